@@ -1,0 +1,75 @@
+"""Ends our children's process groups when we die, however we die.
+
+A small watcher process holds the other end of a pipe and is told of each group. The kernel closes
+the pipe when we are killed, and the watcher then kills the groups that are left. Unlike
+`PR_SET_PDEATHSIG`, this reaches grandchildren and needs no code between fork and exec.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+_WATCHER = """
+import os, sys
+groups = set()
+for line in sys.stdin:
+    (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
+for group in groups:
+    try:
+        os.killpg(group, 9)
+    except OSError:
+        pass
+"""
+
+
+class Reaper:
+    """Children must be started with `start_new_session=True`, so that each leads its own group."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: set[int] = set()
+        self._watcher = _start_watcher()
+
+    def watch(self, group: int) -> None:
+        with self._lock:
+            self._groups.add(group)
+            self._tell(f"+{group}\n")
+
+    def kill(self, group: int) -> None:
+        """End the whole group now, and stop watching it."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)
+        with self._lock:
+            self._groups.discard(group)
+            self._tell(f"-{group}\n")
+
+    def close(self) -> None:
+        """End every group that is left, and the watcher."""
+        with self._lock:
+            self._watcher.communicate()
+
+    def _tell(self, line: str) -> None:
+        pipe = self._watcher.stdin
+        assert pipe
+        if pipe.closed:
+            return
+        try:
+            pipe.write(line.encode())
+        except BrokenPipeError:
+            self._watcher.communicate()
+            self._watcher = _start_watcher()
+            self._tell("".join(f"+{group}\n" for group in self._groups))
+
+
+def _start_watcher() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _WATCHER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        start_new_session=True,
+    )

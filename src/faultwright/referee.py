@@ -1,0 +1,126 @@
+"""Referee profiles: the half of the plug-in API that describes the program being graded."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from faultwright.fields import Model
+from faultwright.substrate import Endpoint
+
+OptionsT = TypeVar("OptionsT", bound=Model)
+Arguments = Sequence[str]
+"""A command's arguments after the executable. No shell ever reads them."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+    kind: str | None = None
+    note: bool = False
+    """Reported for information: it does not make the referee exit 1."""
+
+
+@dataclass(frozen=True)
+class Decline:
+    """The referee said that it did not check this subject. That is not a finding."""
+
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the referee said, read from its structured output."""
+
+    findings: tuple[Finding, ...] = ()
+    declines: tuple[Decline, ...] = ()
+    checked: int | None = None
+    """The count that a scenario's `checked` is compared with."""
+    declared: int | None = None
+    """How many subjects the config declares that the referee would judge."""
+    matched: int | None = None
+    """How many of those it found in the capture."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    """What a mode's report holds. Expectations on anything else are refused when the file is read."""
+
+    declines: bool = False
+    checked: bool = False
+
+
+@dataclass(frozen=True)
+class Case(Generic[OptionsT]):
+    """One judgement's inputs."""
+
+    mode: str
+    options: OptionsT
+    configs: tuple[str, ...]
+    captures: tuple[Path, ...]
+    """Oldest first."""
+    folder: Path
+    """Empty, and this judgement's own: the place for report files."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A command that ended by itself."""
+
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+class NoOptions(Model):
+    """For a referee that takes none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Referee(ABC, Generic[OptionsT]):
+    """How to call a referee and read it. The referee is always a subprocess.
+
+    A profile has no say in the exit code: 0 is clean, 1 findings, 2 could not complete.
+    """
+
+    name: str
+    executable: str
+    """A name found on PATH and then beside the interpreter, or an absolute path."""
+    modes: Mapping[str, Mode]
+    """The first is the default."""
+    options: type[OptionsT]
+    install_hint: str = ""
+    own_subjects: frozenset[str] = frozenset()
+    """Subjects that the referee makes up itself, and that no config declares."""
+    configs_are_paths: bool = True
+    version_arguments: Arguments | None = None
+    environment: Sequence[str] = field(default=())
+    """Variables that the referee needs beyond the few that every referee gets."""
+    capture_timeout: float = 300
+    judge_timeout: float = 300
+
+    @abstractmethod
+    def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
+        """The command that writes a capture to `out`. It exits 0, or 2 for a partial one."""
+
+    def validate(self, capture: Path) -> Arguments | None:
+        """The command that exits 0 for a well-formed capture, if the referee has one."""
+        return None
+
+    @abstractmethod
+    def judge(self, case: Case[OptionsT]) -> Sequence[Arguments]:
+        """The commands of one judgement, which may run at once. The first one's exit code is the verdict."""
+
+    @abstractmethod
+    def read(self, case: Case[OptionsT], outputs: Sequence[Output]) -> Report:
+        """Read the commands' output. Raise if it holds no report: never return an empty one instead."""
+
+    def subjects(self, configs: Sequence[str], options: OptionsT) -> frozenset[str] | None:
+        """The subjects that the configs declare, if the profile can tell.
+
+        Raise `Refusal` for a config that the referee could not use.
+        """
+        return None

@@ -1,0 +1,1 @@
+"""Scenario files: reading, the model, and the plan that they compile to."""

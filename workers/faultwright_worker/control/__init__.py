@@ -1,0 +1,1 @@
+"""The control worker: recording, placement, webhooks and reconciling. It has the database."""

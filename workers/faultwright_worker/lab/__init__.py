@@ -1,0 +1,1 @@
+"""A lab host: injects, captures and judges. It has no database."""

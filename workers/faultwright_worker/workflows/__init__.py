@@ -1,0 +1,1 @@
+"""Workflows: deterministic, short, and free of I/O."""
