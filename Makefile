@@ -1,0 +1,43 @@
+# Needs Python 3.11 or newer and make. Everything else is installed into .tools/ and .venv/.
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+
+UV := .tools/uv-$(UV_VERSION)
+SYNCED := .venv/.synced
+BIN := .venv/bin
+
+.PHONY: help install demo test check
+
+help:
+	@echo 'make install   install Faultwright and its development tools into .venv'
+	@echo 'make demo      run the whole service on a bundled scenario'
+	@echo 'make test      run the tests; ARGS="-k name" passes arguments to pytest'
+	@echo 'make check     run the linter, the format check, the type check and the import rules'
+
+install: $(SYNCED)
+
+demo: $(SYNCED)
+	@$(BIN)/faultwright demo
+
+test: $(SYNCED)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+
+check: $(SYNCED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(UV)/.installed:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Faultwright needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12 demo' >&2; exit 2; }
+	@echo 'Installing uv $(UV_VERSION) into .tools' >&2
+	@$(PYTHON) -m venv --clear $(UV)
+	@$(UV)/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+	@touch $@
+
+$(SYNCED): $(UV)/.installed pyproject.toml uv.lock
+	@echo 'Installing the locked dependencies into .venv' >&2
+	@UV_PROJECT_ENVIRONMENT=.venv $(UV)/bin/uv sync --quiet --locked \
+		--python "$$($(UV)/bin/python -c 'import os, sys; print(os.path.realpath(sys.executable))')"
+	@touch $@
