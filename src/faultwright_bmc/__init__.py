@@ -1,1 +1,19 @@
-"""The BMC vertical."""
+"""The BMC vertical: Redfish tiers, and the profile of `bmc-sensor-audit`."""
+
+from pathlib import Path
+
+from faultwright import __version__
+from faultwright.vertical import Vertical
+from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.mock import MOCK
+
+__all__ = ["vertical"]
+
+vertical = Vertical(
+    name="bmc",
+    version=__version__,
+    tiers=(MOCK,),
+    referees=(SENSOR_AUDIT,),
+    default_referee=SENSOR_AUDIT.name,
+    demo=Path(__file__).parent / "scenarios" / "sensor-removed.yaml",
+)

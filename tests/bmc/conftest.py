@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from faultwright.vertical import Case, Context, NoOptions, Output
+from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.mock import MOCK
+
+
+class Audit:
+    """Runs the real referee with the profile's commands."""
+
+    def __init__(self, folder):
+        self.folder, self.numbers, self.environment = folder, count(1), {"TMPDIR": str(folder)}
+
+    def run(self, arguments):
+        command = [Path(sys.executable).with_name(SENSOR_AUDIT.executable), *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=self.folder, env=self.environment)
+        return Output(done.returncode, done.stdout, done.stderr)
+
+    def capture(self, session):
+        number = next(self.numbers)
+        out = self.folder / f"walk-{number}.json"
+        assert self.run(SENSOR_AUDIT.capture(session.endpoint(number), out)).exit_code in (0, 2)
+        return out
+
+    def case(self, mode, config, captures):
+        folder = self.folder / f"case-{next(self.numbers)}"
+        folder.mkdir()
+        return Case(mode, NoOptions(), (str(config),), tuple(captures), folder)
+
+    def judge(self, mode, config, captures):
+        case = self.case(mode, config, captures)
+        outputs = [self.run(arguments) for arguments in SENSOR_AUDIT.judge(case)]
+        return outputs[0].exit_code, SENSOR_AUDIT.read(case, outputs)
+
+
+@pytest.fixture
+def audit(tmp_path):
+    return Audit(tmp_path)
+
+
+@pytest.fixture
+def mock(tmp_path):
+    """Opens sessions; by default with the sensors of the bundled board."""
+    sessions = []
+    healthy = [
+        {"name": "INLET_TEMP", "reading": 24, "upper_critical": 55},
+        {"name": "FAN0", "reading": 6400, "units": "RPM", "lower_critical": 1200},
+        {"name": "P12V", "reading": 12, "units": "V", "upper_critical": 13, "lower_critical": 11},
+    ]
+
+    def open_session(entities=healthy, **setup):
+        sessions.append(MOCK.session(MOCK.setup(entities=entities, **setup), Context(tmp_path)))
+        return sessions[-1]
+
+    yield open_session
+    for session in sessions:
+        session.close()
+
+
+@pytest.fixture
+def third_party():
+    if not os.environ.get("FAULTWRIGHT_TEST_DATA"):
+        pytest.skip("FAULTWRIGHT_TEST_DATA does not name the folder of third-party data")
+    return Path(os.environ["FAULTWRIGHT_TEST_DATA"])
