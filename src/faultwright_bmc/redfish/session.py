@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import JsonValue
 
-from faultwright.vertical import Applied, Context, Endpoint, Entity, Model, Refusal, Session, UnknownName
+from faultwright.vertical import Applied, Context, Endpoint, Entity, Model, Refusal, Session
 from faultwright_bmc.redfish.index import Sensor, find_sensors
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.readings import is_reporting, reading_of, switched_off, with_reading
@@ -84,8 +85,16 @@ class RedfishSession(Session[SetupT]):
 
     def check_failure(self, region: str, status: JsonValue) -> None:
         _error_status(status)
-        if "#" in region or "?" in region or self._overlay.get(region) is None:
-            raise UnknownName("resource", region, self._served(), "is served here")
+        if "#" not in region and "?" not in region and self._overlay.get(region) is not None:
+            return
+        if region in self._called and self.observe(region).presence != "absent":
+            path = self._called[region][0].places[0].path
+            raise Refusal(f"{region!r} is a sensor, and a region is a resource's URI. It is served at {path}")
+        served = self._served()
+        nearest = get_close_matches(region[:200], served, n=1)
+        hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+        wide = [path for path in served if path.count("/") <= f"{ROOT}/Chassis/1/Sensors".count("/")]
+        raise Refusal(f"nothing is served at {region!r}. {hint}Regions include {', '.join(wide[:8])}")
 
     def fail(self, region: str, status: JsonValue) -> None:
         self.check_failure(region, status)
@@ -106,15 +115,15 @@ class RedfishSession(Session[SetupT]):
             sensor.name, "reading" if is_reporting(shown) else "disabled", reading_of(shown), sensor.address
         )
 
-    def _served(self) -> Iterator[str]:
+    def _served(self) -> list[str]:
         """The paths that lead to sensors, for suggestions."""
         paths = {ROOT, f"{ROOT}/Chassis", *(place.path for each in self._sensors for place in each.places)}
         for member in (self._overlay.get(f"{ROOT}/Chassis") or {}).get("Members") or ():
             if link := link_in(member):
-                chassis: Mapping[str, object] = self._overlay.get(link) or {}
+                chassis = self._overlay.get(link) or {}
                 below = (link_in(chassis.get(key)) for key in ("Sensors", "Thermal", "Power"))
                 paths.update(path_of(each) for each in (link, *below) if each)
-        return (path for path in paths if self._overlay.get(path) is not None)
+        return sorted(path for path in paths if self._overlay.get(path) is not None)
 
 
 def _reading(entity: str, value: JsonValue) -> float:
