@@ -12,13 +12,19 @@ from types import MappingProxyType, ModuleType
 from typing import Any, Self, TypeVar
 
 from faultwright import __version__
+from faultwright.actions import Inject, Manual, Undo
 from faultwright.errors import FaultwrightError, UnknownName, explain
 from faultwright.memory import MEMORY
 from faultwright.verbs import Disable, Drive, Fail, Remove, Set
 from faultwright.vertical import Referee, Tier, Verb, Vertical
 
 ENTRY_POINTS = "faultwright.verticals"
-CORE = Vertical(name="core", version=__version__, tiers=[MEMORY], verbs=[Remove, Disable, Fail, Set, Drive])
+CORE = Vertical(
+    name="core",
+    version=__version__,
+    tiers=[MEMORY],
+    verbs=[Remove, Disable, Fail, Set, Drive, Inject, Manual, Undo],
+)
 
 T = TypeVar("T")
 

@@ -14,6 +14,18 @@ class Refusal(FaultwrightError):
     """A tier, verb or referee profile cannot do what was asked, and has changed nothing."""
 
 
+class Unproved(FaultwrightError):
+    """The run cannot prove anything from here on. It ends `incomplete`, and this is its reason."""
+
+
+class NotFound(FaultwrightError):
+    """No such run, rig or evidence."""
+
+
+class Conflict(FaultwrightError):
+    """The request does not fit the state that a run or rig is in."""
+
+
 class UnknownName(Refusal):
     """A name that is not among the known ones. The message suggests one, or lists them."""
 
@@ -36,6 +48,14 @@ def listing(names: Iterable[str], most: int = _LISTED) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def explain(error: BaseException) -> str:

@@ -143,6 +143,16 @@ Addresses, credentials and host paths work in a local run. On a service they com
 inventory alone, and a scenario that sets one is refused.
 """
 
+
+class _Native:
+    pass
+
+
+NATIVE = _Native()
+"""Marks a scenario key that qa-orchestrator's formats lack."""
+
+NATIVE_FORMAT = "faultwright/1"
+
 Count = Annotated[int, Field(ge=0)]
 
 
@@ -162,6 +172,11 @@ class Model(BaseModel):
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for: `remove: FAN3` for `remove: {entity: FAN3}`."""
 
+    @classmethod
+    def knows(cls, key: str) -> bool:
+        """Whether the model has this key, in any spelling."""
+        return key in cls.spellings or any(key == (f.alias or name) for name, f in cls.model_fields.items())
+
     @model_validator(mode="before")
     @classmethod
     def _respell(cls, raw: Any, info: ValidationInfo) -> Any:
@@ -178,6 +193,8 @@ class Model(BaseModel):
                 raise problem_at(written, f"{typed_as[key]!r} and {written!r} mean the same. Keep one")
             typed_as[key] = written
             if key in fields:
+                if NATIVE in fields[key].metadata and (info.context or {}).get("foreign"):
+                    raise problem_at(written, f"{written!r} needs `format: {NATIVE_FORMAT}`")
                 if is_null(value) and NoneType in get_args(fields[key].annotation):
                     value = None
                 elif HOST_ONLY in fields[key].metadata and (info.context or {}).get("untrusted"):

@@ -93,6 +93,10 @@ class Session(ABC, Generic[SetupT]):
             raise UnknownName("entity", name, (each.name for each in self.entities()), "on this substrate")
         return entity
 
+    def facts(self) -> Mapping[str, str]:
+        """What identifies the substrate, such as a version. Asked at the start and after interruptions."""
+        return {}
+
     def close(self) -> None:
         """Release sockets, threads and logins. It leaves faults as they are."""
 
@@ -107,6 +111,8 @@ class Verb(Model, Generic[NeedsT]):
     synonyms: ClassVar[tuple[str, ...]] = ()
     needs: ClassVar[type[Any]] = Session
     """A session class or runtime-checkable protocol. A tier that lacks it refuses the verb."""
+    interrupts: ClassVar[bool] = False
+    """The substrate goes away and comes back by itself, as on a reset. There is nothing to undo."""
 
     def describe(self) -> str:
         """The fault in a few words, for progress lines and the Temporal UI."""
@@ -114,6 +120,10 @@ class Verb(Model, Generic[NeedsT]):
 
     def targets(self) -> tuple[str, ...]:
         """The entities that it acts on."""
+        return ()
+
+    def introduces(self) -> tuple[str, ...]:
+        """Names that the substrate has only after this fault. Later phases may use them."""
         return ()
 
     def check(self, session: NeedsT) -> None:
@@ -130,6 +140,18 @@ class Verb(Model, Generic[NeedsT]):
     def landed(self, session: NeedsT, before: JsonValue) -> bool | None:
         """Read the fault back. False must mean that it never happened; if unsure, answer None."""
         return None
+
+    def settle(self, session: NeedsT) -> float:
+        """Seconds that the effect may take to show. Until then, False from `landed` means nothing."""
+        return 0
+
+    def lasts(self, session: NeedsT) -> bool:
+        """Whether the effect stays until it is undone. After a crash, one that lasts must still show."""
+        return True
+
+    def recovered(self, session: NeedsT, before: JsonValue) -> bool:
+        """For a verb that `interrupts`: whether the substrate is back. It is asked until it is."""
+        return True
 
     def undo(self, session: NeedsT, before: JsonValue) -> None:
         """Take the fault back on an `external` tier. A `process` tier needs no help."""
@@ -162,6 +184,8 @@ class Tier(Generic[SetupT]):
     """It touches nothing outside this process, so every fault is rehearsed before a run starts."""
     equipment: Callable[[SetupT], str | None] = lambda setup: None
     """The address of the equipment that a setup names. One run at a time may use it."""
+    wired: bool = False
+    """A verb that it lacks may be carried out by one of the rig's commands, through `performs`."""
 
     def accepts(self, verb: type[Verb[Any]]) -> bool:
         return issubclass(self.session, verb.needs)

@@ -1,0 +1,170 @@
+"""What the workflow, the control worker and the lab hosts say to each other. It only ever gains fields."""
+
+from datetime import datetime
+
+from faultwright.record import Cleanup, Decision, Event, Outcome, Question, Wire
+
+PROTOCOL = 1
+"""Raised when a host of an earlier release could misread a job. Such a host refuses it untouched."""
+
+CONTROL_QUEUE = "faultwright-control"
+
+
+def lab_queue(host: str) -> str:
+    return f"faultwright-lab-{host}"
+
+
+class Manifest(Wire):
+    """A bundle by digest. It is stored as evidence, so that history holds one digest for all of it."""
+
+    version: int = 1
+    scenario: str
+    label: str
+    files: dict[str, str]
+
+
+class Job(Wire):
+    """A run, placed on a host. `epoch` is that of the rig's lease."""
+
+    protocol: int = PROTOCOL
+    run: str
+    database: str
+    manifest: str
+    host: str
+    rig: str | None = None
+    epoch: int = 0
+
+
+class Step(Wire):
+    """One activity. Only the lab host knows what follows what; the workflow runs the step it is given."""
+
+    activity: str
+    path: str
+    words: str
+    phase: int | None = None
+    number: int = 0
+    wait: float = 0
+    status: str | None = None
+
+
+class Call(Wire):
+    job: Job
+    step: Step
+    token: str | None = None
+    decision: Decision | None = None
+
+
+class StepResult(Wire):
+    """With no `next`, the plan has ended: `complete`, or `incomplete` for the given reason."""
+
+    events: list[Event] = []
+    next: Step | None = None
+    token: str | None = None
+    question: Question | None = None
+    mismatch: str | None = None
+    incomplete: str | None = None
+    complete: bool = False
+    cleanup: Cleanup | None = None
+    upload: bool = False
+
+
+class Progress(Wire):
+    """The workflow's one argument, and all that it carries when it continues as new."""
+
+    run: str
+    step: Step | None = None
+    mismatch: str | None = None
+    mismatches: int = 0
+
+
+class Orders(Wire):
+    """What the database holds for a workflow. A `wake` signal tells it to look again."""
+
+    job: Job | None = None
+    token: str | None = None
+    stop: str | None = None
+    abandoned: bool = False
+    decision: Decision | None = None
+    outcome: Outcome | None = None
+
+
+class Entry(Wire):
+    """One step's result, for the record."""
+
+    run: str
+    events: list[Event] = []
+    progress: str | None = None
+    token: str | None = None
+    question: Question | None = None
+
+
+class Ending(Wire):
+    run: str
+    outcome: Outcome
+    reason: str
+    cleanup: Cleanup
+
+
+class RigOffer(Wire):
+    """`equipment` is a digest of the target, so that the service learns no address."""
+
+    name: str
+    tiers: list[str]
+    tags: list[str] = []
+    equipment: str
+    epoch: int = 0
+
+
+class Offer(Wire):
+    """What a lab host can do. It sends this every few seconds, which is also its sign of life."""
+
+    protocol: int = PROTOCOL
+    version: str
+    folder: str
+    tiers: list[str]
+    referees: list[str]
+    rigs: list[RigOffer] = []
+    slots: int
+
+
+class Welcome(Wire):
+    """`in_service` has the last epoch of each of the host's rigs that is neither leased nor quarantined."""
+
+    database: str
+    temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    in_service: dict[str, int] = {}
+
+
+class Host(Wire):
+    name: str
+    online: bool
+    last_seen: datetime
+    version: str
+    tiers: list[str]
+    referees: list[str]
+    rigs: list[str]
+
+
+class Hold(Wire):
+    """`granted` turns true once the run that had the rig has finished."""
+
+    id: str
+    by: str
+    expires: datetime
+    granted: bool
+
+
+class Rig(Wire):
+    """`state` is `free`, `busy`, `held`, `quarantined` or `offline`."""
+
+    name: str
+    host: str
+    state: str
+    tiers: list[str]
+    tags: list[str]
+    run: str | None = None
+    hold: Hold | None = None
+    quarantine: str | None = None
+    released_by: str | None = None
+    queue: list[str] = []

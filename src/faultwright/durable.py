@@ -1,0 +1,63 @@
+"""File operations that a power cut cannot leave half done."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def write(path: Path, data: bytes, mode: int = 0o644) -> None:
+    """Replace the file: it holds the old bytes or the new ones, and the new ones on return."""
+    _place(path, data, mode, os.replace)
+
+
+def keep(path: Path, make: Callable[[], str]) -> str:
+    """The text of a private file that is made once. Of racing processes, all get the winner's."""
+    if not path.exists():
+        try:
+            _place(path, make().encode() + b"\n", 0o600, os.link)
+        except FileExistsError:
+            pass
+    return path.read_text(encoding="utf-8").strip()
+
+
+def try_lock(path: Path) -> int | None:
+    """A descriptor that holds the file's lock until it is closed, or None if the lock is taken."""
+    make_folder(path.parent)
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def _place(path: Path, data: bytes, mode: int, move: Callable[[Path, Path], None]) -> None:
+    make_folder(path.parent)
+    staged = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with os.fdopen(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        move(staged, path)
+    finally:
+        staged.unlink(missing_ok=True)
+    sync_folder(path.parent)

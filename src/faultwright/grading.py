@@ -1,0 +1,146 @@
+"""Compares what a phase expects with what the referee reported. It is pure: no files, no clock."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from faultwright.errors import Unproved, clip, count, listing
+from faultwright.record import Mismatch
+from faultwright.referee import Finding, Report
+from faultwright.scenario.expectations import Checked, Declines, Findings, RefereeExpectation
+
+_EXITS = {0: "0 (clean)", 1: "1 (findings)", 2: "2 (could not complete)"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one call of the referee came to."""
+
+    exit_code: int
+    report: Report
+    partial: bool = False
+    """One of the captures that it was handed is partial."""
+    said: str = ""
+    """The end of its error output."""
+
+
+def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
+    """The expectations that did not hold. Raises `Unproved` where holding would mean nothing."""
+    report = verdict.report
+    mismatches = [
+        *_findings(expected.findings, report),
+        *_declines(expected.declines, report),
+        *_checked(expected.checked, report),
+    ]
+    found = bool(expected.findings and expected.findings.positive)
+    if verdict.exit_code == 2:
+        # Only a partial capture is a reason for exit 2 that a scenario can have caused.
+        foreseen = expected.exit == 2 or (expected.exit is None and found and not mismatches)
+        if not (verdict.partial and foreseen):
+            raise Unproved(_could_not_complete(verdict))
+        return mismatches
+    if expected.exit not in (None, verdict.exit_code):
+        observed = _EXITS[verdict.exit_code]
+        if flagged := [finding for finding in report.findings if not finding.note]:
+            observed += f": {_flagged(flagged)}"
+        mismatches.insert(0, Mismatch(what="exit", expected=_EXITS[expected.exit or 0], observed=observed))
+    speaks = (
+        found or expected.exit == 1 or expected.checked or (expected.declines and expected.declines.positive)
+    )
+    if not mismatches and not speaks and _judged_nothing(report):
+        raise Unproved("the referee judged nothing, so its silence proves nothing. Is this the right config?")
+    return mismatches
+
+
+def grade_substrate(expected: Mapping[str, str], observed: Mapping[str, str]) -> list[Mismatch]:
+    return [
+        Mismatch(what=f"substrate {name}", expected=state, observed=observed[name])
+        for name, state in expected.items()
+        if observed[name] != state
+    ]
+
+
+def _judged_nothing(report: Report) -> bool:
+    if any(not finding.note for finding in report.findings):
+        return False
+    counts = [number for number in (report.checked, report.matched) if number is not None]
+    return bool(counts) and not any(counts)
+
+
+def _could_not_complete(verdict: Verdict) -> str:
+    if verdict.partial:
+        cause = "a capture is partial, and the phase does not expect exit 2"
+    else:
+        cause = "every capture is complete, so no fault explains that"
+    said = _flagged(verdict.report.findings) if verdict.report.findings else verdict.said
+    return f"the referee could not complete (exit 2): {cause}" + (f". It said: {said}" if said else "")
+
+
+def _findings(expected: Findings | None, report: Report) -> Iterator[Mismatch]:
+    if expected is None:
+        return
+    chosen = [
+        finding
+        for finding in report.findings
+        if (expected.text or "") in finding.text and expected.kind in (None, finding.kind)
+    ]
+    such = (f" of kind {expected.kind}" if expected.kind else "") + (
+        f" saying {expected.text!r}" if expected.text else ""
+    )
+    if such and not chosen and not expected.names:
+        yield Mismatch(what="findings", expected=f"a finding{such}", observed=_flagged(report.findings))
+    for name in expected.names:
+        if not any(finding.subject == name for finding in chosen):
+            own = [finding for finding in report.findings if finding.subject == name]
+            declined = next((each.reason for each in report.declines if each.subject == name), None)
+            observed = _flagged(own or report.findings)
+            if declined and not own:
+                observed += f"; {name} was not checked ({clip(declined, 200)})"
+            yield Mismatch(what="findings.names", expected=f"a finding{such} on {name}", observed=observed)
+    for name in expected.not_names:
+        if own := [finding for finding in chosen if finding.subject == name]:
+            yield Mismatch(
+                what="findings.not_names", expected=f"no finding{such} on {name}", observed=_flagged(own)
+            )
+    if expected.only:
+        allowed = set(expected.names) or {finding.subject for finding in chosen if such}
+        if others := [each for each in report.findings if not each.note and each.subject not in allowed]:
+            yield Mismatch(what="findings.only", expected="nothing else flagged", observed=_flagged(others))
+
+
+def _declines(expected: Declines | None, report: Report) -> Iterator[Mismatch]:
+    if expected is None:
+        return
+    chosen = {decline.subject for decline in report.declines if (expected.reason or "") in decline.reason}
+    such = f" for {expected.reason!r}" if expected.reason else ""
+    every = listing((f"{each.subject} ({clip(each.reason, 80)})" for each in report.declines), 6)
+    observed = f"declined: {every}" if every else "nothing declined"
+    if such and not chosen and not expected.names:
+        yield Mismatch(what="declines", expected=f"something declined{such}", observed=observed)
+    for name in expected.names:
+        if name not in chosen:
+            yield Mismatch(what="declines.names", expected=f"{name} declined{such}", observed=observed)
+    for name in expected.not_names:
+        if name in chosen:
+            yield Mismatch(
+                what="declines.not_names", expected=f"{name} not declined{such}", observed=observed
+            )
+
+
+def _checked(expected: Checked | None, report: Report) -> Iterator[Mismatch]:
+    if expected is None:
+        return
+    if report.checked is None:
+        raise Unproved("the referee's report does not say how much it checked")
+    if expected.exact not in (None, report.checked):
+        yield Mismatch(what="checked", expected=str(expected.exact), observed=str(report.checked))
+    elif report.checked < (expected.at_least or 0):
+        yield Mismatch(what="checked", expected=f"at least {expected.at_least}", observed=str(report.checked))
+
+
+def _flagged(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return "no findings"
+    if len(findings) <= 2:
+        return "; ".join(f"{clip(each.subject, 200)}: {clip(each.text, 240)}" for each in findings)
+    subjects = dict.fromkeys(clip(finding.subject, 80) for finding in findings)
+    return f"{count(len(findings), 'finding')}, on {listing(subjects, 8)}"

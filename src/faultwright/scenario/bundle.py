@@ -1,0 +1,127 @@
+"""A scenario with the files that it names, as one value that can travel to a lab host."""
+
+import os
+import posixpath
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from faultwright.catalog import Catalog
+from faultwright.errors import FaultwrightError, Refusal, clip, suggest
+from faultwright.scenario.document import Document
+from faultwright.scenario.model import Scenario
+from faultwright.scenario.plan import Plan, compile_plan
+from faultwright.scenario.text import ScenarioError, read_bytes
+
+MAX_FILES = 5_000
+MAX_FILE_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Bundle:
+    scenario: str
+    """The scenario's own name among `files`. It names the others relative to its folder."""
+    files: Mapping[str, bytes]
+    label: str
+    """What messages call the scenario."""
+
+    def __post_init__(self) -> None:
+        if len(self.files) > MAX_FILES:
+            raise FaultwrightError(f"{self.label}: more than the limit of {MAX_FILES:,} files")
+        check_names(self.files)
+
+    def document(self) -> Document:
+        return Document.of(self.files[self.scenario], self.label)
+
+    def unpack(self, root: Path) -> None:
+        for name, data in self.files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(data)
+
+    def locate(self, root: Path, name: str) -> Path:
+        """Where `unpack(root)` puts what the scenario calls `name`. It is always under `root`."""
+        inside = posixpath.normpath(posixpath.join(posixpath.dirname(self.scenario), name)).lstrip("/")
+        if inside.split("/")[0] == "..":
+            raise Refusal(f"{name!r} is outside the files that were sent. Name it relative to the scenario")
+        if inside == "." or inside in self.files or any(f.startswith(inside + "/") for f in self.files):
+            return root / inside
+        others = [file for file in self.files if file != self.scenario]
+        raise Refusal(
+            f"{name!r} is not among the files that were sent. Send it as {inside!r}"
+            + (f". {suggest(inside, others)}" if others else "")
+        )
+
+
+def check_names(names: Collection[str]) -> None:
+    """Refuse a name that could land outside a folder, or that no folder could hold."""
+    for name in names:
+        parts = name.split("/")
+        if (
+            {"", ".", ".."} & set(parts)
+            or "\0" in name
+            or len(os.fsencode(name)) > 2000
+            or any(len(os.fsencode(part)) > 255 for part in parts)
+        ):
+            raise FaultwrightError(
+                f"{clip(name, 200)!r} cannot name a file. Use a relative path with no '..', like boards/a.json"
+            )
+        if clash := next((str(each) for each in PurePosixPath(name).parents if str(each) in names), None):
+            raise FaultwrightError(f"{clash!r} is sent both as a file and as a folder")
+
+
+class OnDisk:
+    """A scenario on this machine. It notes which files the scenario names, to bundle them."""
+
+    def __init__(self, path: Path) -> None:
+        self._label = str(path)
+        self._path = path.absolute().parent.resolve() / path.name
+        self._data = read_bytes(path)
+        self._named: dict[str, Path] = {}
+        self.document = Document.of(self._data, self._label)
+
+    def plan(self, catalog: Catalog) -> Plan:
+        return compile_plan(self.document, catalog, self._locate)
+
+    def with_configs(self) -> Self:
+        """Note the configs alone, for a scenario whose vertical only a lab host has."""
+        for config in Scenario.of(self.document).config:
+            with suppress(Refusal):
+                self._locate(config)
+        return self
+
+    def bundle(self) -> Bundle:
+        """The files keep their places relative to each other, under the deepest folder that holds all."""
+        sources: dict[str, Path] = {}
+        folders = [str(self._path.parent)]
+        for name, path in self._named.items():
+            spot = os.path.normpath(path)
+            # The way to a file may lead higher than the file itself lies.
+            climbs = os.path.normpath(name).split("/").count("..")
+            folders.append("/" if name.startswith("/") else os.path.normpath(folders[0] + "/.." * climbs))
+            for file in _files(path):
+                sources[os.path.normpath(spot / file.relative_to(path))] = file
+                if len(sources) > MAX_FILES:
+                    raise ScenarioError(self._label, f"{name!r} holds more than {MAX_FILES:,} files")
+        root = os.path.commonpath(folders)
+        files = {os.path.relpath(spot, root): read_bytes(f, MAX_FILE_BYTES) for spot, f in sources.items()}
+        scenario = os.path.relpath(self._path, root)
+        return Bundle(scenario, files | {scenario: self._data}, self._label)
+
+    def _locate(self, name: str) -> Path:
+        path = self._path.parent / name
+        try:
+            if path.is_dir() and not any(_files(path)):
+                raise Refusal(f"the folder {name!r} holds no files")
+            if not (path.is_file() or path.is_dir()):
+                near = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+                raise Refusal(f"{name!r} does not exist beside the scenario. {suggest(path.name, near)}")
+        except (OSError, ValueError) as error:
+            raise Refusal(f"{clip(name, 200)!r} cannot be read: {error}") from error
+        self._named[name] = path
+        return path
+
+
+def _files(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())

@@ -1,0 +1,126 @@
+"""What a phase can expect, as it is written. An expectation that could never fail is refused."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from faultwright.fields import NATIVE, Count, Duration, Model, Name, is_null, problem_at
+from faultwright.scenario.document import Where
+
+
+def _listed(raw: Any) -> Any:
+    if is_null(raw):
+        return []
+    return [raw] if isinstance(raw, str) else raw
+
+
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+
+
+class _Subjects(Model):
+    names: Names = ()
+    not_names: Names = ()
+
+    @model_validator(mode="after")
+    def _can_hold_and_fail(self) -> Self:
+        if both := [name for name in self.names if name in self.not_names]:
+            raise problem_at("not_names", f"{both[0]!r} is in both 'names' and 'not_names'. Keep one")
+        if not any(value for _, value in self):
+            raise ValueError(f"this expects nothing. Give one of: {', '.join(type(self).model_fields)}")
+        return self
+
+
+class Findings(_Subjects):
+    """`text` and `kind` select findings; the names are then looked for among those."""
+
+    text: Name | None = None
+    kind: Annotated[Name | None, NATIVE] = None
+    only: Annotated[bool, NATIVE] = False
+
+    @property
+    def positive(self) -> bool:
+        """Whether it needs a finding to hold."""
+        return bool(self.names or self.text or self.kind)
+
+
+class Declines(_Subjects):
+    reason: Name | None = None
+
+    @property
+    def positive(self) -> bool:
+        return bool(self.names or self.reason)
+
+
+class Checked(Model):
+    shorthand = "exact"
+
+    exact: Count | None = None
+    at_least: Count | None = None
+
+    @model_validator(mode="after")
+    def _can_hold_and_fail(self) -> Self:
+        if self.exact is None and not self.at_least:
+            raise ValueError("'checked' needs 'exact', or an 'at_least' of 1 or more: this could never fail")
+        if self.exact is not None and self.exact < (self.at_least or 0):
+            raise problem_at("at_least", "'at_least' is more than 'exact', so this could never hold")
+        return self
+
+
+_FLAT = {"finding": "text", "names": "names", "not_names": "not_names"}
+
+
+class RefereeExpectation(Model):
+    exit: Annotated[int, Field(ge=0, le=2)] | None = None
+    findings: Findings | None = None
+    declines: Declines | None = None
+    checked: Checked | None = None
+    finding: Name | None = Field(None, exclude=True)
+    names: Names = Field((), exclude=True)
+    not_names: Names = Field((), exclude=True)
+    """Format 1 writes these three beside `exit`. They are moved into `findings`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping):
+            return raw
+        flat = {_FLAT[key]: raw[key] for key in _FLAT if raw.get(key) != [] and not is_null(raw.get(key))}
+        if not flat:
+            return raw
+        if not is_null(raw.get("findings")):
+            key = next(key for key in _FLAT if key in raw)
+            raise problem_at(key, f"{key!r} and 'findings' are two spellings of one thing. Keep 'findings'")
+        return {key: value for key, value in raw.items() if key not in _FLAT} | {"findings": flat}
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if self.exit is None and not (self.findings or self.declines or self.checked):
+            raise ValueError("this expects nothing of the referee. Give exit, findings, declines or checked")
+        return self
+
+
+class Expect(Model):
+    spellings: ClassVar[Mapping[str, str]] = {"audit": "referee", "firmware": "substrate"}
+
+    referee: RefereeExpectation | None = None
+    substrate: Annotated[dict[Name, Literal["reading", "disabled", "absent"]], Field(min_length=1)] | None = (
+        None
+    )
+    ready_within: Annotated[Duration | None, NATIVE] = None
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not (self.referee or self.substrate) and self.ready_within is None:
+            raise ValueError("this expects nothing. Give 'referee' or 'substrate', or leave 'expect' out")
+        return self
+
+    def subjects(self) -> Iterator[tuple[Where, str]]:
+        """Every name that it uses, with its place below `expect`."""
+        for name in self.substrate or ():
+            yield ("substrate", name), name
+        if self.referee:
+            for key, part in (("findings", self.referee.findings), ("declines", self.referee.declines)):
+                for side, names in (("names", part.names), ("not_names", part.not_names)) if part else ():
+                    for index, name in enumerate(names):
+                        yield ("referee", key, side, index), name
