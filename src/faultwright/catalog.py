@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 
 from faultwright import __version__
 from faultwright.actions import Inject, Manual, Undo
-from faultwright.errors import FaultwrightError, UnknownName, explain
+from faultwright.errors import FaultwrightError, UnknownName, explain, suggest
 from faultwright.memory import MEMORY
 from faultwright.verbs import Disable, Drive, Fail, Remove, Set
 from faultwright.vertical import Referee, Tier, Verb, Vertical
@@ -46,10 +46,19 @@ class Catalog:
     def of(cls, *verticals: Vertical) -> Self:
         """The core's names and these verticals'. A name that is taken is refused."""
         every = (CORE, *verticals)
+        for vertical in verticals:
+            _check_shape(f"the vertical {vertical.name!r}", vertical)
         defaults = _unique(
             "default referee of",
             ((v, "qa-scenario/1", v.default_referee) for v in every if v.default_referee),
         )
+        referees = _unique("referee", ((v, each.name, each) for v in every for each in v.referees))
+        for vertical in verticals:
+            if (default := vertical.default_referee) is not None and default not in referees:
+                raise PluginError(
+                    f"the vertical {vertical.name!r} has the default referee {default!r}, "
+                    f"which no loaded vertical brings. {suggest(default, referees)}"
+                )
         return cls(
             verticals=every,
             tiers=_unique("tier", ((v, tier.name, tier) for v in every for tier in v.tiers)),
@@ -57,7 +66,7 @@ class Catalog:
                 "verb",
                 ((v, name, verb) for v in every for verb in v.verbs for name in (verb.verb, *verb.synonyms)),
             ),
-            referees=_unique("referee", ((v, each.name, each) for v in every for each in v.referees)),
+            referees=referees,
             default_referee=defaults.get("qa-scenario/1"),
         )
 
@@ -110,11 +119,16 @@ def _load(spec: str) -> Vertical:
         raise PluginError(
             f"the plug-in {spec!r} has no vertical. It needs `{name} = faultwright.vertical.Vertical(...)`"
         )
-    _check_shape(spec, vertical)
+    _check_shape(f"the plug-in {spec!r}", vertical)
     return vertical
 
 
-def _check_shape(spec: str, vertical: Vertical) -> None:
+def _check_shape(source: str, vertical: Vertical) -> None:
+    for key in ("tiers", "verbs", "referees"):
+        if isinstance(given := getattr(vertical, key), str) or not isinstance(given, Sequence):
+            raise PluginError(f"{source} could not be loaded: {key!r} must be a list. Write {key}=[...]")
+    if not isinstance(vertical.default_referee, str | None):
+        raise PluginError(f"{source} could not be loaded: 'default_referee' must be a referee's name")
     wrong = [
         *(f"{tier!r} is not a Tier" for tier in vertical.tiers if not isinstance(tier, Tier)),
         *(
@@ -129,7 +143,7 @@ def _check_shape(spec: str, vertical: Vertical) -> None:
         ),
     ]
     if wrong:
-        raise PluginError(f"the plug-in {spec!r} could not be loaded: {wrong[0]}")
+        raise PluginError(f"{source} could not be loaded: {wrong[0]}")
 
 
 def _import_file(path: Path) -> ModuleType:

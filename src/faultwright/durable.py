@@ -4,6 +4,7 @@ import fcntl
 import os
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -30,10 +31,8 @@ def write(path: Path, data: bytes, mode: int = 0o644) -> None:
 def keep(path: Path, make: Callable[[], str]) -> str:
     """The text of a private file that is made once. Of racing processes, all get the winner's."""
     if not path.exists():
-        try:
+        with suppress(FileExistsError):
             _place(path, make().encode() + b"\n", 0o600, os.link)
-        except FileExistsError:
-            pass
     return path.read_text(encoding="utf-8").strip()
 
 

@@ -7,6 +7,8 @@ A `str` field therefore gets `NO`, `1e3` or `007` exactly as typed.
 import math
 import re
 from collections.abc import Mapping
+from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, ClassVar, get_args
@@ -41,7 +43,7 @@ def _spellings(*words: str) -> frozenset[str]:
 _NULL = _spellings("", "~", "null")
 _TRUE = _spellings("true", "yes", "on")
 _FALSE = _spellings("false", "no", "off")
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,99}|0x[0-9a-fA-F_]{1,99})")
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,99}|0x_{0,9}[0-9a-fA-F][0-9a-fA-F_]{0,99})")
 _DECIMAL = re.compile(r"[-+]?([0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?")
 _SPECIAL = {".nan": math.nan, ".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf}
 
@@ -81,7 +83,7 @@ _LONGEST = 366 * _UNITS["d"]
 
 def parse_duration(raw: object) -> float:
     """Seconds, from a number of them or from text such as `90s` or `1h30m`."""
-    text = str(raw).strip()
+    text = f"{Decimal(str(raw)):f}" if isinstance(raw, float) else str(raw).strip()
     if re.fullmatch(r"\d+(\.\d+)?", text):
         seconds = float(text)
     elif re.fullmatch(f"(?:{_SPAN})+", text):
@@ -96,7 +98,7 @@ def parse_duration(raw: object) -> float:
 def show_duration(seconds: float) -> str:
     """The inverse of `parse_duration`, rounded for reading."""
     if seconds < 60:
-        return f"{seconds:.3g}s"
+        return format(Decimal(f"{seconds:.3g}"), "f") + "s"
     rest, parts = round(seconds), []
     for unit in "dhms":
         amount, rest = divmod(rest, int(_UNITS[unit]))
@@ -140,7 +142,8 @@ HOST_ONLY = _HostOnly()
 """Marks a field that reaches into the lab host: `Annotated[str | None, HOST_ONLY]`.
 
 Addresses, credentials and host paths work in a local run. On a service they come from the
-inventory alone, and a scenario that sets one is refused.
+inventory alone, and a scenario that sets one is refused. Inside a union or a container, the mark
+covers the whole key.
 """
 
 
@@ -159,6 +162,18 @@ Count = Annotated[int, Field(ge=0)]
 def problem_at(key: str | int, message: str) -> PydanticCustomError:
     """An error for a model validator to raise, which points at one of the model's keys."""
     return PydanticCustomError("at_key", "{message}", {"key": key, "message": message})
+
+
+@cache
+def _marked(model: type[BaseModel], key: str, mark: object) -> bool:
+    """Whether the mark is anywhere in the key's type. A nested model answers for its own keys."""
+    field = next(field for name, field in model.model_fields.items() if key == (field.alias or name))
+    parts: list[object] = [field.annotation, *field.metadata]
+    for part in parts:
+        # A type alias keeps its meaning in `__value__`, and may refer to itself.
+        inner = (*get_args(part), getattr(part, "__value__", None))
+        parts += [each for each in inner if not any(each is seen for seen in parts)]
+    return any(part is mark for part in parts)
 
 
 class Model(BaseModel):
@@ -185,6 +200,7 @@ class Model(BaseModel):
         if not isinstance(raw, Mapping):
             return raw
         fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        context = info.context or {}
         values: dict[str, Any] = {}
         typed_as: dict[str, str] = {}
         for written, value in raw.items():
@@ -193,11 +209,11 @@ class Model(BaseModel):
                 raise problem_at(written, f"{typed_as[key]!r} and {written!r} mean the same. Keep one")
             typed_as[key] = written
             if key in fields:
-                if NATIVE in fields[key].metadata and (info.context or {}).get("foreign"):
+                if context.get("foreign") and _marked(cls, key, NATIVE):
                     raise problem_at(written, f"{written!r} needs `format: {NATIVE_FORMAT}`")
                 if is_null(value) and NoneType in get_args(fields[key].annotation):
                     value = None
-                elif HOST_ONLY in fields[key].metadata and (info.context or {}).get("untrusted"):
+                elif context.get("untrusted") and _marked(cls, key, HOST_ONLY):
                     raise problem_at(
                         written,
                         f"{written!r} works in a local run only. On a service, name a rig, "

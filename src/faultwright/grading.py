@@ -25,6 +25,8 @@ class Verdict:
 
 def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
     """The expectations that did not hold. Raises `Unproved` where holding would mean nothing."""
+    if verdict.exit_code not in _EXITS:
+        raise Unproved(f"the referee exited {verdict.exit_code}, and only 0, 1 and 2 are verdicts")
     report = verdict.report
     mismatches = [
         *_findings(expected.findings, report),
@@ -37,15 +39,19 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
         foreseen = expected.exit == 2 or (expected.exit is None and found and not mismatches)
         if not (verdict.partial and foreseen):
             raise Unproved(_could_not_complete(verdict))
+        # `findings.not_names` still means something here: a referee could blame what it did not reach.
+        if expected.declines and not expected.declines.positive and not (report.declines or report.checked):
+            raise Unproved(
+                "the referee checked and declined nothing on the partial capture, so 'declines' proves "
+                "nothing. Expect it in a phase whose captures are complete"
+            )
         return mismatches
     if expected.exit not in (None, verdict.exit_code):
         observed = _EXITS[verdict.exit_code]
         if flagged := [finding for finding in report.findings if not finding.note]:
             observed += f": {_flagged(flagged)}"
         mismatches.insert(0, Mismatch(what="exit", expected=_EXITS[expected.exit or 0], observed=observed))
-    speaks = (
-        found or expected.exit == 1 or expected.checked or (expected.declines and expected.declines.positive)
-    )
+    speaks = found or expected.checked or (expected.declines and expected.declines.positive)
     if not mismatches and not speaks and _judged_nothing(report):
         raise Unproved("the referee judged nothing, so its silence proves nothing. Is this the right config?")
     return mismatches
@@ -110,7 +116,7 @@ def _findings(expected: Findings | None, report: Report) -> Iterator[Mismatch]:
 def _declines(expected: Declines | None, report: Report) -> Iterator[Mismatch]:
     if expected is None:
         return
-    chosen = {decline.subject for decline in report.declines if (expected.reason or "") in decline.reason}
+    chosen = {decline.subject for decline in report.declines if expected.reason in (None, decline.reason)}
     such = f" for {expected.reason!r}" if expected.reason else ""
     every = listing((f"{each.subject} ({clip(each.reason, 80)})" for each in report.declines), 6)
     observed = f"declined: {every}" if every else "nothing declined"

@@ -4,12 +4,12 @@ import copy
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
-from faultwright.errors import suggest
 from faultwright.fields import HOST_ONLY, Model, Name, Value, problem_at
 from faultwright.substrate import Applied, Context, Endpoint, Entity, Session, Tier
 
@@ -30,9 +30,16 @@ class MemoryEntity(Model):
         if "value" not in self.model_fields_set:
             for key in self.__pydantic_extra__:
                 for meant in ("value", "reading"):
-                    if Counter(key.casefold()) == Counter(meant):
-                        raise problem_at(key, f"unknown key {key!r}. {suggest(key, [meant])}")
+                    if _resembles(key.casefold(), meant):
+                        raise problem_at(
+                            key, f"unknown key {key!r}. Did you mean {meant!r}? If not, give 'value' as well"
+                        )
         return self
+
+
+def _resembles(key: str, word: str) -> bool:
+    """The same letters in another order, or about one letter off."""
+    return sorted(key) == sorted(word) or SequenceMatcher(None, key[:20], word).ratio() >= 0.8
 
 
 class MemorySetup(Model):

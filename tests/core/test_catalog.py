@@ -28,7 +28,17 @@ def names(*specs):
 def test_core_alone_has_the_memory_tier_the_shared_verbs_and_no_referee():
     catalog = Catalog.load(installed=False)
     assert dict(catalog.tiers) == {"memory": MEMORY}
-    assert set(catalog.verbs) == {"remove", "disable", "fail", "set", "drift", "drive"}
+    assert set(catalog.verbs) == {
+        "remove",
+        "disable",
+        "fail",
+        "set",
+        "drift",
+        "drive",
+        "inject",
+        "manual",
+        "undo",
+    }
     assert catalog.verb("drift") is Set
     assert (dict(catalog.referees), catalog.default_referee) == ({}, None)
     with pytest.raises(TypeError):
@@ -38,7 +48,9 @@ def test_core_alone_has_the_memory_tier_the_shared_verbs_and_no_referee():
 def test_unknown_name_gets_a_suggestion_or_a_list():
     with pytest.raises(UnknownName, match="Did you mean 'memory'"):
         Catalog.of().tier("memroy")
-    with pytest.raises(UnknownName, match="Known: disable, drift, drive, fail, remove, set"):
+    with pytest.raises(
+        UnknownName, match="Known: disable, drift, drive, fail, inject, manual, remove, set, undo"
+    ):
         Catalog.of().verb("xyzzy")
 
 
@@ -74,6 +86,9 @@ def test_module_loads_by_name_and_by_entry_point(tmp_path, monkeypatch):
         ("raise SystemExit(0)", "SystemExit"),
         ("", "has no vertical"),
         ("vertical = 3", "has no vertical"),
+        ('vertical = Vertical(name="x", version="1", verbs=Remove)', "'verbs' must be a list"),
+        ('vertical = Vertical(name="x", version="1", referees=None)', "'referees' must be a list"),
+        ('vertical = Vertical(name="x", version="1", default_referee=Referee)', "a referee's name"),
         ('vertical = Vertical(name="x", version="1", tiers=["x"])', "not a Tier"),
         ('vertical = Vertical(name="x", version="1", verbs=[Verb])', "not a Verb"),
         ('vertical = Vertical(name="x", version="1", referees=[Referee])', "not a Referee"),
@@ -91,6 +106,16 @@ def test_broken_plugin_is_refused_with_its_cause_every_time(tmp_path, body, caus
 def test_missing_plugin_is_refused(spec):
     with pytest.raises(PluginError, match="could not be loaded"):
         names(spec)
+
+
+def test_lone_tier_in_place_of_a_list_is_refused():
+    with pytest.raises(PluginError, match="'tiers' must be a list"):
+        Catalog.of(Vertical(name="x", version="1", tiers=MEMORY))
+
+
+def test_default_referee_must_exist():
+    with pytest.raises(PluginError, match="'x' has the default referee 'nobody'"):
+        Catalog.of(Vertical(name="x", version="1", default_referee="nobody"))
 
 
 def test_taken_name_is_refused_with_both_owners():

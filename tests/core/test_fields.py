@@ -5,10 +5,11 @@ from typing import Annotated
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 
 from faultwright.fields import (
     HOST_ONLY,
+    NATIVE,
     Duration,
     InputPath,
     Model,
@@ -58,6 +59,8 @@ def test_name_stays_as_typed(text):
         ("OFF", False),
         ("~", None),
         ("007", "007"),
+        ("0x_", "0x_"),
+        ("0x_f", 15),
         ("1e3", "1e3"),
         ("2024-01-01", "2024-01-01"),
     ],
@@ -68,7 +71,7 @@ def test_value_is_typed_at_any_depth_unless_quoted(text, meant):
     assert type(value["1"][0]) is type(meant)
 
 
-@given(st.text("0123456789+-._e", max_size=6))
+@given(st.text("0123456789+-._ex", max_size=6))
 def test_value_survives_a_trip_through_json(text):
     sample = Sample(value=Plain(text))
     assert Sample.model_validate_json(sample.model_dump_json()) == sample
@@ -98,6 +101,12 @@ def test_shown_duration_reads_back(seconds):
     assert parse_duration(show_duration(seconds)) == seconds
 
 
+@pytest.mark.parametrize(("seconds", "shown"), [(1e-05, "0.00001s"), (0.25, "0.25s"), (50.0, "50s")])
+def test_short_duration_has_no_exponent(seconds, shown):
+    assert show_duration(seconds) == shown
+    assert parse_duration(shown) == parse_duration(seconds) == seconds
+
+
 def test_blank_name_is_refused():
     assert "cannot be empty" in problem({"name": " "})["msg"]
 
@@ -116,6 +125,26 @@ def test_either_spelling_works_but_not_both():
 def test_host_only_field_is_refused_from_an_untrusted_scenario(key):
     assert Sample.model_validate({key: "there"}).target == "there"
     assert "local run only" in problem({key: "there"}, untrusted=True)["msg"]
+
+
+@pytest.mark.parametrize(
+    ("mark", "flag", "cause"),
+    [(HOST_ONLY, "untrusted", "local run only"), (NATIVE, "foreign", "needs `format")],
+)
+@pytest.mark.parametrize(
+    ("wrap", "given"),
+    [
+        (lambda marked: marked | None, "a"),
+        (lambda marked: list[marked], ["a"]),
+        (lambda marked: dict[str, tuple[marked | int, ...]] | None, {"k": ["a"]}),
+    ],
+)
+def test_mark_counts_inside_unions_and_containers(mark, flag, cause, wrap, given):
+    model = create_model("Marked", __base__=Model, key=(wrap(Annotated[str, mark]), None), free=(Value, None))
+    assert model.model_validate({"key": given}).key
+    assert model.model_validate({"free": given}, context={flag: True}).free == given
+    with pytest.raises(ValidationError, match=cause):
+        model.model_validate({"key": given}, context={flag: True})
 
 
 def test_input_path_is_located_by_the_reader():

@@ -49,6 +49,12 @@ def test_fault_lands_shows_in_the_snapshot_and_is_restored(session, fault, entit
     assert snapshot(session) == healthy
 
 
+@pytest.mark.parametrize("extra", [{"valid": 1, "rating": 2, "min_rpm": 3}, {"valve": 1, "value": 2}])
+def test_key_that_is_no_misspelt_value_rides_along(tmp_path, extra):
+    setup = MemorySetup.model_validate({"entities": [{"name": "a", **extra}]})
+    assert snapshot(MemorySession(setup, Context(tmp_path)))["entities"] == {"a": {"value": 1.0, **extra}}
+
+
 def test_presence_follows_the_faults(session):
     assert session.observe("a1") == Entity("a1", "reading", 1.0)
     session.disable("a1")
@@ -92,6 +98,9 @@ def test_state_file_is_written_only_for_a_capture_and_only_in_a_local_run(tmp_pa
         ([], "at least 1"),
         (["a", {"name": "a"}], "2 entities are named 'a'"),
         ([{"name": "a", "vlaue": 2}], "Did you mean 'value'"),
+        ([{"name": "a", "valu": 2}], "Did you mean 'value'"),
+        ([{"name": "a", "Values": 2}], "Did you mean 'value'"),
+        ([{"name": "a", "readng": 2}], "Did you mean 'reading'"),
         ([{"name": "a", "value": 2, "reading": 3}], "mean the same"),
     ],
 )

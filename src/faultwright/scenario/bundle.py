@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Bundle:
         if len(self.files) > MAX_FILES:
             raise FaultwrightError(f"{self.label}: more than the limit of {MAX_FILES:,} files")
         check_names(self.files)
+        if self.scenario not in self.files:
+            raise FaultwrightError(f"{self.label}: the scenario {self.scenario!r} is not among its files")
 
     def document(self) -> Document:
         return Document.of(self.files[self.scenario], self.label)
@@ -60,12 +63,12 @@ def check_names(names: Collection[str]) -> None:
         parts = name.split("/")
         if (
             {"", ".", ".."} & set(parts)
-            or "\0" in name
+            or re.search("[\0\ud800-\udc7f\udd00-\udfff]", name)
             or len(os.fsencode(name)) > 2000
             or any(len(os.fsencode(part)) > 255 for part in parts)
         ):
             raise FaultwrightError(
-                f"{clip(name, 200)!r} cannot name a file. Use a relative path with no '..', like boards/a.json"
+                f"{clip(name, 200)!r} cannot name a file. Use a relative path with no '..', like rules/a.json"
             )
         if clash := next((str(each) for each in PurePosixPath(name).parents if str(each) in names), None):
             raise FaultwrightError(f"{clash!r} is sent both as a file and as a folder")
@@ -76,8 +79,9 @@ class OnDisk:
 
     def __init__(self, path: Path) -> None:
         self._label = str(path)
-        self._path = path.absolute().parent.resolve() / path.name
         self._data = read_bytes(path)
+        # A linked scenario names its files from where it really lies.
+        self._path = path.resolve()
         self._named: dict[str, Path] = {}
         self.document = Document.of(self._data, self._label)
 

@@ -1,11 +1,11 @@
 """What a phase can expect, as it is written. An expectation that could never fail is refused."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from faultwright.fields import NATIVE, Count, Duration, Model, Name, is_null, problem_at
+from faultwright.fields import NATIVE, Count, Duration, Model, Name, Plain, is_null, problem_at
 from faultwright.scenario.document import Where
 
 
@@ -67,6 +67,13 @@ class Checked(Model):
         return self
 
 
+def _refuse_blanks(raw: Any, keys: Iterable[str]) -> None:
+    """A block with nothing under it looks like an expectation, and would be dropped."""
+    for key in keys if isinstance(raw, Mapping) else ():
+        if isinstance(raw.get(key), Plain) and is_null(raw[key]):
+            raise problem_at(key, f"{key!r} is empty, so it expects nothing. Fill it in or remove it")
+
+
 _FLAT = {"finding": "text", "names": "names", "not_names": "not_names"}
 
 
@@ -85,6 +92,7 @@ class RefereeExpectation(Model):
     def _nest(cls, raw: Any) -> Any:
         if not isinstance(raw, Mapping):
             return raw
+        _refuse_blanks(raw, ("findings", "declines", "checked"))
         flat = {_FLAT[key]: raw[key] for key in _FLAT if raw.get(key) != [] and not is_null(raw.get(key))}
         if not flat:
             return raw
@@ -108,6 +116,12 @@ class Expect(Model):
         None
     )
     ready_within: Annotated[Duration | None, NATIVE] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_block(cls, raw: Any) -> Any:
+        _refuse_blanks(raw, (*cls.model_fields, *cls.spellings))
+        return raw
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:

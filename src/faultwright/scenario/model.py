@@ -53,7 +53,7 @@ class Scenario(Model):
     spellings: ClassVar[Mapping[str, str]] = {"backend": "substrate", "machine": "setup"}
 
     format: Literal["faultwright/1", "qa-scenario/2", "qa-scenario/1"]
-    name: Name | None = None
+    name: Annotated[str, StringConstraints(max_length=1000)] | None = None
     substrate: Name
     setup: dict[str, Any] | None = None
     referee: RefereeChoice | None = None

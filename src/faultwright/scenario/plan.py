@@ -70,7 +70,7 @@ class Plan:
 
 
 def name_of(scenario: Scenario, file: str) -> str:
-    return scenario.name or PurePath(file).stem
+    return (scenario.name or "").strip() or PurePath(file).stem
 
 
 def compile_plan(
@@ -83,7 +83,7 @@ def compile_plan(
 ) -> Plan:
     """`rig` holds the inventory's settings for the tier. Unless `trusted`, only they may reach the host."""
     scenario = Scenario.of(document)
-    context = {"locate": locate, "untrusted": not trusted}
+    context = {"locate": locate, "untrusted": not trusted, "foreign": not scenario.native}
     with document.at(("substrate",)):
         tier = catalog.tier(scenario.substrate)
     arm = _arm(document, scenario, catalog, locate, context)
@@ -175,7 +175,7 @@ class _Phases:
         if phase.series is not None and len(phase.series) < phase.captures:
             raise self.document.error(
                 (*phase.where, "action"),
-                f"{count(len(phase.series), 'value')} for {phase.captures} captures. Give one for each capture",
+                f"{count(len(phase.series), 'value')} for {phase.captures} captures. Give one for each",
             )
         if not phase.expect:
             return

@@ -46,13 +46,17 @@ def decode(data: bytes, file: str) -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding, errors="replace")
+        before = _tidy(data[: error.start].decode(encoding, errors="replace"))
         raise ScenarioError(
             file,
             f"the byte 0x{data[error.start]:02x} is not valid {encoding.upper()}. Save the file as UTF-8",
             before.count("\n") + 1,
             len(before.rpartition("\n")[2]) + 1,
         ) from error
+    return _tidy(text)
+
+
+def _tidy(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -61,10 +65,6 @@ def _encoding(data: bytes) -> str:
         if data.startswith(mark):
             return encoding
     # With no mark, the zero bytes of the first character tell, since that character is ASCII.
-    zeros = tuple(byte == 0 for byte in data[:4])
-    return {
-        (False, True, False, True): "utf-16-le",
-        (True, False, True, False): "utf-16-be",
-        (False, True, True, True): "utf-32-le",
-        (True, True, True, False): "utf-32-be",
-    }.get(zeros, "utf-8")
+    zeros = "".join("x" if byte else "0" for byte in data[:4])
+    unmarked = {"x0x0": "utf-16-le", "0x0x": "utf-16-be", "x000": "utf-32-le", "000x": "utf-32-be"}
+    return unmarked.get(zeros, "utf-8")

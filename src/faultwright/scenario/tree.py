@@ -75,6 +75,8 @@ class _Builder:
         self._file = file
         self._anchors: dict[str, Node] = {}
         self._nodes = self._characters = 0
+        self._path: list[list[Node]] = []
+        """The finished items of each collection that is still open, outermost first."""
 
     def document(self) -> Node:
         found: Node | None = None
@@ -108,7 +110,7 @@ class _Builder:
         if scalar:
             node = Node(self._scalar(event, tag), place, characters=len(event.value))
         else:
-            items = list(self._items(depth + 1))
+            items = self._items(depth + 1)
             node = Node(
                 self._mapping(items) if isinstance(event, events.MappingStartEvent) else items,
                 place,
@@ -129,9 +131,11 @@ class _Builder:
                 raise self._error(_place(event), "this text holds half of a surrogate pair") from None
         return Plain(text) if (tag in _OPEN_TAGS if tag else not event.style) else text
 
-    def _items(self, depth: int) -> Iterator[Node]:
+    def _items(self, depth: int) -> list[Node]:
+        self._path.append([])
         while not isinstance(event := next(self._stream), events.CollectionEndEvent):
-            yield self._node(event, depth)
+            self._path[-1].append(self._node(event, depth))
+        return self._path.pop()
 
     def _mapping(self, items: list[Node]) -> dict[str, Node]:
         own: dict[str, Node] = {}
@@ -169,6 +173,8 @@ class _Builder:
             )
 
     def _error(self, place: Place, problem: str) -> ScenarioError:
+        if len(self._path) > 1 and len(self._path[0]) % 2 and self._path[0][-1].value == "phases":
+            problem = f"phase {len(self._path[1]) + 1}: {problem}"
         return ScenarioError(self._file, problem, *place)
 
 

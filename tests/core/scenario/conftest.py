@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import pytest
+
+from faultwright.catalog import Catalog
+from faultwright.scenario.bundle import OnDisk
+from faultwright.scenario.rehearsal import rehearse
+from faultwright.scenario.text import ScenarioError
+
+PAPER = Path(__file__).parents[3] / "examples/paper/vertical.py"
+BOARD = Path(__file__).parents[2] / "conformance/scenarios/board.json"
+HEAD = """\
+format: qa-scenario/2
+substrate: memory
+referee: bmc-sensor-audit
+config: board.json
+setup: {entities: [BOW_TEMP, AFT_TEMP, spare]}
+phases:
+  - expect: {referee: {exit: 0}}
+"""
+
+
+@pytest.fixture(scope="session")
+def catalog():
+    return Catalog.load([str(PAPER)])
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a valid scenario of 7 lines, with a second phase and with parts replaced."""
+
+    def write(phase=None, swap=None, *, native=False):
+        text = HEAD + (f"  - {phase}\n" if phase else "")
+        for old, new in ((swap or {}) | ({"qa-scenario/2": "faultwright/1"} if native else {})).items():
+            assert old in text
+            text = text.replace(old, new)
+        (tmp_path / "board.json").write_bytes(BOARD.read_bytes())
+        (tmp_path / "s.yaml").write_text(text, encoding="utf-8")
+        return tmp_path / "s.yaml"
+
+    return write
+
+
+@pytest.fixture
+def read(catalog):
+    def read(path):
+        plan = OnDisk(path).plan(catalog)
+        rehearse(plan)
+        return plan
+
+    return read
+
+
+@pytest.fixture
+def refusal(read):
+    def refusal(path):
+        with pytest.raises(ScenarioError) as caught:
+            read(path)
+        assert caught.value.file == str(path)
+        return caught.value
+
+    return refusal

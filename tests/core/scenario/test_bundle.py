@@ -1,0 +1,76 @@
+from functools import partial
+
+import pytest
+
+from faultwright.errors import FaultwrightError, Refusal
+from faultwright.scenario.bundle import MAX_FILES, Bundle, OnDisk
+from faultwright.scenario.plan import compile_plan
+
+
+@pytest.mark.parametrize(
+    "config", ["../board.json", "../my é/../board.json", "sub/../../board.json", "{root}/board.json", "sub"]
+)
+def test_bundle_carries_the_config_wherever_it_lies(write, catalog, tmp_path, config):
+    path = write(swap={"board.json": f"'{config.format(root=tmp_path)}'"})
+    board = (tmp_path / "board.json").read_bytes()
+    (tmp_path / "my é/sub").mkdir(parents=True)
+    (tmp_path / "my é/sub/inner.json").write_bytes(board)
+    source = OnDisk(path.rename(tmp_path / "my é/s.yaml"))
+    source.plan(catalog)
+    bundle, root = source.bundle(), tmp_path / "unpacked"
+    bundle.unpack(root)
+    [found] = compile_plan(bundle.document(), catalog, partial(bundle.locate, root)).paths
+    assert len(bundle.files) == 2
+    assert found.resolve().is_relative_to(root.resolve())
+    assert (found / "inner.json" if config == "sub" else found).read_bytes() == board
+
+
+def test_linked_scenario_finds_its_config_beside_the_real_file(write, read, tmp_path):
+    (tmp_path / "suite").mkdir()
+    (tmp_path / "suite/link.yaml").symlink_to(write())
+    assert read(tmp_path / "suite/link.yaml").paths[0].samefile(tmp_path / "board.json")
+
+
+def test_empty_config_folder_is_refused(write, refusal, tmp_path):
+    (tmp_path / "boards").mkdir()
+    assert "holds no files" in refusal(write(swap={"board.json": "boards"})).problem
+
+
+def test_configs_are_bundled_without_the_vertical(write):
+    bundle = OnDisk(write(swap={"memory": "elsewhere"})).with_configs().bundle()
+    assert set(bundle.files) == {"s.yaml", "board.json"}
+
+
+@pytest.mark.parametrize(
+    "name", ["../a", "a/../../b", "/a", "", "a//b", "./a", "a/", "a\0", "\ud800", "a" * 256]
+)
+def test_file_name_that_escapes_or_cannot_exist_is_refused(name):
+    with pytest.raises(FaultwrightError, match="cannot name a file"):
+        Bundle("s.yaml", {"s.yaml": b"", name: b""}, "s")
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["s.yaml", "a", "a/b"], "both as a file and as a folder"),
+        (["a"], "not among its files"),
+        (map(str, range(MAX_FILES + 1)), "limit of 5,000 files"),
+    ],
+)
+def test_impossible_set_of_files_is_refused(names, cause):
+    with pytest.raises(FaultwrightError, match=cause):
+        Bundle("s.yaml", dict.fromkeys(names, b""), "s")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("../../a.json", "outside the files"),
+        ("x/../../../a.json", "outside the files"),
+        ("/srv/a.json", "not among the files"),
+        ("../a.jsn", "Did you mean 'a.json'"),
+    ],
+)
+def test_scenario_reaches_only_the_files_that_were_sent(tmp_path, name, cause):
+    with pytest.raises(Refusal, match=cause):
+        Bundle("in/s.yaml", {"in/s.yaml": b"", "a.json": b""}, "s").locate(tmp_path, name)
