@@ -9,6 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner
 
 from faultwright.errors import clip
 from faultwright.fields import Plain
@@ -22,6 +23,7 @@ MAX_CHARACTERS = 8 << 20
 _CORE_TAG = "tag:yaml.org,2002:"
 _OPEN_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")}
 _TRAILING_TABS = re.compile(r"(?<![ \t])[ \t]++$", re.MULTILINE)
+_ODD_SPACE = re.compile(r"(?:^ *-?|:)([\xa0\u2000-\u200b\u202f\u3000])", re.MULTILINE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Place = tuple[int, int]
@@ -44,11 +46,26 @@ class Node:
         return self.value
 
 
+class _Scanner(Scanner):
+    """Reads `{names:[A]}` as PyYAML and the YAML specification do: the colon ends the key."""
+
+    def scan_plain(self) -> Any:
+        token, reader = super().scan_plain(), self.reader
+        if self.flow_context[-1:] == ["{"] and token.value[1:].endswith(":") and reader.peek() in ",[]{}":
+            token.value = token.value[:-1].rstrip(" ")
+            reader.pointer -= 1
+            reader.index -= 1
+            reader.column -= 1
+        return token
+
+
 def parse(text: str, file: str) -> Node:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _Scanner
     text = _TRAILING_TABS.sub("", text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _Builder(YAML(typ="safe", pure=True).parse(text), file).document()
+            return _Builder(yaml.parse(text), file).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(part for part in (error.context, error.problem) if part)
@@ -56,6 +73,9 @@ def parse(text: str, file: str) -> Node:
             problem = "a tab cannot indent or separate in YAML. Use spaces"
         elif "escape" in problem:
             problem += ". Inside double quotes a backslash is special: use single quotes"
+        elif odd := _ODD_SPACE.search(text):
+            line = text.count("\n", 0, odd.start()) + 1
+            problem += f". Line {line} has the special space U+{ord(odd[1]):04X} where a plain one belongs"
         raise ScenarioError(file, f"not valid YAML: {problem}", mark.line + 1, mark.column + 1) from error
     except ReaderError as error:
         before = text[: error.position]

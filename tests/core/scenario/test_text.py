@@ -21,6 +21,7 @@ def test_file_reads_the_same_however_it_was_saved(write, read, encoding, mark, e
         (b"\xef\xbb\xbfb: 3\xb0", (1, 5), "0xb0 is not valid UTF-8"),
         ("a: 1".encode("utf-16")[:-1], (1, 4), "not valid UTF-16"),
         (b"a: 1\nb: \x07", (2, 4), "U+0007"),
+        ("a:\xa01\nb: 2".encode(), (2, 2), "Line 1 has the special space U+00A0"),
         (b"a:\n\tb: 1", (2, 1), "Use spaces"),
         (b'a: "C:\\data"', (1, 8), "use single quotes"),
         (b"a: 1\n---\nb: 2", (2, 1), "second document"),
@@ -36,6 +37,12 @@ def test_unreadable_file_is_refused_with_place_and_cause(tmp_path, refusal, data
     error = refusal(tmp_path / "s.yaml")
     assert cause in error.problem
     assert (error.line, error.column) == place
+
+
+def test_bracket_may_follow_a_colon_with_no_space(write, read, refusal):
+    spaced = read(write("expect: {audit: {names: [spare], exit: , finding: a:b}}")).scenario
+    assert read(write("expect: {audit:{names:[spare], exit:, finding: a:b}}")).scenario == spaced
+    assert refusal(write("expect: {audit:{names:[nobody]}}")).column == 28
 
 
 def test_missing_file_and_folder_are_refused(tmp_path, refusal):
