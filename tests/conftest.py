@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.processes import Faultwright
+from support.webhooks import Receiver
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,6 +24,19 @@ def test_data():
     if not (folder := os.environ.get("FAULTWRIGHT_TEST_DATA")):
         pytest.skip("FAULTWRIGHT_TEST_DATA does not name the folder of third-party test data")
     return Path(folder).absolute()
+
+
+@pytest.fixture
+def faultwright(tmp_path):
+    """Runs the real command, with a state folder and a lock folder of its own."""
+    with Faultwright(tmp_path / "faultwright") as command:
+        yield command
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as listening:
+        yield listening
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

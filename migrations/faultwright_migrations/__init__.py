@@ -1,1 +1,63 @@
-"""Alembic migrations of the store."""
+"""Brings a database to the schema of this release."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from faultwright.errors import FaultwrightError
+from faultwright.store.database import Database
+
+REVISIONS = ("0001",)
+"""Oldest first. Knowing them here spares an up-to-date database the import of Alembic."""
+
+_ADVISORY_LOCK = 0x6661756C74
+
+
+def is_current(database: Database) -> bool:
+    """A database of a later release is refused."""
+    with database.read() as connection:
+        return _revision(connection) == REVISIONS[-1]
+
+
+def upgrade(database: Database) -> None:
+    """Any number of processes may call this at once."""
+    with _sqlite_turn(database):
+        if is_current(database):
+            return
+        from alembic import command
+        from alembic.config import Config
+
+        with database.write() as connection:
+            if not database.sqlite:
+                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "faultwright_migrations:.")
+            command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if revision and revision not in REVISIONS:
+        raise FaultwrightError(
+            f"the database {connection.engine.url} is at revision {revision}, which is newer than this "
+            f"release ({REVISIONS[-1]}). Upgrade Faultwright"
+        )
+    return revision
+
+
+@contextmanager
+def _sqlite_turn(database: Database) -> Iterator[None]:
+    """Switching to the write-ahead log fails at once, without waiting, if another process does the same."""
+    if not database.sqlite:
+        yield
+        return
+    with Path(f"{database.engine.url.database}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with database.bare() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        yield

@@ -24,7 +24,7 @@ class Manifest(Wire):
 
 
 class Job(Wire):
-    """A run, placed on a host. `epoch` is that of the rig's lease."""
+    """A run, placed on a host. `epoch` is that of the rig's lease; `cleared`, of its last release."""
 
     protocol: int = PROTOCOL
     run: str
@@ -33,6 +33,7 @@ class Job(Wire):
     host: str
     rig: str | None = None
     epoch: int = 0
+    cleared: int = 0
 
 
 class Step(Wire):
@@ -44,7 +45,8 @@ class Step(Wire):
     phase: int | None = None
     number: int = 0
     wait: float = 0
-    status: str | None = None
+    referees: dict[str, str] = {}
+    """On the way from `prepare` to `open`: each referee's fingerprint."""
 
 
 class Call(Wire):
@@ -61,6 +63,7 @@ class StepResult(Wire):
     next: Step | None = None
     token: str | None = None
     question: Question | None = None
+    blocked: str | None = None
     mismatch: str | None = None
     incomplete: str | None = None
     complete: bool = False
@@ -94,6 +97,8 @@ class Entry(Wire):
     run: str
     events: list[Event] = []
     progress: str | None = None
+    blocked: str | None = None
+    stop: str | None = None
     token: str | None = None
     question: Question | None = None
 
@@ -105,13 +110,24 @@ class Ending(Wire):
     cleanup: Cleanup
 
 
+class Needs(Wire):
+    """What a host must have to take a run."""
+
+    tier: str
+    referees: list[str]
+    verbs: list[str] = []
+    rig: str | None = None
+    tags: list[str] = []
+    hold: str | None = None
+
+
 class RigOffer(Wire):
-    """`equipment` is a digest of the target, so that the service learns no address."""
+    """`equipment` holds digests of its addresses, so that the service learns none."""
 
     name: str
     tiers: list[str]
     tags: list[str] = []
-    equipment: str
+    equipment: list[str]
     epoch: int = 0
 
 
@@ -122,18 +138,20 @@ class Offer(Wire):
     version: str
     folder: str
     tiers: list[str]
+    external_tiers: list[str] = []
+    verbs: list[str]
     referees: list[str]
     rigs: list[RigOffer] = []
     slots: int
 
 
 class Welcome(Wire):
-    """`in_service` has the last epoch of each of the host's rigs that is neither leased nor quarantined."""
+    """`cleared` has, for each of the host's rigs, the epoch at which an operator last released it."""
 
     database: str
     temporal_address: str | None = None
     temporal_namespace: str = "default"
-    in_service: dict[str, int] = {}
+    cleared: dict[str, int] = {}
 
 
 class Host(Wire):

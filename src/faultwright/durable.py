@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -39,12 +40,32 @@ def keep(path: Path, make: Callable[[], str]) -> str:
 def try_lock(path: Path) -> int | None:
     """A descriptor that holds the file's lock until it is closed, or None if the lock is taken."""
     make_folder(path.parent)
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(descriptor)
         return None
+    return descriptor
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds the file's lock. One that we may not look at counts as held."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return True
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return False
+    return False
+
+
+def wait_lock(path: Path, seconds: float) -> int | None:
+    """Like `try_lock`, with patience: `is_locked` holds a lock for an instant."""
+    deadline = time.monotonic() + seconds
+    while (descriptor := try_lock(path)) is None and time.monotonic() < deadline:
+        time.sleep(0.02)
     return descriptor
 
 

@@ -26,6 +26,10 @@ class Conflict(FaultwrightError):
     """The request does not fit the state that a run or rig is in."""
 
 
+class Unavailable(FaultwrightError):
+    """The database or the service cannot be reached. Asking again may work."""
+
+
 class UnknownName(Refusal):
     """A name that is not among the known ones. The message suggests one, or lists them."""
 

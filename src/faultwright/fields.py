@@ -112,6 +112,10 @@ def _located(path: Path, info: ValidationInfo) -> Path:
     return Path(locate(str(path))) if locate else path
 
 
+def _on_host(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("base", ""), path).absolute()
+
+
 def _not_blank(name: str) -> str:
     if not name.strip():
         raise ValueError("a name cannot be empty")
@@ -132,6 +136,9 @@ Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema({"ty
 
 InputPath = Annotated[Path, AfterValidator(_located)]
 """A file or folder named relative to the scenario. It travels with it to the lab host."""
+
+HostPath = Annotated[Path, AfterValidator(_on_host)]
+"""A path on the lab host, relative to the inventory or, in a local run, to the working folder."""
 
 
 class _HostOnly:

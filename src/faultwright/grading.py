@@ -18,7 +18,7 @@ class Verdict:
     exit_code: int
     report: Report
     partial: bool = False
-    """One of the captures that it was handed is partial."""
+    """The newest capture that it was handed is partial."""
     said: str = ""
     """The end of its error output."""
 

@@ -49,6 +49,7 @@ class Injection(Wire):
     intents: int = 1
     series: bool = False
     ready_after: float | None = None
+    undone_at: datetime | None = None
 
 
 class Capture(Wire):

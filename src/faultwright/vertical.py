@@ -1,12 +1,23 @@
 """The plug-in API. A vertical imports from this module alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Refusal, UnknownName
-from faultwright.fields import HOST_ONLY, Duration, InputPath, Model, Name, Number, Value, problem_at
+from faultwright.fields import (
+    HOST_ONLY,
+    Duration,
+    HostPath,
+    InputPath,
+    Model,
+    Name,
+    Number,
+    Value,
+    problem_at,
+)
 from faultwright.memory import MemorySession, MemorySetup
 from faultwright.referee import Arguments, Case, Decline, Finding, Mode, NoOptions, Output, Referee, Report
 from faultwright.substrate import Applied, Context, Endpoint, Entity, Presence, Session, Tier, Verb
@@ -19,6 +30,8 @@ __all__ = [
     "Case",
     "Context",
     "Decline",
+    "Demo",
+    "DemoRig",
     "Disable",
     "Disables",
     "Duration",
@@ -27,6 +40,7 @@ __all__ = [
     "Fail",
     "Fails",
     "Finding",
+    "HostPath",
     "InputPath",
     "MemorySession",
     "MemorySetup",
@@ -54,6 +68,24 @@ __all__ = [
 ]
 
 
+@dataclass(frozen=True)
+class DemoRig:
+    """Stand-in equipment, whose state outlives a worker."""
+
+    inventory: Path
+    injections: Callable[[], int]
+    """How often the device itself has been faulted."""
+
+
+@dataclass(frozen=True)
+class Demo:
+    """What `faultwright demo` runs: a scenario with one injection, which needs nothing installed."""
+
+    scenario: Path
+    rig: Callable[[Path], AbstractContextManager[DemoRig]]
+    """Starts the equipment, with its files in the given folder."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Vertical:
     """What a plug-in brings: the target of its entry point, or the name `vertical` in its module."""
@@ -65,5 +97,6 @@ class Vertical:
     referees: Sequence[Referee[Any]] = ()
     default_referee: str | None = None
     """The referee of a `qa-scenario/1` file that names none. One loaded vertical may claim it."""
-    demo: Path | None = None
-    """A scenario that passes with nothing else installed, for `faultwright demo`."""
+    example: Sequence[Path] = ()
+    """A scenario that passes on any host, and then the files beside it that it names. The API shows it."""
+    demo: Demo | None = None

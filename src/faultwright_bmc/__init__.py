@@ -9,11 +9,13 @@ from faultwright_bmc.mock import MOCK
 
 __all__ = ["vertical"]
 
+_SCENARIOS = Path(__file__).parent / "scenarios"
+
 vertical = Vertical(
     name="bmc",
     version=__version__,
     tiers=(MOCK,),
     referees=(SENSOR_AUDIT,),
     default_referee=SENSOR_AUDIT.name,
-    demo=Path(__file__).parent / "scenarios" / "sensor-removed.yaml",
+    example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),
 )

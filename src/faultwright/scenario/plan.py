@@ -40,6 +40,7 @@ class PlannedPhase:
     expect: Expect | None
     undoes: tuple[int, ...] = ()
     """The phases whose faults its action takes back, newest first."""
+    captures_before: int = 0
 
     @cached_property
     def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
@@ -68,6 +69,10 @@ class Plan:
     paths: tuple[Path, ...]
     """The config files and folders."""
 
+    def phase(self, number: int | None) -> PlannedPhase:
+        assert number, "only a step of a phase has one"
+        return self.phases[number - 1]
+
 
 def name_of(scenario: Scenario, file: str) -> str:
     return (scenario.name or "").strip() or PurePath(file).stem
@@ -80,10 +85,11 @@ def compile_plan(
     *,
     trusted: bool = True,
     rig: Mapping[str, Any] | None = None,
+    base: Path = Path(),
 ) -> Plan:
     """`rig` holds the inventory's settings for the tier. Unless `trusted`, only they may reach the host."""
     scenario = Scenario.of(document)
-    context = {"locate": locate, "untrusted": not trusted, "foreign": not scenario.native}
+    context = {"locate": locate, "untrusted": not trusted, "foreign": not scenario.native, "base": base}
     with document.at(("substrate",)):
         tier = catalog.tier(scenario.substrate)
     arm = _arm(document, scenario, catalog, locate, context)
@@ -94,7 +100,8 @@ def compile_plan(
         for key in scenario.setup or {}:
             if tier.setup.spellings.get(key, key) in ours:
                 raise document.error(("setup", key), f"the rig's inventory sets {key!r}. Remove it", key=True)
-        setup = document.validate(tier.setup, (scenario.setup or {}) | ours, ("setup",), {"locate": locate})
+        merged = (scenario.setup or {}) | ours
+        setup = document.validate(tier.setup, merged, ("setup",), {"locate": locate, "base": base})
     paths = tuple(map(Path, arm.configs)) if arm.referee.configs_are_paths else ()
     return Plan(document, scenario, tier, setup, arm, phases, paths)
 
@@ -141,8 +148,9 @@ class _Phases:
                 with self.document.at((*where, "action", "undo")):
                     undoes = _undone(action.which, active)
                 active = [each for each in active if each.number not in undoes]
+            before = planned[-1].captures_before + planned[-1].captures if planned else 0
             new = PlannedPhase(
-                len(planned) + 1, where, phase.note, action, phase.captures or 1, phase.expect, undoes
+                len(planned) + 1, where, phase.note, action, phase.captures or 1, phase.expect, undoes, before
             )
             self._check(new)
             planned.append(new)

@@ -38,18 +38,24 @@ def rehearse(plan: Plan) -> None:
     _check_names(plan, known, declared)
 
 
-def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any]], None]) -> None:
-    """The same for equipment, by reading alone. `check` refuses a fault that cannot be injected here."""
+def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool], None]) -> dict[str, str]:
+    """The same for equipment, by reading alone. Returns the names of the reading entities, by address.
+
+    `check` refuses a fault that cannot be injected here or, if a later phase undoes it, taken back.
+    """
     with _at(plan, ("substrate",)):
-        known = _names(session)
+        entities = session.entities()
+    known = {name for entity in entities for name in (entity.name, entity.address) if name}
+    undone = {number for phase in plan.phases for number in phase.undoes}
     later: set[str] = set()
     for phase in plan.phases:
         with _at(plan, _action(phase)):
             for fault in phase.faults():
                 if not later.intersection(fault.targets()):
-                    check(fault)
+                    check(fault, phase.number in undone)
                 later.update(fault.introduces())
     _check_names(plan, known | later, _declared(plan))
+    return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
 
 
 def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:

@@ -37,7 +37,7 @@ def test_inspection_checks_faults_and_names_and_changes_nothing(write, catalog, 
     plan = OnDisk(write("{action: {remove: spare}, expect: {audit: {names: [nobody]}}}")).plan(catalog)
     session, checked = plan.tier.session(plan.setup, Context(tmp_path)), []
     with pytest.raises(ScenarioError, match="phase 2: no entity named 'nobody'"):
-        inspect(plan, session, checked.append)
+        inspect(plan, session, lambda fault, undone: checked.append(fault))
     assert checked == [plan.phases[1].action]
     assert session.observe("spare").presence == "reading"
 

@@ -1,0 +1,51 @@
+"""The HTTP API, put together."""
+
+from functools import cache
+
+from fastapi import APIRouter, FastAPI, Request
+
+from faultwright import __version__
+from faultwright.desk import Desk
+from faultwright_api import description, hosts, problems, rigs, runs
+from faultwright_api.limits import BodyLimit
+
+_DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
+
+Send the token as `Authorization: Bearer TOKEN`. Errors are RFC 9457 problems."""
+
+health = APIRouter(tags=["health"])
+
+
+@health.get("/healthz")
+async def alive() -> dict[str, str]:
+    """The process is serving."""
+    return {"status": "ok"}
+
+
+@health.get("/readyz", responses=problems.documented(503))
+def ready(request: Request) -> dict[str, str]:
+    """The database answers, so requests can be taken."""
+    with request.app.state.desk.database.read() as connection:
+        connection.exec_driver_sql("SELECT 1")
+    return {"status": "ok"}
+
+
+def create_app(desk: Desk, admin_token: str | None) -> FastAPI:
+    # The interactive documentation pages would load their scripts from the internet.
+    app = FastAPI(
+        title="Faultwright",
+        version=__version__,
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.desk, app.state.admin_token = desk, admin_token
+    app.add_middleware(BodyLimit)
+    problems.install(app)
+    for router in (runs.router, rigs.router, hosts.router):
+        app.include_router(router, prefix="/v1", responses=problems.documented(401, 403, 404, 413, 422, 503))
+    app.include_router(health)
+    generate = app.openapi
+    app.openapi = cache(lambda: description.complete(generate(), desk.catalog))  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,52 @@
+"""The routes of rigs."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from faultwright.contracts import Hold, Rig
+from faultwright.submission import Line, Request, Word
+from faultwright_api import problems
+from faultwright_api.access import Caller
+
+router = APIRouter(prefix="/rigs", tags=["rigs"])
+
+
+class RigList(BaseModel):
+    rigs: list[Rig]
+
+
+class QuarantineRequest(Request):
+    reason: Line = "no reason was given"
+
+
+class HoldRequest(Request):
+    seconds: float = Field(gt=0, le=30 * 86400, description="The hold expires this long after the request.")
+    id: Word | None = Field(None, description="Renew this hold.")
+
+
+@router.get("")
+def list_rigs(desk: Caller) -> RigList:
+    return RigList(rigs=desk.rigs())
+
+
+@router.post("/{rig}/quarantine")
+def quarantine_rig(desk: Caller, rig: str, body: QuarantineRequest | None = None) -> Rig:
+    """No further run starts on the rig. One that has it goes on."""
+    return desk.quarantine(rig, (body or QuarantineRequest()).reason)
+
+
+@router.post("/{rig}/release", responses=problems.documented(409))
+def release_rig(desk: Caller, rig: str) -> Rig:
+    """Lift the rig's quarantine and any hold."""
+    return desk.release(rig)
+
+
+@router.post("/{rig}/hold", responses=problems.documented(409))
+def hold_rig(desk: Caller, rig: str, body: HoldRequest) -> Hold:
+    """Keep the rig for runs that name this hold. Renew it until it is `granted`, and while it is needed."""
+    return desk.hold(rig, body.seconds, body.id)
+
+
+@router.delete("/{rig}/hold/{hold}", status_code=204)
+def end_hold(desk: Caller, rig: str, hold: str) -> None:
+    desk.end_hold(rig, hold)

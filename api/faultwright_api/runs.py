@@ -1,0 +1,119 @@
+"""The routes of runs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from starlette.concurrency import run_in_threadpool
+
+from faultwright import submission
+from faultwright.record import Answer
+from faultwright.reports import junit
+from faultwright.run_document import Run, RunPage
+from faultwright_api import problems, submissions
+from faultwright_api.access import Caller
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+LONGEST_WAIT = 3600
+
+
+class DecisionRequest(submission.Request):
+    decision: Answer
+    note: submission.Line | None = None
+    question: submission.Line | None = None
+    """The `key` of the question that was read. If the run has moved on to another, the answer is refused."""
+
+
+def _whole_id(desk: Caller, run: str) -> str:
+    return desk.summary(run).id
+
+
+RunId = Annotated[str, Depends(_whole_id)]
+
+
+@router.post("", status_code=202, openapi_extra={"requestBody": submissions.REQUEST_BODY})
+async def submit_run(
+    desk: Caller,
+    request: Request,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Run:
+    """Start a run. A repeat with the same `Idempotency-Key` gives the first run."""
+    bundle, options = await submissions.read(request)
+    key = idempotency_key and idempotency_key.removeprefix('"').removesuffix('"')
+    run = await run_in_threadpool(desk.submit, bundle, options, key or None)
+    response.headers["location"] = f"/v1/runs/{run.id}"
+    return run
+
+
+@router.get("")
+def list_runs(desk: Caller, wanted: Annotated[submission.RunFilter, Query()]) -> RunPage:
+    """Newest first."""
+    return desk.runs(wanted)
+
+
+@router.get("/{run}", responses=problems.documented(409))
+async def get_run(desk: Caller, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0) -> Run:
+    """With `wait`, the answer comes once the run has finished, or after that many seconds."""
+    if wait:
+        run = (await run_in_threadpool(desk.summary, run)).id
+        deadline = asyncio.get_running_loop().time() + wait
+        with desk.bell.awaiting(run) as rung:
+            while (await run_in_threadpool(desk.summary, run)).state != "finished":
+                if asyncio.get_running_loop().time() >= deadline:
+                    break
+                await rung()
+    return await run_in_threadpool(desk.run, run)
+
+
+@router.get("/{run}/events", response_class=EventSourceResponse)
+async def follow_run(
+    desk: Caller, id: RunId, last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0
+) -> AsyncIterator[ServerSentEvent]:
+    """Server-sent events from the run's start, or after `Last-Event-ID`. The stream ends with the run."""
+    after, ended = last_event_id, False
+    with desk.bell.awaiting(id) as rung:
+        while not ended:
+            found, ended = await run_in_threadpool(desk.events, id, after)
+            for after, event in found:
+                # Escaped to ASCII, because some readers break lines at U+2028 too.
+                data = event.model_dump_json(exclude_defaults=True, ensure_ascii=True)
+                yield ServerSentEvent(raw_data=data, event=event.type, id=str(after))
+            if not (found or ended):
+                await rung()
+
+
+@router.get(
+    "/{run}/report.xml", response_class=Response, responses={200: {"content": {"application/xml": {}}}}
+)
+def get_junit_report(desk: Caller, run: str) -> Response:
+    """JUnit XML. A run that has not finished is reported as an error."""
+    return Response(junit.render([desk.run(run)]), media_type="application/xml")
+
+
+@router.get(
+    "/{run}/evidence/{digest}",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+def get_evidence(desk: Caller, run: str, digest: str) -> Response:
+    """One of the files in the run's `evidence`, by its SHA-256."""
+    data = desk.evidence(run, digest.removeprefix("sha256:"))
+    return Response(
+        data, media_type="application/octet-stream", headers={"x-content-type-options": "nosniff"}
+    )
+
+
+@router.post("/{run}/cancel", status_code=202)
+def cancel_run(desk: Caller, run: str) -> Run:
+    """The run restores its substrate and ends `incomplete`. One that has finished stays as it is."""
+    return desk.cancel(run)
+
+
+@router.post("/{run}/decision", responses=problems.documented(409))
+def decide_run(desk: Caller, run: str, body: DecisionRequest) -> Run:
+    """Answer a waiting run's `question`."""
+    return desk.decide(run, body.decision, body.note, body.question)

@@ -1,0 +1,94 @@
+"""Reads a submission from a request: JSON, or a multipart form as `curl -F` sends it."""
+
+import json
+from typing import Any
+
+from fastapi import HTTPException, Request
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+
+from faultwright.errors import FaultwrightError, clip
+from faultwright.scenario.bundle import MAX_FILES, Bundle
+from faultwright.submission import RunOptions, Submission
+from faultwright_api.limits import SUBMISSION_BYTES
+from faultwright_api.problems import in_words
+
+_FORM = {
+    "type": "object",
+    "required": ["scenario"],
+    "properties": {
+        "scenario": {"type": "string", "format": "binary"},
+        "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
+        "label": {"type": "array", "items": {"type": "string"}, "description": "KEY=VALUE"},
+        "callback_url": {"type": "string"},
+        "rig": {"type": "string"},
+        "priority": {"type": "integer"},
+    },
+}
+REQUEST_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {"schema": {"$ref": "#/components/schemas/Submission"}},
+        "multipart/form-data": {"schema": _FORM},
+    },
+}
+
+
+async def read(request: Request) -> tuple[Bundle, RunOptions]:
+    try:
+        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            return await _from_form(request)
+        return await run_in_threadpool(_from_json, await request.body())
+    except ValidationError as error:
+        raise FaultwrightError(in_words(error.errors())) from None
+
+
+def _from_json(body: bytes) -> tuple[Bundle, RunOptions]:
+    submission = Submission.model_validate(_json("the body", body))
+    return submission.bundle(), submission.options()
+
+
+async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
+    files: list[tuple[str, bytes]] = []
+    fields: list[tuple[str, Any]] = []
+    labels: list[tuple[str, str]] = []
+    scenario: tuple[str, bytes] | None = None
+    async with request.form(max_files=MAX_FILES + 1, max_fields=200, max_part_size=SUBMISSION_BYTES) as form:
+        for key, part in form.multi_items():
+            upload = isinstance(part, UploadFile)
+            data = await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")
+            filename = part.filename if isinstance(part, UploadFile) else None
+            if key == "scenario":
+                if scenario:
+                    raise FaultwrightError("'scenario' is given twice. Send one request for each scenario")
+                scenario = (filename or "scenario.yaml", data)
+            elif upload:
+                # `-F boards/a.json=@a.json` gives the path; `-F files=@a.json` leaves it to the file's name.
+                files.append((key if {".", "/"} & set(key) else filename or key, data))
+            elif key == "label":
+                name, _, value = str(part).partition("=")
+                labels.append((name, value))
+            else:
+                fields.append((key, _json(key, data) if data.startswith(b"{") else part))
+    if scenario is None:
+        raise FaultwrightError("scenario: it is missing. Send it with: -F scenario=@FILE")
+    options = _once([*fields, *([("labels", _once(labels))] if labels else [])])
+    path = str(options.pop("scenario_path", scenario[0]))
+    return Bundle(path, _once([*files, (path, scenario[1])]), path), RunOptions.model_validate(options)
+
+
+def _json(what: str, data: bytes) -> Any:
+    try:
+        return json.loads(data, object_pairs_hook=_once)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(422, f"{clip(what, 80)} is not valid JSON: {error}") from None
+
+
+def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise FaultwrightError(f"{clip(key, 200)!r} is given twice. Keep one")
+        found[key] = value
+    return found

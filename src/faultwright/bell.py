@@ -1,0 +1,66 @@
+"""Tells those who wait in this process that the database has changed. Other processes' changes are polled."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+WORK = "work"
+"""The reconciler's topic. Each run's id is a topic too."""
+
+POLL_SECONDS = 0.5
+
+
+class Bell:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._listeners: dict[str, set[Callable[[], None]]] = defaultdict(set)
+
+    def ring(self, *topics: str) -> None:
+        with self._lock:
+            listeners = [each for topic in topics for each in self._listeners.get(topic, ())]
+        for listener in listeners:
+            listener()
+
+    @contextmanager
+    def waiting(self, topic: str) -> Iterator[Callable[[], None]]:
+        """Gives a function that returns at the next ring, or when it is time to poll."""
+        rung = threading.Event()
+
+        def wait() -> None:
+            rung.wait(POLL_SECONDS)
+            rung.clear()
+
+        with self._listening(topic, rung.set):
+            yield wait
+
+    @contextmanager
+    def awaiting(self, topic: str) -> Iterator[Callable[[], Awaitable[None]]]:
+        """Like `waiting`, for a coroutine."""
+        loop, rung = asyncio.get_running_loop(), asyncio.Event()
+
+        def tell() -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(rung.set)
+
+        async def wait() -> None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await rung.wait()
+            rung.clear()
+
+        with self._listening(topic, tell):
+            yield wait
+
+    @contextmanager
+    def _listening(self, topic: str, listener: Callable[[], None]) -> Iterator[None]:
+        with self._lock:
+            self._listeners[topic].add(listener)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._listeners[topic].discard(listener)
+                if not self._listeners[topic]:
+                    del self._listeners[topic]

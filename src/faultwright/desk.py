@@ -1,0 +1,247 @@
+"""The front desk of a service: everything that people and lab hosts can ask, answered from the database.
+
+It never talks to Temporal. It stores what was asked and rings for the reconciler, so a request that was
+answered is never lost, whatever is down at the time.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any, Self
+
+from faultwright.bell import WORK, Bell
+from faultwright.catalog import Catalog
+from faultwright.contracts import Ending, Hold, Host, Manifest, Offer, Rig, Welcome
+from faultwright.destinations import Destinations
+from faultwright.errors import FaultwrightError, NotFound
+from faultwright.evidence import Evidence, digest_of
+from faultwright.intake import Intake, examine
+from faultwright.record import Answer, Cleanup, Event, now
+from faultwright.run_document import Links, Run, RunPage, RunSummary, fold
+from faultwright.scenario.bundle import Bundle
+from faultwright.store import hosts, lifecycle, rigs, runs
+from faultwright.store.database import Database
+from faultwright.store.runs import RunRow
+from faultwright.submission import RunFilter, RunOptions
+
+SERVICE = "service"
+"""The owner of a service's runs. Each local `run` command is an owner of its own."""
+
+
+@dataclass(frozen=True)
+class Desk:
+    database: Database
+    store: Evidence
+    catalog: Catalog
+    owner: str = SERVICE
+    caller: str = "nobody"
+    """Whose name goes on what is done through this desk."""
+    attended: bool = True
+    """Whether a run may wait for a person, where neither its scenario nor its options say."""
+    destinations: Destinations = field(default_factory=Destinations)
+    bell: Bell = field(default_factory=Bell)
+    interrupted: Callable[[str], bool] = lambda owner: False
+    """Whether an owner's process has died."""
+    temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    temporal_ui: str | None = None
+
+    def serving(self, caller: str) -> Self:
+        return replace(self, caller=caller)
+
+    def submit(self, bundle: Bundle, options: RunOptions, idempotency_key: str | None = None) -> Run:
+        """Nothing is stored for a submission that is refused."""
+        manifest = _manifest(bundle)
+        fingerprint = digest_of(manifest + options.model_dump_json(exclude_defaults=True).encode())
+        with self.database.read() as connection:
+            row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
+            offers = [host.offer for host in hosts.known(connection, self.owner)]
+        if row is None:
+            if options.callback_url:
+                self.destinations.check(options.callback_url)
+            intake = examine(bundle, options, self.catalog, offers, trusted=self.owner != SERVICE)
+            evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
+            values: dict[str, Any] = self._queued(intake, options) | {
+                "manifest": self.store.put(manifest),
+                "idempotency_key": idempotency_key,
+                "fingerprint": fingerprint,
+            }
+            with self.database.write() as connection:
+                row = runs.add(connection, [values["manifest"]], **values)
+                if row.id == values["id"]:
+                    queued = Event(key="queued", type="submitted", message="submitted", evidence=evidence)
+                    runs.append(connection, row.id, [queued])
+            self.bell.ring(WORK)
+        if row.fingerprint != fingerprint:
+            raise FaultwrightError(
+                f"this Idempotency-Key was used for another request, which made run {row.id}"
+            )
+        return self.run(row.id)
+
+    def refuse(self, name: str, reason: str, options: RunOptions) -> Run:
+        """Record a scenario that could not even be read as a run that proved nothing."""
+        values = self._new(name, options)
+        ending = Ending(
+            run=values["id"], outcome="incomplete", reason=reason, cleanup=Cleanup(state="not_needed")
+        )
+        with self.database.write() as connection:
+            runs.add(connection, [], **values)
+            lifecycle.finish(connection, ending)
+        return self.run(ending.run)
+
+    def _new(self, name: str, options: RunOptions) -> dict[str, Any]:
+        return {
+            "id": runs.new_id(),
+            "owner": self.owner,
+            "name": name,
+            "state": "queued",
+            "created_at": now(),
+            "submitted_by": self.caller,
+            **options.model_dump(include={"priority", "labels", "callback_url"}),
+        }
+
+    def _queued(self, intake: Intake, options: RunOptions) -> dict[str, Any]:
+        values, scenario = self._new(intake.name, options), intake.scenario
+        unanswered = options.on_unanswered or scenario.on_unanswered
+        waits = unanswered == "wait" if unanswered else self.attended
+        if scenario.queue_timeout is not None:
+            values["deadline"] = values["created_at"] + timedelta(seconds=scenario.queue_timeout)
+        return values | {
+            "needs": intake.needs.model_dump(),
+            "timeout": scenario.timeout,
+            "decision_timeout": scenario.decision_timeout if waits else None,
+            "workflow_id": values["id"],
+        }
+
+    def run(self, run: str) -> Run:
+        with self.database.read() as connection:
+            row = runs.find(connection, run)
+            return fold(self._summary(row), (event for _, event in runs.history(connection, row.id)))
+
+    def summary(self, run: str) -> RunSummary:
+        with self.database.read() as connection:
+            return self._summary(runs.find(connection, run))
+
+    def unfinished(self) -> dict[str, list[str]]:
+        """The ids of the runs that have not finished, by owner."""
+        with self.database.read() as connection:
+            return runs.unfinished(connection)
+
+    def runs(self, wanted: RunFilter) -> RunPage:
+        with self.database.read() as connection:
+            rows = runs.page(connection, wanted)
+        shown = rows[: wanted.limit]
+        cursor = str(shown[-1].seq) if len(rows) > len(shown) else None
+        return RunPage(runs=[self._summary(row) for row in shown], next=cursor)
+
+    def _summary(self, row: RunRow) -> RunSummary:
+        path = f"/v1/runs/{row.id}"
+        shown = self.temporal_ui and row.workflow_id and row.owner == self.owner
+        ui = f"{self.temporal_ui}/namespaces/{self.temporal_namespace}/workflows/{row.id}" if shown else None
+        links = Links(temporal_ui=ui, self=path, events=f"{path}/events", junit=f"{path}/report.xml")
+        orphan = row.state != "finished" and self.interrupted(row.owner)
+        waiting_for = f"`faultwright resume {row.id}`: its process has died" if orphan else row.waiting_for
+        return runs.summary(row).model_copy(update={"links": links, "waiting_for": waiting_for})
+
+    def events(self, run: str, after: int) -> tuple[list[tuple[int, Event]], bool]:
+        """The next events with their positions, and whether none will follow them."""
+        most = 500
+        with self.database.read() as connection:
+            row = runs.find(connection, run)
+            found = runs.history(connection, row.id, after, most)
+        return found, row.state == "finished" and len(found) < most
+
+    def follow(self, run: str) -> Iterator[Event]:
+        """Every event of the run, as it happens, until the run has finished."""
+        after, ended = 0, False
+        with self.bell.waiting(run) as wait:
+            while not ended:
+                found, ended = self.events(run, after)
+                yield from (event for _, event in found)
+                if found:
+                    after = found[-1][0]
+                elif not ended:
+                    wait()
+
+    def evidence(self, run: str, digest: str) -> bytes:
+        self.store.path(digest)
+        with self.database.read() as connection:
+            row = runs.find(connection, run)
+            if not runs.refers(connection, row.id, digest):
+                raise NotFound(f"run {row.id} has no evidence {digest}")
+        return self.store.get(digest)
+
+    def locate(self, run: str, digest: str) -> str:
+        """Where a person finds the evidence."""
+        return str(self.store.path(digest))
+
+    def cancel(self, run: str) -> Run:
+        """A run that has finished stays as it is."""
+        with self.database.write() as connection:
+            row = runs.find(connection, run, lock=True)
+            lifecycle.stop(connection, row, f"cancelled by {self.caller}")
+        self.bell.ring(WORK, row.id)
+        return self.run(row.id)
+
+    def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
+        with self.database.write() as connection:
+            run = lifecycle.decide(connection, run, answer, self.caller, note, about)
+        self.bell.ring(WORK, run)
+        return self.run(run)
+
+    def hosts(self) -> list[Host]:
+        with self.database.read() as connection:
+            return [host.public() for host in hosts.known(connection, self.owner)]
+
+    def rigs(self) -> list[Rig]:
+        with self.database.read() as connection:
+            return rigs.listed(connection)
+
+    def quarantine(self, rig: str, reason: str) -> Rig:
+        with self.database.write() as connection:
+            rigs.quarantine(connection, rig, f"by {self.caller}: {reason}", self.owner)
+        return self._changed(rig)
+
+    def release(self, rig: str) -> Rig:
+        with self.database.write() as connection:
+            rigs.release(connection, rig, self.caller)
+        return self._changed(rig)
+
+    def hold(self, rig: str, seconds: float, renew: str | None = None) -> Hold:
+        with self.database.write() as connection:
+            return rigs.hold(connection, rig, self.caller, seconds, renew)
+
+    def end_hold(self, rig: str, hold: str) -> None:
+        with self.database.write() as connection:
+            rigs.end_hold(connection, rig, hold)
+        self.bell.ring(WORK)
+
+    def _changed(self, name: str) -> Rig:
+        self.bell.ring(WORK)
+        return next(rig for rig in self.rigs() if rig.name == name)
+
+    def register(self, host: str, offer: Offer) -> Welcome:
+        database = self.database.id
+        with self.database.write() as connection:
+            cleared = hosts.register(connection, self.owner, host, offer)
+        self.bell.ring(WORK)
+        return Welcome(
+            database=database,
+            temporal_address=self.temporal_address,
+            temporal_namespace=self.temporal_namespace,
+            cleared=cleared,
+        )
+
+    def download(self, digest: str) -> bytes:
+        return self.store.get(digest)
+
+    def missing(self, digests: Sequence[str]) -> list[str]:
+        return [digest for digest in digests if not self.store.path(digest).exists()]
+
+    def upload(self, data: bytes) -> None:
+        self.store.put(data)
+
+
+def _manifest(bundle: Bundle) -> bytes:
+    files = {name: digest_of(data) for name, data in sorted(bundle.files.items())}
+    return Manifest(scenario=bundle.scenario, label=bundle.label, files=files).model_dump_json().encode()

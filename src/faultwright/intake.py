@@ -1,0 +1,56 @@
+"""What the service can tell of a scenario before a lab host has seen it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from faultwright.catalog import Catalog
+from faultwright.contracts import Needs, Offer
+from faultwright.errors import UnknownName
+from faultwright.scenario.bundle import Bundle
+from faultwright.scenario.model import Scenario
+from faultwright.scenario.plan import compile_plan, name_of
+from faultwright.scenario.text import ScenarioError
+from faultwright.submission import RunOptions, Tags
+
+
+@dataclass(frozen=True)
+class Intake:
+    name: str
+    scenario: Scenario
+    needs: Needs
+
+
+def examine(
+    bundle: Bundle, options: RunOptions, catalog: Catalog, offers: Sequence[Offer], *, trusted: bool
+) -> Intake:
+    """Raises `ScenarioError`. A scenario whose vertical only a host has is left to that host."""
+    document = bundle.document()
+    scenario = Scenario.of(document)
+    try:
+        compile_plan(document, catalog, partial(bundle.locate, Path("/")), trusted=trusted)
+    except ScenarioError as error:
+        if not (isinstance(error.__cause__, UnknownName) and _offered(error.__cause__, offers)):
+            raise
+    rig, tags = (scenario.rig.name, list(scenario.rig.tags)) if scenario.rig else (None, [])
+    if options.rig:
+        rig, tags = (None, options.rig.tags) if isinstance(options.rig, Tags) else (options.rig, [])
+    referee = scenario.referee.name if scenario.referee else catalog.default_referee
+    needs = Needs(
+        tier=scenario.substrate,
+        referees=[referee] if referee else [],
+        verbs=sorted({verb for phase in scenario.phases for verb in phase.action or ()}),
+        rig=rig,
+        tags=tags,
+        hold=options.hold,
+    )
+    return Intake(name_of(scenario, bundle.label), scenario, needs)
+
+
+def _offered(unknown: UnknownName, offers: Sequence[Offer]) -> bool:
+    return any(
+        unknown.name
+        in {"tier": each.tiers, "verb": each.verbs, "referee": each.referees}.get(unknown.kind, ())
+        for each in offers
+    )

@@ -1,0 +1,99 @@
+"""JUnit XML: a suite for each run, and a case for each phase that expects something."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from faultwright.run_document import PhaseRecord, Run
+
+_ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+@dataclass(frozen=True)
+class _Case:
+    name: str
+    seconds: float = 0
+    problem: str | None = None
+    """`failure` for a wrong verdict, `error` where nothing was proved."""
+    message: str = ""
+    detail: str = ""
+
+
+def render(runs: Sequence[Run]) -> bytes:
+    root = Element("testsuites", name="faultwright")
+    seen: Counter[str] = Counter()
+    every: list[_Case] = []
+    for run in runs:
+        name = f"{run.name} [{run.rig}]" if run.rig else run.name
+        seen[name] += 1
+        cases = list(_cases(run))
+        every += cases
+        # GitLab drops cases whose names repeat.
+        _suite(root, run, name if seen[name] == 1 else f"{name} ({seen[name]})", cases)
+    root.attrib.update(_totals(every))
+    indent(root)
+    text = _ILLEGAL.sub("\ufffd", tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
+
+
+def _suite(root: Element, run: Run, name: str, cases: Sequence[_Case]) -> None:
+    stamp = run.created_at.strftime("%Y-%m-%dT%H:%M:%S")
+    suite = SubElement(root, "testsuite", name=name, timestamp=stamp)
+    suite.attrib.update(_totals(cases))
+    properties = SubElement(suite, "properties")
+    for key, value in _properties(run).items():
+        if value:
+            SubElement(properties, "property", name=key, value=value)
+    for case in cases:
+        element = SubElement(suite, "testcase", classname=name, name=case.name, time=f"{case.seconds:.3f}")
+        if case.problem:
+            SubElement(element, case.problem, message=case.message).text = case.detail or case.message
+    if run.cleanup and run.cleanup.detail:
+        SubElement(suite, "system-err").text = f"cleanup {run.cleanup.state}: {run.cleanup.detail}"
+
+
+def _properties(run: Run) -> dict[str, str | None]:
+    return {
+        "run": run.id,
+        "outcome": run.outcome,
+        "rig": run.rig,
+        "cleanup": run.cleanup.state if run.cleanup else None,
+        "referee_version": run.provenance.referee_version if run.provenance else None,
+        **{key: value for facts in run.facts for key, value in facts.values.items()},
+        **{f"label.{key}": value for key, value in run.labels.items()},
+    }
+
+
+def _cases(run: Run) -> Iterator[_Case]:
+    cases = [_phase(phase) for phase in run.phases if phase.outcome]
+    yield from cases
+    # Whatever the phases say, a run that did not pass has a case that does not pass.
+    problem = {"passed": None, "failed": "failure"}.get(run.outcome or "", "error")
+    if not cases or (problem and not any(case.problem == problem for case in cases)):
+        yield _Case("the run", 0, problem, run.reason or f"the run is still {run.state}")
+
+
+def _phase(phase: PhaseRecord) -> _Case:
+    name, seconds = f"phase {phase.number}: {phase.title}", _seconds(phase.started_at, phase.finished_at)
+    if phase.outcome == "failed":
+        detail = "\n".join(map(str, phase.mismatches))
+        return _Case(name, seconds, "failure", detail.partition("\n")[0], detail)
+    return _Case(name, seconds, "error" if phase.outcome == "incomplete" else None, phase.reason or "")
+
+
+def _seconds(start: datetime, end: datetime | None) -> float:
+    return max(0, (end - start).total_seconds()) if end else 0
+
+
+def _totals(cases: Sequence[_Case]) -> dict[str, str]:
+    problems = Counter(case.problem for case in cases)
+    return {
+        "tests": str(len(cases)),
+        "failures": str(problems["failure"]),
+        "errors": str(problems["error"]),
+        "skipped": str(problems["skipped"]),
+        "time": f"{sum(case.seconds for case in cases):.3f}",
+    }

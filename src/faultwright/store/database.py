@@ -1,0 +1,115 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import secrets
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Table, create_engine, event, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
+
+from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.store.tables import meta
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self.sqlite = self.engine.dialect.name == "sqlite"
+        # SQLite makes a second writer sleep and retry; a lock hands over at once.
+        self._writer: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+
+    @contextmanager
+    def bare(self) -> Iterator[Connection]:
+        with self._reachable(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One snapshot."""
+        with self.bare() as connection:
+            if self.sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. Lock a row with `with_for_update()` before deciding anything by it."""
+        with self._reachable(), self._writer, self.engine.begin() as connection:
+            if self.sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @cached_property
+    def id(self) -> str:
+        """Tells this database from others in a rig's owner record."""
+        with self.write() as connection:
+            insert_new(connection, meta, [{"key": "id", "value": secrets.token_hex(8)}])
+            return str(connection.scalar(select(meta.c.value).where(meta.c.key == "id")))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise Unavailable(f"the database {self.engine.url} cannot be used: {cause}") from error
+
+
+def lock_rigs(connection: Connection) -> None:
+    """Take turns at everything that leases or frees a rig. Call it before locking any row."""
+    connection.execute(select(meta.c.key).where(meta.c.key == "id").with_for_update())
+
+
+def insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows whose keys are not there yet."""
+    if not rows:
+        return
+    if connection.dialect.name == "sqlite":
+        connection.execute(table.insert().prefix_with("OR IGNORE"), rows)
+    else:
+        from sqlalchemy.dialects.postgresql import insert
+
+        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+
+
+def _engine(text: str) -> Engine:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url and url.get_backend_name() in ("postgresql", "postgres"):
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 5},
+        )
+    if not url or url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise FaultwrightError(
+            "FAULTWRIGHT_DATABASE_URL must look like sqlite:////path/file.db or postgresql://user@host/name"
+        )
+    # The path is taken as written: in a URL, `?` and `%` would mean something else.
+    path = Path(text.partition(":///")[2])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    engine = create_engine(
+        url.set(drivername="sqlite", database=str(path), query={}),
+        hide_parameters=True,
+        max_overflow=-1,
+        connect_args={"timeout": 30, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA synchronous=FULL")
+        connection.execute("PRAGMA foreign_keys=ON")
+
+    return engine

@@ -1,0 +1,122 @@
+"""Runs and their events: storing and finding them."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, exists, select
+
+from faultwright.errors import Conflict, NotFound, clip
+from faultwright.record import EXIT_CODES, Event
+from faultwright.run_document import RunSummary
+from faultwright.store.database import insert_new
+from faultwright.store.tables import events, run_evidence, run_labels, runs
+from faultwright.submission import RunFilter
+
+RunRow = Row[Any]
+LIVE = runs.c.state.in_(["queued", "running", "waiting"])
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def add(connection: Connection, digests: Iterable[str], **values: Any) -> RunRow:
+    """Returns the earlier run instead, if one has this submitter and idempotency key."""
+    insert_new(connection, runs, [values])
+    row = connection.execute(select(runs).where(runs.c.id == values["id"])).first()
+    if row is None:
+        earlier = by_key(connection, values["submitted_by"], values["idempotency_key"])
+        assert earlier
+        return earlier
+    labels = [{"seq": row.seq, "key": key, "value": value} for key, value in row.labels.items()]
+    insert_new(connection, run_labels, labels)
+    refer(connection, row.id, digests)
+    return row
+
+
+def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
+    same = (runs.c.submitted_by == submitter, runs.c.idempotency_key == key)
+    return connection.execute(select(runs).where(*same)).first()
+
+
+def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
+    """By its id, or by four or more characters that start only one id."""
+    query = select(runs).with_for_update() if lock else select(runs)
+    found = connection.execute(query.where(runs.c.id == run)).all()
+    if not found and len(run) >= 4 and run.isalnum():
+        found = connection.execute(query.where(runs.c.id.between(run, run + "z")).limit(2)).all()
+    if not found:
+        raise NotFound(f"there is no run {clip(run, 80)!r}")
+    if len(found) > 1:
+        raise Conflict(f"several runs start with {run!r}. Give more of the id")
+    return found[0]
+
+
+def unfinished(connection: Connection) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for row in connection.execute(select(runs.c.owner, runs.c.id).where(LIVE).order_by(runs.c.seq)):
+        found.setdefault(row.owner, []).append(row.id)
+    return found
+
+
+def change(connection: Connection, run: str, **values: Any) -> None:
+    connection.execute(runs.update().where(runs.c.id == run), values)
+
+
+def append(connection: Connection, run: str, new: Sequence[Event]) -> None:
+    """The caller holds the run's row, so a reader that follows `seq` misses none."""
+    insert_new(
+        connection,
+        events,
+        [{"run": run, "key": e.key, "body": e.model_dump_json(exclude_defaults=True)} for e in new],
+    )
+    refer(connection, run, (digest for event in new for digest in event.evidence.values()))
+
+
+def refer(connection: Connection, run: str, digests: Iterable[str]) -> None:
+    insert_new(connection, run_evidence, [{"run": run, "digest": digest} for digest in set(digests)])
+
+
+def refers(connection: Connection, run: str, digest: str) -> bool:
+    return bool(
+        connection.scalar(select(exists().where(run_evidence.c.run == run, run_evidence.c.digest == digest)))
+    )
+
+
+def history(
+    connection: Connection, run: str, after: int = 0, limit: int | None = None
+) -> list[tuple[int, Event]]:
+    query = select(events.c.seq, events.c.body).where(events.c.run == run, events.c.seq > after)
+    rows = connection.execute(query.order_by(events.c.seq).limit(limit))
+    return [(row.seq, Event.model_validate_json(row.body)) for row in rows]
+
+
+def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
+    """Newest first, with one row more than the limit if there is a next page."""
+    query, order = select(runs), runs.c.seq
+    for position, label in enumerate(wanted.label):
+        key, has_value, value = label.partition("=")
+        labels = run_labels.alias()
+        query = query.join(labels, labels.c.seq == runs.c.seq).where(labels.c.key == key)
+        if has_value:
+            query = query.where(labels.c.value == value)
+        if position == 0:
+            # Walking the label's own index finds a page without reading the other runs.
+            order = labels.c.seq
+    for column in ("state", "outcome", "rig"):
+        if chosen := getattr(wanted, column):
+            query = query.where(runs.c[column] == chosen)
+    if wanted.since:
+        query = query.where(runs.c.created_at >= wanted.since)
+    if wanted.until:
+        query = query.where(runs.c.created_at < wanted.until)
+    if wanted.cursor:
+        query = query.where(order < int(wanted.cursor))
+    return connection.execute(query.order_by(order.desc()).limit(wanted.limit + 1)).all()
+
+
+def summary(row: RunRow) -> RunSummary:
+    values = {name: value for name, value in row._mapping.items() if name in RunSummary.model_fields}
+    values["rig"] = row.rig or (row.needs or {}).get("rig")
+    return RunSummary(**values, exit_code=EXIT_CODES.get(row.outcome))

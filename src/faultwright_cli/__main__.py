@@ -1,0 +1,3 @@
+from faultwright_cli.main import main
+
+main()

@@ -1,0 +1,85 @@
+"""Commands about rigs."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from faultwright.errors import FaultwrightError
+from faultwright_cli.options import AsJson, Finished, Server
+
+if TYPE_CHECKING:
+    from faultwright.backend import Backend
+
+app = typer.Typer(invoke_without_command=True)
+RigName = Annotated[str, typer.Argument(metavar="RIG")]
+
+
+def _server(context: typer.Context, server: str | None) -> str | None:
+    """`--server` may stand before or after the subcommand."""
+    return server or (context.parent.params.get("server") if context.parent else None)
+
+
+def _backend(context: typer.Context, server: str | None) -> "Backend":
+    from faultwright_cli import wiring
+
+    return wiring.open_backend(_server(context, server))
+
+
+@app.callback()
+def rigs(context: typer.Context, server: Server = None, as_json: AsJson = False) -> None:
+    """List, quarantine, release and hold rigs."""
+    if context.invoked_subcommand is None:
+        list_rigs(context, server, as_json)
+
+
+@app.command("list")
+def list_rigs(context: typer.Context, server: Server = None, as_json: AsJson = False) -> None:
+    """Show each rig with its state and its queue."""
+    from faultwright_cli import listing
+
+    listing.list_rigs(_backend(context, server).rigs(), as_json=as_json)
+
+
+@app.command()
+def quarantine(
+    context: typer.Context,
+    rig: RigName,
+    reason: Annotated[str, typer.Option(metavar="TEXT")] = "no reason was given",
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start no further run on a rig. One that has it goes on."""
+    from faultwright_cli import listing
+
+    listing.list_rigs([_backend(context, server).quarantine(rig, reason)], as_json=as_json)
+
+
+@app.command()
+def release(context: typer.Context, rig: RigName, server: Server = None, as_json: AsJson = False) -> None:
+    """Vouch for a rig: lift its quarantine and any hold."""
+    from faultwright_cli import listing
+
+    listing.list_rigs([_backend(context, server).release(rig)], as_json=as_json)
+
+
+@app.command()
+def hold(
+    context: typer.Context,
+    rig: RigName,
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    expires: Annotated[
+        str, typer.Option(metavar="TIME", help="How long the hold outlives this process.")
+    ] = "1h",
+    server: Server = None,
+) -> None:
+    """Keep a rig for a command, and for the runs that the command starts. Exits as the command does."""
+    from faultwright.fields import parse_duration
+    from faultwright_cli.holding import run_holding
+
+    try:
+        seconds = parse_duration(expires)
+    except ValueError as error:
+        raise FaultwrightError(f"--expires: {error}") from None
+    if seconds < 1:
+        raise FaultwrightError("--expires: it must be at least 1s")
+    raise Finished(run_holding(_backend(context, server), _server(context, server), rig, seconds, command))

@@ -1,0 +1,89 @@
+"""Commands that start runs, and take up interrupted ones."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from faultwright.errors import FaultwrightError
+from faultwright_cli.options import AsJson, Finished, Junit, Lab, Paths, Server, Workdir, scenario_files
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    paths: Paths,
+    lab: Lab = None,
+    workdir: Workdir = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+    server: Server = None,
+    rig: Annotated[str | None, typer.Option(metavar="NAME", help="Run on this rig.")] = None,
+    each_rig: Annotated[
+        str | None, typer.Option(metavar="TAG", help="Run once on each rig with this tag.")
+    ] = None,
+    priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first in a rig's queue.")] = 0,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")
+    ] = None,
+    on_unanswered: Annotated[
+        Literal["wait", "incomplete"] | None,
+        typer.Option(
+            help="Whether a run may wait for a person. Default: not if local and without a terminal."
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs", "-j", metavar="N", min=1, max=1000, help="Local runs at once. Default: the cores."
+        ),
+    ] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")] = False,
+) -> None:
+    """Run scenarios, here or on a service. The exit code is the highest of theirs."""
+    from faultwright.settings import Settings
+    from faultwright_cli import running
+    from faultwright_cli.results import Results
+
+    results = Results(as_json, junit, workdir)
+    if rig and each_rig:
+        raise FaultwrightError("give either --rig or --each-rig")
+    settings = Settings.load()
+    options = running.run_options(
+        label or [],
+        rig=rig,
+        priority=priority,
+        on_unanswered=on_unanswered,
+        hold=os.environ.get("FAULTWRIGHT_HOLD"),
+    )
+    request = running.Request(settings, context.obj, scenario_files(paths), options, each_rig, results)
+    if server := server or settings.server:
+        if lab:
+            raise FaultwrightError(
+                f"--lab is for a local run. On {server}, the lab hosts have the inventories"
+            )
+        raise Finished(request.on_service(server, detach=detach))
+    if detach:
+        raise FaultwrightError("--detach needs --server: a local run lives in this process")
+    raise Finished(request.here(lab, jobs or os.cpu_count() or 1))
+
+
+@app.command()
+def resume(
+    context: typer.Context,
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Default: every interrupted run.")
+    ] = None,
+    lab: Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory, if it has moved.")] = None,
+    workdir: Workdir = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+) -> None:
+    """Continue interrupted local runs."""
+    from faultwright_cli import running
+    from faultwright_cli.results import Results
+
+    raise Finished(running.resume(context.obj, run, lab, Results(as_json, junit, workdir)))

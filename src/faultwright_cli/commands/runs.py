@@ -1,0 +1,103 @@
+"""Commands about runs that exist."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from faultwright_cli import terminal
+from faultwright_cli.options import AsJson, Finished, Junit, RunId, Server, Workdir
+
+app = typer.Typer()
+
+
+@app.command()
+def runs(
+    server: Server = None,
+    as_json: AsJson = False,
+    state: Literal["queued", "running", "waiting", "finished"] | None = None,
+    outcome: Literal["passed", "failed", "incomplete"] | None = None,
+    rig: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="An ISO time, or an age such as 12h.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most runs to list.")] = 50,
+) -> None:
+    """List runs, newest first."""
+    from faultwright_cli import listing, wiring
+
+    wanted = listing.run_filter(
+        state=state, outcome=outcome, rig=rig, label=label or [], since=since, until=until
+    )
+    listing.list_runs(wiring.open_backend(server), wanted, limit, as_json=as_json)
+
+
+@app.command()
+def show(
+    run: RunId, server: Server = None, as_json: AsJson = False, junit: Junit = None, workdir: Workdir = None
+) -> None:
+    """Show a run as it stands. `wait` gives its exit code too."""
+    from faultwright_cli import wiring
+    from faultwright_cli.results import Results
+
+    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir)
+    results.add(backend, backend.run(run))
+    results.write_reports()
+
+
+@app.command()
+def wait(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...")],
+    server: Server = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+    workdir: Workdir = None,
+) -> None:
+    """Follow runs to their end, and exit as `run` would. An interrupt leaves them running."""
+    from faultwright_cli import wiring
+    from faultwright_cli.results import Results
+    from faultwright_cli.watch import Watch
+
+    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir)
+    found = list({run.id: run for run in map(backend.run, runs)}.values())
+    for run in found:
+        if run.waiting_for:
+            terminal.err(f"run {run.id} is waiting for {run.waiting_for}")
+    watch = Watch(backend, cancels=False)
+    with watch.heeding_signals():
+        results.follow(backend, watch, found, "wait")
+    raise Finished(results.close())
+
+
+@app.command()
+def cancel(run: RunId, server: Server = None, as_json: AsJson = False) -> None:
+    """Stop a run. It restores its substrate and ends incomplete."""
+    from faultwright_cli import wiring
+
+    found = wiring.open_backend(server).cancel(run)
+    if as_json:
+        terminal.out(found.model_dump_json(ensure_ascii=True))
+    if found.state == "finished":
+        words = f"has finished: {found.outcome}"
+    else:
+        words = f"is cancelled, and ends after {found.waiting_for or 'its restore'}"
+    terminal.write(sys.stderr if as_json else sys.stdout, f"run {found.id} {words}")
+
+
+@app.command()
+def decide(
+    run: RunId,
+    decision: Annotated[Literal["landed", "not_landed", "continue", "abort"], typer.Argument()],
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a waiting run."""
+    from faultwright_cli import wiring
+
+    found = wiring.open_backend(server).decide(run, decision, note)
+    terminal.out(
+        found.model_dump_json(ensure_ascii=True) if as_json else f"run {found.id}: recorded {decision}"
+    )

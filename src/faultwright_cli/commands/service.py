@@ -1,0 +1,36 @@
+"""Commands that keep running: the service and its lab hosts."""
+
+from typing import Annotated
+
+import typer
+
+from faultwright_cli.options import Lab, Server
+
+app = typer.Typer()
+
+
+def _port(purpose: str) -> object:
+    return typer.Option(metavar="N", min=0, max=65535, help=f"The port of {purpose}. 0 picks a free one.")
+
+
+@app.command()
+def up(
+    context: typer.Context,
+    port: Annotated[int, _port("the API")] = 8765,
+    temporal_port: Annotated[int, _port("Temporal")] = 7233,
+    ui_port: Annotated[int, _port("the Temporal UI")] = 8233,
+    lab: Lab = None,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Run no lab host in this process.")] = False,
+) -> None:
+    """Start the whole service on loopback: Temporal with its UI, the API and a lab host."""
+    from faultwright_cli.up import Ports, run_up
+
+    run_up(context.obj.catalog(), Ports(port, temporal_port, ui_port), lab, worker=not no_worker)
+
+
+@app.command()
+def worker(context: typer.Context, lab: Lab = None, server: Server = None) -> None:
+    """Serve as a lab host of a service. SIGTERM lets the steps in hand finish."""
+    from faultwright_cli.lab_host import run_worker
+
+    run_worker(context.obj.catalog(), lab, server)

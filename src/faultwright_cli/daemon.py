@@ -1,0 +1,43 @@
+"""What the commands that keep running have in common."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from faultwright import durable
+from faultwright.errors import FaultwrightError
+from faultwright_cli import terminal
+
+
+def claim_folder(folder: Path, what: str) -> int:
+    """The lock is held until the process ends."""
+    if (lock := durable.wait_lock(folder / "lock", 2)) is None:
+        raise FaultwrightError(f"another {what} is using {folder}. Stop it, or set another FAULTWRIGHT_HOME")
+    return lock
+
+
+def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
+    """Run `main` with an event that SIGINT or SIGTERM sets. A second signal ends the process at once."""
+
+    async def run() -> None:
+        stop = asyncio.Event()
+
+        def signalled() -> None:
+            if stop.is_set():
+                os._exit(2)
+            terminal.err("Stopping, once the steps in hand have finished. Runs go on at the next start")
+            stop.set()
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, signalled)
+        await main(stop)
+
+    try:
+        asyncio.run(run())
+    except BaseExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None

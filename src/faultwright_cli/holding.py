@@ -1,0 +1,44 @@
+"""Runs a command while a rig is held."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+from faultwright.backend import Backend
+from faultwright.errors import FaultwrightError, Unavailable
+from faultwright_cli import terminal
+
+
+def run_holding(backend: Backend, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
+    """The hold is renewed while we live, so it expires only if we die or cannot reach the service."""
+    hold = backend.hold(rig, seconds)
+    try:
+        if not hold.granted:
+            terminal.err(f"Waiting for the run that has rig {rig}")
+        while not hold.granted:
+            time.sleep(0.25)
+            hold = backend.hold(rig, seconds, hold.id)
+        if why := next(each.quarantine for each in backend.rigs() if each.name == rig):
+            terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
+        ours = {"FAULTWRIGHT_HOLD": hold.id, **({"FAULTWRIGHT_SERVER": server} if server else {})}
+        process = subprocess.Popen(command, env={**os.environ, **ours})
+        # The rig stays held until the command has ended: it may be half-way through a flash.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+        lost = False
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(min(seconds / 4, 30))
+            try:
+                if not lost:
+                    backend.hold(rig, seconds, hold.id)
+            except Unavailable:
+                continue
+            except FaultwrightError as error:
+                lost = True
+                terminal.err(f"faultwright: {error}. Other runs may now start on it")
+        return 2 if lost or process.returncode < 0 else process.returncode
+    finally:
+        backend.end_hold(rig, hold.id)

@@ -1,0 +1,97 @@
+"""Lists of runs and rigs, as tables or JSON lines."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import ValidationError
+
+from faultwright.backend import Backend
+from faultwright.contracts import Rig
+from faultwright.errors import FaultwrightError, clip
+from faultwright.fields import parse_duration
+from faultwright.record import now
+from faultwright.run_document import RunSummary
+from faultwright.submission import RunFilter
+from faultwright_cli import terminal
+
+
+def run_filter(since: str | None, until: str | None, **conditions: Any) -> RunFilter:
+    try:
+        return RunFilter(since=_moment("--since", since), until=_moment("--until", until), **conditions)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise FaultwrightError(f"--{first['loc'][0]}: {first['msg']}") from None
+
+
+def _moment(flag: str, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        try:
+            return now() - timedelta(seconds=parse_duration(text))
+        except ValueError:
+            raise FaultwrightError(
+                f"{flag}: {text!r} is neither an ISO time nor an age such as 12h"
+            ) from None
+
+
+def list_runs(backend: Backend, wanted: RunFilter, limit: int, *, as_json: bool) -> None:
+    found: list[RunSummary] = []
+    cursor: str | None = None
+    while len(found) < limit and (cursor or not found):
+        page = backend.runs(
+            wanted.model_copy(update={"cursor": cursor, "limit": min(limit - len(found), 500)})
+        )
+        found, cursor = found + page.runs, page.next
+        if not page.runs:
+            break
+    if as_json:
+        for run in found:
+            terminal.out(run.model_dump_json(ensure_ascii=True))
+    elif found:
+        terminal.table([("RUN", "CREATED", "STATUS", "RIG", "NAME", ""), *map(_run_row, found)])
+    else:
+        terminal.err("No runs.")
+    if cursor:
+        terminal.err("There are more. Raise --limit to see them.")
+
+
+def _run_row(run: RunSummary) -> tuple[str, ...]:
+    now_at = (
+        f"waiting for {run.waiting_for}"
+        if run.waiting_for
+        else run.question.text
+        if run.question
+        else run.progress
+    )
+    created = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
+    return (
+        run.id,
+        created,
+        run.outcome or run.state,
+        run.rig or "-",
+        clip(run.name, 60),
+        clip(now_at or "", 90),
+    )
+
+
+def list_rigs(rigs: list[Rig], *, as_json: bool) -> None:
+    if as_json:
+        for rig in rigs:
+            terminal.out(rig.model_dump_json(ensure_ascii=True))
+    elif rigs:
+        terminal.table([("RIG", "HOST", "STATE", "TIERS", "TAGS", "QUEUE", ""), *map(_rig_row, rigs)])
+    else:
+        terminal.err("No rigs. A lab host registers those of its inventory: faultwright worker --lab FILE")
+
+
+def _rig_row(rig: Rig) -> tuple[str, ...]:
+    notes = [
+        rig.run and f"run {rig.run}",
+        f"held by {hold.by} until {hold.expires.astimezone():%Y-%m-%d %H:%M}" if (hold := rig.hold) else None,
+        rig.quarantine,
+    ]
+    tiers, tags = ",".join(rig.tiers), ",".join(rig.tags) or "-"
+    return rig.name, rig.host, rig.state, tiers, tags, str(len(rig.queue)), "; ".join(filter(None, notes))

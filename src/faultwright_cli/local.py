@@ -1,0 +1,142 @@
+"""The stack of a local `run`: its own Temporal server and lab host, in a folder that outlives a crash."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from faultwright import durable
+from faultwright.catalog import Catalog
+from faultwright.errors import FaultwrightError
+from faultwright.reaper import Reaper
+from faultwright.record import Wire
+from faultwright.settings import Settings
+from faultwright_cli import wiring
+from faultwright_cli.temporal_binary import find_temporal
+from faultwright_cli.temporal_server import TemporalServer
+
+if TYPE_CHECKING:
+    from faultwright_worker.lab.station import Station
+
+
+class Invocation(Wire):
+    """How `run` was called, so that `resume` can do the same from anywhere."""
+
+    version: int = 1
+    plugins: list[str] = []
+    installed: bool = True
+    lab: Path | None = None
+    folder: Path = Path()
+    jobs: int = 1
+
+    def catalog(self) -> Catalog:
+        specs = [
+            str(self.folder / spec) if ".py" in spec or ".toml" in spec else spec for spec in self.plugins
+        ]
+        return Catalog.load(specs, installed=self.installed)
+
+
+class LocalStack:
+    """Entering it spawns Temporal, which boots while the rest is imported. `serve` starts the workers."""
+
+    def __init__(
+        self, settings: Settings, invocation: Invocation, catalog: Catalog, owner: str | None = None
+    ) -> None:
+        self._settings, self._invocation, self._catalog = settings, invocation, catalog
+        self._inventory = wiring.load_inventory(invocation.lab, catalog)
+        self._owner = owner or wiring.LOCAL + secrets.token_hex(6)
+        self._folder = folder_of(settings, self._owner)
+        self._stop: Callable[[], object] = lambda: None
+        self._stopping = False
+        self._thread: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        settings = self._settings
+        binary = find_temporal(settings.temporal_bin)
+        wiring.make_home(settings)
+        if (lock := durable.wait_lock(self._folder / "lock", 5)) is None:
+            raise FaultwrightError(f"another process is already running what is in {self._folder}")
+        self._lock, self._reaper = lock, Reaper()
+        self._server = TemporalServer(binary, self._folder, self._reaper, keep_fds=[lock])
+        try:
+            self._server.start()
+            durable.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
+            attended = sys.stdin is not None and sys.stdin.isatty()
+            self.desk = wiring.open_desk(settings, self._catalog, owner=self._owner, attended=attended)
+            fields: dict[str, Any] = {"local": True, "shares_evidence": True, "base": self._invocation.folder}
+            parts = (self._catalog, self._inventory, self.desk, self._reaper)
+            self._station = wiring.make_station(
+                settings, self._folder, *parts, slots=self._invocation.jobs, **fields
+            )
+            self._station.register()
+        except BaseException:
+            self._release()
+            raise
+        return self
+
+    def serve(self, failed: Callable[[BaseException], None]) -> None:
+        def run() -> None:
+            try:
+                asyncio.run(self._serve(self._station))
+            except BaseException as error:
+                while isinstance(error, BaseExceptionGroup):
+                    error = error.exceptions[0]
+                failed(error)
+
+        self._thread = threading.Thread(target=run, name="stack", daemon=True)
+        self._thread.start()
+
+    async def _serve(self, station: "Station") -> None:
+        from faultwright_worker.lab.worker import LabWorker
+        from faultwright_worker.service import run_control
+
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        self._stop = lambda: loop.call_soon_threadsafe(stop.set)
+        client = await self._server.connect(**wiring.temporal_options())
+        if self._stopping:
+            return
+        async with asyncio.TaskGroup() as group:
+            supervising = group.create_task(self._server.supervise())
+            group.create_task(LabWorker(station, client).run(stop))
+            group.create_task(run_control(self.desk, client, stop, host_timeout=self._settings.host_timeout))
+            await stop.wait()
+            supervising.cancel()
+
+    def __exit__(self, *_: object) -> None:
+        from faultwright.store import hosts
+
+        unfinished = True
+        try:
+            unfinished = self._owner in self.desk.unfinished()
+            if not unfinished:
+                self._stopping = True
+                if self._thread and self._thread.is_alive():
+                    self._stop()
+                    self._thread.join(5)
+                with self.desk.database.write() as connection:
+                    hosts.forget(connection, self._owner)
+        finally:
+            self._release(remove=not unfinished)
+
+    def _release(self, *, remove: bool = False) -> None:
+        self._server.stop()
+        self._reaper.close()
+        if remove:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        os.close(self._lock)
+
+
+def folder_of(settings: Settings, owner: str) -> Path:
+    return settings.home / "local" / owner.removeprefix(wiring.LOCAL)
+
+
+def recall(settings: Settings, owner: str) -> Invocation | None:
+    try:
+        return Invocation.model_validate_json((folder_of(settings, owner) / "invocation.json").read_bytes())
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,81 @@
+"""The `faultwright` command. It exits 1 only when a verdict disagreed, never for trouble of its own."""
+
+import io
+import os
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from faultwright import __version__
+from faultwright.errors import FaultwrightError, explain
+from faultwright_cli import terminal
+from faultwright_cli.commands import demo, rigs, run, runs, scenarios, service
+from faultwright_cli.options import Finished, Plugins
+
+app = typer.Typer(
+    help="Inject faults, take captures, and check that the referee reached the verdict it should have.\n\n"
+    "Exit codes: 0 every expectation held, 1 a verdict disagreed, 2 nothing was proved.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (scenarios, run, runs, demo, service):
+    app.add_typer(group.app)
+app.add_typer(rigs.app, name="rigs")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        terminal.out(f"faultwright {__version__}")
+        raise Finished(0)
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="Load a vertical: a module, module:name or file.py. Repeatable."),
+    ] = None,
+    no_entry_points: Annotated[
+        bool, typer.Option("--no-entry-points", help="Ignore installed verticals.")
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    context.obj = Plugins(tuple(plugin or ()), installed=not no_entry_points)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(_status())
+
+
+def _status() -> int:
+    try:
+        app(prog_name="faultwright")
+    except Finished as finished:
+        return finished.status
+    except SystemExit as leaving:
+        return 2 if leaving.code else 0
+    except FaultwrightError as error:
+        terminal.err(f"faultwright: {error}")
+    except OSError as error:
+        terminal.err(
+            f"faultwright: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+        )
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:
+        if os.environ.get("FAULTWRIGHT_DEBUG"):
+            traceback.print_exc()
+        terminal.err(f"faultwright: internal error: {explain(error)}. FAULTWRIGHT_DEBUG=1 shows where")
+    return 2

@@ -1,0 +1,92 @@
+"""What several commands take, and how they end."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from faultwright.errors import FaultwrightError
+from faultwright.settings_file import PREFIX, settings_file
+
+if TYPE_CHECKING:
+    from faultwright.catalog import Catalog
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scenario files, or folders of them.")]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The service to use. Default: FAULTWRIGHT_SERVER, else none."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one document a line.")]
+Lab = Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory of this host's rigs.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
+Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the captures and reports here.")]
+
+
+class Finished(BaseException):
+    """Ends a command with this exit code. No other way of leaving can give 1."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Plugins:
+    given: tuple[str, ...] = ()
+    installed: bool = True
+
+    def specs(self) -> list[str]:
+        """Those of the settings, then those of the command line."""
+        configured = os.environ.get(f"{PREFIX}PLUGINS", "")
+        if not configured and settings_file():
+            from faultwright.settings import Settings
+
+            configured = Settings.load().plugins
+        specs: list[str] = []
+        for part in filter(None, map(str.strip, configured.replace(",", os.pathsep).split(os.pathsep))):
+            # In `file.py:name` the colon is no separator.
+            if specs and specs[-1].endswith(".py") and part.isidentifier() and not _importable(part):
+                specs[-1] += f":{part}"
+            else:
+                specs.append(part)
+        return [*specs, *self.given]
+
+    def catalog(self) -> "Catalog":
+        from faultwright.catalog import Catalog
+
+        return Catalog.load(self.specs(), installed=self.installed)
+
+    def arguments(self) -> list[str]:
+        """For another `faultwright` process."""
+        return [f"--plugin={spec}" for spec in self.given] + ([] if self.installed else ["--no-entry-points"])
+
+
+def _importable(name: str) -> bool:
+    from importlib.util import find_spec
+
+    return find_spec(name) is not None
+
+
+def scenario_files(paths: list[Path]) -> list[Path]:
+    """A folder stands for the `.yaml` and `.yml` files in it and below it, hidden ones aside."""
+    found: list[Path] = []
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
+            found.append(path)
+            continue
+        inside = []
+        for folder, folders, names in os.walk(path, onerror=_unreadable):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            inside += [
+                Path(folder, n) for n in names if n.lower().endswith((".yaml", ".yml")) and n[0] != "."
+            ]
+        if not inside:
+            raise FaultwrightError(f"{path}: this folder holds no .yaml or .yml file")
+        found += sorted(inside)
+    return found
+
+
+def _unreadable(error: OSError) -> None:
+    raise error

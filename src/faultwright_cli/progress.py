@@ -1,0 +1,85 @@
+"""Shows runs as they go, on standard error: live on a terminal, and as plain lines in a pipe."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from faultwright.errors import clip
+from faultwright.record import Event
+from faultwright.run_document import Run
+from faultwright_cli import terminal
+
+_SILENT = {"submitted", "finished", "output"}
+_FLEETING = {"captured", "started", "prepared"}
+"""On a terminal these show only until the next event."""
+
+
+class Progress:
+    def __init__(self, runs: list[Run]) -> None:
+        several = len(runs) > 1
+        self._prefixes = {run.id: f"[{_title(run)}] " if several else "" for run in runs}
+        self._latest: dict[str, str] = {}
+        self._live = None
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(
+                console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+            )
+
+    def event(self, run: str, event: Event) -> None:
+        if event.type == "finished":
+            self._latest.pop(run, None)
+        if event.type in _SILENT:
+            return
+        line = self._prefixes[run] + _words(event)
+        self._latest[run] = line
+        if event.question:
+            del self._latest[run]
+        if self._live and event.type in _FLEETING:
+            self._draw()
+        else:
+            self.say(line)
+
+    def say(self, line: str) -> None:
+        with self.aside():
+            terminal.err(line)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Take the live lines away while something else is printed."""
+        self.close()
+        yield
+        self._draw()
+
+    def close(self) -> None:
+        if self._live:
+            with suppress(OSError):
+                self._live.stop()
+
+    def _draw(self) -> None:
+        if self._live and self._latest:
+            from rich.console import Group
+            from rich.spinner import Spinner
+            from rich.text import Text
+
+            width = self._live.console.width - 3
+            lines = (clip(terminal.harmless(" ".join(line.split())), width) for line in self._latest.values())
+            with suppress(OSError):
+                self._live.update(Group(*(Spinner("dots", Text(line, "dim")) for line in lines)))
+                self._live.start(refresh=True)
+
+
+def _title(run: Run) -> str:
+    return clip(" ".join(run.name.split()), 40) + (f" on {run.rig}" if run.rig else "")
+
+
+def _words(event: Event) -> str:
+    if event.type == "phase":
+        return f"phase {event.phase}: {event.message}"
+    if event.result and event.result.mismatches:
+        return f"  MISMATCH {event.message}"
+    if event.question:
+        return f"WAITING: {event.message}"
+    return f"  {event.message}" if event.phase else event.message

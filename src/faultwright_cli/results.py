@@ -1,0 +1,74 @@
+"""Where a command's finished runs go: the console, report files, and the exit code."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from faultwright.backend import Backend
+from faultwright.errors import FaultwrightError, count
+from faultwright.reports import junit
+from faultwright.run_document import Run
+from faultwright_cli import summary, terminal
+from faultwright_cli.watch import Abandoned, Watch
+
+
+@dataclass
+class Results:
+    as_json: bool = False
+    junit: Path | None = None
+    workdir: Path | None = None
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """Hours of work must not end at a path that cannot be written, or beside an earlier green report."""
+        try:
+            if self.workdir:
+                self.workdir.mkdir(parents=True, exist_ok=True)
+            if self.junit:
+                self.junit.parent.mkdir(parents=True, exist_ok=True)
+                self.junit.write_bytes(b"")
+        except OSError as error:
+            raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
+
+    def follow(self, backend: Backend, watch: Watch, runs: list[Run], way_back: str) -> None:
+        """`way_back` is the command that takes up runs which the user leaves."""
+        self.expect(runs)
+        try:
+            watch.until_finished(runs, lambda run: self.add(backend, run))
+        except Abandoned as left:
+            terminal.err(f"Left unfinished. Go on with: faultwright {way_back} {str(left).split()[0]}")
+        finally:
+            self.write_reports()
+
+    def expect(self, runs: list[Run]) -> None:
+        self.runs.update({run.id: run for run in runs})
+        self.write_reports()
+
+    def add(self, backend: Backend, run: Run) -> None:
+        self.runs[run.id] = run
+        summary.show(run, backend.locate, sys.stderr if self.as_json else sys.stdout)
+        if self.as_json:
+            terminal.out(run.model_dump_json(ensure_ascii=True))
+        if self.workdir:
+            self._copy_evidence(backend, run, self.workdir / run.id if len(self.runs) > 1 else self.workdir)
+
+    def write_reports(self) -> None:
+        if self.junit and self.runs:
+            self.junit.write_bytes(junit.render(list(self.runs.values())))
+
+    def close(self) -> int:
+        """The highest exit code. A run that has not finished has proved nothing."""
+        codes = [2 if run.exit_code is None else run.exit_code for run in self.runs.values()]
+        if len(codes) > 1:
+            tally = f"{codes.count(0)} passed, {codes.count(1)} failed, {codes.count(2)} incomplete"
+            terminal.write(sys.stderr if self.as_json else sys.stdout, f"{count(len(codes), 'run')}: {tally}")
+        return max(codes, default=2)
+
+    def _copy_evidence(self, backend: Backend, run: Run, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for name, digest in run.evidence.items():
+            if "/" not in name:
+                try:
+                    (folder / name).write_bytes(backend.evidence(run.id, digest))
+                except (FaultwrightError, OSError) as error:
+                    terminal.err(f"faultwright: {folder / name} was not written: {error}")

@@ -1,0 +1,134 @@
+"""What `run` and `resume` do."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from faultwright.catalog import Catalog
+from faultwright.errors import FaultwrightError
+from faultwright.scenario.bundle import Bundle
+from faultwright.settings import Settings
+from faultwright.submission import RunOptions
+from faultwright_cli import submitting, terminal, wiring
+from faultwright_cli.local import Invocation, LocalStack, recall
+from faultwright_cli.options import Plugins
+from faultwright_cli.results import Results
+from faultwright_cli.submitting import Refused
+from faultwright_cli.watch import Watch
+
+
+def run_options(labels: list[str], **options: Any) -> RunOptions:
+    pairs = [label.partition("=") for label in labels]
+    if wrong := next((key + sign for key, sign, _ in pairs if not (key and sign)), None):
+        raise FaultwrightError(f"--label {wrong!r} must look like KEY=VALUE")
+    try:
+        return RunOptions(labels={key: value for key, _, value in pairs}, **options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = str(first["loc"][0]).removesuffix("s").replace("_", "-")
+        raise FaultwrightError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    plugins: Plugins
+    files: list[Path]
+    options: RunOptions
+    each_rig: str | None
+    results: Results
+
+    def here(self, lab: Path | None, jobs: int) -> int:
+        catalog, results = self.plugins.catalog(), self.results
+        scenarios = [submitting.read(file, catalog, remote=False) for file in self.files]
+        if not any(isinstance(each, Bundle) for each in scenarios):
+            desk = wiring.open_desk(self.settings, catalog)
+            for each in scenarios:
+                assert isinstance(each, Refused)
+                results.add(desk, desk.refuse(each.name, each.reason, self.options))
+            results.write_reports()
+            return results.close()
+        invocation = Invocation(
+            plugins=self.plugins.specs(),
+            installed=self.plugins.installed,
+            lab=lab and lab.absolute(),
+            folder=Path.cwd(),
+            jobs=jobs,
+        )
+        wiring.start_logging()
+        with LocalStack(self.settings, invocation, catalog) as stack:
+            desk, watch = stack.desk, Watch(stack.desk, cancels=True)
+            stack.serve(watch.fail)
+            ours = [name for host in desk.hosts() for name in host.rigs]
+            each_rig = submitting.on_each_rig(desk, self.options, self.each_rig, ours)
+            with watch.heeding_signals():
+                runs, refused = submitting.submit(desk, watch, scenarios, each_rig)
+                runs += [desk.refuse(each.name, each.reason, self.options) for each in refused]
+                results.follow(desk, watch, runs, "resume")
+        return results.close()
+
+    def on_service(self, server: str, *, detach: bool) -> int:
+        catalog, results = self.plugins.catalog(), self.results
+        scenarios = [submitting.read(file, catalog, remote=True) for file in self.files]
+        client = wiring.open_client(self.settings, server)
+        watch = Watch(client, cancels=True)
+        each_rig = submitting.on_each_rig(client, self.options, self.each_rig)
+        with watch.heeding_signals():
+            runs, refused = submitting.submit(client, watch, scenarios, each_rig)
+            results.expect(runs)
+            for each in refused:
+                results.add(
+                    client, each.document().model_copy(update={"id": f"refused-{secrets.token_hex(4)}"})
+                )
+            if detach and not watch.interrupted:
+                for run in runs:
+                    terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)
+                results.write_reports()
+                return 2 if refused else 0
+            for run in runs:
+                terminal.err(
+                    f"run {run.id}: {run.name}"
+                    + (f"  {run.links.temporal_ui}" if run.links.temporal_ui else "")
+                )
+            results.follow(client, watch, runs, "wait")
+        return results.close()
+
+
+def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
+    settings = Settings.load()
+    desk = wiring.open_desk(settings, Catalog.of())
+    owners = {owner: runs for owner, runs in desk.unfinished().items() if owner.startswith(wiring.LOCAL)}
+    if run:
+        found = desk.run(run)
+        if found.state == "finished":
+            results.add(desk, found)
+            results.write_reports()
+            return results.close()
+        owners = {owner: runs for owner, runs in owners.items() if found.id in runs}
+        if not owners:
+            raise FaultwrightError(f"run {found.id} belongs to the service, and goes on when that is started")
+    else:
+        owners = {owner: runs for owner, runs in owners.items() if desk.interrupted(owner)}
+        if not owners:
+            raise FaultwrightError("no local run is interrupted, so there is nothing to resume")
+    wiring.start_logging()
+    # An owner whose runs only queue may be waiting for a rig that another of them has.
+    for owner in sorted(
+        owners, key=lambda each: all(desk.summary(run).state == "queued" for run in owners[each])
+    ):
+        invocation = recall(settings, owner) or Invocation(
+            plugins=plugins.specs(), installed=plugins.installed
+        )
+        if lab:
+            invocation = invocation.model_copy(update={"lab": lab.absolute()})
+        with LocalStack(settings, invocation, invocation.catalog(), owner) as stack:
+            watch = Watch(stack.desk, cancels=True)
+            stack.serve(watch.fail)
+            with watch.heeding_signals():
+                results.follow(stack.desk, watch, [stack.desk.run(each) for each in owners[owner]], "resume")
+        if watch.interrupted:
+            break
+    return results.close()

@@ -1,0 +1,77 @@
+"""Turns the paths on a command line into runs, here or on a service."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultwright.backend import Backend
+from faultwright.catalog import Catalog
+from faultwright.errors import FaultwrightError, Unavailable, UnknownName
+from faultwright.record import now
+from faultwright.run_document import Run
+from faultwright.scenario.bundle import Bundle, OnDisk
+from faultwright.scenario.text import ScenarioError
+from faultwright.submission import RunOptions
+from faultwright_cli.watch import Watch
+
+
+@dataclass(frozen=True)
+class Refused:
+    name: str
+    reason: str
+
+    def document(self) -> Run:
+        """For a scenario that never reached the service, and so has no id."""
+        at = now()
+        unproved = {"state": "finished", "outcome": "incomplete", "exit_code": 2, "reason": self.reason}
+        return Run.model_validate(
+            {"id": "", "name": self.name, "created_at": at, "finished_at": at, **unproved}
+        )
+
+
+def read(path: Path, catalog: Catalog, *, remote: bool) -> Bundle | Refused:
+    try:
+        on_disk = OnDisk(path)
+        try:
+            on_disk.plan(catalog)
+        except ScenarioError as error:
+            # The service may have a vertical that this machine lacks.
+            if not (remote and isinstance(error.__cause__, UnknownName)):
+                raise
+            on_disk.with_configs()
+        return on_disk.bundle()
+    except FaultwrightError as error:
+        return Refused(_text(path.stem), _text(str(error)))
+
+
+def _text(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def on_each_rig(
+    backend: Backend, options: RunOptions, tag: str | None, among: list[str] | None = None
+) -> list[RunOptions]:
+    if tag is None:
+        return [options]
+    rigs = [rig for rig in backend.rigs() if among is None or rig.name in among]
+    if not (chosen := [rig.name for rig in rigs if tag in rig.tags]):
+        raise UnknownName("tag", tag, (each for rig in rigs for each in rig.tags), "on any rig")
+    return [options.model_copy(update={"rig": name}) for name in chosen]
+
+
+def submit(
+    backend: Backend, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
+) -> tuple[list[Run], list[Refused]]:
+    runs: list[Run] = []
+    refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
+    for bundle in scenarios:
+        for options in each if isinstance(bundle, Bundle) else ():
+            assert isinstance(bundle, Bundle)
+            try:
+                if watch.interrupted:
+                    raise FaultwrightError("interrupted before it was submitted")
+                runs.append(backend.submit(bundle, options))
+            except FaultwrightError as error:
+                if isinstance(error, Unavailable) and not runs:
+                    raise
+                refused.append(Refused(Path(bundle.label).stem, str(error)))
+    return runs, refused

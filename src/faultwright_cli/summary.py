@@ -1,0 +1,82 @@
+"""A run in words, for a person: the outcome, why, and where to look."""
+
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from faultwright.errors import count
+from faultwright.fields import show_duration
+from faultwright.run_document import PhaseRecord, Run
+from faultwright_cli import terminal
+
+Locate = Callable[[str, str], str]
+_PHASE = {"passed": "held", "failed": "MISMATCH", "incomplete": "UNPROVED"}
+_ALL_PHASES = 40
+
+
+def show(run: Run, locate: Locate, stream: TextIO) -> None:
+    about = [f"run {run.id}", *([f"rig {run.rig}"] if run.rig else [])]
+    if run.started_at and run.finished_at:
+        about.append(show_duration((run.finished_at - run.started_at).total_seconds()))
+    headline = terminal.headline(run.outcome or run.state, f"{run.name}  ({', '.join(about)})", stream)
+    terminal.write(stream, headline)
+    for line in _lines(run, locate):
+        terminal.write(stream, f"  {line}")
+
+
+def _lines(run: Run, locate: Locate) -> Iterator[str]:
+    for facts in run.facts:
+        when = f" after phase {facts.phase}" if facts.phase else ""
+        yield ", ".join(f"{key}{when}: {value}" for key, value in facts.values.items())
+    long = len(run.phases) > _ALL_PHASES
+    if long:
+        yield f"{count(sum(phase.outcome == 'passed' for phase in run.phases), 'phase')} held"
+    for phase in run.phases:
+        if not (long and phase.finished_at and phase.outcome in ("passed", None)):
+            yield from _phase(run, phase, locate)
+    for decision in run.decisions:
+        yield f"{decision.by} decided {decision.decision} at {decision.at:%Y-%m-%d %H:%M:%S} UTC"
+    if recoveries := sum(incident.type == "recovered" for incident in run.incidents):
+        yield f"recovered from {count(recoveries, 'worker restart')}"
+    if run.outcome == "incomplete":
+        yield f"nothing was proved: {run.reason}"
+        if digest := run.evidence.get("referee-output.json"):
+            yield f"the referee's output: {locate(run.id, digest)}"
+    yield from _standing(run)
+    if run.links.temporal_ui:
+        yield f"Temporal UI: {run.links.temporal_ui}"
+
+
+def _phase(run: Run, phase: PhaseRecord, locate: Locate) -> Iterator[str]:
+    word = _PHASE.get(phase.outcome or "", "done" if phase.finished_at else "running")
+    yield f"{word:<8}  phase {phase.number}: {phase.title}"
+    indent = " " * 10
+    for injection in run.injections:
+        if injection.phase == phase.number and injection.ready_after is not None:
+            yield f"{indent}back after {show_duration(injection.ready_after)}"
+    for mismatch in phase.mismatches:
+        yield f"{indent}{mismatch.what}"
+        yield f"{indent}  expected  {mismatch.expected}"
+        yield f"{indent}  observed  {mismatch.observed}"
+    if phase.outcome in ("failed", "incomplete"):
+        if phase.captures:
+            yield f"{indent}capture   {locate(run.id, phase.captures[-1].digest)}"
+        if phase.judgements:
+            yield f"{indent}report    {locate(run.id, phase.judgements[-1].report)}"
+
+
+def _standing(run: Run) -> Iterator[str]:
+    if run.waiting_for:
+        yield f"waiting for {run.waiting_for}"
+    elif run.question:
+        until = f" by {run.question.deadline:%Y-%m-%d %H:%M:%S} UTC" if run.question.deadline else ""
+        yield f"waiting for a decision: {run.question.text}"
+        yield f"answer{until} with: faultwright decide {run.id} {'|'.join(run.question.answers)}"
+    elif run.progress:
+        yield f"now: {run.progress}"
+    if run.cleanup and run.cleanup.state == "failed":
+        yield f"RESTORE FAILED: {run.cleanup.detail}"
+    if run.cleanup and run.cleanup.quarantined:
+        if run.rig:
+            yield f"rig {run.rig} is QUARANTINED. Once it is healthy: faultwright rigs release {run.rig}"
+        else:
+            yield "the equipment is QUARANTINED. The next run on it says how to release it"

@@ -1,0 +1,51 @@
+"""Prints lines. Users' text cannot steer the terminal, and a terminal that is gone stops nothing."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import TextIO
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOURS = {"passed": "32", "failed": "31", "incomplete": "33"}
+
+
+class Styled(str):
+    """A line whose escape sequences are our own."""
+
+    __slots__ = ()
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def headline(outcome: str, rest: str, stream: TextIO) -> Styled:
+    word = outcome.upper()
+    if stream.isatty() and not os.environ.get("NO_COLOR") and outcome in _COLOURS:
+        word = f"\x1b[1;{_COLOURS[outcome]}m{word}\x1b[0m"
+    return Styled(f"{word}  {harmless(rest)}")
+
+
+def out(text: str = "") -> None:
+    write(sys.stdout, text)
+
+
+def err(text: str = "") -> None:
+    write(sys.stderr, text)
+
+
+def write(stream: TextIO, text: str) -> None:
+    try:
+        stream.write((text if isinstance(text, Styled) else harmless(text)) + "\n")
+        stream.flush()
+    except OSError:
+        # From now on into the void, or Python would fail again as it exits, and change our exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def table(rows: Sequence[Sequence[str]]) -> None:
+    cells = [[" ".join(cell.split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        out("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

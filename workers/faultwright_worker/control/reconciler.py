@@ -1,0 +1,189 @@
+"""Makes Temporal do what the database says. Any number of these may run, and each may die at any point."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from faultwright.bell import WORK
+from faultwright.contracts import CONTROL_QUEUE, Progress
+from faultwright.desk import SERVICE, Desk
+from faultwright.errors import clip, explain
+from faultwright.markdown import plain
+from faultwright.record import now
+from faultwright.store import deadlines, deliveries, workflows
+from faultwright.store.placement import Dispatch
+from faultwright.store.runs import RunRow
+
+_log = logging.getLogger(__name__)
+
+_RPC = timedelta(seconds=5)
+_PATROL_EVERY = 1
+_GONE: dict[WorkflowExecutionStatus | None, str] = {
+    WorkflowExecutionStatus.TERMINATED: "terminated in the Temporal UI",
+    WorkflowExecutionStatus.CANCELED: "cancelled in the Temporal UI",
+}
+
+
+@dataclass(frozen=True)
+class _Chores:
+    unstarted: list[RunRow]
+    unheeded: list[RunRow]
+    deliveries: list[str]
+
+
+class Reconciler:
+    """It touches only the rows of its desk's owner."""
+
+    def __init__(self, desk: Desk, client: Client, host_timeout: float) -> None:
+        self._desk, self._client = desk, client
+        self._host_timeout = timedelta(seconds=host_timeout)
+        self._listening_since = self._last_pass = now()
+        self._signalled: dict[str, float] = {}
+        self._patrolled_to = 0
+        self._problem: str | None = None
+
+    async def run(self) -> None:
+        async def patrol() -> None:
+            while True:
+                await asyncio.sleep(_PATROL_EVERY)
+                await self._surviving(self._patrol)
+
+        async with asyncio.TaskGroup() as group:
+            group.create_task(patrol())
+            with self._desk.bell.awaiting(WORK) as rung:
+                while True:
+                    began = time.monotonic()
+                    await self._surviving(self._pass)
+                    # Under load, passes take at most half of the time and each does more.
+                    pause = min(time.monotonic() - began, 0.5)
+                    await asyncio.gather(rung(), asyncio.sleep(pause))
+
+    async def _surviving(self, work: Callable[[], Any]) -> None:
+        try:
+            await work()
+        except Exception as error:
+            if self._problem != (problem := explain(error)):
+                _log.warning("Reconciling failed, and is tried again: %s", problem)
+            self._problem = problem
+
+    async def _pass(self) -> None:
+        chores = await asyncio.to_thread(self._look)
+        clock = time.monotonic()
+        self._signalled = {run: at for run, at in self._signalled.items() if clock - at < 1}
+        await asyncio.gather(
+            *(
+                self._start("Run", Progress(run=row.id), row.workflow_id, row.name)
+                for row in chores.unstarted
+            ),
+            *(
+                self._start("Webhook", each, f"webhook-{each}", "deliver a webhook")
+                for each in chores.deliveries
+            ),
+            *map(self._wake, chores.unheeded),
+        )
+        if chores.unstarted or chores.deliveries:
+            await asyncio.to_thread(self._mark_started, chores)
+        self._problem = None
+
+    def _look(self) -> _Chores:
+        desk, database = self._desk, self._desk.database
+        with database.read() as connection:
+            if now() - self._last_pass > timedelta(seconds=10):
+                self._listening_since = now()  # Hosts could not be heard meanwhile.
+            self._last_pass = now()
+            overdue = deadlines.overdue(connection, desk.owner)
+            stranded = deadlines.stranded(connection, desk.owner, self._host_timeout, self._listening_since)
+            queued = workflows.any_queued(connection, desk.owner)
+        changed = [*overdue, *stranded]
+        for run in overdue:
+            with database.write() as connection:
+                deadlines.expire(connection, run)
+        for run in stranded:
+            with database.write() as connection:
+                deadlines.abandon(connection, run, self._host_timeout)
+        if queued:
+            identity = database.id
+            with database.write() as connection:
+                dispatch = Dispatch(connection, desk.owner, identity, desk.interrupted)
+                changed += dispatch.place_all(patient=desk.owner == SERVICE)
+        desk.bell.ring(*changed)
+        with database.read() as connection:
+            return _Chores(
+                workflows.unstarted(connection, desk.owner),
+                workflows.unheeded(connection, desk.owner),
+                deliveries.unstarted(connection, desk.owner),
+            )
+
+    def _mark_started(self, chores: _Chores) -> None:
+        with self._desk.database.write() as connection:
+            for row in chores.unstarted:
+                workflows.mark_started(connection, row)
+            for delivery in chores.deliveries:
+                deliveries.mark_started(connection, delivery)
+        self._desk.bell.ring(WORK)
+
+    async def _start(self, kind: str, argument: object, id: str, summary: str) -> None:
+        with suppress(WorkflowAlreadyStartedError):
+            await self._client.start_workflow(
+                kind,
+                argument,
+                id=id,
+                task_queue=CONTROL_QUEUE,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                static_summary=plain(clip(" ".join(summary.split()), 150)),
+                task_timeout=timedelta(seconds=5),
+                rpc_timeout=_RPC,
+            )
+
+    async def _wake(self, row: RunRow) -> None:
+        # The same news is signalled again only if the workflow has not looked for a while.
+        news = f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned}"
+        if news not in self._signalled:
+            self._signalled[news] = time.monotonic()
+            try:
+                await self._client.get_workflow_handle(row.workflow_id).signal("wake", rpc_timeout=_RPC)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+                await self._check(row)
+
+    async def _patrol(self) -> None:
+        """A terminate runs no code, so it is found by asking. A few workflows are asked each time."""
+
+        def next_few() -> list[RunRow]:
+            with self._desk.database.read() as connection:
+                return workflows.started(connection, self._desk.owner, self._patrolled_to)
+
+        rows = await asyncio.to_thread(next_few)
+        self._patrolled_to = rows[-1].seq if len(rows) == workflows.PATROL else 0
+        await asyncio.gather(*map(self._check, rows))
+
+    async def _check(self, row: RunRow) -> None:
+        try:
+            status = (
+                await self._client.get_workflow_handle(row.workflow_id).describe(rpc_timeout=_RPC)
+            ).status
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            status = None
+        if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
+            return
+        reason = _GONE.get(status, "its workflow is gone from Temporal")
+
+        def close() -> None:
+            with self._desk.database.write() as connection:
+                workflows.replace(connection, row, reason)
+
+        await asyncio.to_thread(close)
+        self._desk.bell.ring(WORK, row.id)

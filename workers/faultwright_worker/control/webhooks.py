@@ -1,0 +1,124 @@
+"""Signs and sends a webhook, as Standard Webhooks lays down."""
+
+import asyncio
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+from sqlalchemy import Row
+from standardwebhooks import Webhook
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from faultwright import __version__
+from faultwright.desk import Desk
+from faultwright.errors import Refusal, clip, explain
+from faultwright.record import now
+from faultwright.store import deliveries
+
+GIVE_UP_AFTER = timedelta(days=3)
+_LONGEST_PAUSE = 3600
+_TIMEOUT = 15
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    state: str
+    result: str
+    retry_after: float = 0
+
+
+@dataclass(frozen=True)
+class Courier:
+    desk: Desk
+    secret: str
+
+    @activity.defn
+    async def deliver(self, delivery: str) -> str:
+        row = await asyncio.to_thread(self._find, delivery)
+        if row is None or row.state in ("delivered", "failed"):
+            return str(row.state) if row else "deleted"
+        attempt = await self._try(row)
+        info = activity.info()
+        if attempt.state == "pending" and now() - info.scheduled_time > GIVE_UP_AFTER:
+            attempt = _Attempt("failed", f"{attempt.result}; given up")
+        await asyncio.to_thread(self._log, row, attempt)
+        if attempt.state != "pending":
+            return attempt.state
+        pause = min(2 ** min(info.attempt - 1, 20), _LONGEST_PAUSE) * random.uniform(0.75, 1.25)
+        raise ApplicationError(
+            attempt.result,
+            next_retry_delay=timedelta(seconds=max(pause, attempt.retry_after)),
+            category=ApplicationErrorCategory.BENIGN,
+        )
+
+    async def _try(self, row: Row[Any]) -> _Attempt:
+        try:
+            async with asyncio.timeout(_TIMEOUT):
+                response = await self._post(row)
+        except (Refusal, httpx.InvalidURL) as refusal:
+            return _Attempt("failed", str(refusal))
+        except (OSError, httpx.HTTPError) as error:
+            return _Attempt("pending", clip(explain(error), 300))
+        state = "delivered" if response.is_success else "failed" if response.status_code == 410 else "pending"
+        return _Attempt(
+            state, f"HTTP {response.status_code}", _seconds(response.headers.get("retry-after", ""))
+        )
+
+    async def _post(self, row: Row[Any]) -> httpx.Response:
+        """The address that was checked is the one that is dialled. The reply's body is never read."""
+        url, at = httpx.URL(row.url), now()
+        *others, last = await asyncio.to_thread(self.desk.destinations.addresses, row.url)
+        headers = {
+            "host": url.netloc.decode(),
+            "content-type": "application/json",
+            "user-agent": f"faultwright/{__version__}",
+            "webhook-id": row.id,
+            "webhook-timestamp": str(int(at.timestamp())),
+            "webhook-signature": Webhook(self.secret).sign(row.id, at, row.body),
+        }
+        # Without TLS there is no certificate to verify, and loading the trusted ones is slow.
+        transport = httpx.AsyncHTTPTransport(verify=url.scheme == "https")
+
+        async def post(address: str) -> httpx.Response:
+            request = httpx.Request(
+                "POST",
+                url.copy_with(host=address),
+                content=row.body,
+                headers=headers,
+                extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": 5}},
+            )
+            response = await transport.handle_async_request(request)
+            await response.aclose()
+            return response
+
+        async with transport:
+            for address in others:
+                with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                    return await post(address)
+            return await post(last)
+
+    def _find(self, delivery: str) -> Row[Any] | None:
+        with self.desk.database.read() as connection:
+            return deliveries.find(connection, delivery)
+
+    def _log(self, row: Row[Any], attempt: _Attempt) -> None:
+        with self.desk.database.write() as connection:
+            deliveries.log_attempt(connection, row, attempt.state, attempt.result)
+
+
+def _seconds(retry_after: str) -> float:
+    """`Retry-After` is a number of seconds, or a date."""
+    try:
+        seconds = (
+            int(retry_after)
+            if retry_after.isdigit()
+            else (parsedate_to_datetime(retry_after) - now()).total_seconds()
+        )
+    except (ValueError, TypeError):
+        return 0
+    return min(max(seconds, 0), 86400)

@@ -1,0 +1,49 @@
+"""Finds a referee's executable, and notices when it has become another one."""
+
+import hashlib
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from faultwright.errors import Unproved
+from faultwright.referee import Referee
+
+
+@dataclass(frozen=True)
+class Executable:
+    path: Path
+    version: str | None
+    fingerprint: str
+
+
+def locate(referee: Referee[Any]) -> Path | None:
+    found = shutil.which(referee.executable) or shutil.which(
+        referee.executable, path=Path(sys.executable).parent
+    )
+    return Path(found).absolute() if found else None
+
+
+class Executables:
+    """Asks each referee for its version once, and again whenever its file has been touched."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[object, Executable]] = {}
+
+    def find(self, referee: Referee[Any], ask_version: Callable[[Path], str | None]) -> Executable:
+        path = locate(referee)
+        if path is None:
+            hint = f". Install it with: {referee.install_hint}" if referee.install_hint else ""
+            raise Unproved(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
+        status = path.stat()
+        stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
+        if (known := self._known.get(referee.name)) and known[0] == stamp:
+            return known[1]
+        version = ask_version(path)
+        with path.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        found = Executable(path, version, f"{version or 'no version'}, file {content}")
+        self._known[referee.name] = (stamp, found)
+        return found

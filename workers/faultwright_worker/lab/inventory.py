@@ -1,0 +1,164 @@
+"""A lab host's inventory: its rigs, their addresses, and the commands that fault and restore them."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, ValidationError
+
+from faultwright.catalog import Catalog
+from faultwright.errors import FaultwrightError, Refusal, listing, suggest
+from faultwright.fields import Duration, Model
+from faultwright.scenario.document import Where, first_problem
+from faultwright.scenario.text import decode, read_bytes
+from faultwright.substrate import Verb
+
+
+def _handle(name: str) -> str:
+    if not (
+        name[:1].isalnum() and all(each.isalnum() or each in "._-" for each in name) and len(name) <= 100
+    ):
+        raise ValueError(f"{name[:100]!r} cannot be a name. Use letters, digits, '.', '_' and '-'")
+    return name
+
+
+Handle = Annotated[str, AfterValidator(_handle)]
+Arguments = Annotated[list[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]], Field(min_length=1)]
+
+
+class FaultCommands(Model):
+    inject: Arguments
+    probe: Arguments | None = None
+    undo: Arguments | None = None
+    mark: Arguments | None = None
+    settle: Duration = 0
+    wears_off: bool = False
+    performs: Annotated[dict[str, Any], Field(min_length=1, max_length=1)] | None = None
+
+
+class RigEntry(Model):
+    """Keys beyond these are settings for the rig's tiers."""
+
+    model_config = ConfigDict(extra="allow")
+
+    tiers: Annotated[list[str], Field(min_length=1)]
+    tags: list[Handle] = []
+    restore: Arguments | None = None
+    health: Arguments | None = None
+    faults: dict[Handle, FaultCommands] = {}
+    command_timeout: Duration = 300
+    ready_timeout: Duration = 600
+    restore_within: Duration = 30
+
+
+class _File(Model):
+    host: Handle | None = None
+    rigs: dict[Handle, RigEntry] = {}
+
+
+@dataclass(frozen=True)
+class LabRig:
+    name: str
+    entry: RigEntry
+    folder: Path
+    """The inventory's folder: where its commands run, and what its paths are relative to."""
+    equipment: tuple[str, ...]
+    performs: Mapping[str, Verb[Any]]
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.entry.model_extra or {}
+
+
+@dataclass(frozen=True)
+class Inventory:
+    host: str | None = None
+    rigs: Mapping[str, LabRig] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path, catalog: Catalog) -> Self:
+        reader = _Reader(path, catalog)
+        file = reader.file()
+        rigs = {name: reader.rig(name, entry) for name, entry in file.rigs.items()}
+        owners: dict[str, str] = {}
+        for rig in rigs.values():
+            for address in rig.equipment:
+                if (first := owners.setdefault(address, rig.name)) != rig.name:
+                    raise reader.error(
+                        ("rigs", rig.name),
+                        f"rigs {first!r} and {rig.name!r} have one target, {address}. "
+                        "Make them one rig: it may offer several tiers",
+                    )
+        return cls(file.host, rigs)
+
+    def secrets(self) -> Iterator[str]:
+        for rig in self.rigs.values():
+            yield from secrets_in(rig.settings)
+
+
+def secrets_in(settings: Mapping[str, Any]) -> Iterator[str]:
+    """A setting whose key ends in `_env` names the variable that holds a secret."""
+    for key, variable in settings.items():
+        if key.endswith("_env") and isinstance(variable, str) and (secret := os.environ.get(variable)):
+            yield secret
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: Path
+    catalog: Catalog
+
+    def error(self, where: Where, problem: str) -> FaultwrightError:
+        place = ".".join(str(part) for part in where if isinstance(part, str))
+        return FaultwrightError(f"{self.path}: {place + ': ' if place else ''}{problem}")
+
+    def file(self) -> _File:
+        try:
+            return _File.model_validate(tomllib.loads(decode(read_bytes(self.path), str(self.path))))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise self.error((), f"not valid TOML: {error}") from error
+        except ValidationError as error:
+            raise self.error(*first_problem(error)[:2]) from error
+
+    def rig(self, name: str, entry: RigEntry) -> LabRig:
+        where, folder, settings = ("rigs", name), self.path.absolute().parent, entry.model_extra or {}
+        try:
+            tiers = [self.catalog.tier(tier) for tier in entry.tiers]
+        except Refusal as refusal:
+            raise self.error((*where, "tiers"), str(refusal)) from refusal
+        for key in settings:
+            if not any(tier.setup.knows(key) for tier in tiers):
+                known = [*RigEntry.model_fields, *(key for tier in tiers for key in tier.setup.model_fields)]
+                raise self.error(
+                    where, f"unknown key {key!r} for {listing(entry.tiers)}. {suggest(key, known)}"
+                )
+        addresses = set()
+        for tier in tiers:
+            if own := {key: value for key, value in settings.items() if tier.setup.knows(key)}:
+                try:
+                    addresses.add(tier.equipment(tier.setup.model_validate(own, context={"base": folder})))
+                except ValidationError as error:
+                    # What is missing here may come from the scenario.
+                    if any(each["type"] != "missing" for each in error.errors()):
+                        raise self.error(*first_problem(error, where)[:2]) from error
+        equipment = tuple(sorted(filter(None, addresses))) or (f"rig:{name}",)
+        return LabRig(name, entry, folder, equipment, self._performs(where, entry))
+
+    def _performs(self, rig: Where, entry: RigEntry) -> dict[str, Verb[Any]]:
+        found: dict[str, Verb[Any]] = {}
+        for name, fault in entry.faults.items():
+            where = (*rig, "faults", name, "performs")
+            for verb, raw in (fault.performs or {}).items():
+                try:
+                    performed = self.catalog.verb(verb).model_validate(raw)
+                except Refusal as refusal:
+                    raise self.error(where, str(refusal)) from refusal
+                except ValidationError as error:
+                    raise self.error(*first_problem(error, (*where, verb))[:2]) from error
+                if twin := next((other for other, same in found.items() if same == performed), None):
+                    raise self.error(where, f"{twin!r} performs the same. Keep one")
+                found[name] = performed
+        return found

@@ -1,0 +1,47 @@
+"""Takes secrets out of everything that leaves the lab host."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+_MASK = b"[redacted]"
+_SHORTEST = 3
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = (), hidden_prefix: str = "") -> None:
+        """`hidden_prefix` is a folder of this host that means nothing to the reader."""
+        self._forms: set[bytes] = set()
+        self._pattern: re.Pattern[bytes] | None = None
+        self._prefix = hidden_prefix
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        forms = {form for secret in secrets if len(secret) >= _SHORTEST for form in _forms(secret)}
+        if forms - self._forms:
+            self._forms |= forms
+            self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
+
+    def data(self, data: bytes) -> bytes:
+        return self._pattern.sub(_MASK, data) if self._pattern else data
+
+    def text(self, text: str) -> str:
+        """The result is also valid Unicode."""
+        text = self.data(text.encode(errors="replace")).decode(errors="replace")
+        return text.replace(self._prefix, "") if self._prefix else text
+
+
+def _forms(secret: str) -> Iterator[bytes]:
+    """The secret as programs print it: plain, in JSON, in a repr, in a URL, and inside base64."""
+    raw = secret.encode(errors="surrogateescape")
+    yield raw
+    for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)):
+        yield escaped[1:-1].encode(errors="replace")
+    yield quote(raw, safe="").encode()
+    yield quote_plus(raw).encode()
+    for skip in range(3):
+        # Whole groups of three bytes encode alike whatever stands before and after them.
+        if len(groups := raw[skip : skip + (len(raw) - skip) // 3 * 3]) >= 6:
+            yield base64.b64encode(groups)

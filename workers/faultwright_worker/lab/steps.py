@@ -1,0 +1,136 @@
+"""What every step goes through: the journal, the fences, and the turning of trouble into a result."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+
+from faultwright.contracts import PROTOCOL, Call, Step, StepResult
+from faultwright.errors import FaultwrightError, Unavailable, clip, explain
+from faultwright.evidence import digest_of
+from faultwright.record import Cleanup, Event
+from faultwright.scenario.text import ScenarioError
+from faultwright_worker.lab import faulting, observing, opening
+from faultwright_worker.lab.interruptions import Asks, Blocked, Fenced, Stopped, Unfit
+from faultwright_worker.lab.itinerary import following
+from faultwright_worker.lab.run import JournalLost, LabRun
+
+_log = logging.getLogger(__name__)
+
+STEPS: dict[str, Callable[[LabRun, Call], StepResult]] = {
+    "prepare": opening.prepare,
+    "open": opening.open_session,
+    "inject": faulting.inject,
+    "recover": faulting.recover,
+    "capture": observing.capture,
+    "judge": observing.judge,
+}
+_MOST_TROUBLES = 30
+
+
+def perform(run: LabRun, call: Call) -> StepResult:
+    """Raises only for trouble of our own, which Temporal retries. A verdict is never retried."""
+    with run.mutex:
+        try:
+            result = _perform(run, call)
+        except Blocked as blocked:
+            return come_back(run, call.step, blocked)
+        except Asks as asks:
+            return _with_events(run, StepResult(next=call.step, question=asks.question))
+        except (Stopped, Unavailable):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and (troubles := run.troubles + 1) < _MOST_TROUBLES:
+                run.troubles = troubles
+                run.close()  # Its state may be ahead of the journal.
+                raise
+            return _give_up(run, call, error)
+        run.troubles = 0
+        return result
+
+
+def check_protocol(call: Call) -> None:
+    if call.job.protocol > PROTOCOL:
+        raise Blocked(
+            f"the run needs worker protocol {call.job.protocol}, not {PROTOCOL}. Upgrade the worker"
+        )
+
+
+def come_back(run: LabRun, step: Step, blocked: Blocked) -> StepResult:
+    why = run.redact.text(f"host {run.job.host}, where {blocked}")
+    message = f"waiting for {why}"
+    run.tell(Event(key=f"blocked/{digest_of(message.encode())[:16]}", type="blocked", message=message))
+    return _with_events(run, StepResult(next=step.model_copy(update={"wait": 1}), blocked=why))
+
+
+def _perform(run: LabRun, call: Call) -> StepResult:
+    step = call.step
+    check_protocol(call)
+    ledger = run.find_ledger(call.token)
+    if ledger and ledger.has(step.path):
+        return _again(run, step)
+    if run.ending() or (ledger and ledger.restoring):
+        raise Fenced("the run was already restored, so nothing more was done")
+    if run.stopping.is_set():
+        raise Stopped
+    if step.activity == "prepare":
+        return _with_events(run, opening.prepare(run, call))
+    if ledger is None:
+        if step.activity != "open":
+            raise JournalLost("its file is gone")
+        run.claim.take(patient=not run.station.local)
+        run.open_ledger(step.referees)
+    elif ledger.expected != step.path:
+        raise JournalLost("its end is missing")
+    run.claim.check()
+    if ledger:
+        run.attach()
+    result = STEPS[step.activity](run, call)
+    if result.next and result.next.path == step.path:
+        return _with_events(run, result)
+    return _finish(run, step, _onward(run, step, result))
+
+
+def _onward(run: LabRun, step: Step, result: StepResult) -> StepResult:
+    after = None if result.complete else result.next or following(run.plan, step)
+    if after and after.phase and after.phase != step.phase:
+        title = run.plan.phase(after.phase).title
+        run.tell(Event(key=f"phase-{after.phase}", type="phase", message=title, phase=after.phase))
+    token = run.ledger.token if step.activity == "open" else None
+    return result.model_copy(update={"next": after, "complete": after is None, "token": token})
+
+
+def _again(run: LabRun, step: Step) -> StepResult:
+    """A step that is asked for again gives its first result, less a wait that is already over."""
+    result = run.ledger.result(step.path)
+    if result.next and run.ledger.has(result.next.path):
+        return result.model_copy(update={"next": result.next.model_copy(update={"wait": 0})})
+    return result
+
+
+def _finish(run: LabRun, step: Step, result: StepResult) -> StepResult:
+    upload = not run.station.shares_evidence and any(event.evidence for event in run.events)
+    result = result.model_copy(update={"events": list(run.events), "upload": upload})
+    run.ledger.finish(step.path, result)
+    run.events.clear()
+    return result
+
+
+def _with_events(run: LabRun, result: StepResult) -> StepResult:
+    events, run.events = run.events, []
+    return result.model_copy(update={"events": events})
+
+
+def _give_up(run: LabRun, call: Call, error: Exception) -> StepResult:
+    if not isinstance(error, FaultwrightError | OSError):
+        trace = run.redact.text("".join(traceback.format_exception(error)))
+        _log.debug("Run %s: step %s failed\n%s", run.job.run, call.step.path, trace)
+    placed = call.step.phase and not isinstance(error, ScenarioError)
+    reason = clip(run.redact.text((f"phase {call.step.phase}: " if placed else "") + explain(error)), 2000)
+    unfit = Cleanup(state="not_needed", detail=reason, quarantined=True) if isinstance(error, Unfit) else None
+    result = StepResult(incomplete=reason, cleanup=unfit)
+    if not isinstance(error, Fenced | JournalLost):
+        with suppress(OSError, FaultwrightError):
+            if run.find_ledger(call.token):
+                return _finish(run, call.step, result)
+    return _with_events(run, result)

@@ -1,0 +1,145 @@
+"""Carries out a rig's commands, as its inventory defines them."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import JsonValue
+
+from faultwright.actions import Inject
+from faultwright.errors import FaultwrightError, Refusal, UnknownName
+from faultwright.referee import Output
+from faultwright.substrate import Verb
+from faultwright_worker.lab.inventory import FaultCommands, LabRig
+from faultwright_worker.lab.process import Command, Killed, NotStarted, Unfinished, last_words, run_to_its_end
+from faultwright_worker.lab.redaction import Redactor
+
+_OURS = (
+    "FAULTWRIGHT_TOKEN",
+    "FAULTWRIGHT_ADMIN_TOKEN",
+    "FAULTWRIGHT_WEBHOOK_SECRET",
+    "FAULTWRIGHT_DATABASE_URL",
+)
+
+
+class CommandFailed(FaultwrightError):
+    """It ran, so it may have had its effect all the same."""
+
+
+@dataclass(frozen=True)
+class RigWiring:
+    rig: LabRig | None
+    run: str
+    redact: Redactor
+    locks: Callable[[], Sequence[int]]
+
+    def standing_in_for(self, fault: Verb[Any]) -> Inject | None:
+        """The rig's command that `performs` this fault."""
+        for name, performed in self.rig.performs.items() if self.rig else ():
+            if type(performed) is type(fault) and performed.model_dump() == fault.model_dump():
+                return Inject(fault=name, affects=fault.targets())
+        return None
+
+    def performed_by(self, fault: str) -> Verb[Any] | None:
+        return self.rig.performs.get(fault) if self.rig else None
+
+    def commands(self, fault: str) -> FaultCommands:
+        if self.rig is None:
+            raise Refusal(
+                f"{fault!r} is a command of a rig, and this run has no rig. Name one with `rig` or --rig"
+            )
+        if fault not in self.rig.entry.faults:
+            raise UnknownName("fault", fault, self.rig.entry.faults, f"on rig {self.rig.name!r}")
+        return self.rig.entry.faults[fault]
+
+    def check(self, fault: str) -> None:
+        commands = self.commands(fault)
+        for role in ("inject", "probe", "undo", "mark"):
+            self.check_program(f"the {role} command of {fault!r}", getattr(commands, role))
+
+    def check_program(self, what: str, arguments: Sequence[str] | None) -> None:
+        if arguments and self.rig:
+            program = arguments[0]
+            if not shutil.which(self.rig.folder / program if "/" in program else program):
+                raise Refusal(f"{what} cannot run: {program!r} is not an executable on this host")
+
+    def remember(self, fault: str) -> JsonValue:
+        mark = self.commands(fault).mark
+        try:
+            return (
+                self.repeatable(f"the mark command of {fault!r}", mark, fault).stdout.strip()
+                if mark
+                else None
+            )
+        except CommandFailed as failure:
+            raise Refusal(str(failure)) from failure
+
+    def inject(self, fault: str) -> None:
+        self._once(f"the inject command of {fault!r}", self.commands(fault).inject, fault)
+
+    def undo(self, fault: str) -> None:
+        if (undo := self.commands(fault).undo) is None:
+            raise Refusal(f"the fault {fault!r} has no `undo` in the inventory")
+        self._once(f"the undo command of {fault!r}", undo, fault)
+
+    def probe(self, fault: str, before: JsonValue) -> bool | None:
+        commands = self.commands(fault)
+        if commands.probe is None or (commands.mark and before is None):
+            return None
+        try:
+            status = self._patiently(commands.probe, fault, before).exit_code
+        except Unfinished:
+            return None
+        if status == 1 and (commands.mark or not commands.wears_off):
+            return False
+        return True if status == 0 else None
+
+    def settle(self, fault: str) -> float:
+        return self.commands(fault).settle
+
+    def lasts(self, fault: str) -> bool:
+        """A probe that compares with a mark tells whether it happened, and not whether it still shows."""
+        commands = self.commands(fault)
+        return not (commands.wears_off or commands.mark)
+
+    def repeatable(self, what: str, arguments: Sequence[str], fault: str = "") -> Output:
+        """Run a command that may be repeated. Raises `CommandFailed` unless it exits 0."""
+        try:
+            return _succeeded(what, self._patiently(arguments, fault, None))
+        except Unfinished as problem:
+            raise CommandFailed(f"{what} {problem}") from problem
+
+    def _once(self, what: str, arguments: Sequence[str], fault: str) -> None:
+        try:
+            _succeeded(what, self._run(arguments, fault, None))
+        except NotStarted as problem:
+            raise Refusal(f"{what} {problem}") from problem
+        except Unfinished as problem:
+            raise CommandFailed(f"{what} {problem}") from problem
+
+    def _patiently(self, arguments: Sequence[str], fault: str, mark: JsonValue) -> Output:
+        for _ in range(4):
+            try:
+                return self._run(arguments, fault, mark)
+            except Killed:
+                continue
+        return self._run(arguments, fault, mark)
+
+    def _run(self, arguments: Sequence[str], fault: str, mark: JsonValue) -> Output:
+        assert self.rig
+        environment = {name: value for name, value in os.environ.items() if name not in _OURS} | {
+            "FAULTWRIGHT_RUN": self.run,
+            "FAULTWRIGHT_RIG": self.rig.name,
+            "FAULTWRIGHT_FAULT": fault,
+            "FAULTWRIGHT_MARK": str(mark or ""),
+        }
+        command = Command(arguments, self.rig.folder, environment, self.rig.entry.command_timeout)
+        return run_to_its_end(command, self.redact, self.locks())
+
+
+def _succeeded(what: str, output: Output) -> Output:
+    if output.exit_code:
+        raise CommandFailed(f"{what} exited {output.exit_code}{last_words(output)}")
+    return output

@@ -1,0 +1,165 @@
+"""A lab host's Temporal worker: it runs steps in threads, and keeps the service and Temporal informed."""
+
+import asyncio
+import contextvars
+import logging
+import shutil
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.service import RPCError
+from temporalio.worker import Worker
+
+from faultwright.contracts import Call, StepResult, lab_queue
+from faultwright.errors import FaultwrightError, NotFound, explain
+from faultwright.evidence import digest_of
+from faultwright_worker.lab.interruptions import Stopped
+from faultwright_worker.lab.restoring import restore
+from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.station import Station
+from faultwright_worker.lab.steps import STEPS, perform
+
+_log = logging.getLogger(__name__)
+
+_BEAT = 2
+_REGISTER_EVERY = 3
+_KEEP_JOURNALS = timedelta(days=30)
+_BATCH = 500
+
+Body = Callable[[LabRun, Call], StepResult]
+
+
+class LabWorker:
+    def __init__(self, station: Station, client: Client) -> None:
+        self._station, self._client = station, client
+        self._runs: dict[str, LabRun] = {}
+        self._attempts = station.folder / "attempts"
+        at_once = 4 * (station.slots + len(station.inventory.rigs))
+        self._threads = ThreadPoolExecutor(2 * at_once, "step")
+        bodies: dict[str, Body] = {**dict.fromkeys(STEPS, perform), "restore": restore, "upload": upload}
+        self._worker = Worker(
+            client,
+            task_queue=lab_queue(station.name),
+            activities=[self._activity(name, body) for name, body in bodies.items()],
+            max_concurrent_activities=at_once,
+            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT),
+            graceful_shutdown_timeout=timedelta(minutes=10),
+            disable_eager_activity_execution=True,
+        )
+
+    async def run(self, stop: asyncio.Event, ready: Callable[[], None] = lambda: None) -> None:
+        """Once `stop` is set, steps that have begun are finished and no other is taken."""
+        self._attempts.mkdir(parents=True, exist_ok=True)
+        orphans = list(self._attempts.iterdir())
+        chores = [
+            asyncio.create_task(each) for each in (self._stay_registered(), self._fail_orphans(orphans))
+        ]
+        try:
+            async with self._worker:
+                ready()
+                await asyncio.to_thread(_forget_old_runs, self._station.folder / "runs")
+                await stop.wait()
+        finally:
+            for chore in chores:
+                chore.cancel()
+            for run in self._runs.values():
+                run.stopping.set()
+            await asyncio.to_thread(self._threads.shutdown)
+            for run in self._runs.values():
+                await asyncio.to_thread(run.close)
+
+    def _activity(self, name: str, body: Body) -> Callable[[Call], Awaitable[StepResult]]:
+        @activity.defn(name=name)
+        async def run_step(call: Call) -> StepResult:
+            token = activity.info().task_token
+            note = self._attempts / digest_of(token)[:32]
+            with suppress(OSError):
+                note.write_bytes(token)
+            try:
+                return await self._in_thread(body, call)
+            finally:
+                self._forget_soon(note)
+
+        return run_step
+
+    def _forget_soon(self, note: Path) -> None:
+        """The result has yet to reach Temporal, and we may die before it does."""
+        asyncio.get_running_loop().call_later(1, lambda: note.unlink(missing_ok=True))
+
+    async def _in_thread(self, body: Body, call: Call) -> StepResult:
+        """A cancel ends only the waiting. The thread is never interrupted, least of all in an injection."""
+        run = self._runs.get(call.job.run) or self._runs.setdefault(
+            call.job.run, LabRun(self._station, call.job)
+        )
+        work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, body, run, call))
+        work.add_done_callback(lambda _: self._done(run, work))
+        while not (await asyncio.wait([work], timeout=_BEAT))[0]:
+            activity.heartbeat()
+        try:
+            return work.result()
+        except Exception as error:
+            cause = (
+                "the step was interrupted" if isinstance(error, Stopped) else run.redact.text(explain(error))
+            )
+            if not isinstance(error, Stopped):
+                _log.warning("Run %s: %s will be tried again: %s", call.job.run, call.step.words, cause)
+        raise ApplicationError(cause, category=ApplicationErrorCategory.BENIGN)
+
+    def _done(self, run: LabRun, work: "asyncio.Future[StepResult]") -> None:
+        if not work.cancelled():
+            work.exception()  # Nobody else may be left to collect it.
+        if self._runs.get(run.job.run) is run and run.ending():
+            del self._runs[run.job.run]
+
+    async def _fail_orphans(self, notes: list[Path]) -> None:
+        """Temporal would retry the attempts of the worker before us only after their heartbeat timeout."""
+
+        async def fail(note: Path) -> None:
+            with suppress(RPCError, OSError):
+                if token := await asyncio.to_thread(note.read_bytes):
+                    handle = self._client.get_async_activity_handle(task_token=token)
+                    await handle.fail(
+                        ApplicationError("the worker died", next_retry_delay=timedelta(milliseconds=50))
+                    )
+            with suppress(OSError):
+                await asyncio.to_thread(note.unlink, missing_ok=True)
+
+        await asyncio.gather(*map(fail, notes))
+
+    async def _stay_registered(self) -> None:
+        problem = None
+        while True:
+            await asyncio.sleep(_REGISTER_EVERY)
+            try:
+                await asyncio.to_thread(self._station.register)
+                problem = None
+            except (FaultwrightError, OSError) as error:
+                if problem != str(error):
+                    _log.warning("This host cannot register, and keeps trying: %s", error)
+                problem = str(error)
+
+
+def upload(run: LabRun, call: Call) -> StepResult:
+    """Send the service the evidence that it lacks."""
+    unsent = run.unsent(call.token)
+    link, evidence = run.station.link, run.station.evidence
+    while batch := unsent[:_BATCH]:
+        for digest in link.missing(batch):
+            with suppress(NotFound):
+                link.upload(evidence.get(digest))
+        del unsent[: len(batch)]
+    return StepResult()
+
+
+def _forget_old_runs(folder: Path) -> None:
+    for closed in folder.glob("*/closed"):
+        with suppress(OSError):
+            if time.time() - closed.stat().st_mtime > _KEEP_JOURNALS.total_seconds():
+                shutil.rmtree(closed.parent)

@@ -1,0 +1,214 @@
+"""One scenario's workflow. It runs the steps that the lab host names, and knows nothing of their meaning."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from faultwright.contracts import Call, Ending, Entry, Orders, Progress, Step, StepResult, lab_queue
+from faultwright.markdown import plain
+from faultwright.record import Cleanup, Outcome
+
+T = TypeVar("T")
+
+_RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))
+_LOOK_AGAIN = timedelta(minutes=1)
+_PREPARE = Step(activity="prepare", path="prepare", words="prepare")
+_RESTORE = Step(activity="restore", path="restore", words="restore")
+_UPLOAD = Step(activity="upload", path="upload", words="upload the evidence")
+
+
+class _HistoryIsLong(Exception):
+    pass
+
+
+@workflow.defn(name="Run", sandboxed=False)
+class RunWorkflow:
+    def __init__(self) -> None:
+        self._orders = Orders()
+        self._woken = True
+        self._cancelled = False
+        self._upload: asyncio.Future[StepResult] | None = None
+
+    @workflow.signal
+    def wake(self) -> None:
+        """The database has news. The signal carries none, so a lost or repeated one does no harm."""
+        self._woken = True
+
+    @workflow.run
+    async def run(self, progress: Progress) -> Ending:
+        self._progress = progress
+        work = asyncio.ensure_future(self._run())
+        while True:
+            try:
+                return await asyncio.shield(work)
+            except asyncio.CancelledError:
+                if work.done():
+                    raise
+                self._cancelled = self._woken = True
+            except _HistoryIsLong:
+                workflow.continue_as_new(self._progress)
+
+    async def _run(self) -> Ending:
+        workflow.set_current_details("waiting for a lab host")
+        await self._idle(lambda: self._orders.job is not None)
+        last = await self._walk()
+        cleanup = await self._restore()
+        if last.cleanup and not cleanup.quarantined:
+            cleanup = cleanup.model_copy(update={"quarantined": True, "detail": last.cleanup.detail})
+        outcome, reason = self._outcome(last)
+        workflow.set_current_details(plain(f"{outcome}: {reason}"))
+        ending = Ending(run=self._progress.run, outcome=outcome, reason=reason, cleanup=cleanup)
+        return await self._control("finish", ending, Ending)
+
+    def _outcome(self, last: StepResult) -> tuple[Outcome, str]:
+        progress = self._progress
+        if not last.complete:
+            return "incomplete", last.incomplete or self._orders.stop or "the run had already finished"
+        if progress.mismatch:
+            more = progress.mismatches - 1
+            return "failed", progress.mismatch + (f" (and {more} more)" if more else "")
+        return "passed", "every expectation held"
+
+    async def _walk(self) -> StepResult:
+        """Returns the last step's result, or an empty one if the run was stopped."""
+        while not self._stopped():
+            step = self._progress.step or _PREPARE
+            if step.wait:
+                workflow.set_current_details(plain(f"waiting to {step.words}"))
+                timer = asyncio.ensure_future(workflow.sleep(step.wait, summary=plain(step.words)))
+                if not await self._finished(timer, self._stopped):
+                    break
+            if (result := await self._lab(step, self._stopped)) is None:
+                break
+            await self._record(result)
+            if result.next is None:
+                return result
+            if result.upload and not (self._upload and not self._upload.done()):
+                self._upload = self._start(_UPLOAD)
+            if question := result.question:
+                workflow.set_current_details(plain(f"waiting for a decision: {question.text}"))
+                await self._idle(lambda: self._answers(question.key))
+            self._check_history()
+        return StepResult()
+
+    async def _record(self, result: StepResult) -> None:
+        progress, step = self._progress, result.next
+        if step and result.question:
+            step = step.model_copy(update={"wait": 0})
+        self._progress = progress.model_copy(
+            update={
+                "step": step,
+                "mismatch": progress.mismatch or result.mismatch,
+                "mismatches": progress.mismatches + bool(result.mismatch),
+            }
+        )
+        entry = Entry(
+            run=progress.run,
+            progress=(step or _RESTORE).words,
+            **{name: getattr(result, name) for name in ("events", "token", "question", "blocked")},
+        )
+        self._orders = await self._control("record", entry, Orders)
+
+    async def _restore(self) -> Cleanup:
+        if (job := self._orders.job) is None or self._orders.outcome:
+            return Cleanup(state="not_needed")
+        while result := await self._lab(_RESTORE, lambda: self._orders.abandoned):
+            if result.events or result.blocked:
+                entry = Entry(run=self._progress.run, events=result.events, blocked=result.blocked)
+                self._orders = await self._control("record", entry, Orders)
+            if result.cleanup:
+                if result.upload:
+                    if self._upload:
+                        await self._finished(self._upload, lambda: self._orders.abandoned)
+                    await self._lab(_UPLOAD, lambda: self._orders.abandoned)
+                return result.cleanup
+            await workflow.sleep(30)
+        if job.rig:
+            return Cleanup(state="failed", detail="its host was lost before the restore", quarantined=True)
+        return Cleanup(state="not_needed", detail="the substrate was lost with its host")
+
+    async def _lab(self, step: Step, interrupted: Callable[[], bool]) -> StepResult | None:
+        if interrupted():
+            return None
+        workflow.set_current_details(plain(step.words))
+        activity = self._start(step)
+        if not await self._finished(activity, interrupted):
+            return None
+        try:
+            return activity.result()
+        except ActivityError as error:
+            problem = f"{step.words} failed on the lab host: {error.cause}"
+            failed = Cleanup(state="failed", detail=problem, quarantined=True) if step is _RESTORE else None
+            return StepResult(incomplete=problem, cleanup=failed)
+
+    def _start(self, step: Step) -> "asyncio.Future[StepResult]":
+        orders = self._orders
+        assert orders.job
+        return workflow.start_activity(
+            step.activity,
+            Call(job=orders.job, step=step, token=orders.token, decision=orders.decision),
+            result_type=StepResult,
+            task_queue=lab_queue(orders.job.host),
+            summary=plain(step.words),
+            start_to_close_timeout=timedelta(days=1),
+            heartbeat_timeout=timedelta(seconds=10),
+            retry_policy=_RETRY,
+        )
+
+    async def _finished(self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool]) -> bool:
+        """Wait for the work, heeding orders meanwhile. Work that is interrupted is cancelled."""
+        while not work.done():
+            await self._heed()
+            if interrupted() and not work.done():
+                work.cancel()
+                work.add_done_callback(lambda _: work.cancelled() or work.exception())
+                return False
+            await workflow.wait_condition(lambda: self._woken or work.done())
+        return True
+
+    async def _idle(self, ready: Callable[[], bool]) -> None:
+        """Wait for orders. Looking unasked now and then covers a signal that a reset has undone."""
+        while True:
+            await self._heed()
+            if ready() or self._stopped():
+                return
+            self._check_history()
+            try:
+                await workflow.wait_condition(lambda: self._woken, timeout=_LOOK_AGAIN)
+            except TimeoutError:
+                self._woken = True
+
+    async def _heed(self) -> None:
+        while self._woken:
+            self._woken = False
+            if self._cancelled and not self._orders.stop:
+                entry = Entry(run=self._progress.run, stop="cancelled in the Temporal UI")
+                self._orders = await self._control("record", entry, Orders)
+            else:
+                self._orders = await self._control("orders", self._progress.run, Orders)
+
+    def _answers(self, question: str) -> bool:
+        return bool(self._orders.decision and self._orders.decision.question == question)
+
+    def _stopped(self) -> bool:
+        return bool(self._orders.stop or self._orders.outcome)
+
+    def _check_history(self) -> None:
+        if workflow.info().is_continue_as_new_suggested() and not self._cancelled:
+            raise _HistoryIsLong
+
+    async def _control(self, name: str, argument: object, result: type[T]) -> T:
+        answer: T = await workflow.execute_local_activity(
+            name,
+            argument,
+            result_type=result,
+            start_to_close_timeout=timedelta(minutes=1),
+            retry_policy=_RETRY,
+            local_retry_threshold=timedelta(seconds=1),
+        )
+        return answer
