@@ -152,6 +152,8 @@ class Welcome(Wire):
     temporal_address: str | None = None
     temporal_namespace: str = "default"
     cleared: dict[str, int] = {}
+    workflows: list[str] = []
+    """Those of the live runs on this host."""
 
 
 class Host(Wire):

@@ -19,7 +19,7 @@ from faultwright.intake import Intake, examine
 from faultwright.record import Answer, Cleanup, Event, now
 from faultwright.run_document import Links, Run, RunPage, RunSummary, fold
 from faultwright.scenario.bundle import Bundle
-from faultwright.store import hosts, lifecycle, rigs, runs
+from faultwright.store import hosts, lifecycle, rigs, runs, workflows
 from faultwright.store.database import Database
 from faultwright.store.runs import RunRow
 from faultwright.submission import RunFilter, RunOptions
@@ -224,12 +224,14 @@ class Desk:
         database = self.database.id
         with self.database.write() as connection:
             cleared = hosts.register(connection, self.owner, host, offer)
+            live = workflows.on_host(connection, self.owner, host)
         self.bell.ring(WORK)
         return Welcome(
             database=database,
             temporal_address=self.temporal_address,
             temporal_namespace=self.temporal_namespace,
             cleared=cleared,
+            workflows=live,
         )
 
     def download(self, digest: str) -> bytes:

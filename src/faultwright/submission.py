@@ -30,7 +30,7 @@ _LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_
 class Request(BaseModel):
     """A misspelt key is refused, since ignoring it could run something else than was meant."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Tags(Request):

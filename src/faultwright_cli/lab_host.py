@@ -49,7 +49,7 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
                 terminal.out(f"Host {station.name} is ready, serving {server}{rigs}")
 
             if client := await _patiently(connect, stop):
-                await LabWorker(station, client).run(stop, ready)
+                await LabWorker(station, client, welcome).run(stop, ready)
 
         daemon.serve(main)
 

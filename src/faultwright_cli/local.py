@@ -73,7 +73,7 @@ class LocalStack:
             self._station = wiring.make_station(
                 settings, self._folder, *parts, slots=self._invocation.jobs, **fields
             )
-            self._station.register()
+            self._welcome = self._station.register()
         except BaseException:
             self._release()
             raise
@@ -102,7 +102,7 @@ class LocalStack:
             return
         async with asyncio.TaskGroup() as group:
             supervising = group.create_task(self._server.supervise())
-            group.create_task(LabWorker(station, client).run(stop))
+            group.create_task(LabWorker(station, client, self._welcome).run(stop))
             group.create_task(run_control(self.desk, client, stop, host_timeout=self._settings.host_timeout))
             await stop.wait()
             supervising.cancel()

@@ -80,8 +80,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                 if worker:
                     parts = (catalog, inventory, desk, reaper)
                     station = wiring.make_station(settings, home / "lab", *parts, shares_evidence=True)
-                    station.register()
-                    working = group.create_task(LabWorker(station, client).run(stop))
+                    working = group.create_task(LabWorker(station, client, station.register()).run(stop))
                 group.create_task(serve_api(create_app(desk, token), listener, drained))
                 terminal.out(f"API             http://127.0.0.1:{listener.getsockname()[1]}")
                 terminal.out(f"Temporal UI     {server.ui_url}")

@@ -16,6 +16,10 @@ def any_queued(connection: Connection, owner: str) -> bool:
     return bool(connection.scalar(select(exists().where(table.c.state == "queued", table.c.owner == owner))))
 
 
+def on_host(connection: Connection, owner: str, host: str) -> list[str]:
+    return [row.workflow_id for row in _live(connection, owner, None, table.c.host == host)]
+
+
 def unstarted(connection: Connection, owner: str) -> list[RunRow]:
     return _live(connection, owner, _AT_ONCE, ~table.c.workflow_started)
 

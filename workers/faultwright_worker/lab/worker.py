@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+import secrets
 import shutil
 import time
 from collections.abc import Awaitable, Callable
@@ -12,14 +13,14 @@ from datetime import timedelta
 from pathlib import Path
 
 from temporalio import activity
+from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from faultwright.contracts import Call, StepResult, lab_queue
+from faultwright.contracts import Call, StepResult, Welcome, lab_queue
 from faultwright.errors import FaultwrightError, NotFound, explain
-from faultwright.evidence import digest_of
 from faultwright_worker.lab.interruptions import Stopped
 from faultwright_worker.lab.restoring import restore
 from faultwright_worker.lab.run import LabRun
@@ -32,15 +33,16 @@ _BEAT = 2
 _REGISTER_EVERY = 3
 _KEEP_JOURNALS = timedelta(days=30)
 _BATCH = 500
+_STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 Body = Callable[[LabRun, Call], StepResult]
 
 
 class LabWorker:
-    def __init__(self, station: Station, client: Client) -> None:
+    def __init__(self, station: Station, client: Client, welcome: Welcome) -> None:
         self._station, self._client = station, client
         self._runs: dict[str, LabRun] = {}
-        self._attempts = station.folder / "attempts"
+        self._identity, self._inherited = f"{station.name} {secrets.token_hex(4)}", welcome.workflows
         at_once = 4 * (station.slots + len(station.inventory.rigs))
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
         bodies: dict[str, Body] = {**dict.fromkeys(STEPS, perform), "restore": restore, "upload": upload}
@@ -48,6 +50,7 @@ class LabWorker:
             client,
             task_queue=lab_queue(station.name),
             activities=[self._activity(name, body) for name, body in bodies.items()],
+            identity=self._identity,
             max_concurrent_activities=at_once,
             max_heartbeat_throttle_interval=timedelta(seconds=_BEAT),
             graceful_shutdown_timeout=timedelta(minutes=10),
@@ -56,11 +59,7 @@ class LabWorker:
 
     async def run(self, stop: asyncio.Event, ready: Callable[[], None] = lambda: None) -> None:
         """Once `stop` is set, steps that have begun are finished and no other is taken."""
-        self._attempts.mkdir(parents=True, exist_ok=True)
-        orphans = list(self._attempts.iterdir())
-        chores = [
-            asyncio.create_task(each) for each in (self._stay_registered(), self._fail_orphans(orphans))
-        ]
+        chores = [asyncio.create_task(each) for each in (self._stay_registered(), self._fail_orphans())]
         try:
             async with self._worker:
                 ready()
@@ -78,20 +77,9 @@ class LabWorker:
     def _activity(self, name: str, body: Body) -> Callable[[Call], Awaitable[StepResult]]:
         @activity.defn(name=name)
         async def run_step(call: Call) -> StepResult:
-            token = activity.info().task_token
-            note = self._attempts / digest_of(token)[:32]
-            with suppress(OSError):
-                note.write_bytes(token)
-            try:
-                return await self._in_thread(body, call)
-            finally:
-                self._forget_soon(note)
+            return await self._in_thread(body, call)
 
         return run_step
-
-    def _forget_soon(self, note: Path) -> None:
-        """The result has yet to reach Temporal, and we may die before it does."""
-        asyncio.get_running_loop().call_later(1, lambda: note.unlink(missing_ok=True))
 
     async def _in_thread(self, body: Body, call: Call) -> StepResult:
         """A cancel ends only the waiting. The thread is never interrupted, least of all in an injection."""
@@ -118,20 +106,21 @@ class LabWorker:
         if self._runs.get(run.job.run) is run and run.ending():
             del self._runs[run.job.run]
 
-    async def _fail_orphans(self, notes: list[Path]) -> None:
+    async def _fail_orphans(self) -> None:
         """Temporal would retry the attempts of the worker before us only after their heartbeat timeout."""
 
-        async def fail(note: Path) -> None:
-            with suppress(RPCError, OSError):
-                if token := await asyncio.to_thread(note.read_bytes):
-                    handle = self._client.get_async_activity_handle(task_token=token)
-                    await handle.fail(
-                        ApplicationError("the worker died", next_retry_delay=timedelta(milliseconds=50))
-                    )
-            with suppress(OSError):
-                await asyncio.to_thread(note.unlink, missing_ok=True)
+        async def fail(workflow: str) -> None:
+            with suppress(RPCError):
+                described = await self._client.get_workflow_handle(workflow).describe()
+                for pending in described.raw_description.pending_activities:
+                    if pending.state == _STARTED and pending.last_worker_identity != self._identity:
+                        handle = self._client.get_async_activity_handle(
+                            workflow_id=workflow, run_id=described.run_id, activity_id=pending.activity_id
+                        )
+                        soon = timedelta(milliseconds=50)
+                        await handle.fail(ApplicationError("the worker died", next_retry_delay=soon))
 
-        await asyncio.gather(*map(fail, notes))
+        await asyncio.gather(*map(fail, self._inherited))
 
     async def _stay_registered(self) -> None:
         problem = None
