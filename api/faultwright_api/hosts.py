@@ -14,9 +14,6 @@ from faultwright_api.access import Caller
 
 router = APIRouter(tags=["hosts"])
 
-# FastAPI warns of a request body whose model is yet to be built.
-Offer.model_rebuild()
-
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import ConfigDict
+
 from faultwright.record import Cleanup, Decision, Event, Outcome, Question, Wire
 
 PROTOCOL = 1
@@ -133,6 +135,8 @@ class RigOffer(Wire):
 
 class Offer(Wire):
     """What a lab host can do. It sends this every few seconds, which is also its sign of life."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a request body that is yet to be built.
 
     protocol: int = PROTOCOL
     version: str

@@ -51,6 +51,14 @@ class Mode:
 
     declines: bool = False
     checked: bool = False
+    compares: bool = False
+    """It judges the newest capture against `Case.baseline`."""
+    warm_up: int = 1
+    """How many healthy captures it needs before it judges everything that it can."""
+    captures_to_see: Mapping[str, int] = field(default_factory=dict)
+    """By verb, how many captures it needs after the fault, where one is not enough."""
+    blind_to: frozenset[str] = frozenset()
+    """The verbs whose effect it does not judge."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,8 @@ class Case(Generic[OptionsT]):
     """Oldest first."""
     folder: Path
     """Empty, and this judgement's own: the place for report files."""
+    baseline: Path | None = None
+    """The healthy capture, in a mode that `compares`."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,8 @@ class Referee(ABC, Generic[OptionsT]):
     own_subjects: frozenset[str] = frozenset()
     """Subjects that the referee makes up itself, and that no config declares."""
     configs_are_paths: bool = True
+    anchors: Path | None = None
+    """A YAML file with the keys of a scenario's `gate`: the anchors for scenarios that bring none."""
     version_arguments: Arguments | None = None
     environment: Sequence[str] = field(default=())
     """Variables that the referee needs beyond the few that every referee gets."""

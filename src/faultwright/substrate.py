@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import JsonValue
 
@@ -25,6 +25,9 @@ class Entity:
     value: JsonValue = None
     address: str | None = None
     """A second, unambiguous name that scenarios may use, such as a URI."""
+    low: float | None = None
+    high: float | None = None
+    """Its own outermost limits, if it has any. A sweep derives values from them."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,13 @@ class Session(ABC, Generic[SetupT]):
         """What identifies the substrate, such as a version. Asked at the start and after interruptions."""
         return {}
 
+    def fetched(self, fault: "Verb[Any]") -> bool | None:
+        """Whether the referee has asked for what this fault changed, since the last `endpoint`.
+
+        None for a tier that does not serve the referee itself, and so cannot know.
+        """
+        return None
+
     def close(self) -> None:
         """Release sockets, threads and logins. It leaves faults as they are."""
 
@@ -113,6 +123,18 @@ class Verb(Model, Generic[NeedsT]):
     """A session class or runtime-checkable protocol. A tier that lacks it refuses the verb."""
     interrupts: ClassVar[bool] = False
     """The substrate goes away and comes back by itself, as on a reset. There is nothing to undo."""
+
+    @classmethod
+    def aimed_at(cls, entity: Entity) -> Self:
+        """The fault that a sweep gives this entity. Raise `Refusal` if the entity cannot take one."""
+        return cls.model_validate({"entity": entity.address or entity.name})
+
+    @classmethod
+    def sweepable(cls) -> bool:
+        """Whether `aimed_at` works: it is overridden, or `entity` is all that the verb requires."""
+        required = [name for name, field in cls.model_fields.items() if field.is_required()]
+        own = any("aimed_at" in vars(base) for base in cls.__mro__ if base is not Verb)
+        return own or required == ["entity"]
 
     def describe(self) -> str:
         """The fault in a few words, for progress lines and the Temporal UI."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Protocol, Self, runtime_checkable
 
 from pydantic import Field, JsonValue, model_validator
 
+from faultwright.errors import Refusal
 from faultwright.fields import Name, Value, problem_at
 from faultwright.substrate import Entity, Verb
 
@@ -126,6 +127,14 @@ class Set(Verb[Sets]):
 
     entity: Name
     to: Value
+
+    @classmethod
+    def aimed_at(cls, entity: Entity) -> Self:
+        """A tenth beyond its upper limit, or else its lower one."""
+        limit, side = (entity.low, -1) if entity.high is None else (entity.high, 1)
+        if limit is None:
+            raise Refusal("it has no threshold to derive a value from")
+        return cls(entity=entity.address or entity.name, to=round(limit + side * (abs(limit) / 10 or 1), 6))
 
     def describe(self) -> str:
         return f"set {self.entity} to {self.to}"
