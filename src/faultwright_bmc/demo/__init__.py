@@ -1,0 +1,48 @@
+"""What `faultwright demo` runs: a sled whose fan can be pulled, and which counts the pulls itself."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from faultwright.vertical import Demo, DemoRig
+from faultwright_bmc.demo import relay
+from faultwright_bmc.mock import MockSetup, mock_tree
+from faultwright_bmc.redfish.source import Reply, error_reply
+
+_SENSORS = [
+    {"name": "INLET_TEMP", "reading": 24, "upper_critical": 55},
+    {"name": "P12V", "reading": 12.05, "units": "V", "upper_critical": 13, "lower_critical": 11},
+    {"name": "FAN0", "reading": 6400, "units": "RPM", "lower_critical": 1200},
+]
+
+
+@contextmanager
+def _rig(folder: Path) -> Iterator[DemoRig]:
+    from faultwright_bmc.redfish.server import Server
+
+    log, inventory = folder / "relay.log", folder / "lab.toml"
+    log.touch()
+    whole, fanless = (
+        mock_tree(MockSetup.model_validate({"entities": sensors})) for sensors in (_SENSORS, _SENSORS[:-1])
+    )
+
+    def answer(link: str) -> Reply:
+        document = (fanless if relay.is_off(log) else whole).get(link)
+        return error_reply(404, "There is no such resource.") if document is None else Reply(200, document)
+
+    def command(word: str) -> str:
+        return json.dumps([sys.executable, "-I", "-S", relay.__file__, str(log), word], ensure_ascii=False)
+
+    with closing(Server(answer)) as server:
+        inventory.write_text(
+            f'host = "demo-lab"\n\n[rigs.demo-sled]\ntiers = ["testbed"]\ntarget = "{server.url}"\n\n'
+            "[rigs.demo-sled.faults.pull-fan]\n"
+            f"inject = {command('off')}\nprobe = {command('is-off')}\nundo = {command('on')}\n",
+            encoding="utf-8",
+        )
+        yield DemoRig(inventory, lambda: relay.switchings(log).count("off"))
+
+
+DEMO = Demo(scenario=Path(__file__).with_name("pull-fan.yaml"), rig=_rig)

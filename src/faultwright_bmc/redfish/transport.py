@@ -1,0 +1,105 @@
+"""Single HTTP exchanges with one BMC. Import it late: httpx and ssl are slow to load."""
+
+import hashlib
+import ssl
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from faultwright.vertical import Refusal
+from faultwright_bmc.access import Access
+from faultwright_bmc.redfish.answer import Answer, Unreachable
+
+_LARGEST = 16 * 2**20
+_TIMEOUT = 15
+
+
+class _Pinned(ssl.SSLContext):
+    """Checks each connection straight after its handshake, before a request is written to it."""
+
+    pin: str
+
+    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
+        connection = super().wrap_socket(*arguments, **options)
+        found = hashlib.sha256(connection.getpeercert(binary_form=True) or b"").hexdigest()
+        if found != self.pin:
+            connection.close()
+            raise OSError(f"its certificate has the SHA-256 {found}, which is not the pinned one")
+        return connection
+
+
+def _context(access: Access) -> ssl.SSLContext:
+    tls = access.tls
+    if tls is None and access.origin().startswith("https:"):
+        return ssl.create_default_context()
+    if tls and tls.cafile:
+        try:
+            return ssl.create_default_context(cafile=tls.cafile)
+        except (OSError, ValueError) as error:
+            raise Refusal(f"the cafile {tls.cafile} cannot be used: {error}") from error
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if tls and tls.pin_sha256:
+        context = _Pinned(ssl.PROTOCOL_TLS_CLIENT)
+        context.pin = tls.pin_sha256
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+class Transport:
+    """Connects to the target alone, never through a proxy. Many threads may use it."""
+
+    def __init__(self, access: Access) -> None:
+        self._origin, self._timeout = access.origin(), access.timeout or _TIMEOUT
+        options: dict[str, Any] = {
+            "verify": _context(access),
+            "timeout": self._timeout,
+            "trust_env": False,
+            "headers": {"Accept": "application/json", "Accept-Encoding": "identity"},
+        }
+        self._reader = httpx.Client(**options, limits=httpx.Limits(max_connections=8))
+        # A write is never repeated, so it must not meet a kept connection that has gone stale.
+        self._writer = httpx.Client(**options, limits=httpx.Limits(max_keepalive_connections=0))
+
+    def send(self, method: str, path: str, headers: Mapping[str, str], body: object = None) -> Answer:
+        """Only a GET is sent again, once, if its connection was dropped."""
+        try:
+            try:
+                return self._exchange(method, path, headers, body)
+            except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+                if method != "GET":
+                    raise
+                return self._exchange(method, path, headers, body)
+        except httpx.LocalProtocolError:
+            # Its text quotes the header, which may be a secret.
+            raise self._unreachable(method, path, "a header cannot be sent") from None
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            cause = str(error) or type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                cause += ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`"
+            raise self._unreachable(method, path, cause) from error
+
+    def _exchange(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Answer:
+        client = self._reader if method == "GET" else self._writer
+        deadline, content = time.monotonic() + self._timeout, bytearray()
+        request = client.build_request(method, self._origin + path, headers=headers, json=body)
+        request.headers.pop("cookie", None)
+        response = client.send(request, stream=True)
+        try:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > _LARGEST:
+                    raise self._unreachable(method, path, f"the reply is over {_LARGEST >> 20} MiB")
+                if time.monotonic() > deadline:
+                    raise self._unreachable(method, path, f"the reply took over {self._timeout:g}s")
+        finally:
+            response.close()
+        return Answer(response.status_code, bytes(content), dict(response.headers))
+
+    def _unreachable(self, method: str, path: str, cause: str) -> Unreachable:
+        return Unreachable(f"{method} {self._origin}{path[:200]} failed: {cause}")
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
