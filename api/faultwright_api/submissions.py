@@ -1,6 +1,7 @@
 """Reads a submission from a request: JSON, or a multipart form as `curl -F` sends it."""
 
 import json
+import re
 from typing import Any
 
 from fastapi import HTTPException, Request
@@ -14,6 +15,7 @@ from faultwright.submission import RunOptions, Submission
 from faultwright_api.limits import SUBMISSION_BYTES
 from faultwright_api.problems import in_words
 
+_FILE_NAME = re.compile(rb"[^\n:{]+\.\w+")
 _FORM = {
     "type": "object",
     "required": ["scenario"],
@@ -59,6 +61,8 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
             upload = isinstance(part, UploadFile)
             data = await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")
             filename = part.filename if isinstance(part, UploadFile) else None
+            if key in ("scenario", "files") and not upload and _FILE_NAME.fullmatch(data):
+                raise FaultwrightError(f"{key}: this is a file's name. Send the file with: -F {key}=@FILE")
             if key == "scenario":
                 if scenario:
                     raise FaultwrightError("'scenario' is given twice. Send one request for each scenario")
@@ -67,7 +71,9 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
                 # `-F boards/a.json=@a.json` gives the path; `-F files=@a.json` leaves it to the file's name.
                 files.append((key if {".", "/"} & set(key) else filename or key, data))
             elif key == "label":
-                name, _, value = str(part).partition("=")
+                name, sign, value = str(part).partition("=")
+                if not sign:
+                    raise FaultwrightError(f"label: {clip(name, 200)!r} must look like KEY=VALUE")
                 labels.append((name, value))
             else:
                 fields.append((key, _json(key, data) if data.startswith(b"{") else part))

@@ -18,9 +18,17 @@ from faultwright.run_document import Run, RunPage
 from faultwright.scenario.bundle import Bundle
 from faultwright.submission import RunFilter, RunOptions, Submission
 
-_ERRORS = {404: NotFound, 409: Conflict, 429: Unavailable}
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
+_OUR_TYPES = ("application/json", "application/octet-stream", "text/event-stream")
 _PATIENCE = 10
 """Seconds for which a request that is safe to repeat is repeated."""
+
+
+class Denied(FaultwrightError):
+    """The service does not accept the token."""
+
+
+_ERRORS = {401: Denied, 404: NotFound, 409: Conflict, 429: Unavailable}
 
 
 class Client:
@@ -40,6 +48,8 @@ class Client:
             headers={"authorization": f"Bearer {token.strip()}"},
             timeout=httpx.Timeout(90, connect=5),
             verify=url.scheme == "https",
+            # A proxy named in the environment cannot reach this machine's loopback.
+            trust_env=url.scheme == "https" or url.host not in LOOPBACK_HOSTS,
         )
         self._reached = False
 
@@ -164,12 +174,14 @@ class Client:
 
     def _check(self, reply: httpx.Response) -> httpx.Response:
         self._reached = True
-        status = reply.status_code
-        if reply.is_success:
+        status, kind = reply.status_code, reply.headers.get("content-type", "")
+        if status == 204 or (reply.is_success and kind.startswith(_OUR_TYPES)):
             return reply
         reply.read()
-        if reply.headers.get("content-type") == "application/problem+json":
+        if kind == "application/problem+json":
             detail = str(reply.json().get("detail"))
+            if status == 401:
+                detail = f"{self._server}: {detail}. Set FAULTWRIGHT_TOKEN to this service's token"
         else:
             detail = f"{self._server} answered HTTP {status}, and not as a Faultwright service does"
         raise (Unavailable if status >= 500 else _ERRORS.get(status, FaultwrightError))(detail)

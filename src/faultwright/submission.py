@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
@@ -22,8 +22,23 @@ def _printable(text: str) -> str:
     return text
 
 
+def _without_equals_sign(key: str) -> str:
+    if "=" in key:
+        raise ValueError("a label's key cannot hold '=', which ends it in a filter")
+    return key
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("it is outside the years 1 to 9999") from None
+
+
 Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_printable)]
 Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_printable)]
+_Moment = Annotated[datetime, AfterValidator(_in_utc)]
+_LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
 _LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_printable)]
 
 
@@ -41,7 +56,7 @@ class Tags(Request):
 
 class RunOptions(Request):
     callback_url: Line | None = Field(None, description="Receives the run's signed webhooks.")
-    labels: Annotated[dict[Word, _LabelValue], Field(max_length=MAX_LABELS)] = {}
+    labels: Annotated[dict[_LabelKey, _LabelValue], Field(max_length=MAX_LABELS)] = {}
     rig: Word | Tags | None = Field(None, description="Replaces the scenario's `rig`.")
     priority: int = Field(0, ge=-1_000_000, le=1_000_000, description="Higher goes first.")
     on_unanswered: Unanswered | None = Field(None, description="Whether the run may wait for a person.")
@@ -106,7 +121,7 @@ class RunFilter(Request):
     label: Annotated[
         list[Line], Field(max_length=16, description="`KEY=VALUE`, or `KEY` for any value.")
     ] = []
-    since: datetime | None = Field(None, description="Created at or after this time.")
-    until: datetime | None = Field(None, description="Created before this time.")
+    since: _Moment | None = Field(None, description="Created at or after this time.")
+    until: _Moment | None = Field(None, description="Created before this time.")
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")] | None = None
     limit: int = Field(50, ge=1, le=500)

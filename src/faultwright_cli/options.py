@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from faultwright.catalog import Catalog
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scenario files, or folders of them.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Scenario files, or folders of them.")]
 Server = Annotated[
     str | None,
     typer.Option(metavar="URL", help="The service to use. Default: FAULTWRIGHT_SERVER, else none."),
@@ -45,12 +45,13 @@ class Plugins:
 
             configured = Settings.load().plugins
         specs: list[str] = []
-        for part in filter(None, map(str.strip, configured.replace(",", os.pathsep).split(os.pathsep))):
-            # In `file.py:name` the colon is no separator.
-            if specs and specs[-1].endswith(".py") and part.isidentifier() and not _importable(part):
-                specs[-1] += f":{part}"
-            else:
-                specs.append(part)
+        for group in configured.split(","):
+            for position, part in enumerate(filter(None, map(str.strip, group.split(os.pathsep)))):
+                # In `module:name` the colon is no separator.
+                if position and part.isidentifier() and not _importable(part):
+                    specs[-1] += f":{part}"
+                else:
+                    specs.append(part)
         return [*specs, *self.given]
 
     def catalog(self) -> "Catalog":

@@ -45,7 +45,8 @@ class Results:
         self.write_reports()
 
     def add(self, backend: Backend, run: Run) -> None:
-        self.runs[run.id] = run
+        # A scenario that the service never took has no id.
+        self.runs[run.id or f"#{len(self.runs)}"] = run
         summary.show(run, backend.locate, sys.stderr if self.as_json else sys.stdout)
         if self.as_json:
             terminal.out(run.model_dump_json(ensure_ascii=True))

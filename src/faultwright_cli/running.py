@@ -1,6 +1,5 @@
 """What `run` and `resume` do."""
 
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,8 +21,11 @@ from faultwright_cli.watch import Watch
 
 def run_options(labels: list[str], **options: Any) -> RunOptions:
     pairs = [label.partition("=") for label in labels]
-    if wrong := next((key + sign for key, sign, _ in pairs if not (key and sign)), None):
+    if (wrong := next(("".join(pair) for pair in pairs if not (pair[0] and pair[1])), None)) is not None:
         raise FaultwrightError(f"--label {wrong!r} must look like KEY=VALUE")
+    keys = [key for key, _, _ in pairs]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise FaultwrightError(f"--label {twice!r} is given twice. Keep one")
     try:
         return RunOptions(labels={key: value for key, _, value in pairs}, **options)
     except ValidationError as error:
@@ -80,9 +82,7 @@ class Request:
             runs, refused = submitting.submit(client, watch, scenarios, each_rig)
             results.expect(runs)
             for each in refused:
-                results.add(
-                    client, each.document().model_copy(update={"id": f"refused-{secrets.token_hex(4)}"})
-                )
+                results.add(client, each.document())
             if detach and not watch.interrupted:
                 for run in runs:
                     terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)

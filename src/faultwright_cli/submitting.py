@@ -61,6 +61,8 @@ def on_each_rig(
 def submit(
     backend: Backend, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
 ) -> tuple[list[Run], list[Refused]]:
+    from faultwright.client import Denied
+
     runs: list[Run] = []
     refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
     for bundle in scenarios:
@@ -71,7 +73,7 @@ def submit(
                     raise FaultwrightError("interrupted before it was submitted")
                 runs.append(backend.submit(bundle, options))
             except FaultwrightError as error:
-                if isinstance(error, Unavailable) and not runs:
+                if isinstance(error, Unavailable | Denied) and not runs:
                     raise
                 refused.append(Refused(Path(bundle.label).stem, str(error)))
     return runs, refused

@@ -73,8 +73,10 @@ def open_client(settings: Settings, server: str) -> "Client":
 
 
 def _on_loopback(server: str) -> bool:
+    from faultwright.client import LOOPBACK_HOSTS
+
     try:
-        return urlsplit(server).hostname in ("127.0.0.1", "localhost", "::1")
+        return urlsplit(server).hostname in LOOPBACK_HOSTS
     except ValueError:
         return False
 

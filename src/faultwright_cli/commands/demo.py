@@ -9,7 +9,10 @@ app = typer.Typer()
 
 @app.command()
 def demo(context: typer.Context) -> None:
-    """Run the whole service on a bundled scenario, killing its worker on the way. It ends by itself."""
+    """Run the whole service on a bundled scenario.
+
+    It kills the worker in mid-run, starts another, verifies the webhook, and ends by itself.
+    """
     from faultwright_cli.demo import run_demo
 
     raise Finished(run_demo(context.obj))

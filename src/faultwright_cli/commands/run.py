@@ -32,7 +32,7 @@ def run(
     on_unanswered: Annotated[
         Literal["wait", "incomplete"] | None,
         typer.Option(
-            help="Whether a run may wait for a person. Default: not if local and without a terminal."
+            help="Whether a run may wait for a person. Default: wait, but not in a local run with no terminal."
         ),
     ] = None,
     jobs: Annotated[
@@ -74,9 +74,7 @@ def run(
 @app.command()
 def resume(
     context: typer.Context,
-    run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="Default: every interrupted run.")
-    ] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="Default: every interrupted run.")] = None,
     lab: Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory, if it has moved.")] = None,
     workdir: Workdir = None,
     as_json: AsJson = False,

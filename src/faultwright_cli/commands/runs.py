@@ -15,14 +15,21 @@ app = typer.Typer()
 def runs(
     server: Server = None,
     as_json: AsJson = False,
-    state: Literal["queued", "running", "waiting", "finished"] | None = None,
-    outcome: Literal["passed", "failed", "incomplete"] | None = None,
-    rig: Annotated[str | None, typer.Option(metavar="NAME")] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="An ISO time, or an age such as 12h.")
+    state: Annotated[
+        Literal["queued", "running", "waiting", "finished"] | None,
+        typer.Option(help="Only runs in this state."),
     ] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN")] = None,
+    outcome: Annotated[
+        Literal["passed", "failed", "incomplete"] | None, typer.Option(help="Only runs that ended so.")
+    ] = None,
+    rig: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs on this rig.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="K[=V]", help="Only runs with this label. Repeatable.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Created since an ISO time, or an age such as 12h.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Created before it.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most runs to list.")] = 50,
 ) -> None:
     """List runs, newest first."""
@@ -49,7 +56,7 @@ def show(
 
 @app.command()
 def wait(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Ids, or the starts of them.")],
     server: Server = None,
     as_json: AsJson = False,
     junit: Junit = None,
@@ -89,7 +96,10 @@ def cancel(run: RunId, server: Server = None, as_json: AsJson = False) -> None:
 @app.command()
 def decide(
     run: RunId,
-    decision: Annotated[Literal["landed", "not_landed", "continue", "abort"], typer.Argument()],
+    decision: Annotated[
+        Literal["landed", "not_landed", "continue", "abort"],
+        typer.Argument(metavar="DECISION", help="One that the run offers."),
+    ],
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the record.")] = None,
     server: Server = None,
     as_json: AsJson = False,

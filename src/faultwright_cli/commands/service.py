@@ -22,7 +22,10 @@ def up(
     lab: Lab = None,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Run no lab host in this process.")] = False,
 ) -> None:
-    """Start the whole service on loopback: Temporal with its UI, the API and a lab host."""
+    """Start the whole service on loopback.
+
+    That is Temporal with its UI, the API and a lab host.
+    """
     from faultwright_cli.up import Ports, run_up
 
     run_up(context.obj.catalog(), Ports(port, temporal_port, ui_port), lab, worker=not no_worker)

@@ -119,6 +119,6 @@ def _seconds(retry_after: str) -> float:
             if retry_after.isdigit()
             else (parsedate_to_datetime(retry_after) - now()).total_seconds()
         )
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         return 0
     return min(max(seconds, 0), 86400)

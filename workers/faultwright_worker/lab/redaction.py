@@ -40,6 +40,7 @@ def _forms(secret: str) -> Iterator[bytes]:
     for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)):
         yield escaped[1:-1].encode(errors="replace")
     yield quote(raw, safe="").encode()
+    yield quote(raw).encode()
     yield quote_plus(raw).encode()
     for skip in range(3):
         # Whole groups of three bytes encode alike whatever stands before and after them.
