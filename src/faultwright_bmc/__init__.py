@@ -7,9 +7,10 @@ from faultwright.vertical import Vertical
 from faultwright_bmc.audit import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.mock import MOCK
+from faultwright_bmc.proxy import PROXY
+from faultwright_bmc.resets import ManagerReset, SystemReset
 from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
 from faultwright_bmc.service_verbs import Delay, Malformed, Paginate, Truncate
-from faultwright_bmc.resets import ManagerReset, SystemReset
 from faultwright_bmc.testbed import TESTBED
 
 __all__ = ["vertical"]
@@ -19,7 +20,7 @@ _SCENARIOS = Path(__file__).parent / "scenarios"
 vertical = Vertical(
     name="bmc",
     version=__version__,
-    tiers=(MOCK, TESTBED),
+    tiers=(MOCK, TESTBED, PROXY),
     verbs=(Freeze, Rename, Threshold, Delay, Paginate, Malformed, Truncate, SystemReset, ManagerReset),
     referees=(SENSOR_AUDIT,),
     default_referee=SENSOR_AUDIT.name,

@@ -1,10 +1,23 @@
 """Find the sensors of any Redfish tree, and every place where each one appears."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
 
-from faultwright_bmc.redfish.source import ROOT, Document, Source, link_in, path_of
+from faultwright_bmc.redfish.links import address_of, link_in, local, path_of
+from faultwright_bmc.redfish.readings import reading_of
+from faultwright_bmc.redfish.source import (
+    ROOT,
+    Document,
+    Snapshot,
+    Source,
+    Unreadable,
+    all_members,
+    listed,
+    read,
+)
 
 _LEGACY_ARRAYS = {
     "Thermal": ("Temperatures", "Fans"),
@@ -16,8 +29,12 @@ _LEGACY_ARRAYS = {
 class Member:
     """A sensor that is a resource of its own, listed in a collection."""
 
-    path: str
+    link: str
     collection: str
+
+    @property
+    def path(self) -> str:
+        return path_of(self.link)
 
     @property
     def address(self) -> str:
@@ -28,80 +45,156 @@ class Member:
 class Element:
     """A sensor in an array of `Thermal` or `Power`, at its position before any fault."""
 
-    path: str
+    link: str
     array: str
     position: int
+    label: str | None
+    """The name that it gives itself."""
+
+    @property
+    def path(self) -> str:
+        return path_of(self.link)
 
     @property
     def address(self) -> str:
         return f"{self.path}#/{self.array}/{self.position}"
 
+    def find(self, items: Sequence[Any]) -> int | None:
+        """Its position now: a live BMC closes the gap when it drops an element."""
+        if self.position < len(items) and self._is(items[self.position]):
+            return self.position
+        found = [position for position, item in enumerate(items) if self._is(item)]
+        return found[0] if len(found) == 1 else None
+
+    def _is(self, item: object) -> bool:
+        return isinstance(item, Mapping) and label_of(item) == self.label
+
 
 Place = Member | Element
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Sensor:
     name: str
-    places: tuple[Place, ...]
+    places: list[Place]
+    aliases: set[str] = field(default_factory=set)
+    """The addresses that its documents claim for themselves."""
 
     @property
     def address(self) -> str:
         return self.places[0].address
 
 
-def find_sensors(source: Source) -> list[Sensor]:
-    """Every sensor of every chassis, in the order served. Names may repeat; addresses do not."""
-    sensors: dict[str, Sensor] = {}
-    for link in _members(source, f"{ROOT}/Chassis"):
-        chassis = source.get(link) or {}
-        for sensor in _joined(list(_modern(source, chassis)), list(_legacy(source, chassis))):
-            sensors.setdefault(sensor.address, sensor)
-    return list(sensors.values())
+def label_of(document: Document) -> str | None:
+    label = document.get("Name") or document.get("MemberId")
+    return str(label) if label else None
 
 
-def _members(source: Source, collection: str) -> Iterator[str]:
-    """The links on all of a collection's pages. A page may name itself as the next one."""
-    pages: set[str] = set()
-    seen: set[str] = set()
-    page: object = collection
-    while isinstance(page, str) and page not in pages:
-        pages.add(page)
-        document = source.get(page) or {}
-        for member in document.get("Members") or ():
-            if (link := link_in(member)) and path_of(link) not in seen:
-                seen.add(path_of(link))
-                yield link
-        page = document.get("Members@odata.nextLink")
+class Index:
+    """One walk of a source. Sensors are named as `bmc-sensor-audit` names them, so names may repeat."""
 
+    def __init__(self, source: Source) -> None:
+        self._source = Snapshot(source)
+        self.sensors: list[Sensor] = []
+        self.regions = {f"{ROOT}/Chassis"}
+        """The resources that lead to sensors."""
+        self.gaps: list[str] = []
+        """Why parts of the tree could not be read."""
+        self._at: dict[str, Sensor] = {}
+        self._called: dict[str, list[Sensor]] = {}
+        if (collection := read(self._source, f"{ROOT}/Chassis")) is None:
+            raise Unreadable(f"nothing is served at {ROOT}/Chassis")
+        chassis = [each for link in self._links(collection) if (each := self._region(link))]
+        members = [list(self._members(each)) for each in chassis]
+        resources = Counter(sensor.name for sensor in self.sensors)
+        for each, own in zip(chassis, members, strict=True):
+            self._elements(each, own, resources)
 
-def _name(document: Document, place: Place) -> str:
-    return str(document.get("Name") or document.get("MemberId") or document.get("Id") or place.address)
+    def called(self, name: str) -> list[Sensor]:
+        """The sensors with this name, or else the one at this URI."""
+        if name in self._called:
+            return self._called[name]
+        address = address_of(name)
+        if address in self._at:
+            return [self._at[address]]
+        return [sensor for sensor in self.sensors if address in sensor.aliases]
 
+    @contextmanager
+    def _noting_gaps(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as gap:
+            self.gaps.append(str(gap))
 
-def _modern(source: Source, chassis: Document) -> Iterator[Sensor]:
-    if collection := link_in(chassis.get("Sensors")):
-        for link in _members(source, collection):
-            if (document := source.get(link)) is not None:
-                place = Member(path_of(link), path_of(collection))
-                yield Sensor(_name(document, place), (place,))
+    def _read(self, link: str) -> Document | None:
+        with self._noting_gaps():
+            return read(self._source, link)
+        return None
 
+    def _region(self, link: str | None) -> Document:
+        if link is None or (document := self._read(link)) is None:
+            return {}
+        self.regions.add(path_of(link))
+        return document
 
-def _legacy(source: Source, chassis: Document) -> Iterator[Sensor]:
-    for resource, arrays in _LEGACY_ARRAYS.items():
-        if (link := link_in(chassis.get(resource))) and (document := source.get(link)):
+    def _links(self, collection: Document) -> Iterator[str]:
+        with self._noting_gaps():
+            yield from filter(None, map(link_in, all_members(self._source, collection)))
+
+    def _members(self, chassis: Document) -> Iterator[Sensor]:
+        collection = link_in(chassis.get("Sensors"))
+        for link in self._links(self._region(collection)):
+            if collection and (document := self._read(link)) is not None:
+                place = Member(local(link), path_of(collection))
+                name = label_of(document) or place.path.rpartition("/")[2]
+                # One sensor may be listed by several chassis, at one URI or at one for each.
+                claimed = address_of(link_in(document) or link)
+                twins = (each for each in self._called.get(name, ()) if claimed in each.aliases)
+                yield self._add(name, place, document, self._at.get(place.address) or next(twins, None))
+
+    def _elements(self, chassis: Document, own: Sequence[Sensor], resources: Mapping[str, int]) -> None:
+        found = [(place.label or str(place.position), place, item) for place, item in self._legacy(chassis)]
+        times = Counter(name for name, _, _ in found)
+        for name, place, item in found:
+            pointed = self._at.get(address_of(link_in(item, "DataSourceUri") or link_in(item) or ""))
+            twin = self._at.get(place.address) or (pointed if pointed and pointed.name == name else None)
+            if twin is None and times[name] == 1:
+                near = {each for each in own if each.name == name}
+                if not near and resources.get(name) == 1:
+                    near = {self._called[name][0]}
+                twin = near.pop() if len(near) == 1 else None
+            self._add(name, place, item, twin)
+
+    def _legacy(self, chassis: Document) -> Iterator[tuple[Element, Document]]:
+        for resource, arrays in _LEGACY_ARRAYS.items():
+            link = link_in(chassis.get(resource))
+            document = self._region(link)
             for array in arrays:
-                for position, item in enumerate(document.get(array) or ()):
-                    if isinstance(item, Mapping):
-                        place = Element(path_of(link), array, position)
-                        yield Sensor(_name(item, place), (place,))
+                for position, item in enumerate(listed(document, array)):
+                    # A `PowerControl` that measures nothing is only a limit.
+                    if isinstance(item, Mapping) and (
+                        array != "PowerControl" or reading_of(item) is not None
+                    ):
+                        yield Element(local(link or ""), array, position, label_of(item)), item
+
+    def _add(self, name: str, place: Place, document: Document, sensor: Sensor | None) -> Sensor:
+        if sensor is None:
+            sensor = Sensor(name, [])
+            self.sensors.append(sensor)
+            self._called.setdefault(name, []).append(sensor)
+        if place not in sensor.places:
+            sensor.places.append(place)
+        sensor.aliases.add(address_of(link_in(document) or place.address))
+        self._at[place.address] = sensor
+        return sensor
 
 
-def _joined(modern: list[Sensor], legacy: list[Sensor]) -> list[Sensor]:
-    """Within a chassis, a name that each shape uses exactly once is one sensor in two places."""
-    in_modern, in_legacy = (Counter(sensor.name for sensor in shape) for shape in (modern, legacy))
-    twins = {each.name: each.places for each in legacy if in_modern[each.name] == in_legacy[each.name] == 1}
-    return [
-        *(Sensor(each.name, each.places + twins.get(each.name, ())) for each in modern),
-        *(each for each in legacy if each.name not in twins),
-    ]
+def firmware_of(source: Source) -> str | None:
+    """The version that the first manager with one gives. None if none does, or none can be read."""
+    with suppress(Unreadable):
+        managers = link_in((read(source, ROOT) or {}).get("Managers")) or f"{ROOT}/Managers"
+        for link in filter(None, map(link_in, all_members(source, read(source, managers)))):
+            version = (read(source, link) or {}).get("FirmwareVersion")
+            if version and isinstance(version, str):
+                return version
+    return None

@@ -1,102 +1,139 @@
-"""Faults, applied to a source's replies. The source itself never changes."""
+"""Faults of sensors, applied to a source's documents. The source itself never changes."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from faultwright_bmc.redfish.index import Element, Member, Place, Sensor
-from faultwright_bmc.redfish.source import Document, Reply, Source, error_reply, link_in, path_of
+from faultwright_bmc.redfish.index import Element, Member, Sensor
+from faultwright_bmc.redfish.links import address_of, link_in, path_of
+from faultwright_bmc.redfish.source import NOT_FOUND, Document, Reply, Source, listed, read
 
 Edit = Callable[[Document], Document]
+Shown = set[object]
+"""Collects what a reply was changed for: faulted sensors, and the keys of other faults."""
+
+_GONE: Any = object()
 
 
 class Overlay:
     """One thread may add faults while others read: what a reader loops over is replaced, never changed."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self.source = source
         self.clear()
 
     def clear(self) -> None:
-        self._statuses: dict[str, int] = {}
-        self._removed: set[str] = set()
-        self._edits: dict[str, Mapping[str, Edit]] = {}
-        self._arrays: dict[str, frozenset[str]] = {}
+        self._removed: set[Sensor] = set()
+        self._edits: dict[Sensor, Mapping[str, Edit]] = {}
+        self._members: dict[str, Sensor] = {}
+        self._elements: dict[str, Mapping[Element, Sensor]] = {}
         self._unlisted: dict[str, frozenset[str]] = {}
 
     def remove(self, sensor: Sensor) -> None:
+        self._watch(sensor)
+        self._removed.add(sensor)
         for place in sensor.places:
-            self._watch(place)
-            self._removed.add(place.address)
             if isinstance(place, Member):
                 gone = self._unlisted.get(place.collection, frozenset())
                 self._unlisted[place.collection] = gone | {place.path}
 
     def edit(self, sensor: Sensor, kind: str, edit: Edit) -> None:
         """Change the sensor wherever it appears. Edits apply in order; each replaces any of its kind."""
-        for place in sensor.places:
-            self._watch(place)
-            others = {key: each for key, each in self._edits.get(place.address, {}).items() if key != kind}
-            self._edits[place.address] = {**others, kind: edit}
+        self._watch(sensor)
+        others = {key: each for key, each in self._edits.get(sensor, {}).items() if key != kind}
+        self._edits[sensor] = {**others, kind: edit}
 
-    def fail(self, path: str, status: int) -> None:
-        self._statuses[path] = status
+    def is_removed(self, sensor: Sensor | None) -> bool:
+        return sensor in self._removed
+
+    def lists(self, member: object) -> bool:
+        """Whether a collection still has this entry."""
+        return not self.is_removed(self._members.get(address_of(link_in(member) or "")))
 
     def reply(self, link: str) -> Reply:
-        """What a client gets."""
-        if status := self._statuses.get(path_of(link)):
-            return error_reply(status, "This failure was injected.")
-        document = self.get(link)
-        return error_reply(404, "There is no such resource.") if document is None else Reply(200, document)
+        """An overlay is a source too."""
+        return self.faulted(link, self.source.reply(link), set())
 
-    def get(self, link: str) -> Document | None:
-        """The resource with its sensors' faults, whether or not its URI is failing."""
-        path = path_of(link)
-        document = self._source.get(link)
-        if document is None or (document := self._faulted(path, document)) is None:
-            return None
-        for array in self._arrays.get(path, ()):
-            items = [
-                self._faulted(Element(path, array, position).address, item)
-                for position, item in enumerate(document.get(array) or ())
-            ]
-            document = _with_items(document, array, items, items.count(None))
-        if isinstance(members := document.get("Members"), list):
-            # The count spans all pages, so it drops by more than this page may lose.
-            lost = len(self._unlisted.get(path, ()))
-            document = _with_items(document, "Members", [self._listed(each) for each in members], lost)
-        return document
+    def faulted(self, link: str, reply: Reply, shown: Shown) -> Reply:
+        """The source's reply to a link, with the faults. Errors and other bodies pass through."""
+        if reply.resource is None or not (self._members or self._elements):
+            return reply
+        document = self._resource(path_of(link), reply.resource, shown)
+        if document is _GONE:
+            return NOT_FOUND
+        return reply if document == reply.resource else reply.showing(document)
 
-    def show(self, sensor: Sensor) -> Document | None:
+    def show(self, sensor: Sensor, source: Source | None = None) -> Document | None:
         """The sensor's JSON as it is served now, or None if it is gone."""
         place = sensor.places[0]
-        if isinstance(place, Member):
-            return self.get(place.path)
-        items = (self._source.get(place.path) or {}).get(place.array) or ()
-        return self._faulted(place.address, items[place.position]) if place.position < len(items) else None
+        document = read(source or self.source, place.link)
+        if document is not None and isinstance(place, Element):
+            items = listed(document, place.array)
+            position = place.find(items)
+            document = None if position is None else items[position]
+        shown = _GONE if document is None else self._sensor(sensor, document, set())
+        return None if shown is _GONE else shown
 
-    def _watch(self, place: Place) -> None:
-        if isinstance(place, Element):
-            self._arrays[place.path] = self._arrays.get(place.path, frozenset()) | {place.array}
+    def _watch(self, sensor: Sensor) -> None:
+        for place in sensor.places:
+            if isinstance(place, Element):
+                self._elements[place.path] = {**self._elements.get(place.path, {}), place: sensor}
+            else:
+                self._members[place.path] = sensor
 
-    def _faulted(self, address: str, document: Document) -> Document | None:
-        if address in self._removed:
-            return None
-        for edit in self._edits.get(address, {}).values():
+    def _sensor(self, sensor: Sensor, document: Document, shown: Shown) -> Document:
+        shown.add(sensor)
+        if sensor in self._removed:
+            return _GONE  # type: ignore[no-any-return]
+        for edit in self._edits.get(sensor, {}).values():
             document = edit(document)
         return document
 
-    def _listed(self, member: Document) -> Document | None:
-        """A collection's entry: a bare link, or the whole resource if the collection is expanded."""
-        if (link := link_in(member)) is None:
-            return member
-        if len(member) > 1:
-            return self._faulted(path_of(link), member)
-        return None if path_of(link) in self._removed else member
+    def _resource(self, path: str, document: Document, shown: Shown) -> Document:
+        if sensor := self._members.get(path):
+            return self._sensor(sensor, document, shown)
+        placed = {
+            (element.array, element.find(listed(document, element.array))): sensor
+            for element, sensor in self._elements.get(path, {}).items()
+        }
+        changed, lost = {}, {}
+        for key, value in document.items():
+            if isinstance(value, list):
+                items = [
+                    self._sensor(placed[key, at], item, shown)
+                    if (key, at) in placed
+                    else self._inner(item, shown)
+                    for at, item in enumerate(value)
+                ]
+                changed[key] = [item for item in items if item is not _GONE]
+                lost[key] = len(items) - len(changed[key])
+            elif (inner := self._inner(value, shown)) is not _GONE:
+                changed[key] = inner
+        if path in self._unlisted:
+            # The count spans all pages, so it drops by more than this page may lose.
+            lost["Members"] = len(self._unlisted[path])
+        counts: dict[str, Any] = {
+            count: max(document[count] - number, 0)
+            for key, number in lost.items()
+            if number and isinstance(document.get(count := f"{key}@odata.count"), int)
+        }
+        return changed | counts
 
+    def _inner(self, node: Any, shown: Shown) -> Any:
+        """Within a document, a sensor may be a bare link, an excerpt, or part of an expanded resource."""
+        if not isinstance(node, dict):
+            return node
+        address = address_of(link_in(node) or "")
+        if sensor := self._members.get(address_of(link_in(node, "DataSourceUri") or "")):
+            return self._excerpt(sensor, node, shown)
+        if len(node) == 1 and address and self.lists(node):
+            return node
+        return self._resource(address, node, shown)
 
-def _with_items(document: Document, array: str, items: list[Document | None], lost: int) -> Document:
-    changed: dict[str, Any] = {**document, array: [item for item in items if item is not None]}
-    count = f"{array}@odata.count"
-    if isinstance(changed.get(count), int):
-        changed[count] -= lost
-    return changed
+    def _excerpt(self, sensor: Sensor, node: Document, shown: Shown) -> Any:
+        """It has only some of the sensor's properties, and gains none."""
+        edited = self._sensor(sensor, node, shown if "Reading" in node else set())
+        if edited is _GONE:
+            return _GONE
+        if "SpeedRPM" in node and "Reading" not in node:
+            edited = {**edited, "SpeedRPM": edited.get("Reading", node["SpeedRPM"])}
+        return {key: edited.get(key) for key in node}

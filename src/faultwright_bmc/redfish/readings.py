@@ -1,6 +1,7 @@
 """Read and change one sensor's JSON, in whichever schema it is written."""
 
-from collections.abc import Mapping
+import math
+from typing import TypeGuard
 
 from faultwright_bmc.redfish.source import Document
 
@@ -12,19 +13,31 @@ _READING_KEYS = (
     "ReadingWatts",
     "PowerConsumedWatts",
 )
+_THRESHOLD_KEYS = {
+    f"{side.lower()}_{level}": (f"{side}Threshold{flat}", tuple(side + each for each in nested))
+    for side in ("Upper", "Lower")
+    for level, flat, nested in (
+        ("warning", "NonCritical", ("Caution", "CautionUser")),
+        ("critical", "Critical", ("Critical",)),
+        ("fatal", "Fatal", ("Fatal",)),
+    )
+}
+"""Each threshold's property in `Thermal` and `Power`, and its properties under a sensor's `Thresholds`."""
+
+THRESHOLDS = tuple(_THRESHOLD_KEYS)
 
 
 def reading_of(sensor: Document) -> float | None:
     for key in _READING_KEYS:
         value = sensor.get(key)
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if _is_number(value):
             return value
     return None
 
 
 def is_reporting(sensor: Document) -> bool:
     """It has a reading, and does not say that it is anything but enabled."""
-    return reading_of(sensor) is not None and _status(sensor).get("State") in ("Enabled", None)
+    return reading_of(sensor) is not None and _part(sensor, "Status").get("State") in ("Enabled", None)
 
 
 def with_reading(sensor: Document, value: float | None) -> Document:
@@ -33,9 +46,47 @@ def with_reading(sensor: Document, value: float | None) -> Document:
 
 
 def switched_off(sensor: Document) -> Document:
-    return {**with_reading(sensor, None), "Status": {**_status(sensor), "State": "Disabled"}}
+    return {**with_reading(sensor, None), "Status": {**_part(sensor, "Status"), "State": "Disabled"}}
 
 
-def _status(sensor: Document) -> Document:
-    status = sensor.get("Status")
-    return status if isinstance(status, Mapping) else {}
+def with_name(sensor: Document, name: str) -> Document:
+    return {**sensor, "Name": name, **({"FanName": name} if "FanName" in sensor else {})}
+
+
+def thresholds_of(sensor: Document) -> dict[str, float]:
+    found, nested = {}, _part(sensor, "Thresholds")
+    for which, (flat, keys) in _THRESHOLD_KEYS.items():
+        for value in (
+            *(_part(nested, key).get("Reading") for key in keys if key in nested),
+            sensor.get(flat),
+        ):
+            if _is_number(value) and math.isfinite(value):
+                found[which] = value
+                break
+    return found
+
+
+def with_threshold(sensor: Document, which: str, value: float | None) -> Document:
+    """None drops it."""
+    flat, keys = _THRESHOLD_KEYS[which]
+    nested = dict(_part(sensor, "Thresholds"))
+    served = [key for key in keys if key in nested]
+    if flat in sensor or ("MemberId" in sensor and not nested):
+        sensor = {**sensor, flat: value}
+        if not served:
+            return sensor
+    for key in served or keys[:1]:
+        if value is None:
+            nested.pop(key, None)
+        else:
+            nested[key] = {**_part(nested, key), "Reading": value}
+    return {**sensor, "Thresholds": nested}
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _part(document: Document, key: str) -> Document:
+    part = document.get(key)
+    return part if isinstance(part, dict) else {}

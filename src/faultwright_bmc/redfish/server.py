@@ -1,6 +1,5 @@
 """Serve Redfish replies over HTTP on loopback. Import it late: `http.server` is slow to load."""
 
-import json
 import selectors
 import socket
 import socketserver
@@ -13,6 +12,10 @@ from typing import Any
 
 from faultwright_bmc.redfish.source import Reply, error_reply
 
+_USUAL = {"Content-Type": "application/json", "Odata-Version": "4.0", "Allow": "GET, HEAD"}
+_SPENT = ("Transfer-Encoding", "Content-Encoding", "Keep-Alive")
+"""They describe how a source's reply travelled, and not how ours does."""
+
 
 class _Handler(BaseHTTPRequestHandler):
     """One request a connection, so that no connection outlives the server."""
@@ -22,7 +25,7 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def handle(self) -> None:
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, TimeoutError):
             super().handle()
 
     def do_GET(self) -> None:
@@ -36,16 +39,22 @@ class _Handler(BaseHTTPRequestHandler):
     do_PUT = do_PATCH = do_DELETE = do_POST
 
     def _send(self, reply: Reply) -> None:
-        body = json.dumps(reply.body).encode()
-        head = (
-            f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Error')}\r\n"
-            "Content-Type: application/json\r\n"
-            f"Content-Length: {len(body)}\r\n"
-            "OData-Version: 4.0\r\n"
-            "Allow: GET, HEAD\r\n"
-            "Connection: close\r\n\r\n"
-        ).encode()
-        self.wfile.write(head if self.command == "HEAD" else head + body)
+        if reply.delay and self.server.closing.wait(reply.delay):
+            return
+        body = reply.body
+        headers = {
+            **_USUAL,
+            **{name.title(): value for name, value in reply.headers.items()},
+            "Content-Length": str(len(body)),
+            "Connection": "close",
+        }
+        lines = [
+            f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Error')}",
+            *(" ".join(f"{name}: {value}".split()) for name, value in headers.items() if name not in _SPENT),
+        ]
+        head = "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
+        sent = body[: len(body) // 2] if reply.cut_off else body
+        self.wfile.write(head if self.command == "HEAD" else head + sent)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Standard error belongs to the run's progress."""
@@ -61,6 +70,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, answer: Callable[[str], Reply]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
+        self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self._stop, self._stopped = socket.socketpair()
         self._thread = threading.Thread(target=self._accept, name="redfish", daemon=True)
@@ -75,6 +85,7 @@ class Server(socketserver.ThreadingTCPServer):
                 self.handle_request()
 
     def close(self) -> None:
+        self.closing.set()
         self._stop.send(b".")
         self._thread.join()
         self._stop.close()

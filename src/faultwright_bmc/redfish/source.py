@@ -1,43 +1,106 @@
-"""Redfish documents, and where they come from."""
+"""Redfish replies, and where they come from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
-from urllib.parse import urlsplit
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+from urllib.parse import unquote
+
+from faultwright.vertical import Refusal
+from faultwright_bmc.redfish.links import local, path_of
 
 Document = Mapping[str, Any]
 """A resource's JSON. It may be shared, so copy it to change it."""
 
 ROOT = "/redfish/v1"
+NEXT_PAGE = "Members@odata.nextLink"
+_MOST_PAGES = 10_000
 
 
-class Source(Protocol):
-    def get(self, link: str) -> Document | None:
-        """The resource at a link, which may be absolute and have a query. None if there is none."""
+class Unreadable(Refusal):
+    """The source gave no usable answer, so what it holds is not known."""
 
 
 @dataclass(frozen=True)
 class Reply:
     status: int
-    body: Document
+    document: Document | None = None
+    """None if the body is not a JSON object."""
+    raw: bytes | None = None
+    """The body as it came, which is served while no fault changes it."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Those to pass on. The server writes its own `Content-Length` and `Connection`."""
+    delay: float = 0
+    cut_off: bool = False
+    """The server announces the whole body, and hangs up half-way through it."""
+
+    @classmethod
+    def received(cls, status: int, body: bytes, headers: Mapping[str, str] | None = None) -> Self:
+        """What a live service answered, whatever it is."""
+        parsed = None
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(body)
+        return cls(status, parsed if isinstance(parsed, dict) else None, body, headers or {})
+
+    @property
+    def body(self) -> bytes:
+        return json.dumps(self.document).encode() if self.raw is None else self.raw
+
+    @property
+    def resource(self) -> Document | None:
+        """The document, unless it only describes an error."""
+        return self.document if 200 <= self.status < 300 else None
+
+    def showing(self, document: Document) -> Self:
+        if document is self.document:
+            return self
+        headers = {name: value for name, value in self.headers.items() if name.lower() != "etag"}
+        return replace(self, document=document, raw=None, headers=headers)
+
+
+class Source(Protocol):
+    def reply(self, link: str) -> Reply:
+        """The answer to a GET of a path, which may have a query. It is called from many threads.
+
+        Raise `Unreadable` if there is no answer at all: the referee then gets a 502.
+        """
 
 
 def error_reply(status: int, message: str) -> Reply:
     return Reply(status, {"error": {"code": "Base.1.0.GeneralError", "message": message}})
 
 
-def path_of(link: str) -> str:
-    """One spelling for each resource: no host, query, fragment or trailing slash."""
-    try:
-        return urlsplit(link).path.rstrip("/")
-    except ValueError:
-        return link
+NOT_FOUND = error_reply(404, "There is no such resource.")
 
 
-def link_in(reference: object) -> str | None:
-    """The link of `{"@odata.id": ...}`. None for anything else."""
-    link = reference.get("@odata.id") if isinstance(reference, Mapping) else None
-    return link if isinstance(link, str) else None
+def read(source: Source, link: str) -> Document | None:
+    """None only if the source says that there is no such resource. Any other trouble is `Unreadable`."""
+    reply = source.reply(local(link))
+    if reply.resource is None and reply.status not in (404, 410):
+        what = "something that is not a JSON object" if reply.status < 300 else f"status {reply.status}"
+        raise Unreadable(f"{local(link)} answered with {what}")
+    return reply.resource
+
+
+def listed(document: Document, key: str) -> list[Any]:
+    items = document.get(key)
+    return items if isinstance(items, list) else []
+
+
+def all_members(source: Source, page: Document | None) -> Iterator[Any]:
+    """The entries on a collection's first page and all that follow. A page may name itself as the next."""
+    followed: set[str] = set()
+    seen: set[str] = set()
+    while page is not None:
+        fresh = [each for each in listed(page, "Members") if repr(each) not in seen]
+        seen.update(map(repr, fresh))
+        yield from fresh
+        link = page.get(NEXT_PAGE)
+        if not (link and isinstance(link, str)) or link in followed or len(followed) == _MOST_PAGES:
+            return
+        followed.add(link)
+        page = read(source, link)
 
 
 @dataclass(frozen=True)
@@ -46,5 +109,21 @@ class Tree:
 
     documents: Mapping[str, Document]
 
-    def get(self, link: str) -> Document | None:
-        return self.documents.get(path_of(link))
+    def reply(self, link: str) -> Reply:
+        for key in (link, path_of(link), unquote(path_of(link))):
+            if key in self.documents:
+                return Reply(200, self.documents[key])
+        return NOT_FOUND
+
+
+class Snapshot:
+    """Asks another source once for each link."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._replies: dict[str, Reply] = {}
+
+    def reply(self, link: str) -> Reply:
+        if link not in self._replies:
+            self._replies[link] = self._source.reply(link)
+        return self._replies[link]

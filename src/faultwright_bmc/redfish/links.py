@@ -1,0 +1,48 @@
+"""The many spellings of a Redfish link."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+
+
+def local(link: str) -> str:
+    """The path and query: what a request for the link asks of its host."""
+    return _without_origin(link).partition("#")[0]
+
+
+def path_of(link: str) -> str:
+    """One spelling for each resource: no host, query, fragment or trailing slash."""
+    return local(link).partition("?")[0].rstrip("/")
+
+
+def address_of(link: str) -> str:
+    """Like `path_of`, but with the fragment, which BMCs write with and without its first slash."""
+    fragment = link.partition("#")[2].strip("/")
+    return f"{path_of(link)}#/{fragment}" if fragment else path_of(link)
+
+
+def link_in(reference: object, key: str = "@odata.id") -> str | None:
+    """The link of `{"@odata.id": ...}`. None for anything else."""
+    link = reference.get(key) if isinstance(reference, Mapping) else None
+    return link if isinstance(link, str) else None
+
+
+def without_hosts(node: Any, key: str = "") -> Any:
+    """JSON with its links made relative, so that no client is led away. The same object if all were."""
+    if isinstance(node, str):
+        rest = _without_origin(node)
+        is_link = rest.startswith("/redfish/") or key.endswith(("@odata.id", "@odata.nextLink"))
+        return (rest or "/") if is_link and rest is not node else node
+    if isinstance(node, list):
+        items = [without_hosts(each, key) for each in node]
+        return node if all(new is old for new, old in zip(items, node, strict=True)) else items
+    if isinstance(node, dict):
+        values = {name: without_hosts(each, name) for name, each in node.items()}
+        return node if all(values[name] is each for name, each in node.items()) else values
+    return node
+
+
+def _without_origin(link: str) -> str:
+    return link[origin.end() :] if (origin := _ORIGIN.match(link)) else link

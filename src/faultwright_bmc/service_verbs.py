@@ -1,0 +1,121 @@
+"""Faults that firmware has in its Redfish service: slow, paged and broken replies."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Protocol, runtime_checkable
+
+from pydantic import Field, JsonValue
+
+from faultwright.vertical import Duration, Name, Verb
+from faultwright_bmc.redfish.service import Damage
+
+
+class _HasRegions(Protocol):
+    def check_region(self, region: str) -> None:
+        """Raise `Refusal` unless a resource is served there."""
+
+
+@runtime_checkable
+class Delays(_HasRegions, Protocol):
+    def delay(self, region: str | None, seconds: float) -> None: ...
+    def delayed_by(self, region: str | None) -> float: ...
+
+
+@runtime_checkable
+class Paginates(Protocol):
+    def check_paging(self, region: str | None, size: int) -> None:
+        """Raise `Refusal` unless this would split a collection."""
+
+    def paginate(self, region: str | None, size: int) -> None: ...
+    def paged(self, region: str | None, size: int) -> bool | None: ...
+
+
+@runtime_checkable
+class Damages(_HasRegions, Protocol):
+    def damage(self, region: str, how: Damage) -> None: ...
+    def damaged(self, region: str, how: Damage) -> bool | None: ...
+
+
+class Delay(Verb[Delays]):
+    """Hold back the replies of one region, or all of them."""
+
+    verb = "delay"
+    needs = Delays
+    shorthand = "by"
+    spellings: ClassVar[Mapping[str, str]] = {"path": "region", "seconds": "by"}
+
+    by: Annotated[Duration, Field(gt=0, le=3600)]
+    region: Name | None = None
+
+    def describe(self) -> str:
+        return f"delay {self.region or 'every reply'} by {self.by:g}s"
+
+    def check(self, session: Delays) -> None:
+        if self.region:
+            session.check_region(self.region)
+
+    def apply(self, session: Delays, before: JsonValue) -> None:
+        session.delay(self.region, self.by)
+
+    def landed(self, session: Delays, before: JsonValue) -> bool | None:
+        return session.delayed_by(self.region) == self.by
+
+
+class Paginate(Verb[Paginates]):
+    """Serve one collection, or all of them, in pages joined by `Members@odata.nextLink`."""
+
+    verb = "paginate"
+    needs = Paginates
+    shorthand = "size"
+    spellings: ClassVar[Mapping[str, str]] = {"path": "region"}
+
+    size: Annotated[int, Field(ge=1)]
+    region: Name | None = None
+
+    def describe(self) -> str:
+        return f"paginate {self.region or 'every collection'} by {self.size}"
+
+    def check(self, session: Paginates) -> None:
+        session.check_paging(self.region, self.size)
+
+    def apply(self, session: Paginates, before: JsonValue) -> None:
+        session.paginate(self.region, self.size)
+
+    def landed(self, session: Paginates, before: JsonValue) -> bool | None:
+        return session.paged(self.region, self.size)
+
+
+class Damaging(Verb[Damages]):
+    needs = Damages
+    shorthand = "region"
+    spellings: ClassVar[Mapping[str, str]] = {"path": "region"}
+    how: ClassVar[Damage]
+
+    region: Name
+
+    def describe(self) -> str:
+        return f"{self.verb} {self.region}"
+
+    def check(self, session: Damages) -> None:
+        session.check_region(self.region)
+
+    def apply(self, session: Damages, before: JsonValue) -> None:
+        session.damage(self.region, self.how)
+
+    def landed(self, session: Damages, before: JsonValue) -> bool | None:
+        return session.damaged(self.region, self.how)
+
+
+class Malformed(Damaging):
+    """Make a region answer with a body that is not JSON."""
+
+    verb = "malformed"
+    synonyms = ("malform", "corrupt")
+    how = "malformed"
+
+
+class Truncate(Damaging):
+    """Cut a region's reply off, short of its `Content-Length`."""
+
+    verb = "truncate"
+    synonyms = ("truncated", "cut_off")
+    how = "truncate"
