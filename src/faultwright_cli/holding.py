@@ -13,6 +13,8 @@ from faultwright_cli import terminal
 
 def run_holding(backend: Backend, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
     """The hold is renewed while we live, so it expires only if we die or cannot reach the service."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _give_up)
     hold = backend.hold(rig, seconds)
     try:
         if not hold.granted:
@@ -23,9 +25,13 @@ def run_holding(backend: Backend, server: str | None, rig: str, seconds: float, 
         if why := next(each.quarantine for each in backend.rigs() if each.name == rig):
             terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
         ours = {"FAULTWRIGHT_HOLD": hold.id, **({"FAULTWRIGHT_SERVER": server} if server else {})}
-        process = subprocess.Popen(command, env={**os.environ, **ours})
+        try:
+            process = subprocess.Popen(command, env={**os.environ, **ours})
+        except OSError as error:
+            raise FaultwrightError(f"{command[0]!r} cannot be run: {error.strerror}") from error
         # The rig stays held until the command has ended: it may be half-way through a flash.
         signal.signal(signal.SIGINT, lambda *_: None)
+        signal.signal(signal.SIGHUP, lambda *_: None)
         signal.signal(signal.SIGTERM, lambda *_: process.terminate())
         lost = False
         while process.poll() is None:
@@ -42,3 +48,7 @@ def run_holding(backend: Backend, server: str | None, rig: str, seconds: float, 
         return 2 if lost or process.returncode < 0 else process.returncode
     finally:
         backend.end_hold(rig, hold.id)
+
+
+def _give_up(*_: object) -> None:
+    raise FaultwrightError("stopped before the command had started")

@@ -105,10 +105,7 @@ class Injector:
             subject = self.subject(fault)
             lasting = checkable and self.external(fault) and fault.lasts(subject)
             if lasting and self.await_sign(intent, fault.settle(subject)) is False:
-                raise Unproved(
-                    f"the fault of phase {intent.phase} ({fault.describe()}) vanished while the worker "
-                    "was down. It was not injected again"
-                )
+                raise _vanished(intent, fault)
 
     def fault(self, intent: Intent) -> Verb[Any]:
         return self.catalog.verb(intent.verb).model_validate(intent.parameters)
@@ -232,6 +229,8 @@ class Injector:
         answer = decision.decision if decision and decision.question == key else None
         seen = self.await_sign(intent, 0 if answer else fault.settle(self.subject(fault)))
         if seen is False and intent.boot not in (None, _boot()) and fault.lasts(self.subject(fault)):
+            if answer == "landed" and not intent.undoes:
+                raise _vanished(intent, fault)
             seen = None  # The reboot may have cleared a fault that did land.
         if seen or answer == "landed":
             return bool(self._done(intent, "probe" if seen else "decision", seen))
@@ -295,6 +294,13 @@ class Injector:
 
 
 _HOW = {"probe": " (found landed by its probe)", "decision": " (landed, by decision)"}
+
+
+def _vanished(intent: Intent, fault: Verb[Any]) -> Unproved:
+    return Unproved(
+        f"the fault of phase {intent.phase} ({fault.describe()}) vanished while the worker was down. "
+        "It was not injected again"
+    )
 
 
 @cache

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from faultwright.catalog import Catalog
 from faultwright.errors import FaultwrightError, Refusal, listing, suggest
@@ -25,6 +25,12 @@ def _handle(name: str) -> str:
     return name
 
 
+def _positive(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("it must be more than 0")
+    return seconds
+
+
 Handle = Annotated[str, AfterValidator(_handle)]
 Arguments = Annotated[list[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]], Field(min_length=1)]
 
@@ -38,6 +44,12 @@ class FaultCommands(Model):
     wears_off: bool = False
     performs: Annotated[dict[str, Any], Field(min_length=1, max_length=1)] | None = None
 
+    @model_validator(mode="after")
+    def _mark_is_read(self) -> Self:
+        if self.mark and not self.probe:
+            raise ValueError("a `mark` needs a `probe` that compares with it")
+        return self
+
 
 class RigEntry(Model):
     """Keys beyond these are settings for the rig's tiers."""
@@ -49,7 +61,7 @@ class RigEntry(Model):
     restore: Arguments | None = None
     health: Arguments | None = None
     faults: dict[Handle, FaultCommands] = {}
-    command_timeout: Duration = 300
+    command_timeout: Annotated[Duration, AfterValidator(_positive)] = 300
     ready_timeout: Duration = 600
     restore_within: Duration = 30
 
@@ -82,6 +94,8 @@ class Inventory:
     def load(cls, path: Path, catalog: Catalog) -> Self:
         reader = _Reader(path, catalog)
         file = reader.file()
+        if not (file.host or file.rigs):
+            raise reader.error((), "it names no host and no rig. Add a [rigs.NAME] table")
         rigs = {name: reader.rig(name, entry) for name, entry in file.rigs.items()}
         owners: dict[str, str] = {}
         for rig in rigs.values():

@@ -69,7 +69,10 @@ class Ledger:
         self.unsent: list[str] = []
         self.resumes = 0
         self.restoring = False
+        self.shortened = False
+        """A step was found missing from the end, so the faults on the substrate are not all known."""
         self._suspect = False
+        self._numbers: dict[str, int] = {}
         self._steps: dict[str, int] = {}
         for offset, record in self._journal.read():
             self._take(offset, record)
@@ -97,7 +100,8 @@ class Ledger:
         self._take(self._journal.append(record), record)
 
     def intend(self, path: str, **fields: Any) -> Intent:
-        number = self.intents[path].number + 1 if path in self.intents else 1
+        # A void intent keeps its number, or an earlier decision would answer for the next one too.
+        number = self._numbers.get(path, 0) + 1
         self.write("intent", path=path, number=number, at=now().isoformat(), **fields)
         return self.intents[path]
 
@@ -134,6 +138,7 @@ class Ledger:
                 earlier = self.intents.get(record["path"])
                 fields["at"] = datetime.fromisoformat(record["at"])
                 self.intents[record["path"]] = Intent(**fields, failures=earlier.failures if earlier else 0)
+                self._numbers[record["path"]] = record["number"]
                 self._suspect = False
             case "applied":
                 self.intents[record["path"]].applied = datetime.fromisoformat(record["at"])
@@ -171,6 +176,8 @@ class Ledger:
                 self.resumes += 1
             case "torn":
                 self._suspect = True
+            case "shortened":
+                self.shortened = True
             case "restoring":
                 self.restoring = True
 

@@ -59,13 +59,17 @@ class Equipment:
         durable.write(self.record, owner.model_dump_json().encode())
 
     def clear(self, cleared: int) -> None:
-        """Lift a quarantine that an operator has released, so that other databases' runs can start too."""
+        """Lift a quarantine that an operator has released, so that other databases' runs can start too.
+
+        The epoch catches up with the release, which would otherwise cover later owners as well.
+        """
         owner = self.owner()
-        released = owner and owner.state == "quarantined" and owner.epoch <= cleared
+        lifted = owner and owner.state == "quarantined" and owner.epoch <= cleared
+        released = lifted or (owner and owner.state == "closed" and owner.epoch < cleared)
         if owner and released and (descriptor := durable.try_lock(self.lock)) is not None:
             try:
                 if self.owner() == owner:
-                    self.write(owner.model_copy(update={"state": "closed"}))
+                    self.write(owner.model_copy(update={"state": "closed", "epoch": cleared}))
             finally:
                 os.close(descriptor)
 

@@ -37,8 +37,10 @@ def restore(run: LabRun, call: Call) -> StepResult:
 def _restore(run: LabRun, token: str | None) -> Cleanup:
     problems: list[str] = []
     try:
-        if run.find_ledger(token) is None:
+        if (ledger := run.find_ledger(token)) is None:
             return Cleanup(state="not_needed")
+        if ledger.shortened:
+            raise JournalLost("its end is missing")
     except JournalLost as lost:
         problems.append(str(lost))
     lost_journal = bool(problems)

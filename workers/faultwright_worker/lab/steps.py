@@ -81,6 +81,7 @@ def _perform(run: LabRun, call: Call) -> StepResult:
         run.claim.take(patient=not run.station.local)
         run.open_ledger(step.referees)
     elif ledger.expected != step.path:
+        ledger.write("shortened")  # The restore cannot see this for itself.
         raise JournalLost("its end is missing")
     run.claim.check()
     if ledger:
