@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from faultwright.errors import clip
 from faultwright.record import Event
 from faultwright.run_document import Run
 from faultwright_cli import terminal
+
+if TYPE_CHECKING:
+    from rich.live import Live
 
 _SILENT = {"submitted", "finished", "output"}
 _FLEETING = {"captured", "started", "prepared"}
@@ -19,14 +23,8 @@ class Progress:
         several = len(runs) > 1
         self._prefixes = {run.id: f"[{_title(run)}] " if several else "" for run in runs}
         self._latest: dict[str, str] = {}
-        self._live = None
-        if sys.stderr.isatty():
-            from rich.console import Console
-            from rich.live import Live
-
-            self._live = Live(
-                console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
-            )
+        self._terminal = sys.stderr.isatty()
+        self._live: Live | None = None
 
     def event(self, run: str, event: Event) -> None:
         if event.type == "finished":
@@ -37,7 +35,7 @@ class Progress:
         self._latest[run] = line
         if event.question:
             del self._latest[run]
-        if self._live and event.type in _FLEETING:
+        if self._terminal and event.type in _FLEETING:
             self._draw()
         else:
             self.say(line)
@@ -57,17 +55,26 @@ class Progress:
         if self._live:
             with suppress(OSError):
                 self._live.stop()
+            # Started again, it would erase as many lines as it last drew, and those are now others'.
+            self._live = None
 
     def _draw(self) -> None:
-        if self._live and self._latest:
-            from rich.console import Group
+        if self._terminal and self._latest:
+            from rich.console import Console, Group
+            from rich.live import Live
             from rich.spinner import Spinner
             from rich.text import Text
 
+            self._live = self._live or Live(
+                console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+            )
             width = self._live.console.width - 3
             lines = (clip(terminal.harmless(" ".join(line.split())), width) for line in self._latest.values())
             with suppress(OSError):
-                self._live.update(Group(*(Spinner("dots", Text(line, "dim")) for line in lines)))
+                self._live.update(
+                    Group(*(Spinner("dots", Text(line, "dim")) for line in lines)),
+                    refresh=self._live.is_started,
+                )
                 self._live.start(refresh=True)
 
 

@@ -32,7 +32,7 @@ def run(
     on_unanswered: Annotated[
         Literal["wait", "incomplete"] | None,
         typer.Option(
-            help="Whether a run may wait for a person. Default: wait, but not in a local run with no terminal."
+            help="Whether a run may wait for a person. Default: wait, unless local with no terminal."
         ),
     ] = None,
     jobs: Annotated[
