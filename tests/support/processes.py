@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("faultwright"))
@@ -30,6 +31,16 @@ def wait_for(condition, what="the condition", seconds=90):
 def documents(output):
     """What `--json` printed."""
     return [json.loads(line) for line in output.splitlines()]
+
+
+def alive(pids):
+    """Those of the processes that still run. A zombie does not."""
+    found = []
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                found.append(pid)
+    return found
 
 
 class Process(subprocess.Popen):

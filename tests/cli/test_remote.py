@@ -1,0 +1,99 @@
+"""The commands with `--server`."""
+
+import signal
+import socket
+from xml.etree import ElementTree
+
+import pytest
+
+from support import toy
+from support.processes import ROOT, Faultwright, documents, wait_for
+
+pytestmark = pytest.mark.xdist_group("cli-remote")
+
+SCENARIOS = ROOT / "tests/conformance/scenarios"
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Faultwright(tmp_path_factory.mktemp("service"), PLUGINS=toy.PLUGIN) as faultwright:
+        yield faultwright.up()
+
+
+@pytest.fixture
+def closed_port():
+    """Ours, and not listening."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{bound.getsockname()[1]}"
+
+
+@pytest.fixture
+def pausing(tmp_path):
+    (tmp_path / "pausing.yaml").write_text(toy.scenario(trouble="capture:pause", folder=tmp_path))
+    return tmp_path / "pausing.yaml"
+
+
+def test_a_scenario_travels_with_its_files_and_the_evidence_comes_back(faultwright, service, tmp_path):
+    file = SCENARIOS / "pass-config-list.yaml"
+    done = faultwright("run", "--server", service.url, "--workdir", tmp_path / "work", file)
+    assert done.returncode == 0, done.out + done.err
+    assert f"Temporal UI: {service.ui}" in done.out
+    assert (tmp_path / "work/capture_001.json").stat().st_size
+
+
+def test_refused_scenarios_count_as_incomplete_and_have_no_id(faultwright, service, tmp_path):
+    (tmp_path / "good.yaml").write_text(toy.scenario("good"))
+    (tmp_path / "unknown.yaml").write_text(toy.scenario().replace('"toy"', '"tyo"'))
+    files = [tmp_path / "good.yaml", tmp_path / "unknown.yaml", SCENARIOS / "refuse-format.yaml"]
+    done = faultwright("run", "--json", "--server", service.url, "--junit", tmp_path / "junit.xml", *files)
+    runs = {run["name"]: run for run in documents(done.out)}
+    assert done.returncode == 2
+    assert {name: (bool(run["id"]), run["exit_code"]) for name, run in runs.items()} == {
+        "good": (True, 0),
+        "unknown": (False, 2),
+        "refuse-format": (False, 2),
+    }
+    assert "Did you mean 'toy'?" in runs["unknown"]["reason"]
+    assert "INCOMPLETE  unknown  (not submitted)" in done.err
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "2"
+
+
+def test_a_detached_run_can_be_cancelled_and_waited_for(faultwright, service, pausing):
+    remote = {"env": {"FAULTWRIGHT_SERVER": service.url}}
+    run = faultwright("run", "--detach", pausing, **remote).out.strip()
+    assert "is cancelled" in faultwright("cancel", run, **remote).out
+    done = faultwright("wait", run, **remote)
+    assert (done.returncode, "cancelled by admin" in done.out) == (2, True)
+
+
+def test_an_interrupt_cancels_the_run_on_the_service(faultwright, service, pausing):
+    process = faultwright.start("run", "--json", "--server", service.url, pausing)
+    wait_for(lambda: toy.pids(pausing.parent), "the referee to pause")
+    process.send_signal(signal.SIGINT)
+    assert process.wait(90) == 2
+    assert service.get(documents(process.out)[0]["id"])["cleanup"]["state"] == "restored"
+
+
+def test_a_wrong_token_is_said_once_and_not_blamed_on_the_scenario(faultwright, service, pausing):
+    done = faultwright("run", "--server", service.url, pausing, pausing, env={"FAULTWRIGHT_TOKEN": "wrong"})
+    assert (done.returncode, done.out) == (2, "")
+    assert done.err.count("the token is not valid") == 1
+    assert "FAULTWRIGHT_TOKEN" in done.err
+
+
+def test_a_service_that_is_not_there_exits_2(faultwright, closed_port, pausing):
+    done = faultwright("run", "--server", closed_port, pausing)
+    assert done.returncode == 2
+    assert f"the service at {closed_port} cannot be reached" in done.err
+
+
+def test_another_kind_of_server_exits_2(faultwright, service):
+    done = faultwright("runs", "--server", service.ui)
+    assert done.returncode == 2
+    assert "not as a Faultwright service does" in done.err
+
+
+def test_a_proxy_is_not_asked_for_loopback(faultwright, service, closed_port):
+    proxied = {"http_proxy": closed_port, "no_proxy": "", "NO_PROXY": ""}
+    assert faultwright("runs", "--server", service.url, env=proxied).returncode == 0

@@ -1,0 +1,88 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
+from faultwright.record import Event, now
+from faultwright.store import runs
+from faultwright.store.database import Database
+from faultwright.store.tables import metadata
+from faultwright_migrations import REVISIONS, upgrade
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/état 100%?/runs.db")
+    upgrade(database)
+    yield database
+    database.close()
+
+
+def add(connection, id):
+    runs.add(connection, [], id=id, owner="o", name="n", state="queued", created_at=now(), submitted_by="me")
+
+
+def test_the_migrations_make_exactly_the_tables(database):
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_the_listed_revisions_are_those_of_the_scripts():
+    config = Config()
+    config.set_main_option("script_location", "faultwright_migrations:.")
+    scripts = ScriptDirectory.from_config(config).walk_revisions()
+    assert [script.revision for script in scripts] == list(reversed(REVISIONS))
+
+
+def test_those_who_open_a_fresh_database_at_once_get_the_same_one(tmp_path):
+    def identity(_):
+        database = Database(f"sqlite:///{tmp_path}/runs.db")
+        upgrade(database)
+        return database.id
+
+    with ThreadPoolExecutor(6) as pool:
+        assert len(set(pool.map(identity, range(6)))) == 1
+
+
+def test_a_database_of_a_later_release_is_refused(database):
+    with database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(FaultwrightError, match="newer than this release"):
+        upgrade(database)
+
+
+def test_a_file_that_is_no_database_is_named(tmp_path):
+    (tmp_path / "notes.db").write_text("not a database " * 100)
+    with pytest.raises(Unavailable, match=r"notes\.db cannot be used"):
+        upgrade(Database(f"sqlite:///{tmp_path}/notes.db"))
+
+
+def test_a_transaction_that_fails_leaves_nothing(database):
+    with pytest.raises(ZeroDivisionError), database.write() as connection:
+        add(connection, "aaaa1")
+        raise ZeroDivisionError
+    with database.read() as connection:
+        assert runs.unfinished(connection) == {}
+
+
+def test_an_event_that_is_recorded_again_changes_nothing(database):
+    with database.write() as connection:
+        add(connection, "aaaa1")
+        for message in ("first", "second"):
+            runs.append(connection, "aaaa1", [Event(key="step", type="captured", message=message)])
+        assert [event.message for _, event in runs.history(connection, "aaaa1")] == ["first"]
+
+
+def test_the_start_of_an_id_must_fit_one_run(database):
+    with database.write() as connection:
+        add(connection, "aaaa1f")
+        add(connection, "aaaa2f")
+        assert runs.find(connection, "aaaa2").id == "aaaa2f"
+        with pytest.raises(Conflict, match="Give more of the id"):
+            runs.find(connection, "aaaa")
+        with pytest.raises(NotFound):
+            runs.find(connection, "aaa%")
