@@ -5,15 +5,16 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, MutableMapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
+from typing import Any, ClassVar, Literal
 
 from pydantic import JsonValue
 
-from faultwright.vertical import Applied, Duration, Entity, Name, Refusal, UnknownName, Verb
+from faultwright.vertical import Applied, Context, Duration, Name, Refusal, Session, UnknownName, Verb
+from faultwright_bmc.access import Access
 from faultwright_bmc.redfish.client import Client, Unanswered
+from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.restarts import Boot, read_boot, restarted
-from faultwright_bmc.redfish.source import ROOT, Document, link_in, path_of
-from faultwright_bmc.redfish.survey import Survey
+from faultwright_bmc.redfish.source import ROOT, Document, all_members
 
 _ON, _OFF = ("On", "ForceOn"), ("ForceOff", "GracefulShutdown")
 _POWER_PATIENCE = 120
@@ -25,13 +26,12 @@ _PUT_BACK = "power put back"
 _WHEN_ON = "reading before power-off"
 
 
-@runtime_checkable
-class Resets(Protocol):
-    @property
-    def bmc(self) -> Client: ...
-    @property
-    def notes(self) -> MutableMapping[str, JsonValue]: ...
-    def entities(self) -> Sequence[Entity]: ...
+class Resets(Session[Access]):
+    """A session that may write to its BMC."""
+
+    def __init__(self, setup: Access, context: Context) -> None:
+        super().__init__(setup, context)
+        self.bmc, self.notes = Client(setup, context.notes), context.notes
 
 
 class _Before(Boot):
@@ -149,10 +149,8 @@ class _Reset(Verb[Resets], ABC):
         """Whether a reset that has not started in time never will."""
 
     def _member(self, bmc: Client) -> str:
-        survey = Survey(bmc)
-        paths = list(dict.fromkeys(map(path_of, survey.members(f"{ROOT}/{self.collection}"))))
-        if survey.errors:
-            raise survey.errors[0]
+        members = all_members(bmc, bmc.get(f"{ROOT}/{self.collection}"))
+        paths = list(dict.fromkeys(path_of(link) for link in map(link_in, members) if link))
         names = {path.rpartition("/")[2]: path for path in paths}
         if not paths:
             raise Refusal(f"{bmc.origin} lists nothing under {ROOT}/{self.collection}")

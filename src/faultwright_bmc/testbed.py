@@ -1,66 +1,63 @@
 """The `testbed` tier: a real BMC, which is observed here and faulted by the rig's commands."""
 
-from collections.abc import Mapping, MutableMapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pydantic import JsonValue
-
-from faultwright.vertical import Applied, Context, Endpoint, Entity, Refusal, Session, Tier
+from faultwright.vertical import Applied, Context, Endpoint, Entity, Presence, Refusal, Tier
 from faultwright_bmc.access import Access
-from faultwright_bmc.redfish.client import Client
-from faultwright_bmc.redfish.index import Member, Sensor
+from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
+from faultwright_bmc.redfish.links import link_in, path_of
+from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.readings import is_reporting, reading_of
-from faultwright_bmc.redfish.relay import relayed
-from faultwright_bmc.redfish.source import Document, path_of
-from faultwright_bmc.redfish.survey import Survey, firmware_facts
-from faultwright_bmc.resets import put_power_back
+from faultwright_bmc.redfish.service import Service
+from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
+from faultwright_bmc.redfish.survey import Survey
+from faultwright_bmc.resets import Resets, put_power_back
 
 if TYPE_CHECKING:
     from faultwright_bmc.redfish.server import Server
 
 
-class TestbedSession(Session[Access]):
+class TestbedSession(Resets):
     def __init__(self, setup: Access, context: Context) -> None:
         super().__init__(setup, context)
-        self.bmc = Client(setup, context.notes)
         self._relay: Server | None = None
-        self._latest: list[Sensor] = []
-
-    @property
-    def notes(self) -> MutableMapping[str, JsonValue]:
-        return self.context.notes
+        self._latest: Index | None = None
 
     def endpoint(self, capture: int) -> Endpoint:
+        """The referee speaks only Basic, so where a login is needed it reads through ours."""
         if not self.bmc.needs_login():
             return self.setup.endpoint()
         if self._relay is None:
             from faultwright_bmc.redfish.server import Server
 
-            self._relay = Server(partial(relayed, self.bmc))
+            faultless = Service(Overlay(self.bmc))
+            self._relay = Server(lambda link: faultless.reply(link, set()))
         return Endpoint(self._relay.url, {"timeout": self.setup.timeout})
 
     def entities(self) -> Sequence[Entity]:
-        survey = Survey(self.bmc)
-        self._latest = survey.sensors()
-        return [_entity(sensor, survey.at(sensor.places[0])) for sensor in self._latest]
+        survey = Survey.begun(self.bmc)
+        self._latest = Index(survey)
+        return [_entity(sensor, Overlay(survey).show(sensor)) for sensor in self._latest.sensors]
 
     def observe(self, name: str) -> Entity:
         """A sensor that is where it was last seen costs a request or two. Any other costs a whole walk."""
-        survey = Survey(self.bmc)
-        found = _called(name, self._latest)
-        if not (len(found) == 1 and _still_there(found[0], survey)):
-            self._latest = survey.sensors()
-            found = _called(name, self._latest)
+        known = self._latest.called(name) if self._latest else []
+        if len(known) == 1 and (shown := self._where_it_was(known[0])):
+            return _entity(known[0], shown)
+        survey = Survey.begun(self.bmc)
+        index = self._latest = Index(survey)
+        found = index.called(name)
         if len(found) > 1:
             places = ", ".join(sensor.address for sensor in found)
             raise Refusal(f"{name!r} names {len(found)} sensors. Use one of: {places}")
-        if not found and survey.errors:
-            raise Refusal(f"it is not known whether {name!r} is there: {survey.errors[0]}")
-        return _entity(found[0], survey.at(found[0].places[0])) if found else Entity(name, "absent")
+        if not found and index.gaps:
+            raise Refusal(f"it is not known whether {name!r} is there: {index.gaps[0]}")
+        return _entity(found[0], Overlay(survey).show(found[0])) if found else Entity(name, "absent")
 
     def facts(self) -> Mapping[str, str]:
-        return firmware_facts(self.bmc)
+        return {"firmware": version} if (version := firmware_of(self.bmc)) else {}
 
     def restore(self, faults: Sequence[Applied]) -> None:
         put_power_back(self, faults)
@@ -71,25 +68,22 @@ class TestbedSession(Session[Access]):
             self._relay = None
         self.bmc.close()
 
-
-def _called(name: str, sensors: Sequence[Sensor]) -> list[Sensor]:
-    fragment = name.partition("#")[2].strip("/")
-    address = path_of(name) + (fragment and f"#/{fragment}")
-    return [each for each in sensors if name == each.name or any(address == p.address for p in each.places)]
-
-
-def _still_there(sensor: Sensor, survey: Survey) -> bool:
-    place = sensor.places[0]
-    if isinstance(place, Member) and place.path not in map(path_of, survey.members(place.collection)):
-        return False
-    return (survey.at(place) or {}).get("Name") == sensor.name
+    def _where_it_was(self, sensor: Sensor) -> Document | None:
+        """A member that its collection no longer lists is gone, even if its URI still answers."""
+        survey, place = Survey(self.bmc), sensor.places[0]
+        with suppress(Unreadable):
+            if isinstance(place, Member):
+                members = all_members(survey, read(survey, place.collection))
+                if all(path_of(link_in(each) or "") != place.path for each in members):
+                    return None
+            shown = Overlay(survey).show(sensor)
+            return shown if shown and label_of(shown) in (sensor.name, None) else None
+        return None
 
 
 def _entity(sensor: Sensor, shown: Document | None) -> Entity:
-    shown = shown or {}
-    return Entity(
-        sensor.name, "reading" if is_reporting(shown) else "disabled", reading_of(shown), sensor.address
-    )
+    presence: Presence = "reading" if is_reporting(shown or {}) else "disabled"
+    return Entity(sensor.name, presence, reading_of(shown or {}), sensor.address)
 
 
 TESTBED = Tier(

@@ -9,7 +9,7 @@ from pathlib import Path
 from faultwright.vertical import Demo, DemoRig
 from faultwright_bmc.demo import relay
 from faultwright_bmc.mock import MockSetup, mock_tree
-from faultwright_bmc.redfish.source import Reply, error_reply
+from faultwright_bmc.redfish.source import Reply
 
 _SENSORS = [
     {"name": "INLET_TEMP", "reading": 24, "upper_critical": 55},
@@ -29,8 +29,7 @@ def _rig(folder: Path) -> Iterator[DemoRig]:
     )
 
     def answer(link: str) -> Reply:
-        document = (fanless if relay.is_off(log) else whole).get(link)
-        return error_reply(404, "There is no such resource.") if document is None else Reply(200, document)
+        return (fanless if relay.is_off(log) else whole).reply(link)
 
     def command(word: str) -> str:
         return json.dumps([sys.executable, "-I", "-S", relay.__file__, str(log), word], ensure_ascii=False)

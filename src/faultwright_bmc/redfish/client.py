@@ -4,18 +4,20 @@ import threading
 from base64 import b64encode
 from collections.abc import MutableMapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 from pydantic import JsonValue
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.access import Access, origin_of
-from faultwright_bmc.redfish.answer import Answer, Unreachable
-from faultwright_bmc.redfish.source import ROOT, Document, link_in
+from faultwright_bmc.redfish.links import link_in, local
+from faultwright_bmc.redfish.source import ROOT, Document, Reply, Unreadable
 
 CHASSIS = f"{ROOT}/Chassis"
 _LOGIN = "login"
+_PASSED_ON = ("content-type", "etag", "odata-version", "retry-after")
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -23,18 +25,30 @@ class Unanswered(Exception):
     """A request failed in a way that does not show whether it was carried out."""
 
 
-def local(link: str) -> str:
-    """The link without scheme and host. A BMC's name for itself is often not ours for it."""
-    try:
-        parts = urlsplit(link)
-    except ValueError:
-        return "/"
-    query, fragment = parts.query and f"?{parts.query}", parts.fragment and f"#{parts.fragment}"
-    return f"/{parts.path.lstrip('/')}{query}{fragment}"
+class Unreachable(Unreadable):
+    """The BMC gave no whole reply, or would not let us in."""
+
+
+def _path(link: str) -> str:
+    """A BMC's name for itself is often not ours for it, so a link's host is never used."""
+    return "/" + local(link).lstrip("/")
+
+
+def _words(reply: Reply) -> str:
+    """The status, with the BMC's own explanation."""
+    error = (reply.document or {}).get("error")
+    message = error.get("message") if isinstance(error, dict) else None
+    if isinstance(message, str) and len(message) <= 300:
+        return f"HTTP {reply.status} ({message!r})"
+    return f"HTTP {reply.status}" + (" with no JSON object" if _ok(reply) and reply.document is None else "")
+
+
+def _ok(reply: Reply) -> bool:
+    return 200 <= reply.status < 300
 
 
 class Client:
-    """Every request goes to the target, whatever host a link names. Many threads may use it.
+    """A `Source`. Every request goes to the target, whatever host a link names. Many threads may use it.
 
     The login is kept in `notes`, so the process that follows a crash takes it over.
     """
@@ -49,53 +63,53 @@ class Client:
         self._closed = False
         self._lock = threading.Lock()
 
-    def fetch(self, link: str) -> Answer:
+    def reply(self, link: str) -> Reply:
         """The reply to a GET, whatever its status. Redirects are followed within the target."""
-        path = local(link)
+        path = _path(link)
         for _ in range(6):
-            answer = self._authorised(path)
-            if answer.status not in _REDIRECTS or "location" not in answer.headers:
-                return answer
+            reply = self._authorised(path)
+            if reply.status not in _REDIRECTS or "location" not in reply.headers:
+                return replace(reply, headers={k: v for k, v in reply.headers.items() if k in _PASSED_ON})
             try:
-                moved = urljoin(self.origin + path, answer.headers["location"])
+                moved = urljoin(self.origin + path, reply.headers["location"])
                 elsewhere = origin_of(moved)
             except ValueError:
                 elsewhere = "an address that is not valid"
             if elsewhere != self.origin:
-                raise Refusal(f"{self.origin}{path} redirects to {elsewhere}, which is not the target")
-            path = local(moved)
-        raise Refusal(f"{self.origin}{local(link)} redirects without end")
+                raise Unreadable(f"{self.origin}{path} redirects to {elsewhere}, which is not the target")
+            path = _path(moved)
+        raise Unreadable(f"{self.origin}{_path(link)} redirects without end")
 
     def get(self, link: str) -> Document | None:
         """None only where the BMC says that there is no such resource."""
-        answer = self.fetch(link)
-        if answer.status in (404, 410):
+        reply = self.reply(link)
+        if reply.status in (404, 410):
             return None
-        if not answer.ok or answer.document is None:
-            hint = ". Check `username` and `password_env`" if answer.status in (401, 403) else ""
-            raise Refusal(f"GET {self.origin}{local(link)} gave {answer}{hint}")
-        return answer.document
+        if not _ok(reply) or reply.document is None:
+            hint = ". Check `username` and `password_env`" if reply.status in (401, 403) else ""
+            raise Unreadable(f"GET {self.origin}{_path(link)} gave {_words(reply)}{hint}")
+        return reply.document
 
     def require(self, link: str) -> Document:
         if (document := self.get(link)) is None:
-            raise Refusal(f"{self.origin} does not serve {local(link)}")
+            raise Refusal(f"{self.origin} does not serve {_path(link)}")
         return document
 
     def act(self, link: str, parameters: Document) -> None:
         """POST, once. A `Refusal` means that the BMC turned it down."""
         try:
-            answer = self._transport.send("POST", local(link), self._headers(self._login), parameters)
+            reply = self._send("POST", _path(link), self._headers(self._login), parameters)
         except Unreachable as trouble:
             raise Unanswered(str(trouble)) from trouble
-        if not answer.ok:
-            failure = Refusal if answer.status in (400, 401, 403, 404, 405, 415) else Unanswered
-            raise failure(f"POST {self.origin}{local(link)} gave {answer}")
+        if not _ok(reply):
+            failure = Refusal if reply.status in (400, 401, 403, 404, 405, 415) else Unanswered
+            raise failure(f"POST {self.origin}{_path(link)} gave {_words(reply)}")
 
     def needs_login(self) -> bool:
         """As far as is known: a BMC that cannot be reached now is taken to accept Basic."""
         if self._credentials and not (self._login or self._takes_basic):
             with suppress(Refusal):
-                self.fetch(CHASSIS)
+                self.reply(CHASSIS)
         return self._login is not None
 
     def close(self) -> None:
@@ -111,27 +125,29 @@ class Client:
             finally:
                 self._transport.close()
 
-    def _authorised(self, path: str) -> Answer:
+    def _authorised(self, path: str) -> Reply:
         if self._closed:
             raise Unreachable(f"the connection to {self.origin} has been closed")
         login = self._login
-        answer = self._transport.send("GET", path, self._headers(login))
-        if answer.ok and login is None and path.startswith(CHASSIS):
+        reply = self._send("GET", path, self._headers(login))
+        if _ok(reply) and login is None and path.startswith(CHASSIS):
             self._takes_basic = True
-        turned_away = answer.status == 401 or (answer.status == 403 and login is None)
+        turned_away = reply.status == 401 or (reply.status == 403 and login is None)
         if not turned_away or not self._credentials or self._takes_basic:
-            return answer
+            return reply
         with self._lock:
             if self._login is login and not self._closed:
                 # One resource may be barred to a login that is still good.
-                if (
-                    login
-                    and path != CHASSIS
-                    and self._transport.send("GET", CHASSIS, self._headers(login)).ok
-                ):
-                    return answer
+                if login and path != CHASSIS and _ok(self._send("GET", CHASSIS, self._headers(login))):
+                    return reply
                 self._log_in(*self._credentials)
-        return self._transport.send("GET", path, self._headers(self._login))
+        return self._send("GET", path, self._headers(self._login))
+
+    def _send(self, method: str, path: str, headers: dict[str, str], body: object = None) -> Reply:
+        try:
+            return self._transport.send(method, path, headers, body)
+        except Unreadable as trouble:
+            raise Unreachable(str(trouble)) from trouble
 
     def _headers(self, login: Any) -> dict[str, str]:
         if login:
@@ -144,21 +160,21 @@ class Client:
     def _log_in(self, username: str, password: str) -> None:
         if self._login:
             self._log_out()
-        links = (self._transport.send("GET", f"{ROOT}/", {}).document or {}).get("Links")
+        links = (self._send("GET", f"{ROOT}/", {}).document or {}).get("Links")
         sessions = link_in(links.get("Sessions")) if isinstance(links, dict) else None
-        sessions = local(sessions or f"{ROOT}/SessionService/Sessions")
-        answer = self._transport.send("POST", sessions, {}, {"UserName": username, "Password": password})
-        if not (answer.ok and (token := answer.headers.get("x-auth-token"))):
-            raise Refusal(
+        sessions = _path(sessions or f"{ROOT}/SessionService/Sessions")
+        reply = self._send("POST", sessions, {}, {"UserName": username, "Password": password})
+        if not (_ok(reply) and (token := reply.headers.get("x-auth-token"))):
+            raise Unreachable(
                 f"{self.origin} accepts neither Basic authentication nor a login for {username!r}: "
-                f"{answer}. Check `username` and `password_env`"
+                f"{_words(reply)}. Check `username` and `password_env`"
             )
-        own = answer.headers.get("location") or link_in(answer.document)
-        if not own and (name := (answer.document or {}).get("Id")):
+        own = reply.headers.get("location") or link_in(reply.document)
+        if not own and (name := (reply.document or {}).get("Id")):
             own = f"{sessions.rstrip('/')}/{name}"
-        self._login = {"token": token, "uri": own and local(own)}
+        self._login = {"token": token, "uri": own and _path(own)}
         self._notes[_LOGIN] = self._login
 
     def _log_out(self) -> None:
         if self._login["uri"]:
-            self._transport.send("DELETE", self._login["uri"], self._headers(self._login))
+            self._send("DELETE", self._login["uri"], self._headers(self._login))

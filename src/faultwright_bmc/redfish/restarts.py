@@ -6,7 +6,8 @@ from datetime import datetime
 
 from faultwright.vertical import Model
 from faultwright_bmc.redfish.client import Client
-from faultwright_bmc.redfish.source import Document, link_in
+from faultwright_bmc.redfish.links import link_in
+from faultwright_bmc.redfish.source import Document
 
 _UPTIMES = ("uptimeseconds", "uptimeinseconds", "uptime", "servicerootuptimeseconds")
 _SLACK = 2

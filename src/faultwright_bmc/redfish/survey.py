@@ -1,81 +1,54 @@
-"""One look at a real BMC, in which no resource is asked for twice."""
+"""One look at a real BMC, which can be written down and looked at again."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+import json
+import zlib
+from base64 import b64decode, b64encode
+from typing import Self
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.redfish.answer import Unreachable
-from faultwright_bmc.redfish.client import CHASSIS, Client, local
-from faultwright_bmc.redfish.index import Member, Place, Sensor, find_sensors
-from faultwright_bmc.redfish.source import ROOT, Document, link_in, path_of
-
-_MOST_PAGES = 1000
+from faultwright_bmc.redfish.client import CHASSIS, Client, Unreachable
+from faultwright_bmc.redfish.links import link_in, local
+from faultwright_bmc.redfish.source import Reply, Unreadable, listed
 
 
 class Survey:
-    """A `Source`. A resource that answers with an error is left out, and the error is kept."""
+    """A `Source` that asks for nothing twice, nor for a sensor that its collection gave in full.
 
-    def __init__(self, client: Client) -> None:
+    When the BMC stops answering it raises a plain `Refusal`, which ends a walk. `Unreadable` would be
+    noted as a gap, and the walk would wait out a timeout for every remaining sensor.
+    """
+
+    def __init__(self, client: Client | None) -> None:
         self._client = client
-        self._documents: dict[tuple[str, str], Document | None] = {}
-        self.errors: list[Refusal] = []
+        self._replies: dict[str, Reply] = {}
 
-    def get(self, link: str) -> Document | None:
-        if (key := _key(link)) not in self._documents:
+    @classmethod
+    def begun(cls, client: Client) -> Self:
+        """Refuses, with the BMC's own words, unless its chassis can be listed."""
+        survey = cls(client)
+        survey._replies[CHASSIS] = Reply(200, client.require(CHASSIS))
+        return survey
+
+    def reply(self, link: str) -> Reply:
+        if link not in self._replies:
+            if self._client is None:
+                raise Unreadable(f"{link} could not be read when the run began")
             try:
-                self._keep(link, self._client.get(link))
-            except Unreachable:
-                raise
-            except Refusal as error:
-                self.errors.append(error)
-                self._keep(link, None)
-        return self._documents[key]
+                reply = self._replies[link] = self._client.reply(link)
+            except Unreachable as trouble:
+                raise Refusal(str(trouble)) from trouble
+            for member in listed(reply.resource or {}, "Members"):
+                if (own := link_in(member)) and "Reading" in member and "Name" in member:
+                    self._replies.setdefault(local(own), Reply(200, member))
+        return self._replies[link]
 
-    def sensors(self) -> list[Sensor]:
-        self._keep(CHASSIS, self._client.require(CHASSIS))
-        return find_sensors(self)
+    def packed(self) -> str:
+        replies = {link: (reply.status, reply.resource) for link, reply in self._replies.items()}
+        return b64encode(zlib.compress(json.dumps(replies).encode())).decode()
 
-    def at(self, place: Place) -> Document | None:
-        document = self.get(place.path)
-        if isinstance(place, Member) or document is None:
-            return document
-        items = document.get(place.array)
-        item = items[place.position] if isinstance(items, list) and place.position < len(items) else None
-        return item if isinstance(item, Mapping) else None
-
-    def members(self, collection: str) -> Iterator[str]:
-        """The links on all pages."""
-        pages: set[tuple[str, str]] = set()
-        page: object = collection
-        while isinstance(page, str) and _key(page) not in pages and len(pages) < _MOST_PAGES:
-            pages.add(_key(page))
-            document = self.get(page) or {}
-            yield from filter(None, map(link_in, _listed(document)))
-            page = document.get("Members@odata.nextLink")
-
-    def _keep(self, link: str, document: Document | None) -> None:
-        self._documents[_key(link)] = document
-        for member in _listed(document or {}):
-            if (own := link_in(member)) and isinstance(member, Mapping) and "Reading" in member:
-                self._documents.setdefault(_key(own), member)
-
-
-def firmware_facts(client: Client) -> dict[str, str]:
-    """The version of the manager that serves Redfish, or else of the first that has one."""
-    survey = Survey(client)
-    with suppress(Refusal):
-        root = survey.get(ROOT) or {}
-        serving = link_in(root.get("ManagerProvidingService"))
-        for link in [serving] if serving else survey.members(f"{ROOT}/Managers"):
-            if isinstance(version := (survey.get(link) or {}).get("FirmwareVersion"), str) and version:
-                return {"firmware": version}
-    return {}
-
-
-def _listed(collection: Document) -> list[object]:
-    members = collection.get("Members")
-    return members if isinstance(members, list) else []
-
-
-def _key(link: str) -> tuple[str, str]:
-    return path_of(link), local(link).partition("#")[0].partition("?")[2]
+    @classmethod
+    def unpacked(cls, text: str) -> Self:
+        survey = cls(None)
+        for link, (status, document) in json.loads(zlib.decompress(b64decode(text))).items():
+            survey._replies[link] = Reply(status, document)
+        return survey

@@ -10,7 +10,7 @@ import httpx
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.access import Access
-from faultwright_bmc.redfish.answer import Answer, Unreachable
+from faultwright_bmc.redfish.source import Reply, Unreadable
 
 _LARGEST = 16 * 2**20
 _TIMEOUT = 15
@@ -62,8 +62,8 @@ class Transport:
         # A write is never repeated, so it must not meet a kept connection that has gone stale.
         self._writer = httpx.Client(**options, limits=httpx.Limits(max_keepalive_connections=0))
 
-    def send(self, method: str, path: str, headers: Mapping[str, str], body: object = None) -> Answer:
-        """Only a GET is sent again, once, if its connection was dropped."""
+    def send(self, method: str, path: str, headers: Mapping[str, str], body: object = None) -> Reply:
+        """Headers are named in lower case. Only a GET is sent again, once, if its connection was dropped."""
         try:
             try:
                 return self._exchange(method, path, headers, body)
@@ -80,7 +80,7 @@ class Transport:
                 cause += ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`"
             raise self._unreachable(method, path, cause) from error
 
-    def _exchange(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Answer:
+    def _exchange(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Reply:
         client = self._reader if method == "GET" else self._writer
         deadline, content = time.monotonic() + self._timeout, bytearray()
         request = client.build_request(method, self._origin + path, headers=headers, json=body)
@@ -95,10 +95,10 @@ class Transport:
                     raise self._unreachable(method, path, f"the reply took over {self._timeout:g}s")
         finally:
             response.close()
-        return Answer(response.status_code, bytes(content), dict(response.headers))
+        return Reply.received(response.status_code, bytes(content), dict(response.headers))
 
-    def _unreachable(self, method: str, path: str, cause: str) -> Unreachable:
-        return Unreachable(f"{method} {self._origin}{path[:200]} failed: {cause}")
+    def _unreachable(self, method: str, path: str, cause: str) -> Unreadable:
+        return Unreadable(f"{method} {self._origin}{path[:200]} failed: {cause}")
 
     def close(self) -> None:
         self._reader.close()

@@ -1,0 +1,46 @@
+"""The `proxy` tier: a real BMC's replies, with faults that the BMC itself never has."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from faultwright.vertical import Context, Endpoint, Tier
+from faultwright_bmc.access import Access
+from faultwright_bmc.redfish.client import Client
+from faultwright_bmc.redfish.index import Index
+from faultwright_bmc.redfish.session import RedfishSession
+from faultwright_bmc.redfish.survey import Survey
+
+_WALK = "first walk"
+
+
+class ProxySession(RedfishSession[Access]):
+    def __init__(self, setup: Access, context: Context) -> None:
+        self._bmc = Client(setup, context.notes)
+        super().__init__(setup, context, self._bmc)
+
+    @cached_property
+    def _index(self) -> Index:
+        """Made from the run's first walk, so a name means the same sensor after a crash as before it."""
+        if isinstance(packed := self.context.notes.get(_WALK), str):
+            return Index(Survey.unpacked(packed))
+        survey = Survey.begun(self._bmc)
+        index = Index(survey)
+        self.context.notes[_WALK] = survey.packed()
+        return index
+
+    def endpoint(self, capture: int) -> Endpoint:
+        return replace(super().endpoint(capture), options={"timeout": self.setup.timeout})
+
+    def close(self) -> None:
+        super().close()
+        self._bmc.close()
+
+
+PROXY = Tier(
+    name="proxy",
+    summary="A real BMC's replies, faulted on loopback. The BMC itself is only read",
+    setup=Access,
+    session=ProxySession,
+    state="process",
+    equipment=Access.equipment,
+)

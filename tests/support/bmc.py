@@ -1,0 +1,201 @@
+"""BMCs on loopback: one that a test steers and that keeps its own log, and those of sushy-tools."""
+
+import json
+import secrets
+import socket
+import sys
+import threading
+from base64 import b64encode
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from faultwright.vertical import Context
+from support.processes import Process, wait_for
+
+ROOT = "/redfish/v1"
+CHASSIS = f"{ROOT}/Chassis/1"
+SENSORS = f"{CHASSIS}/Sensors"
+SYSTEM, MANAGER = f"{ROOT}/Systems/host", f"{ROOT}/Managers/bmc"
+SESSIONS = f"{ROOT}/SessionService/Sessions"
+USERNAME, PASSWORD = "qa", "pä55:never-shown"
+NAMES = ("INLET", "FAN0", "P12V")
+HANG_UP = object()
+
+
+def board(names=NAMES):
+    """The referee's config, as text."""
+    return json.dumps({"Name": "Sled", "Exposes": [{"Name": name, "Type": "TMP75"} for name in names]})
+
+
+def link(path):
+    return {"@odata.id": path}
+
+
+def collection(paths):
+    return {"Members": [link(path) for path in paths], "Members@odata.count": len(paths)}
+
+
+class Bmc(ThreadingHTTPServer):
+    """`auth` is None, `basic` or `login`. It allows four logins at once.
+
+    `replies` overrides a path with a document or `(status, body, headers)`. `on_request(method, path)` runs
+    once a request is let in. `on_reset(type)` may return a status. Each of them may give `HANG_UP`.
+    """
+
+    request_queue_size = 128
+
+    def __init__(self, auth=None, tls=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.auth, self.down, self.replies = auth, False, {}
+        self.readings = dict.fromkeys(NAMES, 20.0)
+        self.requests, self.resets, self.logins, self.tokens, self.lockouts = [], [], {}, [], 0
+        self.on_request = self.on_reset = lambda *_: None
+        self.system = _resettable(
+            SYSTEM, "ComputerSystem", "On", "ForceOff", "ForceRestart", "GracefulRestart"
+        )
+        self.system["PowerState"] = "On"
+        self.manager = {**_resettable(MANAGER, "Manager", "ForceRestart"), "FirmwareVersion": "2.14"}
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def access(self):
+        credentials = {"username": USERNAME, "password_env": "SLED_PASSWORD"} if self.auth else {}
+        return {"target": self.url, **credentials}
+
+    def inventory(self, folder, more=""):
+        keys = "".join(f'{key} = "{value}"\n' for key, value in self.access().items())
+        (folder / "lab.toml").write_text(f'[rigs.sled]\ntiers = ["testbed", "proxy"]\n{keys}{more}')
+        return folder / "lab.toml"
+
+    def documents(self):
+        sensors = {
+            f"{SENSORS}/{name}": {"Name": name, "Reading": reading, "Status": {"State": "Enabled"}}
+            for name, reading in list(self.readings.items())
+        }
+        return {
+            ROOT: {"Links": {"Sessions": link(SESSIONS)}},
+            f"{ROOT}/Chassis": collection([CHASSIS]),
+            f"{ROOT}/Systems": collection([SYSTEM]),
+            f"{ROOT}/Managers": collection([MANAGER]),
+            CHASSIS: {"Sensors": link(SENSORS)},
+            SENSORS: collection(sensors),
+            SYSTEM: self.system,
+            MANAGER: self.manager,
+            **sensors,
+        }
+
+    def answer(self, method, target, headers, body):
+        path = target.rstrip("/")
+        self.requests.append((method, path))
+        if self.down:
+            return HANG_UP
+        if (method, path) == ("POST", SESSIONS):
+            return self._log_in(json.loads(body))
+        if path != ROOT and not self._admits(headers):
+            return 401, {"error": {"message": "Who are you?"}}, {}
+        if self.on_request(method, path) is HANG_UP:
+            return HANG_UP
+        if method == "DELETE":
+            return (204 if self.logins.pop(path, None) else 404), b"", {}
+        if method == "POST":
+            self.resets.append(json.loads(body)["ResetType"])
+            status = self.on_reset(self.resets[-1])
+            return HANG_UP if status is HANG_UP else (status or 204, b"", {})
+        found = self.replies.get(path) or self.documents().get(path) or (404, b"Not here", {})
+        return (200, {**link(path), **found}, {}) if isinstance(found, dict) else found
+
+    def _admits(self, headers):
+        if self.auth == "basic":
+            return (
+                headers["Authorization"] == f"Basic {b64encode(f'{USERNAME}:{PASSWORD}'.encode()).decode()}"
+            )
+        return self.auth is None or headers["X-Auth-Token"] in list(self.logins.values())
+
+    def _log_in(self, given):
+        if given != {"UserName": USERNAME, "Password": PASSWORD}:
+            return 401, {}, {}
+        if len(self.logins) >= 4:
+            self.lockouts += 1
+            return 503, {"error": {"message": "Too many sessions"}}, {}
+        path, token = f"{SESSIONS}/{len(self.tokens)}", secrets.token_hex(12)
+        self.logins[path] = token
+        self.tokens.append(token)
+        return 201, link(path), {"X-Auth-Token": token, "Location": f"https://bmc.invalid{path}"}
+
+
+def _resettable(path, kind, *types):
+    action = {"target": f"{path}/Actions/{kind}.Reset", "ResetType@Redfish.AllowableValues": list(types)}
+    return {"Actions": {f"#{kind}.Reset": action}}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if (answer := self.server.answer(self.command, self.path, self.headers, body)) is HANG_UP:
+            return
+        status, content, headers = answer
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        with suppress(OSError):
+            self.send_response(status)
+            for name, value in {"Content-Length": len(content), **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+    do_POST = do_DELETE = do_PATCH = do_GET
+
+    def log_message(self, *_):
+        """`requests` is the log."""
+
+
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def sushy(program, folder, *arguments):
+    """Yields the process, which has a `url`."""
+    port = free_port()
+    command = [Path(sys.executable).with_name(program), "-i", "127.0.0.1", "-p", str(port), *arguments]
+    process = Process(command, folder / program, env={"TMPDIR": str(folder), "PYTHONUNBUFFERED": "1"})
+
+    def listening():
+        assert process.poll() is None, process.err
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_for(listening, program)
+        process.url = f"http://127.0.0.1:{port}"
+        yield process
+    finally:
+        process.sigkill()
+
+
+@contextmanager
+def opener(tier, folder):
+    """Yields a function that opens sessions of a tier, all of which are closed at the end."""
+    sessions = []
+
+    def open_session(setup, notes=None):
+        context = Context(folder, notes={} if notes is None else notes)
+        sessions.append(tier.session(tier.setup.model_validate(setup), context))
+        return sessions[-1]
+
+    try:
+        yield open_session
+    finally:
+        for session in sessions:
+            session.close()
