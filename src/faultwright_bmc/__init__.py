@@ -8,6 +8,7 @@ from faultwright_bmc.audit import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.mock import MOCK
 from faultwright_bmc.proxy import PROXY
+from faultwright_bmc.qemu import QEMU
 from faultwright_bmc.resets import ManagerReset, SystemReset
 from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
 from faultwright_bmc.service_verbs import Delay, Malformed, Paginate, Truncate
@@ -20,7 +21,7 @@ _SCENARIOS = Path(__file__).parent / "scenarios"
 vertical = Vertical(
     name="bmc",
     version=__version__,
-    tiers=(MOCK, TESTBED, PROXY),
+    tiers=(MOCK, TESTBED, PROXY, QEMU),
     verbs=(Freeze, Rename, Threshold, Delay, Paginate, Malformed, Truncate, SystemReset, ManagerReset),
     referees=(SENSOR_AUDIT,),
     default_referee=SENSOR_AUDIT.name,

@@ -2,18 +2,63 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated, Any, ClassVar
 
-from pydantic import JsonValue
+from pydantic import AfterValidator, BeforeValidator, JsonValue
 
-from faultwright.vertical import Arguments, Case, Endpoint, Mode, NoOptions, Output, Referee, Refusal, Report
-from faultwright_bmc.audit_report import INSTALL, read_coverage, read_detect
+from faultwright.vertical import (
+    Arguments,
+    Case,
+    Endpoint,
+    InputPath,
+    Mode,
+    Model,
+    Output,
+    Referee,
+    Refusal,
+    Report,
+)
+from faultwright_bmc.audit_report import INSTALL, read_coverage, read_detect, read_regression
 from faultwright_bmc.board import declared_names
 
 _ATTESTATION = "attestation.json"
 _FLAGS = {"username": "--username", "password_env": "--password-env", "timeout": "--timeout"}
+_OF_READINGS = frozenset({"set", "drive", "freeze"})
 
 
-class SensorAudit(Referee[NoOptions]):
+def _one_or_more(raw: Any) -> Any:
+    return [raw] if isinstance(raw, str) else raw
+
+
+def _prefixes(renames: dict[str, str]) -> dict[str, str]:
+    if any("=" in old or not (old or new) for old, new in renames.items()):
+        raise ValueError(
+            "write each as 'OLD: NEW'. Only one of the two may be empty, and OLD cannot hold '='"
+        )
+    return renames
+
+
+class AuditOptions(Model):
+    """A mode is given only those that it has."""
+
+    spellings: ClassVar[Mapping[str, str]] = {
+        "declaration": "declarations",
+        "aggregation_prefix": "aggregation_prefixes",
+    }
+
+    declarations: Annotated[list[InputPath], BeforeValidator(_one_or_more)] = []
+    include_disabled: bool = False
+    no_stuck_at: bool = False
+    strict_declines: bool = False
+    supplemental: InputPath | None = None
+    strict_fields: bool = False
+    aggregation_prefixes: Annotated[dict[str, str], AfterValidator(_prefixes)] = {}
+
+    def switches(self, *names: str) -> list[str]:
+        return [f"--{name.replace('_', '-')}" for name, value in self if name in names and value]
+
+
+class SensorAudit(Referee[AuditOptions]):
     """Every value is joined to its flag with `=`, so that none can read as a flag."""
 
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
@@ -29,21 +74,37 @@ class SensorAudit(Referee[NoOptions]):
     def validate(self, capture: Path) -> Arguments:
         return ["validate-walk", str(capture.absolute())]
 
-    def judge(self, case: Case[NoOptions]) -> Sequence[Arguments]:
-        configs = [f"--config={config}" for config in case.configs]
+    def judge(self, case: Case[AuditOptions]) -> Sequence[Arguments]:
+        options = case.options
+        if case.mode == "regression":
+            pair = [f"--before={case.baseline or case.captures[0]}", f"--after={case.captures[-1]}"]
+            prefixes = [
+                f"--aggregation-prefix={old}={new}" for old, new in options.aggregation_prefixes.items()
+            ]
+            return [["regression", *pair, *prefixes, *options.switches("strict_fields"), "--json"]]
+        declared = [
+            *(f"--config={config}" for config in case.configs),
+            *(f"--declaration={file.absolute()}" for file in options.declarations),
+            *options.switches("include_disabled"),
+        ]
         walks = [f"--walk={capture}" for capture in case.captures]
-        coverage = ["coverage", *configs, walks[-1], "--json"]
+        coverage = ["coverage", *declared, walks[-1], "--json"]
         if case.mode == "coverage":
             return [coverage]
-        return [["detect", *configs, *walks, f"--attest-out={case.folder / _ATTESTATION}"], coverage]
+        own = options.switches("no_stuck_at", "strict_declines")
+        if options.supplemental:
+            own.append(f"--supplemental={options.supplemental.absolute()}")
+        return [["detect", *declared, *own, *walks, f"--attest-out={case.folder / _ATTESTATION}"], coverage]
 
-    def read(self, case: Case[NoOptions], outputs: Sequence[Output]) -> Report:
+    def read(self, case: Case[AuditOptions], outputs: Sequence[Output]) -> Report:
+        if case.mode == "regression":
+            return read_regression(outputs[0])
         if case.mode == "coverage":
             return read_coverage(outputs[0])
         return read_detect(outputs[0], case.folder / _ATTESTATION, outputs[1])
 
-    def subjects(self, configs: Sequence[str], options: NoOptions) -> frozenset[str]:
-        return declared_names([Path(config) for config in configs])
+    def subjects(self, configs: Sequence[str], options: AuditOptions) -> frozenset[str]:
+        return declared_names([Path(config) for config in configs], options.declarations)
 
 
 def _tls(tls: JsonValue) -> list[str]:
@@ -61,9 +122,20 @@ def _tls(tls: JsonValue) -> list[str]:
 SENSOR_AUDIT = SensorAudit(
     name="bmc-sensor-audit",
     executable="bmc-sensor-audit",
-    modes={"detect": Mode(declines=True, checked=True), "coverage": Mode()},
-    options=NoOptions,
+    modes={
+        "detect": Mode(
+            declines=True,
+            checked=True,
+            warm_up=10,
+            captures_to_see={"freeze": 14},
+            blind_to=frozenset({"delay"}),
+        ),
+        "coverage": Mode(blind_to=_OF_READINGS | {"delay"}),
+        "regression": Mode(compares=True, blind_to=_OF_READINGS | {"delay"}),
+    },
+    options=AuditOptions,
     install_hint=INSTALL,
-    own_subjects=frozenset({"(walk)", "(config)"}),
+    own_subjects=frozenset({"(walk)", "(config)", "(chassis)", "(topology)"}),
+    anchors=Path(__file__).parent / "anchors" / "gate.yaml",
     version_arguments=("--version",),
 )

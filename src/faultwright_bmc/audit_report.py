@@ -1,4 +1,4 @@
-"""Read what `bmc-sensor-audit` wrote: the coverage report, and the attestation of `detect`."""
+"""Read what `bmc-sensor-audit` wrote: the reports of `coverage` and `regression`, and the attestation."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +35,11 @@ class _Coverage(_Written):
     findings: list[_Gap]
 
 
+class _Regression(_Written):
+    walks_complete: bool
+    changes: list[_Gap]
+
+
 class _Problem(_Written):
     sensor: str
     problem_type: str
@@ -61,6 +66,15 @@ WrittenT = TypeVar("WrittenT", bound=_Written)
 
 def read_coverage(output: Output) -> Report:
     return _report(_coverage(output))
+
+
+def read_regression(output: Output) -> Report:
+    """It reads no config, so it counts nothing as declared."""
+    _not_crashed("regression", output)
+    regression = _parse(_Regression, output.stdout, "regression", output)
+    if regression.walks_complete:
+        _not_given_up("regression", output)
+    return Report(_findings(regression.changes))
 
 
 def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
@@ -98,10 +112,12 @@ def _coverage(output: Output) -> _Coverage:
     return coverage
 
 
+def _findings(gaps: list[_Gap]) -> tuple[Finding, ...]:
+    return tuple(Finding(gap.sensor, gap.detail, gap.kind, not gap.regression) for gap in gaps)
+
+
 def _report(coverage: _Coverage) -> Report:
-    findings = tuple(
-        Finding(gap.sensor, gap.detail, gap.kind, not gap.regression) for gap in coverage.findings
-    )
+    findings = _findings(coverage.findings)
     if not coverage.walk_complete:
         # The referee then leaves the sensors that it did not reach out of its counts.
         return Report(findings)

@@ -1,9 +1,11 @@
-"""Read entity-manager configs as far as `bmc-sensor-audit` does, to learn the names that they declare."""
+"""Read entity-manager configs as far as `bmc-sensor-audit` does, to learn what they declare."""
 
 import codecs
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +14,69 @@ from faultwright.vertical import Refusal
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _CHANNEL = re.compile(r"Name(\d{1,9}|(?i:humidity|pressure))?")
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_SIDES = {"greater than": "upper", "less than": "lower"}
+_LEVELS = {
+    "non[ -]?recoverable": "fatal",
+    "(hard|soft) ?shutdown": "shutdown",
+    "non[ -]?critical": "warning",
+    "critical": "critical",
+    "warning": "warning",
+}
 
 
-def declared_names(configs: Sequence[Path]) -> frozenset[str]:
-    """Each sensor as the referee's findings name it. A config that it could not use is refused."""
-    names = frozenset(name for config in configs for file in _files(config) for name in _names_in(file))
+@dataclass(frozen=True)
+class Limit:
+    side: str
+    level: str | None
+    value: float
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One channel or rail of an entry, which need not be a sensor: fan controllers and EEPROMs are too."""
+
+    name: str
+    """What the referee looks for on the BMC."""
+    rail: str | None
+    type: str
+    disabled: bool
+    limits: tuple[Limit, ...] = ()
+    label: str = ""
+    """The rail's label, even where the rail has a name of its own."""
+
+    @property
+    def subject(self) -> str:
+        """What the referee's findings call it."""
+        return f"{self.name}:{self.rail}" if self.rail else self.name
+
+
+def read_board(configs: Sequence[Path]) -> list[Declared]:
+    """In the referee's order. A config that it could not use is refused."""
+    return [each for config in configs for file in _files(config) for each in _declared_in(file)]
+
+
+def declared_names(configs: Sequence[Path], declarations: Sequence[Path] = ()) -> frozenset[str]:
+    """Each sensor as the referee's findings name it."""
+    names = {each.subject for each in read_board(configs)}.union(*map(_names_in_declaration, declarations))
     if not names:
         where = ", ".join(map(str, configs)) or "config"
         raise Refusal(
             f"{where}: no sensor is declared. A board file lists them under 'Exposes', each with a 'Name'"
         )
-    return names
+    return frozenset(names)
+
+
+def _names_in_declaration(file: Path) -> list[str]:
+    document = _parsed(file, _text(file))
+    sensors = document.get("sensors") if isinstance(document, dict) else None
+    if not (sensors and isinstance(sensors, list)):
+        raise Refusal(f"{file}: a declaration is a JSON object with a list of 'sensors'")
+    if not document.get("reviewed"):
+        raise Refusal(f"{file}: has no 'reviewed' marker, without which bmc-sensor-audit refuses it")
+    names = [each.get("name") if isinstance(each, dict) else None for each in sensors]
+    if not all(name and isinstance(name, str) for name in names):
+        raise Refusal(f"{file}: each of its 'sensors' needs a 'name'")
+    return list(map(str, names))
 
 
 def _files(config: Path) -> list[Path]:
@@ -32,7 +86,7 @@ def _files(config: Path) -> list[Path]:
         raise Refusal(f"{config}: cannot be read: {error.strerror}") from error
 
 
-def _names_in(file: Path) -> Iterator[str]:
+def _declared_in(file: Path) -> Iterator[Declared]:
     text = _text(file)
     document = _parsed(file, text)
     for record in document if isinstance(document, list) else [document]:
@@ -40,13 +94,13 @@ def _names_in(file: Path) -> Iterator[str]:
             raise Refusal(f"{file}: a board file holds one JSON object, or a list of objects")
         entries = record.get("Exposes")
         for entry in entries if isinstance(entries, list) else ():
-            for name in _entry_names(file, entry) if isinstance(entry, dict) else ():
+            for declared in _entry(file, entry) if isinstance(entry, dict) else ():
                 # The referee replaces such bytes, which does no harm anywhere but in a name.
-                if _UNDECODED.search(name):
+                if _UNDECODED.search(name := declared.subject):
                     shown = _UNDECODED.sub("?", name)
                     place = _place(file, text, max(text.find(name.partition(":")[0]), 0))
                     raise Refusal(f"{place}: the name {shown!r} is not UTF-8. Save the file as UTF-8")
-                yield name
+                yield declared
 
 
 def _text(file: Path) -> str:
@@ -94,45 +148,70 @@ def _place(file: Path, text: str, offset: int) -> str:
     return f"{file}:{line}:{column}"
 
 
-def _channels(entry: dict[str, Any]) -> list[str]:
-    """`Name`, then `Name1`, `Name2` and so on, then the channels that are named for a quantity."""
+def _channels(entry: dict[str, Any]) -> list[tuple[float, str]]:
+    """`Name` is number 1, `Name1` number 2 and so on. Those that are named for a quantity come last."""
     ranked = []
     for key, name in entry.items():
         if (match := _CHANNEL.fullmatch(key)) and isinstance(name, str) and name:
             suffix = match[1] or "0"
-            ranked.append((int(suffix) if suffix.isdecimal() else float("inf"), name))
-    return [name for _, name in sorted(ranked)]
+            ranked.append((int(suffix) + 1 if suffix.isdecimal() else math.inf, name))
+    return sorted(ranked)
 
 
-def _entry_names(file: Path, entry: dict[str, Any]) -> list[str]:
-    """One name for each channel, or for each rail. With both, the referee counts the first channel alone."""
+def _entry(file: Path, entry: dict[str, Any]) -> list[Declared]:
+    """One for each channel, or for each rail. With both, the referee counts the first channel alone."""
     channels = _channels(entry)
     if not channels:
         return []
+    first = channels[0][1]
     for key in ("Labels", "Thresholds"):
         if entry.get(key) and isinstance(entry[key], int | float):
-            raise Refusal(f"{file}: {key!r} of {channels[0]!r} must be a list")
+            raise Refusal(f"{file}: {key!r} of {first!r} must be a list")
     if entry.get("Type") and not isinstance(entry["Type"], str):
-        raise Refusal(f"{file}: 'Type' of {channels[0]!r} must be text")
+        raise Refusal(f"{file}: 'Type' of {first!r} must be text")
+    part = Declared(first, None, entry.get("Type") or "", str(entry.get("Status")).lower() == "disabled")
+    thresholds = [each for each in entry.get("Thresholds") or () if _has_value(each)]
+    shared = [each for each in thresholds if each.get("Label") is None]
+    labelled = [each for each in thresholds if each.get("Label") is not None]
     rails = [str(label) for label in entry.get("Labels") or () if isinstance(label, str | int)]
-    rails += [str(each["Label"]) for each in entry.get("Thresholds") or () if _bounds_a_rail(each)]
-    if not rails:
-        return channels
-    if len(channels) > 1:
-        return channels[:1]
-    return [_rail_name(entry, channels[0], rail) for rail in rails]
+    rails += [str(each["Label"]) for each in labelled]
+    if len(channels) == 1 and rails:
+        return [
+            _rail(entry, part, rail, [*(each for each in labelled if str(each["Label"]) == rail), *shared])
+            for rail in dict.fromkeys(rails)
+        ]
+    if len(channels) == 1 or rails:
+        return [replace(part, limits=_limits(shared))]
+    return [
+        replace(part, name=name, limits=_limits([each for each in shared if _guards(each, number)]))
+        for number, name in channels
+    ]
 
 
-def _bounds_a_rail(threshold: Any) -> bool:
+def _has_value(threshold: Any) -> bool:
     try:
         float(threshold["Value"])
-        return threshold["Label"] is not None
     except (TypeError, KeyError, ValueError, OverflowError):
         return False
+    return True
 
 
-def _rail_name(entry: dict[str, Any], part: str, rail: str) -> str:
-    own = entry.get(f"{rail}_Name")
-    if isinstance(own, str) and own:
-        return own
-    return f"{part}:{rail}" if rail else part
+def _guards(threshold: dict[str, Any], channel: float) -> bool:
+    return not isinstance(threshold.get("Index"), int) or threshold["Index"] == channel
+
+
+def _limits(thresholds: Sequence[dict[str, Any]]) -> tuple[Limit, ...]:
+    limits = []
+    for each in thresholds:
+        name, value = str(each.get("Name")).lower(), float(each["Value"])
+        level = next((level for words, level in _LEVELS.items() if re.search(words, name)), None)
+        if (side := _SIDES.get(str(each.get("Direction")))) and math.isfinite(value):
+            limits.append(Limit(side, level, value))
+    return tuple(limits)
+
+
+def _rail(
+    entry: dict[str, Any], part: Declared, label: str, thresholds: Sequence[dict[str, Any]]
+) -> Declared:
+    rail, own = replace(part, label=label, limits=_limits(thresholds)), entry.get(f"{label}_Name")
+    return replace(rail, name=own) if own and isinstance(own, str) else replace(rail, rail=label)

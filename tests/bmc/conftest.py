@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from faultwright.vertical import Case, Context, NoOptions, Output
+from faultwright.vertical import Case, Context, Output
 from faultwright_bmc.audit import SENSOR_AUDIT
 from faultwright_bmc.mock import MOCK
 
@@ -28,13 +28,13 @@ class Audit:
         assert self.run(SENSOR_AUDIT.capture(session.endpoint(number), out)).exit_code in (0, 2)
         return out
 
-    def case(self, mode, config, captures):
+    def case(self, mode, config, captures, **options):
         folder = self.folder / f"case-{next(self.numbers)}"
         folder.mkdir()
-        return Case(mode, NoOptions(), (str(config),), tuple(captures), folder)
+        return Case(mode, SENSOR_AUDIT.options(**options), (str(config),), tuple(captures), folder)
 
-    def judge(self, mode, config, captures):
-        case = self.case(mode, config, captures)
+    def judge(self, mode, config, captures, **options):
+        case = self.case(mode, config, captures, **options)
         outputs = [self.run(arguments) for arguments in SENSOR_AUDIT.judge(case)]
         return outputs[0].exit_code, SENSOR_AUDIT.read(case, outputs)
 
@@ -54,8 +54,10 @@ def mock(tmp_path):
         {"name": "P12V", "reading": 12, "units": "V", "upper_critical": 13, "lower_critical": 11},
     ]
 
-    def open_session(entities=healthy, **setup):
-        sessions.append(MOCK.session(MOCK.setup(entities=entities, **setup), Context(tmp_path)))
+    def open_session(entities=healthy, config=None, **setup):
+        board = {"from_config": True} if config else {"entities": entities}
+        context = Context(tmp_path, (config,) if config else ())
+        sessions.append(MOCK.session(MOCK.setup(**board, **setup), context))
         return sessions[-1]
 
     yield open_session

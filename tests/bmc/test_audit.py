@@ -1,15 +1,17 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
-from faultwright.vertical import Decline, Endpoint, Output, Refusal
+from faultwright.vertical import Decline, Endpoint, Output, Refusal, Remove
 from faultwright_bmc import vertical
 from faultwright_bmc.audit import SENSOR_AUDIT
 
-BOARD = vertical.demo.with_name("board.json")
+BOARD = vertical.example[1]
 SENSORS = "/redfish/v1/Chassis/1/Sensors"
 
 
@@ -140,3 +142,58 @@ def test_output_without_a_verdict_is_refused(audit, detect, attestation, coverag
         Path(SENSOR_AUDIT.judge(case)[0][-1].removeprefix("--attest-out=")).write_text(attestation)
     with pytest.raises(Refusal, match=cause):
         SENSOR_AUDIT.read(case, [detect, Output(0, coverage, "")])
+
+
+def test_regression_compares_the_last_capture_with_the_baseline_or_else_the_first(audit, mock):
+    session = mock()
+    healthy = audit.capture(session)
+    session.remove("FAN0")
+    session.rename("P12V", "RAIL")
+    session.set_threshold("INLET_TEMP", "upper_critical", 60)
+    faulty = audit.capture(session)
+    code, report = audit.judge("regression", BOARD, [healthy, faulty, faulty])
+    changes = {("FAN0", "sensor_removed"), ("RAIL", "sensor_renamed"), ("INLET_TEMP", "threshold_moved")}
+    assert (code, kinds(report)) == (1, changes)
+    case = replace(audit.case("regression", BOARD, [faulty]), baseline=healthy)
+    assert kinds(SENSOR_AUDIT.read(case, [audit.run(*SENSOR_AUDIT.judge(case))])) == changes
+    session.fail(SENSORS, 503)
+    code, report = audit.judge("regression", BOARD, [healthy, audit.capture(session)])
+    assert (code, [each.subject for each in report.findings]) == (2, ["(walk)"])
+
+
+def test_options_change_the_verdict(audit, mock, tmp_path):
+    session = mock()
+    healthy = audit.capture(session)
+    assert audit.judge("detect", BOARD, [healthy] * 10, no_stuck_at=True)[0] == 0
+    assert audit.judge("detect", BOARD, [healthy], strict_declines=True)[0] == 1
+
+    file = tmp_path / "declaration.json"
+    about = {"format": "bmc-sensor-audit/fleet-baseline/1", "platform": "sled", "derived_from": "a test"}
+    declaration = {**about, "sensors": [{"name": "GPU0"}]}
+    options = SENSOR_AUDIT.options(declaration=str(file))
+    file.write_text(json.dumps(declaration))
+    with pytest.raises(Refusal, match="no 'reviewed' marker"):
+        SENSOR_AUDIT.subjects([BOARD], options)
+    file.write_text(json.dumps({**declaration, "reviewed": {"by": "a test", "on": "2026-01-01"}}))
+    assert "GPU0" in SENSOR_AUDIT.subjects([BOARD], options)
+    assert kinds(audit.judge("coverage", BOARD, [healthy], **dict(options))[1]) == {
+        ("GPU0", "declared_absent")
+    }
+
+    session.rename("FAN0", "-FAN0")
+    pair = [healthy, audit.capture(session)]
+    assert audit.judge("regression", BOARD, pair, aggregation_prefixes={"": "-"}, strict_fields=True)[0] == 0
+
+
+def test_the_anchors_are_clean_and_then_flagged_in_every_mode(audit, mock):
+    anchors = YAML(typ="safe").load(SENSOR_AUDIT.anchors)
+    config = SENSOR_AUDIT.anchors.with_name(anchors["config"])
+    assert (anchors["substrate"], anchors["setup"]) == ("mock", {"from_config": True})
+    session, fault = mock(config=config), Remove.model_validate(anchors["fault"]["remove"])
+    clean = audit.capture(session)
+    fault.apply(session, fault.remember(session))
+    faulty = audit.capture(session)
+    for mode in SENSOR_AUDIT.modes:
+        assert audit.judge(mode, config, [clean])[0] == 0
+        code, report = audit.judge(mode, config, [clean, faulty])
+        assert (code, [each.subject for each in report.findings]) == (1, [fault.entity])

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from faultwright.vertical import NoOptions, Refusal
+from faultwright.vertical import Refusal
 from faultwright_bmc.audit import SENSOR_AUDIT
 
 GOOD = '{"Exposes": [\n  {"Name": "Entrée", "Type": "TMP75"}\n]}'
 
 
 def subjects(*configs):
-    return SENSOR_AUDIT.subjects([str(config) for config in configs], NoOptions())
+    return SENSOR_AUDIT.subjects([str(config) for config in configs], SENSOR_AUDIT.options())
 
 
 def missed_by_referee(audit, mock, config):

@@ -1,8 +1,13 @@
 """Read and change one sensor's JSON, in whichever schema it is written."""
 
+import json
 import math
+from contextlib import suppress
 from typing import TypeGuard
 
+from pydantic import JsonValue
+
+from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.source import Document
 
 _READING_KEYS = (
@@ -33,6 +38,15 @@ def reading_of(sensor: Document) -> float | None:
         if _is_number(value):
             return value
     return None
+
+
+def as_reading(entity: str, value: JsonValue) -> float:
+    """What a scenario wrote, as a number."""
+    # Text counts, because YAML 1.1 reads `1e3` as text.
+    if isinstance(value, int | float | str) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            return float(value)
+    raise Refusal(f"the reading of {entity!r} must be a number, not {json.dumps(value)[:60]}")
 
 
 def is_reporting(sensor: Document) -> bool:

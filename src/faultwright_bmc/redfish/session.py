@@ -1,8 +1,8 @@
 """A session that serves a source of Redfish replies, with faults."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +27,7 @@ from faultwright.vertical import (
 from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
 from faultwright_bmc.redfish.overlay import Overlay, Shown
 from faultwright_bmc.redfish.readings import (
+    as_reading,
     is_reporting,
     reading_of,
     switched_off,
@@ -130,17 +131,17 @@ class RedfishSession(Session[SetupT]):
         self._overlay.edit(self._sensor(entity), "state", switched_off)
 
     def check_value(self, entity: str, value: JsonValue) -> None:
-        _reading(entity, value)
+        as_reading(entity, value)
 
     def set_value(self, entity: str, value: JsonValue) -> None:
-        edit = partial(with_reading, value=_reading(entity, value))
+        edit = partial(with_reading, value=as_reading(entity, value))
         self._overlay.edit(self._sensor(entity), "reading", edit)
 
     def freeze(self, entity: str, reading: JsonValue) -> None:
         self.set_value(entity, reading)
 
     def holds(self, entity: str, value: JsonValue) -> bool:
-        shown, wanted = self.observe(entity).value, _reading(entity, value)
+        shown, wanted = self.observe(entity).value, as_reading(entity, value)
         return shown == wanted or (isinstance(shown, float) and math.isnan(shown) and math.isnan(wanted))
 
     def has_name(self, name: str) -> bool:
@@ -286,20 +287,10 @@ class RedfishSession(Session[SetupT]):
         )
 
 
-def _reading(entity: str, value: JsonValue) -> float:
-    # Text counts, because YAML 1.1 reads `1e3` as text.
-    if isinstance(value, int | float | str) and not isinstance(value, bool):
-        with suppress(ValueError, OverflowError):
-            return float(value)
-    raise Refusal(f"the reading of {entity!r} must be a number, not {_shown(value)}")
-
-
 def _error_status(status: JsonValue) -> int:
     text = str(status)
     if len(text) == 3 and text.isascii() and text.isdigit() and 400 <= int(text) <= 599:
         return int(text)
-    raise Refusal(f"the status must be an HTTP error from 400 to 599, such as 503, not {_shown(status)}")
-
-
-def _shown(value: JsonValue) -> str:
-    return "null" if value is None else repr(value)[:60]
+    raise Refusal(
+        f"the status must be an HTTP error from 400 to 599, such as 503, not {json.dumps(status)[:60]}"
+    )

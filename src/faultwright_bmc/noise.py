@@ -1,0 +1,58 @@
+"""Seeded movement for the readings of a fixed tree."""
+
+import hashlib
+import math
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from faultwright.vertical import Model
+from faultwright_bmc.redfish.index import Index
+from faultwright_bmc.redfish.overlay import Overlay
+from faultwright_bmc.redfish.readings import is_reporting, reading_of, thresholds_of, with_reading
+from faultwright_bmc.redfish.source import Document, Reply, Source
+
+
+class Noise(Model):
+    shorthand = "amplitude"
+
+    amplitude: Annotated[float, Field(gt=0, le=100)] = 1
+    """The largest swing, in percent of the reading."""
+    seed: int = 0
+
+
+def _switch(raw: Any) -> Any:
+    word = str(raw).lower()
+    return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off", "0") else raw
+
+
+NoiseSetting = Annotated[Noise | None, BeforeValidator(_switch)]
+
+
+class Noisy:
+    """A source whose readings depend on the seed, the sensor and `capture`, and on nothing else."""
+
+    def __init__(self, source: Source, noise: Noise) -> None:
+        self.capture = 0
+        self._seed = noise.seed
+        self._overlay = Overlay(source)
+        for sensor in Index(source).sensors:
+            shown = self._overlay.show(sensor) or {}
+            if is_reporting(shown) and (rest := reading_of(shown)) is not None and math.isfinite(rest):
+                room = (abs(limit - rest) / 2 for limit in thresholds_of(shown).values())
+                if swing := min([(abs(rest) or 1) * noise.amplitude / 100, *room]):
+                    self._overlay.edit(sensor, "noise", partial(self._moved, sensor.address, rest, swing))
+
+    def reply(self, link: str) -> Reply:
+        return self._overlay.reply(link)
+
+    def _moved(self, address: str, rest: float, swing: float, sensor: Document) -> Document:
+        # It changes sides at each capture. Free draws sometimes line up, which reads as a trend.
+        side = (-1) ** (self._draw(address) + self.capture)
+        share = 0.5 + self._draw(address, self.capture) / 512
+        return with_reading(sensor, round(rest + side * share * swing, 3 - math.floor(math.log10(swing))))
+
+    def _draw(self, *key: object) -> int:
+        """From 0 to 255."""
+        return hashlib.sha256(ascii((self._seed, *key)).encode()).digest()[0]
