@@ -6,13 +6,15 @@ UV := .tools/uv-$(UV_VERSION)
 SYNCED := .venv/.synced
 BIN := .venv/bin
 
-.PHONY: help install demo test check
+.PHONY: help install demo test check chaos histories
 
 help:
 	@echo 'make install   install Faultwright and its development tools into .venv'
 	@echo 'make demo      run the whole service on a bundled scenario'
 	@echo 'make test      run the tests; ARGS="-k name" passes arguments to pytest'
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
+	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
+	@echo 'make histories record the workflow histories that the tests replay'
 
 install: $(SYNCED)
 
@@ -27,6 +29,13 @@ check: $(SYNCED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+KILLS ?= 500
+chaos: $(SYNCED)
+	PYTHONPATH=tests $(BIN)/python -m chaos --kills $(KILLS) $(if $(SEED),--seed $(SEED)) $(if $(TRIAL),--trial $(TRIAL))
+
+histories: $(SYNCED)
+	PYTHONPATH=tests $(BIN)/python tests/workflows/record_histories.py
 
 $(UV)/.installed:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

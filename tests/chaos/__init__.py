@@ -1,0 +1,1 @@
+"""Disturbs real runs, and checks the guarantee against the device's own log."""

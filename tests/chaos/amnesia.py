@@ -1,0 +1,14 @@
+"""A plug-in that takes the injections out of the journal, which leaves Temporal's retries alone."""
+
+from faultwright.vertical import Vertical
+from faultwright_worker.lab.journal import Journal
+
+_append = Journal.append
+
+
+def append(journal, record):
+    return 0 if record["kind"] in ("intent", "applied", "failed", "done") else _append(journal, record)
+
+
+Journal.append = append
+vertical = Vertical(name="amnesia", version="1")

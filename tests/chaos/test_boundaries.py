@@ -1,0 +1,87 @@
+from pathlib import Path
+
+import pytest
+
+from chaos import disturbances, plans
+from chaos.plans import Strike, Trial
+from chaos.trials import Checker
+from support.lab import new_world
+
+pytestmark = pytest.mark.xdist_group("chaos")
+
+
+@pytest.fixture(scope="module")
+def check(tmp_path_factory):
+    checker = Checker()
+    with new_world(tmp_path_factory.mktemp("chaos")) as world:
+
+        def check(scenario, *strikes, rig="a"):
+            result = checker.check(world, Trial(scenario, strikes, rig))
+            assert set(result.struck) == set(strikes), "a boundary was never reached"
+            assert not result.violations, result
+            return result
+
+        yield check
+
+
+GROUPS = {
+    "opening": plans.OPENING,
+    "injecting": ("after-intent", "in-inject", "end-of-inject", "after-failed"),
+    "recording": ("after-applied", "torn-done", *plans.AROUND, *plans.RECOVERING),
+    "observing": ("torn-applied", "after-undo-applied", *plans.OBSERVING),
+    "undoing": ("after-undo-intent", "in-undo", "end-of-undo", "after-undo-done"),
+    "restoring": plans.RESTORING,
+}
+"""A kill at one boundary can lead a run past another, so those are in different groups."""
+
+
+def test_the_groups_hold_every_boundary():
+    assert sorted(sum(GROUPS.values(), ())) == sorted(plans.INJECTING + plans.ELSEWHERE)
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_killing_the_worker_at_each_boundary_changes_nothing(check, group):
+    strikes = [Strike(point) for point in GROUPS[group]]
+    assert check("plain", *strikes).figures["same verdict"]
+
+
+@pytest.mark.parametrize("scenario", ["blind", "late", "fleeting"])
+def test_each_kind_of_fault_is_injected_once(check, scenario):
+    result = check(scenario, Strike("after-intent"), Strike("end-of-inject"), rig="bare")
+    assert result.figures["same verdict"] and result.figures["kills between intent and done"] == 2
+
+
+@pytest.mark.parametrize(
+    "strikes",
+    [
+        [
+            Strike(point, disturbances.child)
+            for point in ("in-inject", "end-of-inject", "in-judge", "in-restore")
+        ],
+        [Strike("end-of-inject", disturbances.worker_and_child)],
+        [Strike("after-intent", disturbances.pause)],
+        [Strike("end-of-inject", disturbances.temporal)],
+        [Strike("end-of-inject", disturbances.service)],
+    ],
+    ids=lambda strikes: strikes[0].disturbance.__name__,
+)
+def test_other_deaths_change_nothing(check, strikes):
+    assert check("plain", *strikes).figures["same verdict"]
+
+
+def test_a_fault_that_a_reboot_took_is_not_injected_again(check):
+    result = check("plain", Strike("end-of-inject", disturbances.reboot))
+    assert result.injected == {"plain": 1}
+    assert result.document["outcome"] == "incomplete" and "vanished" in result.document["reason"]
+
+
+def test_a_lost_journal_ends_the_run_and_quarantines_the_rig(check):
+    result = check("plain", Strike("end-of-inject", disturbances.lost_journal), rig="bare")
+    assert result.injected == {"plain": 1}
+    assert result.document["outcome"] == "incomplete" and result.document["cleanup"]["quarantined"]
+
+
+def test_without_the_journal_the_checker_finds_doubles(tmp_path):
+    with new_world(tmp_path, plugins=[Path(__file__).with_name("amnesia.py")]) as world:
+        result = Checker().check(world, Trial("plain", (Strike("end-of-inject"),)))
+    assert result.injected["plain"] == 2 and "doubled" in result.violations

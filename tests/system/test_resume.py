@@ -1,0 +1,41 @@
+import pytest
+
+from support.lab import OURS, Lab, fault
+from support.processes import documents
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path / "lab")
+    yield lab
+    lab.disarm()
+
+
+def test_a_killed_run_keeps_its_rig_until_it_is_resumed(faultwright, lab, tmp_path):
+    device = lab.devices["a"]
+    command = (*OURS, "run", lab.write(fault("plain"), fault("blind")), "--lab", lab.inventory, "--json")
+    lab.arm("end-of-inject")
+    first = faultwright.start(*command)
+    held = lab.caught()
+    first.sigkill()
+    held.release()
+    left = device.log()
+    run = left[0][3]
+    homes = (faultwright.home, tmp_path / "another-home")
+    for fresh in [faultwright.start(*command, env={"FAULTWRIGHT_HOME": home}) for home in homes]:
+        assert fresh.wait(120) == 2
+        assert f"faultwright resume {run}" in documents(fresh.out)[0]["reason"]
+    assert device.log() == left
+
+    resumed = faultwright("resume", "--json")
+    [ended] = documents(resumed.out)
+    assert (resumed.returncode, ended["id"]) == (0, run)
+    assert [each["how"] for each in ended["injections"]] == ["probe", "applied"]
+    assert device.count("inject") == 2 and not device.faults()
+    assert "nothing to resume" in faultwright("resume").err
+
+
+def test_a_local_run_with_no_terminal_asks_nobody(faultwright, lab):
+    ran = faultwright(*OURS, "run", lab.write(fault("murky")), "--lab", lab.inventory)
+    assert ran.returncode == 2 and "nobody can be asked" in ran.out
+    assert lab.devices["a"].count("inject") == 1 and not lab.devices["a"].faults()
