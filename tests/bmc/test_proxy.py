@@ -66,14 +66,12 @@ def test_the_referee_sees_each_fault_on_a_vendors_tree_and_nothing_after_undo(
     healthy = audit.capture(session)
     walked = json.loads(healthy.read_text())["sensors"]
     times = Counter(each["name"] for each in walked)
+    served = Counter(each.name for each in session.entities())
     usable = [
         each for each in walked if times[each["name"]] == 1 and each["reading"] and each["state"] == "Enabled"
     ]
     chosen = next(
-        each
-        for each in usable
-        if "upper/critical" in each["thresholds"]
-        and [entity.name for entity in session.entities()].count(each["name"]) == 1
+        each for each in usable if "upper/critical" in each["thresholds"] and served[each["name"]] == 1
     )
     name, limit = chosen["name"], chosen["thresholds"]["upper/critical"]
     bound = {"Name": "upper critical", "Direction": "greater than", "Severity": 1, "Value": limit}
