@@ -48,10 +48,10 @@ class Noisy:
         return self._overlay.reply(link)
 
     def _moved(self, address: str, rest: float, swing: float, sensor: Document) -> Document:
-        # It changes sides at each capture. Free draws sometimes line up, which reads as a trend.
-        side = (-1) ** (self._draw(address) + self.capture)
-        share = 0.5 + self._draw(address, self.capture) / 512
-        return with_reading(sensor, round(rest + side * share * swing, 3 - math.floor(math.log10(swing))))
+        # Low, middle and high in turn. Free draws sometimes line up as a trend, and two bands oscillate.
+        band = (self._draw(address) + self.capture) % 3 - 1
+        share = band * 0.75 + (self._draw(address, self.capture) - 128) / 512
+        return with_reading(sensor, round(rest + share * swing, 3 - math.floor(math.log10(swing))))
 
     def _draw(self, *key: object) -> int:
         """From 0 to 255."""

@@ -1,6 +1,7 @@
 """Boards that the mock builds from a config or a recording, and their noise."""
 
 import json
+from statistics import correlation
 
 import pytest
 from hypothesis import given
@@ -78,7 +79,7 @@ def test_detect_passes_noise_and_flags_a_freeze_within_the_profiles_figures(audi
 @given(
     st.integers(), st.floats(0.001, 100), st.floats(-1e6, 1e6), st.floats(0.001, 1e4), st.integers(1, 10**6)
 )
-def test_noise_turns_at_each_capture_and_stays_inside_the_thresholds(seed, amplitude, rest, room, first):
+def test_noise_neither_repeats_nor_trends_nor_crosses_a_threshold(seed, amplitude, rest, room, first):
     sensor = {
         "name": "A",
         "reading": round(rest, 3),
@@ -87,10 +88,11 @@ def test_noise_turns_at_each_capture_and_stays_inside_the_thresholds(seed, ampli
     }
     setup = MOCK.setup(entities=[sensor], noise={"seed": seed, "amplitude": amplitude})
     session = MOCK.session(setup, Context(None))
-    a, b, c = (readings(session, first + step)[0] for step in range(3))
+    series = [readings(session, first + step)[0] for step in range(5)]
     session.close()
-    assert (b - a) * (c - b) < 0
-    assert all(sensor["lower_fatal"] < each < sensor["upper_warning"] for each in (a, b, c))
+    assert len(set(series[:3])) == 3
+    assert correlation(range(5), series) ** 2 < 0.5
+    assert all(sensor["lower_fatal"] < each < sensor["upper_warning"] for each in series)
 
 
 def test_noise_depends_on_seed_sensor_and_capture_and_spares_a_set_sensor(mock):

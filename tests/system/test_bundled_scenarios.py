@@ -25,8 +25,8 @@ VERBS = {
     "threshold": ({"entity": "P12V", "upper_critical": None}, flags("P12V"), CLEAN),
     "delay": ({"by": "10ms"}, CLEAN, PARTIAL),
     "paginate": ({"size": 2}, flags("P12V"), CLEAN),
-    "corrupt": (SENSORS, PARTIAL, flags("FAN0")),
-    "cut_off": (f"{SENSORS}/s1", PARTIAL, flags("FAN0")),
+    "corrupt": (SENSORS, PARTIAL, {**flags("FAN0"), "exit": 2}),
+    "cut_off": (f"{SENSORS}/s1", PARTIAL, {**flags("FAN0"), "exit": 2}),
 }
 """Each verb's parameters, what `coverage` makes of it, and a wrong expectation."""
 
