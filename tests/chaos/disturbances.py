@@ -46,7 +46,7 @@ def pause(world, run, held):
         [step] = [each for each in pending if each.activity_type.name != "upload"]
         return step.attempt, step.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
-    stale, _ = attempt()
+    stale, _ = wait_for(lambda: (found := attempt())[1] and found, "an attempt to run")
     world.worker.send_signal(signal.SIGSTOP)
     try:
         wait_for(lambda: attempt()[0] > stale, "the attempt to time out")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from chaos import disturbances
 from chaos.plans import SCENARIOS, Trial
-from support.lab import FAULTS
+from support.lab import FAULTS, children, command_line
 
 PATIENCE = 90
 """Seconds after its last strike at which an unfinished run counts as lost."""
@@ -85,8 +85,9 @@ def _carry_out(world, trial):
             s for s in left if (s.at == held.point if held else not isinstance(s.at, str) and s.at <= calm)
         )
         if strike := next(due, None):
-            left.remove(strike)
-            _strike(world, run, strike, held, result)
+            if not held or _in_reach(world, strike, held.pid):
+                left.remove(strike)
+                _strike(world, run, strike, held, result)
             if held:
                 if any(each.at == held.point for each in left):
                     world.lab.arm(held.point)
@@ -113,6 +114,13 @@ def _carry_out(world, trial):
         result.figures["rigs left faulted without quarantine"] = 1
     world.tidy()
     return result
+
+
+def _in_reach(world, strike, pid):
+    """An earlier strike may have killed or orphaned the trapped process. Its trap is then set again."""
+    if strike.disturbance is disturbances.pause:
+        return pid in (world.worker.pid, *children(world.worker.pid))
+    return bool(command_line(pid))
 
 
 def _strike(world, run, strike, held, result):

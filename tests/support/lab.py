@@ -190,7 +190,7 @@ class World:
         """`up` starts it again."""
 
         def servers():
-            return [pid for pid in children(self.service.process.pid) if b"start-dev" in _command_line(pid)]
+            return [pid for pid in children(self.service.process.pid) if b"start-dev" in command_line(pid)]
 
         kill(*wait_for(servers, "the Temporal server"))
 
@@ -238,7 +238,8 @@ def kill(*pids):
             os.kill(pid, signal.SIGKILL)
 
 
-def _command_line(pid):
+def command_line(pid):
+    """Empty for a process that has ended."""
     try:
         return Path(f"/proc/{pid}/cmdline").read_bytes()
     except OSError:
