@@ -3,11 +3,12 @@
 from faultwright.vertical import Vertical
 from faultwright_worker.lab.journal import Journal
 
+FORGOTTEN = ("intent", "applied", "failed", "done", "taken_back")
 _append = Journal.append
 
 
 def append(journal, record):
-    return 0 if record["kind"] in ("intent", "applied", "failed", "done") else _append(journal, record)
+    return 0 if record["kind"] in FORGOTTEN else _append(journal, record)
 
 
 Journal.append = append
