@@ -9,6 +9,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
 from faultwright import submission
+from faultwright.backend import stored_bundle
 from faultwright.record import Answer
 from faultwright.reports import junit
 from faultwright.run_document import Run, RunPage
@@ -117,3 +118,21 @@ def cancel_run(desk: Caller, run: str) -> Run:
 def decide_run(desk: Caller, run: str, body: DecisionRequest) -> Run:
     """Answer a waiting run's `question`."""
     return desk.decide(run, body.decision, body.note, body.question)
+
+
+@router.post("/{run}/rejudge", status_code=202, responses=problems.documented(409))
+def rejudge_run(desk: Caller, run: str) -> Run:
+    """Grade the run's captures again, as a new run.
+
+    To edit the scenario, POST it to `/v1/runs` with `rejudge`.
+    """
+    found = desk.run(run)
+    return desk.submit(
+        stored_bundle(desk, found), submission.RunOptions(rejudge=found.id, labels=found.labels)
+    )
+
+
+@router.post("/{run}/rulings", responses=problems.documented(409))
+def adjudicate_run(desk: Caller, run: str, body: submission.RulingRequest) -> Run:
+    """Record a person's ruling on a mismatch. The run's outcome never changes."""
+    return desk.adjudicate(run, body)

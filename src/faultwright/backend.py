@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from faultwright.contracts import Hold, Host, Offer, Rig, Welcome
+from faultwright.contracts import Hold, Host, Manifest, Offer, Rig, Welcome
+from faultwright.errors import Conflict
 from faultwright.record import Answer, Event
 from faultwright.run_document import Run, RunPage
 from faultwright.scenario.bundle import Bundle
-from faultwright.submission import RunFilter, RunOptions
+from faultwright.submission import RulingRequest, RunFilter, RunOptions
+
+MANIFEST = "input.json"
+"""Among a run's evidence: the list of the files that were submitted."""
 
 
 class Backend(Protocol):
@@ -19,6 +23,7 @@ class Backend(Protocol):
     def locate(self, run: str, digest: str) -> str: ...
     def cancel(self, run: str) -> Run: ...
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run: ...
+    def adjudicate(self, run: str, ruling: RulingRequest) -> Run: ...
     def hosts(self) -> list[Host]: ...
     def rigs(self) -> list[Rig]: ...
     def quarantine(self, rig: str, reason: str) -> Rig: ...
@@ -34,3 +39,12 @@ class Link(Protocol):
     def download(self, digest: str) -> bytes: ...
     def missing(self, digests: Sequence[str]) -> list[str]: ...
     def upload(self, data: bytes) -> None: ...
+
+
+def stored_bundle(backend: Backend, run: Run) -> Bundle:
+    """The scenario and files that the run was submitted with."""
+    if MANIFEST not in run.evidence:
+        raise Conflict(f"run {run.id} has no captures, so it cannot be rejudged")
+    manifest = Manifest.model_validate_json(backend.evidence(run.id, run.evidence[MANIFEST]))
+    files = {name: backend.evidence(run.id, digest) for name, digest in manifest.files.items()}
+    return Bundle(manifest.scenario, files, manifest.label)

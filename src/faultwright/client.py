@@ -11,21 +11,17 @@ import httpx
 from pydantic import TypeAdapter
 
 from faultwright.contracts import Hold, Host, Offer, Rig, Welcome
-from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable, clip, explain
+from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable, clip, explain
 from faultwright.evidence import digest_of
 from faultwright.record import Answer, Event
 from faultwright.run_document import Run, RunPage
 from faultwright.scenario.bundle import Bundle
-from faultwright.submission import RunFilter, RunOptions, Submission
+from faultwright.submission import RulingRequest, RunFilter, RunOptions, Submission
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _OUR_TYPES = ("application/json", "application/octet-stream", "text/event-stream")
 _PATIENCE = 10
 """Seconds for which a request that is safe to repeat is repeated."""
-
-
-class Denied(FaultwrightError):
-    """The service does not accept the token."""
 
 
 _ERRORS = {401: Denied, 404: NotFound, 409: Conflict, 429: Unavailable}
@@ -116,6 +112,9 @@ class Client:
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
         body = {"decision": answer, "note": note, "question": about}
         return Run(**self._once("POST", _path("runs", run, "decision"), json=body).json())
+
+    def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
+        return Run(**self._once("POST", _path("runs", run, "rulings"), json=ruling.model_dump()).json())
 
     def hosts(self) -> list[Host]:
         return TypeAdapter(list[Host]).validate_python(self._ask("GET", "/v1/hosts").json()["hosts"])

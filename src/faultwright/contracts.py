@@ -1,10 +1,12 @@
 """What the workflow, the control worker and the lab hosts say to each other. It only ever gains fields."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import ConfigDict
 
-from faultwright.record import Cleanup, Decision, Event, Outcome, Question, Wire
+from faultwright.record import Capture, Case, Cleanup, Decision, Event, Outcome, Question, Stimulus, Wire
+from faultwright.run_document import Run
 
 PROTOCOL = 1
 """Raised when a host of an earlier release could misread a job. Such a host refuses it untouched."""
@@ -25,6 +27,23 @@ class Manifest(Wire):
     files: dict[str, str]
 
 
+class Earlier(Wire):
+    """The run to judge against. `healthy` is the digest of its `Healthy`."""
+
+    run: str | None = None
+    healthy: str | None = None
+    facts: dict[str, str] = {}
+    missing: str | None = None
+
+
+class Healthy(Wire):
+    """Stored as evidence: the healthy phase's captures and, by arm, the digest of any report on them."""
+
+    version: int = 1
+    captures: list[Capture]
+    reports: dict[str, str] = {}
+
+
 class Job(Wire):
     """A run, placed on a host. `epoch` is that of the rig's lease; `cleared`, of its last release."""
 
@@ -36,6 +55,24 @@ class Job(Wire):
     rig: str | None = None
     epoch: int = 0
     cleared: int = 0
+    baseline: Earlier | None = None
+    recording: str | None = None
+    """For a rejudge: the digest of the `Recording`."""
+    lanes: dict[str, int] = {}
+    """For a sweep: how many batches each host may run at once."""
+
+
+class Assignment(Wire):
+    """A case to be run. For a rejudge it has the recorded captures."""
+
+    number: int
+    entity: str
+    address: str | None = None
+    fault: str
+    verb: str = ""
+    parameters: dict[str, Any] = {}
+    captures: list[Capture] = []
+    stimulus: Stimulus = Stimulus()
 
 
 class Step(Wire):
@@ -48,7 +85,11 @@ class Step(Wire):
     number: int = 0
     wait: float = 0
     referees: dict[str, str] = {}
-    """On the way from `prepare` to `open`: each referee's fingerprint."""
+    """On the way from `prepare` to `open`: each arm's fingerprint. For a batch: its version."""
+    due: datetime | None = None
+    """When a capture at an interval should begin, by the lab host's clock."""
+    cases: list[Assignment] = []
+    healthy: str | None = None
 
 
 class Call(Wire):
@@ -56,6 +97,8 @@ class Call(Wire):
     step: Step
     token: str | None = None
     decision: Decision | None = None
+    gathered: list[Case] = []
+    """What the batches before this step came to."""
 
 
 class StepResult(Wire):
@@ -69,6 +112,10 @@ class StepResult(Wire):
     mismatch: str | None = None
     incomplete: str | None = None
     complete: bool = False
+    reason: str | None = None
+    """With `complete`: what to say of a pass."""
+    batches: list[Step] = []
+    """To be run side by side, on any of the job's lanes, before `next`."""
     cleanup: Cleanup | None = None
     upload: bool = False
 
@@ -121,6 +168,18 @@ class Needs(Wire):
     rig: str | None = None
     tags: list[str] = []
     hold: str | None = None
+    baseline: str | None = None
+    recording: str | None = None
+    sweep: bool = False
+
+
+class Recording(Wire):
+    """Stored as evidence: what a rejudge needs of the run that it grades again."""
+
+    version: int = 1
+    manifest: str
+    baseline: Earlier | None = None
+    run: Run
 
 
 class RigOffer(Wire):
@@ -147,6 +206,7 @@ class Offer(Wire):
     referees: list[str]
     rigs: list[RigOffer] = []
     slots: int
+    cores: int = 1
 
 
 class Welcome(Wire):

@@ -9,20 +9,21 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, Self
 
+from faultwright.backend import MANIFEST
 from faultwright.bell import WORK, Bell
 from faultwright.catalog import Catalog
-from faultwright.contracts import Ending, Hold, Host, Manifest, Offer, Rig, Welcome
+from faultwright.contracts import Ending, Hold, Host, Manifest, Offer, Recording, Rig, Welcome
 from faultwright.destinations import Destinations
-from faultwright.errors import FaultwrightError, NotFound
+from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.evidence import Evidence, digest_of
 from faultwright.intake import Intake, examine
 from faultwright.record import Answer, Cleanup, Event, now
 from faultwright.run_document import Links, Run, RunPage, RunSummary, fold
 from faultwright.scenario.bundle import Bundle
-from faultwright.store import hosts, lifecycle, rigs, runs, workflows
+from faultwright.store import baselines, hosts, lifecycle, rigs, rulings, runs, workflows
 from faultwright.store.database import Database
 from faultwright.store.runs import RunRow
-from faultwright.submission import RunFilter, RunOptions
+from faultwright.submission import RulingRequest, RunFilter, RunOptions
 
 SERVICE = "service"
 """The owner of a service's runs. Each local `run` command is an owner of its own."""
@@ -60,14 +61,17 @@ class Desk:
             if options.callback_url:
                 self.destinations.check(options.callback_url)
             intake = examine(bundle, options, self.catalog, offers, trusted=self.owner != SERVICE)
+            earlier = self._earlier_runs(intake, options)
             evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
+            evidence[MANIFEST] = self.store.put(manifest)
             values: dict[str, Any] = self._queued(intake, options) | {
-                "manifest": self.store.put(manifest),
+                **earlier.columns,
+                "manifest": evidence[MANIFEST],
                 "idempotency_key": idempotency_key,
                 "fingerprint": fingerprint,
             }
             with self.database.write() as connection:
-                row = runs.add(connection, [values["manifest"]], **values)
+                row = runs.add(connection, earlier.digests, **values)
                 if row.id == values["id"]:
                     queued = Event(key="queued", type="submitted", message="submitted", evidence=evidence)
                     runs.append(connection, row.id, [queued])
@@ -77,6 +81,38 @@ class Desk:
                 f"this Idempotency-Key was used for another request, which made run {row.id}"
             )
         return self.run(row.id)
+
+    def _earlier_runs(self, intake: Intake, options: RunOptions) -> "_Ties":
+        """What ties a run to the one that it is judged against, or that it grades again."""
+        needs = intake.needs
+        with self.database.read() as connection:
+            if not options.rejudge:
+                if needs.baseline not in (None, baselines.LAST_PASSED):
+                    needs = needs.model_copy(
+                        update={"baseline": baselines.named(connection, str(needs.baseline)).run}
+                    )
+                return _Ties({"needs": needs.model_dump()}, [])
+            row = runs.find(connection, options.rejudge)
+            row = runs.find(connection, row.rejudges) if row.rejudges else row
+        if options.rig or options.baseline:
+            raise FaultwrightError("a rejudge takes no rig and no baseline: both are as in the recording")
+        run = self.run(row.id)
+        if run.state != "finished" or not any(phase.captures for phase in run.phases):
+            raise Conflict(
+                f"run {run.id} has {'no captures' if run.outcome else 'not finished'}, so it cannot "
+                "be rejudged"
+            )
+        recording = Recording(manifest=row.manifest, baseline=row.job.get("baseline"), run=run)
+        digest = self.store.put(recording.model_dump_json(exclude_defaults=True).encode())
+        needs = needs.model_copy(update={"rig": None, "tags": [], "recording": digest})
+        return _Ties({"needs": needs.model_dump(), "rejudges": run.id}, [digest, *run.evidence.values()])
+
+    def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
+        found = self.run(run)
+        with self.database.write() as connection:
+            rulings.add(connection, found, ruling, self.caller)
+        self.bell.ring(found.id)
+        return self.run(found.id)
 
     def refuse(self, name: str, reason: str, options: RunOptions) -> Run:
         """Record a scenario that could not even be read as a run that proved nothing."""
@@ -107,7 +143,6 @@ class Desk:
         if scenario.queue_timeout is not None:
             values["deadline"] = values["created_at"] + timedelta(seconds=scenario.queue_timeout)
         return values | {
-            "needs": intake.needs.model_dump(),
             "timeout": scenario.timeout,
             "decision_timeout": scenario.decision_timeout if waits else None,
             "workflow_id": values["id"],
@@ -138,7 +173,13 @@ class Desk:
         path = f"/v1/runs/{row.id}"
         shown = self.temporal_ui and row.workflow_id and row.owner == self.owner
         ui = f"{self.temporal_ui}/namespaces/{self.temporal_namespace}/workflows/{row.id}" if shown else None
-        links = Links(temporal_ui=ui, self=path, events=f"{path}/events", junit=f"{path}/report.xml")
+        links = Links(
+            temporal_ui=ui,
+            self=path,
+            events=f"{path}/events",
+            junit=f"{path}/report.xml",
+            report=f"{path}/report.html",
+        )
         orphan = row.state != "finished" and self.interrupted(row.owner)
         waiting_for = f"`faultwright resume {row.id}`: its process has died" if orphan else row.waiting_for
         return runs.summary(row).model_copy(update={"links": links, "waiting_for": waiting_for})
@@ -242,6 +283,12 @@ class Desk:
 
     def upload(self, data: bytes) -> None:
         self.store.put(data)
+
+
+@dataclass(frozen=True)
+class _Ties:
+    columns: dict[str, Any]
+    digests: list[str]
 
 
 def _manifest(bundle: Bundle) -> bytes:

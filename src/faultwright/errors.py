@@ -26,6 +26,10 @@ class Conflict(FaultwrightError):
     """The request does not fit the state that a run or rig is in."""
 
 
+class Denied(FaultwrightError):
+    """The service does not accept the token."""
+
+
 class Unavailable(FaultwrightError):
     """The database or the service cannot be reached. Asking again may work."""
 

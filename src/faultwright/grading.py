@@ -1,7 +1,7 @@
 """Compares what a phase expects with what the referee reported. It is pure: no files, no clock."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from faultwright.errors import Unproved, clip, count, listing
 from faultwright.record import Mismatch
@@ -21,6 +21,8 @@ class Verdict:
     """The newest capture that it was handed is partial."""
     said: str = ""
     """The end of its error output."""
+    hidden: int = 0
+    """How many findings a baseline has taken out of the report."""
 
 
 def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
@@ -55,6 +57,25 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
     if not mismatches and not speaks and _judged_nothing(report):
         raise Unproved("the referee judged nothing, so its silence proves nothing. Is this the right config?")
     return mismatches
+
+
+def respelt(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -> Verdict:
+    """The verdict with its subjects spelt as in `names`, where the referee takes two spellings for one."""
+    spelling, report = {key(name): name for name in names}, verdict.report
+    findings = tuple(replace(f, subject=spelling.get(key(f.subject), f.subject)) for f in report.findings)
+    declines = tuple(replace(d, subject=spelling.get(key(d.subject), d.subject)) for d in report.declines)
+    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+
+
+def is_silent(
+    expected: RefereeExpectation, verdict: Verdict, mismatches: Sequence[Mismatch], targets: Collection[str]
+) -> bool:
+    """Whether the grade, good or bad, rests on the referee having said nothing of the fault."""
+    if verdict.exit_code == 2 or any(f.subject in targets and not f.note for f in verdict.report.findings):
+        return False
+    if verdict.exit_code == 0:
+        return True
+    return bool(mismatches) == expected.positive
 
 
 def grade_substrate(expected: Mapping[str, str], observed: Mapping[str, str]) -> list[Mismatch]:

@@ -27,7 +27,7 @@ def examine(
 ) -> Intake:
     """Raises `ScenarioError`. A scenario whose vertical only a host has is left to that host."""
     document = bundle.document()
-    scenario = Scenario.of(document)
+    scenario = Scenario.of(document, trusted=trusted)
     try:
         compile_plan(document, catalog, partial(bundle.locate, Path("/")), trusted=trusted)
     except ScenarioError as error:
@@ -36,11 +36,12 @@ def examine(
     rig, tags = (scenario.rig.name, list(scenario.rig.tags)) if scenario.rig else (None, [])
     if options.rig:
         rig, tags = (None, options.rig.tags) if isinstance(options.rig, Tags) else (options.rig, [])
-    referee = scenario.referee.name if scenario.referee else catalog.default_referee
     needs = Needs(
         tier=scenario.substrate,
-        referees=[referee] if referee else [],
-        verbs=sorted({verb for phase in scenario.phases for verb in phase.action or ()}),
+        referees=scenario.referees() or ([catalog.default_referee] if catalog.default_referee else []),
+        verbs=sorted(scenario.verbs()),
+        sweep=scenario.sweep is not None,
+        baseline=options.baseline,
         rig=rig,
         tags=tags,
         hold=options.hold,

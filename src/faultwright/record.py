@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from faultwright.errors import count
+
 Outcome = Literal["passed", "failed", "incomplete"]
 Answer = Literal["landed", "not_landed", "continue", "abort"]
 
@@ -32,6 +34,8 @@ class Provenance(Wire):
     verticals: dict[str, str] = {}
     phases: int = 0
     captures: int = 0
+    arms: dict[str, str] = {}
+    """With several arms: each one's referee, version and mode."""
 
 
 class Injection(Wire):
@@ -53,10 +57,14 @@ class Injection(Wire):
 
 
 class Capture(Wire):
+    """A partial one is an outage. `late_by` is a gap of our own making, in seconds."""
+
     number: int
     digest: str
     at: datetime
     partial: bool = False
+    late_by: float | None = None
+    fetched: bool | None = None
     readings: dict[str, float | None] = {}
 
 
@@ -64,9 +72,13 @@ class Mismatch(Wire):
     what: str
     expected: str
     observed: str
+    arm: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.what}: expected {self.expected}; observed {self.observed}"
+        return (
+            f"{f'[{self.arm}] ' if self.arm else ''}{self.what}: expected {self.expected}; observed "
+            f"{self.observed}"
+        )
 
 
 class Flag(Wire):
@@ -78,7 +90,10 @@ class Flag(Wire):
 
 
 class Judgement(Wire):
-    """One verdict of one referee. `findings` holds the first few; `report` is the digest of them all."""
+    """One verdict of one referee. `findings` holds the first few; `report` is the digest of them all.
+
+    Against a baseline, `exit_code` is still the referee's own, and the findings are those not `hidden`.
+    """
 
     referee: str
     mode: str
@@ -93,15 +108,150 @@ class Judgement(Wire):
     declared: int | None = None
     matched: int | None = None
     report: str
+    arm: str | None = None
+    hidden: int = 0
+    held: bool | None = None
+
+    def in_words(self) -> str:
+        words = count(self.finding_count, "new finding" if self.hidden else "finding")
+        if self.hidden:
+            words += f", {self.hidden} hidden by the baseline"
+        if self.matched is not None:
+            words += f"; {self.matched} of {self.declared} declared matched"
+        return words
+
+
+class Stimulus(Wire):
+    """Whether the fault was read back from the substrate, and fetched by the referee. None is unknown."""
+
+    read_back: bool | None = None
+    fetched: bool | None = None
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the referee's silence about the fault cannot be trusted."""
+        if not self.read_back:
+            unknown = self.read_back is None
+            return "nothing could read the fault back" if unknown else "the fault was not on the substrate"
+        return "the referee never fetched what was faulted" if self.fetched is False else None
+
+    def in_words(self) -> str:
+        read = {True: "read back", False: "not on the substrate", None: "not read back"}[self.read_back]
+        fetched = {
+            True: ", and fetched by the referee",
+            False: ", and never fetched by the referee",
+            None: "",
+        }
+        return f"the fault was {read}{fetched[self.fetched]}"
+
+
+class Detection(Wire):
+    """When a `within` expectation first held: at which of the phase's captures, and how long after the
+    fault.
+    """
+
+    captures: int
+    capture: int
+    seconds: float
+    arm: str | None = None
 
 
 class PhaseResult(Wire):
-    """`outcome` is None for a phase that expects nothing."""
+    """`outcome` is None for a phase in which nothing was evaluated."""
 
     outcome: Outcome | None = None
     reason: str | None = None
     mismatches: list[Mismatch] = []
     observed: dict[str, str] = {}
+    stimulus: Stimulus | None = None
+    detections: list[Detection] = []
+    not_evaluated: list[str] = []
+    arms: dict[str, Outcome] = {}
+
+
+class Comparison(Wire):
+    """This run's healthy phase beside an earlier run's. `missing` says why there is none."""
+
+    run: str | None = None
+    missing: str | None = None
+    facts: dict[str, str] = {}
+    new: list[Flag] = []
+    fixed: list[Flag] = []
+    new_count: int = 0
+    fixed_count: int = 0
+
+    def in_words(self) -> str:
+        if self.missing:
+            return f"no baseline: {self.missing}"
+        facts = "".join(f", {key} {value}" for key, value in self.facts.items())
+        return (
+            f"since run {self.run}{facts}: {count(self.new_count, 'new finding')}, {self.fixed_count} fixed"
+        )
+
+
+class Gate(Wire):
+    """`state` is `passed`, `failed` or `no_anchors`. `anchor` is the one that failed: `clean` or `faulty`."""
+
+    state: str
+    anchor: str | None = None
+
+
+class Ruling(Wire):
+    """A person's view of a mismatch. It stands beside the outcome, and never changes it."""
+
+    ruling: Literal["real", "false_positive"]
+    reason: str
+    by: str
+    at: datetime
+    phase: int | None = None
+    case: str | None = None
+
+    def in_words(self) -> str:
+        about, ruling = self.case or f"phase {self.phase}", self.ruling.replace("false_", "a false ")
+        return f"{self.by} ruled {about} {ruling} at {self.at:%Y-%m-%d %H:%M:%S} UTC: {self.reason}"
+
+
+class Case(Wire):
+    """One fault on one entity, as one arm saw it.
+
+    `result` is `caught`, `missed`, `declined` or `incomplete`.
+    """
+
+    number: int
+    entity: str
+    address: str | None = None
+    fault: str
+    arm: str | None = None
+    result: str
+    detail: str | None = None
+    known: bool = False
+    """The sweep lists it among its known misses."""
+    false_alarms: list[str] = []
+    false_alarm_count: int = 0
+    stimulus: Stimulus = Stimulus()
+    captures: list[Capture] = []
+    report: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.fault} {self.entity}" + (f" [{self.arm}]" if self.arm else "")
+
+
+class Skip(Wire):
+    """An entity that is no case: for one fault or, if `fault` is None, for any."""
+
+    entity: str
+    fault: str | None = None
+    reason: str
+
+
+class Score(Wire):
+    cases: int = 0
+    caught: int = 0
+    missed: int = 0
+    declined: int = 0
+    incomplete: int = 0
+    false_alarms: int = 0
 
 
 class Question(Wire):
@@ -147,3 +297,11 @@ class Event(Wire):
     result: PhaseResult | None = None
     question: Question | None = None
     decision: Decision | None = None
+    comparison: Comparison | None = None
+    gate: Gate | None = None
+    ruling: Ruling | None = None
+    cases: list[Case] = []
+    skipped: list[Skip] = []
+    planned: int | None = None
+    """How many cases the sweep has, over all arms."""
+    score: Score | None = None

@@ -130,6 +130,12 @@ class Referee(ABC, Generic[OptionsT]):
     def read(self, case: Case[OptionsT], outputs: Sequence[Output]) -> Report:
         """Read the commands' output. Raise if it holds no report: never return an empty one instead."""
 
+    def subject_key(self, name: str) -> str:
+        """Names with one key are one subject to this referee, however the substrate and the config spell
+        it.
+        """
+        return name
+
     def subjects(self, configs: Sequence[str], options: OptionsT) -> frozenset[str] | None:
         """The subjects that the configs declare, if the profile can tell.
 

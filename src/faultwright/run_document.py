@@ -1,20 +1,29 @@
 """The run document: what `--json`, the API and every report show. It is folded from the run's events."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
+from faultwright.errors import count, listing
+from faultwright.fields import show_duration
 from faultwright.record import (
     Capture,
+    Case,
     Cleanup,
+    Comparison,
     Decision,
     Event,
+    Gate,
     Injection,
     Judgement,
-    Mismatch,
     Outcome,
+    PhaseResult,
     Provenance,
     Question,
+    Ruling,
+    Score,
+    Skip,
     Wire,
 )
 
@@ -50,22 +59,59 @@ class RunSummary(Wire):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     cleanup: Cleanup | None = None
+    rejudges: str | None = None
+    """The run whose captures this one grades again."""
+    scorecard: Score | None = None
     links: Links = Links()
 
 
-class PhaseRecord(Wire):
-    """`outcome` is None while the phase runs, and for one that expects nothing."""
+class PhaseRecord(PhaseResult):
+    """`outcome` is also None while the phase runs."""
 
     number: int
     title: str
     started_at: datetime
     finished_at: datetime | None = None
-    outcome: Outcome | None = None
-    reason: str | None = None
     captures: list[Capture] = []
     judgements: list[Judgement] = []
-    mismatches: list[Mismatch] = []
-    observed: dict[str, str] = {}
+
+    def notes(self) -> Iterator[str]:
+        """What a reader needs beside the outcome, in words."""
+        for arm, last in {each.arm: each for each in self.judgements}.items():
+            outcome = {"passed": "held: ", "failed": "mismatch: "}.get(self.arms.get(arm or "", ""), "")
+            yield f"{f'[{arm}] ' if arm else ''}{outcome}exit {last.exit_code}, {last.in_words()}"
+        for found in self.detections:
+            after = f"{count(found.captures, 'capture')}, {show_duration(found.seconds)}"
+            yield f"{f'[{found.arm}] ' if found.arm else ''}detected after {after}"
+        if self.stimulus:
+            yield self.stimulus.in_words()
+        if self.not_evaluated:
+            yield f"not evaluated without the live substrate: {listing(self.not_evaluated)}"
+
+
+class Outage(Wire):
+    """Captures in a row that found the substrate partial or unreachable."""
+
+    first_capture: int
+    last_capture: int
+    started_at: datetime
+    ended_at: datetime | None = None
+    phase: int | None = None
+
+    def in_words(self) -> str:
+        first, last = self.first_capture, self.last_capture
+        captures = f"capture {first}" if first == last else f"captures {first} to {last}"
+        span = (self.ended_at - self.started_at).total_seconds() if self.ended_at else None
+        return f"{captures}, " + ("to the end" if span is None else f"for {show_duration(span)}")
+
+
+class Scorecard(Score):
+    """The counts are over all arms. `planned` is more than `cases` until the sweep has finished."""
+
+    planned: int = 0
+    arms: dict[str, Score] = {}
+    results: list[Case] = []
+    skipped: list[Skip] = []
 
 
 class Incident(Wire):
@@ -92,6 +138,11 @@ class Run(RunSummary):
     decisions: list[Decision] = []
     incidents: list[Incident] = []
     facts: list[Facts] = []
+    outages: list[Outage] = []
+    baseline: Comparison | None = None
+    gate: Gate | None = None
+    scorecard: Scorecard | None = None
+    rulings: list[Ruling] = []
     evidence: dict[str, str] = {}
 
 
@@ -102,27 +153,24 @@ class RunPage(Wire):
     next: str | None = None
 
 
-INCIDENTS = frozenset({"recovered", "retried", "stopping", "waiting"})
+INCIDENTS = frozenset({"recovered", "retried", "gap", "stopping", "waiting"})
 
 
 def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
-    run = Run(**dict(summary))
-    provenance = None
+    run = Run(**{**dict(summary), "scorecard": None})
+    latest: dict[str, Any] = {}
     phases: dict[int, PhaseRecord] = {}
     injections: dict[str, Injection] = {}
+    cases: list[Case] = []
+    sweep: Event | None = None
     for event in events:
-        run.evidence.update(event.evidence)
-        provenance = event.provenance or provenance
+        _collect(run, event)
+        parts = {"provenance": event.provenance, "baseline": event.comparison, "gate": event.gate}
+        latest.update({name: part for name, part in parts.items() if part})
+        cases += event.cases
+        sweep = sweep if event.planned is None else event
         if event.injection:
             injections[event.injection.path] = event.injection
-        if event.decision:
-            run.decisions.append(event.decision)
-        if event.facts:
-            run.facts.append(Facts(at=event.at, phase=event.phase, values=event.facts))
-        if event.type in INCIDENTS:
-            run.incidents.append(
-                Incident(type=event.type, at=event.at, message=event.message, phase=event.phase)
-            )
         if event.phase and event.type == "phase":
             phases[event.phase] = PhaseRecord(number=event.phase, title=event.message, started_at=event.at)
         elif phase := phases.get(event.phase or 0):
@@ -130,9 +178,48 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
     if summary.state == "finished":
         cut = {"outcome": "incomplete", "reason": summary.reason, "finished_at": summary.finished_at}
         phases = {n: each if each.finished_at else each.model_copy(update=cut) for n, each in phases.items()}
+    if sweep:
+        latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number))
     return run.model_copy(
-        update={"provenance": provenance, "phases": [*phases.values()], "injections": [*injections.values()]}
+        update={**latest, "phases": [*phases.values()], "injections": [*injections.values()]}
     )
+
+
+def _collect(run: Run, event: Event) -> None:
+    run.evidence.update(event.evidence)
+    if event.decision:
+        run.decisions.append(event.decision)
+    if event.ruling:
+        run.rulings.append(event.ruling)
+    if event.facts:
+        run.facts.append(Facts(at=event.at, phase=event.phase, values=event.facts))
+    if event.type in INCIDENTS:
+        run.incidents.append(Incident(type=event.type, at=event.at, message=event.message, phase=event.phase))
+    if capture := event.capture:
+        if run.outages and not run.outages[-1].ended_at:
+            change = {"last_capture": capture.number} if capture.partial else {"ended_at": capture.at}
+            run.outages[-1] = run.outages[-1].model_copy(update=change)
+        elif capture.partial:
+            number = capture.number
+            run.outages.append(
+                Outage(first_capture=number, last_capture=number, started_at=capture.at, phase=event.phase)
+            )
+
+
+def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
+    arms = dict.fromkeys(case.arm for case in cases if case.arm)
+    return Scorecard(
+        **dict(tally(cases)),
+        planned=sweep.planned or 0,
+        arms={arm: tally([case for case in cases if case.arm == arm]) for arm in arms},
+        results=cases,
+        skipped=sweep.skipped,
+    )
+
+
+def tally(cases: Sequence[Case]) -> Score:
+    results = Counter(case.result for case in cases)
+    return Score(cases=len(cases), false_alarms=sum(case.false_alarm_count for case in cases), **results)
 
 
 def _advance(phase: PhaseRecord, event: Event) -> PhaseRecord:

@@ -3,7 +3,7 @@
 import base64
 import binascii
 from datetime import UTC, datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
@@ -60,6 +60,10 @@ class RunOptions(Request):
     rig: Word | Tags | None = Field(None, description="Replaces the scenario's `rig`.")
     priority: int = Field(0, ge=-1_000_000, le=1_000_000, description="Higher goes first.")
     on_unanswered: Unanswered | None = Field(None, description="Whether the run may wait for a person.")
+    baseline: Word | None = Field(None, description="A run's id, or `last-passed`: what to judge against.")
+    rejudge: Word | None = Field(
+        None, description="A run whose stored captures are graded, in place of new ones."
+    )
     hold: Word | None = Field(None, description="The id of a hold under which the run may use its rig.")
 
 
@@ -110,6 +114,15 @@ def _bytes(name: str, content: str, encoded: bool) -> bytes:
         raise FaultwrightError(
             f"{clip(name, 200)!r} is not valid {'base64' if encoded else 'Unicode text'}"
         ) from None
+
+
+class RulingRequest(Request):
+    """`phase` or `case` may be left out if the run has just one mismatch."""
+
+    ruling: Literal["real", "false_positive"]
+    reason: Annotated[Line, StringConstraints(pattern=r"\S")]
+    phase: int | None = None
+    case: Line | None = Field(None, description="A sweep's case, such as `remove FAN0`.")
 
 
 class RunFilter(Request):

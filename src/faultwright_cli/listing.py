@@ -3,8 +3,6 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import ValidationError
-
 from faultwright.backend import Backend
 from faultwright.contracts import Rig
 from faultwright.errors import FaultwrightError, clip
@@ -13,14 +11,13 @@ from faultwright.record import now
 from faultwright.run_document import RunSummary
 from faultwright.submission import RunFilter
 from faultwright_cli import terminal
+from faultwright_cli.options import from_flags
 
 
 def run_filter(since: str | None, until: str | None, **conditions: Any) -> RunFilter:
-    try:
-        return RunFilter(since=_moment("--since", since), until=_moment("--until", until), **conditions)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise FaultwrightError(f"--{first['loc'][0]}: {first['msg']}") from None
+    return from_flags(
+        RunFilter, since=_moment("--since", since), until=_moment("--until", until), **conditions
+    )
 
 
 def _moment(flag: str, text: str | None) -> datetime | None:

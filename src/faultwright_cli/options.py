@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -11,7 +11,11 @@ from faultwright.errors import FaultwrightError
 from faultwright.settings_file import PREFIX, settings_file
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from faultwright.catalog import Catalog
+
+ModelT = TypeVar("ModelT", bound="BaseModel")
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Scenario files, or folders of them.")]
@@ -68,6 +72,19 @@ def _importable(name: str) -> bool:
     from importlib.util import find_spec
 
     return find_spec(name) is not None
+
+
+def from_flags(model: type[ModelT], **values: Any) -> ModelT:
+    """A request whose fields are named as the flags are. A bad value names its flag."""
+    from pydantic import ValidationError
+
+    try:
+        return model(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = str(first["loc"][0]).replace("labels", "label").replace("_", "-")
+        problem = "it cannot be empty" if first["input"] == "" else first["msg"].removeprefix("Value error, ")
+        raise FaultwrightError(f"--{flag}: {problem}") from None
 
 
 def scenario_files(paths: list[Path]) -> list[Path]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _SILENT = {"submitted", "finished", "output"}
-_FLEETING = {"captured", "started", "prepared"}
+_FLEETING = {"captured", "looked", "started", "prepared"}
 """On a terminal these show only until the next event."""
 
 
@@ -22,6 +22,7 @@ class Progress:
     def __init__(self, runs: list[Run]) -> None:
         several = len(runs) > 1
         self._prefixes = {run.id: f"[{_title(run)}] " if several else "" for run in runs}
+        self._cases: dict[str, tuple[int, int]] = {}
         self._latest: dict[str, str] = {}
         self._terminal = sys.stderr.isatty()
         self._live: Live | None = None
@@ -29,13 +30,22 @@ class Progress:
     def event(self, run: str, event: Event) -> None:
         if event.type == "finished":
             self._latest.pop(run, None)
-        if event.type in _SILENT:
+        # A sweep's faults have no phase, and each case has a line of its own.
+        if event.type in _SILENT or (event.type in ("injected", "undone") and not event.phase):
             return
-        line = self._prefixes[run] + _words(event)
+        if event.planned is not None:
+            self._cases[run] = (0, event.planned)
+        done, planned = self._cases.get(run, (0, 0))
+        self._cases[run] = (done + len(event.cases), planned)
+        tally = f"  {done + len(event.cases)}/{planned} " if event.cases else ""
+        line = self._prefixes[run] + tally + _words(event)
         self._latest[run] = line
         if event.question:
             del self._latest[run]
-        if self._terminal and event.type in _FLEETING:
+        routine = event.cases and all(
+            case.result == "caught" and not case.false_alarms for case in event.cases
+        )
+        if self._terminal and (routine or event.type in _FLEETING):
             self._draw()
         else:
             self.say(line)

@@ -1,11 +1,11 @@
 """What `run` and `resume` do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
+from faultwright.backend import stored_bundle
 from faultwright.catalog import Catalog
 from faultwright.errors import FaultwrightError
 from faultwright.scenario.bundle import Bundle
@@ -13,7 +13,7 @@ from faultwright.settings import Settings
 from faultwright.submission import RunOptions
 from faultwright_cli import submitting, terminal, wiring
 from faultwright_cli.local import Invocation, LocalStack, recall
-from faultwright_cli.options import Plugins
+from faultwright_cli.options import Plugins, from_flags
 from faultwright_cli.results import Results
 from faultwright_cli.submitting import Refused
 from faultwright_cli.watch import Watch
@@ -26,19 +26,14 @@ def run_options(labels: list[str], **options: Any) -> RunOptions:
     keys = [key for key, _, _ in pairs]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise FaultwrightError(f"--label {twice!r} is given twice. Keep one")
-    try:
-        return RunOptions(labels={key: value for key, _, value in pairs}, **options)
-    except ValidationError as error:
-        first = error.errors()[0]
-        flag = str(first["loc"][0]).removesuffix("s").replace("_", "-")
-        raise FaultwrightError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}") from None
+    return from_flags(RunOptions, labels={key: value for key, _, value in pairs}, **options)
 
 
 @dataclass(frozen=True)
 class Request:
     settings: Settings
     plugins: Plugins
-    files: list[Path]
+    files: Sequence[Path | Bundle]
     options: RunOptions
     each_rig: str | None
     results: Results
@@ -95,6 +90,23 @@ class Request:
                 )
             results.follow(client, watch, runs, "wait")
         return results.close()
+
+
+def rejudge(
+    plugins: Plugins,
+    run: str,
+    scenario: Path | None,
+    server: str | None,
+    options: RunOptions,
+    results: Results,
+) -> int:
+    settings, backend = Settings.load(), wiring.open_backend(server)
+    found = backend.run(run)
+    options = options.model_copy(update={"rejudge": found.id})
+    request = Request(settings, plugins, [scenario or stored_bundle(backend, found)], options, None, results)
+    if server := server or settings.server:
+        return request.on_service(server, detach=False)
+    return request.here(None, 1)
 
 
 def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:

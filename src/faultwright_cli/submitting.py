@@ -5,7 +5,7 @@ from pathlib import Path
 
 from faultwright.backend import Backend
 from faultwright.catalog import Catalog
-from faultwright.errors import FaultwrightError, Unavailable, UnknownName
+from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName
 from faultwright.record import now
 from faultwright.run_document import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
@@ -28,7 +28,9 @@ class Refused:
         )
 
 
-def read(path: Path, catalog: Catalog, *, remote: bool) -> Bundle | Refused:
+def read(path: Path | Bundle, catalog: Catalog, *, remote: bool) -> Bundle | Refused:
+    if isinstance(path, Bundle):
+        return path
     try:
         on_disk = OnDisk(path)
         try:
@@ -61,8 +63,6 @@ def on_each_rig(
 def submit(
     backend: Backend, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
 ) -> tuple[list[Run], list[Refused]]:
-    from faultwright.client import Denied
-
     runs: list[Run] = []
     refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
     for bundle in scenarios:

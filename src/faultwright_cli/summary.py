@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
-from faultwright.errors import count
+from faultwright.errors import clip, count
 from faultwright.fields import show_duration
+from faultwright.record import Comparison
 from faultwright.run_document import PhaseRecord, Run
 from faultwright_cli import terminal
+from faultwright_cli.scorecard import scorecard_lines
 
 Locate = Callable[[str, str], str]
 _PHASE = {"passed": "held", "failed": "MISMATCH", "incomplete": "UNPROVED"}
 _ALL_PHASES = 40
+_LISTED = 10
 
 
 def show(run: Run, locate: Locate, stream: TextIO) -> None:
@@ -24,19 +27,33 @@ def show(run: Run, locate: Locate, stream: TextIO) -> None:
 
 
 def _lines(run: Run, locate: Locate) -> Iterator[str]:
+    if run.rejudges:
+        yield f"grades the captures of run {run.rejudges} again"
     for facts in run.facts:
         when = f" after phase {facts.phase}" if facts.phase else ""
         yield ", ".join(f"{key}{when}: {value}" for key, value in facts.values.items())
+    if run.baseline:
+        yield from _comparison(run.baseline)
     long = len(run.phases) > _ALL_PHASES
     if long:
         yield f"{count(sum(phase.outcome == 'passed' for phase in run.phases), 'phase')} held"
     for phase in run.phases:
         if not (long and phase.finished_at and phase.outcome in ("passed", None)):
             yield from _phase(run, phase, locate)
+    if run.scorecard:
+        yield from scorecard_lines(run.scorecard)
+    for outage in run.outages[:_LISTED]:
+        yield f"outage: {outage.in_words()}"
+    if gaps := sum(incident.type == "gap" for incident in run.incidents):
+        yield f"{count(gaps, 'gap')} of our own making, where a capture was late"
+    for ruling in run.rulings:
+        yield ruling.in_words()
     for decision in run.decisions:
         yield f"{decision.by} decided {decision.decision} at {decision.at:%Y-%m-%d %H:%M:%S} UTC"
     if recoveries := sum(incident.type == "recovered" for incident in run.incidents):
         yield f"recovered from {count(recoveries, 'worker restart')}"
+    if run.scorecard and run.outcome == "failed":
+        yield f"failed: {run.reason}"
     if run.outcome == "incomplete":
         yield f"nothing was proved: {run.reason}"
         if digest := run.evidence.get("referee-output.json"):
@@ -53,8 +70,9 @@ def _phase(run: Run, phase: PhaseRecord, locate: Locate) -> Iterator[str]:
     for injection in run.injections:
         if injection.phase == phase.number and injection.ready_after is not None:
             yield f"{indent}back after {show_duration(injection.ready_after)}"
+    yield from (indent + note for note in phase.notes())
     for mismatch in phase.mismatches:
-        yield f"{indent}{mismatch.what}"
+        yield f"{indent}{f'[{mismatch.arm}] ' if mismatch.arm else ''}{mismatch.what}"
         yield f"{indent}  expected  {mismatch.expected}"
         yield f"{indent}  observed  {mismatch.observed}"
     if phase.outcome in ("failed", "incomplete"):
@@ -62,6 +80,18 @@ def _phase(run: Run, phase: PhaseRecord, locate: Locate) -> Iterator[str]:
             yield f"{indent}capture   {locate(run.id, phase.captures[-1].digest)}"
         if phase.judgements:
             yield f"{indent}report    {locate(run.id, phase.judgements[-1].report)}"
+
+
+def _comparison(baseline: Comparison) -> Iterator[str]:
+    yield baseline.in_words()
+    for word, flags, total in (
+        ("new", baseline.new, baseline.new_count),
+        ("fixed", baseline.fixed, baseline.fixed_count),
+    ):
+        for flag in flags[:_LISTED]:
+            yield f"  {word:<6}{flag.subject}: {clip(flag.text, 100)}"
+        if total > _LISTED:
+            yield f"  and {total - _LISTED} more {word}"
 
 
 def _standing(run: Run) -> Iterator[str]:

@@ -44,6 +44,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("name_digest", sa.Text(), nullable=True),
         sa.Column("manifest", sa.Text(), nullable=True),
         sa.Column("needs", sa.JSON(), nullable=True),
         sa.Column("priority", sa.Integer(), nullable=False),
@@ -52,12 +53,14 @@ def upgrade() -> None:
         sa.Column("submitted_by", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("rejudges", sa.Text(), nullable=True),
         sa.Column("timeout", sa.Float(), nullable=True),
         sa.Column("decision_timeout", sa.Float(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("cleanup", sa.JSON(), nullable=True),
+        sa.Column("scorecard", sa.JSON(), nullable=True),
         sa.Column("progress", sa.Text(), nullable=True),
         sa.Column("waiting_for", sa.Text(), nullable=True),
         sa.Column("question", sa.JSON(), nullable=True),
@@ -83,6 +86,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_runs_created_at_seq"), "runs", ["created_at", "seq"], unique=False)
+    op.create_index(op.f("ix_runs_name_digest_seq"), "runs", ["name_digest", "seq"], unique=False)
     op.create_index(op.f("ix_runs_outcome_seq"), "runs", ["outcome", "seq"], unique=False)
     op.create_index(op.f("ix_runs_rig_seq"), "runs", ["rig", "seq"], unique=False)
     op.create_index(op.f("ix_runs_state_seq"), "runs", ["state", "seq"], unique=False)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from faultwright.errors import listing
+from faultwright.record import Case
 from faultwright.run_document import PhaseRecord, Run
 
 _ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -60,6 +62,8 @@ def _properties(run: Run) -> dict[str, str | None]:
         "run": run.id,
         "outcome": run.outcome,
         "rig": run.rig,
+        "rejudges": run.rejudges,
+        "baseline": run.baseline.in_words() if run.baseline else None,
         "cleanup": run.cleanup.state if run.cleanup else None,
         "referee_version": run.provenance.referee_version if run.provenance else None,
         **{key: value for facts in run.facts for key, value in facts.values.items()},
@@ -69,6 +73,16 @@ def _properties(run: Run) -> dict[str, str | None]:
 
 def _cases(run: Run) -> Iterator[_Case]:
     cases = [_phase(phase) for phase in run.phases if phase.outcome]
+    cases += [
+        _Case(f"phase {phase.number}: {what}", 0, "skipped", "not evaluated without the live substrate")
+        for phase in run.phases
+        for what in phase.not_evaluated
+    ]
+    if run.scorecard:
+        twins = Counter(case.title for case in run.scorecard.results)
+        cases += [
+            _swept(case, twins[case.title] > 1, run.outcome == "passed") for case in run.scorecard.results
+        ]
     yield from cases
     # Whatever the phases say, a run that did not pass has a case that does not pass.
     problem = {"passed": None, "failed": "failure"}.get(run.outcome or "", "error")
@@ -82,6 +96,19 @@ def _phase(phase: PhaseRecord) -> _Case:
         detail = "\n".join(map(str, phase.mismatches))
         return _Case(name, seconds, "failure", detail.partition("\n")[0], detail)
     return _Case(name, seconds, "error" if phase.outcome == "incomplete" else None, phase.reason or "")
+
+
+def _swept(case: Case, has_twin: bool, tolerated: bool) -> _Case:
+    """A miss that the sweep allows is skipped: it neither fails the build nor reads as caught."""
+    name = f"{case.title} ({case.address})" if has_twin else case.title
+    words = case.result + (f": {case.detail}" if case.detail else "")
+    if case.result == "incomplete":
+        return _Case(name, 0, "error", words)
+    if case.false_alarms:
+        return _Case(name, 0, "failure", f"false alarm on {listing(case.false_alarms)}; {words}")
+    if case.result == "missed" and not (case.known or tolerated):
+        return _Case(name, 0, "failure", "missed: no new finding names this entity")
+    return _Case(name, 0, None if case.result == "caught" else "skipped", words)
 
 
 def _seconds(start: datetime, end: datetime | None) -> float:

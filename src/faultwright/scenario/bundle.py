@@ -90,7 +90,8 @@ class OnDisk:
 
     def with_configs(self) -> Self:
         """Note the configs alone, for a scenario whose vertical only a lab host has."""
-        for config in Scenario.of(self.document).config:
+        scenario = Scenario.of(self.document)
+        for config in (*scenario.config, *(name for arm in scenario.arms or () for name in arm.config or ())):
             with suppress(Refusal):
                 self._locate(config)
         return self

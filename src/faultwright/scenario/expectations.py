@@ -67,6 +67,22 @@ class Checked(Model):
         return self
 
 
+class Outages(Model):
+    """How many of a phase's captures may be partial, and for how long at a stretch."""
+
+    shorthand = "at_most"
+    spellings: ClassVar[Mapping[str, str]] = {"max": "at_most"}
+
+    at_most: Count | None = None
+    longest: Duration | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.at_most is None and self.longest is None:
+            raise ValueError("'outages' needs 'at_most' or 'longest'")
+        return self
+
+
 def _refuse_blanks(raw: Any, keys: Iterable[str]) -> None:
     """A block with nothing under it looks like an expectation, and would be dropped."""
     for key in keys if isinstance(raw, Mapping) else ():
@@ -82,6 +98,10 @@ class RefereeExpectation(Model):
     findings: Findings | None = None
     declines: Declines | None = None
     checked: Checked | None = None
+    within: Annotated[int | None, Field(ge=1), NATIVE] = None
+    throughout: Annotated[bool, NATIVE] = False
+    outages: Annotated[Outages | None, NATIVE] = None
+    baseline: Annotated[bool | None, NATIVE] = None
     finding: Name | None = Field(None, exclude=True)
     names: Names = Field((), exclude=True)
     not_names: Names = Field((), exclude=True)
@@ -105,7 +125,19 @@ class RefereeExpectation(Model):
     def _expects_something(self) -> Self:
         if self.exit is None and not (self.findings or self.declines or self.checked):
             raise ValueError("this expects nothing of the referee. Give exit, findings, declines or checked")
+        if self.outages and self.exit == 2:
+            raise problem_at("outages", "a phase that expects exit 2 expects an outage. Remove 'outages'")
         return self
+
+    def names_used(self) -> list[str]:
+        return [
+            name for part in (self.findings, self.declines) if part for name in (*part.names, *part.not_names)
+        ]
+
+    @property
+    def positive(self) -> bool:
+        """Whether silence cannot satisfy it."""
+        return self.exit in (1, 2) or bool(self.findings and self.findings.positive)
 
 
 class Expect(Model):
@@ -116,6 +148,8 @@ class Expect(Model):
         None
     )
     ready_within: Annotated[Duration | None, NATIVE] = None
+    arms: Annotated[dict[str, RefereeExpectation] | None, NATIVE] = None
+    """For each arm named here, this stands in place of `referee`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -125,16 +159,31 @@ class Expect(Model):
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
-        if not (self.referee or self.substrate) and self.ready_within is None:
+        if not (self.referee or self.arms or self.substrate) and self.ready_within is None:
             raise ValueError("this expects nothing. Give 'referee' or 'substrate', or leave 'expect' out")
         return self
+
+    def of(self, arm: str) -> RefereeExpectation | None:
+        return (self.arms or {}).get(arm, self.referee)
+
+    def of_referees(self) -> Iterator[tuple[Where, RefereeExpectation]]:
+        """Each with its place below `expect`."""
+        if self.referee:
+            yield ("referee",), self.referee
+        for arm, expected in (self.arms or {}).items():
+            yield ("arms", arm), expected
+
+    def live_only(self) -> list[str]:
+        """What needs the substrate itself, and so cannot be evaluated from stored captures."""
+        timed = ["ready_within"] if self.ready_within is not None else []
+        return [*(f"substrate {name}" for name in self.substrate or ()), *timed]
 
     def subjects(self) -> Iterator[tuple[Where, str]]:
         """Every name that it uses, with its place below `expect`."""
         for name in self.substrate or ():
             yield ("substrate", name), name
-        if self.referee:
-            for key, part in (("findings", self.referee.findings), ("declines", self.referee.declines)):
+        for where, expected in self.of_referees():
+            for key, part in (("findings", expected.findings), ("declines", expected.declines)):
                 for side, names in (("names", part.names), ("not_names", part.not_names)) if part else ():
                     for index, name in enumerate(names):
-                        yield ("referee", key, side, index), name
+                        yield (*where, key, side, index), name

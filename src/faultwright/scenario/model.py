@@ -1,27 +1,88 @@
 """A scenario as it is written. What verticals define, such as `setup` and actions, is still raw here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from faultwright.fields import NATIVE, NATIVE_FORMAT, Duration, Model, Name, problem_at
+from faultwright.fields import HOST_ONLY, NATIVE, NATIVE_FORMAT, Duration, Model, Name, problem_at
 from faultwright.scenario.document import Document
 from faultwright.scenario.expectations import Expect, Names
+from faultwright.scenario.sweep import Sweep
 
 MAX_PHASES = 10_000
+MAX_PLANNED_PHASES = 100_000
+"""After every `repeat`."""
 MAX_CAPTURES = 1_000_000
+DEFAULT_WINDOW = 100
 
 Unanswered = Literal["wait", "incomplete"]
 
 
+def _window(raw: Any) -> Any:
+    return MAX_CAPTURES if raw == "all" else raw
+
+
+Captures = Annotated[int, Field(ge=1, le=MAX_CAPTURES)]
+Window = Annotated[Captures, BeforeValidator(_window, json_schema_input_type=int | Literal["all"])]
+
+
 class Phase(Model):
+    """One action, then captures, then expectations. With `phases` it is a group, to be repeated."""
+
     spellings: ClassVar[Mapping[str, str]] = {"walks": "captures"}
 
     note: Annotated[str, StringConstraints(max_length=10_000)] | None = None
     action: dict[str, Any] | None = None
-    captures: Annotated[int, Field(ge=1, le=MAX_CAPTURES)] | None = None
+    wait: Annotated[Duration, NATIVE] = 0
+    captures: Captures | None = None
+    interval: Annotated[Duration | None, NATIVE] = None
+    duration: Annotated[Duration | None, NATIVE] = None
+    window: Annotated[Window | None, NATIVE] = None
+    baseline: Annotated[bool, NATIVE] = False
     expect: Expect | None = None
+    repeat: Annotated[int, Field(ge=1, le=MAX_PLANNED_PHASES), NATIVE] = 1
+    phases: Annotated[list["Phase"] | None, Field(min_length=1), NATIVE] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wait_as_action(cls, raw: Any) -> Any:
+        action = raw.get("action") if isinstance(raw, Mapping) else None
+        if isinstance(action, Mapping) and list(action) == ["wait"] and "wait" not in raw:
+            return {**{key: value for key, value in raw.items() if key != "action"}, **action}
+        return raw
+
+    @model_validator(mode="after")
+    def _keys_fit(self) -> Self:
+        if self.phases and (own := sorted(self.model_fields_set - {"note", "repeat", "phases"})):
+            raise problem_at(
+                own[0], f"a group has only 'note', 'repeat' and 'phases'. Move {own[0]!r} into it"
+            )
+        if self.duration is not None:
+            if self.interval is not None and self.captures:
+                raise problem_at(
+                    "duration", "give two of 'captures', 'interval' and 'duration', not all three"
+                )
+            if not self.interval and (self.captures or 1) < 2:
+                raise problem_at("duration", "'duration' needs an 'interval', or 2 or more 'captures'")
+            if self.interval and self.interval > self.duration:
+                raise problem_at("interval", "'interval' is longer than 'duration'")
+        return self
+
+    def written(self) -> Iterator["Phase"]:
+        """Itself, or the phases in the group, each once."""
+        for phase in self.phases or ():
+            yield from phase.written()
+        if not self.phases:
+            yield self
 
 
 class RefereeChoice(Model):
@@ -29,6 +90,44 @@ class RefereeChoice(Model):
 
     name: Name
     options: Annotated[dict[str, Any] | None, NATIVE] = None
+
+
+class ArmChoice(Model):
+    """What it leaves out is as in the scenario."""
+
+    shorthand = "mode"
+
+    name: Annotated[str, StringConstraints(min_length=1, max_length=60)] | None = None
+    referee: RefereeChoice | None = None
+    mode: Name | None = None
+    options: dict[str, Any] | None = None
+    config: Annotated[Names, Field(min_length=1)] | None = None
+    executable: Annotated[str | None, HOST_ONLY] = None
+
+
+def _named_arms(raw: Any) -> Any:
+    if not isinstance(raw, Mapping):
+        return raw
+    return [
+        {"name": name, **(arm if isinstance(arm, Mapping) else {"mode": arm})} for name, arm in raw.items()
+    ]
+
+
+Arms = Annotated[
+    list[ArmChoice],
+    Field(min_length=1, max_length=8),
+    BeforeValidator(_named_arms, json_schema_input_type=list[ArmChoice] | dict[str, ArmChoice]),
+]
+
+
+class Anchors(Model):
+    """A substrate that is known to be clean, and a fault that makes it known to be faulty."""
+
+    substrate: Name | None = None
+    setup: dict[str, Any] | None = None
+    config: Annotated[Names, Field(min_length=1)] | None = None
+    fault: Annotated[dict[str, Any], Field(min_length=1, max_length=1)]
+    captures: Annotated[int, Field(ge=1, le=100)] = 1
 
 
 class RigChoice(Model):
@@ -64,22 +163,54 @@ class Scenario(Model):
     queue_timeout: Annotated[Duration | None, NATIVE] = None
     decision_timeout: Annotated[Duration, NATIVE] = 3600
     on_unanswered: Annotated[Unanswered | None, NATIVE] = None
-    phases: Annotated[list[Phase], Field(min_length=1, max_length=MAX_PHASES)]
+    on_mismatch: Annotated[Literal["continue", "stop", "ask"], NATIVE] = "continue"
+    window: Annotated[Window | None, NATIVE] = None
+    baseline: Annotated[bool, NATIVE] = False
+    arms: Annotated[Arms | None, NATIVE] = None
+    gate: Annotated[Anchors | bool | None, NATIVE] = None
+    guard: Annotated[Names, NATIVE, HOST_ONLY] = ()
+    phases: Annotated[list[Phase], Field(min_length=1, max_length=MAX_PHASES)] = []
+    sweep: Annotated[Sweep | None, NATIVE] = None
+
+    @field_validator("gate", mode="before")
+    @classmethod
+    def _one_reading(cls, raw: Any, info: ValidationInfo) -> Any:
+        """So that a mistake in the anchors is reported as that, and not as a wrong boolean too."""
+        if isinstance(raw, Mapping):
+            return Anchors.model_validate(raw, context=info.context)
+        return raw if raw is None else TypeAdapter(bool).validate_python(raw)
 
     @model_validator(mode="after")
     def _can_prove_something(self) -> Self:
-        if self.referee is None and self.format != "qa-scenario/1":
+        named = self.referee or (self.arms and all(arm.referee for arm in self.arms))
+        if not named and self.format != "qa-scenario/1":
             raise problem_at("format", f"'referee' is missing. {self.format} names the program to grade")
-        if not any(phase.expect for phase in self.phases):
+        if self.sweep and self.phases:
+            raise problem_at("sweep", "a sweep stands in place of 'phases'. Keep one")
+        if not (self.sweep or self.phases):
+            raise problem_at("phases", "'phases' is missing")
+        if not (self.sweep or any(phase.expect for phase in self.written())):
             raise problem_at("phases", "no phase has an 'expect', so the scenario asserts nothing")
         return self
+
+    def written(self) -> Iterator[Phase]:
+        return (each for phase in self.phases for each in phase.written())
+
+    def referees(self) -> list[str]:
+        """Those that it names. The first one takes the captures."""
+        choices = [arm.referee or self.referee for arm in self.arms] if self.arms else [self.referee]
+        return list(dict.fromkeys(choice.name for choice in choices if choice))
+
+    def verbs(self) -> set[str]:
+        swept = {verb for fault in self.sweep.faults for verb in fault} if self.sweep else set()
+        return swept | {verb for phase in self.written() for verb in phase.action or ()}
 
     @property
     def native(self) -> bool:
         return self.format == NATIVE_FORMAT
 
     @classmethod
-    def of(cls, document: Document) -> Self:
+    def of(cls, document: Document, *, trusted: bool = True) -> Self:
         raw = document.root.data()
         foreign = isinstance(raw, dict) and str(raw.get("format")).startswith("qa-scenario/")
-        return document.validate(cls, raw, (), {"foreign": foreign})
+        return document.validate(cls, raw, (), {"foreign": foreign, "untrusted": not trusted})

@@ -6,72 +6,82 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from faultwright.actions import Inject, Manual, Undo
 from faultwright.catalog import Catalog
-from faultwright.errors import Refusal, UnknownName, clip, count, listing
-from faultwright.fields import NATIVE_FORMAT, Model, is_null
-from faultwright.referee import Referee
-from faultwright.scenario.document import Document, Where
-from faultwright.scenario.expectations import Expect
-from faultwright.scenario.model import MAX_CAPTURES, Phase, Scenario
-from faultwright.substrate import Tier, Verb
+from faultwright.errors import Refusal, UnknownName, listing
+from faultwright.fields import Model
+from faultwright.scenario.anchors import PlannedGate, compile_gate
+from faultwright.scenario.arms import Arm, beside, compile_arms
+from faultwright.scenario.document import Document
+from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.model import Scenario
+from faultwright.scenario.phases import Phases, PlannedPhase, verb_for, window_of
+from faultwright.scenario.sweep import Sweep
+from faultwright.substrate import Entity, Tier, Verb
 
 Locate = Callable[[str], Path]
 """Finds a file that the scenario names, or raises `Refusal`."""
 
 
 @dataclass(frozen=True)
-class Arm:
-    """A referee, as the scenario sets it up."""
+class SweptFault:
+    """One of a sweep's faults, before it has an entity."""
 
-    referee: Referee[Any]
-    mode: str
-    options: Model
-    configs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class PlannedPhase:
-    number: int
-    where: Where
-    note: str | None
-    action: Verb[Any] | None
+    name: str
+    verb: type[Verb[Any]]
+    given: Mapping[str, Any]
     captures: int
-    expect: Expect | None
-    undoes: tuple[int, ...] = ()
-    """The phases whose faults its action takes back, newest first."""
-    captures_before: int = 0
 
-    @cached_property
-    def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
-        return self.action.series() if self.action else None
-
-    @property
-    def title(self) -> str:
-        words = self.note or (self.action.describe() if self.action else "observe")
-        return clip(" ".join(words.split()), 200)
-
-    def faults(self) -> list[Verb[Any]]:
-        """Everything that it injects, in order."""
-        if self.series is not None:
-            return [fault for row in self.series[: self.captures] for fault in row]
-        return [self.action] if self.action and not isinstance(self.action, Undo) else []
+    def aimed_at(self, entity: Entity) -> Verb[Any]:
+        if self.given:
+            return self.verb.model_validate({**self.given, "entity": entity.address or entity.name})
+        return self.verb.aimed_at(entity)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     document: Document
     scenario: Scenario
     tier: Tier[Any]
     setup: Model
-    arm: Arm
+    arms: tuple[Arm, ...]
     phases: tuple[PlannedPhase, ...]
-    paths: tuple[Path, ...]
-    """The config files and folders."""
+    """A sweep has one: the healthy phase."""
+    faults: tuple[SweptFault, ...]
+    gates: tuple[PlannedGate, ...] | None
+    """None where no gate is wanted. Arms that have no anchors have none."""
+    guards: tuple[Path, ...]
+
+    @property
+    def arm(self) -> Arm:
+        """The one that takes the captures."""
+        return self.arms[0]
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.arm.paths
 
     def phase(self, number: int | None) -> PlannedPhase:
         assert number, "only a step of a phase has one"
         return self.phases[number - 1]
+
+    @cached_property
+    def healthy(self) -> PlannedPhase | None:
+        """The phase that is the baseline, for this run and for later ones."""
+        first = self.phases[0]
+        return next((phase for phase in self.phases if phase.marked), None if first.action else first)
+
+    def hides(self, phase: PlannedPhase, expected: RefereeExpectation) -> bool:
+        """Whether this expectation is judged against the run's own healthy phase."""
+        if expected.baseline is not None:
+            return expected.baseline
+        healthy = self.healthy
+        return bool(healthy and phase.number >= healthy.number and (self.scenario.baseline or healthy.marked))
+
+    @cached_property
+    def watched(self) -> tuple[str, ...]:
+        """The entities whose readings are kept with each capture, for plots."""
+        written = {id(phase.action): phase.action for phase in self.phases if phase.action}
+        return tuple(dict.fromkeys(name for action in written.values() for name in action.targets()))[:8]
 
 
 def name_of(scenario: Scenario, file: str) -> str:
@@ -86,14 +96,20 @@ def compile_plan(
     trusted: bool = True,
     rig: Mapping[str, Any] | None = None,
     base: Path = Path(),
+    rig_base: Path | None = None,
 ) -> Plan:
     """`rig` holds the inventory's settings for the tier. Unless `trusted`, only they may reach the host."""
-    scenario = Scenario.of(document)
+    scenario = Scenario.of(document, trusted=trusted)
     context = {"locate": locate, "untrusted": not trusted, "foreign": not scenario.native, "base": base}
     with document.at(("substrate",)):
         tier = catalog.tier(scenario.substrate)
-    arm = _arm(document, scenario, catalog, locate, context)
-    phases = _Phases(document, scenario, catalog, tier, arm, context).compile()
+    arms = compile_arms(document, scenario, catalog, context)
+    faults: tuple[SweptFault, ...] = ()
+    if sweep := scenario.sweep:
+        faults = _swept(document, sweep, tier, catalog, arms, context)
+        phases: tuple[PlannedPhase, ...] = (_healthy_phase(scenario, sweep, arms, faults),)
+    else:
+        phases = Phases(document, scenario, catalog, tier, arms, context).compile()
     setup = document.validate(tier.setup, scenario.setup or {}, ("setup",), context)
     if rig:
         ours = {key: value for key, value in rig.items() if tier.setup.knows(key)}
@@ -101,125 +117,89 @@ def compile_plan(
             if tier.setup.spellings.get(key, key) in ours:
                 raise document.error(("setup", key), f"the rig's inventory sets {key!r}. Remove it", key=True)
         merged = (scenario.setup or {}) | ours
-        setup = document.validate(tier.setup, merged, ("setup",), {"locate": locate, "base": base})
-    paths = tuple(map(Path, arm.configs)) if arm.referee.configs_are_paths else ()
-    return Plan(document, scenario, tier, setup, arm, phases, paths)
-
-
-def _arm(
-    document: Document, scenario: Scenario, catalog: Catalog, locate: Locate, context: Mapping[str, Any]
-) -> Arm:
-    choice = scenario.referee
-    name = choice.name if choice else catalog.default_referee
-    if name is None:
-        raise document.error(("format",), "no loaded vertical has a default referee. Name one with 'referee'")
-    with document.at(("referee", "name")):
-        referee = catalog.referee(name)
-    mode = scenario.mode or next(iter(referee.modes))
-    if mode not in referee.modes:
-        raise document.error(("mode",), str(UnknownName("mode", mode, referee.modes, f"in {name}")))
-    options = document.validate(
-        referee.options, (choice and choice.options) or {}, ("referee", "options"), context
+        setup = document.validate(
+            tier.setup, merged, ("setup",), {"locate": locate, "base": rig_base or base}
+        )
+    gated = bool(sweep or (scenario.native and rig is not None)) if scenario.gate is None else scenario.gate
+    gates = [compile_gate(document, scenario, arm, catalog, context) for arm in arms] if gated else []
+    if scenario.gate and None in gates:
+        name = arms[gates.index(None)].referee.name
+        problem = f"{name} brings no anchors. Give your own: gate: {{fault: {{remove: NAME}}}}"
+        raise document.error(("gate",), problem)
+    plan = Plan(
+        document=document,
+        scenario=scenario,
+        tier=tier,
+        setup=setup,
+        arms=arms,
+        phases=phases,
+        faults=faults,
+        gates=tuple(filter(None, gates)) if gated else None,
+        guards=tuple(Path(beside(document, base, name)) for name in scenario.guard),
     )
-    configs = []
-    for index, config in enumerate(scenario.config):
-        with document.at(("config", index)):
-            configs.append(str(locate(config)) if referee.configs_are_paths else config)
-    return Arm(referee, mode, options, tuple(configs))
+    _check_baseline(plan)
+    return plan
 
 
-@dataclass
-class _Phases:
-    document: Document
-    scenario: Scenario
-    catalog: Catalog
-    tier: Tier[Any]
-    arm: Arm
-    context: Mapping[str, Any]
-
-    def compile(self) -> tuple[PlannedPhase, ...]:
-        planned: list[PlannedPhase] = []
-        active: list[PlannedPhase] = []
-        for index, phase in enumerate(self.scenario.phases):
-            where = ("phases", index)
-            action = self._action(phase, (*where, "action"))
-            undoes: tuple[int, ...] = ()
-            if isinstance(action, Undo):
-                with self.document.at((*where, "action", "undo")):
-                    undoes = _undone(action.which, active)
-                active = [each for each in active if each.number not in undoes]
-            before = planned[-1].captures_before + planned[-1].captures if planned else 0
-            new = PlannedPhase(
-                len(planned) + 1, where, phase.note, action, phase.captures or 1, phase.expect, undoes, before
+def _swept(
+    document: Document,
+    sweep: Sweep,
+    tier: Tier[Any],
+    catalog: Catalog,
+    arms: Sequence[Arm],
+    context: Mapping[str, Any],
+) -> tuple[SweptFault, ...]:
+    faults: dict[str, SweptFault] = {}
+    for index, [(name, given)] in enumerate(fault.items() for fault in sweep.faults):
+        where = ("sweep", "faults", index)
+        with document.at(where):
+            verb = verb_for(tier, catalog, name)
+            if not (verb.knows("entity") if given else verb.sweepable()):
+                able = sorted(
+                    {each.verb for each in catalog.verbs.values() if tier.accepts(each) and each.sweepable()}
+                )
+                raise Refusal(f"a sweep cannot aim {name!r} at an entity. It can: {listing(able, 30)}")
+            if "entity" in given:
+                raise Refusal("a sweep chooses the entity itself. Remove 'entity'")
+            label = verb.verb + (
+                f"({', '.join(f'{key}={value}' for key, value in given.items())})" if given else ""
             )
-            self._check(new)
-            planned.append(new)
-            if action and not (action.interrupts or isinstance(action, Undo | Manual)):
-                active.append(new)
-        if sum(phase.captures for phase in planned) > MAX_CAPTURES:
-            raise self.document.error(("phases",), f"more than the limit of {MAX_CAPTURES:,} captures")
-        return tuple(planned)
-
-    def _action(self, phase: Phase, where: Where) -> Verb[Any] | None:
-        if phase.action is None:
-            return None
-        if len(phase.action) != 1:
-            found = listing(phase.action) or "none"
-            raise self.document.error(
-                where, f"an action has one verb, and this has {found}. Use a phase for each"
-            )
-        [(name, raw)] = phase.action.items()
-        with self.document.at((*where, name), key=True):
-            verb = self.catalog.verb(name)
-            if verb in (Inject, Manual, Undo) and not self.scenario.native:
-                raise Refusal(f"{name!r} needs `format: {NATIVE_FORMAT}`")
-            if not (self.tier.accepts(verb) or self.tier.wired):
-                able = sorted({each.verb for each in self.catalog.verbs.values() if self.tier.accepts(each)})
-                raise Refusal(f"the {self.tier.name} tier cannot {name}. It can: {listing(able, 30)}")
-        empty = is_null(raw) and (raw == "" or not verb.shorthand)
-        return self.document.validate(verb, {} if empty else raw, (*where, name), self.context)
-
-    def _check(self, phase: PlannedPhase) -> None:
-        if phase.series is not None and len(phase.series) < phase.captures:
-            raise self.document.error(
-                (*phase.where, "action"),
-                f"{count(len(phase.series), 'value')} for {phase.captures} captures. Give one for each",
-            )
-        if not phase.expect:
-            return
-        where = (*phase.where, "expect")
-        if phase.expect.ready_within is not None and not (phase.action and phase.action.interrupts):
-            raise self.document.error(
-                (*where, "ready_within"), "'ready_within' needs an action that interrupts, such as a reset"
-            )
-        if wanted := phase.expect.referee:
-            mode = self.arm.referee.modes[self.arm.mode]
-            for key, lacking in (
-                ("declines", wanted.declines and not mode.declines),
-                ("checked", wanted.checked and not mode.checked),
-            ):
-                if lacking:
-                    raise self.document.error(
-                        (*where, "referee", key),
-                        f"{self.arm.referee.name} reports no {key!r} in {self.arm.mode} mode, "
-                        "so this cannot be evaluated",
-                        key=True,
-                    )
+            if label in faults:
+                raise Refusal(f"{label!r} is listed twice")
+        if given:
+            document.validate(verb, {**given, "entity": "any"}, (*where, name), context)
+        captures = sweep.captures or max(arm.able.captures_to_see.get(verb.verb, 1) for arm in arms)
+        faults[label] = SweptFault(label, verb, given, captures)
+    for index, known in enumerate(sweep.known_misses):
+        if known.fault and known.fault not in faults:
+            unknown = UnknownName("fault", known.fault, faults, "in this sweep")
+            raise document.error(("sweep", "known_misses", index, "fault"), str(unknown))
+    return tuple(faults.values())
 
 
-def _undone(which: str, active: Sequence[PlannedPhase]) -> tuple[int, ...]:
-    if not active:
-        raise Refusal("no earlier fault is left to undo")
-    newest = list(reversed(active))
-    if which in ("last", "all"):
-        return tuple(phase.number for phase in (newest if which == "all" else newest[:1]))
-    if chosen := tuple(phase.number for phase in newest if which in _handles(phase)):
-        return chosen
-    raise UnknownName("active fault", which, ["last", "all", *(n for each in active for n in _handles(each))])
+def _healthy_phase(
+    scenario: Scenario, sweep: Sweep, arms: Sequence[Arm], faults: Sequence[SweptFault]
+) -> PlannedPhase:
+    """A history is worth its captures only to a fault that is seen over time."""
+    slow = any(fault.captures > 1 for fault in faults)
+    captures = sweep.baseline_captures or (max(arm.able.warm_up for arm in arms) if slow else 1)
+    window = scenario.window or max(window_of(scenario), captures + max(fault.captures for fault in faults))
+    return PlannedPhase(
+        number=1, where=("sweep",), note="the healthy baseline", captures=captures, window=window, marked=True
+    )
 
 
-def _handles(phase: PlannedPhase) -> tuple[str, ...]:
-    """What an `undo` may call the phase's fault."""
-    assert phase.action
-    name = phase.action.fault if isinstance(phase.action, Inject) else phase.action.verb
-    return (name, *phase.action.targets())
+def _check_baseline(plan: Plan) -> None:
+    error, healthy = plan.document.error, plan.healthy
+    none = "a baseline needs a healthy phase. Start with one that has no action"
+    if plan.scenario.baseline and not healthy:
+        raise error(("baseline",), none)
+    for phase in plan.phases:
+        if healthy and phase.marked and phase.where != healthy.where:
+            raise error((*phase.where, "baseline"), "an earlier phase is the baseline already. Keep one")
+        early = not healthy or phase.number < healthy.number
+        for arm in plan.arms if phase.expect and early else ():
+            expected = phase.expect and phase.expect.of(arm.name)
+            if expected and (expected.baseline or arm.able.compares):
+                problem = "this phase comes before the baseline" if healthy else none
+                raise error((*phase.where, "expect", "referee", "baseline"), problem)

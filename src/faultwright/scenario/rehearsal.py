@@ -2,29 +2,36 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from faultwright.actions import Inject, Manual
-from faultwright.errors import Refusal, UnknownName, explain
+from faultwright.errors import Refusal, UnknownName, explain, suggest
 from faultwright.scenario.document import Where
-from faultwright.scenario.plan import Plan, PlannedPhase
-from faultwright.substrate import Context, Session, Verb
+from faultwright.scenario.phases import PlannedPhase
+from faultwright.scenario.plan import Plan
+from faultwright.scenario.sweep import Sweep, matches
+from faultwright.substrate import Context, Entity, Session, Verb
 
 
 def rehearse(plan: Plan) -> None:
     """Check the referee's config. On a self-contained tier, also play every fault on a throwaway session."""
-    declared = _declared(plan)
     if not plan.tier.self_contained:
+        _declared(plan)
         return
+    declared = _declared(plan)
     with tempfile.TemporaryDirectory(prefix="faultwright-") as folder:
         with _at(plan, ("setup",)):
             session = plan.tier.session(plan.setup, Context(Path(folder), plan.paths))
         with closing(session):
-            known = _names(session)
+            entities = session.entities()
+            names, addresses = {each.name for each in entities}, _addresses(entities)
+            if sweep := plan.scenario.sweep:
+                _check_patterns(plan, sweep, entities)
             active: list[PlannedPhase] = []
+            seen: set[Where] = set()
             for phase in plan.phases:
                 with _at(plan, _action(phase)):
                     if phase.undoes:
@@ -34,8 +41,10 @@ def rehearse(plan: Plan) -> None:
                     elif phase.action:
                         _play(session, phase.faults())
                         active.append(phase)
-                    known |= _names(session) if phase.action else set()
-    _check_names(plan, known, declared)
+                    if phase.action and phase.where not in seen:
+                        names |= {each.name for each in session.entities()}
+                    seen.add(phase.where)
+    _check_names(plan, names, addresses, declared)
 
 
 def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool], None]) -> dict[str, str]:
@@ -45,16 +54,17 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool]
     """
     with _at(plan, ("substrate",)):
         entities = session.entities()
-    known = {name for entity in entities for name in (entity.name, entity.address) if name}
+    if sweep := plan.scenario.sweep:
+        _check_patterns(plan, sweep, entities)
     undone = {number for phase in plan.phases for number in phase.undoes}
     later: set[str] = set()
-    for phase in plan.phases:
+    for phase in {(each.where, each.number in undone): each for each in plan.phases}.values():
         with _at(plan, _action(phase)):
             for fault in phase.faults():
                 if not later.intersection(fault.targets()):
                     check(fault, phase.number in undone)
                 later.update(fault.introduces())
-    _check_names(plan, known | later, _declared(plan))
+    _check_names(plan, {each.name for each in entities} | later, _addresses(entities), _declared(plan))
     return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
 
 
@@ -67,24 +77,56 @@ def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
             fault.apply(session, fault.remember(session))
 
 
-def _names(session: Session[Any]) -> set[str]:
-    return {name for entity in session.entities() for name in (entity.name, entity.address) if name}
+def check_names(plan: Plan, names: Collection[str]) -> None:
+    """With no substrate to ask: `names` are known to be on it."""
+    _check_names(plan, names, {}, _declared(plan))
+
+
+def _addresses(entities: Sequence[Entity]) -> dict[str, str]:
+    return {each.address: each.name for each in entities if each.address}
 
 
 def _declared(plan: Plan) -> frozenset[str] | None:
     with _at(plan, ("config",)):
-        return plan.arm.referee.subjects(plan.arm.configs, plan.arm.options)
+        each = [arm.referee.subjects(arm.configs, arm.options) for arm in plan.arms]
+    return None if None in each else frozenset(name for names in each for name in names or ())
 
 
-def _check_names(plan: Plan, present: Collection[str], declared: frozenset[str] | None) -> None:
-    known = {*present, *(declared or ()), *plan.arm.referee.own_subjects}
-    for phase in plan.phases:
+def _check_names(
+    plan: Plan, present: Collection[str], addresses: Mapping[str, str], declared: frozenset[str] | None
+) -> None:
+    known = {*present, *(declared or ()), *(name for arm in plan.arms for name in arm.referee.own_subjects)}
+    configs = [path for arm in plan.arms for path in arm.paths]
+    for phase in {each.where: each for each in plan.phases}.values():
         for where, name in phase.expect.subjects() if phase.expect else ():
-            if name not in known and not (declared is None and _mentioned(name, plan.paths)):
-                unknown = UnknownName("entity", name, known, "on the substrate or in the referee's config")
-                raise plan.document.error(
-                    (*phase.where, "expect", *where), str(unknown), key=where[0] == "substrate"
+            observed = where[0] == "substrate"
+            if name in known or (observed and name in addresses):
+                continue
+            if name in addresses:
+                problem = (
+                    f"the referee reports by name, so it would never say {name!r}. Write {addresses[name]!r}"
                 )
+            elif declared is None and _mentioned(name, configs):
+                continue
+            else:
+                problem = str(
+                    UnknownName("entity", name, known, "on the substrate or in the referee's config")
+                )
+            raise plan.document.error((*phase.where, "expect", *where), problem, key=observed)
+
+
+def _check_patterns(plan: Plan, sweep: Sweep, entities: Sequence[Entity]) -> None:
+    """A pattern that matches nothing is a typo, and would quietly change what is swept."""
+    known_misses = [each.entity for each in sweep.known_misses]
+    for key, patterns in (
+        ("entities", sweep.entities),
+        ("exclude", sweep.exclude),
+        ("known_misses", known_misses),
+    ):
+        for index, pattern in enumerate(patterns):
+            if not any(matches(pattern, entity.name, entity.address) for entity in entities):
+                hint = suggest(pattern, (entity.name for entity in entities))
+                raise plan.document.error(("sweep", key, index), f"{pattern!r} matches no entity. {hint}")
 
 
 def _mentioned(name: str, configs: Sequence[Path]) -> bool:

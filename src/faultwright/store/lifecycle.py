@@ -25,6 +25,9 @@ def record(connection: Connection, entry: Entry) -> Orders:
         runs.append(connection, row.id, entry.events)
         token = row.token or entry.token
         runs.change(connection, row.id, progress=entry.progress, waiting_for=entry.blocked, token=token)
+        for event in entry.events:
+            if event.score:
+                runs.change(connection, row.id, scorecard=event.score.model_dump())
         if entry.stop:
             stop(connection, row, entry.stop)
         if entry.question:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from faultwright.contracts import PROTOCOL, Job, Needs
 from faultwright.errors import UnknownName, listing
 from faultwright.record import Event, now
-from faultwright.store import hosts, lifecycle, rigs, runs
+from faultwright.store import baselines, hosts, lifecycle, rigs, runs
 from faultwright.store.database import lock_rigs
 from faultwright.store.hosts import KnownHost
 from faultwright.store.rigs import RigRow
@@ -131,7 +131,21 @@ class Dispatch:
         return f"a lab host that can serve it. No known host can: {cause}"
 
     def _place(self, row: RunRow, host: KnownHost, rig: RigRow | None) -> None:
-        job = Job(run=row.id, database=self._database, manifest=row.manifest, host=host.name)
+        needs = Needs(**row.needs)
+        lanes = {
+            each.name: each.offer.cores
+            for each in self._hosts
+            if each.name in self._online and not _lacks(each, needs)
+        }
+        job = Job(
+            run=row.id,
+            database=self._database,
+            manifest=row.manifest,
+            host=host.name,
+            baseline=baselines.resolve(self._connection, row, rig.name if rig else None),
+            recording=needs.recording,
+            lanes=lanes if needs.sweep and not rig else {},
+        )
         if rig:
             epoch = rigs.lease(self._connection, rig, row.id)
             job = job.model_copy(update={"rig": rig.name, "epoch": epoch, "cleared": rig.cleared})

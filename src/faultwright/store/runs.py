@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, exists, select
 
 from faultwright.errors import Conflict, NotFound, clip
+from faultwright.evidence import digest_of
 from faultwright.record import EXIT_CODES, Event
 from faultwright.run_document import RunSummary
 from faultwright.store.database import insert_new
@@ -23,7 +24,9 @@ def new_id() -> str:
 
 def add(connection: Connection, digests: Iterable[str], **values: Any) -> RunRow:
     """Returns the earlier run instead, if one has this submitter and idempotency key."""
-    insert_new(connection, runs, [values])
+    insert_new(
+        connection, runs, [{**values, "name_digest": digest_of(values["name"].encode(errors="replace"))}]
+    )
     row = connection.execute(select(runs).where(runs.c.id == values["id"])).first()
     if row is None:
         earlier = by_key(connection, values["submitted_by"], values["idempotency_key"])
@@ -90,6 +93,11 @@ def history(
     query = select(events.c.seq, events.c.body).where(events.c.run == run, events.c.seq > after)
     rows = connection.execute(query.order_by(events.c.seq).limit(limit))
     return [(row.seq, Event.model_validate_json(row.body)) for row in rows]
+
+
+def event(connection: Connection, run: str, key: str) -> Event | None:
+    body = connection.scalar(select(events.c.body).where(events.c.run == run, events.c.key == key))
+    return Event.model_validate_json(body) if body else None
 
 
 def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:

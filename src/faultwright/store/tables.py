@@ -82,6 +82,7 @@ runs = Table(
     Column("owner", Words, nullable=False),
     # What was asked.
     Column("name", Words, nullable=False),
+    Column("name_digest", Words),
     Column("manifest", Words),
     Column("needs", _Json),
     Column("priority", Integer, nullable=False, default=0),
@@ -90,6 +91,7 @@ runs = Table(
     Column("submitted_by", Words, nullable=False),
     Column("idempotency_key", Words),
     Column("fingerprint", Words),
+    Column("rejudges", Words),
     Column("timeout", Float),
     Column("decision_timeout", Float),
     # Where it stands.
@@ -97,6 +99,7 @@ runs = Table(
     Column("outcome", Words),
     Column("reason", Words),
     Column("cleanup", _Json),
+    Column("scorecard", _Json),
     Column("progress", Words),
     Column("waiting_for", Words),
     Column("question", _Json),
@@ -119,6 +122,7 @@ runs = Table(
     Index(None, "state", "seq"),
     Index(None, "outcome", "seq"),
     Index(None, "rig", "seq"),
+    Index(None, "name_digest", "seq"),
     Index(None, "created_at", "seq"),
     sqlite_autoincrement=True,
 )

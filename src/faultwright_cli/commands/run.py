@@ -7,7 +7,17 @@ from typing import Annotated, Literal
 import typer
 
 from faultwright.errors import FaultwrightError
-from faultwright_cli.options import AsJson, Finished, Junit, Lab, Paths, Server, Workdir, scenario_files
+from faultwright_cli.options import (
+    AsJson,
+    Finished,
+    Junit,
+    Lab,
+    Paths,
+    RunId,
+    Server,
+    Workdir,
+    scenario_files,
+)
 
 app = typer.Typer()
 
@@ -28,6 +38,10 @@ def run(
     priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first in a rig's queue.")] = 0,
     label: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Judge against this run's healthy capture, or `last-passed`."),
     ] = None,
     on_unanswered: Annotated[
         Literal["wait", "incomplete"] | None,
@@ -56,6 +70,7 @@ def run(
         label or [],
         rig=rig,
         priority=priority,
+        baseline=baseline,
         on_unanswered=on_unanswered,
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
@@ -85,3 +100,27 @@ def resume(
     from faultwright_cli.results import Results
 
     raise Finished(running.resume(context.obj, run, lab, Results(as_json, junit, workdir)))
+
+
+@app.command()
+def rejudge(
+    context: typer.Context,
+    run: RunId,
+    edited: Annotated[
+        Path | None, typer.Argument(metavar="[SCENARIO]", help="Default: the run's own.")
+    ] = None,
+    scenario: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, as an option.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Label the new run.")] = None,
+    server: Server = None,
+    workdir: Workdir = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+) -> None:
+    """Grade a stored run's captures again, as a new run. No rig is touched."""
+    from faultwright_cli import running
+    from faultwright_cli.results import Results
+
+    if edited and scenario:
+        raise FaultwrightError("give the scenario once")
+    results, options = Results(as_json, junit, workdir), running.run_options(label or [])
+    raise Finished(running.rejudge(context.obj, run, edited or scenario, server, options, results))

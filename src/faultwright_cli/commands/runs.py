@@ -111,3 +111,36 @@ def decide(
     terminal.out(
         found.model_dump_json(ensure_ascii=True) if as_json else f"run {found.id}: recorded {decision}"
     )
+
+
+@app.command()
+def adjudicate(
+    run: RunId,
+    ruling: Annotated[
+        Literal["real", "false_positive", "false-positive"], typer.Argument(metavar="real|false_positive")
+    ],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
+    phase: Annotated[
+        int | None, typer.Option(metavar="N", help="Which mismatch, if there are several.")
+    ] = None,
+    case: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A sweep's case, such as 'remove FAN0'.")
+    ] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record your ruling on a mismatch. It stands beside the outcome, which never changes."""
+    from faultwright.submission import RulingRequest
+    from faultwright_cli import wiring
+    from faultwright_cli.options import from_flags
+    from faultwright_cli.results import Results
+
+    asked = from_flags(
+        RulingRequest,
+        ruling=ruling.replace("-", "_"),
+        reason=" ".join(reason.split()),
+        phase=phase,
+        case=case,
+    )
+    backend = wiring.open_backend(server)
+    Results(as_json).add(backend, backend.adjudicate(run, asked))

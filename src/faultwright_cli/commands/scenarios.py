@@ -48,5 +48,6 @@ def check(context: typer.Context, paths: Paths) -> None:
             status = 2
         else:
             captures = count(sum(phase.captures for phase in plan.phases), "capture")
-            terminal.out(f"{path}: ok: {count(len(plan.phases), 'phase')}, {captures} on {plan.tier.name}")
+            what = "a sweep" if plan.faults else f"{count(len(plan.phases), 'phase')}, {captures}"
+            terminal.out(f"{path}: ok: {what} on {plan.tier.name}")
     raise Finished(status)

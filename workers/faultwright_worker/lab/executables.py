@@ -30,7 +30,7 @@ class Executables:
     """Asks each referee for its version once, and again whenever its file has been touched."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[object, Executable]] = {}
+        self._known: dict[tuple[str, Path], tuple[object, Executable]] = {}
 
     def find(self, referee: Referee[Any], ask_version: Callable[[Path], str | None]) -> Executable:
         path = locate(referee)
@@ -39,11 +39,11 @@ class Executables:
             raise Unproved(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
         status = path.stat()
         stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
-        if (known := self._known.get(referee.name)) and known[0] == stamp:
+        if (known := self._known.get((referee.name, path))) and known[0] == stamp:
             return known[1]
         version = ask_version(path)
         with path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         found = Executable(path, version, f"{version or 'no version'}, file {content}")
-        self._known[referee.name] = (stamp, found)
+        self._known[referee.name, path] = (stamp, found)
         return found

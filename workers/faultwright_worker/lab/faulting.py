@@ -7,9 +7,9 @@ from faultwright.contracts import Call, StepResult
 from faultwright.errors import Unproved
 from faultwright.fields import show_duration
 from faultwright.record import Event, Mismatch, PhaseResult, now
-from faultwright.scenario.plan import PlannedPhase
+from faultwright.scenario.phases import PlannedPhase
 from faultwright_worker.lab.interruptions import Stopped
-from faultwright_worker.lab.itinerary import following, injection_path
+from faultwright_worker.lab.itinerary import injection_path
 from faultwright_worker.lab.ledger import Intent
 from faultwright_worker.lab.opening import tell_facts
 from faultwright_worker.lab.run import LabRun
@@ -27,7 +27,7 @@ def inject(run: LabRun, call: Call) -> StepResult:
         acted = [each for each in run.ledger.intents.values() if each.phase == phase.number]
     else:
         acted = [run.injector.inject(path, phase.number, phase.action, call.decision)]
-    after = following(run.plan, call.step)
+    after = run.following(call.step)
     assert after
     settling = max((unsettled(run, each) for each in acted), default=0)
     return StepResult(next=after.model_copy(update={"wait": after.wait + settling}))

@@ -48,7 +48,7 @@ class Injector:
         if undone and self.external(fault) and type(fault).undo is Verb.undo:
             raise Refusal(f"a later phase undoes {fault.describe()}, which this tier cannot take back")
 
-    def inject(self, path: str, phase: int, fault: Verb[Any], decision: Decision | None) -> Intent:
+    def inject(self, path: str, phase: int | None, fault: Verb[Any], decision: Decision | None) -> Intent:
         """Returns once the fault is on the substrate, however many calls and crashes that took."""
         fault = self._as_wired(fault)
         parameters = fault.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -58,7 +58,7 @@ class Injector:
         self.tell(Event(key=path, type="injected", message=message, phase=phase, injection=intent.done))
         return intent
 
-    def undo(self, path: str, phase: int, faults: list[Intent], decision: Decision | None) -> None:
+    def undo(self, path: str, phase: int | None, faults: list[Intent], decision: Decision | None) -> None:
         """Take back faults, given newest first."""
         inner = [each.path for each in faults if not self.external(self.fault(each))]
         if any(not self.ledger.intents[each].undone for each in inner):
@@ -122,7 +122,7 @@ class Injector:
         fault = self.fault(intent)
         if intent.guessed and not (isinstance(fault, Inject) or intent.undoes):
             return None
-        seen = self._landed(fault, intent.before)
+        seen = self.shows(fault, intent.before)
         if intent.undoes:
             telling = seen is not None and not intent.shown and fault.lasts(self.subject(fault))
             return not seen if telling else None
@@ -194,7 +194,7 @@ class Injector:
             raise Stopped
         if "undoes" not in fields:
             before = fault.remember(self.subject(fault))
-            shown = self.external(fault) and bool(self._landed(fault, before))
+            shown = self.external(fault) and bool(self.shows(fault, before))
             fields = {**fields, "before": before, "shown": shown}
         return self.ledger.intend(path, **fields, boot=_boot())
 
@@ -280,11 +280,11 @@ class Injector:
             targets=list(fault.targets() or (performed.targets() if performed else ())),
             at=intent.at,
             intents=intent.number,
-            series="/capture-" in intent.path,
+            series="/fault-" in intent.path,
             **outcome,
         )
 
-    def _landed(self, fault: Verb[Any], before: Any) -> bool | None:
+    def shows(self, fault: Verb[Any], before: Any) -> bool | None:
         if not self.external(fault):
             return fault.landed(self.session, before)
         try:

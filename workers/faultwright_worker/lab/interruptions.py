@@ -12,6 +12,10 @@ class Fenced(Unproved):
     """The run no longer has its substrate. The step touched nothing, and is not tried again."""
 
 
+class Tampered(Unproved):
+    """The referee changed what it must only read."""
+
+
 class Unfit(Unproved):
     """The rig must not be used before an operator has looked at it."""
 

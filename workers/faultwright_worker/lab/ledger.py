@@ -50,6 +50,10 @@ class Sample:
     at: datetime
     partial: bool
 
+    @classmethod
+    def of(cls, capture: Capture) -> Self:
+        return cls(capture.number, capture.digest, capture.at, capture.partial)
+
 
 class Ledger:
     def __init__(self, path: Path) -> None:
@@ -64,6 +68,8 @@ class Ledger:
         self.samples: list[Sample] = []
         self.last_capture: Capture | None = None
         self.notes: dict[str, JsonValue] = {}
+        self.memos: dict[str, Any] = {}
+        """What steps have worked out, for their retries and for later steps."""
         self.expected: str | None = "open"
         """The path of the step that comes next."""
         self.unsent: list[str] = []
@@ -158,7 +164,7 @@ class Ledger:
                 self.intents[record["path"]].taken_back = True
             case "sample":
                 self.last_capture = taken = Capture(**record["capture"])
-                self.samples.append(Sample(taken.number, taken.digest, taken.at, taken.partial))
+                self.samples.append(Sample.of(taken))
             case "step":
                 result = record["result"]
                 self._steps[record["path"]] = offset
@@ -168,6 +174,8 @@ class Ledger:
                     self.unsent += [
                         d for e in result.get("events", ()) for d in e.get("evidence", {}).values()
                     ]
+            case "memo":
+                self.memos[record["key"]] = record["value"]
             case "note":
                 self.notes[record["key"]] = record["value"]
             case "unnote":

@@ -2,46 +2,107 @@
 
 from faultwright.actions import Inject
 from faultwright.contracts import Call, Step, StepResult
-from faultwright.errors import Refusal, count
-from faultwright.record import Event, Provenance
+from faultwright.errors import Refusal, count, listing
+from faultwright.record import Comparison, Event, Gate, Provenance
 from faultwright.scenario.rehearsal import inspect, rehearse
+from faultwright_worker.lab import baselines
+from faultwright_worker.lab.executables import Executable
 from faultwright_worker.lab.interruptions import Unfit
+from faultwright_worker.lab.rejudging import check_against_recording
 from faultwright_worker.lab.run import LabRun
 from faultwright_worker.lab.wiring import CommandFailed
 
 
 def prepare(run: LabRun, call: Call) -> StepResult:
-    plan, arm = run.plan, run.plan.arm
+    plan = run.plan
+    if run.recording:
+        check_against_recording(run)
+    else:
+        _check_runnable(run)
+    found = {arm.name: run.referee(arm).executable() for arm in plan.arms}
+    _tell_provenance(run, found)
+    referees = {name: executable.fingerprint for name, executable in found.items()}
+    if plan.gates and not run.recording:
+        return StepResult(
+            next=Step(activity="gate", path="gate", words="test the referee", referees=referees)
+        )
+    if plan.gates == () and not run.recording:
+        message = f"no gate: {plan.arm.referee.name} brings no anchors, and the scenario has none"
+        run.tell(Event(key="gate", type="gate", message=message, gate=Gate(state="no_anchors")))
+    return StepResult(next=opening_step(run, referees))
+
+
+def opening_step(run: LabRun, referees: dict[str, str]) -> Step:
+    what = (
+        f"the recording of run {run.recording.run.id}" if run.recording else f"the {run.plan.tier.name} tier"
+    )
+    return Step(activity="open", path="open", words=f"open {what}", referees=referees)
+
+
+def _check_runnable(run: LabRun) -> None:
+    plan = run.plan
     rehearse(plan)
     for phase in plan.phases:
         if isinstance(phase.action, Inject):
             with plan.document.at((*phase.where, "action", "inject")):
                 run.wiring.check(phase.action.fault)
     run.wiring.check_program("the rig's restore command", run.limits.restore)
-    found = run.referee(arm).executable()
+    for index, path in enumerate(plan.guards):
+        if not path.parent.is_dir():
+            raise plan.document.error(
+                ("guard", index), f"{path.parent} is not a folder, so nothing is guarded"
+            )
+    if run.job.baseline and not plan.healthy:
+        problem = "a baseline needs a healthy phase to compare. Start with one that has no action"
+        raise plan.document.error(("phases", 0), problem)
+
+
+def _tell_provenance(run: LabRun, found: dict[str, Executable]) -> None:
+    plan, arm = run.plan, run.plan.arm
     provenance = Provenance(
         tier=plan.tier.name,
         referee=arm.referee.name,
         mode=arm.mode,
-        referee_path=str(found.path),
-        referee_version=found.version,
+        referee_path=str(found[arm.name].path),
+        referee_version=found[arm.name].version,
         verticals={each.name: each.version for each in run.station.catalog.verticals},
         phases=len(plan.phases),
         captures=sum(phase.captures for phase in plan.phases),
+        arms={
+            each.name: f"{found[each.name].version or each.referee.name} in {each.mode} mode"
+            for each in plan.arms
+            if each.label
+        },
     )
-    message = (
-        f"{count(provenance.phases, 'phase')} on the {plan.tier.name} tier, "
-        f"judged by {arm.referee.name} in {arm.mode} mode"
-    )
+    what = "a sweep" if plan.faults else count(provenance.phases, "phase")
+    by = listing(provenance.arms) or f"{arm.referee.name} in {arm.mode} mode"
+    message = f"{what} on the {plan.tier.name} tier, judged by {by}"
     run.tell(Event(key="prepare", type="prepared", message=message, provenance=provenance))
-    referees = {arm.referee.name: found.fingerprint}
-    return StepResult(
-        next=Step(activity="open", path="open", words=f"open the {plan.tier.name} tier", referees=referees)
-    )
 
 
 def open_session(run: LabRun, call: Call) -> StepResult:
     plan = run.plan
+    run.guard()
+    if earlier := baselines.earlier(run):
+        for arm in plan.arms:
+            earlier.judged(arm)
+    elif run.earlier:
+        comparison = Comparison(run=run.earlier.run, missing=run.earlier.missing)
+        run.tell(
+            Event(key="comparison", type="compared", message=comparison.in_words(), comparison=comparison)
+        )
+    if run.recording:
+        for position, facts in enumerate(run.recording.run.facts):
+            run.tell(
+                Event(
+                    key=f"facts/{position}",
+                    type="output",
+                    message="as recorded",
+                    phase=facts.phase,
+                    facts=facts.values,
+                )
+            )
+        return StepResult()
     if health := run.limits.health:
         try:
             run.wiring.repeatable("its health command", health)

@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from faultwright.errors import Unproved, clip, explain
+from faultwright.evidence import digest_of
 from faultwright.grading import Verdict
 from faultwright.record import Event, Flag, Judgement, now
 from faultwright.referee import Arguments, Case, Decline, Finding, Output, Report
-from faultwright.scenario.plan import Arm
+from faultwright.scenario.arms import Arm
 from faultwright.substrate import Endpoint
 from faultwright_worker.lab.executables import Executable
+from faultwright_worker.lab.interruptions import Tampered
 from faultwright_worker.lab.ledger import Sample
 from faultwright_worker.lab.process import Command, Killed, Unfinished, last_words, run_contained
 from faultwright_worker.lab.redaction import Redactor
@@ -47,6 +49,48 @@ def together(first: Callable[[], T], *others: Callable[[], Any]) -> T:
     return result
 
 
+def flags(findings: Sequence[Finding], most: int) -> list[Flag]:
+    return [
+        Flag(
+            subject=clip(each.subject, 200),
+            text=clip(each.text, 300),
+            kind=each.kind and clip(each.kind, 100),
+        )
+        for each in findings[:most]
+    ]
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdict: Verdict
+    report: str
+    """The digest of the report, with the referee's whole output."""
+    first_capture: int
+    last_capture: int
+
+    def describe(self, arm: Arm, counted: Verdict) -> Judgement:
+        """`counted` is the verdict without what a baseline hides."""
+        report = counted.report
+        flagged = [finding for finding in report.findings if not finding.note]
+        return Judgement(
+            referee=arm.referee.name,
+            mode=arm.mode,
+            arm=arm.label,
+            exit_code=self.verdict.exit_code,
+            first_capture=self.first_capture,
+            last_capture=self.last_capture,
+            findings=flags(flagged, _SHOWN_FINDINGS),
+            finding_count=len(flagged),
+            hidden=counted.hidden,
+            note_count=sum(finding.note for finding in self.verdict.report.findings),
+            decline_count=len(report.declines),
+            checked=report.checked,
+            declared=report.declared,
+            matched=report.matched,
+            report=self.report,
+        )
+
+
 @dataclass(frozen=True)
 class RefereeCalls:
     station: Station
@@ -55,6 +99,7 @@ class RefereeCalls:
     redact: Redactor
     stopping: threading.Event
     tell: Callable[[Event], None]
+    check_untouched: Callable[[], None]
     fingerprint: str | None = None
     """The executable's, as `prepare` found it."""
 
@@ -85,9 +130,10 @@ class RefereeCalls:
 
     def validate(self, sample: Sample) -> None:
         def attempt(folder: Path) -> None:
-            [path] = self._hand_over([sample], folder)
+            [path] = handed = self._hand_over([sample], folder)
             if (arguments := self.arm.referee.validate(path)) is not None:
                 output = self._call("validate", arguments, folder, self.arm.referee.judge_timeout)
+                _check_unchanged(handed)
                 if output.exit_code:
                     self._fail(
                         "validate", f"rejected capture {sample.number} (exit {output.exit_code})", output
@@ -95,20 +141,21 @@ class RefereeCalls:
 
         self._attempts("validate", attempt)
 
-    def judge(self, samples: Sequence[Sample]) -> tuple[Verdict, Judgement]:
+    def judge(self, samples: Sequence[Sample], healthy: Sample | None) -> Judged:
         arm = self.arm
 
         def attempt(folder: Path) -> tuple[Report, list[Output]]:
             (folder / "report").mkdir()
-            case = Case(
-                arm.mode, arm.options, arm.configs, self._hand_over(samples, folder), folder / "report"
-            )
+            handed = self._hand_over(samples, folder)
+            before = self._hand_over([healthy], folder / "baseline") if healthy and arm.able.compares else {}
+            case = Case(arm.mode, arm.options, arm.configs, tuple(handed), folder / "report", *before)
             outputs: dict[int, Output] = {}
 
             def call(position: int, arguments: Arguments) -> None:
                 outputs[position] = self._call("judge", arguments, folder, arm.referee.judge_timeout)
 
             together(*(partial(call, *each) for each in enumerate(arm.referee.judge(case))))
+            _check_unchanged(handed | before)
             ordered = [outputs[position] for position in range(len(outputs))]
             try:
                 return self._redacted(arm.referee.read(case, ordered)), ordered
@@ -119,30 +166,20 @@ class RefereeCalls:
         report, outputs = self._attempts("judge", attempt)
         said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
         verdict = Verdict(outputs[0].exit_code, report, samples[-1].partial, said)
-        flagged = [finding for finding in report.findings if not finding.note]
-        whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, **asdict(report)}
-        return verdict, Judgement(
-            referee=arm.referee.name,
-            mode=arm.mode,
-            exit_code=verdict.exit_code,
-            first_capture=samples[0].number,
-            last_capture=samples[-1].number,
-            findings=[
-                Flag(
-                    subject=clip(each.subject, 200),
-                    text=clip(each.text, 300),
-                    kind=each.kind and clip(each.kind, 100),
-                )
-                for each in flagged[:_SHOWN_FINDINGS]
-            ],
-            finding_count=len(flagged),
-            note_count=len(report.findings) - len(flagged),
-            decline_count=len(report.declines),
-            checked=report.checked,
-            declared=report.declared,
-            matched=report.matched,
-            report=self._store({**whole, "outputs": [asdict(output) for output in outputs]}),
+        whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
+        digest = self._store({**whole, **asdict(report), "outputs": [asdict(output) for output in outputs]})
+        return Judged(verdict, digest, samples[0].number, samples[-1].number)
+
+    def recall(self, digest: str, samples: Sequence[Sample]) -> Judged:
+        """What `judge` came to, from its stored report."""
+        stored = json.loads(self.station.fetch(digest))
+        report = Report(
+            findings=tuple(Finding(**each) for each in stored["findings"]),
+            declines=tuple(Decline(**each) for each in stored["declines"]),
+            **{name: stored[name] for name in ("checked", "declared", "matched")},
         )
+        verdict = Verdict(stored["exit_code"], report, samples[-1].partial)
+        return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
     def _version(self, path: Path) -> str | None:
         if (arguments := self.arm.referee.version_arguments) is None:
@@ -176,13 +213,14 @@ class RefereeCalls:
             (Path(name) / "tmp").mkdir()
             yield Path(name)
 
-    def _hand_over(self, samples: Sequence[Sample], folder: Path) -> tuple[Path, ...]:
+    def _hand_over(self, samples: Sequence[Sample], folder: Path) -> dict[Path, Sample]:
         """Copies, so that no referee can spoil the evidence. Their names sort in order of time."""
+        folder.mkdir(exist_ok=True)
         digits = max(3, len(str(samples[-1].number)))
-        paths = tuple(folder / f"capture_{sample.number:0{digits}}.json" for sample in samples)
-        for path, sample in zip(paths, samples, strict=True):
+        handed = {folder / f"capture_{sample.number:0{digits}}.json": sample for sample in samples}
+        for path, sample in handed.items():
             path.write_bytes(self.station.fetch(sample.digest))
-        return paths
+        return handed
 
     def _call(
         self,
@@ -193,6 +231,7 @@ class RefereeCalls:
         secrets: Mapping[str, str] | None = None,
     ) -> Output:
         output = self._run(self.executable().path, arguments, folder, timeout, secrets or {})
+        self.check_untouched()
         if "Traceback (most recent call last):" in output.stderr:
             self._fail(role, f"crashed with a Python traceback (exit {output.exit_code})", output)
         if output.exit_code > 2:
@@ -238,3 +277,9 @@ class RefereeCalls:
             ),
             declines=tuple(Decline(clean(each.subject), clean(each.reason)) for each in report.declines),
         )
+
+
+def _check_unchanged(handed: Mapping[Path, Sample]) -> None:
+    for path, sample in handed.items():
+        if not path.is_file() or digest_of(path.read_bytes()) != sample.digest:
+            raise Tampered(f"the referee changed capture {sample.number}, which it was only to read")

@@ -45,6 +45,8 @@ def _restore(run: LabRun, token: str | None) -> Cleanup:
         problems.append(str(lost))
     lost_journal = bool(problems)
     try:
+        if run.job.recording:
+            return Cleanup(state="not_needed")
         if not run.equipment and run.plan.tier.self_contained:
             return Cleanup(state="restored")
         with run.claim.locked():

@@ -8,18 +8,22 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from faultwright.contracts import Job
+from faultwright.contracts import Earlier, Job, Recording, Step
 from faultwright.errors import FaultwrightError, Refusal, UnknownName, Unproved, count, explain
 from faultwright.record import Cleanup, Event
-from faultwright.scenario.plan import Arm, Plan, compile_plan
+from faultwright.scenario.arms import Arm
+from faultwright.scenario.plan import Plan, compile_plan
 from faultwright.substrate import Context, Session
+from faultwright_worker.lab.fingerprints import fingerprint, first_change
 from faultwright_worker.lab.injector import Injector
+from faultwright_worker.lab.interruptions import Tampered
 from faultwright_worker.lab.inventory import LabRig, RigEntry, secrets_in
+from faultwright_worker.lab.itinerary import following
 from faultwright_worker.lab.journal import Damaged
 from faultwright_worker.lab.ledger import Ledger, Notes
 from faultwright_worker.lab.ownership import Claim
 from faultwright_worker.lab.redaction import Redactor
-from faultwright_worker.lab.referee_calls import RefereeCalls
+from faultwright_worker.lab.referee_calls import Judged, RefereeCalls
 from faultwright_worker.lab.station import Station
 from faultwright_worker.lab.wiring import RigWiring
 
@@ -34,11 +38,13 @@ class JournalLost(Unproved):
 class LabRun:
     """Hold `mutex` to use it: a timed-out attempt may still be running beside its retry."""
 
-    def __init__(self, station: Station, job: Job) -> None:
+    def __init__(self, station: Station, job: Job, batch: int | None = None) -> None:
         if not job.run.isalnum():
             raise Unproved(f"{job.run!r} is not a run's id")
         self.station, self.job = station, job
         self.folder = station.folder / "runs" / job.run
+        if batch is not None:
+            self.folder /= f"batch-{batch}"
         self.mutex = threading.Lock()
         self.stopping = threading.Event()
         self.redact = Redactor([*station.secrets, *station.inventory.secrets()], f"{self.folder}/work/input/")
@@ -48,6 +54,10 @@ class LabRun:
         """Failures of this host since the last step that went through."""
         self.watched = False
         """Whether this process saw the substrate down during its latest interruption."""
+        self.reports: dict[str, Judged] = {}
+        """The baselines' reports, as they were last read."""
+        self._configs: dict[str, str] = {}
+        self._guarded: dict[str, str] = {}
         self._ledger: Ledger | None = None
         self._injector: Injector | None = None
         self._fresh = False
@@ -71,6 +81,7 @@ class LabRun:
     def plan(self) -> Plan:
         station, bundle = self.station, self.station.bundle(self.job.manifest)
         inputs = self.folder / "work" / "input"
+        shutil.rmtree(inputs, ignore_errors=True)
         bundle.unpack(inputs)
         plan = compile_plan(
             bundle.document(),
@@ -78,13 +89,44 @@ class LabRun:
             partial(bundle.locate, inputs),
             trusted=station.local,
             rig=self.rig.settings if self.rig else None,
-            base=self.rig.folder if self.rig else station.base,
+            base=station.base,
+            rig_base=self.rig.folder if self.rig else None,
         )
         self.redact.add(secrets_in(dict(plan.setup)))
+        self._configs = fingerprint(path for arm in plan.arms for path in arm.paths)
+        self._guarded = fingerprint(plan.guards)
         return plan
 
     @cached_property
+    def recording(self) -> Recording | None:
+        """For a rejudge, which has no session."""
+        digest = self.job.recording
+        return Recording.model_validate_json(self.station.fetch(digest)) if digest else None
+
+    @property
+    def earlier(self) -> Earlier | None:
+        return self.recording.baseline if self.recording else self.job.baseline
+
+    def following(self, step: Step) -> Step | None:
+        return following(self.plan, step, recorded=bool(self.job.recording))
+
+    def guard(self) -> None:
+        """Keep the guarded paths' fingerprints, so that a restart does not take them anew."""
+        if self.plan.guards and "guarded" not in self.ledger.memos:
+            self.ledger.write("memo", key="guarded", value=self._guarded)
+
+    def check_untouched(self) -> None:
+        configs = fingerprint(path for arm in self.plan.arms for path in arm.paths)
+        if changed := first_change(self._configs, configs):
+            raise Tampered(f"the referee changed its config {changed}, which it was only to read")
+        guarded = self._ledger.memos.get("guarded", self._guarded) if self._ledger else self._guarded
+        if changed := first_change(guarded, fingerprint(self.plan.guards)):
+            raise Tampered(f"the guarded path {changed} was changed while the referee ran")
+
+    @cached_property
     def equipment(self) -> list[str]:
+        if self.job.recording:
+            return []
         if self.rig:
             return sorted(self.rig.equipment)
         return [address] if (address := self.plan.tier.equipment(self.plan.setup)) else []
@@ -99,9 +141,9 @@ class LabRun:
         return RigWiring(self.rig, self.job.run, self.redact, lambda: self.claim.locks)
 
     def referee(self, arm: Arm) -> RefereeCalls:
-        fingerprint = self._ledger.referees.get(arm.referee.name) if self._ledger else None
-        scratch = self.folder / "work" / "referee"
-        return RefereeCalls(self.station, arm, scratch, self.redact, self.stopping, self.tell, fingerprint)
+        known = self._ledger.referees.get(arm.name) if self._ledger else None
+        parts = (self.redact, self.stopping, self.tell, self.check_untouched)
+        return RefereeCalls(self.station, arm, self.folder / "work" / "referee", *parts, known)
 
     def find_ledger(self, token: str | None) -> Ledger | None:
         """None only for a run that was never opened. With a token, the journal must be there and match."""
@@ -157,6 +199,8 @@ class LabRun:
 
     def attach(self) -> None:
         """Make the substrate what the journal says it is, or find that it no longer is."""
+        if self.job.recording:
+            return
         injector = self.injector
         if self._confirmed:
             return

@@ -1,7 +1,10 @@
 """What all the runs on one lab host share."""
 
+import os
 import secrets
 import socket
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +75,12 @@ class Station:
             raise Unproved(f"the service sent other bytes for the evidence {digest}")
         return data
 
+    def send(self, digests: Sequence[str]) -> None:
+        """Upload those that the service lacks."""
+        for digest in self.link.missing(digests) if digests else ():
+            with suppress(NotFound):
+                self.link.upload(self.evidence.get(digest))
+
     def bundle(self, digest: str) -> Bundle:
         manifest = Manifest.model_validate_json(self.fetch(digest))
         files = {name: self.fetch(each) for name, each in manifest.files.items()}
@@ -89,6 +98,7 @@ class Station:
             referees=sorted(name for name, each in catalog.referees.items() if self.local or locate(each)),
             rigs=[self._rig_offer(rig) for rig in self.inventory.rigs.values()],
             slots=self.slots,
+            cores=os.cpu_count() or 1,
         )
 
     def _rig_offer(self, rig: LabRig) -> RigOffer:

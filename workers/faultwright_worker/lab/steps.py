@@ -10,20 +10,25 @@ from faultwright.errors import FaultwrightError, Unavailable, clip, explain
 from faultwright.evidence import digest_of
 from faultwright.record import Cleanup, Event
 from faultwright.scenario.text import ScenarioError
-from faultwright_worker.lab import faulting, observing, opening
+from faultwright_worker.lab import capturing, faulting, gate, judging, opening, sweeping
 from faultwright_worker.lab.interruptions import Asks, Blocked, Fenced, Stopped, Unfit
-from faultwright_worker.lab.itinerary import following
 from faultwright_worker.lab.run import JournalLost, LabRun
 
 _log = logging.getLogger(__name__)
 
 STEPS: dict[str, Callable[[LabRun, Call], StepResult]] = {
     "prepare": opening.prepare,
+    "gate": gate.gate,
     "open": opening.open_session,
     "inject": faulting.inject,
     "recover": faulting.recover,
-    "capture": observing.capture,
-    "judge": observing.judge,
+    "capture": capturing.capture,
+    "judge": judging.judge,
+    "ask": judging.ask,
+    "choose": sweeping.choose,
+    "case": sweeping.case,
+    "gather": sweeping.gather,
+    "score": sweeping.score,
 }
 _MOST_TROUBLES = 30
 
@@ -73,8 +78,8 @@ def _perform(run: LabRun, call: Call) -> StepResult:
         raise Fenced("the run was already restored, so nothing more was done")
     if run.stopping.is_set():
         raise Stopped
-    if step.activity == "prepare":
-        return _with_events(run, opening.prepare(run, call))
+    if step.activity in ("prepare", "gate"):
+        return _with_events(run, STEPS[step.activity](run, call))
     if ledger is None:
         if step.activity != "open":
             raise JournalLost("its file is gone")
@@ -93,7 +98,7 @@ def _perform(run: LabRun, call: Call) -> StepResult:
 
 
 def _onward(run: LabRun, step: Step, result: StepResult) -> StepResult:
-    after = None if result.complete else result.next or following(run.plan, step)
+    after = None if result.complete else result.next or run.following(step)
     if after and after.phase and after.phase != step.phase:
         title = run.plan.phase(after.phase).title
         run.tell(Event(key=f"phase-{after.phase}", type="phase", message=title, phase=after.phase))

@@ -20,7 +20,8 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from faultwright.contracts import Call, StepResult, Welcome, lab_queue
-from faultwright.errors import FaultwrightError, NotFound, explain
+from faultwright.errors import FaultwrightError, explain
+from faultwright_worker.lab.batches import run_batch
 from faultwright_worker.lab.interruptions import Stopped
 from faultwright_worker.lab.restoring import restore
 from faultwright_worker.lab.run import LabRun
@@ -46,6 +47,8 @@ class LabWorker:
         at_once = 4 * (station.slots + len(station.inventory.rigs))
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
         bodies: dict[str, Body] = {**dict.fromkeys(STEPS, perform), "restore": restore, "upload": upload}
+        bodies["batch"] = run_batch
+        self._batches: set[LabRun] = set()
         self._worker = Worker(
             client,
             task_queue=lab_queue(station.name),
@@ -77,15 +80,29 @@ class LabWorker:
     def _activity(self, name: str, body: Body) -> Callable[[Call], Awaitable[StepResult]]:
         @activity.defn(name=name)
         async def run_step(call: Call) -> StepResult:
-            return await self._in_thread(body, call)
+            if name == "batch":
+                return await self._batch(call)
+            run = self._runs.get(call.job.run)
+            run = run or self._runs.setdefault(call.job.run, LabRun(self._station, call.job))
+            if name == "restore":
+                for batch in self._batches:
+                    if batch.job.run == run.job.run:
+                        batch.stopping.set()
+            return await self._in_thread(body, run, call)
 
         return run_step
 
-    async def _in_thread(self, body: Body, call: Call) -> StepResult:
+    async def _batch(self, call: Call) -> StepResult:
+        run = LabRun(self._station, call.job, call.step.cases[0].number)
+        self._batches.add(run)
+        try:
+            return await self._in_thread(run_batch, run, call)
+        finally:
+            run.stopping.set()
+            self._batches.discard(run)
+
+    async def _in_thread(self, body: Body, run: LabRun, call: Call) -> StepResult:
         """A cancel ends only the waiting. The thread is never interrupted, least of all in an injection."""
-        run = self._runs.get(call.job.run) or self._runs.setdefault(
-            call.job.run, LabRun(self._station, call.job)
-        )
         work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, body, run, call))
         work.add_done_callback(lambda _: self._done(run, work))
         while not (await asyncio.wait([work], timeout=_BEAT))[0]:
@@ -138,17 +155,16 @@ class LabWorker:
 def upload(run: LabRun, call: Call) -> StepResult:
     """Send the service the evidence that it lacks."""
     unsent = run.unsent(call.token)
-    link, evidence = run.station.link, run.station.evidence
     while batch := unsent[:_BATCH]:
-        for digest in link.missing(batch):
-            with suppress(NotFound):
-                link.upload(evidence.get(digest))
+        run.station.send(batch)
         del unsent[: len(batch)]
     return StepResult()
 
 
 def _forget_old_runs(folder: Path) -> None:
-    for closed in folder.glob("*/closed"):
+    for run in folder.glob("*"):
+        # A host that only took batches of a run has no journal of it, and is never told that it has ended.
+        last = run if not (run / "journal").exists() else run / "closed"
         with suppress(OSError):
-            if time.time() - closed.stat().st_mtime > _KEEP_JOURNALS.total_seconds():
-                shutil.rmtree(closed.parent)
+            if time.time() - last.stat().st_mtime > _KEEP_JOURNALS.total_seconds():
+                shutil.rmtree(run)

@@ -11,11 +11,12 @@ from temporalio.exceptions import ActivityError
 
 from faultwright.contracts import Call, Ending, Entry, Orders, Progress, Step, StepResult, lab_queue
 from faultwright.markdown import plain
-from faultwright.record import Cleanup, Outcome
+from faultwright.record import Case, Cleanup, Outcome
 
 T = TypeVar("T")
 
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))
+_HEARTBEAT = timedelta(seconds=10)
 _LOOK_AGAIN = timedelta(minutes=1)
 _PREPARE = Step(activity="prepare", path="prepare", words="prepare")
 _RESTORE = Step(activity="restore", path="restore", words="restore")
@@ -32,6 +33,7 @@ class RunWorkflow:
         self._orders = Orders()
         self._woken = True
         self._cancelled = False
+        self._gathered: list[Case] = []
         self._upload: asyncio.Future[StepResult] | None = None
 
     @workflow.signal
@@ -72,7 +74,7 @@ class RunWorkflow:
         if progress.mismatch:
             more = progress.mismatches - 1
             return "failed", progress.mismatch + (f" (and {more} more)" if more else "")
-        return "passed", "every expectation held"
+        return "passed", last.reason or "every expectation held"
 
     async def _walk(self) -> StepResult:
         """Returns the last step's result, or an empty one if the run was stopped."""
@@ -85,7 +87,11 @@ class RunWorkflow:
                     break
             if (result := await self._lab(step, self._stopped)) is None:
                 break
+            if not result.blocked:
+                self._gathered = []
             await self._record(result)
+            if result.batches and (failed := await self._fan_out(result)):
+                return failed
             if result.next is None:
                 return result
             if result.upload and not (self._upload and not self._upload.done()):
@@ -93,8 +99,50 @@ class RunWorkflow:
             if question := result.question:
                 workflow.set_current_details(plain(f"waiting for a decision: {question.text}"))
                 await self._idle(lambda: self._answers(question.key))
-            self._check_history()
+            if not self._gathered:
+                self._check_history()
         return StepResult()
+
+    async def _fan_out(self, result: StepResult) -> StepResult | None:
+        """Run a sweep's batches on every lane. Returns the result of one that could not be run anywhere."""
+        job = self._orders.job
+        assert job and result.next
+        if len(job.lanes) > 1 and not await self._lab(_UPLOAD, self._stopped):
+            return None
+        workflow.set_current_details(plain(result.next.words))
+        waiting = list(reversed(result.batches))
+        free = [host for host, lanes in (job.lanes or {job.host: 1}).items() for _ in range(lanes)]
+        running: list[tuple[asyncio.Future[StepResult], Step, str]] = []
+        try:
+            while waiting or running:
+                while waiting and free:
+                    step, host = waiting.pop(), free.pop()
+                    running.append((self._start(step, host), step, host))
+                await workflow.wait_condition(lambda: self._woken or any(each[0].done() for each in running))
+                await self._heed()
+                if self._stopped():
+                    return None
+                for entry in [each for each in running if each[0].done()]:
+                    running.remove(entry)
+                    activity, step, host = entry
+                    outcome = _result_of(activity, step)
+                    if not outcome.incomplete:
+                        free.append(host)
+                        await self._gather(outcome, result.next)
+                    elif host == job.host:
+                        return outcome
+                    else:
+                        waiting.append(step)  # Another host's trouble only closes its lane.
+        finally:
+            for activity, _, _ in running:
+                _abandon(activity)
+        return None
+
+    async def _gather(self, batch: StepResult, then: Step) -> None:
+        brief: dict[str, Any] = {"captures": [], "report": None}
+        self._gathered += [case.model_copy(update=brief) for event in batch.events for case in event.cases]
+        entry = Entry(run=self._progress.run, events=batch.events, progress=then.words)
+        self._orders = await self._control("record", entry, Orders)
 
     async def _record(self, result: StepResult) -> None:
         progress, step = self._progress, result.next
@@ -139,25 +187,24 @@ class RunWorkflow:
         activity = self._start(step)
         if not await self._finished(activity, interrupted):
             return None
-        try:
-            return activity.result()
-        except ActivityError as error:
-            problem = f"{step.words} failed on the lab host: {error.cause}"
-            failed = Cleanup(state="failed", detail=problem, quarantined=True) if step is _RESTORE else None
-            return StepResult(incomplete=problem, cleanup=failed)
+        return _result_of(activity, step)
 
-    def _start(self, step: Step) -> "asyncio.Future[StepResult]":
+    def _start(self, step: Step, host: str | None = None) -> "asyncio.Future[StepResult]":
+        """The run's own host is waited for, however long it is away. Another is not."""
         orders = self._orders
         assert orders.job
+        own = host in (None, orders.job.host)
+        gathered = self._gathered if step.activity == "gather" else []
         return workflow.start_activity(
             step.activity,
-            Call(job=orders.job, step=step, token=orders.token, decision=orders.decision),
+            Call(job=orders.job, step=step, token=orders.token, decision=orders.decision, gathered=gathered),
             result_type=StepResult,
-            task_queue=lab_queue(orders.job.host),
+            task_queue=lab_queue(host or orders.job.host),
             summary=plain(step.words),
+            schedule_to_start_timeout=None if own else _HEARTBEAT,
             start_to_close_timeout=timedelta(days=1),
-            heartbeat_timeout=timedelta(seconds=10),
-            retry_policy=_RETRY,
+            heartbeat_timeout=_HEARTBEAT,
+            retry_policy=_RETRY if own else RetryPolicy(maximum_attempts=1),
         )
 
     async def _finished(self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool]) -> bool:
@@ -165,8 +212,7 @@ class RunWorkflow:
         while not work.done():
             await self._heed()
             if interrupted() and not work.done():
-                work.cancel()
-                work.add_done_callback(lambda _: work.cancelled() or work.exception())
+                _abandon(work)
                 return False
             await workflow.wait_condition(lambda: self._woken or work.done())
         return True
@@ -212,3 +258,17 @@ class RunWorkflow:
             local_retry_threshold=timedelta(seconds=1),
         )
         return answer
+
+
+def _result_of(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
+    try:
+        return activity.result()
+    except ActivityError as error:
+        problem = f"{step.words} failed on the lab host: {error.cause}"
+        failed = Cleanup(state="failed", detail=problem, quarantined=True) if step is _RESTORE else None
+        return StepResult(incomplete=problem, cleanup=failed)
+
+
+def _abandon(work: "asyncio.Future[Any]") -> None:
+    work.cancel()
+    work.add_done_callback(lambda _: work.cancelled() or work.exception())

@@ -1,0 +1,32 @@
+"""People's rulings on a run's mismatches."""
+
+from sqlalchemy import Connection
+
+from faultwright.errors import Conflict, listing
+from faultwright.record import Event, Ruling, now
+from faultwright.run_document import Run
+from faultwright.scoring import is_mismatch
+from faultwright.store import runs
+from faultwright.submission import RulingRequest
+
+
+def add(connection: Connection, run: Run, asked: RulingRequest, by: str) -> None:
+    """Where the request names no mismatch, the run must have just one. Earlier rulings stay."""
+    phases = [phase.number for phase in run.phases if phase.mismatches]
+    cases = [case.title for case in (run.scorecard.results if run.scorecard else ()) if is_mismatch(case)]
+    if not (phases or cases):
+        raise Conflict(f"run {run.id} has no mismatch to rule on")
+    known = listing([*(f"phase {number}" for number in phases), *(f"case {title!r}" for title in cases)])
+    phase, case = asked.phase, asked.case
+    if phase is None and case is None:
+        if len(phases) + len(cases) > 1:
+            raise Conflict(f"run {run.id} has several mismatches. Name one: {known}")
+        phase, case = next(iter(phases), None), next(iter(cases), None)
+    if phase not in (None, *phases) or case not in (None, *cases):
+        raise Conflict(f"run {run.id} has no such mismatch. It has: {known}")
+    ruling = Ruling(ruling=asked.ruling, reason=asked.reason, by=by, at=now(), phase=phase, case=case)
+    message = ruling.in_words()
+    runs.find(connection, run.id, lock=True)
+    runs.append(
+        connection, run.id, [Event(key=f"ruling/{ruling.at}", type="ruling", message=message, ruling=ruling)]
+    )

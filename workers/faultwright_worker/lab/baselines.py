@@ -1,0 +1,154 @@
+"""The healthy captures that verdicts are measured against: this run's, or an earlier run's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from faultwright import baseline
+from faultwright.contracts import Healthy
+from faultwright.errors import Unproved
+from faultwright.grading import Verdict
+from faultwright.record import Capture, Comparison, Event
+from faultwright.scenario.arms import Arm
+from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.phases import PlannedPhase
+from faultwright_worker.lab.ledger import Sample
+from faultwright_worker.lab.referee_calls import Judged, flags
+from faultwright_worker.lab.run import LabRun
+
+_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """One set of healthy captures. Each arm judges them once, and the journal keeps its report."""
+
+    run: LabRun
+    name: str
+    healthy: Healthy
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [Sample.of(capture) for capture in self.healthy.captures]
+
+    def judged(self, arm: Arm) -> Judged:
+        run, key = self.run, f"{self.name}/{arm.name}"
+        if key not in run.reports:
+            calls, samples = run.referee(arm), self.samples
+            if digest := self.healthy.reports.get(arm.name) or run.ledger.memos.get(key):
+                found = calls.recall(digest, samples)
+            else:
+                found = calls.judge(samples, samples[-1])
+                run.ledger.write("memo", key=key, value=found.report)
+                evidence = {f"report_{self.name}{suffix(run, arm)}.json": found.report}
+                run.tell(
+                    Event(
+                        key=f"{key}/report", type="output", message="judged the baseline", evidence=evidence
+                    )
+                )
+            baseline.check_usable(found.verdict)
+            run.reports[key] = found
+        return run.reports[key]
+
+    def measure(self, arm: Arm, samples: Sequence[Sample], *, hide: bool) -> tuple[Judged, Verdict]:
+        """What the referee said of these captures, and what counts of it."""
+        healthy = self.judged(arm) if hide else None
+        found = (
+            healthy
+            if healthy and list(samples) == self.samples
+            else self.run.referee(arm).judge(samples, self.samples[-1])
+        )
+        return found, baseline.since(found.verdict, healthy.verdict) if healthy else found.verdict
+
+
+def suffix(run: LabRun, arm: Arm) -> str:
+    """Tells arms apart in the names of evidence."""
+    return f"_arm_{run.plan.arms.index(arm) + 1}" if arm.label else ""
+
+
+def window(run: LabRun, phase: PlannedPhase, last: int) -> list[Sample]:
+    """The captures that the referee is handed, up to number `last`."""
+    return run.ledger.samples[max(0, last - phase.window) : last]
+
+
+def own(run: LabRun) -> Yardstick | None:
+    """While the healthy phase is still going, its first capture stands for it."""
+    phase, samples = run.plan.healthy, run.ledger.samples
+    if phase is None or len(samples) <= phase.captures_before:
+        return None
+    last, name = phase.captures_before + phase.captures, "baseline"
+    if len(samples) < last:
+        last, name = phase.captures_before + 1, "first"
+    captures = [
+        Capture(number=s.number, digest=s.digest, at=s.at, partial=s.partial)
+        for s in window(run, phase, last)
+    ]
+    return Yardstick(run, name, Healthy(captures=captures))
+
+
+def earlier(run: LabRun) -> Yardstick | None:
+    if not (run.earlier and run.earlier.healthy):
+        return None
+    return Yardstick(run, "earlier", Healthy.model_validate_json(run.station.fetch(run.earlier.healthy)))
+
+
+def measure(
+    run: LabRun, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, last: int
+) -> tuple[Judged, Verdict]:
+    samples, hide = window(run, phase, last), run.plan.hides(phase, expected)
+    yardstick = earlier(run) if expected.baseline is not False else None
+    if yardstick:
+        return yardstick.measure(arm, samples, hide=True)
+    if (hide or arm.able.compares) and (yardstick := own(run)):
+        return yardstick.measure(arm, samples, hide=hide or arm.able.compares)
+    found = run.referee(arm).judge(samples, None)
+    return found, found.verdict
+
+
+def is_own_measure(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
+    """Whether the expectation compares captures with themselves, and so can hardly fail."""
+    if phase is not run.plan.healthy or (expected.throughout and phase.captures > 1):
+        return False
+    return (run.plan.hides(phase, expected) or arm.able.compares) and not (
+        run.earlier and run.earlier.healthy
+    )
+
+
+def close_healthy_phase(run: LabRun) -> None:
+    """Keep its captures for later runs, and say what has changed since the earlier one."""
+    tonight = own(run)
+    assert tonight
+    digest = run.station.evidence.put(tonight.healthy.model_dump_json().encode())
+    run.tell(
+        Event(
+            key="healthy",
+            type="output",
+            message="kept the healthy captures",
+            evidence={"healthy.json": digest},
+        )
+    )
+    if not (run.earlier and (before := earlier(run))):
+        return
+    arm = run.plan.arm
+    found, counted = before.measure(arm, tonight.samples, hide=True)
+    if found.verdict.exit_code == 2:
+        raise Unproved(
+            f"the healthy phase could not be compared with run {run.earlier.run}: its capture is partial"
+        )
+    new = [each for each in counted.report.findings if not each.note]
+    gone = baseline.beyond(before.judged(arm).verdict.report.findings, found.verdict.report.findings)
+    fixed = [each for each in gone if not each.note]
+    comparison = Comparison(
+        run=run.earlier.run,
+        facts=run.earlier.facts,
+        new=flags(new, _LISTED),
+        fixed=flags(fixed, _LISTED),
+        new_count=len(new),
+        fixed_count=len(fixed),
+    )
+    message = comparison.in_words()
+    # Naming them keeps them for as long as this run is kept.
+    evidence = {f"earlier/capture_{each.number:03}.json": each.digest for each in before.samples}
+    evidence |= {"earlier/healthy.json": str(run.earlier.healthy), "report_comparison.json": found.report}
+    run.tell(
+        Event(key="comparison", type="compared", message=message, comparison=comparison, evidence=evidence)
+    )

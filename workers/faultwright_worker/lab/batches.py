@@ -1,0 +1,50 @@
+"""Runs a batch of a sweep's cases on a session of its own, which lives for one attempt."""
+
+import os
+
+from faultwright import durable
+from faultwright.contracts import Call, StepResult
+from faultwright.errors import Unavailable, clip, explain
+from faultwright_worker.lab import sweeping
+from faultwright_worker.lab.interruptions import Blocked, Stopped
+from faultwright_worker.lab.run import JournalLost, LabRun
+from faultwright_worker.lab.steps import check_protocol
+
+
+def run_batch(run: LabRun, call: Call) -> StepResult:
+    """Its journal keeps finished cases across a crash.
+
+    Losing it costs only time: the substrate is a throwaway.
+    """
+    while (lock := durable.wait_lock(run.folder.with_suffix(".lock"), 0.2)) is None:
+        if run.stopping.is_set():
+            raise Stopped
+    try:
+        check_protocol(call)
+        if not (run.plan.tier.self_contained or run.recording) or run.job.rig:
+            raise Blocked("a batch needs a throwaway tier")
+        _open(run)
+        sweeping.batch(run, call)
+        if not run.station.shares_evidence:
+            for event in run.events:
+                run.station.send(list(event.evidence.values()))
+        return StepResult(events=run.events)
+    except (Stopped, Unavailable, OSError):
+        raise
+    except Exception as error:
+        return StepResult(events=run.events, incomplete=clip(run.redact.text(explain(error)), 2000))
+    finally:
+        run.tidy()
+        os.close(lock)
+
+
+def _open(run: LabRun) -> None:
+    try:
+        ledger = run.find_ledger(None)
+    except JournalLost:
+        ledger = None
+    if ledger is None:
+        run.open_ledger({})
+    elif not run.recording:
+        run.injector.replay()
+    run.guard()

@@ -1,0 +1,74 @@
+"""Proves that the referee discriminates, on a throwaway substrate, before anything real is injected."""
+
+import tempfile
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from faultwright import grading
+from faultwright.contracts import Call, StepResult
+from faultwright.errors import Refusal, Unproved
+from faultwright.grading import Verdict
+from faultwright.record import Event, Gate, now
+from faultwright.scenario.anchors import PlannedGate
+from faultwright.scenario.expectations import Findings, RefereeExpectation
+from faultwright.substrate import Context, Session
+from faultwright_worker.lab.ledger import Sample
+from faultwright_worker.lab.opening import opening_step
+from faultwright_worker.lab.referee_calls import together
+from faultwright_worker.lab.run import LabRun
+
+
+def gate(run: LabRun, call: Call) -> StepResult:
+    for planned in run.plan.gates or ():
+        with tempfile.TemporaryDirectory(dir=run.folder / "work") as folder:
+            _Trial(run, planned).hold(Path(folder))
+    message = "gate: the referee is silent on the clean anchor and fires on the faulty one"
+    run.tell(Event(key="gate", type="gate", message=message, gate=Gate(state="passed")))
+    return StepResult(next=opening_step(run, call.step.referees))
+
+
+class _Trial:
+    def __init__(self, run: LabRun, planned: PlannedGate) -> None:
+        self._run, self._planned = run, planned
+        self._calls = run.referee(planned.arm)
+        self._samples: list[Sample] = []
+
+    def hold(self, folder: Path) -> None:
+        planned, anchor = self._planned, "clean"
+        try:
+            with closing(planned.tier.session(planned.setup, Context(folder, planned.arm.paths))) as session:
+                self._expect(RefereeExpectation(exit=0), self._verdict(session, 1), "it did not stay silent")
+                anchor = "faulty"
+                names = [session.require(name).name for name in planned.fault.targets()]
+                planned.fault.check(session)
+                before = planned.fault.remember(session)
+                planned.fault.apply(session, before)
+                if planned.fault.landed(session, before) is False:
+                    raise Refusal("its fault does not show on the substrate")
+                verdict = self._verdict(session, planned.captures)
+                verdict = grading.respelt(verdict, names, planned.arm.referee.subject_key)
+                findings = Findings(names=tuple(names)) if names else None
+                self._expect(RefereeExpectation(exit=1, findings=findings), verdict, "it did not fire")
+        except (Unproved, Refusal) as problem:
+            which = f" for {planned.arm.label}" if planned.arm.label else ""
+            reason = self._run.redact.text(f"the gate failed{which} on the known-{anchor} anchor: {problem}")
+            self._run.tell(
+                Event(key="gate", type="gate", message=reason, gate=Gate(state="failed", anchor=anchor))
+            )
+            raise Unproved(reason) from problem
+
+    def _verdict(self, session: Session[Any], captures: int) -> Verdict:
+        samples = self._samples
+        for _ in range(captures):
+            digest, is_partial = self._calls.capture(session.endpoint(len(samples) + 1))
+            samples.append(Sample(len(samples) + 1, digest, now(), is_partial))
+        validations = [partial(self._calls.validate, sample) for sample in samples[-captures:]]
+        return together(
+            partial(self._calls.judge, samples, samples[0]), lambda: [each() for each in validations]
+        ).verdict
+
+    def _expect(self, expected: RefereeExpectation, verdict: Verdict, otherwise: str) -> None:
+        if mismatches := grading.grade(expected, verdict):
+            raise Unproved(f"{otherwise} ({mismatches[0]})")

@@ -1,0 +1,61 @@
+"""Checks that a scenario describes what a stored run did, so that its captures can be graded again."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from faultwright.errors import Unproved, count
+from faultwright.scenario.document import Where
+from faultwright.scenario.phases import PlannedPhase
+from faultwright.scenario.plan import Plan, compile_plan
+from faultwright.scenario.rehearsal import check_names, rehearse
+from faultwright_worker.lab.run import LabRun
+
+_CHOOSES_CASES = {"entities", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}
+
+
+def check_against_recording(run: LabRun) -> None:
+    assert run.recording
+    plan, bundle = run.plan, run.station.bundle(run.recording.manifest)
+    # It is only compared, so what it says of the host reaches nothing.
+    original = compile_plan(bundle.document(), run.station.catalog, partial(bundle.locate, Path("/")))
+
+    def differs(where: Where, how: str) -> Unproved:
+        assert run.recording
+        problem = f"its actions differ from the recording of run {run.recording.run.id}: {how}"
+        return Unproved(str(plan.document.error(where, problem)))
+
+    if (plan.tier.name, plan.scenario.setup) != (original.tier.name, original.scenario.setup):
+        raise differs(("setup",), "the substrate or its setup is another")
+    if _sweep(plan) != _sweep(original):
+        raise differs(("sweep",), "the sweep has other cases")
+    if len(plan.phases) != len(original.phases):
+        raise differs(("phases",), f"it has {count(len(original.phases), 'phase')}")
+    for ours, theirs in zip(plan.phases, original.phases, strict=True):
+        if _action(ours) != _action(theirs):
+            raise differs(
+                (*ours.where, "action"),
+                f"there it is {theirs.action.describe() if theirs.action else 'none'}",
+            )
+        if ours.captures != theirs.captures:
+            raise differs((*ours.where, "captures"), f"there it has {count(theirs.captures, 'capture')}")
+    if plan.tier.self_contained:
+        rehearse(plan)
+    else:
+        # With the rig away, the names that are known to be real are those that were checked against it.
+        expected = (name for phase in original.phases if phase.expect for _, name in phase.expect.subjects())
+        acted = (
+            name
+            for phase in original.phases
+            for f in phase.faults()
+            for name in (*f.targets(), *f.introduces())
+        )
+        check_names(plan, {*expected, *acted})
+
+
+def _action(phase: PlannedPhase) -> tuple[str, str] | None:
+    return (phase.action.verb, phase.action.model_dump_json()) if phase.action else None
+
+
+def _sweep(plan: Plan) -> dict[str, Any] | None:
+    return plan.scenario.sweep.model_dump(include=_CHOOSES_CASES) if plan.scenario.sweep else None
