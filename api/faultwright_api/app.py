@@ -6,8 +6,8 @@ from fastapi import APIRouter, FastAPI, Request
 
 from faultwright import __version__
 from faultwright.desk import Desk
-from faultwright_api import description, hosts, problems, rigs, runs
-from faultwright_api.limits import BodyLimit
+from faultwright_api import administration, description, hosts, problems, rigs, runs
+from faultwright_api.limits import BodyLimit, RateLimit
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
@@ -30,7 +30,7 @@ def ready(request: Request) -> dict[str, str]:
     return {"status": "ok"}
 
 
-def create_app(desk: Desk, admin_token: str | None) -> FastAPI:
+def create_app(desk: Desk, admin_token: str | None, rate_limit: int) -> FastAPI:
     # The interactive documentation pages would load their scripts from the internet.
     app = FastAPI(
         title="Faultwright",
@@ -41,10 +41,13 @@ def create_app(desk: Desk, admin_token: str | None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.desk, app.state.admin_token = desk, admin_token
+    app.state.rate = RateLimit(rate_limit)
     app.add_middleware(BodyLimit)
     problems.install(app)
-    for router in (runs.router, rigs.router, hosts.router):
-        app.include_router(router, prefix="/v1", responses=problems.documented(401, 403, 404, 413, 422, 503))
+    for router in (runs.router, rigs.router, hosts.router, administration.router):
+        app.include_router(
+            router, prefix="/v1", responses=problems.documented(400, 401, 403, 404, 409, 413, 422, 429, 503)
+        )
     app.include_router(health)
     generate = app.openapi
     app.openapi = cache(lambda: description.complete(generate(), desk.catalog))  # type: ignore[method-assign]

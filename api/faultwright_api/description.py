@@ -6,14 +6,15 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
+from faultwright.administration import ScheduleRequest
 from faultwright.catalog import Catalog
-from faultwright.submission import Submission
 from faultwright_api.problems import Problem
 
 
 def complete(document: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
     _, schemas = models_json_schema(
-        [(Submission, "validation"), (Problem, "serialization")], ref_template="#/components/schemas/{model}"
+        [(ScheduleRequest, "validation"), (Problem, "serialization")],
+        ref_template="#/components/schemas/{model}",
     )
     document["components"]["schemas"].update(schemas["$defs"])
     body = document["paths"]["/v1/runs"]["post"]["requestBody"]["content"]["application/json"]

@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Request, Response
 from pydantic import BaseModel, Field, StringConstraints
 from starlette.concurrency import run_in_threadpool
 
 from faultwright.contracts import Host, Offer, Welcome
 from faultwright.errors import FaultwrightError
 from faultwright.evidence import DIGEST, digest_of
-from faultwright_api import problems
-from faultwright_api.access import Caller
+from faultwright_api.access import Viewer, Who, Worker
 
 router = APIRouter(tags=["hosts"])
 
@@ -26,32 +25,38 @@ class Digests(BaseModel):
 
 
 @router.get("/hosts")
-def list_hosts(desk: Caller) -> HostList:
+def list_hosts(desk: Viewer) -> HostList:
     return HostList(hosts=desk.hosts())
 
 
-@router.put("/hosts/{host}", responses=problems.documented(409))
+@router.put("/hosts/{host}")
 def register_host(
-    desk: Caller, host: Annotated[str, Path(pattern=r"^[\w.-]{1,100}$")], offer: Offer
+    desk: Worker, who: Who, host: Annotated[str, Path(pattern=r"^[\w.-]{1,100}$")], offer: Offer
 ) -> Welcome:
     """A worker says what it can do. It repeats this every few seconds, as its sign of life."""
+    if who.host not in (None, host):
+        raise HTTPException(
+            403, f"the token {who.name!r} speaks for the host {who.host!r}, and not for {host!r}"
+        )
     return desk.register(host, offer)
 
 
 @router.post("/evidence/missing")
-def find_missing_evidence(desk: Caller, asked: Digests) -> Digests:
+def find_missing_evidence(desk: Worker, asked: Digests) -> Digests:
     """Which of these the service does not have."""
     return Digests(digests=desk.missing(asked.digests))
 
 
 @router.get("/evidence/{digest}", response_class=Response, responses={200: _BYTES})
-def download_evidence(desk: Caller, digest: str) -> Response:
+def download_evidence(desk: Worker, who: Who, digest: str) -> Response:
     """A worker fetches a run's scenario and files."""
+    if who.host and not desk.needed_by(who.host, digest):
+        raise HTTPException(403, f"no live run of the host {who.host!r} has this evidence")
     return Response(desk.download(digest), media_type="application/octet-stream")
 
 
 @router.put("/evidence/{digest}", status_code=204, openapi_extra={"requestBody": _BYTES})
-async def upload_evidence(desk: Caller, digest: str, request: Request) -> None:
+async def upload_evidence(desk: Worker, digest: str, request: Request) -> None:
     """A worker sends a capture or a report."""
     data = await request.body()
     if await run_in_threadpool(digest_of, data) != digest:

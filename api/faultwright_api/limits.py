@@ -1,4 +1,7 @@
-"""Refuses a request body that is too large before it has been read."""
+"""Refuses, before reading it, a request that is too large or one too many."""
+
+import math
+import time
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -7,6 +10,23 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 SUBMISSION_BYTES = 32 << 20
 EVIDENCE_BYTES = 256 << 20
 OTHER_BYTES = 1 << 20
+
+
+class RateLimit:
+    """A bucket for each token, which holds a minute's requests and fills at that rate."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._most = per_minute
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def spend(self, token: str) -> None:
+        now, per_second = time.monotonic(), self._most / 60
+        left, at = self._buckets.get(token, (self._most, now))
+        left = min(self._most, left + (now - at) * per_second)
+        if left < 1:
+            problem = f"the token {token!r} is over its limit of {self._most} changes a minute"
+            raise HTTPException(429, problem, {"Retry-After": str(math.ceil((1 - left) / per_second))})
+        self._buckets[token] = left - 1, now
 
 
 class BodyLimit:
@@ -36,7 +56,7 @@ class BodyLimit:
 
 def _limit(scope: Scope) -> int:
     """The routes with large limits read their bodies only after they have checked the token."""
-    if scope["path"] == "/v1/runs":
+    if scope["path"] in ("/v1/runs", "/v1/schedules"):
         return SUBMISSION_BYTES
     return (
         EVIDENCE_BYTES

@@ -5,8 +5,7 @@ from pydantic import BaseModel, Field
 
 from faultwright.contracts import Hold, Rig
 from faultwright.submission import Line, Request, Word
-from faultwright_api import problems
-from faultwright_api.access import Caller
+from faultwright_api.access import Operator, Viewer
 
 router = APIRouter(prefix="/rigs", tags=["rigs"])
 
@@ -25,28 +24,28 @@ class HoldRequest(Request):
 
 
 @router.get("")
-def list_rigs(desk: Caller) -> RigList:
+def list_rigs(desk: Viewer) -> RigList:
     return RigList(rigs=desk.rigs())
 
 
 @router.post("/{rig}/quarantine")
-def quarantine_rig(desk: Caller, rig: str, body: QuarantineRequest | None = None) -> Rig:
+def quarantine_rig(desk: Operator, rig: str, body: QuarantineRequest | None = None) -> Rig:
     """No further run starts on the rig. One that has it goes on."""
     return desk.quarantine(rig, (body or QuarantineRequest()).reason)
 
 
-@router.post("/{rig}/release", responses=problems.documented(409))
-def release_rig(desk: Caller, rig: str) -> Rig:
+@router.post("/{rig}/release")
+def release_rig(desk: Operator, rig: str) -> Rig:
     """Lift the rig's quarantine and any hold."""
     return desk.release(rig)
 
 
-@router.post("/{rig}/hold", responses=problems.documented(409))
-def hold_rig(desk: Caller, rig: str, body: HoldRequest) -> Hold:
+@router.post("/{rig}/hold")
+def hold_rig(desk: Operator, rig: str, body: HoldRequest) -> Hold:
     """Keep the rig for runs that name this hold. Renew it until it is `granted`, and while it is needed."""
     return desk.hold(rig, body.seconds, body.id)
 
 
 @router.delete("/{rig}/hold/{hold}", status_code=204)
-def end_hold(desk: Caller, rig: str, hold: str) -> None:
+def end_hold(desk: Operator, rig: str, hold: str) -> None:
     desk.end_hold(rig, hold)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
@@ -13,8 +13,8 @@ from faultwright.backend import stored_bundle
 from faultwright.record import Answer
 from faultwright.reports import junit
 from faultwright.run_document import Run, RunPage
-from faultwright_api import problems, submissions
-from faultwright_api.access import Caller
+from faultwright_api import submissions
+from faultwright_api.access import Operator, Submitter, Viewer, Who, acts_as
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -28,7 +28,7 @@ class DecisionRequest(submission.Request):
     """The `key` of the question that was read. If the run has moved on to another, the answer is refused."""
 
 
-def _whole_id(desk: Caller, run: str) -> str:
+def _whole_id(desk: Viewer, run: str) -> str:
     return desk.summary(run).id
 
 
@@ -37,7 +37,7 @@ RunId = Annotated[str, Depends(_whole_id)]
 
 @router.post("", status_code=202, openapi_extra={"requestBody": submissions.REQUEST_BODY})
 async def submit_run(
-    desk: Caller,
+    desk: Submitter,
     request: Request,
     response: Response,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
@@ -45,19 +45,19 @@ async def submit_run(
     """Start a run. A repeat with the same `Idempotency-Key` gives the first run."""
     bundle, options = await submissions.read(request)
     key = idempotency_key and idempotency_key.removeprefix('"').removesuffix('"')
-    run = await run_in_threadpool(desk.submit, bundle, options, key or None)
+    run = await run_in_threadpool(desk.submit, bundle, options, key or None, request.headers)
     response.headers["location"] = f"/v1/runs/{run.id}"
     return run
 
 
 @router.get("")
-def list_runs(desk: Caller, wanted: Annotated[submission.RunFilter, Query()]) -> RunPage:
+def list_runs(desk: Viewer, wanted: Annotated[submission.RunFilter, Query()]) -> RunPage:
     """Newest first."""
     return desk.runs(wanted)
 
 
-@router.get("/{run}", responses=problems.documented(409))
-async def get_run(desk: Caller, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0) -> Run:
+@router.get("/{run}")
+async def get_run(desk: Viewer, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0) -> Run:
     """With `wait`, the answer comes once the run has finished, or after that many seconds."""
     if wait:
         run = (await run_in_threadpool(desk.summary, run)).id
@@ -72,7 +72,7 @@ async def get_run(desk: Caller, run: str, wait: Annotated[float, Query(ge=0, le=
 
 @router.get("/{run}/events", response_class=EventSourceResponse)
 async def follow_run(
-    desk: Caller, id: RunId, last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0
+    desk: Viewer, id: RunId, last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events from the run's start, or after `Last-Event-ID`. The stream ends with the run."""
     after, ended = last_event_id, False
@@ -90,7 +90,7 @@ async def follow_run(
 @router.get(
     "/{run}/report.xml", response_class=Response, responses={200: {"content": {"application/xml": {}}}}
 )
-def get_junit_report(desk: Caller, run: str) -> Response:
+def get_junit_report(desk: Viewer, run: str) -> Response:
     """JUnit XML. A run that has not finished is reported as an error."""
     return Response(junit.render([desk.run(run)]), media_type="application/xml")
 
@@ -100,7 +100,7 @@ def get_junit_report(desk: Caller, run: str) -> Response:
     response_class=Response,
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
-def get_evidence(desk: Caller, run: str, digest: str) -> Response:
+def get_evidence(desk: Viewer, run: str, digest: str) -> Response:
     """One of the files in the run's `evidence`, by its SHA-256."""
     data = desk.evidence(run, digest.removeprefix("sha256:"))
     return Response(
@@ -109,19 +109,21 @@ def get_evidence(desk: Caller, run: str, digest: str) -> Response:
 
 
 @router.post("/{run}/cancel", status_code=202)
-def cancel_run(desk: Caller, run: str) -> Run:
+def cancel_run(desk: Submitter, who: Who, run: str) -> Run:
     """The run restores its substrate and ends `incomplete`. One that has finished stays as it is."""
+    if not acts_as(who, "operator") and desk.summary(run).submitted_by != who.name:
+        raise HTTPException(403, "a submitter may cancel only its own runs. This needs the role operator")
     return desk.cancel(run)
 
 
-@router.post("/{run}/decision", responses=problems.documented(409))
-def decide_run(desk: Caller, run: str, body: DecisionRequest) -> Run:
+@router.post("/{run}/decision")
+def decide_run(desk: Operator, run: str, body: DecisionRequest) -> Run:
     """Answer a waiting run's `question`."""
     return desk.decide(run, body.decision, body.note, body.question)
 
 
-@router.post("/{run}/rejudge", status_code=202, responses=problems.documented(409))
-def rejudge_run(desk: Caller, run: str) -> Run:
+@router.post("/{run}/rejudge", status_code=202)
+def rejudge_run(desk: Submitter, run: str) -> Run:
     """Grade the run's captures again, as a new run.
 
     To edit the scenario, POST it to `/v1/runs` with `rejudge`.
@@ -132,7 +134,7 @@ def rejudge_run(desk: Caller, run: str) -> Run:
     )
 
 
-@router.post("/{run}/rulings", responses=problems.documented(409))
-def adjudicate_run(desk: Caller, run: str, body: submission.RulingRequest) -> Run:
+@router.post("/{run}/rulings")
+def adjudicate_run(desk: Operator, run: str, body: submission.RulingRequest) -> Run:
     """Record a person's ruling on a mismatch. The run's outcome never changes."""
     return desk.adjudicate(run, body)

@@ -2,10 +2,10 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -14,6 +14,8 @@ from faultwright.scenario.bundle import MAX_FILES, Bundle
 from faultwright.submission import RunOptions, Submission
 from faultwright_api.limits import SUBMISSION_BYTES
 from faultwright_api.problems import in_words
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _FILE_NAME = re.compile(rb"[^\n:{]+\.\w+")
 _FORM = {
@@ -28,13 +30,22 @@ _FORM = {
         "priority": {"type": "integer"},
     },
 }
-REQUEST_BODY = {
-    "required": True,
-    "content": {
-        "application/json": {"schema": {"$ref": "#/components/schemas/Submission"}},
-        "multipart/form-data": {"schema": _FORM},
-    },
-}
+
+
+def json_body(model: type[BaseModel], **others: Any) -> dict[str, Any]:
+    """For the API's description. Routes read large bodies themselves, once the token has been checked."""
+    schema = {"$ref": f"#/components/schemas/{model.__name__}"}
+    return {"required": True, "content": {"application/json": {"schema": schema}, **others}}
+
+
+REQUEST_BODY = json_body(Submission, **{"multipart/form-data": {"schema": _FORM}})
+
+
+def parse(model: type[ModelT], body: bytes) -> ModelT:
+    try:
+        return model.model_validate(_json("the body", body))
+    except ValidationError as error:
+        raise FaultwrightError(in_words(error.errors())) from None
 
 
 async def read(request: Request) -> tuple[Bundle, RunOptions]:
@@ -47,7 +58,7 @@ async def read(request: Request) -> tuple[Bundle, RunOptions]:
 
 
 def _from_json(body: bytes) -> tuple[Bundle, RunOptions]:
-    submission = Submission.model_validate(_json("the body", body))
+    submission = parse(Submission, body)
     return submission.bundle(), submission.options()
 
 

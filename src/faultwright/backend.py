@@ -1,6 +1,7 @@
 """What the command line and a lab host ask of a service. A `Desk` answers directly, a `Client` over HTTP."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Protocol
 
 from faultwright.contracts import Hold, Host, Manifest, Offer, Rig, Welcome
@@ -46,5 +47,4 @@ def stored_bundle(backend: Backend, run: Run) -> Bundle:
     if MANIFEST not in run.evidence:
         raise Conflict(f"run {run.id} has no captures, so it cannot be rejudged")
     manifest = Manifest.model_validate_json(backend.evidence(run.id, run.evidence[MANIFEST]))
-    files = {name: backend.evidence(run.id, digest) for name, digest in manifest.files.items()}
-    return Bundle(manifest.scenario, files, manifest.label)
+    return manifest.bundle(partial(backend.evidence, run.id))

@@ -16,7 +16,7 @@ from faultwright.actions import Inject, Manual, Undo
 from faultwright.errors import FaultwrightError, UnknownName, explain, suggest
 from faultwright.memory import MEMORY
 from faultwright.verbs import Disable, Drive, Fail, Remove, Set
-from faultwright.vertical import Referee, Tier, Verb, Vertical
+from faultwright.vertical import Referee, Session, Tier, Verb, Vertical
 
 ENTRY_POINTS = "faultwright.verticals"
 CORE = Vertical(
@@ -142,6 +142,13 @@ def _check_shape(source: str, vertical: Vertical) -> None:
             if not (isinstance(referee, Referee) and referee.modes)
         ),
     ]
+    for verb in () if wrong else vertical.verbs:
+        try:
+            issubclass(Session, verb.needs)
+        except TypeError as error:
+            wrong.append(
+                f"the `needs` of {verb.verb!r} must be a class, or a runtime protocol of methods ({error})"
+            )
     if wrong:
         raise PluginError(f"{source} could not be loaded: {wrong[0]}")
 

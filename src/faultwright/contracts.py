@@ -1,21 +1,27 @@
 """What the workflow, the control worker and the lab hosts say to each other. It only ever gains fields."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
+from faultwright.evidence import digest_of
 from faultwright.record import Capture, Case, Cleanup, Decision, Event, Outcome, Question, Stimulus, Wire
 from faultwright.run_document import Run
+from faultwright.scenario.bundle import Bundle
 
 PROTOCOL = 1
 """Raised when a host of an earlier release could misread a job. Such a host refuses it untouched."""
 
-CONTROL_QUEUE = "faultwright-control"
+
+def control_queue(database: str) -> str:
+    """Queues carry the database's id, so that several services can share a Temporal namespace."""
+    return f"faultwright-{database}"
 
 
-def lab_queue(host: str) -> str:
-    return f"faultwright-lab-{host}"
+def lab_queue(database: str, host: str) -> str:
+    return f"faultwright-{database}-lab-{host}"
 
 
 class Manifest(Wire):
@@ -25,6 +31,17 @@ class Manifest(Wire):
     scenario: str
     label: str
     files: dict[str, str]
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        files = {name: digest_of(data) for name, data in sorted(bundle.files.items())}
+        return cls(scenario=bundle.scenario, label=bundle.label, files=files)
+
+    def encoded(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    def bundle(self, fetch: Callable[[str], bytes]) -> Bundle:
+        return Bundle(self.scenario, {name: fetch(digest) for name, digest in self.files.items()}, self.label)
 
 
 class Earlier(Wire):
@@ -189,7 +206,7 @@ class RigOffer(Wire):
     tiers: list[str]
     tags: list[str] = []
     equipment: list[str]
-    epoch: int = 0
+    epoch: int = Field(0, ge=0, lt=2**62)
 
 
 class Offer(Wire):
@@ -205,8 +222,8 @@ class Offer(Wire):
     verbs: list[str]
     referees: list[str]
     rigs: list[RigOffer] = []
-    slots: int
-    cores: int = 1
+    slots: int = Field(ge=1, le=10_000)
+    cores: int = Field(1, ge=1, le=10_000)
 
 
 class Welcome(Wire):
@@ -215,6 +232,8 @@ class Welcome(Wire):
     database: str
     temporal_address: str | None = None
     temporal_namespace: str = "default"
+    payload_key: str | None = None
+    """The id of the key with which the service encrypts what it sends through Temporal."""
     cleared: dict[str, int] = {}
     workflows: list[str] = []
     """Those of the live runs on this host."""

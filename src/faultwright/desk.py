@@ -4,10 +4,13 @@ It never talks to Temporal. It stores what was asked and rings for the reconcile
 answered is never lost, whatever is down at the time.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+from sqlalchemy import Connection
 
 from faultwright.backend import MANIFEST
 from faultwright.bell import WORK, Bell
@@ -15,7 +18,7 @@ from faultwright.catalog import Catalog
 from faultwright.contracts import Ending, Hold, Host, Manifest, Offer, Recording, Rig, Welcome
 from faultwright.destinations import Destinations
 from faultwright.errors import Conflict, FaultwrightError, NotFound
-from faultwright.evidence import Evidence, digest_of
+from faultwright.evidence import Store, checked, digest_of
 from faultwright.intake import Intake, examine
 from faultwright.record import Answer, Cleanup, Event, now
 from faultwright.run_document import Links, Run, RunPage, RunSummary, fold
@@ -24,6 +27,10 @@ from faultwright.store import baselines, hosts, lifecycle, rigs, rulings, runs, 
 from faultwright.store.database import Database
 from faultwright.store.runs import RunRow
 from faultwright.submission import RulingRequest, RunFilter, RunOptions
+from faultwright.telemetry import Telemetry, Trace
+
+if TYPE_CHECKING:
+    from faultwright.ciphers import Cipher
 
 SERVICE = "service"
 """The owner of a service's runs. Each local `run` command is an owner of its own."""
@@ -32,7 +39,7 @@ SERVICE = "service"
 @dataclass(frozen=True)
 class Desk:
     database: Database
-    store: Evidence
+    store: Store
     catalog: Catalog
     owner: str = SERVICE
     caller: str = "nobody"
@@ -43,6 +50,11 @@ class Desk:
     bell: Bell = field(default_factory=Bell)
     interrupted: Callable[[str], bool] = lambda owner: False
     """Whether an owner's process has died."""
+    telemetry: Telemetry = field(default_factory=Telemetry)
+    webhook_secrets: Sequence[str] = ()
+    """What a `callback_url`'s webhooks are signed with."""
+    cipher: "Cipher | None" = None
+    payload_key: str | None = None
     temporal_address: str | None = None
     temporal_namespace: str = "default"
     temporal_ui: str | None = None
@@ -50,17 +62,48 @@ class Desk:
     def serving(self, caller: str) -> Self:
         return replace(self, caller=caller)
 
-    def submit(self, bundle: Bundle, options: RunOptions, idempotency_key: str | None = None) -> Run:
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction, after which those who follow its runs are told what it added."""
+        news: dict[str, list[Event]] = {}
+        with self.database.write() as connection:
+            connection.info[runs.NEWS] = news
+            try:
+                yield connection
+            finally:
+                if not connection.invalidated:
+                    del connection.info[runs.NEWS]
+            rows = [runs.find(connection, run) for run in news]
+        for row in rows:
+            self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), news[row.id])
+        self.bell.ring(*news)
+
+    def examine(self, bundle: Bundle, options: RunOptions) -> Intake:
+        """Raises for a submission that would be refused."""
+        if options.callback_url:
+            self.destinations.check(options.callback_url)
+            if not self.webhook_secrets:
+                raise FaultwrightError(
+                    "callback_url: this service has no FAULTWRIGHT_WEBHOOK_SECRET to sign with"
+                )
+        with self.database.read() as connection:
+            offers = [host.offer for host in hosts.known(connection, self.owner)]
+        return examine(bundle, options, self.catalog, offers, trusted=self.owner != SERVICE)
+
+    def submit(
+        self,
+        bundle: Bundle,
+        options: RunOptions,
+        idempotency_key: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Run:
         """Nothing is stored for a submission that is refused."""
-        manifest = _manifest(bundle)
+        began, manifest = now(), Manifest.of(bundle).encoded()
         fingerprint = digest_of(manifest + options.model_dump_json(exclude_defaults=True).encode())
         with self.database.read() as connection:
             row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
-            offers = [host.offer for host in hosts.known(connection, self.owner)]
         if row is None:
-            if options.callback_url:
-                self.destinations.check(options.callback_url)
-            intake = examine(bundle, options, self.catalog, offers, trusted=self.owner != SERVICE)
+            intake, trace = self.examine(bundle, options), self.telemetry.begin(headers or {})
             earlier = self._earlier_runs(intake, options)
             evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
             evidence[MANIFEST] = self.store.put(manifest)
@@ -69,6 +112,7 @@ class Desk:
                 "manifest": evidence[MANIFEST],
                 "idempotency_key": idempotency_key,
                 "fingerprint": fingerprint,
+                "trace": trace.model_dump() if trace else None,
             }
             with self.database.write() as connection:
                 row = runs.add(connection, earlier.digests, **values)
@@ -76,6 +120,8 @@ class Desk:
                     queued = Event(key="queued", type="submitted", message="submitted", evidence=evidence)
                     runs.append(connection, row.id, [queued])
             self.bell.ring(WORK)
+            if row.id == values["id"]:
+                self.telemetry.submitted(runs.summary(row), trace, began)
         if row.fingerprint != fingerprint:
             raise FaultwrightError(
                 f"this Idempotency-Key was used for another request, which made run {row.id}"
@@ -109,9 +155,8 @@ class Desk:
 
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
         found = self.run(run)
-        with self.database.write() as connection:
+        with self.writing() as connection:
             rulings.add(connection, found, ruling, self.caller)
-        self.bell.ring(found.id)
         return self.run(found.id)
 
     def refuse(self, name: str, reason: str, options: RunOptions) -> Run:
@@ -120,7 +165,7 @@ class Desk:
         ending = Ending(
             run=values["id"], outcome="incomplete", reason=reason, cleanup=Cleanup(state="not_needed")
         )
-        with self.database.write() as connection:
+        with self.writing() as connection:
             runs.add(connection, [], **values)
             lifecycle.finish(connection, ending)
         return self.run(ending.run)
@@ -205,7 +250,7 @@ class Desk:
                     wait()
 
     def evidence(self, run: str, digest: str) -> bytes:
-        self.store.path(digest)
+        checked(digest)
         with self.database.read() as connection:
             row = runs.find(connection, run)
             if not runs.refers(connection, row.id, digest):
@@ -214,20 +259,22 @@ class Desk:
 
     def locate(self, run: str, digest: str) -> str:
         """Where a person finds the evidence."""
-        return str(self.store.path(digest))
+        return self.store.where(digest)
 
     def cancel(self, run: str) -> Run:
         """A run that has finished stays as it is."""
-        with self.database.write() as connection:
+        with self.writing() as connection:
             row = runs.find(connection, run, lock=True)
+            if row.state != "finished" and not row.stop:
+                runs.change(connection, row.id, cancelled_by=self.caller)
             lifecycle.stop(connection, row, f"cancelled by {self.caller}")
-        self.bell.ring(WORK, row.id)
+        self.bell.ring(WORK)
         return self.run(row.id)
 
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
-        with self.database.write() as connection:
+        with self.writing() as connection:
             run = lifecycle.decide(connection, run, answer, self.caller, note, about)
-        self.bell.ring(WORK, run)
+        self.bell.ring(WORK)
         return self.run(run)
 
     def hosts(self) -> list[Host]:
@@ -240,7 +287,7 @@ class Desk:
 
     def quarantine(self, rig: str, reason: str) -> Rig:
         with self.database.write() as connection:
-            rigs.quarantine(connection, rig, f"by {self.caller}: {reason}", self.owner)
+            rigs.quarantine(connection, rig, f"by {self.caller}: {reason}")
         return self._changed(rig)
 
     def release(self, rig: str) -> Rig:
@@ -271,15 +318,20 @@ class Desk:
             database=database,
             temporal_address=self.temporal_address,
             temporal_namespace=self.temporal_namespace,
+            payload_key=self.payload_key,
             cleared=cleared,
             workflows=live,
         )
+
+    def needed_by(self, host: str, digest: str) -> bool:
+        with self.database.read() as connection:
+            return runs.needed_by(connection, host, digest)
 
     def download(self, digest: str) -> bytes:
         return self.store.get(digest)
 
     def missing(self, digests: Sequence[str]) -> list[str]:
-        return [digest for digest in digests if not self.store.path(digest).exists()]
+        return self.store.missing(digests)
 
     def upload(self, data: bytes) -> None:
         self.store.put(data)
@@ -289,8 +341,3 @@ class Desk:
 class _Ties:
     columns: dict[str, Any]
     digests: list[str]
-
-
-def _manifest(bundle: Bundle) -> bytes:
-    files = {name: digest_of(data) for name, data in sorted(bundle.files.items())}
-    return Manifest(scenario=bundle.scenario, label=bundle.label, files=files).model_dump_json().encode()

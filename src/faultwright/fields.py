@@ -78,7 +78,7 @@ def _number(raw: Any) -> Any:
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?"
-_LONGEST = 366 * _UNITS["d"]
+_LONGEST = 3660 * _UNITS["d"]
 
 
 def parse_duration(raw: object) -> float:
@@ -91,7 +91,7 @@ def parse_duration(raw: object) -> float:
     else:
         raise ValueError(f"{text[:40]!r} is not a duration. Write it like 500ms, 30s, 5m, 1h30m or 2d")
     if seconds > _LONGEST:
-        raise ValueError(f"{text[:40]!r} is more than a year")
+        raise ValueError(f"{text[:40]!r} is more than ten years")
     return seconds
 
 

@@ -108,6 +108,7 @@ class Judgement(Wire):
     declared: int | None = None
     matched: int | None = None
     report: str
+    at: datetime | None = None
     arm: str | None = None
     hidden: int = 0
     held: bool | None = None

@@ -55,6 +55,7 @@ class RunSummary(Wire):
     priority: int = 0
     labels: dict[str, str] = {}
     submitted_by: str | None = None
+    cancelled_by: str | None = None
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None

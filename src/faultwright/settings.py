@@ -4,7 +4,7 @@ import base64
 import binascii
 import os
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from platformdirs import user_state_path
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
@@ -14,6 +14,11 @@ from faultwright.errors import FaultwrightError, explain, suggest
 from faultwright.fields import Duration
 from faultwright.scenario.document import first_problem
 from faultwright.settings_file import PREFIX, settings_file
+
+if TYPE_CHECKING:
+    from faultwright.ciphers import Cipher
+
+_SHORTEST_KEY = 32
 
 Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]  # noqa: PTH111
 
@@ -26,27 +31,51 @@ class Settings(BaseSettings):
     plugins: str = ""
     temporal_bin: Path | None = None
     temporal_address: str | None = None
+    temporal_namespace: str | None = None
+    temporal_ui: str | None = None
+    temporal_api_key: SecretStr | None = None
+    temporal_tls: bool | None = None
+    temporal_tls_ca: Path | None = None
+    temporal_tls_cert: Path | None = None
+    temporal_tls_key: Path | None = None
+    temporal_tls_server_name: str | None = None
+    payload_key: SecretStr | None = None
     database_url: SecretStr | None = None
     admin_token: SecretStr | None = None
+    secret_key: SecretStr | None = None
     server: str | None = None
     token: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     webhook_allow: str = ""
+    rate_limit: Annotated[int, Field(ge=1)] = 1200
+    retention: Annotated[Duration, Field(ge=1)] | None = None
+    log_format: Literal["json", "text"] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
     referee_timeout: Duration | None = None
-    host_timeout: Duration = 600
+    host_timeout: Duration = 120
+    rig_host_timeout: Duration = 1800
     slots: Annotated[int, Field(ge=1, le=1000)] = Field(default_factory=lambda: 8 * (os.cpu_count() or 1))
 
     @field_validator("webhook_secret")
     @classmethod
-    def _standard_secret(cls, secret: SecretStr | None) -> SecretStr | None:
-        if secret is not None:
+    def _standard_secrets(cls, given: SecretStr | None) -> SecretStr | None:
+        for secret in _listed(given):
             try:
-                key = base64.b64decode(secret.get_secret_value().removeprefix("whsec_"), validate=True)
+                key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
             except (binascii.Error, ValueError):
                 key = b""
             if not key:
                 raise ValueError("it must be base64. Make one with: echo whsec_$(openssl rand -base64 32)")
-        return secret
+        return given
+
+    @field_validator("payload_key", "secret_key")
+    @classmethod
+    def _long_keys(cls, given: SecretStr | None) -> SecretStr | None:
+        if given and min(map(len, _listed(given)), default=0) < _SHORTEST_KEY:
+            raise ValueError(
+                f"a key needs {_SHORTEST_KEY} characters or more. Make one with: openssl rand -base64 32"
+            )
+        return given
 
     @classmethod
     def load(cls) -> Self:
@@ -68,3 +97,23 @@ class Settings(BaseSettings):
         if self.database_url:
             return self.database_url.get_secret_value()
         return f"sqlite:///{self.home / 'faultwright.db'}"
+
+    @property
+    def webhook_secrets(self) -> list[str]:
+        """Webhooks are signed with each, which is how one is replaced."""
+        return _listed(self.webhook_secret)
+
+    def secrets(self) -> list[str]:
+        """Every secret among the settings, to be kept out of what is recorded."""
+        return [each for _, value in self if isinstance(value, SecretStr) for each in _listed(value)]
+
+    def cipher(self, name: Literal["payload_key", "secret_key"]) -> "Cipher | None":
+        if not (keys := _listed(getattr(self, name))):
+            return None
+        from faultwright.ciphers import Cipher
+
+        return Cipher(PREFIX + name.upper(), keys)
+
+
+def _listed(secret: SecretStr | None) -> list[str]:
+    return secret.get_secret_value().replace(",", " ").split() if secret else []

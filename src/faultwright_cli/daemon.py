@@ -1,14 +1,19 @@
 """What the commands that keep running have in common."""
 
 import asyncio
+import logging
 import os
 import signal
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from faultwright import durable
-from faultwright.errors import FaultwrightError
-from faultwright_cli import terminal
+from faultwright.errors import FaultwrightError, Unavailable
+
+_log = logging.getLogger("faultwright")
+T = TypeVar("T")
 
 
 def claim_folder(folder: Path, what: str) -> int:
@@ -27,7 +32,7 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         def signalled() -> None:
             if stop.is_set():
                 os._exit(2)
-            terminal.err("Stopping, once the steps in hand have finished. Runs go on at the next start")
+            _log.info("Stopping, once the steps in hand have finished. Runs go on at the next start")
             stop.set()
 
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -41,3 +46,18 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         raise error from None
+
+
+async def patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T | None:
+    """The parts of a lab may boot in any order. None if we are stopped meanwhile."""
+    said = False
+    while not stop.is_set():
+        try:
+            return await attempt()
+        except Unavailable as error:
+            if not said:
+                _log.warning("%s. Waiting for it", error)
+            said = True
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), 0.5)
+    return None

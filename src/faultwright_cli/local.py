@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from faultwright import durable
+from faultwright import durable, telemetry
 from faultwright.catalog import Catalog
 from faultwright.errors import FaultwrightError
 from faultwright.reaper import Reaper
@@ -18,6 +18,7 @@ from faultwright.record import Wire
 from faultwright.settings import Settings
 from faultwright_cli import wiring
 from faultwright_cli.temporal_binary import find_temporal
+from faultwright_cli.temporal_pin import pin
 from faultwright_cli.temporal_server import TemporalServer
 
 if TYPE_CHECKING:
@@ -61,15 +62,23 @@ class LocalStack:
         wiring.make_home(settings)
         if (lock := durable.wait_lock(self._folder / "lock", 5)) is None:
             raise FaultwrightError(f"another process is already running what is in {self._folder}")
+        # Only a stack that has live runs leaves its folder behind.
+        binary = pin(self._folder, binary, lambda: True)
         self._lock, self._reaper = lock, Reaper()
         self._server = TemporalServer(binary, self._folder, self._reaper, keep_fds=[lock])
         try:
             self._server.start()
             durable.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
             attended = sys.stdin is not None and sys.stdin.isatty()
-            self.desk = wiring.open_desk(settings, self._catalog, owner=self._owner, attended=attended)
-            fields: dict[str, Any] = {"local": True, "shares_evidence": True, "base": self._invocation.folder}
-            parts = (self._catalog, self._inventory, self.desk, self._reaper)
+            self.desk = wiring.open_desk(
+                settings,
+                self._catalog,
+                owner=self._owner,
+                attended=attended,
+                telemetry=telemetry.from_environment(),
+            )
+            fields: dict[str, Any] = {"local": True, "base": self._invocation.folder}
+            parts = (self._catalog, self._inventory, self.desk, self._reaper, self.desk.store)
             self._station = wiring.make_station(
                 settings, self._folder, *parts, slots=self._invocation.jobs, **fields
             )
@@ -92,18 +101,19 @@ class LocalStack:
         self._thread.start()
 
     async def _serve(self, station: "Station") -> None:
+        from faultwright_cli import temporal_client
         from faultwright_worker.lab.worker import LabWorker
         from faultwright_worker.service import run_control
 
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         self._stop = lambda: loop.call_soon_threadsafe(stop.set)
-        client = await self._server.connect(**wiring.temporal_options())
+        client = await self._server.connect(**temporal_client.options(self._settings))
         if self._stopping:
             return
         async with asyncio.TaskGroup() as group:
             supervising = group.create_task(self._server.supervise())
             group.create_task(LabWorker(station, client, self._welcome).run(stop))
-            group.create_task(run_control(self.desk, client, stop, host_timeout=self._settings.host_timeout))
+            group.create_task(run_control(self.desk, client, stop, self._settings))
             await stop.wait()
             supervising.cancel()
 
@@ -112,6 +122,7 @@ class LocalStack:
 
         unfinished = True
         try:
+            self.desk.telemetry.close()
             unfinished = self._owner in self.desk.unfinished()
             if not unfinished:
                 self._stopping = True

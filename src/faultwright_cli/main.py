@@ -12,7 +12,7 @@ import typer
 from faultwright import __version__
 from faultwright.errors import FaultwrightError, explain
 from faultwright_cli import terminal
-from faultwright_cli.commands import demo, rigs, run, runs, scenarios, service
+from faultwright_cli.commands import administration, demo, rigs, run, runs, scenarios, service
 from faultwright_cli.options import Finished, Plugins
 
 app = typer.Typer(
@@ -26,6 +26,9 @@ app = typer.Typer(
 for group in (scenarios, run, runs, demo, service):
     app.add_typer(group.app)
 app.add_typer(rigs.app, name="rigs")
+app.add_typer(administration.tokens, name="token")
+app.add_typer(administration.webhooks, name="webhooks")
+app.add_typer(administration.schedules, name="schedule")
 
 
 def _version(asked: bool) -> None:

@@ -82,9 +82,9 @@ def from_flags(model: type[ModelT], **values: Any) -> ModelT:
         return model(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        flag = str(first["loc"][0]).replace("labels", "label").replace("_", "-")
+        flag = str(first["loc"][0]).replace("labels", "label").replace("_", "-") if first["loc"] else ""
         problem = "it cannot be empty" if first["input"] == "" else first["msg"].removeprefix("Value error, ")
-        raise FaultwrightError(f"--{flag}: {problem}") from None
+        raise FaultwrightError(f"--{flag}: {problem}" if flag else problem) from None
 
 
 def scenario_files(paths: list[Path]) -> list[Path]:

@@ -11,7 +11,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.scenario.bundle import Bundle
 from faultwright.settings import Settings
 from faultwright.submission import RunOptions
-from faultwright_cli import submitting, terminal, wiring
+from faultwright_cli import logs, submitting, terminal, wiring
 from faultwright_cli.local import Invocation, LocalStack, recall
 from faultwright_cli.options import Plugins, from_flags
 from faultwright_cli.results import Results
@@ -55,7 +55,7 @@ class Request:
             folder=Path.cwd(),
             jobs=jobs,
         )
-        wiring.start_logging()
+        logs.start(self.settings, daemon=False)
         with LocalStack(self.settings, invocation, catalog) as stack:
             desk, watch = stack.desk, Watch(stack.desk, cancels=True)
             stack.serve(watch.fail)
@@ -126,7 +126,7 @@ def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results
         owners = {owner: runs for owner, runs in owners.items() if desk.interrupted(owner)}
         if not owners:
             raise FaultwrightError("no local run is interrupted, so there is nothing to resume")
-    wiring.start_logging()
+    logs.start(settings, daemon=False)
     # An owner whose runs only queue may be waiting for a rig that another of them has.
     for owner in sorted(
         owners, key=lambda each: all(desk.summary(run).state == "queued" for run in owners[each])

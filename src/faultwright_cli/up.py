@@ -1,25 +1,21 @@
 """`faultwright up`: the whole service in one process, with an embedded Temporal server."""
 
 import asyncio
-import base64
-import secrets
 import socket
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import SecretStr
-
-from faultwright import durable
 from faultwright.catalog import Catalog
+from faultwright.desk import SERVICE
 from faultwright.destinations import LOOPBACK, Destinations
 from faultwright.errors import FaultwrightError
 from faultwright.reaper import Reaper
 from faultwright.settings import Settings
-from faultwright_cli import daemon, terminal, wiring
-from faultwright_cli.api_server import listen, serve_api
+from faultwright_cli import daemon, logs, terminal, wiring
+from faultwright_cli.api_server import listen
 from faultwright_cli.temporal_binary import find_temporal
+from faultwright_cli.temporal_pin import pin
 from faultwright_cli.temporal_server import TemporalServer
 
 
@@ -43,15 +39,10 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
     if worker:
         daemon.claim_folder(home / "lab", "worker")
     listener = listen("127.0.0.1", ports.api)
-    token, token_at = _secret(
-        settings.admin_token, home / "admin-token", lambda: f"fw_{secrets.token_urlsafe(32)}"
-    )
-    webhook_secret, secret_at = _secret(
-        settings.webhook_secret,
-        home / "webhook-secret",
-        lambda: "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
-    )
-    wiring.start_logging()
+    settings, kept = wiring.with_own_secrets(settings)
+    logs.start(settings, daemon=True)
+    desk = wiring.open_service(settings, catalog, destinations=destinations)
+    binary = pin(home / "service", binary, lambda: SERVICE in desk.unfinished())
     with closing(Reaper()) as reaper:
         server = TemporalServer(
             binary,
@@ -63,30 +54,28 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
         )
 
         async def main(stop: asyncio.Event) -> None:
-            from faultwright_api.app import create_app
+            from faultwright_cli import serving, temporal_client
             from faultwright_worker.lab.worker import LabWorker
-            from faultwright_worker.service import run_control
 
-            desk = wiring.open_desk(settings, catalog, destinations=destinations, temporal_ui=server.ui_url)
-            client = await server.connect(**wiring.temporal_options())
-            desk = replace(desk, temporal_address=server.address)
+            connecting = asyncio.ensure_future(server.connect(**temporal_client.options(settings)))
+            client = await connecting
+            ours = replace(desk, temporal_address=server.address, temporal_ui=server.ui_url)
             drained = asyncio.Event()
             async with asyncio.TaskGroup() as group:
                 supervising = group.create_task(server.supervise())
-                control = run_control(
-                    desk, client, drained, host_timeout=settings.host_timeout, webhook_secret=webhook_secret
-                )
-                group.create_task(control)
+                group.create_task(serving.serve(ours, settings, listener, lambda: connecting, drained))
                 if worker:
-                    parts = (catalog, inventory, desk, reaper)
-                    station = wiring.make_station(settings, home / "lab", *parts, shares_evidence=True)
+                    station = wiring.make_station(
+                        settings, home / "lab", catalog, inventory, ours, reaper, ours.store
+                    )
                     working = group.create_task(LabWorker(station, client, station.register()).run(stop))
-                group.create_task(serve_api(create_app(desk, token), listener, drained))
-                terminal.out(f"API             http://127.0.0.1:{listener.getsockname()[1]}")
+                terminal.out(f"API and status  http://127.0.0.1:{listener.getsockname()[1]}")
                 terminal.out(f"Temporal UI     {server.ui_url}")
                 terminal.out(f"Temporal        {server.address}")
-                terminal.out(f"Token           {token_at or 'as set in FAULTWRIGHT_ADMIN_TOKEN'}")
-                terminal.out(f"Webhook secret  {secret_at or 'as set in FAULTWRIGHT_WEBHOOK_SECRET'}")
+                # A secret is never printed, since output is logged.
+                for title, name in (("Token", "admin_token"), ("Webhook secret", "webhook_secret")):
+                    where = f"in {kept[name]}" if name in kept else f"as set in FAULTWRIGHT_{name.upper()}"
+                    terminal.out(f"{title:<16}{where}")
                 terminal.out("Faultwright is ready. Ctrl-C stops it.")
                 await (working if worker else stop.wait())
                 drained.set()
@@ -97,13 +86,6 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             daemon.serve(main)
         finally:
             server.stop()
-
-
-def _secret(configured: SecretStr | None, file: Path, make: Callable[[], str]) -> tuple[str, str | None]:
-    """The secret and, for one that we made, where it is kept. It is never printed, since output is logged."""
-    if configured:
-        return configured.get_secret_value(), None
-    return durable.keep(file, make), f"in {file}"
 
 
 def _free_port() -> int:

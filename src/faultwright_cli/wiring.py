@@ -1,21 +1,25 @@
 """Builds the parts from the settings."""
 
-import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from faultwright import durable
+from pydantic import SecretStr
+
+from faultwright import durable, telemetry
 from faultwright.catalog import Catalog
+from faultwright.destinations import LOOPBACK, Destinations
 from faultwright.errors import FaultwrightError
-from faultwright.evidence import Evidence
+from faultwright.evidence import Evidence, Store
 from faultwright.settings import Settings
 
 if TYPE_CHECKING:
+    from faultwright.administration_client import OfficeClient
     from faultwright.backend import Backend, Link
     from faultwright.client import Client
     from faultwright.desk import Desk
+    from faultwright.office import Office
     from faultwright.reaper import Reaper
     from faultwright_worker.lab.inventory import Inventory
     from faultwright_worker.lab.station import Station
@@ -46,6 +50,7 @@ def make_home(settings: Settings) -> Path:
 
 def open_desk(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
     from faultwright.desk import Desk
+    from faultwright.store.blobs import Blobs
     from faultwright.store.database import Database
     from faultwright_migrations import upgrade
 
@@ -53,27 +58,75 @@ def open_desk(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
         lock = settings.home / "local" / owner.removeprefix(LOCAL) / "lock"
         return owner.startswith(LOCAL) and not durable.is_locked(lock)
 
-    make_home(settings)
+    if not settings.database_url:
+        make_home(settings)
     database = Database(settings.database)
     upgrade(database)
-    store = Evidence(settings.home / "evidence")
+    _ = database.id  # Its row is also the lock on the rigs.
+    store = Evidence(settings.home / "evidence") if database.sqlite else Blobs(database)
     return Desk(database, store, catalog, caller=user(), interrupted=interrupted, **fields)
+
+
+def open_service(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
+    payloads = settings.cipher("payload_key")
+    return open_desk(
+        settings,
+        catalog,
+        telemetry=telemetry.from_environment(),
+        webhook_secrets=settings.webhook_secrets,
+        cipher=settings.cipher("secret_key"),
+        payload_key=payloads.key_ids[0] if payloads else None,
+        **fields,
+    )
+
+
+def open_office(server: str | None, catalog: Catalog | None = None) -> "Office | OfficeClient":
+    settings = Settings.load()
+    if server := server or settings.server:
+        from faultwright.administration_client import OfficeClient
+
+        return OfficeClient(server, _token(settings, server))
+    from faultwright.office import Office
+
+    embedded = (settings.home / "service").is_dir()
+    if embedded:
+        settings, _ = with_own_secrets(settings)
+    destinations = Destinations.of(f"{LOOPBACK if embedded else ''},{settings.webhook_allow}")
+    return Office(open_service(settings, catalog or Catalog.of(), destinations=destinations))
+
+
+def with_own_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
+    """`up` makes the secrets that are not set, and keeps them in these files."""
+    from faultwright.store import subscriptions, tokens
+
+    makers = {
+        "admin_token": tokens.new_secret,
+        "webhook_secret": subscriptions.new_secret,
+        "secret_key": tokens.new_secret,
+    }
+    files = {name: settings.home / name.replace("_", "-") for name in makers if not getattr(settings, name)}
+    made = {name: SecretStr(durable.keep(file, makers[name])) for name, file in files.items()}
+    return settings.model_copy(update=made), files
 
 
 def open_client(settings: Settings, server: str) -> "Client":
     from faultwright.client import Client
 
+    return Client(server, _token(settings, server))
+
+
+def _token(settings: Settings, server: str) -> str:
     if secret := settings.token or settings.admin_token:
-        return Client(server, secret.get_secret_value())
+        return secret.get_secret_value()
     # The token that `up` made here is for that service, and must not be sent to another machine.
     kept = settings.home / "admin-token"
     if _on_loopback(server) and kept.is_file():
-        return Client(server, kept.read_text(encoding="utf-8").strip())
+        return kept.read_text(encoding="utf-8").strip()
     raise FaultwrightError(f"FAULTWRIGHT_TOKEN is not set. The service at {server} needs a token")
 
 
 def _on_loopback(server: str) -> bool:
-    from faultwright.client import LOOPBACK_HOSTS
+    from faultwright.connection import LOOPBACK_HOSTS
 
     try:
         return urlsplit(server).hostname in LOOPBACK_HOSTS
@@ -102,38 +155,22 @@ def make_station(
     inventory: "Inventory",
     link: "Link",
     reaper: "Reaper",
+    store: Store | None = None,
     **fields: Any,
 ) -> "Station":
+    """`store` is the service's, if that is in this process. The host shares it if it is a folder."""
     from faultwright_worker.lab.station import Station
 
-    secrets = (settings.token, settings.admin_token, settings.webhook_secret)
     return Station(
         folder=folder,
         lock_dir=settings.lock_dir,
         catalog=catalog,
         inventory=inventory,
-        evidence=Evidence(settings.home / "evidence"),
+        evidence=store if isinstance(store, Evidence) else Evidence(folder / "evidence"),
+        shares_evidence=isinstance(store, Evidence),
         link=link,
         reaper=reaper,
         referee_timeout=settings.referee_timeout,
-        secrets=tuple(each.get_secret_value() for each in secrets if each),
+        secrets=tuple(settings.secrets()),
         **{"slots": settings.slots, **fields},
     )
-
-
-def temporal_options() -> dict[str, Any]:
-    """The arguments of every connection to Temporal."""
-    from temporalio.contrib.pydantic import pydantic_data_converter
-    from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
-
-    # The SDK's core warns of every poll that fails while a server restarts.
-    level = "WARN" if os.environ.get("FAULTWRIGHT_DEBUG") else "OFF"
-    telemetry = TelemetryConfig(logging=LoggingConfig(TelemetryFilter(core_level=level, other_level=level)))
-    return {"data_converter": pydantic_data_converter, "runtime": Runtime(telemetry=telemetry)}
-
-
-def start_logging() -> None:
-    debug = bool(os.environ.get("FAULTWRIGHT_DEBUG"))
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("faultwright_worker").setLevel(logging.DEBUG if debug else logging.WARNING)
-    logging.getLogger("temporalio").setLevel(logging.WARNING if debug else logging.ERROR)

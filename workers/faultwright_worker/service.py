@@ -9,46 +9,48 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from faultwright.contracts import CONTROL_QUEUE
-from faultwright.desk import Desk
+from faultwright.contracts import control_queue
+from faultwright.desk import SERVICE, Desk
+from faultwright.settings import Settings
 from faultwright_worker.control.activities import Records
 from faultwright_worker.control.reconciler import Reconciler
 from faultwright_worker.workflows.run import RunWorkflow
+from faultwright_worker.workflows.scheduled import ScheduledWorkflow
 from faultwright_worker.workflows.webhook import WebhookWorkflow
 
 _THREADS = 8
+_DELIVERIES_AT_ONCE = 64
 
 
-async def run_control(
-    desk: Desk,
-    client: Client,
-    stop: asyncio.Event,
-    *,
-    host_timeout: float,
-    webhook_secret: str | None = None,
-) -> None:
-    records = Records(desk)
+async def run_control(desk: Desk, client: Client, stop: asyncio.Event, settings: Settings) -> None:
+    """A local run has no webhooks, schedules or retention: those are the service's."""
+    records, serves = Records(desk), desk.owner == SERVICE
     activities: list[Callable[..., Any]] = [records.orders, records.record, records.finish]
-    if webhook_secret:
+    chores = []
+    if serves:
+        from faultwright_worker.control.housekeeping import Housekeeper
         from faultwright_worker.control.webhooks import Courier
 
-        activities.append(Courier(desk, webhook_secret).deliver)
-    with ThreadPoolExecutor(_THREADS, "control") as threads:
+        housekeeper = Housekeeper(desk, client, settings.retention)
+        activities += [Courier(desk).deliver, housekeeper.fire]
+        chores.append(housekeeper.do_chores)
+    reconciler = Reconciler(desk, client, settings.host_timeout, settings.rig_host_timeout)
+    with ThreadPoolExecutor(_DELIVERIES_AT_ONCE, "control") as threads:
         worker = Worker(
             client,
-            task_queue=CONTROL_QUEUE,
-            workflows=[RunWorkflow, WebhookWorkflow],
+            task_queue=control_queue(desk.database.id),
+            workflows=[RunWorkflow, WebhookWorkflow, ScheduledWorkflow],
             workflow_runner=UnsandboxedWorkflowRunner(),
             activities=activities,
             activity_executor=threads,
             max_concurrent_local_activities=_THREADS,
-            max_concurrent_activities=_THREADS,
-            no_remote_activities=not webhook_secret,
+            max_concurrent_activities=_DELIVERIES_AT_ONCE,
+            no_remote_activities=not serves,
             # After a crash, this is how long Temporal keeps offering a run's task to the dead worker.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         )
         async with worker:
-            reconciling = asyncio.create_task(Reconciler(desk, client, host_timeout).run())
+            reconciling = asyncio.create_task(reconciler.run(*chores))
             try:
                 await stop.wait()
             finally:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -88,14 +87,11 @@ def _engine(text: str) -> Engine:
     except (ArgumentError, ValueError):
         url = None
     if url and url.get_backend_name() in ("postgresql", "postgres"):
-        if not find_spec("psycopg"):
-            raise FaultwrightError(
-                "FAULTWRIGHT_DATABASE_URL names PostgreSQL, whose driver is missing. "
-                "Install it with: pip install 'psycopg[binary]'"
-            )
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
+            pool_size=10,
+            max_overflow=15,
             hide_parameters=True,
             connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 5},
         )

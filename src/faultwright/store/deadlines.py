@@ -34,26 +34,26 @@ def _why(row: RunRow) -> str | None:
     return None
 
 
-def stranded(connection: Connection, owner: str, patience: timedelta, since: datetime) -> list[str]:
+def stranded(
+    connection: Connection, owner: str, patience: timedelta, rig_patience: timedelta, since: datetime
+) -> dict[str, timedelta]:
     """Runs whose substrate died with their host. Silence counts from `since`, when we began to listen.
 
     A run on an external tier is never among them: its faults are still there, and only its host knows them.
     """
-    silent = {
-        host.name: host
-        for host in hosts.known(connection, owner)
-        if now() - max(host.last_seen, since) > patience
-    }
-    if not silent:
-        return []
+    known = {host.name: host for host in hosts.known(connection, owner)}
+    silence = {name: now() - max(host.last_seen, since) for name, host in known.items()}
+    if not (silent := [name for name in known if silence[name] > min(patience, rig_patience)]):
+        return {}
     query = select(run_table).where(
         run_table.c.owner == owner, LIVE, run_table.c.host.in_(silent), ~run_table.c.abandoned
     )
-    return [
-        row.id
+    return {
+        row.id: allowed
         for row in connection.execute(query)
-        if row.needs["tier"] not in silent[row.host].offer.external_tiers
-    ]
+        if silence[row.host] > (allowed := rig_patience if row.rig else patience)
+        and (row.rejudges or row.needs["tier"] not in known[row.host].offer.external_tiers)
+    }
 
 
 def abandon(connection: Connection, run: str, patience: timedelta) -> None:

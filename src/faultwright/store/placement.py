@@ -40,11 +40,10 @@ class Dispatch:
         placed = select(run_table.c.host).where(self._mine, LIVE, run_table.c.rig.is_(None))
         self._load = Counter(connection.scalars(placed.where(run_table.c.host.is_not(None))))
 
-    def place_all(self, *, patient: bool) -> list[str]:
-        """Returns the runs that changed. Unless `patient`, one that only a person could help is stopped."""
+    def place_all(self, *, patient: bool) -> None:
+        """Unless `patient`, a run that only a person could help is stopped."""
         columns = (run_table.c[name] for name in ("id", "needs", "waiting_for"))
         queued = select(*columns).where(self._mine, run_table.c.state == "queued", run_table.c.stop.is_(None))
-        changed = []
         waits: dict[str, _Wait] = {}
         for brief in self._connection.execute(
             queued.order_by(run_table.c.priority.desc(), run_table.c.seq)
@@ -57,7 +56,6 @@ class Dispatch:
             row = runs.find(self._connection, brief.id, lock=True)
             if row.stop or row.state != "queued":
                 continue
-            changed.append(row.id)
             if not isinstance(found, _Wait):
                 self._place(row, *found)
             elif found.hopeless and not patient:
@@ -66,7 +64,6 @@ class Dispatch:
                 runs.change(self._connection, row.id, waiting_for=found.words)
                 queue = Event(key=f"queued/{now()}", type="queued", message=f"waiting for {found.words}")
                 runs.append(self._connection, row.id, [queue])
-        return changed
 
     def _find(self, needs: Needs) -> tuple[KnownHost, RigRow | None] | _Wait:
         able = [host for host in self._hosts if not _lacks(host, needs)]

@@ -68,17 +68,17 @@ def lease(connection: Connection, row: RigRow, run: str) -> int:
 
 def end_lease(connection: Connection, run: RunRow, cleanup: Cleanup) -> None:
     if cleanup.quarantined:
-        quarantine(connection, run.rig, f"after run {run.id}: {cleanup.detail}", run.owner, run)
+        quarantine(connection, run.rig, f"after run {run.id}: {cleanup.detail}", run)
     connection.execute(rigs.update().where(rigs.c.run == run.id), {"run": None})
 
 
-def quarantine(connection: Connection, name: str, reason: str, owner: str, run: RunRow | None = None) -> None:
+def quarantine(connection: Connection, name: str, reason: str, run: RunRow | None = None) -> None:
     """A run that has the rig goes on. No other starts."""
     row = _locked(connection, name)
     _change(connection, name, quarantine=reason)
     if not row.quarantine:
         data = {"rig": name, "host": row.host, "reason": reason, "run": run and run.id}
-        deliveries.announce(connection, "rig.quarantined", data, owner, run)
+        deliveries.announce(connection, "rig.quarantined", data, run)
 
 
 def release(connection: Connection, name: str, by: str) -> None:

@@ -16,6 +16,8 @@ from faultwright.submission import RunFilter
 
 RunRow = Row[Any]
 LIVE = runs.c.state.in_(["queued", "running", "waiting"])
+NEWS = "news"
+"""Where a connection's `info` has this key, `append` lists there what was really new, by run."""
 
 
 def new_id() -> str:
@@ -63,18 +65,42 @@ def unfinished(connection: Connection) -> dict[str, list[str]]:
     return found
 
 
+def live_one_of(connection: Connection, submitter: str) -> str | None:
+    return connection.scalar(select(runs.c.id).where(LIVE, runs.c.submitted_by == submitter).limit(1))
+
+
+def needed_by(connection: Connection, host: str, digest: str) -> bool:
+    """Whether the evidence belongs to a live run of this host, or to such a run's baseline."""
+    ids = set()
+    for job in connection.scalars(select(runs.c.job).where(LIVE, runs.c.job.is_not(None))):
+        if host == job["host"] or host in job.get("lanes", ()):
+            ids |= {job["run"], (job.get("baseline") or {}).get("run") or job["run"]}
+    return bool(
+        connection.scalar(
+            select(exists().where(run_evidence.c.digest == digest, run_evidence.c.run.in_(ids)))
+        )
+    )
+
+
 def change(connection: Connection, run: str, **values: Any) -> None:
     connection.execute(runs.update().where(runs.c.id == run), values)
 
 
-def append(connection: Connection, run: str, new: Sequence[Event]) -> None:
+def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
     """The caller holds the run's row, so a reader that follows `seq` misses none."""
-    insert_new(
-        connection,
-        events,
-        [{"run": run, "key": e.key, "body": e.model_dump_json(exclude_defaults=True)} for e in new],
-    )
-    refer(connection, run, (digest for event in new for digest in event.evidence.values()))
+    if not given:
+        return
+    taken = select(events.c.key).where(events.c.run == run, events.c.key.in_([each.key for each in given]))
+    known = set(connection.scalars(taken))
+    first = {each.key: each for each in reversed(given)}
+    new = [first[key] for key in dict.fromkeys(each.key for each in given) if key not in known]
+    rows = [
+        {"run": run, "key": each.key, "body": each.model_dump_json(exclude_defaults=True)} for each in new
+    ]
+    insert_new(connection, events, rows)
+    refer(connection, run, (digest for each in new for digest in each.evidence.values()))
+    if NEWS in connection.info:
+        connection.info[NEWS].setdefault(run, []).extend(new)
 
 
 def refer(connection: Connection, run: str, digests: Iterable[str]) -> None:

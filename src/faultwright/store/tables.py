@@ -13,6 +13,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -89,6 +90,8 @@ runs = Table(
     Column("labels", _Json, nullable=False, default={}),
     Column("callback_url", Words),
     Column("submitted_by", Words, nullable=False),
+    Column("cancelled_by", Words),
+    Column("trace", _Json),
     Column("idempotency_key", Words),
     Column("fingerprint", Words),
     Column("rejudges", Words),
@@ -179,17 +182,74 @@ rigs = Table(
     Column("hold", _Json),
 )
 
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("hash", Words, nullable=False, unique=True),
+    Column("role", Words, nullable=False),
+    Column("host", Words),
+    Column("created_by", Words, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("revoked_at", Moment),
+)
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("url", Words, nullable=False),
+    Column("events", _Json, nullable=False),
+    Column("secret", LargeBinary, nullable=False),
+    Column("old_secret", LargeBinary),
+    Column("old_secret_until", Moment),
+    Column("disabled", Words),
+    Column("created_by", Words, nullable=False),
+    Column("created_at", Moment, nullable=False),
+)
+
 deliveries = Table(
     "deliveries",
     metadata,
     Column("seq", _Serial, primary_key=True),
     Column("id", Words, nullable=False, unique=True),
-    Column("owner", Words, nullable=False),
     Column("type", Words, nullable=False),
     Column("run", Words, ForeignKey("runs.id", ondelete="CASCADE"), index=True),
+    Column("subscription", Words),
     Column("url", Words, nullable=False),
     Column("body", Words, nullable=False),
+    Column("trace", _Json),
     Column("state", Words, nullable=False, index=True),
+    Column("round", Integer, nullable=False, default=1),
+    Column("started", Boolean, nullable=False, default=False),
     Column("attempts", _Json, nullable=False, default=[]),
     Column("created_at", Moment, nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", Words, primary_key=True),
+    Column("name", Words, unique=True),
+    Column("cron", Words),
+    Column("every", Float),
+    Column("timezone", Words, nullable=False),
+    Column("scenario", Words, nullable=False),
+    Column("manifest", Words, nullable=False),
+    Column("digests", _Json, nullable=False),
+    Column("options", _Json, nullable=False),
+    Column("created_by", Words, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("synced", Boolean, nullable=False, default=False),
+    Column("last_run", Words),
+    Column("skipped", Integer, nullable=False, default=0),
+    Column("problem", Words),
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("digest", Words, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+    Column("used_at", Moment, nullable=False),
 )

@@ -37,3 +37,27 @@ def worker(context: typer.Context, lab: Lab = None, server: Server = None) -> No
     from faultwright_cli.lab_host import run_worker
 
     run_worker(context.obj.catalog(), lab, server)
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, _port("the API")] = 8765,
+) -> None:
+    """Serve the API, on PostgreSQL and an existing Temporal. Any number may run at once."""
+    from faultwright_cli.serving import run_serve
+
+    run_serve(context.obj.catalog(), host, port)
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database to this release's schema."""
+    from faultwright.catalog import Catalog
+    from faultwright.settings import Settings
+    from faultwright_cli import terminal, wiring
+    from faultwright_migrations import REVISIONS
+
+    database = wiring.open_desk(Settings.load(), Catalog.of()).database
+    terminal.out(f"{database.engine.url} is at revision {REVISIONS[-1]}")

@@ -16,19 +16,20 @@ class Records:
 
     @activity.defn(no_thread_cancel_exception=True)
     def orders(self, run: str) -> Orders:
-        with self.desk.database.write() as connection:
+        with self.desk.writing() as connection:
             return lifecycle.orders(connection, run)
 
     @activity.defn(no_thread_cancel_exception=True)
     def record(self, entry: Entry) -> Orders:
-        with self.desk.database.write() as connection:
+        with self.desk.writing() as connection:
             orders = lifecycle.record(connection, entry)
-        self.desk.bell.ring(entry.run, *([WORK] if entry.question else []))
+        if entry.question:
+            self.desk.bell.ring(WORK)
         return orders
 
     @activity.defn(no_thread_cancel_exception=True)
     def finish(self, ending: Ending) -> Ending:
-        with self.desk.database.write() as connection:
+        with self.desk.writing() as connection:
             ending = lifecycle.finish(connection, ending)
-        self.desk.bell.ring(ending.run, WORK)
+        self.desk.bell.ring(WORK)
         return ending

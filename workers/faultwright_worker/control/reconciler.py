@@ -3,11 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDReusePolicy
@@ -15,7 +14,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from faultwright.bell import WORK
-from faultwright.contracts import CONTROL_QUEUE, Progress
+from faultwright.contracts import Progress, control_queue
 from faultwright.desk import SERVICE, Desk
 from faultwright.errors import clip, explain
 from faultwright.markdown import plain
@@ -44,22 +43,25 @@ class _Chores:
 class Reconciler:
     """It touches only the rows of its desk's owner."""
 
-    def __init__(self, desk: Desk, client: Client, host_timeout: float) -> None:
+    def __init__(self, desk: Desk, client: Client, host_timeout: float, rig_host_timeout: float) -> None:
         self._desk, self._client = desk, client
-        self._host_timeout = timedelta(seconds=host_timeout)
+        self._patience = timedelta(seconds=host_timeout), timedelta(seconds=rig_host_timeout)
         self._listening_since = self._last_pass = now()
         self._signalled: dict[str, float] = {}
         self._patrolled_to = 0
-        self._problem: str | None = None
+        self._problems: dict[object, str] = {}
 
-    async def run(self) -> None:
-        async def patrol() -> None:
+    async def run(self, *chores: Callable[[], Awaitable[None]]) -> None:
+        """`chores` are done every second too."""
+
+        async def keep_at(chore: Callable[[], Awaitable[None]]) -> None:
             while True:
+                await self._surviving(chore)
                 await asyncio.sleep(_PATROL_EVERY)
-                await self._surviving(self._patrol)
 
         async with asyncio.TaskGroup() as group:
-            group.create_task(patrol())
+            for chore in (self._patrol, *chores):
+                group.create_task(keep_at(chore))
             with self._desk.bell.awaiting(WORK) as rung:
                 while True:
                     began = time.monotonic()
@@ -68,13 +70,14 @@ class Reconciler:
                     pause = min(time.monotonic() - began, 0.5)
                     await asyncio.gather(rung(), asyncio.sleep(pause))
 
-    async def _surviving(self, work: Callable[[], Any]) -> None:
+    async def _surviving(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
             await work()
+            self._problems.pop(work, None)
         except Exception as error:
-            if self._problem != (problem := explain(error)):
+            if self._problems.get(work) != (problem := explain(error)):
                 _log.warning("Reconciling failed, and is tried again: %s", problem)
-            self._problem = problem
+            self._problems[work] = problem
 
     async def _pass(self) -> None:
         chores = await asyncio.to_thread(self._look)
@@ -86,14 +89,13 @@ class Reconciler:
                 for row in chores.unstarted
             ),
             *(
-                self._start("Webhook", each, f"webhook-{each}", "deliver a webhook")
+                self._start("Webhook", each, f"webhook-{each.replace('/', '-')}", "deliver a webhook")
                 for each in chores.deliveries
             ),
             *map(self._wake, chores.unheeded),
         )
         if chores.unstarted or chores.deliveries:
             await asyncio.to_thread(self._mark_started, chores)
-        self._problem = None
 
     def _look(self) -> _Chores:
         desk, database = self._desk, self._desk.database
@@ -102,26 +104,24 @@ class Reconciler:
                 self._listening_since = now()  # Hosts could not be heard meanwhile.
             self._last_pass = now()
             overdue = deadlines.overdue(connection, desk.owner)
-            stranded = deadlines.stranded(connection, desk.owner, self._host_timeout, self._listening_since)
+            stranded = deadlines.stranded(connection, desk.owner, *self._patience, self._listening_since)
             queued = workflows.any_queued(connection, desk.owner)
-        changed = [*overdue, *stranded]
         for run in overdue:
-            with database.write() as connection:
+            with desk.writing() as connection:
                 deadlines.expire(connection, run)
-        for run in stranded:
-            with database.write() as connection:
-                deadlines.abandon(connection, run, self._host_timeout)
+        for run, patience in stranded.items():
+            with desk.writing() as connection:
+                deadlines.abandon(connection, run, patience)
         if queued:
-            identity = database.id
-            with database.write() as connection:
-                dispatch = Dispatch(connection, desk.owner, identity, desk.interrupted)
-                changed += dispatch.place_all(patient=desk.owner == SERVICE)
-        desk.bell.ring(*changed)
+            with desk.writing() as connection:
+                Dispatch(connection, desk.owner, database.id, desk.interrupted).place_all(
+                    patient=desk.owner == SERVICE
+                )
         with database.read() as connection:
             return _Chores(
                 workflows.unstarted(connection, desk.owner),
                 workflows.unheeded(connection, desk.owner),
-                deliveries.unstarted(connection, desk.owner),
+                deliveries.unstarted(connection) if desk.owner == SERVICE else [],
             )
 
     def _mark_started(self, chores: _Chores) -> None:
@@ -138,7 +138,7 @@ class Reconciler:
                 kind,
                 argument,
                 id=id,
-                task_queue=CONTROL_QUEUE,
+                task_queue=control_queue(self._desk.database.id),
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 static_summary=plain(clip(" ".join(summary.split()), 150)),
                 task_timeout=timedelta(seconds=5),
@@ -182,8 +182,8 @@ class Reconciler:
         reason = _GONE.get(status, "its workflow is gone from Temporal")
 
         def close() -> None:
-            with self._desk.database.write() as connection:
+            with self._desk.writing() as connection:
                 workflows.replace(connection, row, reason)
 
         await asyncio.to_thread(close)
-        self._desk.bell.ring(WORK, row.id)
+        self._desk.bell.ring(WORK)

@@ -1,7 +1,9 @@
 """Signs and sends a webhook, as Standard Webhooks lays down."""
 
 import asyncio
+import logging
 import random
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,9 +18,12 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from faultwright import __version__
 from faultwright.desk import Desk
-from faultwright.errors import Refusal, clip, explain
+from faultwright.errors import FaultwrightError, NotFound, Refusal, clip, explain
 from faultwright.record import now
-from faultwright.store import deliveries
+from faultwright.store import deliveries, subscriptions
+from faultwright.telemetry import Trace
+
+_log = logging.getLogger(__name__)
 
 GIVE_UP_AFTER = timedelta(days=3)
 _LONGEST_PAUSE = 3600
@@ -35,18 +40,23 @@ class _Attempt:
 @dataclass(frozen=True)
 class Courier:
     desk: Desk
-    secret: str
 
     @activity.defn
     async def deliver(self, delivery: str) -> str:
         row = await asyncio.to_thread(self._find, delivery)
-        if row is None or row.state in ("delivered", "failed"):
-            return str(row.state) if row else "deleted"
-        attempt = await self._try(row)
+        if row is None:
+            return "settled"
+        carried, done = self.desk.telemetry.delivering(row.trace and Trace(**row.trace))
+        attempt = await self._try(row, carried)
+        done(row.type, attempt.result, attempt.state == "delivered")
+        if attempt.state != "delivered":
+            _log.warning(
+                "webhook %s failed: %s", row.id, attempt.result, extra={"run_id": row.run, "event": "webhook"}
+            )
         info = activity.info()
         if attempt.state == "pending" and now() - info.scheduled_time > GIVE_UP_AFTER:
             attempt = _Attempt("failed", f"{attempt.result}; given up")
-        await asyncio.to_thread(self._log, row, attempt)
+        await asyncio.to_thread(self._keep, row, attempt)
         if attempt.state != "pending":
             return attempt.state
         pause = min(2 ** min(info.attempt - 1, 20), _LONGEST_PAUSE) * random.uniform(0.75, 1.25)
@@ -56,30 +66,32 @@ class Courier:
             category=ApplicationErrorCategory.BENIGN,
         )
 
-    async def _try(self, row: Row[Any]) -> _Attempt:
+    async def _try(self, row: Row[Any], carried: dict[str, str]) -> _Attempt:
         try:
             async with asyncio.timeout(_TIMEOUT):
-                response = await self._post(row)
-        except (Refusal, httpx.InvalidURL) as refusal:
+                response = await self._post(row, carried)
+        except (Refusal, NotFound, httpx.InvalidURL) as refusal:
             return _Attempt("failed", str(refusal))
-        except (OSError, httpx.HTTPError) as error:
+        except (OSError, FaultwrightError, httpx.HTTPError) as error:
             return _Attempt("pending", clip(explain(error), 300))
         state = "delivered" if response.is_success else "failed" if response.status_code == 410 else "pending"
         return _Attempt(
             state, f"HTTP {response.status_code}", _seconds(response.headers.get("retry-after", ""))
         )
 
-    async def _post(self, row: Row[Any]) -> httpx.Response:
+    async def _post(self, row: Row[Any], carried: dict[str, str]) -> httpx.Response:
         """The address that was checked is the one that is dialled. The reply's body is never read."""
         url, at = httpx.URL(row.url), now()
         *others, last = await asyncio.to_thread(self.desk.destinations.addresses, row.url)
+        secrets = await asyncio.to_thread(self._secrets, row)
         headers = {
+            **carried,
             "host": url.netloc.decode(),
             "content-type": "application/json",
             "user-agent": f"faultwright/{__version__}",
             "webhook-id": row.id,
             "webhook-timestamp": str(int(at.timestamp())),
-            "webhook-signature": Webhook(self.secret).sign(row.id, at, row.body),
+            "webhook-signature": " ".join(Webhook(secret).sign(row.id, at, row.body) for secret in secrets),
         }
         # Without TLS there is no certificate to verify, and loading the trusted ones is slow.
         transport = httpx.AsyncHTTPTransport(verify=url.scheme == "https")
@@ -104,11 +116,24 @@ class Courier:
 
     def _find(self, delivery: str) -> Row[Any] | None:
         with self.desk.database.read() as connection:
-            return deliveries.find(connection, delivery)
+            return deliveries.due(connection, delivery)
 
-    def _log(self, row: Row[Any], attempt: _Attempt) -> None:
+    def _secrets(self, row: Row[Any]) -> Sequence[str]:
+        desk = self.desk
+        if not (desk.cipher if row.subscription else desk.webhook_secrets):
+            raise FaultwrightError(
+                f"FAULTWRIGHT_{'SECRET_KEY' if row.subscription else 'WEBHOOK_SECRET'} is not set"
+            )
+        if not (row.subscription and desk.cipher):
+            return desk.webhook_secrets
+        with desk.database.read() as connection:
+            return subscriptions.secrets_of(connection, row.subscription, desk.cipher)
+
+    def _keep(self, row: Row[Any], attempt: _Attempt) -> None:
         with self.desk.database.write() as connection:
             deliveries.log_attempt(connection, row, attempt.state, attempt.result)
+            if row.subscription and attempt.result == "HTTP 410":
+                subscriptions.disable(connection, row.subscription, "its receiver answered 410 Gone")
 
 
 def _seconds(retry_after: str) -> float:

@@ -5,6 +5,9 @@ from faultwright.errors import clip
 from faultwright.scenario.phases import PlannedPhase
 from faultwright.scenario.plan import Plan
 
+PLAN_VERSION = 1
+"""Raised when a scenario would be laid out in other steps. Runs that are open must keep their own layout."""
+
 
 def following(plan: Plan, step: Step, *, recorded: bool = False) -> Step | None:
     """Going through a `recorded` run, nothing is injected and nothing is waited for."""

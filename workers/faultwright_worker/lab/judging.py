@@ -6,7 +6,7 @@ from faultwright import grading, streaks
 from faultwright.contracts import Call, Step, StepResult
 from faultwright.errors import Unproved, count
 from faultwright.fields import show_duration
-from faultwright.record import Detection, Event, Mismatch, Outcome, PhaseResult, Question, Stimulus
+from faultwright.record import Detection, Event, Mismatch, Outcome, PhaseResult, Question, Stimulus, now
 from faultwright.scenario.arms import Arm
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.phases import PlannedPhase
@@ -122,8 +122,9 @@ def _of_arm(
 
 
 def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int) -> Streak:
+    began = now()
     found, counted = baselines.measure(run, arm, phase, expected, phase.captures_before + position)
-    judgement = found.describe(arm, counted)
+    judgement = found.describe(arm, counted).model_copy(update={"at": began})
     source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
     targets = source.targets() if source else ()
     counted = grading.respelt(counted, [*targets, *expected.names_used()], arm.referee.subject_key)

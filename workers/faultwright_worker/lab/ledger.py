@@ -1,6 +1,7 @@
 """What a session's journal says. Nothing changes here before its record is on disk."""
 
 import secrets
+import threading
 from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ from pydantic import JsonValue
 from faultwright.contracts import StepResult
 from faultwright.record import Capture, Injection, now
 from faultwright_worker.lab.interruptions import Blocked
+from faultwright_worker.lab.itinerary import PLAN_VERSION
 from faultwright_worker.lab.journal import Damaged, Journal, Record
 
 VERSION = 1
@@ -59,6 +61,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         """Raises `FileNotFoundError` or `Damaged` for a journal that is lost."""
         self._journal = Journal(path)
+        self._writing = threading.RLock()
         self.token = ""
         self.equipment: list[str] = []
         self.referees: dict[str, str] = {}
@@ -87,12 +90,13 @@ class Ledger:
 
     @classmethod
     def create(cls, path: Path, equipment: list[str], referees: dict[str, str]) -> Self:
-        first = {"kind": "open", "version": VERSION, "token": secrets.token_hex(16)}
+        first = {"kind": "open", "version": VERSION, "plan": PLAN_VERSION, "token": secrets.token_hex(16)}
         Journal(path).create({**first, "equipment": equipment, "referees": referees})
         return cls(path)
 
     def unchanged(self) -> bool:
-        return self._journal.unchanged()
+        with self._writing:
+            return self._journal.unchanged()
 
     @property
     def suspect(self) -> bool:
@@ -100,10 +104,12 @@ class Ledger:
         return self._suspect or self._journal.torn
 
     def write(self, kind: str, **fields: Any) -> None:
-        if self._journal.torn and kind != "torn":
-            self.write("torn")
-        record = {"kind": kind, **fields}
-        self._take(self._journal.append(record), record)
+        """A tier may keep a note from a thread of its own."""
+        with self._writing:
+            if self._journal.torn and kind != "torn":
+                self.write("torn")
+            record = {"kind": kind, **fields}
+            self._take(self._journal.append(record), record)
 
     def intend(self, path: str, **fields: Any) -> Intent:
         # A void intent keeps its number, or an earlier decision would answer for the next one too.
@@ -131,11 +137,15 @@ class Ledger:
         fields = dict(record)
         match fields.pop("kind"):
             case "open":
-                if record["version"] > VERSION:
-                    raise Blocked(
-                        f"the run's journal has version {record['version']}, and this worker reads up to "
-                        f"{VERSION}. Upgrade the worker"
-                    )
+                for what, theirs, ours in (
+                    ("journal", record["version"], VERSION),
+                    ("plan", record["plan"], PLAN_VERSION),
+                ):
+                    if theirs > ours:
+                        raise Blocked(
+                            f"the run's {what} has version {theirs}, and this worker reads up to {ours}. "
+                            "Upgrade the worker"
+                        )
                 self.token, self.equipment = record["token"], record["equipment"]
                 self.referees = record["referees"]
             case "inspected":

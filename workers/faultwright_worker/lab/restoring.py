@@ -44,6 +44,7 @@ def _restore(run: LabRun, token: str | None) -> Cleanup:
     except JournalLost as lost:
         problems.append(str(lost))
     lost_journal = bool(problems)
+    run.check_readable()
     try:
         if run.job.recording:
             return Cleanup(state="not_needed")

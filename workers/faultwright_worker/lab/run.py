@@ -13,10 +13,11 @@ from faultwright.errors import FaultwrightError, Refusal, UnknownName, Unproved,
 from faultwright.record import Cleanup, Event
 from faultwright.scenario.arms import Arm
 from faultwright.scenario.plan import Plan, compile_plan
+from faultwright.scenario.text import ScenarioError
 from faultwright.substrate import Context, Session
 from faultwright_worker.lab.fingerprints import fingerprint, first_change
 from faultwright_worker.lab.injector import Injector
-from faultwright_worker.lab.interruptions import Tampered
+from faultwright_worker.lab.interruptions import Blocked, Tampered
 from faultwright_worker.lab.inventory import LabRig, RigEntry, secrets_in
 from faultwright_worker.lab.itinerary import following
 from faultwright_worker.lab.journal import Damaged
@@ -161,6 +162,15 @@ class LabRun:
             raise JournalLost("another one is in its place")
         return self._ledger
 
+    def check_readable(self) -> None:
+        """A run that was opened could be read then. If it cannot now, this worker lacks what that one had."""
+        if self._ledger and not self.station.local:
+            try:
+                _ = self.rig, self.plan
+            except (ScenarioError, UnknownName) as error:
+                lacking = "Start the worker with the release, plug-ins and inventory that it had"
+                raise Blocked(f"the worker cannot read the run ({error}). {lacking}") from error
+
     def unsent(self, token: str | None) -> list[str]:
         """The digests to upload. Delete from its front what has been sent. It needs no `mutex`."""
         if self._ledger is None:
@@ -228,7 +238,9 @@ class LabRun:
                 injector.session.close()
             except Exception as error:
                 _log.warning(
-                    "Run %s: closing its session failed: %s", self.job.run, self.redact.text(explain(error))
+                    "closing its session failed: %s",
+                    self.redact.text(explain(error)),
+                    extra={"run_id": self.job.run},
                 )
 
     def tidy(self) -> None:

@@ -18,6 +18,7 @@ from faultwright.evidence import Evidence, digest_of
 from faultwright.reaper import Reaper
 from faultwright.scenario.bundle import Bundle
 from faultwright_worker.lab.executables import Executables, locate
+from faultwright_worker.lab.interruptions import Blocked
 from faultwright_worker.lab.inventory import Inventory, LabRig
 from faultwright_worker.lab.ownership import Equipment
 
@@ -83,8 +84,9 @@ class Station:
 
     def bundle(self, digest: str) -> Bundle:
         manifest = Manifest.model_validate_json(self.fetch(digest))
-        files = {name: self.fetch(each) for name, each in manifest.files.items()}
-        return Bundle(manifest.scenario, files, manifest.label)
+        if manifest.version > 1:
+            raise Blocked(f"the run's files are listed in version {manifest.version}. Upgrade the worker")
+        return manifest.bundle(self.fetch)
 
     def _offer(self) -> Offer:
         catalog = self.catalog

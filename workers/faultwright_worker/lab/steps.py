@@ -78,6 +78,7 @@ def _perform(run: LabRun, call: Call) -> StepResult:
         raise Fenced("the run was already restored, so nothing more was done")
     if run.stopping.is_set():
         raise Stopped
+    run.check_readable()
     if step.activity in ("prepare", "gate"):
         return _with_events(run, STEPS[step.activity](run, call))
     if ledger is None:
@@ -130,7 +131,7 @@ def _with_events(run: LabRun, result: StepResult) -> StepResult:
 def _give_up(run: LabRun, call: Call, error: Exception) -> StepResult:
     if not isinstance(error, FaultwrightError | OSError):
         trace = run.redact.text("".join(traceback.format_exception(error)))
-        _log.debug("Run %s: step %s failed\n%s", run.job.run, call.step.path, trace)
+        _log.debug("%s", trace, extra={"run_id": run.job.run, "step": call.step.path})
     placed = call.step.phase and not isinstance(error, ScenarioError)
     reason = clip(run.redact.text((f"phase {call.step.phase}: " if placed else "") + explain(error)), 2000)
     unfit = Cleanup(state="not_needed", detail=reason, quarantined=True) if isinstance(error, Unfit) else None

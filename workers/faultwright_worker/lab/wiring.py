@@ -16,12 +16,8 @@ from faultwright_worker.lab.inventory import FaultCommands, LabRig
 from faultwright_worker.lab.process import Command, Killed, NotStarted, Unfinished, last_words, run_to_its_end
 from faultwright_worker.lab.redaction import Redactor
 
-_OURS = (
-    "FAULTWRIGHT_TOKEN",
-    "FAULTWRIGHT_ADMIN_TOKEN",
-    "FAULTWRIGHT_WEBHOOK_SECRET",
-    "FAULTWRIGHT_DATABASE_URL",
-)
+_OURS = ("TOKEN", "SECRET", "KEY", "DATABASE_URL")
+"""How the names of our own secret settings end. Commands do not get those."""
 
 
 class CommandFailed(FaultwrightError):
@@ -129,7 +125,11 @@ class RigWiring:
 
     def _run(self, arguments: Sequence[str], fault: str, mark: JsonValue) -> Output:
         assert self.rig
-        environment = {name: value for name, value in os.environ.items() if name not in _OURS} | {
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not (name.startswith("FAULTWRIGHT_") and name.endswith(_OURS))
+        } | {
             "FAULTWRIGHT_RUN": self.run,
             "FAULTWRIGHT_RIG": self.rig.name,
             "FAULTWRIGHT_FAULT": fault,

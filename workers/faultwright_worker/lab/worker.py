@@ -4,13 +4,10 @@ import asyncio
 import contextvars
 import logging
 import secrets
-import shutil
-import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
 
 from temporalio import activity
 from temporalio.api.enums.v1 import PendingActivityState
@@ -22,6 +19,7 @@ from temporalio.worker import Worker
 from faultwright.contracts import Call, StepResult, Welcome, lab_queue
 from faultwright.errors import FaultwrightError, explain
 from faultwright_worker.lab.batches import run_batch
+from faultwright_worker.lab.forgetting import forget_old_runs
 from faultwright_worker.lab.interruptions import Stopped
 from faultwright_worker.lab.restoring import restore
 from faultwright_worker.lab.run import LabRun
@@ -32,7 +30,6 @@ _log = logging.getLogger(__name__)
 
 _BEAT = 2
 _REGISTER_EVERY = 3
-_KEEP_JOURNALS = timedelta(days=30)
 _BATCH = 500
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
@@ -51,7 +48,7 @@ class LabWorker:
         self._batches: set[LabRun] = set()
         self._worker = Worker(
             client,
-            task_queue=lab_queue(station.name),
+            task_queue=lab_queue(welcome.database, station.name),
             activities=[self._activity(name, body) for name, body in bodies.items()],
             identity=self._identity,
             max_concurrent_activities=at_once,
@@ -62,11 +59,13 @@ class LabWorker:
 
     async def run(self, stop: asyncio.Event, ready: Callable[[], None] = lambda: None) -> None:
         """Once `stop` is set, steps that have begun are finished and no other is taken."""
-        chores = [asyncio.create_task(each) for each in (self._stay_registered(), self._fail_orphans())]
+        chores = [
+            asyncio.create_task(each)
+            for each in (self._stay_registered(), self._fail_orphans(), self._tidy())
+        ]
         try:
             async with self._worker:
                 ready()
-                await asyncio.to_thread(_forget_old_runs, self._station.folder / "runs")
                 await stop.wait()
         finally:
             for chore in chores:
@@ -103,6 +102,9 @@ class LabWorker:
 
     async def _in_thread(self, body: Body, run: LabRun, call: Call) -> StepResult:
         """A cancel ends only the waiting. The thread is never interrupted, least of all in an injection."""
+        about = {"run_id": call.job.run, "step": call.step.path}
+        quiet = call.step.activity not in ("open", "inject", "restore") or call.step.wait
+        _log.log(logging.DEBUG if quiet else logging.INFO, "%s", call.step.words, extra=about)
         work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, body, run, call))
         work.add_done_callback(lambda _: self._done(run, work))
         while not (await asyncio.wait([work], timeout=_BEAT))[0]:
@@ -114,7 +116,7 @@ class LabWorker:
                 "the step was interrupted" if isinstance(error, Stopped) else run.redact.text(explain(error))
             )
             if not isinstance(error, Stopped):
-                _log.warning("Run %s: %s will be tried again: %s", call.job.run, call.step.words, cause)
+                _log.warning("%s will be tried again: %s", call.step.words, cause, extra=about)
         raise ApplicationError(cause, category=ApplicationErrorCategory.BENIGN)
 
     def _done(self, run: LabRun, work: "asyncio.Future[StepResult]") -> None:
@@ -139,6 +141,11 @@ class LabWorker:
 
         await asyncio.gather(*map(fail, self._inherited))
 
+    async def _tidy(self) -> None:
+        while True:
+            await asyncio.to_thread(forget_old_runs, self._station)
+            await asyncio.sleep(86400)
+
     async def _stay_registered(self) -> None:
         problem = None
         while True:
@@ -159,12 +166,3 @@ def upload(run: LabRun, call: Call) -> StepResult:
         run.station.send(batch)
         del unsent[: len(batch)]
     return StepResult()
-
-
-def _forget_old_runs(folder: Path) -> None:
-    for run in folder.glob("*"):
-        # A host that only took batches of a run has no journal of it, and is never told that it has ended.
-        last = run if not (run / "journal").exists() else run / "closed"
-        with suppress(OSError):
-            if time.time() - last.stat().st_mtime > _KEEP_JOURNALS.total_seconds():
-                shutil.rmtree(run)

@@ -199,7 +199,7 @@ class RunWorkflow:
             step.activity,
             Call(job=orders.job, step=step, token=orders.token, decision=orders.decision, gathered=gathered),
             result_type=StepResult,
-            task_queue=lab_queue(host or orders.job.host),
+            task_queue=lab_queue(orders.job.database, host or orders.job.host),
             summary=plain(step.words),
             schedule_to_start_timeout=None if own else _HEARTBEAT,
             start_to_close_timeout=timedelta(days=1),

@@ -1,0 +1,49 @@
+"""Evidence in the database itself, so that replicas of a service need no shared folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from faultwright.errors import NotFound
+from faultwright.evidence import checked, digest_of, verified
+from faultwright.record import now
+from faultwright.store.database import Database, insert_new
+from faultwright.store.tables import blobs
+
+
+@dataclass(frozen=True)
+class Blobs:
+    database: Database
+
+    def put(self, data: bytes) -> str:
+        digest = digest_of(data)
+        with self.database.write() as connection:
+            if not connection.execute(
+                blobs.update().where(blobs.c.digest == digest), {"used_at": now()}
+            ).rowcount:
+                insert_new(connection, blobs, [{"digest": digest, "data": data, "used_at": now()}])
+        return digest
+
+    def get(self, digest: str) -> bytes:
+        with self.database.read() as connection:
+            data = connection.scalar(select(blobs.c.data).where(blobs.c.digest == checked(digest)))
+        if data is None:
+            raise NotFound(f"the evidence {digest} is not stored here")
+        return verified(digest, data)
+
+    def missing(self, digests: Sequence[str]) -> list[str]:
+        with self.database.write() as connection:
+            touch = blobs.update().where(blobs.c.digest.in_(digests)).values(used_at=now())
+            present = set(connection.scalars(touch.returning(blobs.c.digest)))
+        return [digest for digest in digests if digest not in present]
+
+    def discard(self, digests: Sequence[str], unused_since: datetime) -> None:
+        with self.database.write() as connection:
+            connection.execute(
+                blobs.delete().where(blobs.c.digest.in_(digests), blobs.c.used_at < unused_since)
+            )
+
+    def where(self, digest: str) -> str:
+        return f"evidence {digest}, in the database. `faultwright show --workdir DIR` copies it out"

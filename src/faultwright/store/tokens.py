@@ -1,0 +1,53 @@
+"""API tokens. They are long and random, so a plain hash is all that needs keeping."""
+
+import secrets
+
+from sqlalchemy import Connection, select
+
+from faultwright.administration import ADMIN, Identity, Token, TokenRequest
+from faultwright.errors import Conflict, NotFound, UnknownName
+from faultwright.evidence import digest_of
+from faultwright.record import now
+from faultwright.store.database import insert_new
+from faultwright.store.tables import tokens
+
+_SHOWN = [column for column in tokens.c if column.name != "hash"]
+
+
+def new_secret() -> str:
+    return f"fw_{secrets.token_urlsafe(32)}"
+
+
+def create(connection: Connection, asked: TokenRequest, by: str) -> Token:
+    """A name is never used twice, so that what was recorded under it has one meaning."""
+    secret = new_secret()
+    host = (asked.host or asked.name) if asked.role == "worker" else None
+    made = {"name": asked.name, "role": asked.role, "host": host, "created_by": by, "created_at": now()}
+    if asked.name != ADMIN:
+        insert_new(connection, tokens, [{**made, "hash": _hash(secret)}])
+    if identify(connection, secret) is None:
+        raise Conflict(f"the name {asked.name!r} is taken, by a live or a revoked token. Choose another")
+    return Token.model_validate({**made, "token": secret})
+
+
+def identify(connection: Connection, secret: str) -> Identity | None:
+    live = select(tokens).where(tokens.c.hash == _hash(secret), tokens.c.revoked_at.is_(None))
+    row = connection.execute(live).first()
+    return Identity(name=row.name, role=row.role, host=row.host) if row else None
+
+
+def listed(connection: Connection) -> list[Token]:
+    return [Token(**row._asdict()) for row in connection.execute(select(*_SHOWN).order_by(tokens.c.name))]
+
+
+def revoke(connection: Connection, name: str) -> Token:
+    live = tokens.update().where(tokens.c.name == name, tokens.c.revoked_at.is_(None))
+    connection.execute(live, {"revoked_at": now()})
+    known = {token.name: token for token in listed(connection)}
+    if name not in known:
+        raise NotFound(str(UnknownName("token", name, known)))
+    return known[name]
+
+
+def _hash(secret: str) -> str:
+    return digest_of(secret.encode(errors="replace"))

@@ -1,0 +1,73 @@
+"""Traces and metrics, sent where the standard `OTEL_*` variables say. Without them, nothing is imported.
+
+Spans are made from a run's events as they are first recorded, and not around the code that does the work.
+So a crash loses none, a retry or a replay adds none, and lab hosts need no way to the collector.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+
+from faultwright.contracts import Rig
+from faultwright.record import Event, Wire
+from faultwright.run_document import RunSummary
+
+_log = logging.getLogger("faultwright.runs")
+_LOGGED = {"started", "injected", "in_doubt", "recovered", "waiting", "decision", "stopping", "finished"}
+
+
+class Trace(Wire):
+    """A run's place in its trace, chosen when it is submitted."""
+
+    trace: int
+    request: int
+    """The span of the request, which is the parent of the run's."""
+    run: int
+    caller: int | None = None
+    sampled: bool = True
+
+
+class Telemetry:
+    """This one only logs. `from_environment` may give one that also exports."""
+
+    def begin(self, headers: Mapping[str, str]) -> Trace | None:
+        """`headers` may hold the caller's `traceparent`."""
+        return None
+
+    def submitted(self, run: RunSummary, trace: Trace | None, began: datetime) -> None:
+        _log.info("submitted by %s", run.submitted_by, extra={"run_id": run.id, "event": "submitted"})
+
+    def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
+        for event in events:
+            if event.type in _LOGGED:
+                _log.info("%s", event.message, extra={"run_id": run.id, "event": event.type})
+
+    def delivering(self, trace: Trace | None) -> tuple[dict[str, str], Callable[[str, str, bool], None]]:
+        """The headers that carry the trace on, and what to call with the attempt's type, result and
+        success.
+        """
+        return {}, lambda type, result, delivered: None
+
+    def watch_rigs(self, rigs: Callable[[], Iterable[Rig]]) -> None:
+        """Report the rigs' states with each export."""
+
+    def close(self) -> None:
+        """Send what is left."""
+
+
+def from_environment() -> Telemetry:
+    wanted = any(
+        os.environ.get(name)
+        for signal in ("TRACES", "METRICS")
+        for name in (
+            f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT",
+            "OTEL_EXPORTER_OTLP_ENDPOINT",
+            f"OTEL_{signal}_EXPORTER",
+        )
+    )
+    if not wanted or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return Telemetry()
+    from faultwright.otel import OpenTelemetry
+
+    return OpenTelemetry()

@@ -1,0 +1,208 @@
+"""An operator's commands: tokens, webhooks and schedules."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from faultwright.errors import FaultwrightError
+from faultwright_cli import terminal
+from faultwright_cli.options import AsJson, Server, from_flags
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from faultwright.administration_client import OfficeClient
+    from faultwright.office import Office
+
+tokens = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
+webhooks = typer.Typer(help="Manage webhook subscriptions, and see their deliveries.", no_args_is_help=True)
+schedules = typer.Typer(help="Start runs nightly, or at an interval.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+_SCHEDULE = "name scenario cron every timezone next_at last_run skipped problem"
+
+
+def _office(server: str | None) -> "Office | OfficeClient":
+    from faultwright_cli import wiring
+
+    return wiring.open_office(server)
+
+
+def _show(items: Sequence["BaseModel"], columns: str, as_json: bool) -> None:
+    def cell(value: object) -> str:
+        if isinstance(value, datetime):
+            return f"{value.astimezone():%Y-%m-%d %H:%M}"
+        return ",".join(value) if isinstance(value, list) else "-" if value is None else str(value)
+
+    if as_json:
+        for item in items:
+            terminal.out(item.model_dump_json(ensure_ascii=True))
+    elif items:
+        names = columns.split()
+        terminal.table(
+            [[name.upper() for name in names], *([cell(getattr(i, name)) for name in names] for i in items)]
+        )
+    else:
+        terminal.err("There are none.")
+
+
+def _secret(made: "BaseModel", secret: str | None, about: str, as_json: bool) -> None:
+    """Alone on standard output, for `$(...)`."""
+    terminal.err(f"{about} It is not shown again.")
+    terminal.out(made.model_dump_json() if as_json else str(secret))
+
+
+@tokens.command("create")
+def create_token(
+    name: Name,
+    role: Annotated[Literal["viewer", "submitter", "operator", "worker", "admin"], typer.Option()],
+    host: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For a worker: its host. Default: the token's name.")
+    ] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a token, and print it."""
+    from faultwright.administration import TokenRequest
+
+    made = _office(server).create_token(from_flags(TokenRequest, name=name, role=role, host=host))
+    _secret(made, made.token, f"The {role} token {name}.", as_json)
+
+
+@tokens.command("list")
+def list_tokens(server: Server = None, as_json: AsJson = False) -> None:
+    """Show the tokens' names and roles."""
+    _show(_office(server).tokens(), "name role host created_by created_at revoked_at", as_json)
+
+
+@tokens.command()
+def revoke(name: Name, server: Server = None) -> None:
+    """Refuse a token from now on."""
+    terminal.out(f"token {_office(server).revoke_token(name).name} is revoked")
+
+
+@webhooks.command("add")
+def subscribe(
+    url: Annotated[str, typer.Argument(metavar="URL")],
+    event: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TYPE", help="run.finished, run.waiting or rig.quarantined. Default: all."),
+    ] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Subscribe to every run's and rig's events, and print the signing secret."""
+    from faultwright.administration import SubscriptionRequest
+
+    made = _office(server).subscribe(
+        from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {}))
+    )
+    _secret(made, made.secret, f"The secret of subscription {made.id}.", as_json)
+
+
+@webhooks.command("list")
+def list_subscriptions(server: Server = None, as_json: AsJson = False) -> None:
+    """Show the subscriptions."""
+    _show(_office(server).subscriptions(), "id url events created_by disabled", as_json)
+
+
+@webhooks.command()
+def rotate(
+    subscription: Id,
+    overlap: Annotated[str, typer.Option(metavar="TIME", help="How long the old secret signs too.")] = "1d",
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a subscription a new secret, and print it."""
+    from faultwright.administration import RotationRequest
+
+    made = _office(server).rotate(subscription, from_flags(RotationRequest, overlap=overlap).overlap)
+    _secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json)
+
+
+@webhooks.command("remove")
+def unsubscribe(subscription: Id, server: Server = None) -> None:
+    """End a subscription."""
+    _office(server).unsubscribe(subscription)
+
+
+@webhooks.command()
+def log(
+    run: Annotated[str | None, typer.Option("--run", metavar="RUN")] = None,
+    state: Literal["pending", "delivered", "failed"] | None = None,
+    limit: Annotated[int, typer.Option(metavar="N")] = 50,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show deliveries, newest first."""
+    from faultwright.administration import DeliveryFilter
+
+    found = (
+        _office(server).deliveries(from_flags(DeliveryFilter, run=run, state=state, limit=limit)).deliveries
+    )
+    latest = [
+        each.model_copy(update={"last": each.attempts[-1].result if each.attempts else None})
+        for each in found
+    ]
+    _show(found if as_json else latest, "id created_at type run state last url", as_json)
+
+
+@webhooks.command()
+def redeliver(delivery: Id, server: Server = None) -> None:
+    """Send a delivery again, under the same webhook-id."""
+    terminal.out(f"delivery {_office(server).redeliver(delivery).id} is queued")
+
+
+@schedules.command("add")
+def add_schedule(
+    context: typer.Context,
+    name: Name,
+    path: Annotated[Path, typer.Argument(metavar="SCENARIO")],
+    nightly: Annotated[str | None, typer.Option(metavar="HH:MM", help="Each day at this time.")] = None,
+    cron: Annotated[str | None, typer.Option(metavar="FIELDS", help="Such as '0 2 * * 1-5'.")] = None,
+    every: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 6h.")] = None,
+    timezone: Annotated[str, typer.Option(metavar="ZONE")] = "UTC",
+    rig: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    priority: Annotated[int, typer.Option(metavar="N")] = 0,
+    label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="RUN", help="A run, or `last-passed`.")] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a scenario at set times. A time at which its last run is still going is skipped."""
+    from faultwright.administration import ScheduleRequest
+    from faultwright.submission import Submission
+    from faultwright_cli import running, submitting, wiring
+
+    if sum(each is not None for each in (nightly, cron, every)) != 1:
+        raise FaultwrightError("give one of --nightly, --cron and --every")
+    if nightly is not None:
+        try:
+            at = datetime.strptime(nightly, "%H:%M")
+        except ValueError:
+            raise FaultwrightError(f"--nightly: {nightly!r} is not a time such as 02:30") from None
+        cron = f"{at.minute} {at.hour} * * *"
+    bundle = submitting.read(path, context.obj.catalog(), remote=True)
+    if isinstance(bundle, submitting.Refused):
+        raise FaultwrightError(bundle.reason)
+    run = Submission.of(
+        bundle, running.run_options(label or [], rig=rig, priority=priority, baseline=baseline)
+    )
+    asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, run=run)
+    _show([wiring.open_office(server, context.obj.catalog()).schedule(asked)], _SCHEDULE, as_json)
+
+
+@schedules.command("list")
+def list_schedules(server: Server = None, as_json: AsJson = False) -> None:
+    """Show the schedules. `faultwright runs --label schedule=NAME` shows their runs."""
+    _show(_office(server).schedules(), _SCHEDULE, as_json)
+
+
+@schedules.command("remove")
+def remove_schedule(name: Name, server: Server = None) -> None:
+    """Start no more of its runs."""
+    _office(server).unschedule(name)

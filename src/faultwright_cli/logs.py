@@ -1,0 +1,48 @@
+"""Log lines on standard error: JSON for a collector, or text for a person."""
+
+import json
+import logging
+import os
+import sys
+from datetime import UTC, datetime
+
+from faultwright.settings import Settings
+from faultwright_cli import terminal
+
+_FIELDS = ("run_id", "event", "step")
+
+
+class _Lines(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        fields = {name: getattr(record, name) for name in _FIELDS if getattr(record, name, None)}
+        message = record.getMessage() + (
+            f"\n{self.formatException(record.exc_info)}" if record.exc_info else ""
+        )
+        if self._as_json:
+            line = {
+                "time": time,
+                "level": record.levelname.lower(),
+                "logger": record.name,
+                "message": message,
+            }
+            return json.dumps(line | fields)
+        run = f"run {fields['run_id']}: " if "run_id" in fields else ""
+        return terminal.harmless(f"{time} {record.levelname.lower()} {run}{message}")
+
+
+def start(settings: Settings, *, daemon: bool) -> None:
+    """A command with progress of its own logs only trouble, and as text."""
+    debug = bool(os.environ.get("FAULTWRIGHT_DEBUG"))
+    handler = logging.StreamHandler()
+    by_default = "json" if daemon and not sys.stderr.isatty() else "text"
+    handler.setFormatter(_Lines((settings.log_format or by_default) == "json"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    level = settings.log_level or ("info" if daemon else "warning")
+    logging.getLogger("faultwright").setLevel(level.upper())
+    logging.getLogger("faultwright_worker").setLevel("DEBUG" if debug else level.upper())
+    logging.getLogger("temporalio").setLevel(logging.WARNING if debug else logging.ERROR)

@@ -1,0 +1,47 @@
+"""Keeps an embedded Temporal server at its version while runs are live: its file may not survive an
+upgrade.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from faultwright import durable
+from faultwright.errors import FaultwrightError
+
+_SAMPLE = 1 << 16
+
+
+def pin(folder: Path, binary: Path, live: Callable[[], bool]) -> Path:
+    """The binary to run on this folder. With no live run, another one starts afresh, and nothing is lost."""
+    record, build = folder / "temporal.json", _build(binary)
+    before = json.loads(record.read_bytes()) if record.exists() else None
+    if before and before["build"] != build:
+        if live():
+            if _build(Path(before["path"])) == before["build"]:
+                return Path(before["path"])
+            raise FaultwrightError(
+                f"runs are live on the Temporal server that was at {before['path']}, and {binary} is another "
+                "build. Set FAULTWRIGHT_TEMPORAL_BIN to the earlier one until they have finished. "
+                "To give them "
+                f"up instead, delete {record} and the temporal.db files beside it: they are "
+                "restored and end incomplete"
+            )
+        for file in folder.glob("temporal.db*"):
+            file.unlink()
+    current = {"version": 1, "path": str(binary.resolve()), "build": build}
+    if current != before:
+        durable.write(record, json.dumps(current).encode())
+    return binary
+
+
+def _build(binary: Path) -> str | None:
+    """Its size and its two ends. It is too large to hash at each start, and may call itself 0.0.0."""
+    try:
+        with binary.open("rb") as file:
+            head, size = file.read(_SAMPLE), file.seek(0, 2)
+            file.seek(max(0, size - _SAMPLE))
+            return f"{size}-{hashlib.sha256(head + file.read()).hexdigest()[:16]}"
+    except OSError:
+        return None
