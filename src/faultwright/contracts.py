@@ -114,6 +114,8 @@ class Call(Wire):
     step: Step
     token: str | None = None
     decision: Decision | None = None
+    reached: str | None = None
+    """For the restore: the path of the step that the workflow had come to."""
     gathered: list[Case] = []
     """What the batches before this step came to."""
 

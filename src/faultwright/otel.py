@@ -17,6 +17,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind, StatusCode, TraceFlags
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -70,7 +71,8 @@ class OpenTelemetry(Telemetry):
             caller=caller.span_id or None,
             request=self._ids.generate_span_id(),
             run=self._ids.generate_span_id(),
-            sampled=self._traces.sampler.should_sample(context, trace, "run").decision.is_sampled(),
+            sampled=self._traces.sampler.should_sample(context, trace, "run").decision
+            is Decision.RECORD_AND_SAMPLE,
         )
 
     def submitted(self, run: RunSummary, trace: Trace | None, began: datetime) -> None:

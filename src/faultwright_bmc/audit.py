@@ -1,5 +1,6 @@
 """The referee profile of `bmc-sensor-audit`: the commands that it takes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -102,6 +103,10 @@ class SensorAudit(Referee[AuditOptions]):
         if case.mode == "coverage":
             return read_coverage(outputs[0])
         return read_detect(outputs[0], case.folder / _ATTESTATION, outputs[1])
+
+    def subject_key(self, name: str) -> str:
+        """The referee matches a BMC's `Fan 0` with a board file's `FAN_0`."""
+        return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
     def subjects(self, configs: Sequence[str], options: AuditOptions) -> frozenset[str]:
         return declared_names([Path(config) for config in configs], options.declarations)

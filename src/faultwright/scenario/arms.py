@@ -4,6 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,20 @@ class Arm:
     @property
     def able(self) -> Mode:
         return self.referee.modes[self.mode]
+
+    @cached_property
+    def declared(self) -> frozenset[str] | None:
+        return self.referee.subjects(self.configs, self.options)
+
+    def key(self, name: str) -> str:
+        """Equal for two spellings of one subject. Names that the config tells apart stay apart."""
+        key = self.referee.subject_key(name)
+        return name if key in self._shared_keys else key
+
+    @cached_property
+    def _shared_keys(self) -> set[str]:
+        keys = Counter(map(self.referee.subject_key, self.declared or ()))
+        return {key for key, times in keys.items() if times > 1}
 
     @property
     def paths(self) -> tuple[Path, ...]:

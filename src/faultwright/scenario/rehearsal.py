@@ -88,7 +88,7 @@ def _addresses(entities: Sequence[Entity]) -> dict[str, str]:
 
 def _declared(plan: Plan) -> frozenset[str] | None:
     with _at(plan, ("config",)):
-        each = [arm.referee.subjects(arm.configs, arm.options) for arm in plan.arms]
+        each = [arm.declared for arm in plan.arms]
     return None if None in each else frozenset(name for names in each for name in names or ())
 
 

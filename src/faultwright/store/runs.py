@@ -66,7 +66,8 @@ def unfinished(connection: Connection) -> dict[str, list[str]]:
 
 
 def live_one_of(connection: Connection, submitter: str) -> str | None:
-    return connection.scalar(select(runs.c.id).where(LIVE, runs.c.submitted_by == submitter).limit(1))
+    live = select(runs.c.id).where(LIVE, runs.c.submitted_by == submitter)
+    return next(iter(connection.scalars(live.limit(1))), None)
 
 
 def needed_by(connection: Connection, host: str, digest: str) -> bool:

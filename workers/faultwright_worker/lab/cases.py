@@ -111,9 +111,7 @@ class CaseRun:
 
     def _judge_arm(self, arm: Arm, samples: Sequence[Sample], stimulus: Stimulus) -> dict[str, Any]:
         found, counted = self._yardstick.measure(arm, samples, hide=True)
-        result = scoring.classify(
-            counted, self._assignment.entity, self._touched, stimulus, arm.referee.subject_key
-        )
+        result = scoring.classify(counted, self._assignment.entity, self._touched, stimulus, arm.key)
         return {**result, "report": found.report}
 
     def _undo(self, intent: Intent) -> None:

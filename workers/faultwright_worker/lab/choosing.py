@@ -65,7 +65,7 @@ class _Unfit:
     def __init__(self, run: LabRun, yardstick: Yardstick) -> None:
         self._arms = []
         for arm in run.plan.arms:
-            key, declared = arm.referee.subject_key, arm.referee.subjects(arm.configs, arm.options)
+            key, declared = arm.key, arm.declared
             findings = yardstick.judged(arm).verdict.report.findings
             flagged = {key(each.subject): each.kind or each.text for each in findings if not each.note}
             self._arms.append((key, None if declared is None else {key(name) for name in declared}, flagged))

@@ -48,7 +48,7 @@ class _Trial:
                 if planned.fault.landed(session, before) is False:
                     raise Refusal("its fault does not show on the substrate")
                 verdict = self._verdict(session, planned.captures)
-                verdict = grading.respelt(verdict, names, planned.arm.referee.subject_key)
+                verdict = grading.respelt(verdict, names, planned.arm.key)
                 findings = Findings(names=tuple(names)) if names else None
                 self._expect(RefereeExpectation(exit=1, findings=findings), verdict, "it did not fire")
         except (Unproved, Refusal) as problem:

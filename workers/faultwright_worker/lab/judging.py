@@ -126,8 +126,8 @@ def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectati
     found, counted = baselines.measure(run, arm, phase, expected, phase.captures_before + position)
     judgement = found.describe(arm, counted).model_copy(update={"at": began})
     source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
-    targets = source.targets() if source else ()
-    counted = grading.respelt(counted, [*targets, *expected.names_used()], arm.referee.subject_key)
+    targets = (*source.targets(), *source.introduces()) if source else ()
+    counted = grading.respelt(counted, [*targets, *expected.names_used()], arm.key)
     try:
         mismatches = grading.grade(expected, counted)
     except Unproved:

@@ -25,7 +25,7 @@ def restore(run: LabRun, call: Call) -> StepResult:
         check_protocol(call)
         run.stopping.set()
         with run.mutex:
-            cleanup = run.ending() or _restore(run, call.token)
+            cleanup = run.ending() or _restore(run, call.token, call.reached)
             _tell_unreported(run, call.token)
             cleanup = _close(run, cleanup)
             events = list(run.events)
@@ -34,12 +34,12 @@ def restore(run: LabRun, call: Call) -> StepResult:
     return StepResult(events=events, cleanup=cleanup, upload=not run.station.shares_evidence)
 
 
-def _restore(run: LabRun, token: str | None) -> Cleanup:
+def _restore(run: LabRun, token: str | None, reached: str | None) -> Cleanup:
     problems: list[str] = []
     try:
         if (ledger := run.find_ledger(token)) is None:
             return Cleanup(state="not_needed")
-        if ledger.shortened:
+        if ledger.shortened or not (reached in (None, "gate", ledger.expected) or ledger.has(str(reached))):
             raise JournalLost("its end is missing")
     except JournalLost as lost:
         problems.append(str(lost))

@@ -217,7 +217,8 @@ class LabRun:
         self.ledger.write("resumed")
         faults = count(sum(bool(each.done) for each in self.ledger.standing()), "fault")
         how = "reattached to" if self.plan.tier.state == "external" else "rebuilt"
-        message = f"the worker was restarted, and {how} the {self.plan.tier.name} substrate with {faults}"
+        cause = "the worker had trouble with its disk" if self.troubles else "the worker was restarted"
+        message = f"{cause}, and {how} the {self.plan.tier.name} substrate with {faults}"
         self.tell(Event(key=f"recovered/{self.ledger.resumes}", type="recovered", message=message))
         injector.replay()
         injector.confirm_standing()

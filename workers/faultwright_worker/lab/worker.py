@@ -17,7 +17,7 @@ from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from faultwright.contracts import Call, StepResult, Welcome, lab_queue
-from faultwright.errors import FaultwrightError, explain
+from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright_worker.lab.batches import run_batch
 from faultwright_worker.lab.forgetting import forget_old_runs
 from faultwright_worker.lab.interruptions import Stopped
@@ -161,8 +161,15 @@ class LabWorker:
 
 def upload(run: LabRun, call: Call) -> StepResult:
     """Send the service the evidence that it lacks."""
-    unsent = run.unsent(call.token)
-    while batch := unsent[:_BATCH]:
-        run.station.send(batch)
-        del unsent[: len(batch)]
+    try:
+        unsent = run.unsent(call.token)
+        while batch := unsent[:_BATCH]:
+            run.station.send(batch)
+            del unsent[: len(batch)]
+    except Unavailable:
+        raise
+    except Exception as error:
+        # Trying again would not help, and the run could never end or free its rig.
+        cause = run.redact.text(explain(error))
+        _log.warning("some evidence stays on this host alone: %s", cause, extra={"run_id": run.job.run})
     return StepResult()

@@ -194,10 +194,18 @@ class RunWorkflow:
         orders = self._orders
         assert orders.job
         own = host in (None, orders.job.host)
+        reached = self._progress.step.path if self._progress.step and step is _RESTORE else None
         gathered = self._gathered if step.activity == "gather" else []
         return workflow.start_activity(
             step.activity,
-            Call(job=orders.job, step=step, token=orders.token, decision=orders.decision, gathered=gathered),
+            Call(
+                job=orders.job,
+                step=step,
+                token=orders.token,
+                decision=orders.decision,
+                reached=reached,
+                gathered=gathered,
+            ),
             result_type=StepResult,
             task_queue=lab_queue(orders.job.database, host or orders.job.host),
             summary=plain(step.words),
