@@ -19,7 +19,7 @@ _ADVISORY_LOCK = 0x6661756C74
 def is_current(database: Database) -> bool:
     """A database of a later release is refused."""
     with database.read() as connection:
-        return _revision(connection) == REVISIONS[-1]
+        return _revision(connection, database.name) == REVISIONS[-1]
 
 
 def upgrade(database: Database) -> None:
@@ -33,21 +33,31 @@ def upgrade(database: Database) -> None:
         with database.write() as connection:
             if not database.sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
+                _revision(connection, database.name)  # A later release may have had its turn first.
+                _check_encoding(connection, database.name)
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "faultwright_migrations:.")
             command.upgrade(config, "head")
 
 
-def _revision(connection: Connection) -> str | None:
+def _revision(connection: Connection, name: str) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
     if revision and revision not in REVISIONS:
         raise FaultwrightError(
-            f"the database {connection.engine.url} is at revision {revision}, which is newer than this "
+            f"the database {name} is at revision {revision}, which is newer than this "
             f"release ({REVISIONS[-1]}). Upgrade Faultwright"
         )
     return revision
+
+
+def _check_encoding(connection: Connection, name: str) -> None:
+    if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+        raise FaultwrightError(
+            f"the database {name} has the encoding {encoding}, which cannot hold every name. "
+            "Create it with ENCODING 'UTF8'"
+        )
 
 
 @contextmanager

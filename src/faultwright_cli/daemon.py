@@ -50,14 +50,14 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
 
 async def patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T | None:
     """The parts of a lab may boot in any order. None if we are stopped meanwhile."""
-    said = False
+    said = None
     while not stop.is_set():
         try:
             return await attempt()
         except Unavailable as error:
-            if not said:
+            if said != str(error):
                 _log.warning("%s. Waiting for it", error)
-            said = True
+            said = str(error)
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 0.5)
     return None

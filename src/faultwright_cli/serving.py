@@ -46,6 +46,7 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
         raise FaultwrightError(
             "FAULTWRIGHT_TEMPORAL_ADDRESS is not set. For an embedded Temporal, use `faultwright up`"
         )
+    options = temporal_client.options(settings)
     destinations = Destinations.of(settings.webhook_allow)
     listener = listen(host, port)
     logs.start(settings, daemon=True)
@@ -58,7 +59,6 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
 
         if not (desk := await daemon.patiently(lambda: asyncio.to_thread(open_desk), stop)):
             return
-        options = temporal_client.options(settings)
 
         async def connect() -> Client | None:
             client = await daemon.patiently(

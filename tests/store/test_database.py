@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -12,14 +13,6 @@ from faultwright.store import runs
 from faultwright.store.database import Database
 from faultwright.store.tables import metadata
 from faultwright_migrations import REVISIONS, upgrade
-
-
-@pytest.fixture
-def database(tmp_path):
-    database = Database(f"sqlite:///{tmp_path}/état 100%?/runs.db")
-    upgrade(database)
-    yield database
-    database.close()
 
 
 def add(connection, id):
@@ -38,11 +31,11 @@ def test_the_listed_revisions_are_those_of_the_scripts():
     assert [script.revision for script in scripts] == list(reversed(REVISIONS))
 
 
-def test_those_who_open_a_fresh_database_at_once_get_the_same_one(tmp_path):
+def test_those_who_open_a_fresh_database_at_once_get_the_same_one(url):
     def identity(_):
-        database = Database(f"sqlite:///{tmp_path}/runs.db")
-        upgrade(database)
-        return database.id
+        with closing(Database(url)) as database:
+            upgrade(database)
+            return database.id
 
     with ThreadPoolExecutor(6) as pool:
         assert len(set(pool.map(identity, range(6)))) == 1
@@ -86,3 +79,5 @@ def test_the_start_of_an_id_must_fit_one_run(database):
             runs.find(connection, "aaaa")
         with pytest.raises(NotFound):
             runs.find(connection, "aaa%")
+        with pytest.raises(NotFound):
+            runs.find(connection, "AAAA2")

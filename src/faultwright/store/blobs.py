@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from faultwright.errors import NotFound
 from faultwright.evidence import checked, digest_of, verified
@@ -35,15 +35,23 @@ class Blobs:
 
     def missing(self, digests: Sequence[str]) -> list[str]:
         with self.database.write() as connection:
-            touch = blobs.update().where(blobs.c.digest.in_(digests)).values(used_at=now())
+            touch = blobs.update().where(_locked_in_order(digests)).values(used_at=now())
             present = set(connection.scalars(touch.returning(blobs.c.digest)))
         return [digest for digest in digests if digest not in present]
 
     def discard(self, digests: Sequence[str], unused_since: datetime) -> None:
         with self.database.write() as connection:
             connection.execute(
-                blobs.delete().where(blobs.c.digest.in_(digests), blobs.c.used_at < unused_since)
+                blobs.delete().where(_locked_in_order(digests), blobs.c.used_at < unused_since)
             )
 
     def where(self, digest: str) -> str:
         return f"evidence {digest}, in the database. `faultwright show --workdir DIR` copies it out"
+
+
+def _locked_in_order(digests: Sequence[str]) -> ColumnElement[bool]:
+    """Runs share evidence, and two that locked it in different orders would deadlock."""
+    rows = blobs.alias()
+    return blobs.c.digest.in_(
+        select(rows.c.digest).where(rows.c.digest.in_(digests)).order_by(rows.c.digest).with_for_update()
+    )

@@ -14,11 +14,26 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.store.tables import meta
 
+_CONNECTION = {
+    "application_name": "faultwright",
+    "connect_timeout": 5,
+    # Without these, a query to a server that lost its power waits for hours.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
+"""Defaults for PostgreSQL. The URL's own parameters come first."""
+
+# A replica that freezes or loses its network would otherwise keep its locks, and no run could start or end.
+_SESSION = "-c idle_in_transaction_session_timeout=60s"
+
 
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
         self.sqlite = self.engine.dialect.name == "sqlite"
+        self.name = str(self.engine.url.set(drivername=self.engine.dialect.name, query={}))
+        """The URL without a password, which its query may hold too."""
         # SQLite makes a second writer sleep and retry; a lock hands over at once.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
 
@@ -61,7 +76,7 @@ class Database:
             yield
         except (DBAPIError, TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise Unavailable(f"the database {self.engine.url} cannot be used: {cause}") from error
+            raise Unavailable(f"the database {self.name} cannot be used: {cause}") from error
 
 
 def lock_rigs(connection: Connection) -> None:
@@ -87,13 +102,15 @@ def _engine(text: str) -> Engine:
     except (ArgumentError, ValueError):
         url = None
     if url and url.get_backend_name() in ("postgresql", "postgres"):
+        defaults = {name: value for name, value in _CONNECTION.items() if name not in url.query}
+        options = " ".join([_SESSION, *url.normalized_query.get("options", ())])
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=15,
             hide_parameters=True,
-            connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 5},
+            connect_args={**defaults, "options": options, "client_encoding": "utf8"},
         )
     if not url or url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise FaultwrightError(

@@ -11,7 +11,7 @@ from faultwright.evidence import digest_of
 from faultwright.record import EXIT_CODES, Event
 from faultwright.run_document import RunSummary
 from faultwright.store.database import insert_new
-from faultwright.store.tables import events, run_evidence, run_labels, runs
+from faultwright.store.tables import Key, events, run_evidence, run_labels, runs
 from faultwright.submission import RunFilter
 
 RunRow = Row[Any]
@@ -50,7 +50,10 @@ def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
     query = select(runs).with_for_update() if lock else select(runs)
     found = connection.execute(query.where(runs.c.id == run)).all()
     if not found and len(run) >= 4 and run.isalnum():
-        found = connection.execute(query.where(runs.c.id.between(run, run + "z")).limit(2)).all()
+        # A range uses the index, but only SQLite is sure to sort ids by their bytes.
+        by_bytes = connection.dialect.name == "sqlite"
+        starts = runs.c.id.between(run, run + "z") if by_bytes else runs.c.id.startswith(run)
+        found = connection.execute(query.where(starts).limit(2)).all()
     if not found:
         raise NotFound(f"there is no run {clip(run, 80)!r}")
     if len(found) > 1:
@@ -94,7 +97,7 @@ def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
     taken = select(events.c.key).where(events.c.run == run, events.c.key.in_([each.key for each in given]))
     known = set(connection.scalars(taken))
     first = {each.key: each for each in reversed(given)}
-    new = [first[key] for key in dict.fromkeys(each.key for each in given) if key not in known]
+    new = [first[key] for key in dict.fromkeys(each.key for each in given) if Key.of(key) not in known]
     rows = [
         {"run": run, "key": each.key, "body": each.model_dump_json(exclude_defaults=True)} for each in new
     ]

@@ -1,5 +1,6 @@
 """The tables. A change here needs a migration, and a test compares the two."""
 
+import hashlib
 from datetime import UTC, datetime
 
 from sqlalchemy import (
@@ -46,7 +47,26 @@ class Words(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+        return value and _storable(value)
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+class Key(Words):
+    """Text of any length that is only looked up, never read. PostgreSQL indexes at most 2704 bytes a row."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and self.of(value)
+
+    @staticmethod
+    def of(text: str) -> str:
+        """As it is stored."""
+        text = _storable(text)
+        return text if len(text) <= 250 else text[:200] + hashlib.sha256(text.encode()).hexdigest()
 
 
 _Serial = BigInteger().with_variant(Integer(), "sqlite")
@@ -92,7 +112,7 @@ runs = Table(
     Column("submitted_by", Words, nullable=False),
     Column("cancelled_by", Words),
     Column("trace", _Json),
-    Column("idempotency_key", Words),
+    Column("idempotency_key", Key),
     Column("fingerprint", Words),
     Column("rejudges", Words),
     Column("timeout", Float),
@@ -135,7 +155,7 @@ run_labels = Table(
     metadata,
     Column("seq", _Serial, ForeignKey("runs.seq", ondelete="CASCADE"), primary_key=True, autoincrement=False),
     Column("key", Words, primary_key=True),
-    Column("value", Words, nullable=False),
+    Column("value", Key, nullable=False),
     Index(None, "key", "value", "seq"),
     Index(None, "key", "seq"),
 )
@@ -145,7 +165,7 @@ events = Table(
     metadata,
     Column("seq", _Serial, primary_key=True),
     _run_key(),
-    Column("key", Words, nullable=False),
+    Column("key", Key, nullable=False),
     Column("body", Words, nullable=False),
     UniqueConstraint("run", "key"),
     Index(None, "run", "seq"),

@@ -60,4 +60,4 @@ def migrate() -> None:
     from faultwright_migrations import REVISIONS
 
     database = wiring.open_desk(Settings.load(), Catalog.of()).database
-    terminal.out(f"{database.engine.url} is at revision {REVISIONS[-1]}")
+    terminal.out(f"{database.name} is at revision {REVISIONS[-1]}")

@@ -1,12 +1,17 @@
 """What a run's workflow asks of the database."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
 from temporalio import activity
+from temporalio.exceptions import ApplicationError
 
 from faultwright.bell import WORK
 from faultwright.contracts import Ending, Entry, Orders
 from faultwright.desk import Desk
+from faultwright.errors import NotFound
 from faultwright.store import lifecycle
 
 
@@ -16,12 +21,12 @@ class Records:
 
     @activity.defn(no_thread_cancel_exception=True)
     def orders(self, run: str) -> Orders:
-        with self.desk.writing() as connection:
+        with self._writing() as connection:
             return lifecycle.orders(connection, run)
 
     @activity.defn(no_thread_cancel_exception=True)
     def record(self, entry: Entry) -> Orders:
-        with self.desk.writing() as connection:
+        with self._writing() as connection:
             orders = lifecycle.record(connection, entry)
         if entry.question:
             self.desk.bell.ring(WORK)
@@ -29,7 +34,16 @@ class Records:
 
     @activity.defn(no_thread_cancel_exception=True)
     def finish(self, ending: Ending) -> Ending:
-        with self.desk.writing() as connection:
+        with self._writing() as connection:
             ending = lifecycle.finish(connection, ending)
         self.desk.bell.ring(WORK)
         return ending
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        try:
+            with self.desk.writing() as connection:
+                yield connection
+        except NotFound as error:
+            # The database is a backup from before the run. Its workflow would ask for ever.
+            raise ApplicationError(str(error), non_retryable=True) from error

@@ -20,6 +20,7 @@ from faultwright.errors import clip, explain
 from faultwright.markdown import plain
 from faultwright.record import now
 from faultwright.store import deadlines, deliveries, workflows
+from faultwright.store.database import lock_rigs
 from faultwright.store.placement import Dispatch
 from faultwright.store.runs import RunRow
 
@@ -126,6 +127,7 @@ class Reconciler:
 
     def _mark_started(self, chores: _Chores) -> None:
         with self._desk.database.write() as connection:
+            lock_rigs(connection)  # A dispatcher locks the same rows, in the order of their priority.
             for row in chores.unstarted:
                 workflows.mark_started(connection, row)
             for delivery in chores.deliveries:
