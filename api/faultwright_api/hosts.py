@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Path, Request, Response
 from pydantic import BaseModel, Field, StringConstraints
 from starlette.concurrency import run_in_threadpool
 
+from faultwright.administration import HOST_NAME
 from faultwright.contracts import Host, Offer, Welcome
 from faultwright.errors import FaultwrightError
 from faultwright.evidence import DIGEST, digest_of
@@ -31,7 +32,7 @@ def list_hosts(desk: Viewer) -> HostList:
 
 @router.put("/hosts/{host}")
 def register_host(
-    desk: Worker, who: Who, host: Annotated[str, Path(pattern=r"^[\w.-]{1,100}$")], offer: Offer
+    desk: Worker, who: Who, host: Annotated[str, Path(pattern=HOST_NAME)], offer: Offer
 ) -> Welcome:
     """A worker says what it can do. It repeats this every few seconds, as its sign of life."""
     if who.host not in (None, host):

@@ -13,6 +13,7 @@ from faultwright.backend import stored_bundle
 from faultwright.record import Answer
 from faultwright.reports import junit
 from faultwright.run_document import Run, RunPage
+from faultwright.telemetry import Origin
 from faultwright_api import submissions
 from faultwright_api.access import Operator, Submitter, Viewer, Who, acts_as
 
@@ -45,7 +46,9 @@ async def submit_run(
     """Start a run. A repeat with the same `Idempotency-Key` gives the first run."""
     bundle, options = await submissions.read(request)
     key = idempotency_key and idempotency_key.removeprefix('"').removesuffix('"')
-    run = await run_in_threadpool(desk.submit, bundle, options, key or None, request.headers)
+    run = await run_in_threadpool(
+        desk.submit, bundle, options, key or None, Origin("/v1/runs", request.headers)
+    )
     response.headers["location"] = f"/v1/runs/{run.id}"
     return run
 
@@ -123,15 +126,15 @@ def decide_run(desk: Operator, run: str, body: DecisionRequest) -> Run:
 
 
 @router.post("/{run}/rejudge", status_code=202)
-def rejudge_run(desk: Submitter, run: str) -> Run:
+def rejudge_run(desk: Submitter, request: Request, run: str) -> Run:
     """Grade the run's captures again, as a new run.
 
     To edit the scenario, POST it to `/v1/runs` with `rejudge`.
     """
     found = desk.run(run)
-    return desk.submit(
-        stored_bundle(desk, found), submission.RunOptions(rejudge=found.id, labels=found.labels)
-    )
+    options = submission.RunOptions(rejudge=found.id, labels=found.labels)
+    origin = Origin("/v1/runs/{run}/rejudge", request.headers)
+    return desk.submit(stored_bundle(desk, found), options, origin=origin)
 
 
 @router.post("/{run}/rulings")

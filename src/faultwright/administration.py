@@ -1,5 +1,6 @@
 """What an operator manages: tokens, webhook subscriptions and their deliveries, and schedules."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -12,6 +13,8 @@ from faultwright.submission import Line, Request, Submission, Word
 Role = Literal["viewer", "submitter", "operator", "worker", "admin"]
 EventType = Literal["run.finished", "run.waiting", "rig.quarantined"]
 Handle = Annotated[str, StringConstraints(pattern=r"^\w[\w.@-]{0,99}$")]
+HOST_NAME = r"^[\w.-]{1,100}$"
+_YEAR = 366 * 86400
 
 ADMIN = "admin"
 """The name of `FAULTWRIGHT_ADMIN_TOKEN`."""
@@ -43,6 +46,8 @@ class TokenRequest(Request):
     def _only_workers_have_hosts(self) -> Self:
         if self.host and self.role != "worker":
             raise ValueError("only a worker's token has a host")
+        if self.role == "worker" and not re.match(HOST_NAME, self.host or self.name):
+            raise ValueError("a host's name has only letters, digits, '_', '.' and '-'")
         return self
 
 
@@ -67,7 +72,7 @@ class SubscriptionRequest(Request):
 
 
 class RotationRequest(Request):
-    overlap: Duration = Field(
+    overlap: Annotated[Duration, Field(le=_YEAR)] = Field(
         86400, description="For how long deliveries are signed with the old secret too."
     )
 
@@ -106,7 +111,9 @@ class DeliveryFilter(Request):
 class Timing(Request):
     name: Handle
     cron: Word | None = Field(None, description="Five fields, such as `0 2 * * *` for 02:00 each night.")
-    every: Annotated[Duration, Field(ge=1)] | None = Field(None, description="An interval, such as `6h`.")
+    every: Annotated[Duration, Field(ge=1, le=_YEAR, multiple_of=1)] | None = Field(
+        None, description="An interval, such as `6h`."
+    )
     timezone: Word = Field("UTC", description="The zone in which `cron` is read.")
 
     @model_validator(mode="after")

@@ -4,8 +4,8 @@ It never talks to Temporal. It stores what was asked and rings for the reconcile
 answered is never lost, whatever is down at the time.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
@@ -27,7 +27,7 @@ from faultwright.store import baselines, hosts, lifecycle, rigs, rulings, runs, 
 from faultwright.store.database import Database
 from faultwright.store.runs import RunRow
 from faultwright.submission import RulingRequest, RunFilter, RunOptions
-from faultwright.telemetry import Telemetry, Trace
+from faultwright.telemetry import Origin, Telemetry, Trace
 
 if TYPE_CHECKING:
     from faultwright.ciphers import Cipher
@@ -95,7 +95,7 @@ class Desk:
         bundle: Bundle,
         options: RunOptions,
         idempotency_key: str | None = None,
-        headers: Mapping[str, str] | None = None,
+        origin: Origin | None = None,
     ) -> Run:
         """Nothing is stored for a submission that is refused."""
         began, manifest = now(), Manifest.of(bundle).encoded()
@@ -103,7 +103,7 @@ class Desk:
         with self.database.read() as connection:
             row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
         if row is None:
-            intake, trace = self.examine(bundle, options), self.telemetry.begin(headers or {})
+            intake, trace = self.examine(bundle, options), self.telemetry.begin(origin)
             earlier = self._earlier_runs(intake, options)
             evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
             evidence[MANIFEST] = self.store.put(manifest)
@@ -121,7 +121,7 @@ class Desk:
                     runs.append(connection, row.id, [queued])
             self.bell.ring(WORK)
             if row.id == values["id"]:
-                self.telemetry.submitted(runs.summary(row), trace, began)
+                self.telemetry.submitted(runs.summary(row), trace, began, origin)
         if row.fingerprint != fingerprint:
             raise FaultwrightError(
                 f"this Idempotency-Key was used for another request, which made run {row.id}"
@@ -151,7 +151,12 @@ class Desk:
         recording = Recording(manifest=row.manifest, baseline=row.job.get("baseline"), run=run)
         digest = self.store.put(recording.model_dump_json(exclude_defaults=True).encode())
         needs = needs.model_copy(update={"rig": None, "tags": [], "recording": digest})
-        return _Ties({"needs": needs.model_dump(), "rejudges": run.id}, [digest, *run.evidence.values()])
+        digests = [digest, *run.evidence.values()]
+        if recording.baseline and recording.baseline.run:
+            # Its host may fetch, and retention spares, only what the new run refers to.
+            with suppress(NotFound):
+                digests += self.run(recording.baseline.run).evidence.values()
+        return _Ties({"needs": needs.model_dump(), "rejudges": run.id}, digests)
 
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
         found = self.run(run)
@@ -159,16 +164,18 @@ class Desk:
             rulings.add(connection, found, ruling, self.caller)
         return self.run(found.id)
 
-    def refuse(self, name: str, reason: str, options: RunOptions) -> Run:
+    def refuse(self, name: str, reason: str, options: RunOptions, idempotency_key: str | None = None) -> Run:
         """Record a scenario that could not even be read as a run that proved nothing."""
         values = self._new(name, options)
         ending = Ending(
             run=values["id"], outcome="incomplete", reason=reason, cleanup=Cleanup(state="not_needed")
         )
         with self.writing() as connection:
-            runs.add(connection, [], **values)
-            lifecycle.finish(connection, ending)
-        return self.run(ending.run)
+            row = runs.add(connection, [], **values, idempotency_key=idempotency_key)
+            if row.id == ending.run:
+                lifecycle.finish(connection, ending)
+        self.bell.ring(WORK)
+        return self.run(row.id)
 
     def _new(self, name: str, options: RunOptions) -> dict[str, Any]:
         return {

@@ -59,15 +59,23 @@ class Destinations:
     def addresses(self, url: str) -> list[str]:
         """The addresses that may be dialled for this URL. Dial these, and never the name again."""
         host, port = _place(url)
-        if not (self.networks or self._named(host)):
-            raise Refusal(f"webhooks may not go to {host}. The service's operator can add it to {_SETTING}")
-        found = list(dict.fromkeys(self.resolve(host, port)))
+        try:
+            found = [str(ip_address(host))]
+        except ValueError:
+            found = self._look_up(host, port)
         if allowed := [each for each in found if self._allows(host, ip_address(each))]:
             return allowed
         where = host if found == [host] else f"{host} at {', '.join(found)}"
         raise Refusal(
             f"webhooks may not go to {where}. The service's operator can add the address to {_SETTING}"
         )
+
+    def _look_up(self, host: str, port: int) -> list[str]:
+        """A lookup carries the name to its owner's server, so none is made that could not end in a yes."""
+        local = host.rstrip(".") == "localhost"
+        if not (self._named(host) or any(local or not each.is_loopback for each in self.networks)):
+            raise Refusal(f"webhooks may not go to {host}. The service's operator can add it to {_SETTING}")
+        return list(dict.fromkeys(self.resolve(host, port)))
 
     def _named(self, host: str) -> bool:
         return any(fnmatchcase(host.rstrip("."), name) for name in self.names)

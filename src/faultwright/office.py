@@ -18,8 +18,8 @@ from faultwright.bell import WORK
 from faultwright.contracts import Manifest
 from faultwright.desk import Desk
 from faultwright.errors import Conflict, FaultwrightError, Unavailable
-from faultwright.store import deliveries, runs, schedules, subscriptions, tokens
-from faultwright.submission import RunOptions
+from faultwright.store import baselines, deliveries, runs, schedules, subscriptions, tokens
+from faultwright.submission import MAX_LABELS, RunOptions
 
 if TYPE_CHECKING:
     from faultwright.ciphers import Cipher
@@ -71,8 +71,16 @@ class Office:
     def schedule(self, asked: ScheduleRequest) -> Schedule:
         desk, bundle, options = self.desk, asked.run.bundle(), asked.run.options()
         schedules.check(asked)
-        options = RunOptions(**{**dict(options), "labels": {**options.labels, "schedule": asked.name}})
-        name = desk.examine(bundle, options).name
+        labels = {**options.labels, "schedule": asked.name}
+        if len(labels) > MAX_LABELS:
+            raise FaultwrightError(f"labels: at most {MAX_LABELS - 1}, since the label 'schedule' is added")
+        if options.rejudge or options.hold:
+            raise FaultwrightError("a schedule takes no 'rejudge' and no 'hold': both are for a single run")
+        name, baseline = desk.examine(bundle, options).name, options.baseline
+        if baseline and baseline != baselines.LAST_PASSED:
+            with desk.database.read() as connection:
+                baseline = baselines.named(connection, baseline).run
+        options = options.model_copy(update={"labels": labels, "baseline": baseline})
         manifest = desk.store.put(Manifest.of(bundle).encoded())
         stored = {"manifest": manifest, "digests": [manifest, *map(desk.store.put, bundle.files.values())]}
         with desk.database.write() as connection:
@@ -97,10 +105,13 @@ class Office:
                 return "the schedule was removed"
             desk = self.desk.serving(f"schedule {row.name}")
             repeated = runs.by_key(connection, desk.caller, occasion)
-            overlapping = not repeated and runs.live_one_of(connection, desk.caller)
+            overlapping = runs.live_one_of(connection, desk.caller)
         change: dict[str, object] = {"skipped": row.skipped + 1}
         said = f"skipped: run {overlapping} has not finished"
-        if not overlapping:
+        if repeated:
+            problem = None if repeated.manifest else repeated.reason
+            change, said = {"last_run": repeated.id, "problem": problem}, f"made run {repeated.id} earlier"
+        elif not overlapping:
             try:
                 bundle = Manifest.model_validate_json(desk.store.get(row.manifest)).bundle(desk.store.get)
                 run = desk.submit(bundle, RunOptions(**row.options), occasion).id
@@ -109,7 +120,7 @@ class Office:
                 raise
             except FaultwrightError as error:
                 # A night without a run must not look like a night without news.
-                run = desk.refuse(row.scenario, str(error), RunOptions(**row.options)).id
+                run = desk.refuse(row.scenario, str(error), RunOptions(**row.options), occasion).id
                 change, said = {"last_run": run, "problem": str(error)}, f"refused: {error}"
         with desk.database.write() as connection:
             schedules.change(connection, schedule, **change)

@@ -2,6 +2,9 @@
 
 import importlib
 import os
+import threading
+import time
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -26,9 +29,11 @@ from faultwright.contracts import Rig
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.record import Event, now
 from faultwright.run_document import RunSummary
-from faultwright.telemetry import Telemetry, Trace
+from faultwright.telemetry import Origin, Telemetry, Trace
 
 _RESULTS = {"passed": "success", "failed": "failure", "incomplete": "error"}
+_LAST_EXPORT = 2
+"""Seconds for which a process that is ending waits for the collector."""
 _chosen: ContextVar[tuple[int, int] | None] = ContextVar("chosen", default=None)
 
 
@@ -44,8 +49,10 @@ class _Ids(RandomIdGenerator):
 
 class OpenTelemetry(Telemetry):
     def __init__(self) -> None:
-        ours = Resource.create({"service.name": "faultwright", "service.version": __version__})
-        resource = ours.merge(OTELResourceDetector().detect())
+        # Without an instance's id, the counters of replicas would overwrite each other.
+        ours = {"name": "faultwright", "version": __version__, "instance.id": str(uuid.uuid4())}
+        resource = Resource.create({f"service.{key}": value for key, value in ours.items()})
+        resource = resource.merge(OTELResourceDetector().detect())
         self._ids = _Ids()
         self._traces = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
         if exporter := _exporter("TRACES", "trace_exporter", "OTLPSpanExporter"):
@@ -62,8 +69,8 @@ class OpenTelemetry(Telemetry):
         self._doubts = meter.create_counter("faultwright.injections.in_doubt", "{injection}")
         self._failures = meter.create_counter("faultwright.webhook.failures", "{attempt}")
 
-    def begin(self, headers: Mapping[str, str]) -> Trace:
-        context = TraceContextTextMapPropagator().extract(headers, Context())
+    def begin(self, origin: Origin | None) -> Trace:
+        context = TraceContextTextMapPropagator().extract(origin.headers if origin else {}, Context())
         caller = tracing.get_current_span(context).get_span_context()
         trace = caller.trace_id or self._ids.generate_trace_id()
         return Trace(
@@ -75,13 +82,14 @@ class OpenTelemetry(Telemetry):
             is Decision.RECORD_AND_SAMPLE,
         )
 
-    def submitted(self, run: RunSummary, trace: Trace | None, began: datetime) -> None:
-        super().submitted(run, trace, began)
-        attributes = {"http.request.method": "POST", "http.route": "/v1/runs", **_about(run)}
+    def submitted(self, run: RunSummary, trace: Trace | None, began: datetime, origin: Origin | None) -> None:
+        super().submitted(run, trace, began, origin)
+        name, kind, attributes = "submit", SpanKind.INTERNAL, _about(run)
+        if origin:
+            name, kind = f"POST {origin.route}", SpanKind.SERVER
+            attributes |= {"http.request.method": "POST", "http.route": origin.route}
         if trace:
-            self._span(
-                trace, "POST /v1/runs", trace.caller, began, now(), attributes, trace.request, SpanKind.SERVER
-            )
+            self._span(trace, name, trace.caller, began, now(), attributes, trace.request, kind)
 
     def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
         super().recorded(run, trace, events)
@@ -137,8 +145,14 @@ class OpenTelemetry(Telemetry):
         self._meter.create_observable_gauge("faultwright.rig.state", [observe], "{rig}")
 
     def close(self) -> None:
-        self._traces.shutdown()
-        self._metrics.shutdown(5000)
+        # The exporters keep retrying a collector that is down, and cannot be told to hurry.
+        ends = (self._traces.shutdown, self._metrics.shutdown)
+        threads = [threading.Thread(target=end, daemon=True) for end in ends]
+        deadline = time.monotonic() + _LAST_EXPORT
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _span(
         self,

@@ -42,7 +42,9 @@ def start(settings: Settings, *, daemon: bool) -> None:
     by_default = "json" if daemon and not sys.stderr.isatty() else "text"
     handler.setFormatter(_Lines((settings.log_format or by_default) == "json"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     level = settings.log_level or ("info" if daemon else "warning")
     logging.getLogger("faultwright").setLevel(level.upper())
     logging.getLogger("faultwright_worker").setLevel("DEBUG" if debug else level.upper())
-    logging.getLogger("temporalio").setLevel(logging.WARNING if debug else logging.ERROR)
+    for library in ("temporalio", "opentelemetry"):  # Each warns of every retry.
+        logging.getLogger(library).setLevel(logging.WARNING if debug else logging.ERROR)

@@ -37,7 +37,7 @@ def events(reply):
 def test_the_document_shows_expected_beside_observed(failed):
     assert (failed["state"], failed["outcome"], failed["exit_code"]) == ("finished", "failed", 1)
     assert failed["phases"][0]["mismatches"] == [
-        {"what": "findings.names", "expected": "a finding on a", "observed": "b: is missing"}
+        {"what": "findings.names", "expected": "a finding on a", "observed": "b: is missing", "arm": None}
     ]
     assert [(each["verb"], each["targets"]) for each in failed["injections"]] == [("remove", ["b"])]
     assert failed["cleanup"]["state"] == "restored"

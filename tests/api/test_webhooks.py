@@ -17,7 +17,7 @@ def delivery(service, receiver, **options):
     id = receiver.first("run.finished", run).headers["webhook-id"]
 
     async def result():
-        return await (await Client.connect(service.temporal)).get_workflow_handle(f"webhook-{id}").result()
+        return await (await Client.connect(service.temporal)).get_workflow_handle(f"webhook-{id}-1").result()
 
     return run, asyncio.run(result())
 
@@ -51,7 +51,7 @@ def test_retry_after_postpones_the_next_attempt(service, receiver):
     id = receiver.first("run.finished", run).headers["webhook-id"]
 
     async def planned_pause():
-        handle = (await Client.connect(service.temporal)).get_workflow_handle(f"webhook-{id}")
+        handle = (await Client.connect(service.temporal)).get_workflow_handle(f"webhook-{id}-1")
         [attempt] = (await handle.describe()).raw_description.pending_activities
         if attempt.HasField("next_attempt_schedule_time") and attempt.HasField("last_attempt_complete_time"):
             return attempt.next_attempt_schedule_time.seconds - attempt.last_attempt_complete_time.seconds

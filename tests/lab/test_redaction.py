@@ -32,6 +32,12 @@ def test_a_secret_goes_from_basic_authentication(user):
     assert len(before + after) <= len(header) - 16
 
 
+@pytest.mark.parametrize("user", ["qa", "qa1", "root"])
+@pytest.mark.parametrize(("secret", "encoding"), [("short", "utf-8"), (SECRET, "latin-1")])
+def test_a_short_or_latin_1_secret_goes_from_basic_authentication(user, secret, encoding):
+    assert b"[redacted]" in Redactor([secret]).data(base64.b64encode(f"{user}:{secret}".encode(encoding)))
+
+
 def test_a_secret_that_holds_another_goes_whole():
     redact = Redactor(["hunter"])
     redact.add(["hunter2000"])

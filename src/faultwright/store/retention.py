@@ -16,6 +16,9 @@ _DIGESTS_AT_ONCE = 500
 def prune(database: Database, store: Store, before: datetime) -> int:
     """Delete the runs that finished before this time, and return how many."""
     total = 0
+    with database.write() as connection:
+        settled = (deliveries.c.state != "pending", deliveries.c.created_at < before)
+        connection.execute(deliveries.delete().where(deliveries.c.run.is_(None), *settled))
     while True:
         with database.write() as connection:
             if not (old := _expired(connection, before)):
@@ -37,8 +40,8 @@ def prune(database: Database, store: Store, before: datetime) -> int:
 
 
 def _expired(connection: Connection, before: datetime) -> list[str]:
-    """A run stays while a live one is judged against it, or its webhook is still to be delivered."""
-    needed = set()
+    """A run stays while a live one or a schedule is judged against it, or its webhook is still pending."""
+    needed = {options.get("baseline") for options in connection.scalars(select(schedules.c.options))}
     for live in connection.execute(select(runs.c.needs, runs.c.job, runs.c.rejudges).where(LIVE)):
         earlier = (live.job or {}).get("baseline") or {}
         needed |= {live.needs.get("baseline"), earlier.get("run"), live.rejudges}

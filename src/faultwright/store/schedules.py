@@ -38,7 +38,8 @@ def check(timing: Timing) -> None:
             raise CronSimError("restrict the day of the month or the weekday, by plain numbers or names")
         next(CronSim(timing.cron, datetime.now(zone)))
     except (CronSimError, StopIteration, ValueError) as error:
-        raise FaultwrightError(f"cron: {timing.cron!r} cannot be used: {error or 'it never comes'}") from None
+        why = str(error) or "it never comes"
+        raise FaultwrightError(f"cron: {timing.cron!r} cannot be used: {why}") from None
 
 
 def create(connection: Connection, timing: Timing, **values: Any) -> Schedule:

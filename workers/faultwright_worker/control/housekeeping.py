@@ -83,11 +83,14 @@ class Housekeeper:
                 raise
             change["problem"] = f"Temporal refused it: {error.message}"
 
-        def note() -> None:
+        def still_wanted() -> bool:
             with self._desk.database.write() as connection:
                 schedules.change(connection, row.id, **change)
+                return schedules.find(connection, row.id) is not None
 
-        await asyncio.to_thread(note)
+        # Another replica may have removed it, from Temporal too, since the row was read.
+        if not await asyncio.to_thread(still_wanted):
+            await self._delete(row)
 
     async def _delete(self, row: ScheduleRow) -> None:
         try:

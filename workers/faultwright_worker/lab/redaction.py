@@ -2,12 +2,14 @@
 
 import base64
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 _MASK = b"[redacted]"
 _SHORTEST = 3
+_SHORTEST_BASE64 = 6
 
 
 class Redactor:
@@ -37,12 +39,20 @@ def _forms(secret: str) -> Iterator[bytes]:
     """The secret as programs print it: plain, in JSON, in a repr, in a URL, and inside base64."""
     raw = secret.encode(errors="surrogateescape")
     yield raw
-    for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)):
+    for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret), repr(raw)[1:]):
         yield escaped[1:-1].encode(errors="replace")
     yield quote(raw, safe="").encode()
     yield quote(raw).encode()
     yield quote_plus(raw).encode()
-    for skip in range(3):
-        # Whole groups of three bytes encode alike whatever stands before and after them.
-        if len(groups := raw[skip : skip + (len(raw) - skip) // 3 * 3]) >= 6:
-            yield base64.b64encode(groups)
+    # Some HTTP clients encode Basic credentials as Latin-1.
+    for data in (raw, secret.encode("latin-1", "replace")):
+        yield from _inside_base64(data)
+
+
+def _inside_base64(data: bytes) -> Iterator[bytes]:
+    """At each of the three alignments, the characters whose six bits all come from `data`."""
+    for before in range(3):
+        own = slice(math.ceil(before * 8 / 6), (before + len(data)) * 8 // 6)
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            if len(form := encode(bytes(before) + data)[own]) >= _SHORTEST_BASE64:
+                yield form

@@ -1,0 +1,47 @@
+"""Requests made from the OpenAPI document, to an API in this process that has no way to send a webhook."""
+
+import json
+from pathlib import Path
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from support import desks, toy
+from support.processes import TOKEN
+
+PATHS = json.loads((Path(__file__).parents[1] / "snapshots/openapi.json").read_text())["paths"]
+pytestmark = pytest.mark.xdist_group("schemathesis")
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """The schema, and names that exist. The run has finished, so no request waits for it."""
+    with desks.open_desk(tmp_path_factory.mktemp("schemathesis")) as desk:
+        desk.register("lab-1", desks.OFFER)
+        run = desks.finish(desk, desks.submit(desk))
+        known = {"run": run, "rig": "a", "host": "lab-1", "digest": desk.run(run).evidence["input.json"]}
+        yield schemathesis.openapi.from_asgi("/openapi.json", desks.api_of(desk).app), known
+
+
+@pytest.mark.parametrize(("method", "path"), [(method, path) for path in PATHS for method in PATHS[path]])
+def test_no_request_gets_a_server_error(served, method, path):
+    schema, known = served
+    operation, statuses = schema[path][method], set()
+
+    @settings(max_examples=12, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]), st.booleans())
+    def send(case, real):
+        if real:
+            case.path_parameters |= {key: known[key] for key in case.path_parameters if key in known}
+            run = case.body.get("run", case.body) if isinstance(case.body, dict) else None
+            if isinstance(run, dict) and "scenario" in run:
+                run["scenario"] = toy.scenario()
+        reply = case.call(headers=desks.bearer(TOKEN))
+        assert reply.status_code < 500, reply.text
+        statuses.add(reply.status_code)
+
+    send()
+    assert statuses - {401, 403}

@@ -1,0 +1,121 @@
+"""The lab host refuses what reaches into it, even where the service has let it through."""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from faultwright.desk import Desk
+from faultwright.scenario.bundle import Bundle
+from faultwright.submission import RunOptions
+from support import desks, toy
+from support.bmc import Bmc, board
+from support.processes import Faultwright
+
+pytestmark = pytest.mark.xdist_group("trust")
+
+TOY = json.loads(toy.scenario()) | {"format": "faultwright/1"}
+MOCK = {
+    "format": "faultwright/1",
+    "substrate": "mock",
+    "referee": "bmc-sensor-audit",
+    "mode": "coverage",
+    "config": "board.json",
+    "setup": {"from_config": True},
+    "phases": [{"expect": {"referee": {"exit": 0}}}],
+}
+GATE = {"substrate": "memory", "fault": {"remove": "a"}}
+HOSTS_OWN, NOT_SENT, OUTSIDE = "inventory", "not among the files that were sent", "outside the files"
+CLIMB = "../" * 6 + "own"
+"""From home/lab/runs/RUN/work/input to the host's own folder."""
+PATHS = {
+    "config": lambda path: {**MOCK, "config": f"{path}/board.json"},
+    "an arm's config": lambda path: {**MOCK, "arms": {"one": {"config": f"{path}/board.json"}}},
+    "the gate's config": lambda path: {**MOCK, "gate": {"config": path, "fault": {"remove": "FAN0"}}},
+    "mockup": lambda path: {**MOCK, "setup": {"mockup": path}},
+    "options": lambda path: {
+        **MOCK,
+        "referee": {"name": "bmc-sensor-audit", "options": {"declarations": f"{path}/board.json"}},
+    },
+}
+INLINE = {
+    "target": {**MOCK, "substrate": "testbed", "setup": {"target": "@URL"}},
+    "password_env": {**MOCK, "substrate": "proxy", "rig": "sled", "setup": {"password_env": "PLANTED"}},
+    "tls": {**MOCK, "substrate": "testbed", "setup": {"tls": {"cafile": "@HOST/board.json"}}},
+    "qmp": {**MOCK, "substrate": "qemu", "setup": {"qmp": "@HOST/qmp"}},
+    "state_file": {**TOY, "setup": {"entities": ["a", "b"], "state_file": "@HOST/state.json"}},
+    "gate state_file": {
+        **TOY,
+        "gate": {**GATE, "setup": {"entities": ["a"], "state_file": "@HOST/state.json"}},
+    },
+    "guard": {**TOY, "guard": ["@HOST/board.json"]},
+    "executable": {**TOY, "arms": {"one": {"executable": "@HOST/referee"}}},
+}
+
+
+class Gullible(Desk):
+    def examine(self, bundle, options):
+        return super().examine(Bundle("toy.yaml", {"toy.yaml": toy.scenario().encode()}, "toy"), options)
+
+
+@dataclass
+class Host:
+    """`folder` holds files of the host's own. `bmc` hears any request that gets through."""
+
+    service: object
+    desk: Desk
+    folder: object
+    bmc: Bmc
+
+    def refuses(self, scenario, name="unused.txt"):
+        """Returns the API's reason and the host's."""
+        text = json.dumps(scenario).replace("@HOST", str(self.folder)).replace("@URL", self.bmc.url)
+        files = {"scenario.yaml": text.encode(), "board.json": board().encode()}
+        bundle = Bundle("scenario.yaml", files, "scenario.yaml")
+        files[name] = b"written"
+        sent = {"scenario": text, "files": {"board.json": board(), name: "written"}}
+        reply = self.service.http.post("/v1/runs", json=sent)
+        assert reply.status_code == 422, reply.text
+        run = self.service.finished(self.desk.submit(bundle, RunOptions()).id)
+        assert (run["outcome"], run["phases"], run["injections"]) == ("incomplete", [], [])
+        assert run["host"]
+        assert (sorted(each.name for each in self.folder.iterdir()), self.bmc.requests) == (
+            ["board.json"],
+            [],
+        )
+        return reply.json()["detail"], run["reason"]
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    root = tmp_path_factory.mktemp("trust")
+    (root / "own").mkdir()
+    (root / "own/board.json").write_text(board())
+    with Faultwright(root, PLUGINS=toy.PLUGIN) as faultwright, Bmc() as bmc:
+        service = faultwright.up("--lab", bmc.inventory(root), env={"PLANTED": "planted-secret"})
+        with desks.open_desk(faultwright.home, Gullible) as desk:
+            yield Host(service, desk, root / "own", bmc)
+
+
+def test_what_the_gullible_desk_takes_does_run(host):
+    assert host.service.finished(desks.submit(host.desk, json.dumps(TOY)))["outcome"] == "passed"
+
+
+@pytest.mark.parametrize("key", INLINE)
+def test_a_key_that_reaches_into_the_host_is_refused(host, key):
+    for reason in host.refuses(INLINE[key]):
+        assert key.split()[-1] in reason
+        assert HOSTS_OWN in reason
+
+
+@pytest.mark.parametrize(("path", "problem"), [("@HOST", NOT_SENT), (CLIMB, OUTSIDE)])
+@pytest.mark.parametrize("key", PATHS)
+def test_a_path_cannot_leave_the_runs_folder(host, key, path, problem):
+    for reason in host.refuses(PATHS[key](path)):
+        assert problem in reason
+
+
+@pytest.mark.parametrize("name", ["@HOST/new", f"{CLIMB}/new", f"a/../{CLIMB}/new"])
+def test_a_files_name_cannot_leave_the_runs_folder(host, name):
+    for reason in host.refuses(TOY, name.replace("@HOST", str(host.folder))):
+        assert "cannot name a file" in reason
