@@ -34,7 +34,7 @@ class Backend(Protocol):
 
 
 class Link(Protocol):
-    """A lab host's way to the service. Every call goes out from the host."""
+    """A lab host's way to the service. Every call goes out from the host, through a `HostClient`."""
 
     def register(self, host: str, offer: Offer) -> Welcome: ...
     def download(self, digest: str) -> bytes: ...

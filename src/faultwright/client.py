@@ -1,27 +1,102 @@
-"""A typed client of the HTTP API."""
+"""For scripts: submit a scenario to a service, wait for its result, and verify a webhook."""
 
+import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from faultwright.administration import Identity
+from faultwright.catalog import Catalog
 from faultwright.connection import Connection, path_to
-from faultwright.contracts import Hold, Host, Offer, Rig, Welcome
-from faultwright.errors import Unavailable
-from faultwright.evidence import digest_of
+from faultwright.contracts import Hold, Host, Rig
+from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable, UnknownName
+from faultwright.notifications import BadSignature, Notification, verify_webhook
 from faultwright.record import Answer, Event
-from faultwright.run_document import Run, RunPage
-from faultwright.scenario.bundle import Bundle
+from faultwright.run_document import Run, RunPage, RunSummary
+from faultwright.scenario.bundle import Bundle, OnDisk
+from faultwright.scenario.text import ScenarioError
 from faultwright.submission import RulingRequest, RunFilter, RunOptions, Submission
+
+__all__ = [
+    "BadSignature",
+    "Client",
+    "Conflict",
+    "Denied",
+    "Event",
+    "FaultwrightError",
+    "NotFound",
+    "Notification",
+    "RulingRequest",
+    "Run",
+    "RunFilter",
+    "RunOptions",
+    "RunSummary",
+    "Unavailable",
+    "verify_webhook",
+]
+
+_LONG_POLL = 30
 
 
 class Client(Connection):
-    def submit(self, bundle: Bundle, options: RunOptions, idempotency_key: str | None = None) -> Run:
-        body = Submission.of(bundle, options).model_dump(mode="json", exclude_defaults=True)
+    """`Client(server, token)`, as a context manager. Every error of the service is a `FaultwrightError`."""
+
+    def submit(
+        self,
+        scenario: str | os.PathLike[str] | Bundle,
+        options: RunOptions | None = None,
+        idempotency_key: str | None = None,
+        *,
+        plugins: Sequence[str] = (),
+    ) -> Run:
+        """Send a scenario file with the files that it names.
+
+        Its configs are always found. For a file that only a tier's `setup` names, that tier must be
+        installed here, or be among `plugins`.
+        """
+        bundle = scenario if isinstance(scenario, Bundle) else _gather(Path(scenario), plugins)
+        body = Submission.of(bundle, options or RunOptions()).model_dump(mode="json", exclude_defaults=True)
         key = {"idempotency-key": idempotency_key or secrets.token_hex(16)}
         return Run(**self._ask("POST", "/v1/runs", json=body, headers=key).json())
+
+    def submit_text(
+        self,
+        scenario: str,
+        files: Mapping[str, str | bytes] | None = None,
+        options: RunOptions | None = None,
+        idempotency_key: str | None = None,
+    ) -> Run:
+        """Send a scenario's YAML. `files` holds what it names, by relative path."""
+        sent = Submission(scenario=scenario).bundle()
+        others = {
+            name: data.encode() if isinstance(data, str) else data for name, data in (files or {}).items()
+        }
+        if sent.scenario in others:
+            raise FaultwrightError(f"{sent.scenario!r} is the scenario's own name. Rename that file")
+        return self.submit(
+            Bundle(sent.scenario, {**others, **sent.files}, sent.label), options, idempotency_key
+        )
+
+    def wait(self, run: str, timeout: float | None = None) -> Run:
+        """The finished run. It outlasts restarts of the service. After `TimeoutError` the run goes on."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            poll = {"wait": f"{min(max(deadline - time.monotonic(), 0), _LONG_POLL):.3f}"}
+            try:
+                document = Run(**self._once("GET", path_to("runs", run), params=poll).json())
+            except Unavailable as error:
+                if not self._reached:
+                    raise
+                state = str(error)
+            else:
+                if document.state == "finished":
+                    return document
+                state = f"it is {document.state}"
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"run {run} has not finished within {timeout:g} s: {state}")
+            time.sleep(0.25)
 
     def run(self, run: str) -> Run:
         return Run(**self._ask("GET", path_to("runs", run)).json())
@@ -97,18 +172,14 @@ class Client(Connection):
     def end_hold(self, rig: str, hold: str) -> None:
         self._ask("DELETE", path_to("rigs", rig, "hold", hold))
 
-    def identity(self) -> Identity:
-        return Identity(**self._once("GET", "/v1/whoami").json())
 
-    def register(self, host: str, offer: Offer) -> Welcome:
-        return Welcome(**self._once("PUT", path_to("hosts", host), json=offer.model_dump(mode="json")).json())
-
-    def download(self, digest: str) -> bytes:
-        return self._once("GET", path_to("evidence", digest)).content
-
-    def missing(self, digests: Sequence[str]) -> list[str]:
-        return list(self._once("POST", "/v1/evidence/missing", json={"digests": digests}).json()["digests"])
-
-    def upload(self, data: bytes) -> None:
-        kind = {"content-type": "application/octet-stream"}
-        self._once("PUT", path_to("evidence", digest_of(data)), content=data, headers=kind)
+def _gather(path: Path, plugins: Sequence[str]) -> Bundle:
+    on_disk = OnDisk(path)
+    try:
+        on_disk.plan(Catalog.load(plugins))
+    except ScenarioError as error:
+        # The service may have a vertical that this machine lacks.
+        if not isinstance(error.__cause__, UnknownName):
+            raise
+        on_disk.with_configs()
+    return on_disk.bundle()

@@ -73,9 +73,12 @@ class MemorySession(Session[MemorySetup]):
     def endpoint(self, capture: int) -> Endpoint:
         path = self.setup.state_file or self.context.folder / "snapshot.json"
         path.parent.mkdir(parents=True, exist_ok=True)
-        snapshot = {"format": "qa-memory/1", "entities": self._records, "errors": self._errors}
-        path.write_text(json.dumps(snapshot, indent=1), encoding="utf-8")
+        path.write_text(json.dumps(self.snapshot(), indent=1), encoding="utf-8")
         return Endpoint(str(path.absolute()))
+
+    def snapshot(self) -> Mapping[str, object]:
+        """What the referee would be shown now."""
+        return {"format": "qa-memory/1", "entities": self._records, "errors": self._errors}
 
     def entities(self) -> Sequence[Entity]:
         return [

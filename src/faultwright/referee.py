@@ -49,6 +49,8 @@ class Report:
 class Mode:
     """What a mode's report holds. Expectations on anything else are refused when the file is read."""
 
+    findings: bool = True
+    """False where only the exit code can be read."""
     declines: bool = False
     checked: bool = False
     compares: bool = False
@@ -111,6 +113,8 @@ class Referee(ABC, Generic[OptionsT]):
     version_arguments: Arguments | None = None
     environment: Sequence[str] = field(default=())
     """Variables that the referee needs beyond the few that every referee gets."""
+    capture_on_stdout: bool = False
+    """The capture command prints its capture, as text, and ignores `out`."""
     capture_timeout: float = 300
     judge_timeout: float = 300
 

@@ -61,6 +61,9 @@ class Session(ABC, Generic[SetupT]):
     Constructing one changes nothing on the substrate. Raise `Refusal` for what it cannot do.
     """
 
+    enumerable: ClassVar[bool] = True
+    """False if it can only be asked by name. `entities` then gives those that `observe` has found."""
+
     def __init__(self, setup: SetupT, context: Context) -> None:
         self.setup = setup
         self.context = context
@@ -135,6 +138,10 @@ class Verb(Model, Generic[NeedsT]):
         required = [name for name, field in cls.model_fields.items() if field.is_required()]
         own = any("aimed_at" in vars(base) for base in cls.__mro__ if base is not Verb)
         return own or required == ["entity"]
+
+    def over(self, captures: int) -> Self:
+        """The fault as it is in a phase of this many captures. Raise `Refusal` if it cannot fit one."""
+        return self
 
     def describe(self) -> str:
         """The fault in a few words, for progress lines and the Temporal UI."""

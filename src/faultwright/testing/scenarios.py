@@ -1,0 +1,86 @@
+"""Runs a scenario through the real command."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from faultwright.run_document import Run
+from faultwright.settings_file import PREFIX
+
+# The locks stay the user's own, so that a test never shares equipment with a real run.
+_KEPT = (f"{PREFIX}LOCK_DIR", f"{PREFIX}TEMPORAL_BIN")
+
+
+@dataclass(frozen=True)
+class ScenarioRunner:
+    """Its runs are local, and keep their state in `folder`, whatever the user's settings say."""
+
+    folder: Path
+
+    def __call__(
+        self,
+        scenario: str | os.PathLike[str],
+        *,
+        plugins: Sequence[str | os.PathLike[str]] = (),
+        arguments: Sequence[str | os.PathLike[str]] = (),
+        env: Mapping[str, str] | None = None,
+        timeout: float = 300,
+    ) -> Run:
+        """The finished run of this file, whatever its outcome. `arguments` go to `faultwright run`."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (settings := self.folder / "settings.env").touch()
+        kept = {
+            name: value for name, value in os.environ.items() if name in _KEPT or not name.startswith(PREFIX)
+        }
+        ours = {f"{PREFIX}HOME": str(self.folder / "home"), f"{PREFIX}SETTINGS": str(settings)}
+        loading = [f"--plugin={os.fspath(each)}" for each in plugins]
+        command = [
+            sys.executable,
+            "-Pm",
+            "faultwright_cli",
+            *loading,
+            "run",
+            "--json",
+            *arguments,
+            "--",
+            scenario,
+        ]
+        with subprocess.Popen(
+            command,
+            env={**kept, **ours, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        ) as process:
+            try:
+                out, err = process.communicate(timeout=timeout)
+            except BaseException:
+                _cancel(process)
+                raise
+        runs = [Run.model_validate_json(line) for line in out.split("\n") if line.startswith('{"')]
+        if len(runs) != 1 or runs[0].exit_code != process.returncode:
+            said = f"exited {process.returncode} with {len(runs)} runs, where one was expected"
+            pytest.fail(f"`faultwright run` {said}:\n{err}", pytrace=False)
+        return runs[0]
+
+
+def _cancel(process: "subprocess.Popen[str]") -> None:
+    """SIGTERM cancels the run, which restores its substrate."""
+    process.terminate()
+    try:
+        process.communicate(timeout=60)
+    except subprocess.TimeoutExpired:
+        process.kill()
+
+
+@pytest.fixture
+def run_scenario(tmp_path: Path) -> ScenarioRunner:
+    """Call it with a scenario's path to get the run's document."""
+    return ScenarioRunner(tmp_path / "faultwright-state")
