@@ -11,6 +11,10 @@ setup:
     lost-chart: no anchorage north of the point
 
 phases:
+  - note: the faithful manuscript is clean
+    expect:
+      referee: {exit: 0, checked: 2}
+
   - note: a citation with no quotation is declined
     action: {disable: dredging-log}
     expect:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from faultwright.authoring import Caution, ScaffoldRequest, quoted
 from faultwright.errors import Refusal, UnknownName
 from faultwright.fields import (
     HOST_ONLY,
@@ -28,6 +29,7 @@ __all__ = [
     "Applied",
     "Arguments",
     "Case",
+    "Caution",
     "Context",
     "Decline",
     "Demo",
@@ -56,6 +58,7 @@ __all__ = [
     "Remove",
     "Removes",
     "Report",
+    "ScaffoldRequest",
     "Session",
     "Set",
     "Sets",
@@ -65,6 +68,7 @@ __all__ = [
     "Verb",
     "Vertical",
     "problem_at",
+    "quoted",
 ]
 
 
@@ -100,3 +104,6 @@ class Vertical:
     example: Sequence[Path] = ()
     """A scenario that passes on any host, and then the files beside it that it names. The API shows it."""
     demo: Demo | None = None
+    scaffold: Callable[[ScaffoldRequest], str] | None = None
+    """Writes the YAML of `faultwright scaffold`, or raises `Refusal`."""
+    cautions: Sequence[Caution] = ()

@@ -5,11 +5,13 @@ from pathlib import Path
 from faultwright import __version__
 from faultwright.vertical import Vertical
 from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.cautions import CAUTIONS
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.mock import MOCK
 from faultwright_bmc.proxy import PROXY
 from faultwright_bmc.qemu import QEMU
 from faultwright_bmc.resets import ManagerReset, SystemReset
+from faultwright_bmc.scaffold import scaffold
 from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
 from faultwright_bmc.service_verbs import Delay, Malformed, Paginate, Truncate
 from faultwright_bmc.testbed import TESTBED
@@ -27,4 +29,6 @@ vertical = Vertical(
     default_referee=SENSOR_AUDIT.name,
     example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),
     demo=DEMO,
+    scaffold=scaffold,
+    cautions=CAUTIONS,
 )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
@@ -67,11 +67,14 @@ def _tls(raw: Any) -> Any:
     raise ValueError("write 'insecure', or exactly one of 'cafile' and 'pin_sha256'")
 
 
+_TlsSetting = Annotated[Tls, BeforeValidator(_tls, json_schema_input_type=Tls | Literal["insecure"])]
+
+
 class Access(Model):
     target: Annotated[Annotated[str, AfterValidator(_target)] | None, HOST_ONLY] = None
     username: Annotated[str | None, HOST_ONLY] = None
     password_env: Annotated[Annotated[str, AfterValidator(_variable)] | None, HOST_ONLY] = None
-    tls: Annotated[Annotated[Tls, BeforeValidator(_tls)] | None, HOST_ONLY] = None
+    tls: Annotated[_TlsSetting | None, HOST_ONLY] = None
     timeout: Annotated[Annotated[Duration, Field(gt=0)] | None, HOST_ONLY] = None
 
     @model_validator(mode="after")

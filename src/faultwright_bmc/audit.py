@@ -47,7 +47,9 @@ class AuditOptions(Model):
         "aggregation_prefix": "aggregation_prefixes",
     }
 
-    declarations: Annotated[list[InputPath], BeforeValidator(_one_or_more)] = []
+    declarations: Annotated[
+        list[InputPath], BeforeValidator(_one_or_more, json_schema_input_type=str | list[str])
+    ] = []
     include_disabled: bool = False
     no_stuck_at: bool = False
     strict_declines: bool = False

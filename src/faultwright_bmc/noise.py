@@ -3,7 +3,7 @@
 import hashlib
 import math
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -27,7 +27,9 @@ def _switch(raw: Any) -> Any:
     return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off", "0") else raw
 
 
-NoiseSetting = Annotated[Noise | None, BeforeValidator(_switch)]
+NoiseSetting = Annotated[
+    Noise | None, BeforeValidator(_switch, json_schema_input_type=Noise | bool | Literal[0] | None)
+]
 
 
 class Noisy:

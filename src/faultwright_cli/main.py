@@ -12,8 +12,9 @@ import typer
 from faultwright import __version__
 from faultwright.errors import FaultwrightError, explain
 from faultwright_cli import terminal
-from faultwright_cli.commands import administration, demo, rigs, run, runs, scenarios, service
+from faultwright_cli.commands import administration, authoring, demo, rigs, run, runs, scenarios, service
 from faultwright_cli.options import Finished, Plugins
+from faultwright_cli.plain_help import use_plain_help
 
 app = typer.Typer(
     help="Inject faults, take captures, and check that the referee reached the verdict it should have.\n\n"
@@ -23,12 +24,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (scenarios, run, runs, demo, service):
+for group in (scenarios, authoring, run, runs, demo, service):
     app.add_typer(group.app)
 app.add_typer(rigs.app, name="rigs")
 app.add_typer(administration.tokens, name="token")
 app.add_typer(administration.webhooks, name="webhooks")
 app.add_typer(administration.schedules, name="schedule")
+use_plain_help(app)
 
 
 def _version(asked: bool) -> None:

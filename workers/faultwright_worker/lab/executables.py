@@ -1,6 +1,7 @@
 """Finds a referee's executable, and notices when it has become another one."""
 
 import hashlib
+import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -10,6 +11,11 @@ from typing import Any
 
 from faultwright.errors import Unproved
 from faultwright.referee import Referee
+
+_PASSED_ON = (
+    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("PYTHONPATH", "LD_LIBRARY_PATH"),
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,11 @@ def locate(referee: Referee[Any]) -> Path | None:
         referee.executable, path=Path(sys.executable).parent
     )
     return Path(found).absolute() if found else None
+
+
+def environment_for(referee: Referee[Any]) -> dict[str, str]:
+    """All that a referee gets of ours."""
+    return {name: os.environ[name] for name in (*_PASSED_ON, *referee.environment) if name in os.environ}
 
 
 class Executables:

@@ -1,7 +1,6 @@
 """Calls a referee to capture, validate and judge. Whatever goes wrong with it proves nothing."""
 
 import json
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,7 +18,7 @@ from faultwright.record import Event, Flag, Judgement, now
 from faultwright.referee import Arguments, Case, Decline, Finding, Output, Report
 from faultwright.scenario.arms import Arm
 from faultwright.substrate import Endpoint
-from faultwright_worker.lab.executables import Executable
+from faultwright_worker.lab.executables import Executable, environment_for
 from faultwright_worker.lab.interruptions import Tampered
 from faultwright_worker.lab.ledger import Sample
 from faultwright_worker.lab.process import Command, Killed, Unfinished, last_words, run_contained
@@ -29,10 +28,6 @@ from faultwright_worker.lab.station import Station
 MAX_CAPTURE = 64 << 20
 _SHOWN_FINDINGS = 20
 _ATTEMPTS = 4
-_PASSED_ON = (
-    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("PYTHONPATH", "LD_LIBRARY_PATH"),
-)
 
 T = TypeVar("T")
 
@@ -120,6 +115,8 @@ class RefereeCalls:
             out, referee = folder / "capture.json", self.arm.referee
             arguments = referee.capture(endpoint, out)
             output = self._call("capture", arguments, folder, referee.capture_timeout, endpoint.secrets)
+            if referee.capture_on_stdout:
+                out.write_text(output.stdout, encoding="utf-8")
             if output.exit_code == 1 or not out.is_file() or not out.stat().st_size:
                 self._fail("capture", f"exited {output.exit_code} and gave no capture", output)
             if out.stat().st_size > MAX_CAPTURE:
@@ -243,9 +240,7 @@ class RefereeCalls:
     def _run(
         self, path: Path, arguments: Arguments, folder: Path, timeout: float, secrets: Mapping[str, str]
     ) -> Output:
-        names = (*_PASSED_ON, *self.arm.referee.environment)
-        environment = {name: os.environ[name] for name in names if name in os.environ}
-        environment |= {**secrets, "TMPDIR": str(folder / "tmp")}
+        environment = {**environment_for(self.arm.referee), **secrets, "TMPDIR": str(folder / "tmp")}
         command = Command(
             [str(path), *arguments], folder, environment, self.station.referee_timeout or timeout
         )

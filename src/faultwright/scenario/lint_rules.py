@@ -1,0 +1,323 @@
+"""The lint rules for a scenario that can be run: each names one way to a green that means nothing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+from faultwright.actions import Manual, Undo
+from faultwright.catalog import Catalog
+from faultwright.errors import count, listing
+from faultwright.scenario.arms import Arm
+from faultwright.scenario.document import Where
+from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.phases import PlannedPhase
+from faultwright.scenario.plan import Plan
+
+Severity = Literal["error", "warning", "info"]
+
+RULES: Mapping[str, Severity] = {
+    "unjudged-fault": "error",
+    "cannot-evaluate": "error",
+    "phase-asserts-nothing": "warning",
+    "referee-not-asked": "warning",
+    "unnamed-subject": "warning",
+    "stale-subject": "warning",
+    "no-healthy-phase": "warning",
+    "no-control": "warning",
+    "blind-mode": "warning",
+    "too-few-captures": "warning",
+    "small-window": "warning",
+    "own-baseline": "info",
+    "live-only": "info",
+}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    rule: str
+    where: Where
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """What one phase expects of one arm."""
+
+    phase: PlannedPhase
+    arm: Arm
+    expected: RefereeExpectation
+    where: Where
+    cause: PlannedPhase | None
+    """The phase whose fault it is about."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.expected.findings.names if self.expected.findings else ()
+
+    @property
+    def fires(self) -> bool:
+        """Whether it expects findings from a complete capture."""
+        return self.expected.positive and self.expected.exit != 2
+
+    @property
+    def last_capture(self) -> int:
+        """The number of the capture by which it must hold."""
+        return self.phase.captures_before + (self.expected.within or self.phase.captures)
+
+
+def doubts(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
+    yield from _cautions(plan, catalog)
+    if plan.faults:
+        yield from _sweep(plan)
+        return
+    claims = list(_claims(plan))
+    yield from _unjudged(plan)
+    yield from _no_healthy_phase(plan)
+    yield from _live_only(plan)
+    for rule in (_subjects, _no_control, _blind, _too_soon, _cold, _own_baseline):
+        yield from rule(plan, claims)
+
+
+def _claims(plan: Plan) -> Iterator[_Claim]:
+    for phase in plan.phases:
+        for arm in plan.arms:
+            if phase.expect and (expected := phase.expect.of(arm.name)):
+                place = ("referee",) if expected is phase.expect.referee else ("arms", arm.name)
+                cause = plan.phase(phase.stimulus) if phase.stimulus else None
+                yield _Claim(phase, arm, expected, (*phase.where, "expect", *place), cause)
+
+
+def _injects(phase: PlannedPhase) -> bool:
+    return phase.action is not None and not isinstance(phase.action, Undo)
+
+
+def _asks_referee(phase: PlannedPhase) -> bool:
+    return bool(phase.expect and (phase.expect.referee or phase.expect.arms))
+
+
+def _targets(phase: PlannedPhase) -> tuple[str, ...]:
+    return (*phase.action.targets(), *phase.action.introduces()) if phase.action else ()
+
+
+def _first_touched(plan: Plan) -> dict[str, int]:
+    return {name: phase.number for phase in reversed(plan.phases) for name in _targets(phase)}
+
+
+def _mode(arm: Arm) -> str:
+    return f"{arm.referee.name} in {arm.mode} mode"
+
+
+def _unjudged(plan: Plan) -> Iterator[Doubt]:
+    undone = {number: phase.number for phase in plan.phases for number in phase.undoes}
+    expecting = [0, *accumulate(int(phase.expect is not None) for phase in plan.phases)]
+    asking = [0, *accumulate(int(_asks_referee(phase)) for phase in plan.phases)]
+    for phase in filter(_injects, plan.phases):
+        before, last = phase.number - 1, undone.get(phase.number, len(plan.phases) + 1) - 1
+        where, fix = (*phase.where, "action"), "Add 'expect: {referee: ...}' to this phase"
+        # A step by hand may be a repair, which needs no verdict.
+        if expecting[last] == expecting[before] and not isinstance(phase.action, Manual):
+            message = "this phase injects, and nothing is asserted while its fault is in place"
+            yield Doubt("unjudged-fault", where, message, fix)
+        elif phase.expect is None:
+            message = "this phase acts and asserts nothing, so what it did is not judged on its own"
+            yield Doubt("phase-asserts-nothing", where, message, fix)
+        elif asking[last] == asking[before] and phase.expect.ready_within is None:
+            message = "only the substrate is checked under this fault, so any referee would pass"
+            yield Doubt("referee-not-asked", where, message, fix)
+
+
+def _no_healthy_phase(plan: Plan) -> Iterator[Doubt]:
+    if not (first := next(filter(_injects, plan.phases), None)):
+        return
+    healthy = plan.healthy
+    measured = healthy and (
+        healthy.marked or plan.scenario.baseline or all(arm.able.compares for arm in plan.arms)
+    )
+    if not (measured or any(map(_asks_referee, plan.phases[: first.number - 1]))):
+        yield Doubt(
+            "no-healthy-phase",
+            (*first.where, "action"),
+            "the referee is not judged before the first fault, so it may have said the same without it",
+            "Start with a phase that has no action, and 'expect: {referee: {exit: 0}}' or 'baseline: true'",
+        )
+
+
+def _live_only(plan: Plan) -> Iterator[Doubt]:
+    for phase in plan.phases:
+        if phase.expect and (live := phase.expect.live_only()):
+            yield Doubt(
+                "live-only",
+                (*phase.where, "expect", "substrate" if phase.expect.substrate else "ready_within"),
+                f"`rejudge` has no substrate, and will report as not evaluated: {listing(live, 6)}",
+                "None is needed. Only a new run checks these again",
+            )
+
+
+def _subjects(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+    touched = _first_touched(plan)
+    for claim in claims:
+        expected, cause = claim.expected, claim.cause
+        if not claim.fires:
+            continue
+        if not claim.names and not (expected.declines and expected.declines.names):
+            yield Doubt(
+                "unnamed-subject",
+                claim.where,
+                "findings are expected and no subject is named, so a finding on anything would pass",
+                "Add 'findings: {names: [...]}' with the entity that is faulted",
+            )
+        elif (
+            cause
+            and (targets := _targets(cause))
+            and expected.findings
+            and claim.names
+            and not expected.findings.only
+            and set(targets).isdisjoint(expected.names_used())
+            and all(touched.get(name, cause.number) < cause.number for name in claim.names)
+        ):
+            yield Doubt(
+                "stale-subject",
+                claim.where,
+                f"an earlier fault explains {listing(claim.names, 3)}, so this would hold without "
+                "the new one",
+                f"Add {targets[0]!r} to 'names' or 'not_names'",
+            )
+
+
+def _no_control(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+    touched = _first_touched(plan)
+    firing = [claim for claim in claims if claim.fires and claim.cause]
+    for claim in firing:
+        findings, now = claim.expected.findings, claim.phase.number
+        if findings and (
+            findings.only or any(touched.get(name, now + 1) > now for name in findings.not_names)
+        ):
+            return
+    if firing:
+        yield Doubt(
+            "no-control",
+            firing[0].where,
+            "no untouched entity must stay unflagged, so a referee that blames everything would pass",
+            "Add 'not_names' with an entity that no fault touches, or 'only: true', under 'findings'",
+        )
+
+
+def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+    seen_since: dict[tuple[str, str], int] = {}
+    for phase in reversed(plan.phases):
+        for arm in plan.arms:
+            if phase.action and phase.action.verb not in arm.able.blind_to:
+                seen_since |= {(arm.name, name): phase.number for name in _targets(phase)}
+    for claim in claims:
+        cause, arm = claim.cause, claim.arm
+        if (
+            not (cause and cause.action and cause.action.verb in arm.able.blind_to)
+            or claim.expected.exit == 2
+        ):
+            continue
+        verb = cause.action.verb
+        able = [name for name, mode in arm.referee.modes.items() if verb not in mode.blind_to]
+        fix = f"Use 'mode: {able[0]}'" if able else "Use a fault that this referee judges"
+        blind = f"{_mode(arm)} does not judge {verb!r}"
+        if any(
+            name in claim.names and seen_since.get((arm.name, name), cause.number) >= cause.number
+            for name in _targets(cause)
+        ):
+            yield Doubt("cannot-evaluate", claim.where, f"{blind}, so no finding can come of it", fix)
+        elif all(verb in other.able.blind_to for other in plan.arms):
+            yield Doubt("blind-mode", claim.where, f"{blind}, so its verdict says nothing of this fault", fix)
+
+
+def _too_soon(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+    for claim in claims:
+        phase, cause, able = claim.phase, claim.cause, claim.arm.able
+        needed = able.captures_to_see.get(cause.action.verb, 1) if cause and cause.action else 1
+        if cause and cause.action and (taken := claim.last_capture - cause.captures_before) < needed:
+            key = "within" if claim.expected.within else "captures"
+            yield Doubt(
+                "too-few-captures",
+                claim.where,
+                f"{_mode(claim.arm)} needs {needed} captures to see {cause.action.verb!r}, and gets {taken}",
+                f"Raise {key!r} by {needed - taken}",
+            )
+        if phase.window < max(needed, able.warm_up):
+            own = phase.window == plan.scenario.window
+            where: Where = ("window",) if own else (*phase.where, "window")
+            yield _small_window(where, claim.arm, phase.window, max(needed, able.warm_up))
+
+
+def _small_window(where: Where, arm: Arm, window: int, needed: int) -> Doubt:
+    message = f"{_mode(arm)} needs {needed} captures at once, and the window hands it {window}"
+    return Doubt("small-window", where, message, f"Write 'window: {needed}' or more")
+
+
+def _cold(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+    """Only the first: more captures there warm up every later phase too."""
+    for claim in claims:
+        expected, needed, findings = claim.expected, claim.arm.able.warm_up, claim.expected.findings
+        silence = not expected.positive or bool(findings and (findings.not_names or findings.only))
+        foreseen = expected.exit == 2 or bool(expected.declines and expected.declines.positive)
+        taken = claim.phase.captures_before + claim.phase.captures
+        if silence and not foreseen and taken < needed:
+            yield Doubt(
+                "too-few-captures",
+                claim.where,
+                f"{_mode(claim.arm)} judges everything only from {needed} captures on, and its silence "
+                f"is trusted after {count(taken, 'capture')}",
+                f"Write 'captures: {needed - claim.phase.captures_before}' in this phase",
+            )
+            return
+
+
+def _own_baseline(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+    for claim in claims:
+        phase, expected = claim.phase, claim.expected
+        if phase is not plan.healthy or (expected.throughout and phase.captures > 1):
+            continue
+        if plan.hides(phase, expected) or claim.arm.able.compares:
+            yield Doubt(
+                "own-baseline",
+                claim.where,
+                "this phase is the baseline, so it is compared with itself unless `run --baseline` is given",
+                "None is needed if a later phase proves the point",
+            )
+
+
+def _sweep(plan: Plan) -> Iterator[Doubt]:
+    [healthy] = plan.phases
+    for index, fault in enumerate(plan.faults):
+        verb = fault.verb.verb
+        if all(verb in arm.able.blind_to for arm in plan.arms):
+            yield Doubt(
+                "blind-mode",
+                ("sweep", "faults", index),
+                f"{_mode(plan.arm)} does not judge {verb!r}, so it can catch none of these cases",
+                "Remove the fault, or use a mode that judges it",
+            )
+        for arm in plan.arms:
+            needed, warm_up = arm.able.captures_to_see.get(verb, 1), arm.able.warm_up
+            if needed == 1:
+                continue
+            for key, has, needs in (
+                ("captures", fault.captures, needed),
+                ("baseline_captures", healthy.captures, warm_up),
+            ):
+                if has < needs:
+                    message = (
+                        f"{_mode(arm)} needs {needs} {key.replace('_', ' ')} for {verb!r}, and gets {has}"
+                    )
+                    yield Doubt("too-few-captures", ("sweep", key), message, f"Remove {key!r}")
+            if healthy.window < max(needed, warm_up):
+                yield _small_window(("window",), arm, healthy.window, max(needed, warm_up))
+
+
+def _cautions(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
+    used = {(*phase.where, "action"): type(phase.action) for phase in plan.phases if phase.action}
+    used |= {("sweep", "faults", index): fault.verb for index, fault in enumerate(plan.faults)}
+    for vertical in catalog.verticals:
+        for caution in vertical.cautions:
+            for where, verb in used.items():
+                if issubclass(verb, caution.verb) and caution.applies(plan.setup):
+                    yield Doubt(caution.rule, where, caution.message, caution.fix)

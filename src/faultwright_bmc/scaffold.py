@@ -1,0 +1,161 @@
+"""Writes a first scenario or sweep, from a board file and perhaps a live BMC."""
+
+import tempfile
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from faultwright.vertical import Context, Refusal, Report, ScaffoldRequest, UnknownName, quoted
+from faultwright_bmc.access import Access
+from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.board import declared_names
+from faultwright_bmc.mock import MockSession, MockSetup
+from faultwright_bmc.proxy import ProxySession
+from faultwright_bmc.redfish.session import RedfishSession
+
+_SWEEP = """\
+# Each sensor meets each fault. A fault that the audit does not pin on its sensor is a miss.
+sweep:
+  entities: ['*']
+  faults: [remove, disable]
+"""
+_SAMPLE = """\
+  # Every case walks the BMC again. Remove this to sweep all of its sensors.
+  sample: 10
+"""
+_CLEAN = """\
+  # Without a healthy phase, a referee that always complains would pass.
+  - note: The healthy board passes the audit
+{captures}    expect:
+      referee: {{exit: 0}}
+"""
+_BASELINE = """\
+  # Whatever the audit finds here is set aside, and later phases count only what is new.
+  - note: The board as it is
+    baseline: true
+{captures}"""
+_FAULT = """
+  - note: A sensor vanishes, and the audit names it
+    action:
+      remove: {sensor}
+    expect:
+      referee:
+        exit: 1
+        findings:
+          names: [{sensor}]
+          # The control: without it, a referee that blames every sensor would pass.
+          {control}
+
+  - note: The sensor is back, and the finding is gone
+    action: {{undo: last}}
+    expect:
+      referee: {{exit: 0}}
+"""
+
+
+@dataclass(frozen=True)
+class _Survey:
+    sensors: list[str]
+    """Those that are fit to fault."""
+    clean: bool
+
+
+def scaffold(request: ScaffoldRequest) -> str:
+    mode = request.mode or "coverage"
+    if mode not in SENSOR_AUDIT.modes:
+        raise UnknownName("mode", mode, SENSOR_AUDIT.modes, f"in {SENSOR_AUDIT.name}")
+    able, access = SENSOR_AUDIT.modes[mode], _access(request) if request.target is not None else None
+    if access:
+        substrate = "# The proxy faults the BMC's replies on their way. The BMC itself is only read.\n"
+        substrate += f"substrate: proxy\nsetup:\n{_written(access)}"
+    else:
+        noise = ", noise: true" if able.warm_up > 1 else ""
+        substrate = f"substrate: mock\nsetup: {{from_config: true{noise}}}\n"
+    head = (
+        f"format: faultwright/1\n{substrate}referee: {SENSOR_AUDIT.name}\nmode: {mode}\n"
+        f"config: [{', '.join(map(quoted, request.written_configs))}]\n\n"
+    )
+    if request.sweep and not access:
+        return head + _SWEEP
+    survey = _survey(request, access, "coverage" if able.compares else mode)
+    if request.sweep:
+        return head + _SWEEP + _SAMPLE
+    healthy = _CLEAN if survey.clean and not (access or able.compares) else _BASELINE
+    sensor, *others = map(quoted, survey.sensors)
+    return (
+        f"{head}phases:\n"
+        + healthy.format(captures=f"    captures: {able.warm_up}\n" if able.warm_up > 1 else "")
+        + _FAULT.format(sensor=sensor, control=f"not_names: [{others[0]}]" if others else "only: true")
+    )
+
+
+def _access(request: ScaffoldRequest) -> Access:
+    tls: object = "insecure" if request.insecure else None
+    if request.cafile is not None:
+        tls = {"cafile": request.cafile}
+    elif request.pin_sha256 is not None:
+        tls = {"pin_sha256": request.pin_sha256}
+    login = {"username": request.username, "password_env": request.password_env}
+    try:
+        return Access.model_validate({"target": request.target, "tls": tls, **login})
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = f"--{str(first['loc'][-1]).replace('_', '-')}: " if first["loc"] else ""
+        raise Refusal(flag + first["msg"].removeprefix("Value error, ")) from None
+
+
+def _written(access: Access) -> str:
+    keys = access.model_dump(mode="json", exclude_none=True)
+    tls = keys.pop("tls", None)
+    lines = [f"{key}: {quoted(value)}" for key, value in keys.items()]
+    if tls is not None:
+        lines += [f"tls: {{{key}: {quoted(value)}}}" for key, value in tls.items()] or ["tls: insecure"]
+    return "".join(f"  {line}\n" for line in lines)
+
+
+def _survey(request: ScaffoldRequest, access: Access | None, mode: str) -> _Survey:
+    """The referee has the last word on which sensors count: a board file also declares optional parts."""
+    key, configs = SENSOR_AUDIT.subject_key, request.configs
+    declared = Counter(map(key, declared_names(configs)))
+    where = access.origin() if access else "the mock"
+    with tempfile.TemporaryDirectory(prefix="faultwright-") as folder:
+        context = Context(Path(folder), configs)
+        session: RedfishSession[Any] = (
+            ProxySession(access, context) if access else MockSession(MockSetup(from_config=True), context)
+        )
+        with closing(session):
+            entities = session.entities()
+            served = Counter(key(each.name) for each in entities)
+            if not (matched := served.keys() & declared.keys()):
+                raise Refusal(
+                    f"none of the {len(entities)} sensors of {where} is among the {declared.total()} that "
+                    f"{', '.join(map(str, configs))} declares. Is this the wrong board file?"
+                )
+            flagged = _flagged(request.ask(SENSOR_AUDIT, mode, session.endpoint(1), configs))
+            fit = [
+                each.name
+                for each in entities
+                if each.presence == "reading"
+                and served[key(each.name)] == declared[key(each.name)] == 1
+                and key(each.name) not in flagged
+            ]
+            for name in fit:
+                session.remove(name)
+            missed = (
+                _flagged(request.ask(SENSOR_AUDIT, "coverage", session.endpoint(2), configs)) if fit else ()
+            )
+    if not (sensors := [name for name in fit if key(name) in missed]):
+        raise Refusal(
+            f"of the sensors of {where} that are declared ({len(matched)}), each is ambiguous, has "
+            "no reading, "
+            "is flagged already, or may be absent without a finding. A fault on one would prove nothing"
+        )
+    return _Survey(sensors, clean=not flagged)
+
+
+def _flagged(report: Report) -> set[str]:
+    return {SENSOR_AUDIT.subject_key(each.subject) for each in report.findings if not each.note}

@@ -1,0 +1,125 @@
+"""Commands for writing scenarios."""
+
+import json
+import os
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from faultwright.errors import FaultwrightError, count
+from faultwright_cli import terminal
+from faultwright_cli.options import Finished, Paths, scenario_files
+
+app = typer.Typer()
+
+
+@app.command()
+def lint(
+    context: typer.Context,
+    paths: Paths,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, one finding a line.")] = False,
+) -> None:
+    """Find the ways in which scenarios could pass and prove nothing. Exits 1 on an error."""
+    from faultwright.scenario.lint import lint_file
+
+    catalog, status, linted = context.obj.catalog(), 0, 0
+    tally: Counter[str] = Counter()
+    for path in scenario_files(paths):
+        try:
+            remarks = lint_file(path, catalog)
+        except FaultwrightError as error:
+            terminal.err(str(error))
+            status = 2
+            continue
+        linted += 1
+        for remark in remarks:
+            terminal.out(json.dumps(asdict(remark)) if as_json else str(remark))
+            tally[remark.severity] += 1
+            status = max(status, int(remark.fails(strict=strict)))
+    if linted and not as_json:
+        found = f"{count(tally['error'], 'error')}, {count(tally['warning'], 'warning')}"
+        terminal.out(f"{count(linted, 'file')}: {found}")
+    raise Finished(status)
+
+
+@app.command()
+def scaffold(
+    context: typer.Context,
+    config: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="The referee's config. Required; repeatable.")
+    ] = None,
+    more: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", hidden=True, help="More configs.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="URL", help="Live equipment, which is only read.")
+    ] = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Write a sweep in place of phases.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new file. Default: standard output.")
+    ] = None,
+    mode: Annotated[str | None, typer.Option("--mode", metavar="MODE", help="The referee's mode.")] = None,
+    username: Annotated[str | None, typer.Option(metavar="NAME", help="The login on the target.")] = None,
+    password_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="The variable that holds its password.")
+    ] = None,
+    insecure: Annotated[bool, typer.Option("--insecure", help="Accept any certificate.")] = False,
+    cafile: Annotated[Path | None, typer.Option(metavar="FILE", help="Trust this authority.")] = None,
+    pin_sha256: Annotated[
+        str | None, typer.Option(metavar="DIGEST", help="Trust the certificate with this digest.")
+    ] = None,
+    vertical: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which one writes it, if several can.")
+    ] = None,
+) -> None:
+    """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
+    from faultwright.authoring import ScaffoldRequest
+    from faultwright_cli import scaffolding
+
+    if not config:
+        why = ", to tell which of the target's entities the referee is meant to watch" if target else ""
+        raise FaultwrightError(f"scaffold needs --config FILE, the referee's config{why}")
+    tls = [insecure, cafile is not None, pin_sha256 is not None]
+    if sum(tls) > 1:
+        raise FaultwrightError("give only one of --insecure, --cafile and --pin-sha256")
+    if (username is None) != (password_env is None):
+        raise FaultwrightError("--username and --password-env go together. Give both, or neither")
+    if target is None and (any(tls) or username is not None):
+        raise FaultwrightError("the login and TLS flags are for a live target. Give --target URL too")
+    if out and os.path.lexists(out):
+        raise FaultwrightError(f"{out} exists, and is never overwritten. Remove it, or name another file")
+    catalog, configs = context.obj.catalog(), list(dict.fromkeys([*config, *(more or ())]))
+    request = ScaffoldRequest(
+        configs=tuple(each.absolute() for each in configs),
+        written_configs=tuple(scaffolding.written(each, out) for each in configs),
+        ask=scaffolding.ask,
+        sweep=sweep,
+        mode=mode,
+        target=target,
+        username=username,
+        password_env=password_env,
+        insecure=insecure,
+        cafile=cafile,
+        pin_sha256=pin_sha256,
+    )
+    text = scaffolding.writer(catalog, vertical)(request)
+    scaffolding.refuse_unless_clean(text, out, catalog)
+    if out is None:
+        terminal.out(text.removesuffix("\n"))
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with out.open("x", encoding="utf-8") as file:
+        file.write(text)
+    terminal.err(f"wrote {out}")
+
+
+@app.command()
+def schema(context: typer.Context) -> None:
+    """Print the JSON Schema of scenarios, for editors. It includes the loaded verticals."""
+    from faultwright.scenario.schema import scenario_schema
+
+    terminal.out(json.dumps(scenario_schema(context.obj.catalog()), indent=2))

@@ -1,0 +1,87 @@
+"""Has a vertical write a scenario, and lets out only one that `lint --strict` accepts."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from faultwright.authoring import ScaffoldRequest
+from faultwright.catalog import Catalog
+from faultwright.errors import FaultwrightError, Refusal, UnknownName, listing
+from faultwright.referee import Arguments, Case, Output, Referee, Report
+from faultwright.scenario.document import Document
+from faultwright.scenario.lint import lint
+from faultwright.scenario.plan import compile_plan
+from faultwright.substrate import Endpoint
+from faultwright_worker.lab.executables import environment_for, locate
+
+
+def writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
+    able = {each.name: each.scaffold for each in catalog.verticals if each.scaffold}
+    if not able:
+        raise FaultwrightError("no loaded vertical writes scaffolds. `faultwright list` shows those loaded")
+    if name is None and len(able) > 1:
+        raise FaultwrightError(f"several verticals write scaffolds. Give --vertical one of: {listing(able)}")
+    if name is not None and name not in able:
+        raise UnknownName("vertical", name, able, "that writes scaffolds")
+    return able[name or next(iter(able))]
+
+
+def written(config: Path, out: Path | None) -> str:
+    """Standard output may end up anywhere, so there a path stays as it was given."""
+    if out is None:
+        return str(config)
+    return os.path.relpath(config.parent.resolve() / config.name, out.parent.resolve())
+
+
+def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
+    folder = (out.parent if out else Path()).resolve()
+    document = Document.of(text.encode(), str(out or "scaffold"))
+
+    def find(name: str) -> Path:
+        # The folder of `out` may not exist yet, and then no `..` leads out of it.
+        return Path(os.path.normpath(folder / name)) if out else folder / name
+
+    remarks = lint(document, catalog, lambda: compile_plan(document, catalog, find))
+    if found := [str(each) for each in remarks if each.fails(strict=True)]:
+        raise FaultwrightError("\n".join(["nothing was written, because `lint` would reject it:", *found]))
+
+
+def ask(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[Path]) -> Report:
+    with tempfile.TemporaryDirectory(prefix="faultwright-") as name:
+        folder = Path(name)
+        capture, reports = folder / "capture.json", folder / "report"
+        reports.mkdir()
+        environment = {**environment_for(referee), "TMPDIR": name}
+        arguments = referee.capture(endpoint, capture)
+        taken = _call(referee, arguments, {**environment, **endpoint.secrets}, referee.capture_timeout)
+        if taken.exit_code:
+            said = (taken.stderr.strip() or taken.stdout.strip()).rpartition("\n")[2][:300]
+            raise Refusal(
+                f"{referee.name} took no complete capture (exit {taken.exit_code}), so no run could "
+                "have a healthy phase" + (said and f". It said: {said}")
+            )
+        case = Case(mode, referee.options(), tuple(map(str, configs)), (capture,), reports)
+        outputs = [_call(referee, each, environment, referee.judge_timeout) for each in referee.judge(case)]
+        return referee.read(case, outputs)
+
+
+def _call(referee: Referee[Any], arguments: Arguments, environment: dict[str, str], timeout: float) -> Output:
+    if (program := locate(referee)) is None:
+        hint = referee.install_hint and f". Install it with: {referee.install_hint}"
+        raise Refusal(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
+    try:
+        done = subprocess.run(
+            [program, *arguments],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=timeout,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise Refusal(f"{referee.name} did not end within {timeout:g}s") from None
+    return Output(done.returncode, done.stdout, done.stderr)
