@@ -221,6 +221,8 @@ class Case(Wire):
     number: int
     entity: str
     address: str | None = None
+    aliases: list[str] = []
+    """Names that the fault gave the entity."""
     fault: str
     arm: str | None = None
     result: str

@@ -70,6 +70,8 @@ class Streak(Wire):
             mismatches += (
                 _at(lapse, f"at capture {lapse.position} of the phase{more}") if timed else lapse.mismatches
             )
+        if not mismatches and expected.outages and expected.outages.longest is not None and captures[-1][1]:
+            raise Unproved("the phase ended during an outage, so it is not known whether 'longest' held")
         return mismatches
 
     def silent(self, mismatches: Sequence[Mismatch]) -> bool:

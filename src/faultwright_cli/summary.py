@@ -12,6 +12,10 @@ from faultwright_cli.scorecard import scorecard_lines
 
 Locate = Callable[[str, str], str]
 _PHASE = {"passed": "held", "failed": "MISMATCH", "incomplete": "UNPROVED"}
+_GATE = {
+    "passed": "gate: the referee was silent on the clean anchor, and fired on the faulty one",
+    "no_anchors": "no gate: neither the referee's vertical nor the scenario has anchors",
+}
 _ALL_PHASES = 40
 _LISTED = 10
 
@@ -32,6 +36,8 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
     for facts in run.facts:
         when = f" after phase {facts.phase}" if facts.phase else ""
         yield ", ".join(f"{key}{when}: {value}" for key, value in facts.values.items())
+    if run.gate and run.gate.state in _GATE:
+        yield _GATE[run.gate.state]
     if run.baseline:
         yield from _comparison(run.baseline)
     long = len(run.phases) > _ALL_PHASES

@@ -91,12 +91,12 @@ def test_duration_is_read_as_seconds(text, seconds):
     assert Sample(pause=Plain(text)).pause == seconds
 
 
-@pytest.mark.parametrize("text", ["", "-1s", "soon", "5 minutes", "nan", "1h30", "367d"])
+@pytest.mark.parametrize("text", ["", "-1s", "soon", "5 minutes", "nan", "1h30", "3661d"])
 def test_bad_duration_is_refused_and_quoted(text):
     assert repr(text) in problem({"pause": Plain(text)})["msg"]
 
 
-@given(st.integers(0, 366 * 86400))
+@given(st.integers(0, 3660 * 86400))
 def test_shown_duration_reads_back(seconds):
     assert parse_duration(show_duration(seconds)) == seconds
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from faultwright.actions import Inject, Manual, Undo
 from faultwright.catalog import Catalog
 from faultwright.fields import Model
 from faultwright.scenario.arms import Arm, locate_configs
@@ -53,4 +54,9 @@ def compile_gate(
             arm, configs=locate_configs(document, (*where, "config"), anchors.config, arm.referee, context)
         )
     fault = compile_action(document, (*where, "fault"), anchors.fault, tier, catalog, context)
+    if isinstance(fault, Inject | Manual | Undo) or fault.interrupts or fault.series() is not None:
+        problem = (
+            f"{fault.verb!r} cannot make an anchor. Give a fault that the tier applies once, such as 'remove'"
+        )
+        raise document.error((*where, "fault", *anchors.fault), problem, key=True)
     return PlannedGate(arm, tier, setup, fault, anchors.captures)

@@ -56,7 +56,12 @@ def compile_arms(
     document: Document, scenario: Scenario, catalog: Catalog, context: Mapping[str, Any]
 ) -> tuple[Arm, ...]:
     choices = scenario.arms or [ArmChoice.model_construct()]
-    arms = [_arm(document, scenario, catalog, context, ("arms", n), each) for n, each in enumerate(choices)]
+    written: Any = document.root.data() if scenario.arms else {}
+    keys = list(written["arms"]) if isinstance(written.get("arms"), Mapping) else range(len(choices))
+    arms = [
+        _arm(document, scenario, catalog, context, ("arms", key), each)
+        for key, each in zip(keys, choices, strict=True)
+    ]
     if len(arms) == 1:
         return (replace(arms[0], name=arms[0].name or arms[0].referee.name),)
     several = len({arm.referee.name for arm in arms}) > 1

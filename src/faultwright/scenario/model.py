@@ -28,6 +28,8 @@ Unanswered = Literal["wait", "incomplete"]
 
 
 def _window(raw: Any) -> Any:
+    if isinstance(raw, str) and raw.isalpha() and raw != "all":
+        raise ValueError(f"'window' is a number of captures, or 'all', not {raw[:40]!r}")
     return MAX_CAPTURES if raw == "all" else raw
 
 
@@ -105,12 +107,15 @@ class ArmChoice(Model):
     executable: Annotated[str | None, HOST_ONLY] = None
 
 
-def _named_arms(raw: Any) -> Any:
+def _named_arms(raw: Any, info: ValidationInfo) -> Any:
+    """Each is checked under its name, so that a mistake is reported at its own line."""
     if not isinstance(raw, Mapping):
         return raw
-    return [
-        {"name": name, **(arm if isinstance(arm, Mapping) else {"mode": arm})} for name, arm in raw.items()
-    ]
+    named = {
+        name: {"name": name, **(arm if isinstance(arm, Mapping) else {"mode": arm})}
+        for name, arm in raw.items()
+    }
+    return list(TypeAdapter(dict[str, ArmChoice]).validate_python(named, context=info.context).values())
 
 
 Arms = Annotated[

@@ -166,8 +166,8 @@ def _swept(
             )
             if label in faults:
                 raise Refusal(f"{label!r} is listed twice")
-        if given:
-            document.validate(verb, {**given, "entity": "any"}, (*where, name), context)
+        if given and document.validate(verb, {**given, "entity": "any"}, (*where, name), context).series():
+            raise document.error(where, f"{name!r} acts before each capture, and a case injects only once")
         captures = sweep.captures or max(arm.able.captures_to_see.get(verb.verb, 1) for arm in arms)
         faults[label] = SweptFault(label, verb, given, captures)
     for index, known in enumerate(sweep.known_misses):

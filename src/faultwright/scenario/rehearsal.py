@@ -10,6 +10,7 @@ from typing import Any
 from faultwright.actions import Inject, Manual
 from faultwright.errors import Refusal, UnknownName, explain, suggest
 from faultwright.scenario.document import Where
+from faultwright.scenario.model import Anchors
 from faultwright.scenario.phases import PlannedPhase
 from faultwright.scenario.plan import Plan
 from faultwright.scenario.sweep import Sweep, matches
@@ -18,6 +19,7 @@ from faultwright.substrate import Context, Entity, Session, Verb
 
 def rehearse(plan: Plan) -> None:
     """Check the referee's config. On a self-contained tier, also play every fault on a throwaway session."""
+    _rehearse_anchors(plan)
     if not plan.tier.self_contained:
         _declared(plan)
         return
@@ -66,6 +68,17 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool]
                 later.update(fault.introduces())
     _check_names(plan, {each.name for each in entities} | later, _addresses(entities), _declared(plan))
     return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
+
+
+def _rehearse_anchors(plan: Plan) -> None:
+    if not (plan.gates and isinstance(plan.scenario.gate, Anchors)):
+        return
+    gate = plan.gates[0]
+    with tempfile.TemporaryDirectory(prefix="faultwright-") as folder:
+        with _at(plan, ("gate",)):
+            session = gate.tier.session(gate.setup, Context(Path(folder), gate.arm.paths))
+        with closing(session), _at(plan, ("gate", "fault", *plan.scenario.gate.fault)):
+            _play(session, [gate.fault])
 
 
 def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
@@ -127,6 +140,8 @@ def _check_patterns(plan: Plan, sweep: Sweep, entities: Sequence[Entity]) -> Non
             if not any(matches(pattern, entity.name, entity.address) for entity in entities):
                 hint = suggest(pattern, (entity.name for entity in entities))
                 raise plan.document.error(("sweep", key, index), f"{pattern!r} matches no entity. {hint}")
+    if not any(sweep.chooses(entity.name, entity.address) for entity in entities):
+        raise plan.document.error(("sweep", "exclude"), "this excludes every entity that the sweep chooses")
 
 
 def _mentioned(name: str, configs: Sequence[Path]) -> bool:

@@ -31,8 +31,12 @@ class KnownMiss(Model):
     fault: Name | None = None
 
 
+def _one_or_more(raw: Any) -> Any:
+    return [] if is_null(raw) else [raw] if isinstance(raw, str | Mapping) else raw
+
+
 def _faults(raw: Any) -> Any:
-    listed = [raw] if isinstance(raw, str | Mapping) else raw
+    listed = _one_or_more(raw)
     if not isinstance(listed, list):
         return raw
     named: list[Any] = [{fault: {}} if isinstance(fault, str) else fault for fault in listed]
@@ -51,7 +55,7 @@ def _share(raw: Any) -> Any:
     except ValueError:
         share = -1
     if not 0 < share <= 1:
-        raise ValueError(f"{text[:40]!r} is not a share of the cases above zero. Write it like 90% or 0.9")
+        raise ValueError(f"{text[:40]!r} is not a share above 0% and up to 100%. Write it like 90% or 0.9")
     return share
 
 
@@ -73,7 +77,9 @@ class Sweep(Model):
     captures: Annotated[int, Field(ge=1, le=1000)] | None = None
     baseline_captures: Annotated[int, Field(ge=1, le=1000)] | None = None
     minimum: Annotated[float, BeforeValidator(_share, json_schema_input_type=str | float)] | None = None
-    known_misses: list[KnownMiss] = []
+    known_misses: Annotated[
+        list[KnownMiss], BeforeValidator(_one_or_more, json_schema_input_type=str | list[KnownMiss])
+    ] = []
 
     @model_validator(mode="after")
     def _one_seed(self) -> Self:

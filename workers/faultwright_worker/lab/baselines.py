@@ -1,7 +1,7 @@
 """The healthy captures that verdicts are measured against: this run's, or an earlier run's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from faultwright import baseline
 from faultwright.contracts import Healthy
@@ -70,14 +70,14 @@ def window(run: LabRun, phase: PlannedPhase, last: int) -> list[Sample]:
     return run.ledger.samples[max(0, last - phase.window) : last]
 
 
-def own(run: LabRun) -> Yardstick | None:
-    """While the healthy phase is still going, its first capture stands for it."""
-    phase, samples = run.plan.healthy, run.ledger.samples
-    if phase is None or len(samples) <= phase.captures_before:
+def own(run: LabRun, *, first: bool = False) -> Yardstick | None:
+    """The healthy phase up to its last whole capture or, for judging that phase in time, its `first`."""
+    phase = run.plan.healthy
+    if phase is None or not (taken := _taken(run, phase)):
         return None
-    last, name = phase.captures_before + phase.captures, "baseline"
-    if len(samples) < last:
-        last, name = phase.captures_before + 1, "first"
+    whole = [each for each in taken if not each.partial] or taken
+    first = phase.captures > 1 and (first or len(taken) < phase.captures)
+    last, name = (whole[0].number, "first") if first else (whole[-1].number, "baseline")
     captures = [
         Capture(number=s.number, digest=s.digest, at=s.at, partial=s.partial)
         for s in window(run, phase, last)
@@ -95,28 +95,75 @@ def measure(
     run: LabRun, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, last: int
 ) -> tuple[Judged, Verdict]:
     samples, hide = window(run, phase, last), run.plan.hides(phase, expected)
-    yardstick = earlier(run) if expected.baseline is not False else None
-    if yardstick:
+    healthy = run.plan.healthy
+    if expected.baseline is not False and (yardstick := earlier(run)):
+        found, counted = yardstick.measure(arm, samples, hide=True)
+        if counted.hidden and healthy and phase.number > healthy.number and not arm.able.compares:
+            counted = baseline.since(found.verdict, _unfixed(run, arm, yardstick))
+        return found, counted
+    first = phase is healthy and expected.throughout
+    if (hide or arm.able.compares) and (yardstick := own(run, first=first)):
         return yardstick.measure(arm, samples, hide=True)
-    if (hide or arm.able.compares) and (yardstick := own(run)):
-        return yardstick.measure(arm, samples, hide=hide or arm.able.compares)
     found = run.referee(arm).judge(samples, None)
     return found, found.verdict
 
 
+def _unfixed(run: LabRun, arm: Arm, before: Yardstick) -> Verdict:
+    """The earlier verdict, less what was fixed since: a fault that brings such a finding back is news."""
+    tonight, verdict = own(run), before.judged(arm).verdict
+    assert tonight
+    fixed = baseline.beyond(verdict.report.findings, tonight.judged(arm).verdict.report.findings)
+    left = baseline.beyond(verdict.report.findings, fixed)
+    return replace(verdict, report=replace(verdict.report, findings=tuple(left)))
+
+
 def is_own_measure(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
     """Whether the expectation compares captures with themselves, and so can hardly fail."""
-    if phase is not run.plan.healthy or (expected.throughout and phase.captures > 1):
+    if phase is not run.plan.healthy:
         return False
-    return (run.plan.hides(phase, expected) or arm.able.compares) and not (
-        run.earlier and run.earlier.healthy
-    )
+    if expected.throughout and sum(not each.partial for each in _taken(run, phase)) > 1:
+        return False
+    if run.earlier and run.earlier.healthy and expected.baseline is not False:
+        return False
+    return run.plan.hides(phase, expected) or arm.able.compares
+
+
+def _taken(run: LabRun, phase: PlannedPhase) -> list[Sample]:
+    return run.ledger.samples[phase.captures_before : phase.captures_before + phase.captures]
+
+
+def check_before_faults(run: LabRun) -> None:
+    """Judge the baseline for the arms that will need it, so that a useless one costs no injection."""
+    plan, tonight = run.plan, own(run)
+    assert tonight and plan.healthy
+    later = {each.where: each for each in plan.phases[plan.healthy.number :]}.values()
+    for arm in plan.arms:
+        wanted = [(each, each.expect.of(arm.name)) for each in later if each.expect]
+        if plan.faults or any(expected and plan.hides(each, expected) for each, expected in wanted):
+            found = tonight.judged(arm)
+            if not (plan.healthy.expect and plan.healthy.expect.of(arm.name)):
+                judgement = found.describe(arm, baseline.since(found.verdict, found.verdict))
+                run.tell(
+                    Event(
+                        key=f"baseline/{arm.name}/verdict",
+                        type="verdict",
+                        message=f"{arm.label or 'the referee'} judged the baseline: {judgement.in_words()}",
+                        phase=plan.healthy.number,
+                        judgement=judgement,
+                    )
+                )
 
 
 def close_healthy_phase(run: LabRun) -> None:
     """Keep its captures for later runs, and say what has changed since the earlier one."""
     tonight = own(run)
     assert tonight
+    if tonight.samples[-1].partial:
+        if run.earlier and run.earlier.healthy:
+            raise Unproved(
+                f"the healthy capture is partial, so it cannot be held against run {run.earlier.run}"
+            )
+        return
     digest = run.station.evidence.put(tonight.healthy.model_dump_json().encode())
     run.tell(
         Event(
@@ -131,9 +178,7 @@ def close_healthy_phase(run: LabRun) -> None:
     arm = run.plan.arm
     found, counted = before.measure(arm, tonight.samples, hide=True)
     if found.verdict.exit_code == 2:
-        raise Unproved(
-            f"the healthy phase could not be compared with run {run.earlier.run}: its capture is partial"
-        )
+        raise Unproved(f"the referee could not compare the healthy phase with run {run.earlier.run} (exit 2)")
     new = [each for each in counted.report.findings if not each.note]
     gone = baseline.beyond(before.judged(arm).verdict.report.findings, found.verdict.report.findings)
     fixed = [each for each in gone if not each.note]

@@ -44,7 +44,7 @@ def _open(run: LabRun) -> None:
     except JournalLost:
         ledger = None
     if ledger is None:
-        run.open_ledger({})
+        run.open_ledger({arm.name: run.referee(arm).executable().fingerprint for arm in run.plan.arms})
     elif not run.recording:
         run.injector.replay()
     run.guard()

@@ -23,7 +23,7 @@ def capture(run: LabRun, call: Call) -> StepResult:
     step, ledger = call.step, run.ledger
     phase = run.plan.phase(step.phase)
     number = phase.captures_before + step.number
-    late_by = _lateness(phase, step.due)
+    late_by, resumed = _lateness(phase, step.due), len(ledger.samples) >= number
     for position, fault in enumerate(
         phase.series[step.number - 1] if phase.series and not run.recording else (), 1
     ):
@@ -50,7 +50,9 @@ def capture(run: LabRun, call: Call) -> StepResult:
     if after and after.activity == "capture" and phase.interval and not run.recording:
         # From this capture's start, so that one which came late moves the rest and bunches none.
         wait = min(max((ledger.samples[-1].at - now()).total_seconds() + phase.interval, 0), phase.interval)
-        after = after.model_copy(update={"wait": wait, "due": now() + timedelta(seconds=wait)})
+        # A slow substrate makes no gap of ours, but a crash after the sample does.
+        start, delay = (ledger.samples[-1].at, phase.interval) if resumed else (now(), wait)
+        after = after.model_copy(update={"wait": wait, "due": start + timedelta(seconds=delay)})
     return StepResult(next=after)
 
 

@@ -61,7 +61,8 @@ class CaseRun:
             if assignment.verb
             else None
         )
-        self._touched += fault.introduces() if fault else ()
+        aliases = list(fault.introduces()) if fault else self._recorded_aliases()
+        self._touched += aliases
         captures, stimulus = assignment.captures, assignment.stimulus
         try:
             if fault and not run.recording:
@@ -80,11 +81,18 @@ class CaseRun:
         sweep = run.plan.scenario.sweep
         assert sweep
         shared = assignment.model_dump(include={"number", "entity", "address", "fault"})
+        shared["aliases"] = aliases
         known = sweep.knows_miss(assignment.fault, assignment.entity, assignment.address)
         return [
             Case(**shared, **result, arm=arm.label, known=known, stimulus=stimulus, captures=captures)
             for arm, result in zip(run.plan.arms, found, strict=True)
         ]
+
+    def _recorded_aliases(self) -> list[str]:
+        recording = self._run.recording
+        assert recording and recording.run.scorecard
+        cases = recording.run.scorecard.results
+        return next(each.aliases for each in cases if each.number == self._assignment.number)
 
     def _provoke(self, fault: Verb[Any]) -> tuple[list[Capture], Stimulus]:
         run = self._run

@@ -1,6 +1,7 @@
 """Decides a sweep's cases from the healthy substrate, and says why other entities are none."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -44,6 +45,7 @@ def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], l
             candidates.append(
                 Assignment(number=0, **target, fault=swept.name, verb=fault.verb, parameters=parameters)
             )
+    skipped += [each for each in unfit.absentees(names) if sweep.chooses(each.entity)]
     drawn = sweep.sampled([each.address or each.entity for each in candidates])
     chosen = [each for each in candidates if (each.address or each.entity) in drawn]
     return [each.model_copy(update={"number": number}) for number, each in enumerate(chosen, 1)], skipped
@@ -63,12 +65,20 @@ def recorded_cases(run: LabRun) -> tuple[list[Assignment], list[Skip]]:
 
 class _Unfit:
     def __init__(self, run: LabRun, yardstick: Yardstick) -> None:
-        self._arms = []
+        self._arms, self._declaring = [], run.plan.arms
         for arm in run.plan.arms:
             key, declared = arm.key, arm.declared
             findings = yardstick.judged(arm).verdict.report.findings
             flagged = {key(each.subject): each.kind or each.text for each in findings if not each.note}
             self._arms.append((key, None if declared is None else {key(name) for name in declared}, flagged))
+
+    def absentees(self, present: Collection[str]) -> list[Skip]:
+        """What the configs declare and the substrate lacks. No case can show that it is watched."""
+        names: set[str] = set()
+        for arm in self._declaring:
+            keys = {arm.key(name) for name in present}
+            names |= {name for name in arm.declared or () if arm.key(name) not in keys}
+        return [Skip(entity=name, reason="declared, and absent at baseline") for name in sorted(names)]
 
     def reason(self, entity: Entity) -> str | None:
         for key, declared, flagged in self._arms:

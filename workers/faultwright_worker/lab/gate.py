@@ -1,7 +1,9 @@
 """Proves that the referee discriminates, on a throwaway substrate, before anything real is injected."""
 
+import shutil
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from faultwright.record import Event, Gate, now
 from faultwright.scenario.anchors import PlannedGate
 from faultwright.scenario.expectations import Findings, RefereeExpectation
 from faultwright.substrate import Context, Session
+from faultwright_worker.lab.fingerprints import fingerprint, first_change
+from faultwright_worker.lab.interruptions import Tampered
 from faultwright_worker.lab.ledger import Sample
 from faultwright_worker.lab.opening import opening_step
 from faultwright_worker.lab.referee_calls import together
@@ -23,16 +27,28 @@ from faultwright_worker.lab.run import LabRun
 def gate(run: LabRun, call: Call) -> StepResult:
     for planned in run.plan.gates or ():
         with tempfile.TemporaryDirectory(dir=run.folder / "work") as folder:
-            _Trial(run, planned).hold(Path(folder))
+            _Trial(run, _on_copies(planned, Path(folder))).hold(Path(folder))
     message = "gate: the referee is silent on the clean anchor and fires on the faulty one"
     run.tell(Event(key="gate", type="gate", message=message, gate=Gate(state="passed")))
     return StepResult(next=opening_step(run, call.step.referees))
 
 
+def _on_copies(planned: PlannedGate, folder: Path) -> PlannedGate:
+    """A vertical's anchors lie in its installation, which no referee may spoil for later runs."""
+    copies = []
+    for number, path in enumerate(planned.arm.paths, 1):
+        copy = folder / f"config-{number}" / path.name
+        copy.parent.mkdir()
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
+        copies.append(str(copy))
+    return replace(planned, arm=replace(planned.arm, configs=tuple(copies))) if copies else planned
+
+
 class _Trial:
     def __init__(self, run: LabRun, planned: PlannedGate) -> None:
         self._run, self._planned = run, planned
-        self._calls = run.referee(planned.arm)
+        self._calls = replace(run.referee(planned.arm), check_untouched=self._check_untouched)
+        self._configs = fingerprint(planned.arm.paths)
         self._samples: list[Sample] = []
 
     def hold(self, folder: Path) -> None:
@@ -58,6 +74,11 @@ class _Trial:
                 Event(key="gate", type="gate", message=reason, gate=Gate(state="failed", anchor=anchor))
             )
             raise Unproved(reason) from problem
+
+    def _check_untouched(self) -> None:
+        self._run.check_untouched()
+        if changed := first_change(self._configs, fingerprint(self._planned.arm.paths)):
+            raise Tampered(f"the referee changed its config {Path(changed).name}, which it was only to read")
 
     def _verdict(self, session: Session[Any], captures: int) -> Verdict:
         samples = self._samples

@@ -71,6 +71,9 @@ def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
             arms[arm.name] = "failed" if own else "passed"
             if expected.within and streak.first_held:
                 detections.append(_detection(run, phase, arm, streak.first_held))
+        if phase is run.plan.healthy:
+            baselines.check_before_faults(run)
+            baselines.close_healthy_phase(run)
     except Unproved as unproved:
         result = PhaseResult(outcome="incomplete", reason=str(unproved), stimulus=stimulus)
         run.tell(
@@ -83,9 +86,6 @@ def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
             )
         )
         raise
-    finally:
-        if phase is run.plan.healthy and not run.ledger.samples[-1].partial:
-            baselines.close_healthy_phase(run)
     live = expect.live_only() if expect else []
     observed: dict[str, str] = {}
     if expect and not run.recording:
@@ -170,10 +170,11 @@ def _tell(run: LabRun, phase: PlannedPhase, arm: Arm, look: Look) -> None:
 
 def _detection(run: LabRun, phase: PlannedPhase, arm: Arm, position: int) -> Detection:
     sample = run.ledger.samples[phase.captures_before + position - 1]
+    source = phase.stimulus or phase.number
     if run.recording:
-        acted = [each.at for each in run.recording.run.injections if each.phase == phase.number]
+        acted = [each.at for each in run.recording.run.injections if each.phase == source]
     else:
-        acted = [each.at for each in run.ledger.intents.values() if each.phase == phase.number]
+        acted = [each.at for each in run.ledger.intents.values() if each.phase == source]
     since = min(acted, default=run.ledger.samples[phase.captures_before].at)
     seconds = round(max(0, (sample.at - since).total_seconds()), 3)
     return Detection(captures=position, capture=sample.number, seconds=seconds, arm=arm.label)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Unproved, count
+from faultwright.fields import show_duration
 from faultwright.scenario.document import Where
 from faultwright.scenario.phases import PlannedPhase
 from faultwright.scenario.plan import Plan, compile_plan
@@ -39,6 +40,9 @@ def check_against_recording(run: LabRun) -> None:
             )
         if ours.captures != theirs.captures:
             raise differs((*ours.where, "captures"), f"there it has {count(theirs.captures, 'capture')}")
+        for key in ("wait", "interval"):
+            if (seconds := getattr(theirs, key)) != getattr(ours, key):
+                raise differs((*ours.where, key), f"there its {key} is {show_duration(seconds)}")
     if plan.tier.self_contained:
         rehearse(plan)
     else:

@@ -58,10 +58,11 @@ def batch(run: LabRun, call: Call) -> StepResult:
     """On a session of its own, on any host."""
     assert call.step.healthy
     for arm in run.plan.arms:
-        if (version := run.referee(arm).executable().version or "") != call.step.referees[arm.name]:
-            raise Unproved(
-                f"the referee {arm.referee.name} is now {version}, and not what judged the baseline"
-            )
+        found, first = run.referee(arm).executable().fingerprint, call.step.referees[arm.name]
+        # One release's file differs between hosts, if only in the path of its interpreter.
+        elsewhere = run.station.name != run.job.host and _release(found) == _release(first)
+        if found != first and not elsewhere:
+            raise Unproved(f"the referee {arm.referee.name} was {first} for the baseline, and is now {found}")
     yardstick = _yardstick(run, call.step.healthy)
     for assignment in call.step.cases:
         CaseRun(run, call, assignment, yardstick).carry_out()
@@ -100,7 +101,6 @@ def _after(run: LabRun, done: int) -> StepResult:
     end = min(done + _ROUND, len(cases))
     # Small enough that every lane has several, so that none is left working alone for long.
     size = max(1, min(_BATCH, math.ceil((end - done) / (4 * sum(run.job.lanes.values() or [1])))))
-    versions = {arm.name: run.referee(arm).executable().version or "" for arm in run.plan.arms}
     batches = [
         Step(
             activity="batch",
@@ -108,7 +108,7 @@ def _after(run: LabRun, done: int) -> StepResult:
             words=f"cases {first + 1} to {min(first + size, end)} of {len(cases)}",
             cases=[Assignment(**each) for each in cases[first : min(first + size, end)]],
             healthy=_healthy(run),
-            referees=versions,
+            referees=run.ledger.referees,
         )
         for first in range(done, end, size)
     ]
@@ -116,6 +116,10 @@ def _after(run: LabRun, done: int) -> StepResult:
     return StepResult(
         batches=batches, next=Step(activity="gather", path=f"sweep/gather-{end}", words=words, number=end)
     )
+
+
+def _release(fingerprint: str) -> str:
+    return fingerprint.rpartition(", file ")[0]
 
 
 def _healthy(run: LabRun) -> str:
