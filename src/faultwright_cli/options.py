@@ -26,6 +26,7 @@ Server = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one document a line.")]
 Lab = Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory of this host's rigs.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the captures and reports here.")]
 
 
@@ -42,7 +43,9 @@ class Plugins:
     installed: bool = True
 
     def specs(self) -> list[str]:
-        """Those of the settings, then those of the command line."""
+        """Those of the settings, ours and then other tools', and then those of the command line."""
+        from faultwright.plugins import configured_elsewhere
+
         configured = os.environ.get(f"{PREFIX}PLUGINS", "")
         if not configured and settings_file():
             from faultwright.settings import Settings
@@ -56,7 +59,7 @@ class Plugins:
                     specs[-1] += f":{part}"
                 else:
                     specs.append(part)
-        return [*specs, *self.given]
+        return [*specs, *configured_elsewhere(), *self.given]
 
     def catalog(self) -> "Catalog":
         from faultwright.catalog import Catalog

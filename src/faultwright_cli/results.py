@@ -1,5 +1,6 @@
 """Where a command's finished runs go: the console, report files, and the exit code."""
 
+import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,16 +18,19 @@ class Results:
     as_json: bool = False
     junit: Path | None = None
     workdir: Path | None = None
+    html: Path | None = None
     runs: dict[str, Run] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """Hours of work must not end at a path that cannot be written, or beside an earlier green report."""
+        if self.junit and self.html and os.path.realpath(self.junit) == os.path.realpath(self.html):
+            raise FaultwrightError(f"--junit and --html both name {self.html}. Give each its own file")
         try:
             if self.workdir:
                 self.workdir.mkdir(parents=True, exist_ok=True)
-            if self.junit:
-                self.junit.parent.mkdir(parents=True, exist_ok=True)
-                self.junit.write_bytes(b"")
+            for report in filter(None, (self.junit, self.html)):
+                report.parent.mkdir(parents=True, exist_ok=True)
+                report.write_bytes(b"")
         except OSError as error:
             raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
 
@@ -56,6 +60,10 @@ class Results:
     def write_reports(self) -> None:
         if self.junit and self.runs:
             self.junit.write_bytes(junit.render(list(self.runs.values())))
+        if self.html and self.runs:
+            from faultwright.reports import html
+
+            self.html.write_bytes(html.render(list(self.runs.values())))
 
     def close(self) -> int:
         """The highest exit code. A run that has not finished has proved nothing."""

@@ -10,6 +10,7 @@ from faultwright.errors import FaultwrightError
 from faultwright_cli.options import (
     AsJson,
     Finished,
+    Html,
     Junit,
     Lab,
     Paths,
@@ -30,6 +31,7 @@ def run(
     workdir: Workdir = None,
     as_json: AsJson = False,
     junit: Junit = None,
+    html: Html = None,
     server: Server = None,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="Run on this rig.")] = None,
     each_rig: Annotated[
@@ -62,7 +64,7 @@ def run(
     from faultwright_cli import running
     from faultwright_cli.results import Results
 
-    results = Results(as_json, junit, workdir)
+    results = Results(as_json, junit, workdir, html)
     if rig and each_rig:
         raise FaultwrightError("give either --rig or --each-rig")
     settings = Settings.load()
@@ -94,12 +96,13 @@ def resume(
     workdir: Workdir = None,
     as_json: AsJson = False,
     junit: Junit = None,
+    html: Html = None,
 ) -> None:
     """Continue interrupted local runs."""
     from faultwright_cli import running
     from faultwright_cli.results import Results
 
-    raise Finished(running.resume(context.obj, run, lab, Results(as_json, junit, workdir)))
+    raise Finished(running.resume(context.obj, run, lab, Results(as_json, junit, workdir, html)))
 
 
 @app.command()
@@ -115,6 +118,7 @@ def rejudge(
     workdir: Workdir = None,
     as_json: AsJson = False,
     junit: Junit = None,
+    html: Html = None,
 ) -> None:
     """Grade a stored run's captures again, as a new run. No rig is touched."""
     from faultwright_cli import running
@@ -122,5 +126,5 @@ def rejudge(
 
     if edited and scenario:
         raise FaultwrightError("give the scenario once")
-    results, options = Results(as_json, junit, workdir), running.run_options(label or [])
+    results, options = Results(as_json, junit, workdir, html), running.run_options(label or [])
     raise Finished(running.rejudge(context.obj, run, edited or scenario, server, options, results))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from faultwright_cli import terminal
-from faultwright_cli.options import AsJson, Finished, Junit, RunId, Server, Workdir
+from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir
 
 app = typer.Typer()
 
@@ -43,13 +43,18 @@ def runs(
 
 @app.command()
 def show(
-    run: RunId, server: Server = None, as_json: AsJson = False, junit: Junit = None, workdir: Workdir = None
+    run: RunId,
+    server: Server = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+    html: Html = None,
+    workdir: Workdir = None,
 ) -> None:
     """Show a run as it stands. `wait` gives its exit code too."""
     from faultwright_cli import wiring
     from faultwright_cli.results import Results
 
-    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir)
+    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir, html)
     results.add(backend, backend.run(run))
     results.write_reports()
 
@@ -60,6 +65,7 @@ def wait(
     server: Server = None,
     as_json: AsJson = False,
     junit: Junit = None,
+    html: Html = None,
     workdir: Workdir = None,
 ) -> None:
     """Follow runs to their end, and exit as `run` would. An interrupt leaves them running."""
@@ -67,7 +73,7 @@ def wait(
     from faultwright_cli.results import Results
     from faultwright_cli.watch import Watch
 
-    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir)
+    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir, html)
     found = list({run.id: run for run in map(backend.run, runs)}.values())
     for run in found:
         if run.waiting_for:

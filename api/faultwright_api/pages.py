@@ -1,0 +1,59 @@
+"""What a browser is shown: a run's report, and the status page."""
+
+from functools import cache
+from importlib.resources import files
+
+from fastapi import APIRouter, Response
+
+from faultwright.errors import NotFound
+from faultwright.reports import html
+from faultwright_api.access import Viewer
+
+reports = APIRouter(tags=["runs"])
+# These hold no data, so they need no token. The page's script asks the API like any other client.
+status = APIRouter(include_in_schema=False)
+
+
+@reports.get(
+    "/runs/{run}/report.html", response_class=Response, responses={200: {"content": {"text/html": {}}}}
+)
+def get_html_report(desk: Viewer, run: str) -> Response:
+    """One self-contained page. For a run that has not finished, it says so."""
+    return _reply(html.render([desk.run(run)]), "text/html", html.policy())
+
+
+@status.get("/")
+def status_page() -> Response:
+    # A report is shown in place of the page, and so under the page's policy.
+    policy = (
+        f"default-src 'none'; script-src 'self'; style-src 'self' {html.style_source()}; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'"
+    )
+    return _reply(_static("index.html"), "text/html", policy)
+
+
+@status.get("/static/status.css")
+def status_style() -> Response:
+    return _reply(html.stylesheet().encode() + _static("status.css"), "text/css")
+
+
+@status.get("/static/{name}.js")
+def status_script(name: str) -> Response:
+    if name not in ("status", "views", "dom"):
+        raise NotFound("the status page has no such script")
+    return _reply(_static(f"{name}.js"), "text/javascript")
+
+
+@cache
+def _static(name: str) -> bytes:
+    return files("faultwright_api").joinpath("static", name).read_bytes()
+
+
+def _reply(body: bytes, media_type: str, policy: str = "default-src 'none'") -> Response:
+    headers = {
+        "content-security-policy": f"{policy}; frame-ancestors 'none'",
+        "x-content-type-options": "nosniff",
+        "referrer-policy": "no-referrer",
+        "cache-control": "no-store",
+    }
+    return Response(body, headers=headers, media_type=media_type)

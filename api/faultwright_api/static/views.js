@@ -1,0 +1,121 @@
+// Each view turns what the API said into the elements of one section.
+
+import { element } from "./dom.js";
+
+const ANSWERS = { landed: "It landed", not_landed: "It did not land", continue: "Continue", abort: "Abort" };
+const TONES = {
+  passed: "passed", free: "passed", online: "passed",
+  failed: "failed", quarantined: "failed",
+  incomplete: "incomplete", offline: "incomplete", waiting: "incomplete",
+  running: "running", busy: "running", held: "running",
+};
+
+const quiet = (text) => element("p", { class: "quiet" }, text);
+const badge = (word) => element("span", { class: `badge ${TONES[word] ?? "done"}` }, word);
+const clip = (text) => (text?.length > 240 ? `${text.slice(0, 239)}…` : text);
+const place = (run) => run.rig ?? run.host;
+
+function when(moment) {
+  const shown = new Date(moment).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  return element("time", { datetime: moment, class: "whole" }, shown);
+}
+
+function report(run) {
+  return element("a", { href: `?report=${encodeURIComponent(run.id)}`, "data-key": `report ${run.id}` }, run.name);
+}
+
+function about(run) {
+  const address = run.links.temporal_ui;
+  const link = { href: address, "data-key": `temporal ${run.id}`, "aria-label": `Temporal UI for run ${run.id}` };
+  const temporal = /^https?:\/\//.test(address) ? [" · ", element("a", link, "Temporal UI")] : [];
+  return element("p", { class: "quiet whole" }, element("code", {}, run.id), temporal);
+}
+
+function table(label, headings, rows, empty) {
+  if (!rows.length) return [quiet(empty)];
+  const head = element("thead", {}, element("tr", {}, headings.map((text) => element("th", {}, text))));
+  const body = rows.map(([key, ...cells]) =>
+    element("tr", { "data-key": key }, cells.map((cell) => element("td", {}, cell))));
+  const whole = element("table", {}, head, element("tbody", {}, body));
+  return [element("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label }, whole)];
+}
+
+export function waiting(runs, mayDecide) {
+  if (!runs.length) return [quiet("No run is waiting.")];
+  return runs.map((run) => {
+    const { key, text, answers, deadline } = run.question;
+    const button = (answer) =>
+      element("button", { type: "button", value: answer, "data-run": run.id, "data-question": key }, ANSWERS[answer] ?? answer);
+    const note = element("label", {}, "Note ", element("input", { maxlength: 2000, placeholder: "optional" }));
+    // Keyed by the question, so that a button in focus never comes to answer another one.
+    return element(
+      "div",
+      { class: "phase incomplete", role: "group", "aria-label": `${run.name}, run ${run.id}`, "data-key": `${run.id} ${key}` },
+      element("h3", {}, report(run), place(run) && ` on ${place(run)}`),
+      element("p", {}, text),
+      deadline && element("p", { class: "quiet" }, "With no answer by ", when(deadline), ", the run ends incomplete."),
+      mayDecide ? element("div", { class: "answers" }, note, answers.map(button)) : quiet("Answering needs the role operator."),
+      about(run),
+    );
+  });
+}
+
+export function live(runs, more) {
+  const rows = runs.map((run) => [
+    run.id,
+    badge(run.state),
+    [report(run), about(run)],
+    run.waiting_for ? `waiting for ${run.waiting_for}` : clip(run.progress),
+    place(run),
+    when(run.started_at ?? run.created_at),
+  ]);
+  const shown = table("Live runs", ["State", "Run", "Progress", "Where", "Since"], rows, "Nothing is running or queued.");
+  return more ? [...shown, quiet("Older runs are queued too, and not shown.")] : shown;
+}
+
+export function recent(runs) {
+  const rows = runs.map((run) => [
+    run.id,
+    badge(run.outcome),
+    [report(run), about(run)],
+    [clip(run.reason), run.cleanup?.state === "failed" && element("p", {}, element("strong", {}, "The restore failed."))],
+    place(run),
+    when(run.finished_at),
+  ]);
+  return table("Recent results", ["Outcome", "Run", "Why", "Where", "Finished"], rows, "No run has finished.");
+}
+
+export function rigs(found, runs) {
+  const named = (id) => report(runs.get(id) ?? { id, name: id });
+  const queue = (ids) => [
+    ids.length > 0 && element("ol", {}, ids.slice(0, 10).map((id) => element("li", { "data-key": id }, named(id)))),
+    ids.length > 10 && `and ${ids.length - 10} more`,
+  ];
+  const rows = found.map((rig) => [
+    rig.name,
+    badge(rig.state),
+    [rig.name, rig.tags.length > 0 && quiet(rig.tags.join(", "))],
+    rig.host,
+    [
+      rig.run && named(rig.run),
+      rig.quarantine && element("p", {}, rig.quarantine),
+      rig.hold && element("p", {}, `held by ${rig.hold.by} until `, when(rig.hold.expires)),
+    ],
+    queue(rig.queue),
+  ]);
+  return table("Rigs", ["State", "Rig", "Host", "Now", "Queue"], rows, "No host has offered a rig.");
+}
+
+export function hosts(found) {
+  const rows = found.map((host) => [
+    host.name,
+    badge(host.online ? "online" : "offline"),
+    host.name,
+    host.version,
+    host.tiers.join(", "),
+    host.referees.join(", "),
+    when(host.last_seen),
+  ]);
+  const headings = ["State", "Host", "Version", "Tiers", "Referees", "Last seen"];
+  return table("Hosts", headings, rows, "No worker has connected, so no run can start.");
+}

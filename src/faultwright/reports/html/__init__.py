@@ -1,0 +1,69 @@
+"""The HTML report: one file that runs no script and asks for nothing else."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from faultwright import __version__
+from faultwright.errors import clip, count, listing
+from faultwright.fields import show_duration
+from faultwright.reports.html import excerpts
+from faultwright.reports.html.heat_map import heat_map
+from faultwright.reports.html.plots import plots
+from faultwright.reports.html.timeline import timeline
+from faultwright.run_document import Run
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_LONGEST_TEXT = 2000
+# Controls, lone surrogates, and the marks that would reverse the text after them.
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(runs: Sequence[Run]) -> bytes:
+    """The size is bounded for each run, however many captures, phases or cases it has."""
+    return _template().render(runs=runs).encode()
+
+
+@cache
+def stylesheet() -> str:
+    return files(__name__).joinpath("templates/report.css").read_text(encoding="utf-8")
+
+
+def style_source() -> str:
+    """What a Content-Security-Policy must list for the report's one `<style>`."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(stylesheet().encode()).digest()).decode()}'"
+
+
+def policy() -> str:
+    return f"default-src 'none'; style-src {style_source()}; base-uri 'none'; form-action 'none'"
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from markupsafe import Markup
+
+    def showable(value: object) -> object:
+        if isinstance(value, str) and not isinstance(value, Markup):
+            return _UNSHOWABLE.sub("\ufffd", clip(value, _LONGEST_TEXT))
+        return value
+
+    environment = Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        finalize=showable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(clip=clip, counted=count, listing=listing, duration=show_duration)
+    environment.filters.update(utc=excerpts.utc)
+    environment.globals.update(excerpts=excerpts, heat_map=heat_map, plots=plots, timeline=timeline)
+    environment.globals.update(stylesheet=Markup(stylesheet()), policy=policy(), version=__version__)
+    return environment.get_template("report.html")

@@ -1,0 +1,104 @@
+"""Chooses what a report shows of a run that is too long to show whole. Trouble comes first."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Generic, TypeVar
+
+from faultwright.fields import show_duration
+from faultwright.record import Injection, Judgement
+from faultwright.run_document import PhaseRecord, Run
+
+T = TypeVar("T")
+
+_HOW = {
+    "landed": "injected",
+    "not_landed": "did not land",
+    "in_doubt": "in doubt",
+}
+
+
+@dataclass(frozen=True)
+class Excerpt(Generic[T]):
+    shown: list[T]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Happening:
+    """`kind` names its mark on the timeline."""
+
+    at: datetime
+    kind: str
+    word: str
+    text: str
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def excerpt(items: Sequence[T], most: int, rank: Callable[[T], int] = lambda _: 0) -> Excerpt[T]:
+    """Those of the lowest rank, and among equals those nearest to either end. Their order is kept."""
+    last = len(items) - 1
+    chosen = sorted(range(len(items)), key=lambda n: (rank(items[n]), min(n, last - n)))[:most]
+    return Excerpt([items[n] for n in sorted(chosen)], len(items) - len(chosen))
+
+
+def phase_state(phase: PhaseRecord) -> str:
+    return phase.outcome or ("done" if phase.finished_at else "running")
+
+
+def phases(run: Run) -> Excerpt[PhaseRecord]:
+    ranks = {"incomplete": 0, "running": 0, "failed": 1}
+    return excerpt(run.phases, 40, lambda phase: ranks.get(phase_state(phase), 2))
+
+
+def verdicts(phase: PhaseRecord) -> list[Judgement]:
+    """Each arm's last, or the first that broke an expectation if the arm failed and its last did not."""
+    chosen = {each.arm: each for each in phase.judgements}
+    for arm, last in chosen.items():
+        if last.held and any(mismatch.arm == arm for mismatch in phase.mismatches):
+            broken = (each for each in phase.judgements if each.arm == arm and each.held is False)
+            chosen[arm] = next(broken, last)
+    return list(chosen.values())
+
+
+def happenings(run: Run) -> list[Happening]:
+    return sorted(_happenings(run), key=lambda each: each.at)
+
+
+def log(every: Sequence[Happening]) -> Excerpt[Happening]:
+    ranks = {"outage": 1, "gap": 2, "injection": 3, "undo": 3}
+    return excerpt(every, 100, lambda each: ranks.get(each.kind, 0))
+
+
+def _happenings(run: Run) -> Iterator[Happening]:
+    for injection in run.injections:
+        yield from _of_injection(injection)
+    for outage in run.outages:
+        yield Happening(outage.started_at, "outage", "outage", outage.in_words())
+    for incident in run.incidents:
+        kind = {"recovered": "crash", "retried": "crash", "gap": "gap", "waiting": "question"}
+        yield Happening(incident.at, kind.get(incident.type, "stop"), incident.type, incident.message)
+    for decision in run.decisions:
+        text = f"{decision.by} decided {decision.decision}" + (f": {decision.note}" if decision.note else "")
+        yield Happening(decision.at, "decision", "decision", text)
+
+
+def _of_injection(injection: Injection) -> Iterator[Happening]:
+    notes = [
+        f"known by {injection.how}" if injection.how != "applied" and injection.state != "in_doubt" else "",
+        f"{injection.intents} attempts" if injection.intents > 1 else "",
+        f"back after {show_duration(injection.ready_after)}" if injection.ready_after is not None else "",
+    ]
+    text = "; ".join(filter(None, [injection.description, *notes]))
+    kind = "injection" if injection.state == "landed" else "doubt"
+    yield Happening(injection.at, kind, _HOW.get(injection.state, injection.state), text)
+    if injection.undone_at:
+        yield Happening(injection.undone_at, "undo", "undone", injection.description)
+
+
+def evidence(run: Run) -> Excerpt[tuple[str, str]]:
+    """The inputs before the captures and reports."""
+    return excerpt(list(run.evidence.items()), 100, lambda item: not item[0].startswith("input/"))

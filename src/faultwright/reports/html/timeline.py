@@ -1,0 +1,174 @@
+"""A run's timeline: a lane for each sort of thing that happened."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from faultwright.record import Capture
+from faultwright.reports.html import excerpts
+from faultwright.reports.html.axis import Axis, Mark, Span, binned, merged
+from faultwright.reports.html.excerpts import Excerpt, Happening
+from faultwright.run_document import Run
+
+_NUMBERED_PHASES = 40
+_TICKED_VERDICTS = 30
+_PHASE_SIGNS = {"passed": " ✓", "failed": " ✗", "incomplete": " ?"}
+# In the order in which they are drawn, so that trouble is never covered.
+_KINDS = {
+    "done": "",
+    "passed": "",
+    "running": "",
+    "failed": "",
+    "incomplete": "",
+    "standing": "fault in place",
+    "injection": "injection",
+    "undo": "undo",
+    "doubt": "in doubt, or not landed",
+    "capture": "capture",
+    "gap": "gap of our own making",
+    "outage": "outage of the substrate",
+    "steady": "many verdicts as expected",
+    "held": "as expected",
+    "unheld": "not as expected",
+    "detected": "detected",
+    "question": "question",
+    "decision": "decision",
+    "stop": "told to stop",
+    "crash": "crash and recovery",
+}
+_ORDER = {kind: n for n, kind in enumerate(_KINDS)}
+
+
+@dataclass(frozen=True)
+class Lane:
+    name: str
+    spans: list[Span]
+    marks: list[Mark]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    axis: Axis
+    lanes: list[Lane]
+    log: Excerpt[Happening]
+
+    def legend(self) -> dict[str, str]:
+        used = {each.kind for lane in self.lanes for each in lane.spans}
+        used |= {each.kind for lane in self.lanes for each in lane.marks}
+        return {kind: words for kind, words in _KINDS.items() if words and kind in used}
+
+
+def timeline(run: Run) -> Timeline | None:
+    """None if nothing has happened. A rejudged run is drawn in the time of its recording."""
+    captures, happenings = _captures(run), excerpts.happenings(run)
+    moments = [capture.at for capture in captures]
+    if not run.rejudges:
+        moments += [each.at for each in happenings] + [phase.started_at for phase in run.phases]
+        moments += [each for each in (run.started_at, run.finished_at) if each and moments]
+    if not moments:
+        return None
+    axis = Axis(min(moments), max((max(moments) - min(moments)).total_seconds(), 0.01))
+
+    def marks(*kinds: str) -> list[Mark]:
+        return [
+            Mark(each.kind, axis.x(each.at), f"{each.word}: {each.text}")
+            for each in happenings
+            if each.kind in kinds
+        ]
+
+    taken = (Mark("capture", axis.x(each.at), f"capture {each.number}") for each in captures)
+    outages = (
+        axis.span("outage", each.started_at, each.ended_at, f"outage: {each.in_words()}")
+        for each in run.outages
+    )
+    lanes = [
+        _lane("Phases", _phases(run, axis)),
+        _lane("Faults", merged(_standing(run, axis)), marks("injection", "undo", "doubt")),
+        _lane("Captures", marks=taken),
+        _lane("Outages", merged(outages)),
+        _lane("Our gaps", merged(_gaps(captures, axis))),
+        _uncrowded("Verdicts", binned(_verdicts(run, axis))),
+        _lane("Crashes", marks=marks("crash")),
+        _lane("Decisions", marks=marks("question", "decision", "stop")),
+    ]
+    return Timeline(axis, [lane for lane in lanes if lane.spans or lane.marks], excerpts.log(happenings))
+
+
+def capture_times(run: Run) -> dict[int, datetime]:
+    return {capture.number: capture.at for phase in run.phases for capture in phase.captures}
+
+
+def _lane(name: str, spans: Iterable[Span] = (), marks: Iterable[Mark] = ()) -> Lane:
+    return Lane(
+        name,
+        sorted(spans, key=lambda span: _ORDER[span.kind]),
+        sorted(binned(marks), key=lambda mark: _ORDER[mark.kind]),
+    )
+
+
+def _uncrowded(name: str, verdicts: Sequence[Mark]) -> Lane:
+    """Many that held become a pale band, on which one that did not stands out."""
+    held = [mark for mark in verdicts if mark.kind == "held"]
+    if len(held) <= _TICKED_VERDICTS:
+        return _lane(name, marks=verdicts)
+    band = merged(Span("steady", min(mark.x, 99), 1, "as expected") for mark in held)
+    band = [replace(span, title="as expected") for span in band]
+    return _lane(name, band, (mark for mark in verdicts if mark.kind != "held"))
+
+
+def _captures(run: Run) -> list[Capture]:
+    cases = {case.number: case for case in run.scorecard.results} if run.scorecard else {}
+    of_phases = [capture for phase in run.phases for capture in phase.captures]
+    return of_phases + [capture for case in cases.values() for capture in case.captures]
+
+
+def _phases(run: Run, axis: Axis) -> list[Span]:
+    if run.rejudges:
+        phases = [phase for phase in run.phases if phase.captures]
+        starts = [phase.captures[0].at for phase in phases]
+        ends = [*starts[1:], None]
+    else:
+        phases = run.phases
+        starts, ends = [phase.started_at for phase in phases], [phase.finished_at for phase in phases]
+    spans = []
+    for phase, start, end in zip(phases, starts, ends, strict=False):
+        state = excerpts.phase_state(phase)
+        label = f"{phase.number}{_PHASE_SIGNS.get(state, '')}"
+        spans.append(axis.span(state, start, end, f"phase {phase.number}, {state}: {phase.title}", label))
+    return spans if len(spans) <= _NUMBERED_PHASES else merged(spans)
+
+
+def _standing(run: Run, axis: Axis) -> Iterator[Span]:
+    """Only where both ends are on record: a fault may wear off, or be replaced by the next."""
+    for each in run.injections:
+        if each.state == "landed" and each.ready_after is not None:
+            yield axis.span(
+                "standing", each.at, each.at + timedelta(seconds=each.ready_after), each.description
+            )
+        elif each.state == "landed" and each.undone_at:
+            yield axis.span("standing", each.at, each.undone_at, each.description)
+
+
+def _gaps(captures: Sequence[Capture], axis: Axis) -> Iterator[Span]:
+    for each in captures:
+        if each.late_by:
+            due = each.at - timedelta(seconds=each.late_by)
+            yield axis.span("gap", due, each.at, f"capture {each.number} was late")
+
+
+def _verdicts(run: Run, axis: Axis) -> Iterator[Mark]:
+    """Each stands at the newest capture that it is about."""
+    times = capture_times(run)
+    for phase in run.phases:
+        for each in phase.judgements:
+            if each.held is not None and each.last_capture in times:
+                title = f"{f'[{each.arm}] ' if each.arm else ''}exit {each.exit_code}, {each.in_words()}"
+                yield Mark("held" if each.held else "unheld", axis.x(times[each.last_capture]), title)
+        for found in phase.detections:
+            if found.capture in times:
+                yield Mark("detected", axis.x(times[found.capture]), f"detected at capture {found.capture}")
+    for case in run.scorecard.results if run.scorecard else ():
+        wrong = case.false_alarms or (case.result == "missed" and not case.known)
+        if case.captures and (wrong or case.result == "caught"):
+            kind = "unheld" if wrong else "held"
+            yield Mark(kind, axis.x(case.captures[-1].at), f"{case.title}: {case.result}")

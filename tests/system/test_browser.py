@@ -1,0 +1,213 @@
+"""The status page and the report, in Chromium."""
+
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from faultwright.reports import html
+from support import made_up_runs
+from support.lab import HEALTHY, MANUAL, new_world
+from support.made_up_runs import HOSTILE
+from support.processes import ROOT, TOKEN
+
+pytestmark = pytest.mark.xdist_group(__name__)
+expect.set_options(timeout=90_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    assert program, "these tests need `chromium` on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script's error, or on anything that the page's own policy had to block."""
+    with browser.new_context() as context:
+        context.set_default_timeout(90_000)
+        page, trouble = context.new_page(), []
+        page.on("pageerror", trouble.append)
+        page.on("console", lambda said: "Content Security Policy" in said.text and trouble.append(said.text))
+        yield page
+        assert trouble == []
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with new_world(tmp_path_factory.mktemp("world")) as world:
+        yield world
+
+
+@pytest.fixture
+def world(shared):
+    yield shared
+    shared.tidy()
+
+
+def assert_accessible(page, schemes=("light", "dark")):
+    for scheme in schemes:
+        page.emulate_media(color_scheme=scheme)
+        results = Axe().run(page)
+        assert results.violations_count == 0, results.generate_report()
+
+
+def sign_in(page, token=TOKEN):
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.press("Control+a")
+    page.keyboard.insert_text(token)
+    page.keyboard.press("Enter")
+
+
+def tab_to(page, target):
+    expect(target).to_be_visible()
+    for _ in range(50):
+        if target.evaluate("node => node === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"the Tab key never reached {target}")
+
+
+def section(page, name):
+    return page.get_by_role("region", name=name)
+
+
+def token(world, role):
+    return world.post("tokens", name=role, role=role)["token"]
+
+
+def test_an_operator_answers_and_watches_the_run_finish_by_keyboard_alone(page, world):
+    operator, requests = token(world, "operator"), []
+    page.on("request", lambda request: requests.append(request))
+    page.goto(world.service.url)
+    sign_in(page, "fw_wrong")
+    expect(page.get_by_text("the token is not valid")).to_be_visible()
+    assert_accessible(page)
+    sign_in(page, operator)
+    expect(section(page, "Hosts")).to_contain_text("lab-1")
+
+    run = world.submit(MANUAL, name=HOSTILE)
+    key = world.question(run)["key"]
+    expect(section(page, "Waiting")).to_contain_text(HOSTILE)
+    tab_to(page, page.get_by_label("Note"))
+    page.keyboard.type("it is out")
+    tab_to(page, button := page.get_by_role("button", name="Continue"))
+    world.submit(HEALTHY, name="next in line")
+    expect(section(page, "Rigs").get_by_role("listitem")).to_have_text("next in line")
+    expect(section(page, "Live runs")).to_contain_text("queued")
+    expect(button).to_be_focused()
+    assert_accessible(page)
+    page.keyboard.press("Enter")
+
+    result = section(page, "Recent results").get_by_role("row").filter(has_text=run)
+    expect(result).to_contain_text("passed")
+    expect(page.get_by_role("heading", name="Waiting")).to_be_focused()
+    ended = world.service.get(run)
+    assert [(each["by"], each["note"]) for each in ended["decisions"]] == [("operator", "it is out")]
+    assert [each.post_data_json["question"] for each in requests if each.method == "POST"] == [key]
+    expect(result.get_by_role("link", name="Temporal UI")).to_have_attribute(
+        "href", ended["links"]["temporal_ui"]
+    )
+    assert page.locator("img").count() == 0
+
+    tab_to(page, result.get_by_role("link", name=HOSTILE))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+    expect(page.locator(".verdict.passed")).to_have_css("border-left-style", "solid")
+    assert_accessible(page, ["light"])
+    assert all(each.url.startswith(world.service.url) and operator not in each.url for each in requests)
+
+    page.go_back()
+    tab_to(page, page.get_by_role("button", name="Sign out"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Token")).to_be_focused()
+    assert run not in page.content()
+    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+def test_a_viewer_has_no_buttons_and_is_told_of_an_outage_and_of_a_revoked_token(page, world):
+    world.question(world.submit(MANUAL))
+    page.goto(f"{world.service.url}/?report=nothing")
+    sign_in(page, token(world, "worker"))
+    expect(page.get_by_text("a worker's token cannot read runs")).to_be_visible()
+    sign_in(page, token(world, "viewer"))
+    expect(page.get_by_text("There is no report")).to_be_visible()
+    expect(section(page, "Waiting")).to_contain_text("Answering needs the role operator")
+    assert section(page, "Waiting").get_by_role("button").count() == 0
+
+    page.context.set_offline(True)
+    expect(away := page.get_by_text("the service cannot be reached")).to_be_visible()
+    page.context.set_offline(False)
+    expect(away).to_have_count(0)
+    world.service.http.delete("/v1/tokens/viewer").raise_for_status()
+    expect(page.get_by_text("the token is not valid")).to_be_visible()
+    assert "pull PSU 2" not in page.content()
+
+
+def test_a_page_of_another_origin_cannot_act_as_the_signed_in_browser(page, world, tmp_path):
+    run, ours = world.submit(MANUAL), world.service.url
+    world.question(run)
+    page.goto(ours)
+    sign_in(page)
+    expect(page.get_by_role("button", name="Abort")).to_be_visible()
+
+    cancel = f"{ours}/v1/runs/{run}/cancel"
+    (tmp_path / "index.html").write_text(f'<form method="post" action="{cancel}"><button>Go</button></form>')
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        try:
+            with page.expect_popup() as opened:
+                page.evaluate("address => { open(address) }", f"http://127.0.0.1:{site.server_port}/")
+            other = opened.value
+            expect(other.get_by_role("button")).to_be_visible()
+        finally:
+            site.shutdown()
+    with other.expect_response(cancel) as fetched:
+        other.evaluate(
+            "to => { fetch(to, {method: 'POST', mode: 'no-cors', credentials: 'include'}) }", cancel
+        )
+    with other.expect_console_message(lambda said: "frame-ancestors" in said.text):
+        other.evaluate(
+            "src => document.body.append(Object.assign(document.createElement('iframe'), {src}))", ours
+        )
+    with other.expect_response(cancel) as posted:
+        other.get_by_role("button").click()
+    assert (fetched.value.status, posted.value.status) == (401, 401)
+    assert world.service.get(run)["state"] == "waiting"
+
+
+def test_a_report_with_every_part_is_accessible_and_fits_a_phone(page, tmp_path):
+    file, requests = tmp_path / "report.html", []
+    file.write_bytes(
+        html.render([made_up_runs.eventful(HOSTILE), made_up_runs.run(state="queued", outcome=None)])
+    )
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(file.as_uri())
+    for summary in page.locator("details:not([open]) > summary").element_handles():
+        summary.click()
+    backgrounds = set()
+    for scheme, width in (("light", 1200), ("dark", 360)):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert_accessible(page, [scheme])
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+    assert requests == [file.as_uri()]
+    expect(page.get_by_role("heading", level=2).first).to_have_text(HOSTILE)
+
+
+def test_the_paging_bugs_report_shows_healthy_sensors_called_absent(page, faultwright, tmp_path):
+    file = tmp_path / "new" / "report.html"
+    ran = faultwright("run", "--html", file, ROOT / "src/faultwright_bmc/scenarios/paging-bug.yaml")
+    assert ran.returncode == 1, ran.err
+    page.goto(file.as_uri())
+    expect(page.locator(".verdict")).to_contain_text("Failed")
+    phase = page.locator(".phase.failed")
+    expect(phase).to_contain_text("INLET_TEMP reading, FAN0 reading, P12V reading")
+    expect(phase.get_by_role("group", name="Finding on").get_by_text("declared_absent")).to_have_count(2)
