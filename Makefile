@@ -6,7 +6,7 @@ UV := .tools/uv-$(UV_VERSION)
 SYNCED := .venv/.synced
 BIN := .venv/bin
 
-.PHONY: help install demo test check chaos histories
+.PHONY: help install demo test check chaos lab histories
 
 help:
 	@echo 'make install   install Faultwright and its development tools into .venv'
@@ -14,6 +14,7 @@ help:
 	@echo 'make test      run the tests; ARGS="-k name" passes arguments to pytest'
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
+	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn'
 	@echo 'make histories record the workflow histories that the tests replay'
 
 install: $(SYNCED)
@@ -33,6 +34,10 @@ check: $(SYNCED)
 KILLS ?= 500
 chaos: $(SYNCED)
 	PYTHONPATH=tests $(BIN)/python -m chaos --kills $(KILLS) $(if $(SEED),--seed $(SEED)) $(if $(TRIAL),--trial $(TRIAL))
+
+RUNS ?= 200
+lab: $(SYNCED)
+	LAB_RUNS=$(RUNS) $(BIN)/pytest -q -s tests/system/test_lab.py
 
 histories: $(SYNCED)
 	PYTHONPATH=tests $(BIN)/python tests/workflows/record_histories.py

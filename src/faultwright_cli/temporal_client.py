@@ -1,6 +1,8 @@
 """Connects to Temporal as the settings say: its namespace, TLS, API key and payload encryption."""
 
 import os
+import re
+import ssl
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
     from faultwright.ciphers import Cipher
 
 _ENCRYPTED = b"binary/encrypted"
+_REFUSED = re.compile(r"code: (Unauthenticated|PermissionDenied)")
+"""The SDK reports a refusal of its first call only as text."""
+_KEY_HINT = "Check FAULTWRIGHT_TEMPORAL_API_KEY, or the client certificate"
 
 
 class _Encryption(PayloadCodec):
@@ -66,16 +71,19 @@ async def connect(settings: Settings, address: str, namespace: str, common: dict
             f"FAULTWRIGHT_TEMPORAL_ADDRESS: {address!r} cannot be used: {error}"
         ) from error
     except RuntimeError as error:
+        if refusal := _REFUSED.search(str(error)):
+            raise FaultwrightError(f"Temporal at {address} refuses us: {refusal[1]}. {_KEY_HINT}") from error
         raise Unavailable(f"Temporal at {address} cannot be reached: {clip(str(error), 300)}") from error
     except RPCError as error:
         if error.status == RPCStatusCode.NOT_FOUND:
             raise FaultwrightError(
                 f"FAULTWRIGHT_TEMPORAL_NAMESPACE: Temporal at {address} has no namespace {namespace!r}"
             ) from error
-        refused = error.status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
-        raise (FaultwrightError if refused else Unavailable)(
-            f"Temporal at {address} says: {error.message}"
-        ) from error
+        if error.status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED):
+            raise FaultwrightError(
+                f"Temporal at {address} refuses us: {error.message}. {_KEY_HINT}"
+            ) from error
+        raise Unavailable(f"Temporal at {address} says: {error.message}") from error
     return client
 
 
@@ -87,8 +95,23 @@ def _tls(settings: Settings) -> TLSConfig | bool:
     if not (implied if settings.temporal_tls is None else settings.temporal_tls):
         return False
     ca, cert, key = (_read(name, path) for name, path in files.items())
+    _check_pem(**files)
     domain = settings.temporal_tls_server_name
     return TLSConfig(server_root_ca_cert=ca, domain=domain, client_cert=cert, client_private_key=key)
+
+
+def _check_pem(ca: Path | None, cert: Path | None, key: Path | None) -> None:
+    """To the SDK a wrong file is a failure to connect, for which we would wait."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    problem = f"CA: {ca} holds no PEM certificate"
+    try:
+        if ca:
+            context.load_verify_locations(ca)
+        problem = f"CERT: {cert} and {key} are not a PEM certificate and its unencrypted key"
+        if cert:
+            context.load_cert_chain(cert, key, password="")
+    except ssl.SSLError as error:
+        raise FaultwrightError(f"FAULTWRIGHT_TEMPORAL_TLS_{problem}") from error
 
 
 def _read(name: str, path: Path | None) -> bytes | None:
