@@ -63,6 +63,8 @@ def ask(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[
                 f"{referee.name} took no complete capture (exit {taken.exit_code}), so no run could "
                 "have a healthy phase" + (said and f". It said: {said}")
             )
+        if referee.capture_on_stdout:
+            capture.write_text(taken.stdout, encoding="utf-8")
         case = Case(mode, referee.options(), tuple(map(str, configs)), (capture,), reports)
         outputs = [_call(referee, each, environment, referee.judge_timeout) for each in referee.judge(case)]
         return referee.read(case, outputs)
