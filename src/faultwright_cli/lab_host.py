@@ -20,7 +20,7 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
     settings = Settings.load()
     inventory = wiring.load_inventory(lab, catalog)
     server = server or settings.server or DEFAULT_SERVER
-    link = wiring.open_client(settings, server)
+    link = wiring.open_link(settings, server)
     folder = wiring.make_home(settings) / "lab"
     daemon.claim_folder(folder, "worker")
     logs.start(settings, daemon=True)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from faultwright.backend import Backend, Link
     from faultwright.client import Client
     from faultwright.desk import Desk
+    from faultwright.host_client import HostClient
     from faultwright.office import Office
     from faultwright.reaper import Reaper
     from faultwright_worker.lab.inventory import Inventory
@@ -113,6 +114,12 @@ def open_client(settings: Settings, server: str) -> "Client":
     from faultwright.client import Client
 
     return Client(server, _token(settings, server))
+
+
+def open_link(settings: Settings, server: str) -> "HostClient":
+    from faultwright.host_client import HostClient
+
+    return HostClient(server, _token(settings, server))
 
 
 def _token(settings: Settings, server: str) -> str:

@@ -145,6 +145,9 @@ class Phases:
             raise self.document.error(
                 (*where, "interval"), "'interval' needs 'captures' or 'duration'", key=True
             )
+        if action:
+            with self.document.at((*where, "action", action.verb)):
+                action = action.over(captures)
         planned = PlannedPhase(
             number=0,
             where=where,
@@ -180,7 +183,7 @@ class Phases:
             if not (wanted := expect.of(arm.name)):
                 continue
             place = (*where, "referee") if wanted is expect.referee else (*where, "arms", arm.name)
-            for key in ("declines", "checked"):
+            for key in ("findings", "declines", "checked"):
                 if getattr(wanted, key) and not getattr(arm.able, key):
                     problem = (
                         f"{arm.referee.name} reports no {key!r} in {arm.mode} mode, so this cannot be "

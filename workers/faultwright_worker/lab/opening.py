@@ -1,8 +1,10 @@
 """The steps before the first phase. What cannot be graded is found here, and perturbs nothing."""
 
+from contextlib import suppress
+
 from faultwright.actions import Inject
 from faultwright.contracts import Call, Step, StepResult
-from faultwright.errors import Refusal, count, listing
+from faultwright.errors import FaultwrightError, Refusal, count, listing
 from faultwright.record import Comparison, Event, Gate, Provenance
 from faultwright.scenario.rehearsal import inspect, rehearse
 from faultwright_worker.lab import baselines
@@ -113,10 +115,20 @@ def open_session(run: LabRun, call: Call) -> StepResult:
     except Refusal as refusal:
         raise plan.document.error(("substrate",), str(refusal)) from refusal
     if run.rig or not plan.tier.self_contained:
+        if not session.enumerable:
+            _ask_by_name(run)
         reading = inspect(plan, session, run.injector.check)
         run.ledger.write("inspected", reading=reading)
     tell_facts(run, "open", None)
     return StepResult()
+
+
+def _ask_by_name(run: LabRun) -> None:
+    """So that the session can list those of the scenario's names that it has."""
+    expected = (phase.expect.subjects() for phase in run.plan.phases if phase.expect)
+    for name in sorted({name for subjects in expected for _, name in subjects}):
+        with suppress(FaultwrightError):
+            run.session.observe(name)
 
 
 def tell_facts(run: LabRun, path: str, phase: int | None) -> None:
