@@ -40,7 +40,12 @@ def test_a_submission_past_a_limit_is_refused_and_stores_nothing(api, desk, keys
 
 @pytest.mark.parametrize(
     ("method", "path", "mebibytes"),
-    [("POST", "/v1/runs", 32), ("POST", "/v1/schedules", 32), ("POST", "/v1/tokens", 1)],
+    [
+        ("POST", "/v1/runs", 32),
+        ("POST", "/v1/schedules", 32),
+        ("POST", "/v1/tokens", 1),
+        ("PUT", "/v1/evidence/a", 256),
+    ],
 )
 @pytest.mark.parametrize("declared", [True, False])
 def test_an_endless_body_is_not_read_past_the_limit(api, desk, method, path, mebibytes, declared):
