@@ -44,7 +44,7 @@ def _options(
     context: typer.Context,
     plugin: Annotated[
         list[str] | None,
-        typer.Option(metavar="SPEC", help="Load a vertical: a module, module:name or file.py. Repeatable."),
+        typer.Option(metavar="SPEC", help="Load a module, module:name, file.py or referee.toml. Repeatable."),
     ] = None,
     no_entry_points: Annotated[
         bool, typer.Option("--no-entry-points", help="Ignore installed verticals.")

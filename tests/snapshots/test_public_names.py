@@ -40,7 +40,7 @@ def members(cls):
     plain = not (dataclasses.is_dataclass(cls) or issubclass(cls, BaseModel))
     for name, member in sorted({name: each for base in bases for name, each in vars(base).items()}.items()):
         function = getattr(member, "__func__", member)
-        public = not name.startswith("_") or (plain and name == "__init__")
+        public = not name.startswith("_") or name == "__call__" or (plain and name == "__init__")
         if public and inspect.isfunction(function) and ours(function):
             yield name + tidy(str(inspect.signature(function)))
 
