@@ -1,10 +1,13 @@
 """The `faultwright` command. It exits 1 only when a verdict disagreed, never for trouble of its own."""
 
+import atexit
+import gc
 import io
 import os
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -57,11 +60,19 @@ def _options(
 
 
 def main() -> None:
+    # Starting up makes many objects and little garbage. By default they would be scanned again and again.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(_status())
+    status = _status()
+    # Everything is stored and every child has ended. Taking the interpreter apart would only cost time.
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(status)
 
 
 def _status() -> int:

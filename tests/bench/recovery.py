@@ -1,18 +1,14 @@
-"""From a restarted worker being ready to the run's next step.
-
-Run it with `PYTHONPATH=tests .venv/bin/python tests/bench/recovery.py`.
-"""
+"""From a restarted worker being ready to the run's next step."""
 
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
+from bench.measuring import Row
 from support.lab import fault, new_world
 
 
-def recovery_seconds(folder, kills=15):
-    """One figure a kill. Each falls in a capture, and the clock stops when the referee is started again."""
+def recovery(folder, kills=15):
+    """Each kill falls in a capture, and the clock stops when the referee is started again."""
     seconds = []
     with new_world(folder) as world:
         for _ in range(kills):
@@ -26,13 +22,5 @@ def recovery_seconds(folder, kills=15):
             seconds.append(time.monotonic() - ready)
             held.release()
             assert world.service.finished(run)["outcome"] == "passed"
-    return seconds
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        figures = recovery_seconds(Path(scratch))
-    print(
-        f"worker ready to next step: median {statistics.median(figures):.2f} s, "
-        f"longest {max(figures):.2f} s, of {len(figures)} kills"
-    )
+    note = f"the longest of {kills} kills took {max(seconds):.2f} s"
+    yield Row("restarted worker to the next step", statistics.median(seconds), "allowed", 2, 1, note=note)

@@ -1,0 +1,27 @@
+"""Prints each row as it is measured. Name parts to run only those."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.against_peer import scenarios, start_up
+from bench.burst import burst
+from bench.listing import listing
+from bench.long_run import long_run
+from bench.recovery import recovery
+from bench.sweep import sweep
+
+PARTS = {part.__name__: part for part in (scenarios, start_up, sweep, burst, listing, long_run, recovery)}
+
+if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
+    sys.exit(f"There is no part {unknown[0]!r}. The parts are: {', '.join(PARTS)}")
+print(
+    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}; medians, "
+    "then their ratio"
+)
+for name in sys.argv[1:] or PARTS:
+    with tempfile.TemporaryDirectory(prefix="faultwright-bench-", ignore_cleanup_errors=True) as folder:
+        for row in PARTS[name](Path(folder)):
+            print(row, flush=True)

@@ -1,0 +1,70 @@
+"""Many runs posted at once, while another client keeps asking for one run."""
+
+import statistics
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+
+from bench.measuring import Row, seconds
+from support.processes import ROOT, Faultwright
+
+_SCENARIOS = ROOT / "src/faultwright_bmc/scenarios"
+_CLIENTS = 50
+
+
+def burst(folder, runs=500):
+    scenario = (_SCENARIOS / "sensor-removed.yaml").read_text()
+    files = {"board.json": (_SCENARIOS / "board.json").read_text()}
+    with Faultwright(folder) as faultwright:
+        service = faultwright.up()
+        first = service.finished(service.submit(scenario, files))["id"]
+        process, over = psutil.Process(service.process.pid), threading.Event()
+        prober = httpx.Client(base_url=service.url, headers=service.http.headers, timeout=120, verify=False)
+
+        def probe():
+            time.sleep(0.02)
+            return seconds(lambda: prober.get(f"/v1/runs/{first}").raise_for_status())
+
+        def keep_probing():
+            while not over.is_set():
+                loaded.append(probe())
+                memory.append(process.memory_info().rss / 2**20)
+
+        idle, loaded, memory = [probe() for _ in range(200)], [], []
+        with ThreadPoolExecutor(_CLIENTS + 1) as pool:
+            probing, began = pool.submit(keep_probing), time.perf_counter()
+            try:
+                ids = list(pool.map(lambda _: service.submit(scenario, files), range(runs)))
+                posted = time.perf_counter() - began
+                outcomes = [service.finished(run)["outcome"] for run in ids]
+            finally:
+                over.set()
+            probing.result()
+    assert outcomes == ["passed"] * runs
+    note = (
+        f"{_CLIENTS} clients posted them in {posted:.3g} s, and all passed in "
+        f"{time.perf_counter() - began:.3g} s; "
+        f"median under load {statistics.median(loaded) * 1000:.3g} ms"
+    )
+    p99 = statistics.quantiles(loaded, n=100)[98] * 1000
+    yield Row(
+        f"{runs} runs at once: p99 of a GET",
+        p99,
+        "idle median",
+        statistics.median(idle) * 1000,
+        10,
+        "ms",
+        note,
+    )
+    half = len(memory) // 2
+    yield Row(
+        "  the service's peak memory, second half",
+        max(memory[half:]),
+        "first half",
+        max(memory[:half]),
+        1.2,
+        "MiB",
+    )

@@ -1,0 +1,59 @@
+"""The floor: the referee's own calls, one after another, against a mock in this process."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from bench.measuring import call
+from faultwright.catalog import Catalog
+from faultwright.referee import Case
+from faultwright.scenario.bundle import OnDisk
+from faultwright.substrate import Context
+
+
+class Floor:
+    def __init__(self, scenario, folder):
+        self._plan, self._folder = OnDisk(scenario).plan(Catalog.load()), folder
+        self._program = Path(sys.executable).with_name(self._plan.arm.referee.executable)
+        folder.mkdir(exist_ok=True)
+
+    def scenario(self):
+        with self._session() as session:
+            captures = []
+            for phase in self._plan.phases:
+                for position in range(phase.captures):
+                    first = phase.faults() if position == 0 else []
+                    for fault in phase.series[position] if phase.series else first:
+                        fault.apply(session, fault.remember(session))
+                    captures.append(self._capture(session, len(captures) + 1))
+                if phase.expect and phase.expect.referee:
+                    self._judge(captures)
+
+    def cases(self, every):
+        """Every so many of a sweep's cases. Returns how many that was."""
+        with self._session() as session:
+            cases = [fault.aimed_at(entity) for entity in session.entities() for fault in self._plan.faults]
+            for fault in cases[::every]:
+                fault.apply(session, fault.remember(session))
+                self._judge([self._capture(session, 2)])
+                session.restore(())
+        return len(cases[::every])
+
+    def _session(self):
+        return closing(self._plan.tier.session(self._plan.setup, Context(self._folder, self._plan.paths)))
+
+    def _capture(self, session, number):
+        out, referee = self._folder / f"capture_{number:03}.json", self._plan.arm.referee
+        self._call(referee.capture(session.endpoint(number), out))
+        self._call(referee.validate(out))
+        return out
+
+    def _judge(self, captures):
+        arm = self._plan.arm
+        for arguments in arm.referee.judge(
+            Case(arm.mode, arm.options, arm.configs, tuple(captures), self._folder)
+        ):
+            self._call(arguments)
+
+    def _call(self, arguments):
+        call(self._program, *arguments, exits=(0, 1), env={"TMPDIR": str(self._folder)})

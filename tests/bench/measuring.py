@@ -1,0 +1,53 @@
+"""Timing things side by side, and the rows that are printed."""
+
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: float
+    beside: str
+    theirs: float
+    target: float | None
+    unit: str = "s"
+    note: str = ""
+
+    @property
+    def ratio(self):
+        return self.ours / self.theirs
+
+    def __str__(self):
+        verdict = ""
+        if self.target:
+            verdict = f"at most {self.target:g}: {'met' if self.ratio <= self.target else 'MISSED'}"
+        figures = f"{self.ours:.3g} {self.unit} / {self.theirs:.3g} {self.unit} {self.beside}"
+        line = f"{self.work:<44}{figures:<52}{self.ratio:>6.2f}  {verdict}"
+        return line.rstrip() + (f"\n    {self.note}" if self.note else "")
+
+
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def interleaved(rounds, **works):
+    """Each work's median. They take turns, so a machine that slows down slows them all."""
+    times = {name: [] for name in works}
+    for _ in range(rounds):
+        for name, work in works.items():
+            times[name].append(seconds(work))
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
+def call(*arguments, exits=(0,), **options):
+    """A command that fails is not a measurement."""
+    done = subprocess.run(
+        list(map(str, arguments)), stdin=subprocess.DEVNULL, capture_output=True, text=True, **options
+    )
+    assert done.returncode in exits, f"{arguments} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done
