@@ -26,7 +26,7 @@ for group in groups:
 
 
 class Reaper:
-    """Children must be started with `start_new_session=True`, so that each leads its own group."""
+    """Each child must be started as the leader of a process group of its own."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,8 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, signalled)
         await main(stop)
 
+    # A request waits for the interpreter after each database call, and by default up to 5 ms each time.
+    sys.setswitchinterval(0.0005)
     try:
         asyncio.run(run())
     except BaseExceptionGroup as group:

@@ -62,6 +62,8 @@ def _options(
 def main() -> None:
     # Starting up makes many objects and little garbage. By default they would be scanned again and again.
     gc.set_threshold(50_000)
+    # Pydantic would read every installed package's entry points, and its plug-ins would see secrets.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Row, exists, func, select
 
 from faultwright.errors import Conflict, NotFound, clip
 from faultwright.evidence import digest_of
@@ -133,15 +134,15 @@ def event(connection: Connection, run: str, key: str) -> Event | None:
 def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     """Newest first, with one row more than the limit if there is a next page."""
     query, order = select(runs), runs.c.seq
-    for position, label in enumerate(wanted.label):
-        key, has_value, value = label.partition("=")
-        labels = run_labels.alias()
-        query = query.join(labels, labels.c.seq == runs.c.seq).where(labels.c.key == key)
-        if has_value:
-            query = query.where(labels.c.value == value)
-        if position == 0:
-            # Walking the label's own index finds a page without reading the other runs.
-            order = labels.c.seq
+    rarest_first = (
+        sorted(wanted.label, key=partial(_spread, connection)) if len(wanted.label) > 1 else wanted.label
+    )
+    for label in rarest_first[:1]:
+        # Walking the label's own index finds a page without reading the other runs.
+        query, order = query.join(run_labels).where(*_labelled(run_labels, label)), run_labels.c.seq
+    for label in rarest_first[1:]:
+        other = run_labels.alias()
+        query = query.where(exists().where(other.c.seq == runs.c.seq, *_labelled(other, label)))
     for column in ("state", "outcome", "rig"):
         if chosen := getattr(wanted, column):
             query = query.where(runs.c[column] == chosen)
@@ -149,9 +150,27 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
         query = query.where(runs.c.created_at >= wanted.since)
     if wanted.until:
         query = query.where(runs.c.created_at < wanted.until)
+    keys = [order]
+    if (wanted.since or wanted.until) and not wanted.label:
+        keys.insert(0, runs.c.created_at)  # So that the index of times does the work.
     if wanted.cursor:
-        query = query.where(order < int(wanted.cursor))
-    return connection.execute(query.order_by(order.desc()).limit(wanted.limit + 1)).all()
+        seq = int(wanted.cursor)
+        at = connection.scalar(select(runs.c.created_at).where(runs.c.seq == seq)) if len(keys) > 1 else None
+        query = query.where(
+            *([runs.c.created_at <= at, (runs.c.created_at < at) | (order < seq)] if at else [order < seq])
+        )
+    return connection.execute(query.order_by(*(key.desc() for key in keys)).limit(wanted.limit + 1)).all()
+
+
+def _labelled(labels: FromClause, label: str) -> list[ColumnElement[bool]]:
+    key, has_value, value = label.partition("=")
+    return [labels.c.key == key, *([labels.c.value == value] if has_value else [])]
+
+
+def _spread(connection: Connection, label: str) -> int:
+    """How many runs have the label, counting only so far."""
+    some = select(run_labels.c.seq).where(*_labelled(run_labels, label)).limit(1000).subquery()
+    return connection.scalar(select(func.count()).select_from(some)) or 0
 
 
 def summary(row: RunRow) -> RunSummary:

@@ -72,12 +72,18 @@ def _run(
                 stdout=out,
                 stderr=err,
                 pass_fds=locks,
-                start_new_session=True,
+                # Linux shares the processors out by session first, so only within ours can it be made to
+                # yield.
+                process_group=0 if reaper else None,
+                start_new_session=not reaper,
             )
         except (OSError, ValueError) as error:
             raise NotStarted(f"could not be started: {error}") from error
         if reaper:
             reaper.watch(process.pid)
+            with suppress(OSError):
+                # However many referees run, the worker and a service beside it must still answer.
+                os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
         watchdog = _Watchdog(process.pid, command.timeout, (out, err), stopping)
         status = process.wait()
         watchdog.ended.set()
