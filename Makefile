@@ -6,7 +6,7 @@ UV := .tools/uv-$(UV_VERSION)
 SYNCED := .venv/.synced
 BIN := .venv/bin
 
-.PHONY: help install demo test check chaos lab histories
+.PHONY: help install demo test check chaos lab bench histories
 
 help:
 	@echo 'make install   install Faultwright and its development tools into .venv'
@@ -15,14 +15,17 @@ help:
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
 	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn'
+	@echo 'make bench     measure speed and memory; ONLY=sweep runs one part'
 	@echo 'make histories record the workflow histories that the tests replay'
 
+# Our own packages are installed in place, and Python may be told to write no bytecode by itself.
 install: $(SYNCED)
+	@$(BIN)/python -m compileall -q src api workers migrations
 
-demo: $(SYNCED)
+demo: install
 	@$(BIN)/faultwright demo
 
-test: $(SYNCED)
+test: install
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 check: $(SYNCED)
@@ -32,14 +35,17 @@ check: $(SYNCED)
 	$(BIN)/lint-imports
 
 KILLS ?= 500
-chaos: $(SYNCED)
+chaos: install
 	PYTHONPATH=tests $(BIN)/python -m chaos --kills $(KILLS) $(if $(SEED),--seed $(SEED)) $(if $(TRIAL),--trial $(TRIAL))
 
 RUNS ?= 200
-lab: $(SYNCED)
+lab: install
 	LAB_RUNS=$(RUNS) $(BIN)/pytest -q -s tests/system/test_lab.py
 
-histories: $(SYNCED)
+bench: install
+	PYTHONPATH=tests $(BIN)/python -m bench $(ONLY)
+
+histories: install
 	PYTHONPATH=tests $(BIN)/python tests/workflows/record_histories.py
 
 $(UV)/.installed:

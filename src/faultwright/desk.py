@@ -137,7 +137,7 @@ class Desk:
                     needs = needs.model_copy(
                         update={"baseline": baselines.named(connection, str(needs.baseline)).run}
                     )
-                return _Ties({"needs": needs.model_dump()}, [])
+                return _Ties({"needs": needs.model_dump(), "rig": needs.rig}, [])
             row = runs.find(connection, options.rejudge)
             row = runs.find(connection, row.rejudges) if row.rejudges else row
         if options.rig or options.baseline:

@@ -162,6 +162,7 @@ class PhaseResult(Wire):
 
     outcome: Outcome | None = None
     reason: str | None = None
+    expected: list[str] = []
     mismatches: list[Mismatch] = []
     observed: dict[str, str] = {}
     stimulus: Stimulus | None = None

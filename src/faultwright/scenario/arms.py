@@ -51,6 +51,12 @@ class Arm:
         """The config files and folders."""
         return tuple(map(Path, self.configs)) if self.referee.configs_are_paths else ()
 
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        """Its configs, and the files that its options name."""
+        values = (each for _, value in self.options for each in (value if isinstance(value, list | tuple) else [value]))
+        return (*self.paths, *(value for value in values if isinstance(value, Path)))
+
 
 def compile_arms(
     document: Document, scenario: Scenario, catalog: Catalog, context: Mapping[str, Any]

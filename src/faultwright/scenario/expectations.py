@@ -5,6 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from faultwright.errors import clip, listing
+from faultwright.fields import show_duration
 from faultwright.fields import NATIVE, Count, Duration, Model, Name, Plain, is_null, problem_at
 from faultwright.scenario.document import Where
 
@@ -181,6 +183,17 @@ class Expect(Model):
         for arm, expected in (self.arms or {}).items():
             yield ("arms", arm), expected
 
+    def in_words(self) -> list[str]:
+        """A line for each thing that it expects, in the scenario's own terms."""
+        lines = [
+            clip(f"{f'[{where[1]}] ' if where[0] == 'arms' else ''}{key} {_words(value)}", 300)
+            for where, expected in self.of_referees()
+            for key, value in expected.model_dump(exclude_defaults=True).items()
+        ]
+        lines += [clip(f"{name} {state}", 300) for name, state in (self.substrate or {}).items()]
+        timed = [] if self.ready_within is None else [f"back within {show_duration(self.ready_within)}"]
+        return [*lines[:30], *timed]
+
     def live_only(self) -> list[str]:
         """What needs the substrate itself, and so cannot be evaluated from stored captures."""
         timed = ["ready_within"] if self.ready_within is not None else []
@@ -195,3 +208,9 @@ class Expect(Model):
                 for side, names in (("names", part.names), ("not_names", part.not_names)) if part else ():
                     for index, name in enumerate(names):
                         yield (*where, key, side, index), name
+
+
+def _words(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key} {_words(item)}" for key, item in value.items())
+    return listing(value) if isinstance(value, tuple) else str(value).lower() if isinstance(value, bool) else str(value)

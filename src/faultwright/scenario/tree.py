@@ -73,6 +73,8 @@ def parse(text: str, file: str) -> Node:
             problem = "a tab cannot indent or separate in YAML. Use spaces"
         elif "escape" in problem:
             problem += ". Inside double quotes a backslash is special: use single quotes"
+        elif "alias" in problem:
+            problem += ". A name or pattern that starts with * needs quotes, as in '*'"
         elif odd := _ODD_SPACE.search(text):
             line = text.count("\n", 0, odd.start()) + 1
             problem += f". Line {line} has the special space U+{ord(odd[1]):04X} where a plain one belongs"

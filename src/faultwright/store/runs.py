@@ -175,5 +175,4 @@ def _spread(connection: Connection, label: str) -> int:
 
 def summary(row: RunRow) -> RunSummary:
     values = {name: value for name, value in row._mapping.items() if name in RunSummary.model_fields}
-    values["rig"] = row.rig or (row.needs or {}).get("rig")
     return RunSummary(**values, exit_code=EXIT_CODES.get(row.outcome))

@@ -94,6 +94,7 @@ def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
     evaluated = arms or (live and not run.recording)
     return PhaseResult(
         outcome=None if not evaluated else "failed" if mismatches else "passed",
+        expected=expect.in_words() if expect else [],
         mismatches=mismatches,
         observed=observed,
         stimulus=stimulus,

@@ -94,7 +94,7 @@ class LabRun:
             rig_base=self.rig.folder if self.rig else None,
         )
         self.redact.add(secrets_in(dict(plan.setup)))
-        self._configs = fingerprint(path for arm in plan.arms for path in arm.paths)
+        self._configs = fingerprint(path for arm in plan.arms for path in arm.inputs)
         self._guarded = fingerprint(plan.guards)
         return plan
 
@@ -117,7 +117,7 @@ class LabRun:
             self.ledger.write("memo", key="guarded", value=self._guarded)
 
     def check_untouched(self) -> None:
-        configs = fingerprint(path for arm in self.plan.arms for path in arm.paths)
+        configs = fingerprint(path for arm in self.plan.arms for path in arm.inputs)
         if changed := first_change(self._configs, configs):
             raise Tampered(f"the referee changed its config {changed}, which it was only to read")
         guarded = self._ledger.memos.get("guarded", self._guarded) if self._ledger else self._guarded

@@ -130,6 +130,7 @@ class RunWorkflow:
                         free.append(host)
                         await self._gather(outcome, result.next)
                     elif host == job.host:
+                        await self._gather(outcome, result.next)
                         return outcome
                     else:
                         waiting.append(step)  # Another host's trouble only closes its lane.
