@@ -1,6 +1,7 @@
 """Every error leaves the API as an RFC 9457 problem."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -13,8 +14,10 @@ from starlette.exceptions import HTTPException
 from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable, clip
 from faultwright.scenario.text import ScenarioError
 
+_log = logging.getLogger("faultwright")
+
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = {NotFound: 404, Conflict: 409, Unavailable: 503}
+_STATUSES = {NotFound: 404, Conflict: 409}
 
 
 class Problem(BaseModel):
@@ -37,6 +40,9 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def install(app: FastAPI) -> None:
     @app.exception_handler(FaultwrightError)
     async def refused(_: Request, error: FaultwrightError) -> Response:
+        if isinstance(error, Unavailable):
+            _log.warning("%s", error)  # Its address is nothing that a client needs.
+            return _reply(503, "the service cannot use its database just now. Try again")
         place = vars(error) if isinstance(error, ScenarioError) else {}
         return _reply(_STATUSES.get(type(error), 422), str(error), **place)
 

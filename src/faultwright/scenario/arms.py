@@ -54,7 +54,11 @@ class Arm:
     @property
     def inputs(self) -> tuple[Path, ...]:
         """Its configs, and the files that its options name."""
-        values = (each for _, value in self.options for each in (value if isinstance(value, list | tuple) else [value]))
+        values = (
+            each
+            for _, value in self.options
+            for each in (value if isinstance(value, list | tuple) else [value])
+        )
         return (*self.paths, *(value for value in values if isinstance(value, Path)))
 
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from faultwright.errors import clip, listing
-from faultwright.fields import show_duration
-from faultwright.fields import NATIVE, Count, Duration, Model, Name, Plain, is_null, problem_at
+from faultwright.fields import NATIVE, Count, Duration, Model, Name, Plain, is_null, problem_at, show_duration
 from faultwright.scenario.document import Where
 
 
@@ -213,4 +212,10 @@ class Expect(Model):
 def _words(value: object) -> str:
     if isinstance(value, Mapping):
         return "; ".join(f"{key} {_words(item)}" for key, item in value.items())
-    return listing(value) if isinstance(value, tuple) else str(value).lower() if isinstance(value, bool) else str(value)
+    return (
+        listing(value)
+        if isinstance(value, tuple)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )
