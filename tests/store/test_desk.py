@@ -247,3 +247,17 @@ def test_dispatchers_that_work_at_once_never_give_a_rig_to_two_runs(desk):
     assert len({(job.rig, job.epoch) for job in jobs}) == len(made)
     for run in made:
         assert [event.type for _, event in desk.events(run, 0)[0]].count("started") == 1
+
+
+@pytest.mark.parametrize(
+    ("priority", "alive", "rig", "yields"),
+    [(5, True, "r", True), (0, True, "r", False), (5, False, "r", False), (5, True, "elsewhere", False)],
+)
+def test_another_owners_run_keeps_its_place_only_if_it_could_start(desk, priority, alive, rig, yields):
+    register(desk, "h", "r")
+    register(replace(desk, owner="local-1"), "local", rig)
+    ours, theirs = queue(desk, "r"), queue(desk, "r", owner="local-1", priority=priority)
+    with desk.writing() as connection:
+        Dispatch(connection, SERVICE, desk.database.id, lambda _: not alive).place_all(patient=True)
+    waits = ("queued", f"rig 'r', for which run {theirs} is next")
+    assert (desk.run(ours).state, desk.run(ours).waiting_for) == (waits if yields else ("running", None))

@@ -33,7 +33,10 @@ class Dispatch:
     ) -> None:
         lock_rigs(connection)
         self._connection, self._database, self._interrupted = connection, database, interrupted
-        self._hosts = hosts.known(connection, owner)
+        self._owner, self._every_host = owner, hosts.known(connection)
+        self._hosts = [host for host in self._every_host if host.owner == owner]
+        self._promised: dict[str, str] = {}
+        """The free rigs that another owner's run is first in line for, with that run."""
         self._online = {host.name for host in self._hosts if host.online}
         self._rigs = rigs.every(connection)
         self._mine = run_table.c.owner == owner
@@ -42,12 +45,15 @@ class Dispatch:
 
     def place_all(self, *, patient: bool) -> None:
         """Unless `patient`, a run that only a person could help is stopped."""
-        columns = (run_table.c[name] for name in ("id", "needs", "waiting_for"))
-        queued = select(*columns).where(self._mine, run_table.c.state == "queued", run_table.c.stop.is_(None))
+        columns = (run_table.c[name] for name in ("id", "owner", "needs", "waiting_for"))
+        queued = select(*columns).where(run_table.c.state == "queued", run_table.c.stop.is_(None))
         waits: dict[str, _Wait] = {}
         for brief in self._connection.execute(
             queued.order_by(run_table.c.priority.desc(), run_table.c.seq)
         ).all():
+            if brief.owner != self._owner:
+                self._promise(brief.id, brief.owner, Needs(**brief.needs))
+                continue
             found = waits.get(str(brief.needs)) or self._find(Needs(**brief.needs))
             if isinstance(found, _Wait):
                 waits[str(brief.needs)] = found
@@ -65,6 +71,14 @@ class Dispatch:
                 queue = Event(key=f"queued/{now()}", type="queued", message=f"waiting for {found.words}")
                 runs.append(self._connection, row.id, [queue])
 
+    def _promise(self, run: str, owner: str, needs: Needs) -> None:
+        """Owners of one database share the queues. Only a run that could start keeps its place."""
+        if needs.rig or needs.tags:
+            able = [host for host in self._every_host if host.owner == owner and not _lacks(host, needs)]
+            found = self._find_rig(needs, able)
+            if not isinstance(found, _Wait) and not self._interrupted(owner):
+                self._promised[found[1].name] = run
+
     def _find(self, needs: Needs) -> tuple[KnownHost, RigRow | None] | _Wait:
         able = [host for host in self._hosts if not _lacks(host, needs)]
         if needs.rig or needs.tags:
@@ -79,7 +93,7 @@ class Dispatch:
             (host, None) if self._load[host.name] < host.offer.slots else _Wait("a free slot on a lab host")
         )
 
-    def _find_rig(self, needs: Needs, able: list[KnownHost]) -> tuple[KnownHost, RigRow | None] | _Wait:
+    def _find_rig(self, needs: Needs, able: list[KnownHost]) -> tuple[KnownHost, RigRow] | _Wait:
         waits = []
         for host in able:
             for offered in host.offer.rigs:
@@ -104,8 +118,10 @@ class Dispatch:
             return _Wait(f"{name}, which run {rig.run} has")
         if (hold := rigs.hold_on(rig)) and hold.id != needs.hold:
             return _Wait(f"{name}, which {hold.by} holds")
-        if host.name not in self._online:
+        if not host.online:
             return _Wait(f"{name}, whose host {host.name!r} is offline")
+        if ahead := self._promised.get(rig.name):
+            return _Wait(f"{name}, for which run {ahead} is next")
         return None
 
     def _nobody(self, needs: Needs) -> str:
