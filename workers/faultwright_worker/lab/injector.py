@@ -178,6 +178,7 @@ class Injector:
             while not (intent and self._resolve(intent, fault, decision, trouble)):
                 intent = self._intend(path, fault, fields)
                 if (trouble := self._apply(intent, fault)) == "":
+                    self.claim.disown_children()
                     return self._read_back(intent, fault)
                 self.claim.outwait_children()
             return intent
@@ -232,6 +233,8 @@ class Injector:
             if answer == "landed" and not intent.undoes:
                 raise _vanished(intent, fault)
             seen = None  # The reboot may have cleared a fault that did land.
+        if seen is False and intent.shown and not intent.undoes:
+            seen = None  # It showed before the intent. Whatever cleared that may have cleared this too.
         if seen or answer == "landed":
             return bool(self._done(intent, "probe" if seen else "decision", seen))
         if seen is False and intent.failures >= _MOST_FAILURES:

@@ -3,6 +3,7 @@
 They lie in the lock folder, which every state folder on the machine shares.
 """
 
+import fcntl
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -98,6 +99,12 @@ class Claim:
         self._unlock()
         self._lock(self._patience)
 
+    def disown_children(self) -> None:
+        """Inside `locked`, once our commands have ended: a daemon of theirs must not keep the lock."""
+        for descriptor in self.locks:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+        self.outwait_children()
+
     def take(self, *, patient: bool) -> None:
         """Unless `patient`, an owner that has died is a reason to give up, and not to wait."""
         try:
@@ -171,7 +178,7 @@ class Claim:
         raise (Blocked if patient else Unproved)(
             f"the interrupted run {owner.run} still has {self._name}. Let that finish first: start its "
             f"worker again or, for a local run, `faultwright resume {owner.run}`. "
-            f"Its state is in {Path(owner.alive).parent}"
+            f"Its state is in {Path(owner.alive).parent}. If that is gone, restore by hand, then: {way_out}"
         )
 
     def _lock(self, patience: float) -> None:

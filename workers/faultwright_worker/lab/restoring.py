@@ -52,10 +52,11 @@ def _restore(run: LabRun, token: str | None, reached: str | None) -> Cleanup:
             return Cleanup(state="restored")
         with run.claim.locked():
             if usurper := run.claim.usurper():
-                return Cleanup(
-                    state="failed", detail=f"the equipment has passed to run {usurper.run or 'unknown'}"
-                )
+                detail = f"the equipment has passed to run {usurper.run or 'unknown'}"
+                faulted = lost_journal or bool(run.ledger.standing())
+                return Cleanup(state="failed", detail=detail, quarantined=faulted and bool(run.job.rig))
             _Restoration(run, problems).carry_out(lost_journal)
+            run.claim.disown_children()
     except (Blocked, Unavailable):
         raise
     except Exception as error:
@@ -143,17 +144,21 @@ class _Restoration:
 
     def _verify_command(self, intent: Intent, name: str, undone: bool) -> None:
         run, commands = self._run, self._run.wiring.commands(name)
-        if not run.wiring.lasts(name):
-            return
         restored = undone or bool(run.limits.restore)
+        cause = "its undo failed" if commands.undo else "it has no `undo`"
+        doubt = f"{name!r} may still be there: {cause}, and the rig has no `restore`"
+        if not run.wiring.lasts(name):
+            # A probe with a mark cannot say that the fault is gone, so only its undo can.
+            if commands.undo and not (restored or commands.wears_off):
+                self._problems.append(doubt)
+            return
         # With neither `undo` nor `performs` it may be an event, which a probe goes on seeing for ever.
         if restored and (intent.shown or not (commands.undo or commands.performs)):
             return
         if not _within(commands.settle, lambda: not run.injector.probe(intent)):
             self._problems.append(f"the probe of {name!r} says that it is still there")
         elif not restored and run.injector.probe(intent) is None:
-            cause = "its undo failed" if commands.undo else "it has no `undo`"
-            self._problems.append(f"{name!r} may still be there: {cause}, and the rig has no `restore`")
+            self._problems.append(doubt)
 
     def _back(self, intent: Intent) -> bool:
         return intent.guessed or is_back(self._run, intent)

@@ -85,7 +85,7 @@ class RigWiring:
         if commands.probe is None or (commands.mark and before is None):
             return None
         try:
-            status = self._patiently(commands.probe, fault, before).exit_code
+            status = self._patiently(commands.probe, fault, before, ()).exit_code
         except Unfinished:
             return None
         if status == 1 and (commands.mark or not commands.wears_off):
@@ -103,27 +103,29 @@ class RigWiring:
     def repeatable(self, what: str, arguments: Sequence[str], fault: str = "") -> Output:
         """Run a command that may be repeated. Raises `CommandFailed` unless it exits 0."""
         try:
-            return _succeeded(what, self._patiently(arguments, fault, None))
+            return _succeeded(what, self._patiently(arguments, fault, None, self.locks()))
         except Unfinished as problem:
             raise CommandFailed(f"{what} {problem}") from problem
 
     def _once(self, what: str, arguments: Sequence[str], fault: str) -> None:
         try:
-            _succeeded(what, self._run(arguments, fault, None))
+            _succeeded(what, self._run(arguments, fault, None, self.locks()))
         except NotStarted as problem:
             raise Refusal(f"{what} {problem}") from problem
         except Unfinished as problem:
             raise CommandFailed(f"{what} {problem}") from problem
 
-    def _patiently(self, arguments: Sequence[str], fault: str, mark: JsonValue) -> Output:
+    def _patiently(
+        self, arguments: Sequence[str], fault: str, mark: JsonValue, locks: Sequence[int]
+    ) -> Output:
         for _ in range(4):
             try:
-                return self._run(arguments, fault, mark)
+                return self._run(arguments, fault, mark, locks)
             except Killed:
                 continue
-        return self._run(arguments, fault, mark)
+        return self._run(arguments, fault, mark, locks)
 
-    def _run(self, arguments: Sequence[str], fault: str, mark: JsonValue) -> Output:
+    def _run(self, arguments: Sequence[str], fault: str, mark: JsonValue, locks: Sequence[int]) -> Output:
         assert self.rig
         environment = {
             name: value
@@ -136,7 +138,7 @@ class RigWiring:
             "FAULTWRIGHT_MARK": str(mark or ""),
         }
         command = Command(arguments, self.rig.folder, environment, self.rig.entry.command_timeout)
-        return run_to_its_end(command, self.redact, self.locks())
+        return run_to_its_end(command, self.redact, locks)
 
 
 def _succeeded(what: str, output: Output) -> Output:
