@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
@@ -99,7 +99,7 @@ def _json(what: str, data: bytes) -> Any:
     try:
         return json.loads(data, object_pairs_hook=_once)
     except (ValueError, RecursionError) as error:
-        raise HTTPException(422, f"{clip(what, 80)} is not valid JSON: {error}") from None
+        raise FaultwrightError(f"{clip(what, 80)} is not valid JSON: {error}") from None
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

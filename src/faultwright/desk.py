@@ -5,25 +5,25 @@ answered is never lost, whatever is down at the time.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
+from faultwright import admission
 from faultwright.backend import MANIFEST
 from faultwright.bell import WORK, Bell
 from faultwright.catalog import Catalog
-from faultwright.contracts import Ending, Hold, Host, Manifest, Offer, Recording, Rig, Welcome
+from faultwright.contracts import Ending, Hold, Host, Manifest, Offer, Rig, Welcome
 from faultwright.destinations import Destinations
-from faultwright.errors import Conflict, FaultwrightError, NotFound
+from faultwright.errors import FaultwrightError, NotFound
 from faultwright.evidence import Store, checked, digest_of
 from faultwright.intake import Intake, examine
 from faultwright.record import Answer, Cleanup, Event, now
 from faultwright.run_document import Links, Run, RunPage, RunSummary, fold
 from faultwright.scenario.bundle import Bundle
-from faultwright.store import baselines, hosts, lifecycle, rigs, rulings, runs, workflows
+from faultwright.store import hosts, lifecycle, rigs, rulings, runs, workflows
 from faultwright.store.database import Database
 from faultwright.store.runs import RunRow
 from faultwright.submission import RulingRequest, RunFilter, RunOptions
@@ -104,10 +104,11 @@ class Desk:
             row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
         if row is None:
             intake, trace = self.examine(bundle, options), self.telemetry.begin(origin)
-            earlier = self._earlier_runs(intake, options)
+            earlier = self._ties(intake, options)
             evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
             evidence[MANIFEST] = self.store.put(manifest)
-            values: dict[str, Any] = self._queued(intake, options) | {
+            values = admission.queued_row(intake, options, self.owner, self.caller, attended=self.attended)
+            values |= {
                 **earlier.columns,
                 "manifest": evidence[MANIFEST],
                 "idempotency_key": idempotency_key,
@@ -128,35 +129,12 @@ class Desk:
             )
         return self.run(row.id)
 
-    def _earlier_runs(self, intake: Intake, options: RunOptions) -> "_Ties":
-        """What ties a run to the one that it is judged against, or that it grades again."""
-        needs = intake.needs
-        with self.database.read() as connection:
-            if not options.rejudge:
-                if needs.baseline not in (None, baselines.LAST_PASSED):
-                    needs = needs.model_copy(
-                        update={"baseline": baselines.named(connection, str(needs.baseline)).run}
-                    )
-                return _Ties({"needs": needs.model_dump(), "rig": needs.rig}, [])
-            row = runs.find(connection, options.rejudge)
-            row = runs.find(connection, row.rejudges) if row.rejudges else row
+    def _ties(self, intake: Intake, options: RunOptions) -> admission.Ties:
+        if not options.rejudge:
+            return admission.to_baseline(self.database, intake.needs)
         if options.rig or options.baseline:
             raise FaultwrightError("a rejudge takes no rig and no baseline: both are as in the recording")
-        run = self.run(row.id)
-        if run.state != "finished" or not any(phase.captures for phase in run.phases):
-            raise Conflict(
-                f"run {run.id} has {'no captures' if run.outcome else 'not finished'}, so it cannot "
-                "be rejudged"
-            )
-        recording = Recording(manifest=row.manifest, baseline=row.job.get("baseline"), run=run)
-        digest = self.store.put(recording.model_dump_json(exclude_defaults=True).encode())
-        needs = needs.model_copy(update={"rig": None, "tags": [], "recording": digest})
-        digests = [digest, *run.evidence.values()]
-        if recording.baseline and recording.baseline.run:
-            # Its host may fetch, and retention spares, only what the new run refers to.
-            with suppress(NotFound):
-                digests += self.run(recording.baseline.run).evidence.values()
-        return _Ties({"needs": needs.model_dump(), "rejudges": run.id}, digests)
+        return admission.to_recording(self.database, self.store, intake.needs, options.rejudge, self.run)
 
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
         found = self.run(run)
@@ -166,7 +144,7 @@ class Desk:
 
     def refuse(self, name: str, reason: str, options: RunOptions, idempotency_key: str | None = None) -> Run:
         """Record a scenario that could not even be read as a run that proved nothing."""
-        values = self._new(name, options)
+        values = admission.new_row(name, options, self.owner, self.caller)
         ending = Ending(
             run=values["id"], outcome="incomplete", reason=reason, cleanup=Cleanup(state="not_needed")
         )
@@ -176,29 +154,6 @@ class Desk:
                 lifecycle.finish(connection, ending)
         self.bell.ring(WORK)
         return self.run(row.id)
-
-    def _new(self, name: str, options: RunOptions) -> dict[str, Any]:
-        return {
-            "id": runs.new_id(),
-            "owner": self.owner,
-            "name": name,
-            "state": "queued",
-            "created_at": now(),
-            "submitted_by": self.caller,
-            **options.model_dump(include={"priority", "labels", "callback_url"}),
-        }
-
-    def _queued(self, intake: Intake, options: RunOptions) -> dict[str, Any]:
-        values, scenario = self._new(intake.name, options), intake.scenario
-        unanswered = options.on_unanswered or scenario.on_unanswered
-        waits = unanswered == "wait" if unanswered else self.attended
-        if scenario.queue_timeout is not None:
-            values["deadline"] = values["created_at"] + timedelta(seconds=scenario.queue_timeout)
-        return values | {
-            "timeout": scenario.timeout,
-            "decision_timeout": scenario.decision_timeout if waits else None,
-            "workflow_id": values["id"],
-        }
 
     def run(self, run: str) -> Run:
         with self.database.read() as connection:
@@ -342,9 +297,3 @@ class Desk:
 
     def upload(self, data: bytes) -> None:
         self.store.put(data)
-
-
-@dataclass(frozen=True)
-class _Ties:
-    columns: dict[str, Any]
-    digests: list[str]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from faultwright_cli import terminal
-from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir
+from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir, from_flags
 
 app = typer.Typer()
 
@@ -138,7 +138,6 @@ def adjudicate(
     """Record your ruling on a mismatch. It stands beside the outcome, which never changes."""
     from faultwright.submission import RulingRequest
     from faultwright_cli import wiring
-    from faultwright_cli.options import from_flags
     from faultwright_cli.results import Results
 
     asked = from_flags(
