@@ -60,14 +60,16 @@ def list_runs(desk: Viewer, wanted: Annotated[submission.RunFilter, Query()]) ->
 
 
 @router.get("/{run}")
-async def get_run(desk: Viewer, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0) -> Run:
+async def get_run(
+    desk: Viewer, request: Request, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0
+) -> Run:
     """With `wait`, the answer comes once the run has finished, or after that many seconds."""
     if wait:
         run = (await run_in_threadpool(desk.summary, run)).id
         deadline = asyncio.get_running_loop().time() + wait
         with desk.bell.awaiting(run) as rung:
             while (await run_in_threadpool(desk.summary, run)).state != "finished":
-                if asyncio.get_running_loop().time() >= deadline:
+                if asyncio.get_running_loop().time() >= deadline or await request.is_disconnected():
                     break
                 await rung()
     return await run_in_threadpool(desk.run, run)

@@ -1,0 +1,25 @@
+import asyncio
+
+from faultwright_api.app import create_app
+from support import desks
+from support.processes import TOKEN
+
+
+def test_a_long_wait_ends_when_its_client_has_gone(desk):
+    scope = {
+        "type": "http",
+        "method": "GET",
+        "path": f"/v1/runs/{desks.submit(desk)}",
+        "query_string": b"wait=3600",
+        "headers": [(b"authorization", f"Bearer {TOKEN}".encode())],
+    }
+    sent = []
+
+    async def gone():
+        return {"type": "http.disconnect"}
+
+    async def send(message):
+        sent.append(message)
+
+    asyncio.run(asyncio.wait_for(create_app(desk, TOKEN, 100)(scope, gone, send), 60))
+    assert sent[0]["status"] == 200
