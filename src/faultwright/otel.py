@@ -32,6 +32,7 @@ from faultwright.run_document import RunSummary
 from faultwright.telemetry import Origin, Telemetry, Trace
 
 _RESULTS = {"passed": "success", "failed": "failure", "incomplete": "error"}
+_CASE_RESULTS = {"caught": "pass", "missed": "fail"}
 _LAST_EXPORT = 2
 """Seconds for which a process that is ending waits for the collector."""
 _chosen: ContextVar[tuple[int, int] | None] = ContextVar("chosen", default=None)
@@ -98,9 +99,9 @@ class OpenTelemetry(Telemetry):
                 self._finished(run, trace)
             if event.type == "in_doubt":
                 self._doubts.add(1, {"faultwright.rig": run.rig or ""})
-            for name, began, attributes in _work(event) if trace else ():
-                assert trace
-                self._span(trace, name, trace.run, began, event.at, {**_about(run), **attributes})
+            if trace:
+                for name, began, attributes in _work(event):
+                    self._span(trace, name, trace.run, began, event.at, {**_about(run), **attributes})
 
     def _finished(self, run: RunSummary, trace: Trace | None) -> None:
         assert run.outcome and run.finished_at
@@ -206,10 +207,8 @@ def _work(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
         case = {"test.case.name": f"phase {event.phase}", "test.case.result.status": status}
         yield "judge", judgement.at or event.at, {**phase, **case, "faultwright.exit": judgement.exit_code}
     for swept in event.cases:
-        case = {
-            "test.case.name": swept.title,
-            "test.case.result.status": "pass" if swept.result == "caught" else "fail",
-        }
+        status = "fail" if swept.false_alarms else _CASE_RESULTS.get(swept.result)
+        case = {"test.case.name": swept.title, "test.case.result.status": status}
         yield "judge", swept.captures[0].at if swept.captures else event.at, case
 
 
