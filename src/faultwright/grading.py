@@ -67,6 +67,26 @@ def respelt(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -
     return replace(verdict, report=replace(report, findings=findings, declines=declines))
 
 
+def as_served(verdict: Verdict, expected: RefereeExpectation, paired: Mapping[str, Sequence[str]]) -> Verdict:
+    """The verdict for an expectation that may call entities what the substrate does.
+
+    A note on a subject that goes by two names stands there with or without a fault, so it counts only
+    where `kind` or `text` asks for it.
+    """
+    written, report = expected.names_used(), verdict.report
+    # Where two entities share a subject, the one that is expected to be flagged has it.
+    names = {paired[n][0]: n for n in reversed(written) if n in paired and paired[n][0] not in written}
+    asked = expected.findings and (expected.findings.kind or expected.findings.text)
+    quiet = () if asked else {subjects[0] for subjects in paired.values()}
+    findings = tuple(
+        replace(each, subject=names.get(each.subject, each.subject))
+        for each in report.findings
+        if not (each.note and each.subject in quiet)
+    )
+    declines = tuple(replace(each, subject=names.get(each.subject, each.subject)) for each in report.declines)
+    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+
+
 def is_silent(
     expected: RefereeExpectation, verdict: Verdict, mismatches: Sequence[Mismatch], targets: Collection[str]
 ) -> bool:

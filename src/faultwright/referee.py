@@ -140,6 +140,13 @@ class Referee(ABC, Generic[OptionsT]):
         """
         return name
 
+    def paired(self, configs: Sequence[str], report: Report) -> Mapping[str, Sequence[str]]:
+        """The entities that findings call something else, each with its subject in this report.
+
+        Any further subjects are those that the referee cannot tell from the first.
+        """
+        return {}
+
     def subjects(self, configs: Sequence[str], options: OptionsT) -> frozenset[str] | None:
         """The subjects that the configs declare, if the profile can tell.
 

@@ -20,7 +20,8 @@ from faultwright.vertical import (
     Report,
 )
 from faultwright_bmc.audit_report import INSTALL, read_coverage, read_detect, read_regression
-from faultwright_bmc.board import declared_names
+from faultwright_bmc.board import declared_names, read_board
+from faultwright_bmc.pairing import paired
 
 _ATTESTATION = "attestation.json"
 _FLAGS = {"username": "--username", "password_env": "--password-env", "timeout": "--timeout"}
@@ -109,6 +110,9 @@ class SensorAudit(Referee[AuditOptions]):
     def subject_key(self, name: str) -> str:
         """The referee matches a BMC's `Fan 0` with a board file's `FAN_0`."""
         return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+    def paired(self, configs: Sequence[str], report: Report) -> Mapping[str, Sequence[str]]:
+        return paired(read_board([Path(config) for config in configs]), report)
 
     def subjects(self, configs: Sequence[str], options: AuditOptions) -> frozenset[str]:
         return declared_names([Path(config) for config in configs], options.declarations)

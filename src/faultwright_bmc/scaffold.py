@@ -119,8 +119,8 @@ def _written(access: Access) -> str:
 
 def _survey(request: ScaffoldRequest, access: Access | None, mode: str) -> _Survey:
     """The referee has the last word on which sensors count: a board file also declares optional parts."""
-    key, configs = SENSOR_AUDIT.subject_key, request.configs
-    declared = Counter(map(key, declared_names(configs)))
+    configs = request.configs
+    declared = Counter(map(SENSOR_AUDIT.subject_key, declared_names(configs)))
     where = access.origin() if access else "the mock"
     with tempfile.TemporaryDirectory(prefix="faultwright-") as folder:
         context = Context(Path(folder), configs)
@@ -129,19 +129,26 @@ def _survey(request: ScaffoldRequest, access: Access | None, mode: str) -> _Surv
         )
         with closing(session):
             entities = session.entities()
+            healthy = request.ask(SENSOR_AUDIT, mode, session.endpoint(1), configs)
+            paired = SENSOR_AUDIT.paired(list(map(str, configs)), healthy)
+
+            def key(name: str) -> str:
+                return SENSOR_AUDIT.subject_key(paired.get(name, [name])[0])
+
             served = Counter(key(each.name) for each in entities)
             if not (matched := served.keys() & declared.keys()):
                 raise Refusal(
                     f"none of the {len(entities)} sensors of {where} is among the {declared.total()} that "
                     f"{', '.join(map(str, configs))} declares. Is this the wrong board file?"
                 )
-            flagged = _flagged(request.ask(SENSOR_AUDIT, mode, session.endpoint(1), configs))
+            flagged = _flagged(healthy)
             fit = [
                 each.name
                 for each in entities
                 if each.presence == "reading"
                 and served[key(each.name)] == declared[key(each.name)] == 1
                 and key(each.name) not in flagged
+                and len(paired.get(each.name, ())) < 2
             ]
             for name in fit:
                 session.remove(name)

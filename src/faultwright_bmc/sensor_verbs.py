@@ -86,7 +86,7 @@ class Rename(Verb[Renames]):
 
     verb = "rename"
     needs = Renames
-    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
+    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity", "from": "entity"}
 
     entity: Name
     to: Name

@@ -41,7 +41,7 @@ class Delay(Verb[Delays]):
     verb = "delay"
     needs = Delays
     shorthand = "by"
-    spellings: ClassVar[Mapping[str, str]] = {"path": "region", "seconds": "by"}
+    spellings: ClassVar[Mapping[str, str]] = {"path": "region", "seconds": "by", "duration": "by"}
 
     by: Annotated[Duration, Field(gt=0, le=3600)]
     region: Name | None = None

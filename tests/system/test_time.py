@@ -73,6 +73,17 @@ def test_a_restart_neither_skips_nor_bunches_and_leaves_a_gap(world, trap):
     assert "gap" in [each["type"] for each in ended["incidents"]] and ended["outages"] == []
 
 
+def test_a_wait_that_a_restart_outlasts_leaves_a_gap(world):
+    run, _ = world.caught_at("after-step-open", {**lab.HEALTHY, "wait": "100ms"})
+    world.worker.sigkill()
+    world.lab.disarm()
+    overdue = datetime.now(UTC).timestamp() + 1.2
+    wait_for(lambda: datetime.now(UTC).timestamp() > overdue, "the first capture to be overdue")
+    world.start_worker()
+    ended = world.service.finished(run)
+    assert captures(ended)[0]["late_by"] > 1 and "gap" in [each["type"] for each in ended["incidents"]]
+
+
 @pytest.mark.parametrize(("answer", "phases"), [("continue", 2), ("abort", 1)])
 def test_a_mismatch_asks_with_the_fault_in_place_across_continuing_as_new(world, answer, phases):
     async def nudge(client):

@@ -11,7 +11,7 @@ from typing import Any
 from faultwright.catalog import Catalog
 from faultwright.errors import UnknownName
 from faultwright.fields import Model
-from faultwright.referee import Mode, Referee
+from faultwright.referee import Mode, Referee, Report
 from faultwright.scenario.document import Document, Where
 from faultwright.scenario.model import ArmChoice, Scenario
 
@@ -40,6 +40,10 @@ class Arm:
         """Equal for two spellings of one subject. Names that the config tells apart stay apart."""
         key = self.referee.subject_key(name)
         return name if key in self._shared_keys else key
+
+    def paired(self, report: Report) -> Mapping[str, Sequence[str]]:
+        """A mode that compares captures names entities as the substrate does."""
+        return {} if self.able.compares else self.referee.paired(self.configs, report)
 
     @cached_property
     def _shared_keys(self) -> set[str]:

@@ -91,10 +91,10 @@ def _refuse_blanks(raw: Any, keys: Iterable[str]) -> None:
             raise problem_at(key, f"{key!r} is empty, so it expects nothing. Fill it in or remove it")
 
 
-def _refuse_misplaced(raw: Any, keys: Iterable[str], home: str) -> None:
+def refuse_misplaced(raw: Any, keys: Iterable[str], home: str) -> None:
     for key in keys if isinstance(raw, Mapping) else ():
         if key in raw:
-            raise problem_at(key, f"{key!r} belongs under {home!r}. Move it there")
+            raise problem_at(key, f"{key!r} belongs under {home}. Move it there")
 
 
 _FLAT = {"finding": "text", "names": "names", "not_names": "not_names"}
@@ -120,7 +120,10 @@ class RefereeExpectation(Model):
         if not isinstance(raw, Mapping):
             return raw
         _refuse_blanks(raw, ("findings", "declines", "checked"))
-        _refuse_misplaced(raw, ("kind", "only"), "findings")
+        refuse_misplaced(raw, ("kind", "only"), "'findings'")
+        refuse_misplaced(raw, ("window", "captures", "interval", "duration"), "the phase")
+        if isinstance(within := raw.get("within"), str) and within.endswith(("s", "m", "h", "d")):
+            raise problem_at("within", "'within' counts captures. Space them with the phase's 'interval'")
         flat = {_FLAT[key]: raw[key] for key in _FLAT if raw.get(key) != [] and not is_null(raw.get(key))}
         if not flat:
             return raw
@@ -163,7 +166,7 @@ class Expect(Model):
     @classmethod
     def _no_blank_block(cls, raw: Any) -> Any:
         _refuse_blanks(raw, (*cls.model_fields, *cls.spellings))
-        _refuse_misplaced(raw, ("within", "throughout", "outages", "baseline"), "referee")
+        refuse_misplaced(raw, ("within", "throughout", "outages", "baseline"), "'referee'")
         return raw
 
     @model_validator(mode="after")

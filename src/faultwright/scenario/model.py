@@ -15,7 +15,7 @@ from pydantic import (
 
 from faultwright.fields import HOST_ONLY, NATIVE, NATIVE_FORMAT, Duration, Model, Name, problem_at
 from faultwright.scenario.document import Document
-from faultwright.scenario.expectations import Expect, Names
+from faultwright.scenario.expectations import Expect, Names, refuse_misplaced
 from faultwright.scenario.sweep import Sweep
 
 MAX_PHASES = 10_000
@@ -60,6 +60,12 @@ class Phase(Model):
         action = raw.get("action") if isinstance(raw, Mapping) else None
         if isinstance(action, Mapping) and list(action) == ["wait"] and "wait" not in raw:
             return {**{key: value for key, value in raw.items() if key != "action"}, **action}
+        return raw
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_stray_key(cls, raw: Any) -> Any:
+        refuse_misplaced(raw, ("within", "throughout", "outages"), "'expect: referee'")
         return raw
 
     @model_validator(mode="after")
@@ -176,6 +182,14 @@ class Scenario(Model):
     guard: Annotated[Names, NATIVE, HOST_ONLY] = ()
     phases: Annotated[list[Phase], Field(min_length=1, max_length=MAX_PHASES)] = []
     sweep: Annotated[Sweep | None, NATIVE] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_stray_key(cls, raw: Any) -> Any:
+        refuse_misplaced(raw, ("wait", "captures", "interval", "duration", "repeat"), "a phase")
+        if isinstance(raw, Mapping) and raw.get("baseline") == "last-passed":
+            raise problem_at("baseline", "an earlier run is named at the start: run --baseline last-passed")
+        return raw
 
     @field_validator("gate", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from faultwright.fields import Model, Name, is_null
-from faultwright.scenario.expectations import Names
+from faultwright.scenario.expectations import Names, refuse_misplaced
 
 
 def matches(pattern: str, *names: str | None) -> bool:
@@ -80,6 +80,12 @@ class Sweep(Model):
     known_misses: Annotated[
         list[KnownMiss], BeforeValidator(_one_or_more, json_schema_input_type=str | list[KnownMiss])
     ] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_stray_key(cls, raw: Any) -> Any:
+        refuse_misplaced(raw, ("arms", "gate", "window", "on_mismatch"), "the scenario, beside 'sweep'")
+        return raw
 
     @model_validator(mode="after")
     def _one_seed(self) -> Self:

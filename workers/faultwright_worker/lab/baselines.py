@@ -1,6 +1,6 @@
 """The healthy captures that verdicts are measured against: this run's, or an earlier run's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from faultwright import baseline
@@ -106,6 +106,16 @@ def measure(
         return yardstick.measure(arm, samples, hide=True)
     found = run.referee(arm).judge(samples, None)
     return found, found.verdict
+
+
+def paired(
+    run: LabRun, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, found: Judged
+) -> Mapping[str, Sequence[str]]:
+    """Only the baseline can still say what the referee took an entity for that is now gone."""
+    healthy, now = run.plan.healthy, arm.paired(found.verdict.report)
+    if phase is healthy or not (run.plan.hides(phase, expected) and (tonight := own(run))):
+        return now
+    return {**now, **arm.paired(tonight.judged(arm).verdict.report)}
 
 
 def _unfixed(run: LabRun, arm: Arm, before: Yardstick) -> Verdict:

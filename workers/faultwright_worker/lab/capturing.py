@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from faultwright.contracts import Call, StepResult
+from faultwright.contracts import Call, Step, StepResult
 from faultwright.errors import FaultwrightError, Unproved
 from faultwright.fields import show_duration
 from faultwright.record import Capture, Event, now
@@ -23,7 +23,7 @@ def capture(run: LabRun, call: Call) -> StepResult:
     step, ledger = call.step, run.ledger
     phase = run.plan.phase(step.phase)
     number = phase.captures_before + step.number
-    late_by, resumed = _lateness(phase, step.due), len(ledger.samples) >= number
+    late_by, resumed = _lateness(phase, step), len(ledger.samples) >= number
     for position, fault in enumerate(
         phase.series[step.number - 1] if phase.series and not run.recording else (), 1
     ):
@@ -79,9 +79,10 @@ def _recorded(run: LabRun, phase: PlannedPhase, position: int) -> Capture:
     return captures[position - 1]
 
 
-def _lateness(phase: PlannedPhase, due: datetime | None) -> float | None:
-    seconds = (now() - due).total_seconds() if due else 0
-    return round(seconds, 2) if seconds > max(1, phase.interval / 4) else None
+def _lateness(phase: PlannedPhase, step: Step) -> float | None:
+    seconds = (now() - step.due).total_seconds() if step.due else 0
+    pause = phase.wait if step.number == 1 else phase.interval
+    return round(seconds, 2) if seconds > max(1, pause / 4) else None
 
 
 def _readings(run: LabRun) -> dict[str, float | None]:

@@ -119,7 +119,9 @@ class CaseRun:
 
     def _judge_arm(self, arm: Arm, samples: Sequence[Sample], stimulus: Stimulus) -> dict[str, Any]:
         found, counted = self._yardstick.measure(arm, samples, hide=True)
-        result = scoring.classify(counted, self._assignment.entity, self._touched, stimulus, arm.key)
+        entity = self._assignment.entity
+        subjects = arm.paired(self._yardstick.judged(arm).verdict.report).get(entity, ())
+        result = scoring.classify(counted, entity, [*self._touched, *subjects], stimulus, arm.key)
         return {**result, "report": found.report}
 
     def _undo(self, intent: Intent) -> None:

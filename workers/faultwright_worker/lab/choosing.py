@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from faultwright.contracts import Assignment
 from faultwright.errors import Refusal, Unproved, clip
 from faultwright.record import Skip
-from faultwright.substrate import Entity
+from faultwright.referee import Report
+from faultwright.scenario.arms import Arm
 from faultwright_worker.lab.baselines import Yardstick
 from faultwright_worker.lab.run import LabRun
 
@@ -19,7 +20,7 @@ def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], l
     assert sweep
     entities = run.session.entities()
     names = Counter(entity.name for entity in entities)
-    unfit = _Unfit(run, yardstick)
+    arms = [_Unfit(arm, yardstick.judged(arm).verdict.report) for arm in run.plan.arms]
     candidates: list[Assignment] = []
     skipped: list[Skip] = []
     for entity in entities:
@@ -28,7 +29,8 @@ def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], l
         # Inventories and people use names, so an address stands only where the name is not enough.
         entity = entity if names[entity.name] > 1 else replace(entity, address=None)
         shown = f"{entity.name} ({entity.address})" if entity.address else entity.name
-        if reason := unfit.reason(entity):
+        idle = None if entity.presence == "reading" else f"{entity.presence} at baseline"
+        if reason := next(filter(None, (arm.reason(entity.name) for arm in arms)), idle):
             skipped.append(Skip(entity=shown, reason=reason))
             continue
         for swept in run.plan.faults:
@@ -45,7 +47,8 @@ def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], l
             candidates.append(
                 Assignment(number=0, **target, fault=swept.name, verb=fault.verb, parameters=parameters)
             )
-    skipped += [each for each in unfit.absentees(names) if sweep.chooses(each.entity)]
+    absent = sorted({name for arm in arms for name in arm.absentees(names) if sweep.chooses(name)})
+    skipped += [Skip(entity=name, reason="declared, and absent at baseline") for name in absent]
     drawn = sweep.sampled([each.address or each.entity for each in candidates])
     chosen = [each for each in candidates if (each.address or each.entity) in drawn]
     return [each.model_copy(update={"number": number}) for number, each in enumerate(chosen, 1)], skipped
@@ -64,26 +67,24 @@ def recorded_cases(run: LabRun) -> tuple[list[Assignment], list[Skip]]:
 
 
 class _Unfit:
-    def __init__(self, run: LabRun, yardstick: Yardstick) -> None:
-        self._arms, self._declaring = [], run.plan.arms
-        for arm in run.plan.arms:
-            key, declared = arm.key, arm.declared
-            findings = yardstick.judged(arm).verdict.report.findings
-            flagged = {key(each.subject): each.kind or each.text for each in findings if not each.note}
-            self._arms.append((key, None if declared is None else {key(name) for name in declared}, flagged))
+    """Why one arm could not be graded on an entity."""
 
-    def absentees(self, present: Collection[str]) -> list[Skip]:
+    def __init__(self, arm: Arm, healthy: Report) -> None:
+        self._arm, self._paired = arm, arm.paired(healthy)
+        self._declared = None if arm.declared is None else set(map(arm.key, arm.declared))
+        self._flagged = {arm.key(f.subject): f.kind or f.text for f in healthy.findings if not f.note}
+
+    def absentees(self, present: Collection[str]) -> set[str]:
         """What the configs declare and the substrate lacks. No case can show that it is watched."""
-        names: set[str] = set()
-        for arm in self._declaring:
-            keys = {arm.key(name) for name in present}
-            names |= {name for name in arm.declared or () if arm.key(name) not in keys}
-        return [Skip(entity=name, reason="declared, and absent at baseline") for name in sorted(names)]
+        keys = set(map(self._key, present))
+        return {name for name in self._arm.declared or () if self._arm.key(name) not in keys}
 
-    def reason(self, entity: Entity) -> str | None:
-        for key, declared, flagged in self._arms:
-            if declared is not None and key(entity.name) not in declared:
-                return "undeclared: the referee's config does not name it"
-            if key(entity.name) in flagged:
-                return f"already flagged at baseline: {clip(flagged[key(entity.name)], 100)}"
-        return None if entity.presence == "reading" else f"{entity.presence} at baseline"
+    def reason(self, name: str) -> str | None:
+        if self._declared is not None and self._key(name) not in self._declared:
+            return "undeclared: the referee's config does not name it"
+        if (finding := self._flagged.get(self._key(name))) is not None:
+            return f"already flagged at baseline: {clip(finding, 100)}"
+        return None
+
+    def _key(self, name: str) -> str:
+        return self._arm.key(self._paired.get(name, [name])[0])

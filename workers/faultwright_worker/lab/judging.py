@@ -128,6 +128,8 @@ def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectati
     judgement = found.describe(arm, counted).model_copy(update={"at": began})
     source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
     targets = (*source.targets(), *source.introduces()) if source else ()
+    if run.plan.scenario.native:
+        counted = grading.as_served(counted, expected, baselines.paired(run, arm, phase, expected, found))
     counted = grading.respelt(counted, [*targets, *expected.names_used()], arm.key)
     try:
         mismatches = grading.grade(expected, counted)

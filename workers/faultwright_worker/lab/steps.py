@@ -4,11 +4,12 @@ import logging
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 
 from faultwright.contracts import PROTOCOL, Call, Step, StepResult
 from faultwright.errors import FaultwrightError, Unavailable, clip, explain
 from faultwright.evidence import digest_of
-from faultwright.record import Cleanup, Event
+from faultwright.record import Cleanup, Event, now
 from faultwright.scenario.text import ScenarioError
 from faultwright_worker.lab import capturing, faulting, gate, judging, opening, sweeping
 from faultwright_worker.lab.interruptions import Asks, Blocked, Fenced, Stopped, Unfit
@@ -103,8 +104,15 @@ def _onward(run: LabRun, step: Step, result: StepResult) -> StepResult:
     if after and after.phase and after.phase != step.phase:
         title = run.plan.phase(after.phase).title
         run.tell(Event(key=f"phase-{after.phase}", type="phase", message=title, phase=after.phase))
+    if after and after.activity == "capture" and after.number == 1 and _waits(run, after):
+        after = after.model_copy(update={"due": now() + timedelta(seconds=after.wait)})
     token = run.ledger.token if step.activity == "open" else None
     return result.model_copy(update={"next": after, "complete": after is None, "token": token})
+
+
+def _waits(run: LabRun, step: Step) -> bool:
+    """Whether the scenario asks for the pause before this step, so that it can be late."""
+    return bool(step.wait and run.plan.phase(step.phase).wait)
 
 
 def _again(run: LabRun, step: Step) -> StepResult:
