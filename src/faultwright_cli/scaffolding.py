@@ -1,21 +1,25 @@
 """Has a vertical write a scenario, and lets out only one that `lint --strict` accepts."""
 
 import os
-import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from faultwright.authoring import ScaffoldRequest
 from faultwright.catalog import Catalog
 from faultwright.errors import FaultwrightError, Refusal, UnknownName, listing
+from faultwright.reaper import Reaper
 from faultwright.referee import Arguments, Case, Output, Referee, Report
 from faultwright.scenario.document import Document
 from faultwright.scenario.lint import lint
 from faultwright.scenario.plan import compile_plan
 from faultwright.substrate import Endpoint
 from faultwright_worker.lab.executables import environment_for, locate
+from faultwright_worker.lab.process import Command, Unfinished, run_contained
+from faultwright_worker.lab.redaction import Redactor
 
 
 def writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
@@ -56,7 +60,13 @@ def ask(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[
         reports.mkdir()
         environment = {**environment_for(referee), "TMPDIR": name}
         arguments = referee.capture(endpoint, capture)
-        taken = _call(referee, arguments, {**environment, **endpoint.secrets}, referee.capture_timeout)
+        taken = _call(
+            referee,
+            arguments,
+            {**environment, **endpoint.secrets},
+            referee.capture_timeout,
+            endpoint.secrets.values(),
+        )
         if taken.exit_code:
             said = (taken.stderr.strip() or taken.stdout.strip()).rpartition("\n")[2][:300]
             raise Refusal(
@@ -70,20 +80,19 @@ def ask(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[
         return referee.read(case, outputs)
 
 
-def _call(referee: Referee[Any], arguments: Arguments, environment: dict[str, str], timeout: float) -> Output:
+def _call(
+    referee: Referee[Any],
+    arguments: Arguments,
+    environment: dict[str, str],
+    timeout: float,
+    secrets: Iterable[str] = (),
+) -> Output:
     if (program := locate(referee)) is None:
         hint = referee.install_hint and f". Install it with: {referee.install_hint}"
         raise Refusal(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
-    try:
-        done = subprocess.run(
-            [program, *arguments],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=timeout,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise Refusal(f"{referee.name} did not end within {timeout:g}s") from None
-    return Output(done.returncode, done.stdout, done.stderr)
+    with closing(Reaper()) as reaper:
+        command = Command([str(program), *arguments], Path.cwd(), environment, timeout)
+        try:
+            return run_contained(command, Redactor(secrets), reaper, threading.Event())
+        except Unfinished as problem:
+            raise Refusal(f"{referee.name} {problem}") from None
