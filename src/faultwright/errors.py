@@ -46,7 +46,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """One sentence: the nearest known name, else what exists."""
     names = sorted(set(known))
     folded = {each.casefold(): each for each in names}
-    if close := get_close_matches(name[:200].casefold(), folded, n=1, cutoff=0.7):
+    if close := get_close_matches(name[:200].casefold(), folded, n=1, cutoff=0.65):
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Known: {listing(names)}." if names else "There are none."
 

@@ -13,14 +13,24 @@ from support.processes import ROOT, Faultwright
 
 _SCENARIOS = ROOT / "src/faultwright_bmc/scenarios"
 _CLIENTS = 50
+_SCENARIO = """\
+format: qa-scenario/2
+substrate: mock
+referee: bmc-sensor-audit
+mode: coverage
+config: board.json
+setup: {entities: [INLET_TEMP, FAN0, P12V]}
+phases:
+  - action: {remove: FAN0}
+    expect: {referee: {exit: 1, findings: {names: [FAN0], not_names: [P12V]}}}
+"""
 
 
 def burst(folder, runs=500):
-    scenario = (_SCENARIOS / "sensor-removed.yaml").read_text()
     files = {"board.json": (_SCENARIOS / "board.json").read_text()}
     with Faultwright(folder) as faultwright:
         service = faultwright.up()
-        first = service.finished(service.submit(scenario, files))["id"]
+        first = service.finished(service.submit(_SCENARIO, files))["id"]
         process, over = psutil.Process(service.process.pid), threading.Event()
         prober = httpx.Client(base_url=service.url, headers=service.http.headers, timeout=120, verify=False)
 
@@ -37,7 +47,7 @@ def burst(folder, runs=500):
         with ThreadPoolExecutor(_CLIENTS + 1) as pool:
             probing, began = pool.submit(keep_probing), time.perf_counter()
             try:
-                ids = list(pool.map(lambda _: service.submit(scenario, files), range(runs)))
+                ids = list(pool.map(lambda _: service.submit(_SCENARIO, files), range(runs)))
                 posted = time.perf_counter() - began
                 outcomes = [service.finished(run)["outcome"] for run in ids]
             finally:

@@ -123,7 +123,8 @@ def decide(
 def adjudicate(
     run: RunId,
     ruling: Annotated[
-        Literal["real", "false_positive", "false-positive"], typer.Argument(metavar="real|false_positive")
+        Literal["real", "false_positive", "false-positive"],
+        typer.Argument(metavar="real|false_positive", help="Your ruling."),
     ],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
     phase: Annotated[
