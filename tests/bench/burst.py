@@ -3,6 +3,7 @@
 import statistics
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -49,11 +50,11 @@ def burst(folder, runs=500):
             try:
                 ids = list(pool.map(lambda _: service.submit(_SCENARIO, files), range(runs)))
                 posted = time.perf_counter() - began
-                outcomes = [service.finished(run)["outcome"] for run in ids]
+                reasons = Counter(service.finished(run)["reason"] for run in ids)
             finally:
                 over.set()
             probing.result()
-    assert outcomes == ["passed"] * runs
+    assert reasons == {"every expectation held": runs}, reasons
     note = (
         f"{_CLIENTS} clients posted them in {posted:.3g} s, and all passed in "
         f"{time.perf_counter() - began:.3g} s; "
