@@ -23,7 +23,7 @@ config: board.json
 setup: {entities: [INLET_TEMP, FAN0, P12V]}
 phases:
   - action: {remove: FAN0}
-    expect: {referee: {exit: 1, findings: {names: [FAN0], not_names: [P12V]}}}
+    expect: {referee: {exit: 1, findings: {text: not present, names: [FAN0], not_names: [P12V]}}}
 """
 
 
