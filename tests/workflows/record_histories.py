@@ -1,7 +1,9 @@
 """Records the histories that test_replay.py replays: `make histories`."""
 
+import asyncio
 import base64
 import json
+import re
 import shlex
 import socket
 import sys
@@ -9,9 +11,13 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from temporalio.client import Client
+
 from faultwright.settings import Settings
 from faultwright_cli.temporal_binary import find_temporal
+from support import roll_call
 from support.lab import HEALTHY, MANUAL, fault, new_world
+from support.processes import Faultwright
 
 FOLDER = Path(__file__).with_name("histories")
 
@@ -61,6 +67,17 @@ def record(world):
     yield "continued", last
 
 
+def record_sweep(folder):
+    async def fetch():
+        return await (await Client.connect(service.temporal)).get_workflow_handle(run).fetch_history()
+
+    with Faultwright(folder) as faultwright:
+        service = faultwright.up(plugins=[roll_call.PLUGIN])
+        run = service.submit(roll_call.scenario(sweep={"faults": ["remove"]}), roll_call.FILES)
+        assert service.finished(run)["outcome"] == "passed"
+        return "sweep", asyncio.run(fetch())
+
+
 def anonymous(value):
     """Without the name and paths of the machine that recorded it."""
     if isinstance(value, list):
@@ -73,14 +90,14 @@ def anonymous(value):
     if isinstance(value, str):
         for path in (sys.executable, str(Path(sys.executable).resolve())):
             value = value.replace(path, "python")
-        return value.replace(f"@{socket.gethostname()}", "@host")
+        return re.sub(rf"\b{re.escape(socket.gethostname())}\b", "host", value)
     return value
 
 
 def main():
     FOLDER.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, forgetful_world(Path(folder)) as world:
-        for name, history in record(world):
+        for name, history in (*record(world), record_sweep(Path(folder) / "sweep")):
             events = ",\n".join(json.dumps(each) for each in anonymous(history.to_json_dict())["events"])
             (FOLDER / f"{name}.json").write_text(f'{{"events": [\n{events}\n]}}\n')
             print(f"{name}: {len(history.events)} events")

@@ -33,7 +33,7 @@ def replay(history, kind=RunWorkflow):
     return asyncio.run(replayer.replay_workflow(history, raise_on_replay_failure=False)).replay_failure
 
 
-@pytest.mark.parametrize("name", ["pass", "question", "cancel", "continue-as-new", "continued"])
+@pytest.mark.parametrize("name", ["pass", "question", "cancel", "continue-as-new", "continued", "sweep"])
 def test_a_recorded_history_replays(name):
     assert replay(recorded(name)) is None
 
