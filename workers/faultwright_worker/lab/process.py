@@ -72,8 +72,7 @@ def _run(
                 stdout=out,
                 stderr=err,
                 pass_fds=locks,
-                # Linux shares the processors out by session first, so only within ours can it be made to
-                # yield.
+                # Linux shares processors out by session first, so a priority counts only within ours.
                 process_group=0 if reaper else None,
                 start_new_session=not reaper,
             )

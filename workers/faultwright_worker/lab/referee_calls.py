@@ -244,7 +244,8 @@ class RefereeCalls:
         command = Command(
             [str(path), *arguments], folder, environment, self.station.referee_timeout or timeout
         )
-        return run_contained(command, self.redact, self.station.reaper, self.stopping)
+        with self.station.turnstile.passing():
+            return run_contained(command, self.redact, self.station.reaper, self.stopping)
 
     def _fail(self, role: str, problem: str, output: Output) -> None:
         self._keep([output])

@@ -21,6 +21,7 @@ from faultwright_worker.lab.executables import Executables, locate
 from faultwright_worker.lab.interruptions import Blocked
 from faultwright_worker.lab.inventory import Inventory, LabRig
 from faultwright_worker.lab.ownership import Equipment
+from faultwright_worker.lab.turnstile import Turnstile
 
 _LOOPBACK = ("//127.", "//localhost", "//[::1]")
 
@@ -44,6 +45,7 @@ class Station:
     referee_timeout: float | None = None
     secrets: tuple[str, ...] = ()
     executables: Executables = field(default_factory=Executables)
+    turnstile: Turnstile = field(default_factory=lambda: Turnstile(2 * (os.cpu_count() or 1), seconds=0.5))
 
     @cached_property
     def folder_id(self) -> str:
