@@ -64,6 +64,10 @@ def _difference(trial, result):
         return "incomplete after a reboot"
     if disturbances.reboot in befell and unprobed and outcome == "failed":
         return "failed after a reboot took a fault that has no probe"
+    unseen = [each for each in result.document["injections"] if each["read_back"] is None]
+    untrusted = outcome == "incomplete" and "untrusted" in result.document["reason"]
+    if untrusted and result.struck and unseen and unseen[-1]["description"] == "inject blip":
+        return "incomplete after a fault wore off unseen"
     return "verdict differences"
 
 
