@@ -9,6 +9,7 @@ import errno
 import json
 import os
 import runpy
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,12 +51,15 @@ def fsync(descriptor):
 
 
 def replace(staged, path, **options):
+    if not threading.current_thread().name.startswith("step"):
+        # A worker also lifts a released quarantine, even before it is ready. That is no step of a run.
+        return _replace(staged, path, **options)
     name = Path(path).name
     if name.endswith(".owner"):
         name = "owner-" + json.loads(Path(staged).read_bytes())["state"]
     _trap(TRAPS, f"before-{name}")
     _replace(staged, path, **options)
-    _trap(TRAPS, f"after-{name}")
+    return _trap(TRAPS, f"after-{name}")
 
 
 def read_text(path, *arguments, **options):
