@@ -25,8 +25,9 @@ install: $(SYNCED)
 demo: install
 	@$(BIN)/faultwright demo
 
+# Three at once keep two cores busy, because many tests wait for other processes.
 test: install
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 check: $(SYNCED)
 	$(BIN)/ruff check
