@@ -11,12 +11,11 @@ from pydantic import TypeAdapter
 from faultwright.catalog import Catalog
 from faultwright.connection import Connection, path_to
 from faultwright.contracts import Hold, Host, Rig
-from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable, UnknownName
+from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable
 from faultwright.notifications import BadSignature, Notification, verify_webhook
 from faultwright.record import Answer, Event
 from faultwright.run_document import Run, RunPage, RunSummary
 from faultwright.scenario.bundle import Bundle, OnDisk
-from faultwright.scenario.text import ScenarioError
 from faultwright.submission import RulingRequest, RunFilter, RunOptions, Submission
 
 __all__ = [
@@ -174,12 +173,4 @@ class Client(Connection):
 
 
 def _gather(path: Path, plugins: Sequence[str]) -> Bundle:
-    on_disk = OnDisk(path)
-    try:
-        on_disk.plan(Catalog.load(plugins))
-    except ScenarioError as error:
-        # The service may have a vertical that this machine lacks.
-        if not isinstance(error.__cause__, UnknownName):
-            raise
-        on_disk.with_configs()
-    return on_disk.bundle()
+    return OnDisk(path).for_service(Catalog.load(plugins))

@@ -9,7 +9,6 @@ from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownNam
 from faultwright.record import now
 from faultwright.run_document import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
-from faultwright.scenario.text import ScenarioError
 from faultwright.submission import RunOptions
 from faultwright_cli.watch import Watch
 
@@ -33,13 +32,9 @@ def read(path: Path | Bundle, catalog: Catalog, *, remote: bool) -> Bundle | Ref
         return path
     try:
         on_disk = OnDisk(path)
-        try:
-            on_disk.plan(catalog)
-        except ScenarioError as error:
-            # The service may have a vertical that this machine lacks.
-            if not (remote and isinstance(error.__cause__, UnknownName)):
-                raise
-            on_disk.with_configs()
+        if remote:
+            return on_disk.for_service(catalog)
+        on_disk.plan(catalog)
         return on_disk.bundle()
     except FaultwrightError as error:
         return Refused(_text(path.stem), _text(str(error)))

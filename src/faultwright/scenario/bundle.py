@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from faultwright.catalog import Catalog
-from faultwright.errors import FaultwrightError, Refusal, clip, suggest
+from faultwright.errors import FaultwrightError, Refusal, UnknownName, clip, suggest
 from faultwright.scenario.document import Document
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.plan import Plan, compile_plan
@@ -87,6 +87,16 @@ class OnDisk:
 
     def plan(self, catalog: Catalog) -> Plan:
         return compile_plan(self.document, catalog, self._locate)
+
+    def for_service(self, catalog: Catalog) -> Bundle:
+        """The service may have a vertical that this machine lacks, so an unknown name is left to it."""
+        try:
+            self.plan(catalog)
+        except ScenarioError as error:
+            if not isinstance(error.__cause__, UnknownName):
+                raise
+            self.with_configs()
+        return self.bundle()
 
     def with_configs(self) -> Self:
         """Note the configs alone, for a scenario whose vertical only a lab host has."""
