@@ -8,6 +8,7 @@ import pytest
 
 from support import toy
 from support.processes import ROOT, TOKEN
+from support.programs import require
 
 pytestmark = pytest.mark.xdist_group("api")
 
@@ -67,7 +68,7 @@ def test_an_idempotency_key_makes_one_run(service):
 )
 def test_curl_submits_a_form(service, parts):
     command = [
-        "curl",
+        require("curl"),
         "-sS",
         "--noproxy",
         "*",

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from itertools import count
@@ -63,10 +62,3 @@ def mock(tmp_path):
     yield open_session
     for session in sessions:
         session.close()
-
-
-@pytest.fixture
-def third_party():
-    if not os.environ.get("FAULTWRIGHT_TEST_DATA"):
-        pytest.skip("FAULTWRIGHT_TEST_DATA does not name the folder of third-party data")
-    return Path(os.environ["FAULTWRIGHT_TEST_DATA"])

@@ -50,8 +50,8 @@ def test_names_are_those_of_the_referees_findings(audit, mock, tmp_path):
     assert subjects(boards) == missed_by_referee(audit, mock, boards) == expected
 
 
-def test_a_real_board_is_read(audit, mock, third_party):
-    board = third_party / "boards" / "mtjade.json"
+def test_a_real_board_is_read(audit, mock, test_data):
+    board = test_data / "boards" / "mtjade.json"
     missed = missed_by_referee(audit, mock, board)
     assert len(missed) == 156
     assert missed <= subjects(board)

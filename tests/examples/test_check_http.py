@@ -4,12 +4,14 @@ import shutil
 
 from support.pages import example
 from support.processes import ROOT, documents
+from support.programs import CHECK_HTTP, require
 
 EXAMPLE = ROOT / "examples/check_http"
 SENSORS = "/redfish/v1/Chassis/1/Sensors"
 
 
 def test_the_documented_command_grades_the_real_check_http(faultwright):
+    require(CHECK_HTTP)
     done = faultwright(*example("referees.md", "sh").split()[1:], "--json", cwd=ROOT)
     assert done.returncode == 0, done.out + done.err
     [run] = documents(done.out)
@@ -21,6 +23,7 @@ def test_the_documented_command_grades_the_real_check_http(faultwright):
 
 
 def test_a_wrong_expectation_exits_1(faultwright, tmp_path):
+    require(CHECK_HTTP)
     folder = shutil.copytree(EXAMPLE, tmp_path / "a copy")
     text = (folder / "outage.yaml").read_text().replace("gate: true", "")
     (folder / "outage.yaml").write_text(text.replace("kind: WARNING", "kind: CRITICAL"))

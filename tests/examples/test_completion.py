@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import COMMAND
+from support.programs import require
 
 # Each loads the script as a user would, and completes `faultwright ru`. Zsh completes only on a terminal,
 # so there the two functions that the script calls are replaced by ones that print.
@@ -24,9 +25,10 @@ SESSIONS = {
 
 @pytest.mark.parametrize("shell", SESSIONS)
 def test_a_command_is_completed(shell, tmp_path):
+    program = shell if shell == "bash" else require(shell)
     env = {"PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}", "HOME": str(tmp_path), "LANG": "C.UTF-8"}
     done = subprocess.run(
-        [shell, "-c", SESSIONS[shell]], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120
+        [program, "-c", SESSIONS[shell]], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120
     )
     offered = done.stdout.replace('"', " ").split()
     assert done.returncode == 0, done.stderr

@@ -1,6 +1,5 @@
 """The status page and the report, in Chromium."""
 
-import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +13,7 @@ from support import made_up_runs
 from support.lab import HEALTHY, MANUAL, new_world
 from support.made_up_runs import HOSTILE
 from support.processes import ROOT, TOKEN
+from support.programs import require
 
 pytestmark = pytest.mark.xdist_group(__name__)
 expect.set_options(timeout=90_000)
@@ -21,8 +21,7 @@ expect.set_options(timeout=90_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium")
-    assert program, "these tests need `chromium` on PATH"
+    program = require("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 

@@ -20,6 +20,7 @@ from faultwright_cli import wiring
 from support import conda
 from support.postgres import Postgres, binaries
 from support.processes import COMMAND, ROOT
+from support.programs import require
 
 DEPLOY = ROOT / "deploy"
 SECRETS = re.findall(r"^(\w+)=$", (DEPLOY / "env.example").read_text(), re.MULTILINE)
@@ -77,9 +78,9 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path, unit, exposure
     text = (DEPLOY / f"systemd/{unit}.service").read_text()
     copy = tmp_path / f"{unit.replace('@', '@8765')}.service"
     copy.write_text(text.replace("/opt/faultwright/bin/faultwright", COMMAND))
-    verified = run("systemd-analyze", "verify", copy)
+    verified = run(require("systemd-analyze"), "verify", copy)
     assert (verified.returncode, copy.name in verified.stderr) == (0, False), verified.stderr
-    rated = run("systemd-analyze", "security", "--offline=yes", f"--threshold={exposure}", copy)
+    rated = run(require("systemd-analyze"), "security", "--offline=yes", f"--threshold={exposure}", copy)
     assert rated.returncode == 0, rated.stdout + rated.stderr
 
 

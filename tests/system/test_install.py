@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from support.processes import ROOT
+from support.programs import require
 from support.tools import tool
 
 
@@ -25,9 +26,9 @@ def git_url(folder):
     """A repository of the files as they are now, less what git ignores."""
     shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))
     shutil.copy(ROOT / ".gitignore", folder)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     for step in (["init"], ["add", "."], ["commit", "--message=all"]):
-        call(*git, *step, cwd=folder)
+        call(require("git"), *settings, *step, cwd=folder)
     return f"git+{folder.as_uri()}"
 
 

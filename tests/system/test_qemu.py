@@ -17,6 +17,7 @@ from faultwright_bmc.qemu import QEMU
 from faultwright_bmc.qmp import Monitor
 from faultwright_bmc.redfish.server import Server
 from support.processes import documents, wait_for
+from support.programs import require
 
 INLET = {"path": "/machine/peripheral/inlet", "property": "temperature"}
 LIMIT = {"Name": "upper critical", "Direction": "greater than", "Value": 55}
@@ -65,7 +66,7 @@ def machine(tmp_path_factory):
         "-qmp unix:qmp.sock,server=on,wait=off -qmp unix:own.sock,server=on,wait=off "
         "-device tmp105,bus=aspeed.i2c.bus.1,address=0x4d,id=inlet"
     )
-    with subprocess.Popen(["qemu-system-arm", *arguments.split()], cwd=folder) as process:
+    with subprocess.Popen([require("qemu-system-arm"), *arguments.split()], cwd=folder) as process:
         try:
             wait_for(lambda: listening(folder / "own.sock"), "QEMU's socket")
             machine = Machine(folder, process)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 from support.processes import ROOT
+from support.programs import require
 
 
 def block(language, holding):
@@ -17,6 +18,7 @@ def block(language, holding):
 
 
 def test_the_curl_example_gets_a_verdict_from_faultwright_up(faultwright):
+    require("curl")
     unset = {"FAULTWRIGHT_ADMIN_TOKEN": ""}
     service = faultwright.up(env=unset)
     script = block("sh", "curl").replace("http://127.0.0.1:8765", service.url)

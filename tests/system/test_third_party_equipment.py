@@ -13,6 +13,7 @@ import pytest
 
 from support.bmc import Bmc, board, free_port, sushy
 from support.processes import Process, wait_for
+from support.programs import require
 
 HEAD = (
     "format: faultwright/1\nsubstrate: testbed\nrig: sled\n"
@@ -24,6 +25,8 @@ IPMI_ENV = {"IPMI_PASSWORD": "qa-test"}
 @pytest.fixture
 def ipmitool(tmp_path):
     """The command that reaches a fresh `ipmi_sim`."""
+    require("ipmi_sim")
+    require("ipmitool")
     folder, port = tmp_path / "sim", free_port(socket.SOCK_DGRAM)
     shutil.copytree(Path(__file__).with_name("ipmi-sim"), folder)
     (folder / "lan.conf").write_text((folder / "lan.conf").read_text().replace("17323", str(port)))

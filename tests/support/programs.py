@@ -1,0 +1,29 @@
+"""Programs from Debian's packages that some tests need."""
+
+import os
+import shutil
+
+import pytest
+
+CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
+PACKAGES = {
+    CHECK_HTTP: "monitoring-plugins-basic",
+    "chromium": "chromium",
+    "curl": "curl",
+    "fish": "fish",
+    "git": "git",
+    "ipmi_sim": "openipmi",
+    "ipmitool": "ipmitool",
+    "qemu-system-arm": "qemu-system-arm",
+    "systemd-analyze": "systemd",
+    "zsh": "zsh",
+}
+"""The package of each program. `.ci/run` installs them all."""
+
+
+def require(name):
+    """The program's path. Without the program, the test skips and says how to install it."""
+    package = PACKAGES[name]
+    if not (path := shutil.which(name)):
+        pytest.skip(f"{name} is not installed. On Debian or Ubuntu: sudo apt-get install {package}")
+    return path
