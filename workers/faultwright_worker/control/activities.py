@@ -19,12 +19,12 @@ from faultwright.store import lifecycle
 class Records:
     desk: Desk
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="orders", no_thread_cancel_exception=True)
     def orders(self, run: str) -> Orders:
         with self._writing() as connection:
             return lifecycle.orders(connection, run)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="record", no_thread_cancel_exception=True)
     def record(self, entry: Entry) -> Orders:
         with self._writing() as connection:
             orders = lifecycle.record(connection, entry)
@@ -32,7 +32,7 @@ class Records:
             self.desk.bell.ring(WORK)
         return orders
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="finish", no_thread_cancel_exception=True)
     def finish(self, ending: Ending) -> Ending:
         with self._writing() as connection:
             ending = lifecycle.finish(connection, ending)

@@ -39,7 +39,7 @@ class Housekeeper:
         self._desk, self._client, self._keep_for = desk, client, keep_for
         self._fresh, self._next_prune = True, 0.0
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @activity.defn(name="fire", no_thread_cancel_exception=True)
     def fire(self, schedule: str, occasion: str) -> str:
         return Office(self._desk).fire(schedule, occasion)
 

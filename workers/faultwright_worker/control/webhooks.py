@@ -41,7 +41,7 @@ class _Attempt:
 class Courier:
     desk: Desk
 
-    @activity.defn
+    @activity.defn(name="deliver")
     async def deliver(self, delivery: str) -> str:
         row = await asyncio.to_thread(self._find, delivery)
         if row is None:

@@ -36,7 +36,7 @@ class RunWorkflow:
         self._gathered: list[Case] = []
         self._upload: asyncio.Future[StepResult] | None = None
 
-    @workflow.signal
+    @workflow.signal(name="wake")
     def wake(self) -> None:
         """The database has news. The signal carries none, so a lost or repeated one does no harm."""
         self._woken = True
