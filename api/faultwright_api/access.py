@@ -8,8 +8,8 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.concurrency import run_in_threadpool
 
-from faultwright.administration import ADMIN, Identity, Role
-from faultwright.desk import Desk
+from faultwright.records.admin import ADMIN, Identity, Role
+from faultwright.service.runs import Desk
 from faultwright.store import tokens
 
 _bearer = HTTPBearer(auto_error=False)

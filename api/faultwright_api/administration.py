@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from faultwright.administration import (
+from faultwright.records.admin import (
     Delivery,
     DeliveryFilter,
     DeliveryPage,
@@ -19,7 +19,7 @@ from faultwright.administration import (
     Token,
     TokenRequest,
 )
-from faultwright.office import Office
+from faultwright.service.admin import Office
 from faultwright_api import submissions
 from faultwright_api.access import Admin, Operator, Viewer, Who
 

@@ -5,7 +5,7 @@ from functools import cache
 from fastapi import APIRouter, FastAPI, Request
 
 from faultwright import __version__
-from faultwright.desk import Desk
+from faultwright.service.runs import Desk
 from faultwright_api import administration, description, hosts, pages, problems, rigs, runs
 from faultwright_api.limits import BodyLimit, RateLimit
 

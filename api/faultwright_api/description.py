@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from faultwright.administration import ScheduleRequest
-from faultwright.catalog import Catalog
+from faultwright.plugins.catalog import Catalog
+from faultwright.records.admin import ScheduleRequest
 from faultwright_api.problems import Problem
 
 

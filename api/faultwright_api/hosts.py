@@ -6,10 +6,11 @@ from fastapi import APIRouter, HTTPException, Path, Request, Response
 from pydantic import BaseModel, Field, StringConstraints
 from starlette.concurrency import run_in_threadpool
 
-from faultwright.administration import HOST_NAME
-from faultwright.contracts import Host, Offer, Welcome
 from faultwright.errors import FaultwrightError
-from faultwright.evidence import DIGEST, digest_of
+from faultwright.protocol.hosts import Offer, Welcome
+from faultwright.records.admin import HOST_NAME
+from faultwright.records.lab import Host
+from faultwright.system.evidence import DIGEST, digest_of
 from faultwright_api.access import Viewer, Who, Worker
 
 router = APIRouter(tags=["hosts"])

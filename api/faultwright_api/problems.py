@@ -11,8 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable, clip
-from faultwright.scenario.text import ScenarioError
+from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
+from faultwright.syntax.encoding import ScenarioError
+from faultwright.wording import clip
 
 _log = logging.getLogger("faultwright")
 

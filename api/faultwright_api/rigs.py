@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from faultwright.contracts import Hold, Rig
-from faultwright.submission import Line, Request, Word
+from faultwright.records.lab import Hold, Rig
+from faultwright.records.requests import Line, Request, Word
 from faultwright_api.access import Operator, Viewer
 
 router = APIRouter(prefix="/rigs", tags=["rigs"])

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from starlette.concurrency import run_in_threadpool
 
-from faultwright import submission
-from faultwright.backend import stored_bundle
-from faultwright.record import Answer
+from faultwright.protocol.service import stored_bundle
+from faultwright.records import requests
+from faultwright.records.events import Answer
+from faultwright.records.run import Run, RunPage
 from faultwright.reports import junit
-from faultwright.run_document import Run, RunPage
-from faultwright.telemetry import Origin
+from faultwright.telemetry.base import Origin
 from faultwright_api import submissions
 from faultwright_api.access import Operator, Submitter, Viewer, Who, acts_as
 
@@ -22,10 +22,10 @@ router = APIRouter(prefix="/runs", tags=["runs"])
 LONGEST_WAIT = 3600
 
 
-class DecisionRequest(submission.Request):
+class DecisionRequest(requests.Request):
     decision: Answer
-    note: submission.Line | None = None
-    question: submission.Line | None = None
+    note: requests.Line | None = None
+    question: requests.Line | None = None
     """The `key` of the question that was read. If the run has moved on to another, the answer is refused."""
 
 
@@ -54,7 +54,7 @@ async def submit_run(
 
 
 @router.get("")
-def list_runs(desk: Viewer, wanted: Annotated[submission.RunFilter, Query()]) -> RunPage:
+def list_runs(desk: Viewer, wanted: Annotated[requests.RunFilter, Query()]) -> RunPage:
     """Newest first."""
     return desk.runs(wanted)
 
@@ -134,12 +134,12 @@ def rejudge_run(desk: Submitter, request: Request, run: str) -> Run:
     To edit the scenario, POST it to `/v1/runs` with `rejudge`.
     """
     found = desk.run(run)
-    options = submission.RunOptions(rejudge=found.id, labels=found.labels)
+    options = requests.RunOptions(rejudge=found.id, labels=found.labels)
     origin = Origin("/v1/runs/{run}/rejudge", request.headers)
     return desk.submit(stored_bundle(desk, found), options, origin=origin)
 
 
 @router.post("/{run}/rulings")
-def adjudicate_run(desk: Operator, run: str, body: submission.RulingRequest) -> Run:
+def adjudicate_run(desk: Operator, run: str, body: requests.RulingRequest) -> Run:
     """Record a person's ruling on a mismatch. The run's outcome never changes."""
     return desk.adjudicate(run, body)

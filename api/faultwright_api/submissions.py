@@ -9,9 +9,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from faultwright.errors import FaultwrightError, clip
+from faultwright.errors import FaultwrightError
+from faultwright.records.requests import RunOptions, Submission
 from faultwright.scenario.bundle import MAX_FILES, Bundle
-from faultwright.submission import RunOptions, Submission
+from faultwright.wording import clip
 from faultwright_api.limits import SUBMISSION_BYTES
 from faultwright_api.problems import in_words
 

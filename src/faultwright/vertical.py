@@ -1,14 +1,23 @@
 """The plug-in API. A vertical imports from this module alone."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
-from faultwright.authoring import Caution, ScaffoldRequest, quoted
 from faultwright.errors import Refusal, UnknownName
-from faultwright.fields import (
+from faultwright.plugins.authoring import Caution, ScaffoldRequest, quoted
+from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
+from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
+from faultwright.plugins.definition import Demo, DemoRig, Vertical
+from faultwright.plugins.referee import (
+    Arguments,
+    Case,
+    Decline,
+    Finding,
+    Mode,
+    NoOptions,
+    Output,
+    Referee,
+    Report,
+)
+from faultwright.plugins.substrate import Applied, Context, Endpoint, Entity, Presence, Session, Tier, Verb
+from faultwright.syntax.fields import (
     HOST_ONLY,
     Duration,
     HostPath,
@@ -19,10 +28,6 @@ from faultwright.fields import (
     Value,
     problem_at,
 )
-from faultwright.memory import MemorySession, MemorySetup
-from faultwright.referee import Arguments, Case, Decline, Finding, Mode, NoOptions, Output, Referee, Report
-from faultwright.substrate import Applied, Context, Endpoint, Entity, Presence, Session, Tier, Verb
-from faultwright.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 
 __all__ = [
     "HOST_ONLY",
@@ -70,40 +75,3 @@ __all__ = [
     "problem_at",
     "quoted",
 ]
-
-
-@dataclass(frozen=True)
-class DemoRig:
-    """Stand-in equipment, whose state outlives a worker."""
-
-    inventory: Path
-    injections: Callable[[], int]
-    """How often the device itself has been faulted."""
-
-
-@dataclass(frozen=True)
-class Demo:
-    """What `faultwright demo` runs: a scenario with one injection, which needs nothing installed."""
-
-    scenario: Path
-    rig: Callable[[Path], AbstractContextManager[DemoRig]]
-    """Starts the equipment, with its files in the given folder."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Vertical:
-    """What a plug-in brings: the target of its entry point, or the name `vertical` in its module."""
-
-    name: str
-    version: str
-    tiers: Sequence[Tier[Any]] = ()
-    verbs: Sequence[type[Verb[Any]]] = ()
-    referees: Sequence[Referee[Any]] = ()
-    default_referee: str | None = None
-    """The referee of a `qa-scenario/1` file that names none. One loaded vertical may claim it."""
-    example: Sequence[Path] = ()
-    """A scenario that passes on any host, and then the files beside it that it names. The API shows it."""
-    demo: Demo | None = None
-    scaffold: Callable[[ScaffoldRequest], str] | None = None
-    """Writes the YAML of `faultwright scaffold`, or raises `Refusal`."""
-    cautions: Sequence[Caution] = ()

@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from typing import Any
 
-from faultwright.plugins import PluginError
+from faultwright.errors import PluginError
 from faultwright.vertical import Vertical
 
 _PACKAGE = "qa_orchestrator"

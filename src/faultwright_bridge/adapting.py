@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 
 import qa_orchestrator
 
-from faultwright.errors import explain
-from faultwright.plugins import PluginError
+from faultwright.errors import PluginError, explain
 from faultwright.vertical import Vertical
 from faultwright_bridge.referees import adapt_referee
 from faultwright_bridge.registries import Registries

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from qa_orchestrator.referee import Tool
 
-from faultwright.report_layout import Layout
-from faultwright.settings_file import PREFIX
+from faultwright.config.locate import PREFIX
+from faultwright.plugins.toml_referee.json_report import Layout
 from faultwright.vertical import Arguments, Case, Endpoint, Mode, NoOptions, Output, Referee, Report
 from faultwright_bridge.tiers import Reached, plugin_code
 

@@ -12,8 +12,9 @@ from pydantic import JsonValue, ValidationInfo, create_model, model_validator
 from qa_orchestrator import actions
 from qa_orchestrator.substrates.memory import MemorySubstrate
 
-from faultwright.errors import FaultwrightError, Unproved, clip
+from faultwright.errors import FaultwrightError, Unproved
 from faultwright.vertical import MemorySession, Refusal, Value, Verb
+from faultwright.wording import clip
 from faultwright_bridge.tiers import Bridged, plugin_code
 
 _WHERE = "action"

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from faultwright import durable
 from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.system import files
 
 _log = logging.getLogger("faultwright")
 T = TypeVar("T")
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def claim_folder(folder: Path, what: str) -> int:
     """The lock is held until the process ends."""
-    if (lock := durable.wait_lock(folder / "lock", 2)) is None:
+    if (lock := files.wait_lock(folder / "lock", 2)) is None:
         raise FaultwrightError(f"another {what} is using {folder}. Stop it, or set another FAULTWRIGHT_HOME")
     return lock
 

@@ -19,11 +19,11 @@ from typing import Any
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from faultwright.client import Client
+from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
-from faultwright.reaper import Reaper
+from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import OnDisk
-from faultwright.settings import Settings
-from faultwright.submission import RunOptions
+from faultwright.system.child_cleanup import Reaper
 from faultwright.vertical import DemoRig
 from faultwright_cli import terminal
 from faultwright_cli.options import Plugins

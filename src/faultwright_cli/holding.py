@@ -6,8 +6,8 @@ import subprocess
 import time
 from contextlib import suppress
 
-from faultwright.backend import Backend
 from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.protocol.service import Backend
 from faultwright_cli import terminal
 
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from faultwright.catalog import Catalog
-from faultwright.errors import FaultwrightError, listing
-from faultwright.reaper import Reaper
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
+from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
+from faultwright.system.child_cleanup import Reaper
+from faultwright.wording import listing
 from faultwright_cli import daemon, logs, temporal_client, terminal, wiring
 from faultwright_worker.lab.worker import LabWorker
 

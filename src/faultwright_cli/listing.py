@@ -3,13 +3,14 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from faultwright.backend import Backend
-from faultwright.contracts import Rig
-from faultwright.errors import FaultwrightError, clip
-from faultwright.fields import parse_duration
-from faultwright.record import now
-from faultwright.run_document import RunSummary
-from faultwright.submission import RunFilter
+from faultwright.errors import FaultwrightError
+from faultwright.protocol.service import Backend
+from faultwright.records.lab import Rig
+from faultwright.records.requests import RunFilter
+from faultwright.records.run import RunSummary
+from faultwright.syntax.fields import parse_duration
+from faultwright.system.clock import now
+from faultwright.wording import clip
 from faultwright_cli import terminal
 from faultwright_cli.options import from_flags
 

@@ -10,12 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from faultwright import durable, telemetry
-from faultwright.catalog import Catalog
+from faultwright import telemetry
+from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
-from faultwright.reaper import Reaper
-from faultwright.record import Wire
-from faultwright.settings import Settings
+from faultwright.plugins.catalog import Catalog
+from faultwright.records.wire import Wire
+from faultwright.system import files
+from faultwright.system.child_cleanup import Reaper
 from faultwright_cli import wiring
 from faultwright_cli.temporal_binary import find_temporal
 from faultwright_cli.temporal_pin import pin
@@ -60,7 +61,7 @@ class LocalStack:
         settings = self._settings
         binary = find_temporal(settings.temporal_bin)
         wiring.make_home(settings)
-        if (lock := durable.wait_lock(self._folder / "lock", 5)) is None:
+        if (lock := files.wait_lock(self._folder / "lock", 5)) is None:
             raise FaultwrightError(f"another process is already running what is in {self._folder}")
         # Only a stack that has live runs leaves its folder behind.
         binary = pin(self._folder, binary, lambda: True)
@@ -68,7 +69,7 @@ class LocalStack:
         self._server = TemporalServer(binary, self._folder, self._reaper, keep_fds=[lock])
         try:
             self._server.start()
-            durable.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
+            files.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
             attended = sys.stdin is not None and sys.stdin.isatty()
             self.desk = wiring.open_desk(
                 settings,

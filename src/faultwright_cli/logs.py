@@ -6,7 +6,7 @@ import os
 import sys
 from datetime import UTC, datetime
 
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
 from faultwright_cli import terminal
 
 _FIELDS = ("run_id", "event", "step")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from faultwright.config.locate import PREFIX, settings_file
 from faultwright.errors import FaultwrightError
-from faultwright.settings_file import PREFIX, settings_file
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from faultwright.catalog import Catalog
+    from faultwright.plugins.catalog import Catalog
 
 ModelT = TypeVar("ModelT", bound="BaseModel")
 
@@ -44,11 +44,11 @@ class Plugins:
 
     def specs(self) -> list[str]:
         """Those of the settings, ours and then other tools', and then those of the command line."""
-        from faultwright.plugins import configured_elsewhere
+        from faultwright.plugins.loading import configured_elsewhere
 
         configured = os.environ.get(f"{PREFIX}PLUGINS", "")
         if not configured and settings_file():
-            from faultwright.settings import Settings
+            from faultwright.config.settings import Settings
 
             configured = Settings.load().plugins
         specs: list[str] = []
@@ -62,7 +62,7 @@ class Plugins:
         return [*specs, *configured_elsewhere(), *self.given]
 
     def catalog(self) -> "Catalog":
-        from faultwright.catalog import Catalog
+        from faultwright.plugins.catalog import Catalog
 
         return Catalog.load(self.specs(), installed=self.installed)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from faultwright.errors import clip
-from faultwright.record import Event
-from faultwright.run_document import Run
+from faultwright.records.events import Event
+from faultwright.records.run import Run
+from faultwright.wording import clip
 from faultwright_cli import terminal
 
 if TYPE_CHECKING:

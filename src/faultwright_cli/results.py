@@ -5,10 +5,11 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from faultwright.backend import Backend
-from faultwright.errors import FaultwrightError, count
+from faultwright.errors import FaultwrightError
+from faultwright.protocol.service import Backend
+from faultwright.records.run import Run
 from faultwright.reports import junit
-from faultwright.run_document import Run
+from faultwright.wording import count
 from faultwright_cli import summary, terminal
 from faultwright_cli.watch import Abandoned, Watch
 

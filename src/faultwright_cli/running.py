@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultwright.backend import stored_bundle
-from faultwright.catalog import Catalog
+from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.service import stored_bundle
+from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import Bundle
-from faultwright.settings import Settings
-from faultwright.submission import RunOptions
 from faultwright_cli import logs, submitting, terminal, wiring
 from faultwright_cli.local import Invocation, LocalStack, recall
 from faultwright_cli.options import Plugins, from_flags

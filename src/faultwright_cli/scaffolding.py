@@ -8,15 +8,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from faultwright.authoring import ScaffoldRequest
-from faultwright.catalog import Catalog
-from faultwright.errors import FaultwrightError, Refusal, UnknownName, listing
-from faultwright.reaper import Reaper
-from faultwright.referee import Arguments, Case, Output, Referee, Report
-from faultwright.scenario.document import Document
+from faultwright.errors import FaultwrightError, Refusal, UnknownName
+from faultwright.plugins.authoring import ScaffoldRequest
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.referee import Arguments, Case, Output, Referee, Report
+from faultwright.plugins.substrate import Endpoint
 from faultwright.scenario.lint import lint
-from faultwright.scenario.plan import compile_plan
-from faultwright.substrate import Endpoint
+from faultwright.scenario.planning.plan import compile_plan
+from faultwright.syntax.located_errors import Document
+from faultwright.system.child_cleanup import Reaper
+from faultwright.wording import listing
 from faultwright_worker.lab.executables import environment_for, locate
 from faultwright_worker.lab.process import Command, Unfinished, run_contained
 from faultwright_worker.lab.redaction import Redactor

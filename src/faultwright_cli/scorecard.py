@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from faultwright.errors import clip, count, listing
-from faultwright.record import Case, Score
-from faultwright.run_document import Scorecard, tally
+from faultwright.records.events import Case, Score
+from faultwright.records.run import Scorecard, tally
+from faultwright.wording import clip, count, listing
 
 _NAMES = 12
 

@@ -7,11 +7,11 @@ from contextlib import closing
 
 from temporalio.client import Client
 
-from faultwright.catalog import Catalog
-from faultwright.desk import Desk
-from faultwright.destinations import Destinations
+from faultwright.config.settings import Settings
+from faultwright.config.webhook_allowlist import Destinations
 from faultwright.errors import FaultwrightError
-from faultwright.settings import Settings
+from faultwright.plugins.catalog import Catalog
+from faultwright.service.runs import Desk
 from faultwright_api.app import create_app
 from faultwright_cli import daemon, logs, temporal_client, terminal, wiring
 from faultwright_cli.api_server import listen, serve_api

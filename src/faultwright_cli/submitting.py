@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultwright.backend import Backend
-from faultwright.catalog import Catalog
 from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName
-from faultwright.record import now
-from faultwright.run_document import Run
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.service import Backend
+from faultwright.records.requests import RunOptions
+from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
-from faultwright.submission import RunOptions
+from faultwright.system.clock import now
 from faultwright_cli.watch import Watch
 
 

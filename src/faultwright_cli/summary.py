@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
-from faultwright.errors import clip, count
-from faultwright.fields import show_duration
-from faultwright.record import Comparison
-from faultwright.run_document import PhaseRecord, Run
+from faultwright.records.events import Comparison
+from faultwright.records.run import PhaseRecord, Run
+from faultwright.syntax.fields import show_duration
+from faultwright.wording import clip, count
 from faultwright_cli import terminal
 from faultwright_cli.scorecard import scorecard_lines
 

@@ -16,11 +16,12 @@ from temporalio.converter import DefaultFailureConverterWithEncodedAttributes, P
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
-from faultwright.errors import FaultwrightError, Unavailable, clip
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
+from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.wording import clip
 
 if TYPE_CHECKING:
-    from faultwright.ciphers import Cipher
+    from faultwright.config.ciphers import Cipher
 
 _ENCRYPTED = b"binary/encrypted"
 _REFUSED = re.compile(r"code: (Unauthenticated|PermissionDenied)")

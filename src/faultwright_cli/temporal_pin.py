@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from faultwright import durable
 from faultwright.errors import FaultwrightError
+from faultwright.system import files
 
 _SAMPLE = 1 << 16
 
@@ -32,7 +32,7 @@ def pin(folder: Path, binary: Path, live: Callable[[], bool]) -> Path:
             file.unlink()
     current = {"version": 1, "path": str(binary.resolve()), "build": build}
     if current != before:
-        durable.write(record, json.dumps(current).encode())
+        files.write(record, json.dumps(current).encode())
     return binary
 
 

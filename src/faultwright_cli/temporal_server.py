@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from faultwright.errors import FaultwrightError, explain
-from faultwright.reaper import Reaper
+from faultwright.system.child_cleanup import Reaper
 
 if TYPE_CHECKING:
     from temporalio.client import Client

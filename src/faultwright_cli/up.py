@@ -6,12 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from faultwright.catalog import Catalog
-from faultwright.desk import SERVICE
-from faultwright.destinations import LOOPBACK, Destinations
+from faultwright.config.settings import Settings
+from faultwright.config.webhook_allowlist import LOOPBACK, Destinations
 from faultwright.errors import FaultwrightError
-from faultwright.reaper import Reaper
-from faultwright.settings import Settings
+from faultwright.plugins.catalog import Catalog
+from faultwright.service.runs import SERVICE
+from faultwright.system.child_cleanup import Reaper
 from faultwright_cli import daemon, logs, terminal, wiring
 from faultwright_cli.api_server import listen
 from faultwright_cli.temporal_binary import find_temporal

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from faultwright.backend import Backend
 from faultwright.errors import FaultwrightError
-from faultwright.record import Event, Question
-from faultwright.run_document import Run
+from faultwright.protocol.service import Backend
+from faultwright.records.events import Event, Question
+from faultwright.records.run import Run
 from faultwright_cli.progress import Progress
 
 _FOLLOWERS = 24

@@ -7,21 +7,22 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from faultwright import durable, telemetry
-from faultwright.catalog import Catalog
-from faultwright.destinations import LOOPBACK, Destinations
+from faultwright import telemetry
+from faultwright.config.settings import Settings
+from faultwright.config.webhook_allowlist import LOOPBACK, Destinations
 from faultwright.errors import FaultwrightError
-from faultwright.evidence import Evidence, Store
-from faultwright.settings import Settings
+from faultwright.plugins.catalog import Catalog
+from faultwright.system.evidence import Evidence, Store
+from faultwright.system.files import is_locked, keep
 
 if TYPE_CHECKING:
-    from faultwright.administration_client import OfficeClient
-    from faultwright.backend import Backend, Link
     from faultwright.client import Client
-    from faultwright.desk import Desk
-    from faultwright.host_client import HostClient
-    from faultwright.office import Office
-    from faultwright.reaper import Reaper
+    from faultwright.client.admin import OfficeClient
+    from faultwright.client.lab_host import HostClient
+    from faultwright.protocol.service import Backend, Link
+    from faultwright.service.admin import Office
+    from faultwright.service.runs import Desk
+    from faultwright.system.child_cleanup import Reaper
     from faultwright_worker.lab.inventory import Inventory
     from faultwright_worker.lab.station import Station
 
@@ -50,14 +51,14 @@ def make_home(settings: Settings) -> Path:
 
 
 def open_desk(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
-    from faultwright.desk import Desk
-    from faultwright.store.blobs import Blobs
+    from faultwright.service.runs import Desk
     from faultwright.store.database import Database
+    from faultwright.store.evidence import Blobs
     from faultwright_migrations import upgrade
 
     def interrupted(owner: str) -> bool:
         lock = settings.home / "local" / owner.removeprefix(LOCAL) / "lock"
-        return owner.startswith(LOCAL) and not durable.is_locked(lock)
+        return owner.startswith(LOCAL) and not is_locked(lock)
 
     if not settings.database_url:
         make_home(settings)
@@ -84,10 +85,10 @@ def open_service(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
 def open_office(server: str | None, catalog: Catalog | None = None) -> "Office | OfficeClient":
     settings = Settings.load()
     if server := server or settings.server:
-        from faultwright.administration_client import OfficeClient
+        from faultwright.client.admin import OfficeClient
 
         return OfficeClient(server, _token(settings, server))
-    from faultwright.office import Office
+    from faultwright.service.admin import Office
 
     embedded = (settings.home / "service").is_dir()
     if embedded:
@@ -106,7 +107,7 @@ def with_own_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
         "secret_key": tokens.new_secret,
     }
     files = {name: settings.home / name.replace("_", "-") for name in makers if not getattr(settings, name)}
-    made = {name: SecretStr(durable.keep(file, makers[name])) for name, file in files.items()}
+    made = {name: SecretStr(keep(file, makers[name])) for name, file in files.items()}
     return settings.model_copy(update=made), files
 
 
@@ -117,7 +118,7 @@ def open_client(settings: Settings, server: str) -> "Client":
 
 
 def open_link(settings: Settings, server: str) -> "HostClient":
-    from faultwright.host_client import HostClient
+    from faultwright.client.lab_host import HostClient
 
     return HostClient(server, _token(settings, server))
 
@@ -133,7 +134,7 @@ def _token(settings: Settings, server: str) -> str:
 
 
 def _on_loopback(server: str) -> bool:
-    from faultwright.connection import LOOPBACK_HOSTS
+    from faultwright.client.http import LOOPBACK_HOSTS
 
     try:
         return urlsplit(server).hostname in LOOPBACK_HOSTS

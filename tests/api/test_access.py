@@ -4,7 +4,7 @@ import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from faultwright.contracts import Job
+from faultwright.protocol.workflow import Job
 from faultwright.store import runs
 from support import desks, toy
 from support.desks import OFFER, bearer, token

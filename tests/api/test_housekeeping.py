@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from faultwright.catalog import Catalog
-from faultwright.office import Office
-from faultwright.record import now
-from faultwright.store import retention, runs, schedules
-from faultwright.submission import RunFilter
+from faultwright.plugins.catalog import Catalog
+from faultwright.records.requests import RunFilter
+from faultwright.service import retention
+from faultwright.service.admin import Office
+from faultwright.store import runs, schedules
+from faultwright.system.clock import now
 from support import desks, toy
 
 

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from faultwright.settings import Settings
-from faultwright.settings_file import PREFIX
+from faultwright.config.locate import PREFIX
+from faultwright.config.settings import Settings
 
 SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
 

@@ -11,9 +11,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from faultwright.ciphers import Cipher
-from faultwright.record import now
-from faultwright.store import deliveries, subscriptions
+from faultwright.config.ciphers import Cipher
+from faultwright.store import subscriptions, webhook_outbox
+from faultwright.system.clock import now
 from faultwright_worker.control.webhooks import Courier
 from support import desks, toy
 from support.processes import WEBHOOK_SECRET, documents, wait_for
@@ -31,7 +31,7 @@ def deliver(desk, age=timedelta()):
     environment = ActivityEnvironment()
     environment.info = replace(environment.info, scheduled_time=now() - age)
     with desk.database.read() as connection:
-        errands = deliveries.unstarted(connection)
+        errands = webhook_outbox.unstarted(connection)
     for errand in errands:
         with suppress(ApplicationError):
             asyncio.run(environment.run(Courier(desk).deliver, errand))

@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from bench.measuring import call
-from faultwright.catalog import Catalog
-from faultwright.referee import Case
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.referee import Case
+from faultwright.plugins.substrate import Context
 from faultwright.scenario.bundle import OnDisk
-from faultwright.substrate import Context
 
 
 class Floor:

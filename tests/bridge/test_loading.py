@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from qa_orchestrator import actions, referee, substrate
 
-from faultwright.catalog import Catalog, PluginError
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, PluginError
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.plan import compile_plan
+from faultwright.scenario.planning.plan import compile_plan
 from faultwright.testing import TierContract
 from faultwright.vertical import Context
 from support.pages import example

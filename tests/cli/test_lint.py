@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from faultwright.catalog import Catalog
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.lint import lint_file, rule_names
 from faultwright_bmc import vertical
 from support.processes import ROOT, documents

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from faultwright.scenario.tree import parse
+from faultwright.syntax.yaml_tree import parse
 from faultwright.vertical import quoted
 from faultwright_bmc import vertical
 from support.bmc import NAMES, PASSWORD, USERNAME, Bmc, board, sushy

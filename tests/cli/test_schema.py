@@ -8,11 +8,11 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from faultwright.catalog import Catalog
 from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.schema import scenario_schema
-from faultwright.scenario.schema_words import DESCRIPTIONS
+from faultwright.scenario.json_schema import scenario_schema
+from faultwright.scenario.json_schema_help import DESCRIPTIONS
 from faultwright_bmc import vertical
 from support.processes import ROOT
 

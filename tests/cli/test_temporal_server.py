@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from faultwright.errors import FaultwrightError
-from faultwright.reaper import Reaper
+from faultwright.system.child_cleanup import Reaper
 from faultwright_cli.temporal_binary import find_temporal
 from faultwright_cli.temporal_server import TemporalServer
 

@@ -1,6 +1,7 @@
-from faultwright.otel import OpenTelemetry
-from faultwright.record import Case, Event, now
-from faultwright.run_document import RunSummary
+from faultwright.records.events import Case, Event
+from faultwright.records.run import RunSummary
+from faultwright.system.clock import now
+from faultwright.telemetry.otlp import OpenTelemetry
 from support.collector import Collector, attributes
 from support.processes import wait_for
 

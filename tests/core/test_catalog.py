@@ -1,9 +1,9 @@
 import pytest
 
-from faultwright.catalog import Catalog, PluginError
-from faultwright.errors import UnknownName
-from faultwright.memory import MEMORY
-from faultwright.verbs import Set
+from faultwright.errors import PluginError, UnknownName
+from faultwright.plugins.builtin.memory_tier import MEMORY
+from faultwright.plugins.builtin.verbs import Set
+from faultwright.plugins.catalog import Catalog
 from faultwright.vertical import Verb, Vertical
 
 IMPORTS = "from faultwright.vertical import *\n"

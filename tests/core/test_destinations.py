@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from faultwright.destinations import Destinations
+from faultwright.config.webhook_allowlist import Destinations
 from faultwright.errors import FaultwrightError, Refusal
 
 PUBLIC, PRIVATE = "100.128.0.1", "192.0.2.7"

@@ -4,14 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from faultwright import durable
+from faultwright.system import files
 
 
 def test_write_replaces_the_file_whole(tmp_path):
     path = tmp_path / "a/b/file"
-    durable.write(path, b"old")
+    files.write(path, b"old")
     with path.open("rb") as reader:
-        durable.write(path, b"new")
+        files.write(path, b"new")
         assert (reader.read(), path.read_bytes()) == (b"old", b"new")
     assert list(path.parent.iterdir()) == [path]
 
@@ -19,7 +19,7 @@ def test_write_replaces_the_file_whole(tmp_path):
 def test_failed_write_leaves_nothing_behind(tmp_path):
     (tmp_path / "folder").mkdir()
     with pytest.raises(IsADirectoryError):
-        durable.write(tmp_path / "folder", b"new")
+        files.write(tmp_path / "folder", b"new")
     assert list(tmp_path.iterdir()) == [tmp_path / "folder"]
 
 
@@ -30,17 +30,17 @@ def test_racers_all_get_the_one_private_text(tmp_path):
         return f"token-{everyone.wait()}"
 
     with ThreadPoolExecutor(4) as pool:
-        texts = set(pool.map(lambda _: durable.keep(path, make), range(4)))
-    assert texts == {durable.keep(path, lambda: "later")}
+        texts = set(pool.map(lambda _: files.keep(path, make), range(4)))
+    assert texts == {files.keep(path, lambda: "later")}
     assert path.stat().st_mode & 0o777 == 0o600
     assert list(tmp_path.iterdir()) == [path]
 
 
 def test_lock_is_taken_until_it_is_closed(tmp_path):
     path = tmp_path / "locks/rig"
-    held = durable.try_lock(path)
-    assert durable.try_lock(path) is None
+    held = files.try_lock(path)
+    assert files.try_lock(path) is None
     os.close(held)
-    again = durable.try_lock(path)
+    again = files.try_lock(path)
     assert again is not None
     os.close(again)

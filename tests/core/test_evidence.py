@@ -4,7 +4,7 @@ import os
 import pytest
 
 from faultwright.errors import NotFound
-from faultwright.evidence import Evidence
+from faultwright.system.evidence import Evidence
 
 
 def test_bytes_are_stored_once_under_their_digest(tmp_path):

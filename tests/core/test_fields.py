@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError, create_model
 
-from faultwright.fields import (
+from faultwright.syntax.fields import (
     HOST_ONLY,
     NATIVE,
     Duration,

@@ -1,8 +1,8 @@
 import pytest
 
 from faultwright.errors import Unproved
-from faultwright.grading import Verdict, grade, grade_substrate
-from faultwright.referee import Decline, Finding, Report
+from faultwright.grading.verdict import Verdict, grade, grade_substrate
+from faultwright.plugins.referee import Decline, Finding, Report
 from faultwright.scenario.expectations import RefereeExpectation
 
 FINDINGS = (

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from faultwright.record import Mismatch, now
+from faultwright.records.events import Mismatch
+from faultwright.records.run import PhaseRecord, Run
 from faultwright.reports import junit
-from faultwright.run_document import PhaseRecord, Run
+from faultwright.system.clock import now
 
 
 def run(outcome, *phases, name="fans"):

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from faultwright.fields import Plain
-from faultwright.memory import MEMORY, MemorySession, MemorySetup
-from faultwright.verbs import Disable, Drive, Fail, Remove, Set
+from faultwright.plugins.builtin.memory_tier import MEMORY, MemorySession, MemorySetup
+from faultwright.plugins.builtin.verbs import Disable, Drive, Fail, Remove, Set
+from faultwright.syntax.fields import Plain
 from faultwright.vertical import Context, Entity, UnknownName
 
 ENTITIES = ["a1", {"name": "a10", "reading": Plain("2.5"), "tags": [Plain("7")]}]

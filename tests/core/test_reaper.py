@@ -7,7 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from faultwright.reaper import Reaper
+from faultwright.system.child_cleanup import Reaper
 
 FAMILY = ["sh", "-c", "sleep 120 & echo ready; wait"]
 """A child and a grandchild. Their shared output ends only when both have."""

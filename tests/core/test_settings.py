@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
-from faultwright.settings import Settings
 
 
 @pytest.fixture(autouse=True)

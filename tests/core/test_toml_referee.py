@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from faultwright.catalog import Catalog, PluginError
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, PluginError
+from faultwright.plugins.catalog import Catalog
 from faultwright.vertical import Case, Decline, Endpoint, Finding, NoOptions, Output, Report
 from support.pages import example
 from support.processes import documents

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from faultwright.catalog import Catalog
+from faultwright.plugins.catalog import Catalog
 from faultwright.vertical import Case, Context, Decline, NoOptions, Output, Refusal
 
 PAPER = Path(__file__).parents[2] / "examples" / "paper"

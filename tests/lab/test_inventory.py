@@ -1,7 +1,7 @@
 import pytest
 
-from faultwright.catalog import Catalog
 from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
 from faultwright_worker.lab.inventory import Inventory
 from support.lab import BREADBOARD, OURS
 

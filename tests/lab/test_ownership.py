@@ -1,6 +1,6 @@
 import pytest
 
-from faultwright.contracts import Job
+from faultwright.protocol.workflow import Job
 from faultwright_worker.lab.interruptions import Fenced, Unfit
 from faultwright_worker.lab.ownership import Claim, Equipment
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from faultwright.reaper import Reaper
-from faultwright.referee import Output
+from faultwright.plugins.referee import Output
+from faultwright.system.child_cleanup import Reaper
 from faultwright_worker.lab.interruptions import Stopped
 from faultwright_worker.lab.process import Command, Killed, NotStarted, Unfinished, run_contained
 from faultwright_worker.lab.redaction import Redactor

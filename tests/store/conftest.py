@@ -1,10 +1,10 @@
 import pytest
 
-from faultwright.catalog import Catalog
-from faultwright.desk import Desk
-from faultwright.evidence import Evidence
-from faultwright.store.blobs import Blobs
+from faultwright.plugins.catalog import Catalog
+from faultwright.service.runs import Desk
 from faultwright.store.database import Database
+from faultwright.store.evidence import Blobs
+from faultwright.system.evidence import Evidence
 from faultwright_migrations import upgrade
 from support.postgres import Postgres
 

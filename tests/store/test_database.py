@@ -8,10 +8,11 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
-from faultwright.record import Event, now
+from faultwright.records.events import Event
 from faultwright.store import runs
 from faultwright.store.database import Database
 from faultwright.store.tables import metadata
+from faultwright.system.clock import now
 from faultwright_migrations import REVISIONS, upgrade
 
 

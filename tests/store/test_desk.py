@@ -8,16 +8,19 @@ from datetime import timedelta
 
 import pytest
 
-from faultwright.catalog import Catalog
-from faultwright.contracts import PROTOCOL, Ending, Entry, Needs, Offer, RigOffer
-from faultwright.desk import SERVICE
 from faultwright.errors import Conflict, FaultwrightError, NotFound
-from faultwright.evidence import digest_of
-from faultwright.record import Cleanup, Event, Question, now
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.hosts import PROTOCOL, Needs, Offer, RigOffer
+from faultwright.protocol.workflow import Ending, Entry
+from faultwright.records.events import Cleanup, Event, Question
+from faultwright.records.requests import RunFilter, RunOptions
 from faultwright.scenario.bundle import Bundle
-from faultwright.store import deadlines, lifecycle, runs, tables
-from faultwright.store.placement import Dispatch
-from faultwright.submission import RunFilter, RunOptions
+from faultwright.service import deadlines
+from faultwright.service.runs import SERVICE
+from faultwright.service.scheduler import Dispatch
+from faultwright.store import runs, tables, transitions
+from faultwright.system.clock import now
+from faultwright.system.evidence import digest_of
 from support import toy
 
 
@@ -44,7 +47,7 @@ def dispatch(desk):
 
 def record(desk, run, **entry):
     with desk.writing() as connection:
-        return lifecycle.record(connection, Entry(run=run, **entry))
+        return transitions.record(connection, Entry(run=run, **entry))
 
 
 def finish(desk, run, outcome="passed", reason="held", **cleanup):
@@ -52,7 +55,7 @@ def finish(desk, run, outcome="passed", reason="held", **cleanup):
         run=run, outcome=outcome, reason=reason, cleanup=Cleanup(**{"state": "restored", **cleanup})
     )
     with desk.writing() as connection:
-        return lifecycle.finish(connection, ending)
+        return transitions.finish(connection, ending)
 
 
 def at_once(work, items):

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from faultwright.reaper import Reaper
+from faultwright.system.child_cleanup import Reaper
 from faultwright_cli.temporal_binary import find_temporal
 from faultwright_cli.temporal_server import TemporalServer
 from support import conda

@@ -5,17 +5,18 @@ from dataclasses import replace
 
 from starlette.testclient import TestClient
 
-from faultwright.catalog import Catalog
-from faultwright.ciphers import Cipher
-from faultwright.contracts import Ending, Entry, Offer, RigOffer
-from faultwright.desk import Desk
-from faultwright.destinations import Destinations
-from faultwright.evidence import Evidence
-from faultwright.record import Cleanup, Event, Question
-from faultwright.store import lifecycle
+from faultwright.config.ciphers import Cipher
+from faultwright.config.webhook_allowlist import Destinations
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.hosts import Offer, RigOffer
+from faultwright.protocol.workflow import Ending, Entry
+from faultwright.records.events import Cleanup, Event, Question
+from faultwright.records.requests import Submission
+from faultwright.service.runs import Desk
+from faultwright.store import transitions
 from faultwright.store.database import Database
 from faultwright.store.tables import metadata
-from faultwright.submission import Submission
+from faultwright.system.evidence import Evidence
 from faultwright_api.app import create_app
 from faultwright_migrations import upgrade
 from support import toy
@@ -82,7 +83,7 @@ def ask(desk, run):
     """Record what a lab host says when it needs a person."""
     question = Question(key="q", kind="manual", text="pull PSU 2", answers=["landed", "abort"])
     with desk.writing() as connection:
-        lifecycle.record(connection, Entry(run=run, question=question))
+        transitions.record(connection, Entry(run=run, question=question))
 
 
 def finish(desk, run, healthy=None):
@@ -91,8 +92,8 @@ def finish(desk, run, healthy=None):
     evidence = {"healthy.json": desk.store.put(healthy)} if healthy else {}
     events = [Event(key="healthy", type="output", message="", evidence=evidence)] if healthy else []
     with desk.writing() as connection:
-        lifecycle.record(connection, Entry(run=run, events=events))
-        lifecycle.finish(connection, ending)
+        transitions.record(connection, Entry(run=run, events=events))
+        transitions.finish(connection, ending)
     return run
 
 

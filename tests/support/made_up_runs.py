@@ -3,7 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
-from faultwright.run_document import Run
+from faultwright.records.run import Run
 
 START = datetime(2030, 1, 2, 3, tzinfo=UTC)
 HOSTILE = "</title></svg><img src=x onerror=alert(1)><script>alert(1)</script>\"'&amp;{{7*7}}"

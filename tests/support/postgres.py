@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import psycopg
 
-from faultwright.reaper import Reaper
+from faultwright.system.child_cleanup import Reaper
 from support import conda
 from support.processes import alive, wait_for
 

@@ -14,8 +14,8 @@ import sys
 import psycopg
 import pytest
 
-from faultwright.catalog import Catalog
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
+from faultwright.plugins.catalog import Catalog
 from faultwright_cli import wiring
 from support import conda
 from support.postgres import Postgres, binaries

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 import pytest
 from typer.main import get_command
 
-from faultwright.catalog import Catalog
-from faultwright.referee_file import read_vertical
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.toml_referee.profile import read_vertical
 from faultwright_cli.main import app
 from faultwright_worker.lab.inventory import Inventory
 from support.processes import ROOT

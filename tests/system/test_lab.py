@@ -11,7 +11,7 @@ import pytest
 import trustme
 from standardwebhooks import Webhook
 
-from faultwright.evidence import digest_of
+from faultwright.system.evidence import digest_of
 from support import lab, toy
 from support.cluster import Api, Replica, Temporal, caddy
 from support.postgres import Postgres, reserve_port

@@ -8,7 +8,7 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
 from support import lab, toy
 from support.cluster import Api, Temporal
 from support.postgres import Postgres, binaries, reserve_port

@@ -10,9 +10,9 @@ import pytest
 import trustme
 from temporalio.client import Client, WorkflowFailureError
 
-from faultwright.contracts import control_queue
+from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.settings import Settings
+from faultwright.protocol.workflow import control_queue
 from faultwright.store.database import Database
 from faultwright_cli import temporal_client
 from support import lab, toy

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from faultwright.desk import Desk
+from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import Bundle
-from faultwright.submission import RunOptions
+from faultwright.service.runs import Desk
 from support import desks, toy
 from support.bmc import Bmc, board
 from support.processes import Faultwright

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from faultwright.catalog import Catalog
+from faultwright.plugins.catalog import Catalog
 from faultwright.testing import TierContract, run_scenario  # noqa: F401 (a fixture)
 from support.bmc import NAMES, SENSORS, Bmc
 from support.pages import example

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from temporalio.client import Client
 
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
 from faultwright_cli.temporal_binary import find_temporal
 from support import roll_call
 from support.lab import HEALTHY, MANUAL, fault, new_world

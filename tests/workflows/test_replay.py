@@ -8,7 +8,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from faultwright.contracts import Ending, Progress
+from faultwright.protocol.workflow import Ending, Progress
 from faultwright_worker.workflows.run import RunWorkflow
 from support.lab import HEALTHY, MANUAL, fault
 from workflows.record_histories import FOLDER, forgetful_world, histories_of

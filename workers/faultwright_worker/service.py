@@ -9,9 +9,9 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from faultwright.contracts import control_queue
-from faultwright.desk import SERVICE, Desk
-from faultwright.settings import Settings
+from faultwright.config.settings import Settings
+from faultwright.protocol.workflow import control_queue
+from faultwright.service.runs import SERVICE, Desk
 from faultwright_worker.control.activities import Records
 from faultwright_worker.control.reconciler import Reconciler
 from faultwright_worker.workflows.run import RunWorkflow

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from faultwright.errors import listing
-from faultwright.record import Case
-from faultwright.run_document import PhaseRecord, Run
+from faultwright.records.events import Case
+from faultwright.records.run import PhaseRecord, Run
+from faultwright.wording import listing
 
 _ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

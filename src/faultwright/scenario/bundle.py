@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from faultwright.catalog import Catalog
-from faultwright.errors import FaultwrightError, Refusal, UnknownName, clip, suggest
-from faultwright.scenario.document import Document
+from faultwright.errors import FaultwrightError, Refusal, UnknownName
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.model import Scenario
-from faultwright.scenario.plan import Plan, compile_plan
-from faultwright.scenario.text import ScenarioError, read_bytes
+from faultwright.scenario.planning.plan import Plan, compile_plan
+from faultwright.syntax.encoding import ScenarioError, read_bytes
+from faultwright.syntax.located_errors import Document
+from faultwright.wording import clip, suggest
 
 MAX_FILES = 5_000
 MAX_FILE_BYTES = 32 << 20

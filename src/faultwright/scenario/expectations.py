@@ -5,9 +5,19 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from faultwright.errors import clip, listing
-from faultwright.fields import NATIVE, Count, Duration, Model, Name, Plain, is_null, problem_at, show_duration
-from faultwright.scenario.document import Where
+from faultwright.syntax.fields import (
+    NATIVE,
+    Count,
+    Duration,
+    Model,
+    Name,
+    Plain,
+    is_null,
+    problem_at,
+    show_duration,
+)
+from faultwright.syntax.located_errors import Where
+from faultwright.wording import clip, listing
 
 
 def _listed(raw: Any) -> Any:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from faultwright.catalog import Catalog
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.document import Document
+from faultwright.scenario.dry_run import rehearse
 from faultwright.scenario.lint_rules import RULES, Severity, doubts
-from faultwright.scenario.plan import Plan
-from faultwright.scenario.rehearsal import rehearse
-from faultwright.scenario.text import ScenarioError
-from faultwright.scenario.tree import Node, Place
+from faultwright.scenario.planning.plan import Plan
+from faultwright.syntax.encoding import ScenarioError
+from faultwright.syntax.located_errors import Document
+from faultwright.syntax.yaml_tree import Node, Place
 
 _BACKSLASH_FIX = "Use single quotes, or double the backslash"
 _REFUSALS = {

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from faultwright.actions import Manual, Undo
-from faultwright.catalog import Catalog
-from faultwright.errors import count, listing
-from faultwright.scenario.arms import Arm
-from faultwright.scenario.document import Where
+from faultwright.plugins.builtin.host_actions import Manual, Undo
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.expectations import RefereeExpectation
-from faultwright.scenario.phases import PlannedPhase
-from faultwright.scenario.plan import Plan
+from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright.syntax.located_errors import Where
+from faultwright.wording import count, listing
 
 Severity = Literal["error", "warning", "info"]
 

@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from faultwright.fields import HOST_ONLY, NATIVE, NATIVE_FORMAT, Duration, Model, Name, problem_at
-from faultwright.scenario.document import Document
 from faultwright.scenario.expectations import Expect, Names, refuse_misplaced
 from faultwright.scenario.sweep import Sweep
+from faultwright.syntax.fields import HOST_ONLY, NATIVE, NATIVE_FORMAT, Duration, Model, Name, problem_at
+from faultwright.syntax.located_errors import Document
 
 MAX_PHASES = 10_000
 MAX_PLANNED_PHASES = 100_000

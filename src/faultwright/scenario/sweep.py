@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from faultwright.fields import Model, Name, is_null
 from faultwright.scenario.expectations import Names, refuse_misplaced
+from faultwright.syntax.fields import Model, Name, is_null
 
 
 def matches(pattern: str, *names: str | None) -> bool:

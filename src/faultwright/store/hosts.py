@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
-from faultwright.contracts import Host, Offer
 from faultwright.errors import Conflict
-from faultwright.record import now
+from faultwright.protocol.hosts import Offer
+from faultwright.records.lab import Host
 from faultwright.store.database import insert_new, lock_rigs
 from faultwright.store.tables import hosts, rigs
+from faultwright.system.clock import now
 
 SILENCE = timedelta(seconds=15)
 """A host that has not been heard for this long is offline."""

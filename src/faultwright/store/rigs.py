@@ -6,13 +6,15 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from faultwright.contracts import Hold, Needs, Rig
 from faultwright.errors import Conflict, NotFound, UnknownName
-from faultwright.record import Cleanup, now
-from faultwright.store import deliveries, hosts
+from faultwright.protocol.hosts import Needs
+from faultwright.records.events import Cleanup
+from faultwright.records.lab import Hold, Rig
+from faultwright.store import hosts, webhook_outbox
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.store.tables import rigs, runs
+from faultwright.system.clock import now
 
 RigRow = Row[Any]
 
@@ -78,7 +80,7 @@ def quarantine(connection: Connection, name: str, reason: str, run: RunRow | Non
     _change(connection, name, quarantine=reason)
     if not row.quarantine:
         data = {"rig": name, "host": row.host, "reason": reason, "run": run and run.id}
-        deliveries.announce(connection, "rig.quarantined", data, run)
+        webhook_outbox.announce(connection, "rig.quarantined", data, run)
 
 
 def release(connection: Connection, name: str, by: str) -> None:

@@ -2,12 +2,14 @@
 
 from sqlalchemy import Connection
 
-from faultwright.errors import Conflict, listing
-from faultwright.record import Event, Ruling, now
-from faultwright.run_document import Run
-from faultwright.scoring import is_mismatch
+from faultwright.errors import Conflict
+from faultwright.grading.sweep import is_mismatch
+from faultwright.records.events import Event, Ruling
+from faultwright.records.requests import RulingRequest
+from faultwright.records.run import Run
 from faultwright.store import runs
-from faultwright.submission import RulingRequest
+from faultwright.system.clock import now
+from faultwright.wording import listing
 
 
 def add(connection: Connection, run: Run, asked: RulingRequest, by: str) -> None:

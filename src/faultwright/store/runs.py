@@ -7,13 +7,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Row, exists, func, select
 
-from faultwright.errors import Conflict, NotFound, clip
-from faultwright.evidence import digest_of
-from faultwright.record import EXIT_CODES, Event
-from faultwright.run_document import RunSummary
+from faultwright.errors import Conflict, NotFound
+from faultwright.records.events import EXIT_CODES, Event
+from faultwright.records.requests import RunFilter
+from faultwright.records.run import RunSummary
 from faultwright.store.database import insert_new
 from faultwright.store.tables import Key, events, run_evidence, run_labels, runs
-from faultwright.submission import RunFilter
+from faultwright.system.evidence import digest_of
+from faultwright.wording import clip
 
 RunRow = Row[Any]
 LIVE = runs.c.state.in_(["queued", "running", "waiting"])

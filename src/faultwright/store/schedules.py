@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from sqlalchemy import Connection, Row, select
 
-from faultwright.administration import Schedule, Timing
 from faultwright.errors import Conflict, FaultwrightError, NotFound, UnknownName
-from faultwright.record import now
+from faultwright.records.admin import Schedule, Timing
 from faultwright.store.database import insert_new
 from faultwright.store.tables import schedules
+from faultwright.system.clock import now
 
 ScheduleRow = Row[Any]
 

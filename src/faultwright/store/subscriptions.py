@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from faultwright.administration import Subscription, SubscriptionRequest
-from faultwright.errors import Conflict, NotFound, clip
-from faultwright.record import now
+from faultwright.errors import Conflict, NotFound
+from faultwright.records.admin import Subscription, SubscriptionRequest
 from faultwright.store.tables import subscriptions
+from faultwright.system.clock import now
+from faultwright.wording import clip
 
 if TYPE_CHECKING:
-    from faultwright.ciphers import Cipher
+    from faultwright.config.ciphers import Cipher
 
 MAX_SUBSCRIPTIONS = 100
 

@@ -4,12 +4,12 @@ import secrets
 
 from sqlalchemy import Connection, select
 
-from faultwright.administration import ADMIN, Identity, Token, TokenRequest
 from faultwright.errors import Conflict, NotFound, UnknownName
-from faultwright.evidence import digest_of
-from faultwright.record import now
+from faultwright.records.admin import ADMIN, Identity, Token, TokenRequest
 from faultwright.store.database import insert_new
 from faultwright.store.tables import tokens
+from faultwright.system.clock import now
+from faultwright.system.evidence import digest_of
 
 _SHOWN = [column for column in tokens.c if column.name != "hash"]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from faultwright.run_document import Run
-from faultwright.settings_file import PREFIX
+from faultwright.config.locate import PREFIX
+from faultwright.records.run import Run
 
 # The locks stay the user's own, so that a test never shares equipment with a real run.
 _KEPT = (f"{PREFIX}LOCK_DIR", f"{PREFIX}TEMPORAL_BIN")

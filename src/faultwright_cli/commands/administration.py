@@ -14,8 +14,8 @@ from faultwright_cli.options import AsJson, Server, from_flags
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from faultwright.administration_client import OfficeClient
-    from faultwright.office import Office
+    from faultwright.client.admin import OfficeClient
+    from faultwright.service.admin import Office
 
 tokens = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 webhooks = typer.Typer(help="Manage webhook subscriptions, and see their deliveries.", no_args_is_help=True)
@@ -67,7 +67,7 @@ def create_token(
     as_json: AsJson = False,
 ) -> None:
     """Make a token, and print it."""
-    from faultwright.administration import TokenRequest
+    from faultwright.records.admin import TokenRequest
 
     made = _office(server).create_token(from_flags(TokenRequest, name=name, role=role, host=host))
     _secret(made, made.token, f"The {role} token {name}.", as_json)
@@ -96,7 +96,7 @@ def subscribe(
     as_json: AsJson = False,
 ) -> None:
     """Subscribe to every run's and rig's events, and print the signing secret."""
-    from faultwright.administration import SubscriptionRequest
+    from faultwright.records.admin import SubscriptionRequest
 
     made = _office(server).subscribe(
         from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {}))
@@ -118,7 +118,7 @@ def rotate(
     as_json: AsJson = False,
 ) -> None:
     """Give a subscription a new secret, and print it."""
-    from faultwright.administration import RotationRequest
+    from faultwright.records.admin import RotationRequest
 
     made = _office(server).rotate(subscription, from_flags(RotationRequest, overlap=overlap).overlap)
     _secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json)
@@ -139,7 +139,7 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show deliveries, newest first."""
-    from faultwright.administration import DeliveryFilter
+    from faultwright.records.admin import DeliveryFilter
 
     found = (
         _office(server).deliveries(from_flags(DeliveryFilter, run=run, state=state, limit=limit)).deliveries
@@ -174,8 +174,8 @@ def add_schedule(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario at set times. A time at which its last run is still going is skipped."""
-    from faultwright.administration import ScheduleRequest
-    from faultwright.submission import Submission
+    from faultwright.records.admin import ScheduleRequest
+    from faultwright.records.requests import Submission
     from faultwright_cli import running, submitting, wiring
 
     if sum(each is not None for each in (nightly, cron, every)) != 1:

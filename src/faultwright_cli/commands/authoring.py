@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from faultwright.errors import FaultwrightError, count
+from faultwright.errors import FaultwrightError
+from faultwright.wording import count
 from faultwright_cli import terminal
 from faultwright_cli.options import Finished, Paths, scenario_files
 
@@ -77,7 +78,7 @@ def scaffold(
     ] = None,
 ) -> None:
     """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
-    from faultwright.authoring import ScaffoldRequest
+    from faultwright.plugins.authoring import ScaffoldRequest
     from faultwright_cli import scaffolding
 
     if not config:
@@ -120,6 +121,6 @@ def scaffold(
 @app.command()
 def schema(context: typer.Context) -> None:
     """Print the JSON Schema of scenarios, for editors. It includes the loaded verticals."""
-    from faultwright.scenario.schema import scenario_schema
+    from faultwright.scenario.json_schema import scenario_schema
 
     terminal.out(json.dumps(scenario_schema(context.obj.catalog()), indent=2))

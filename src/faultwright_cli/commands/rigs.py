@@ -8,7 +8,7 @@ from faultwright.errors import FaultwrightError
 from faultwright_cli.options import AsJson, Finished, Server
 
 if TYPE_CHECKING:
-    from faultwright.backend import Backend
+    from faultwright.protocol.service import Backend
 
 app = typer.Typer(invoke_without_command=True)
 RigName = Annotated[str, typer.Argument(metavar="RIG")]
@@ -73,7 +73,7 @@ def hold(
     server: Server = None,
 ) -> None:
     """Keep a rig for a command, and for the runs that the command starts. Exits as the command does."""
-    from faultwright.fields import parse_duration
+    from faultwright.syntax.fields import parse_duration
     from faultwright_cli.holding import run_holding
 
     try:

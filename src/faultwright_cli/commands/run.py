@@ -60,7 +60,7 @@ def run(
     detach: Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")] = False,
 ) -> None:
     """Run scenarios, here or on a service. The exit code is the highest of theirs."""
-    from faultwright.settings import Settings
+    from faultwright.config.settings import Settings
     from faultwright_cli import running
     from faultwright_cli.results import Results
 

@@ -137,7 +137,7 @@ def adjudicate(
     as_json: AsJson = False,
 ) -> None:
     """Record your ruling on a mismatch. It stands beside the outcome, which never changes."""
-    from faultwright.submission import RulingRequest
+    from faultwright.records.requests import RulingRequest
     from faultwright_cli import wiring
     from faultwright_cli.results import Results
 

@@ -2,7 +2,8 @@
 
 import typer
 
-from faultwright.errors import FaultwrightError, count
+from faultwright.errors import FaultwrightError
+from faultwright.wording import count
 from faultwright_cli import terminal
 from faultwright_cli.options import Finished, Paths, scenario_files
 
@@ -36,7 +37,7 @@ def list_names(context: typer.Context) -> None:
 def check(context: typer.Context, paths: Paths) -> None:
     """Check scenarios and their files without running them."""
     from faultwright.scenario.bundle import OnDisk
-    from faultwright.scenario.rehearsal import rehearse
+    from faultwright.scenario.dry_run import rehearse
 
     catalog, status = context.obj.catalog(), 0
     for path in scenario_files(paths):

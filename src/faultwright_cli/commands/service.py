@@ -54,8 +54,8 @@ def serve(
 @app.command()
 def migrate() -> None:
     """Bring the database to this release's schema."""
-    from faultwright.catalog import Catalog
-    from faultwright.settings import Settings
+    from faultwright.config.settings import Settings
+    from faultwright.plugins.catalog import Catalog
     from faultwright_cli import terminal, wiring
     from faultwright_migrations import REVISIONS
 

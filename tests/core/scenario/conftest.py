@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from faultwright.catalog import Catalog
+from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.rehearsal import rehearse
-from faultwright.scenario.text import ScenarioError
+from faultwright.scenario.dry_run import rehearse
+from faultwright.syntax.encoding import ScenarioError
 
 PAPER = Path(__file__).parents[3] / "examples/paper/vertical.py"
 BOARD = Path(__file__).parents[2] / "conformance/scenarios/board.json"

@@ -4,7 +4,7 @@ import pytest
 
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.scenario.bundle import MAX_FILES, Bundle, OnDisk
-from faultwright.scenario.plan import compile_plan
+from faultwright.scenario.planning.plan import compile_plan
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
+from faultwright.plugins.builtin.verbs import Fail, Remove, Set
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.plan import compile_plan, name_of
-from faultwright.scenario.text import ScenarioError
-from faultwright.verbs import Fail, Remove, Set
+from faultwright.scenario.planning.plan import compile_plan, name_of
+from faultwright.syntax.encoding import ScenarioError
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.rehearsal import inspect
-from faultwright.scenario.text import ScenarioError
+from faultwright.scenario.dry_run import inspect
+from faultwright.syntax.encoding import ScenarioError
 from faultwright.vertical import Context
 
 CONFORMANCE = Path(__file__).parents[2] / "conformance/scenarios"

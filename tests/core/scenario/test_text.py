@@ -1,6 +1,6 @@
 import pytest
 
-from faultwright.scenario.text import MAX_BYTES
+from faultwright.syntax.encoding import MAX_BYTES
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])

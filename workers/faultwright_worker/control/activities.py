@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from faultwright.bell import WORK
-from faultwright.contracts import Ending, Entry, Orders
-from faultwright.desk import Desk
 from faultwright.errors import NotFound
-from faultwright.store import lifecycle
+from faultwright.protocol.workflow import Ending, Entry, Orders
+from faultwright.service.notifier import WORK
+from faultwright.service.runs import Desk
+from faultwright.store import transitions
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Records:
     @activity.defn(name="orders", no_thread_cancel_exception=True)
     def orders(self, run: str) -> Orders:
         with self._writing() as connection:
-            return lifecycle.orders(connection, run)
+            return transitions.orders(connection, run)
 
     @activity.defn(name="record", no_thread_cancel_exception=True)
     def record(self, entry: Entry) -> Orders:
         with self._writing() as connection:
-            orders = lifecycle.record(connection, entry)
+            orders = transitions.record(connection, entry)
         if entry.question:
             self.desk.bell.ring(WORK)
         return orders
@@ -35,7 +35,7 @@ class Records:
     @activity.defn(name="finish", no_thread_cancel_exception=True)
     def finish(self, ending: Ending) -> Ending:
         with self._writing() as connection:
-            ending = lifecycle.finish(connection, ending)
+            ending = transitions.finish(connection, ending)
         self.desk.bell.ring(WORK)
         return ending
 

@@ -19,13 +19,14 @@ from temporalio.client import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from faultwright.contracts import control_queue
-from faultwright.desk import Desk
-from faultwright.errors import count
-from faultwright.office import Office
-from faultwright.record import now
-from faultwright.store import deliveries, retention, schedules
+from faultwright.protocol.workflow import control_queue
+from faultwright.service import retention
+from faultwright.service.admin import Office
+from faultwright.service.runs import Desk
+from faultwright.store import schedules, webhook_outbox
 from faultwright.store.schedules import ScheduleRow
+from faultwright.system.clock import now
+from faultwright.wording import count
 
 _log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class Housekeeper:
             # Temporal may be a new one, after an upgrade or a restore.
             with self._desk.database.write() as connection:
                 schedules.sync_again(connection)
-                deliveries.start_again(connection)
+                webhook_outbox.start_again(connection)
             self._fresh = False
         with self._desk.database.read() as connection:
             return schedules.out_of_step(connection)

@@ -13,16 +13,18 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from faultwright.bell import WORK
-from faultwright.contracts import Progress, control_queue
-from faultwright.desk import SERVICE, Desk
-from faultwright.errors import clip, explain
-from faultwright.markdown import plain
-from faultwright.record import now
-from faultwright.store import deadlines, deliveries, workflows
+from faultwright.errors import explain
+from faultwright.protocol.ui_text import plain
+from faultwright.protocol.workflow import Progress, control_queue
+from faultwright.service import deadlines
+from faultwright.service.notifier import WORK
+from faultwright.service.runs import SERVICE, Desk
+from faultwright.service.scheduler import Dispatch
+from faultwright.store import webhook_outbox, workflow_sync
 from faultwright.store.database import lock_rigs
-from faultwright.store.placement import Dispatch
 from faultwright.store.runs import RunRow
+from faultwright.system.clock import now
+from faultwright.wording import clip
 
 _log = logging.getLogger(__name__)
 
@@ -106,7 +108,7 @@ class Reconciler:
             self._last_pass = now()
             overdue = deadlines.overdue(connection, desk.owner)
             stranded = deadlines.stranded(connection, desk.owner, *self._patience, self._listening_since)
-            queued = workflows.any_queued(connection, desk.owner)
+            queued = workflow_sync.any_queued(connection, desk.owner)
         for run in overdue:
             with desk.writing() as connection:
                 deadlines.expire(connection, run)
@@ -120,18 +122,18 @@ class Reconciler:
                 )
         with database.read() as connection:
             return _Chores(
-                workflows.unstarted(connection, desk.owner),
-                workflows.unheeded(connection, desk.owner),
-                deliveries.unstarted(connection) if desk.owner == SERVICE else [],
+                workflow_sync.unstarted(connection, desk.owner),
+                workflow_sync.unheeded(connection, desk.owner),
+                webhook_outbox.unstarted(connection) if desk.owner == SERVICE else [],
             )
 
     def _mark_started(self, chores: _Chores) -> None:
         with self._desk.database.write() as connection:
             lock_rigs(connection)  # A dispatcher locks the same rows, in the order of their priority.
             for row in chores.unstarted:
-                workflows.mark_started(connection, row)
+                workflow_sync.mark_started(connection, row)
             for delivery in chores.deliveries:
-                deliveries.mark_started(connection, delivery)
+                webhook_outbox.mark_started(connection, delivery)
         self._desk.bell.ring(WORK)
 
     async def _start(self, kind: str, argument: object, id: str, summary: str) -> None:
@@ -164,10 +166,10 @@ class Reconciler:
 
         def next_few() -> list[RunRow]:
             with self._desk.database.read() as connection:
-                return workflows.started(connection, self._desk.owner, self._patrolled_to)
+                return workflow_sync.started(connection, self._desk.owner, self._patrolled_to)
 
         rows = await asyncio.to_thread(next_few)
-        self._patrolled_to = rows[-1].seq if len(rows) == workflows.PATROL else 0
+        self._patrolled_to = rows[-1].seq if len(rows) == workflow_sync.PATROL else 0
         await asyncio.gather(*map(self._check, rows))
 
     async def _check(self, row: RunRow) -> None:
@@ -185,7 +187,7 @@ class Reconciler:
 
         def close() -> None:
             with self._desk.writing() as connection:
-                workflows.replace(connection, row, reason)
+                workflow_sync.replace(connection, row, reason)
 
         await asyncio.to_thread(close)
         self._desk.bell.ring(WORK)

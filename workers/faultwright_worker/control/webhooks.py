@@ -17,11 +17,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from faultwright import __version__
-from faultwright.desk import Desk
-from faultwright.errors import FaultwrightError, NotFound, Refusal, clip, explain
-from faultwright.record import now
-from faultwright.store import deliveries, subscriptions
-from faultwright.telemetry import Trace
+from faultwright.errors import FaultwrightError, NotFound, Refusal, explain
+from faultwright.service.runs import Desk
+from faultwright.store import subscriptions, webhook_outbox
+from faultwright.system.clock import now
+from faultwright.telemetry.base import Trace
+from faultwright.wording import clip
 
 _log = logging.getLogger(__name__)
 
@@ -116,7 +117,7 @@ class Courier:
 
     def _find(self, delivery: str) -> Row[Any] | None:
         with self.desk.database.read() as connection:
-            return deliveries.due(connection, delivery)
+            return webhook_outbox.due(connection, delivery)
 
     def _secrets(self, row: Row[Any]) -> Sequence[str]:
         desk = self.desk
@@ -131,7 +132,7 @@ class Courier:
 
     def _keep(self, row: Row[Any], attempt: _Attempt) -> None:
         with self.desk.database.write() as connection:
-            deliveries.log_attempt(connection, row, attempt.state, attempt.result)
+            webhook_outbox.log_attempt(connection, row, attempt.state, attempt.result)
             if row.subscription and attempt.result == "HTTP 410":
                 subscriptions.disable(connection, row.subscription, "its receiver answered 410 Gone")
 

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from faultwright import baseline
-from faultwright.contracts import Healthy
 from faultwright.errors import Unproved
-from faultwright.grading import Verdict
-from faultwright.record import Capture, Comparison, Event
-from faultwright.scenario.arms import Arm
+from faultwright.grading import baseline
+from faultwright.grading.verdict import Verdict
+from faultwright.protocol.stored import Healthy
+from faultwright.records.events import Capture, Comparison, Event
 from faultwright.scenario.expectations import RefereeExpectation
-from faultwright.scenario.phases import PlannedPhase
+from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.ledger import Sample
 from faultwright_worker.lab.referee_calls import Judged, flags
 from faultwright_worker.lab.run import LabRun

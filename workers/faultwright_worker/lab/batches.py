@@ -2,9 +2,10 @@
 
 import os
 
-from faultwright import durable
-from faultwright.contracts import Call, StepResult
-from faultwright.errors import Unavailable, clip, explain
+from faultwright.errors import Unavailable, explain
+from faultwright.protocol.workflow import Call, StepResult
+from faultwright.system import files
+from faultwright.wording import clip
 from faultwright_worker.lab import sweeping
 from faultwright_worker.lab.interruptions import Blocked, Stopped
 from faultwright_worker.lab.run import JournalLost, LabRun
@@ -16,7 +17,7 @@ def run_batch(run: LabRun, call: Call) -> StepResult:
 
     Losing it costs only time: the substrate is a throwaway.
     """
-    while (lock := durable.wait_lock(run.folder.with_suffix(".lock"), 0.2)) is None:
+    while (lock := files.wait_lock(run.folder.with_suffix(".lock"), 0.2)) is None:
         if run.stopping.is_set():
             raise Stopped
     try:

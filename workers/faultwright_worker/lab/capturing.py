@@ -6,12 +6,13 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from faultwright.contracts import Call, Step, StepResult
 from faultwright.errors import FaultwrightError, Unproved
-from faultwright.fields import show_duration
-from faultwright.record import Capture, Event, now
-from faultwright.scenario.phases import PlannedPhase
-from faultwright.substrate import Verb
+from faultwright.plugins.substrate import Verb
+from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.records.events import Capture, Event
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.syntax.fields import show_duration
+from faultwright.system.clock import now
 from faultwright_worker.lab import judging, stimuli
 from faultwright_worker.lab.faulting import unsettled
 from faultwright_worker.lab.interruptions import Stopped

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from faultwright import scoring
-from faultwright.contracts import Assignment, Call
-from faultwright.errors import Refusal, Unproved, clip
-from faultwright.record import Capture, Case, Event, Stimulus
-from faultwright.scenario.arms import Arm
-from faultwright.substrate import Verb
+from faultwright.errors import Refusal, Unproved
+from faultwright.grading import sweep as scoring
+from faultwright.plugins.substrate import Verb
+from faultwright.protocol.workflow import Assignment, Call
+from faultwright.records.events import Capture, Case, Event, Stimulus
+from faultwright.scenario.planning.arms import Arm
+from faultwright.wording import clip
 from faultwright_worker.lab import stimuli
 from faultwright_worker.lab.baselines import Yardstick, suffix
 from faultwright_worker.lab.capturing import take

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from faultwright.contracts import Assignment
-from faultwright.errors import Refusal, Unproved, clip
-from faultwright.record import Skip
-from faultwright.referee import Report
-from faultwright.scenario.arms import Arm
+from faultwright.errors import Refusal, Unproved
+from faultwright.plugins.referee import Report
+from faultwright.protocol.workflow import Assignment
+from faultwright.records.events import Skip
+from faultwright.scenario.planning.arms import Arm
+from faultwright.wording import clip
 from faultwright_worker.lab.baselines import Yardstick
 from faultwright_worker.lab.run import LabRun
 

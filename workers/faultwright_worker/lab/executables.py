@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Unproved
-from faultwright.referee import Referee
+from faultwright.plugins.referee import Referee
 
 _PASSED_ON = (
     *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"),

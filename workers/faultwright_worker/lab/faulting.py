@@ -2,12 +2,13 @@
 
 import time
 
-from faultwright.actions import Inject
-from faultwright.contracts import Call, StepResult
 from faultwright.errors import Unproved
-from faultwright.fields import show_duration
-from faultwright.record import Event, Mismatch, PhaseResult, now
-from faultwright.scenario.phases import PlannedPhase
+from faultwright.plugins.builtin.host_actions import Inject
+from faultwright.protocol.workflow import Call, StepResult
+from faultwright.records.events import Event, Mismatch, PhaseResult
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.syntax.fields import show_duration
+from faultwright.system.clock import now
 from faultwright_worker.lab.interruptions import Stopped
 from faultwright_worker.lab.itinerary import injection_path
 from faultwright_worker.lab.ledger import Intent

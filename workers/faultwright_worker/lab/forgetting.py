@@ -4,7 +4,7 @@ import shutil
 from contextlib import suppress
 from datetime import timedelta
 
-from faultwright.record import now
+from faultwright.system.clock import now
 from faultwright_worker.lab.station import Station
 
 KEEP_FOR = timedelta(days=30)

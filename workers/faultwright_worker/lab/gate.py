@@ -8,14 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from faultwright import grading
-from faultwright.contracts import Call, StepResult
 from faultwright.errors import Refusal, Unproved
-from faultwright.grading import Verdict
-from faultwright.record import Event, Gate, now
-from faultwright.scenario.anchors import PlannedGate
+from faultwright.grading import verdict as grading
+from faultwright.grading.verdict import Verdict
+from faultwright.plugins.substrate import Context, Session
+from faultwright.protocol.workflow import Call, StepResult
+from faultwright.records.events import Event, Gate
 from faultwright.scenario.expectations import Findings, RefereeExpectation
-from faultwright.substrate import Context, Session
+from faultwright.scenario.planning.gate import PlannedGate
+from faultwright.system.clock import now
 from faultwright_worker.lab.fingerprints import fingerprint, first_change
 from faultwright_worker.lab.interruptions import Tampered
 from faultwright_worker.lab.ledger import Sample

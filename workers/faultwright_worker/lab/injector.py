@@ -9,11 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
-from faultwright.actions import Inject, Manual
-from faultwright.catalog import Catalog
-from faultwright.errors import Refusal, Unproved, explain, listing
-from faultwright.record import Decision, Event, Injection, Question, now
-from faultwright.substrate import Session, Tier, Verb
+from faultwright.errors import Refusal, Unproved, explain
+from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.substrate import Session, Tier, Verb
+from faultwright.records.events import Decision, Event, Injection, Question
+from faultwright.system.clock import now
+from faultwright.wording import listing
 from faultwright_worker.lab.interruptions import Asks, Stopped
 from faultwright_worker.lab.ledger import Intent, Ledger
 from faultwright_worker.lab.ownership import Claim

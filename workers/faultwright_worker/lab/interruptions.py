@@ -1,7 +1,7 @@
 """The ways in which a step ends early. With `Unproved`, which ends the run, these are all of them."""
 
 from faultwright.errors import FaultwrightError, Unproved
-from faultwright.record import Question
+from faultwright.records.events import Question
 
 
 class Stopped(Exception):

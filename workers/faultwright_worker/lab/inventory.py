@@ -9,12 +9,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
-from faultwright.catalog import Catalog
-from faultwright.errors import FaultwrightError, Refusal, listing, suggest
-from faultwright.fields import Duration, Model
-from faultwright.scenario.document import Where, first_problem
-from faultwright.scenario.text import decode, read_bytes
-from faultwright.substrate import Verb
+from faultwright.errors import FaultwrightError, Refusal
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.substrate import Verb
+from faultwright.syntax.encoding import decode, read_bytes
+from faultwright.syntax.fields import Duration, Model
+from faultwright.syntax.located_errors import Where, first_problem
+from faultwright.wording import listing, suggest
 
 
 def _handle(name: str) -> str:

@@ -1,9 +1,9 @@
 """Which step follows which. A step's path names it in the journal, so it must never change."""
 
-from faultwright.contracts import Step
-from faultwright.errors import clip
-from faultwright.scenario.phases import PlannedPhase
-from faultwright.scenario.plan import Plan
+from faultwright.protocol.workflow import Step
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright.wording import clip
 
 PLAN_VERSION = 1
 """Raised when a scenario would be laid out in other steps. Runs that are open must keep their own layout."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from faultwright import durable
+from faultwright.system import files
 
 Record = dict[str, Any]
 
@@ -26,7 +26,7 @@ class Journal:
         self._seen: tuple[int, int] | None = None
 
     def create(self, first: Record) -> None:
-        durable.write(self.path, _line(first), 0o600)
+        files.write(self.path, _line(first), 0o600)
 
     def read(self) -> Iterator[tuple[int, Record]]:
         """Each record with its offset. A broken one anywhere but at the end raises `Damaged`."""

@@ -2,15 +2,17 @@
 
 from functools import partial
 
-from faultwright import grading, streaks
-from faultwright.contracts import Call, Step, StepResult
-from faultwright.errors import Unproved, count
-from faultwright.fields import show_duration
-from faultwright.record import Detection, Event, Mismatch, Outcome, PhaseResult, Question, Stimulus, now
-from faultwright.scenario.arms import Arm
+from faultwright.errors import Unproved
+from faultwright.grading import over_time, verdict
+from faultwright.grading.over_time import Look, Streak
+from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.records.events import Detection, Event, Mismatch, Outcome, PhaseResult, Question, Stimulus
 from faultwright.scenario.expectations import RefereeExpectation
-from faultwright.scenario.phases import PlannedPhase
-from faultwright.streaks import Look, Streak
+from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.syntax.fields import show_duration
+from faultwright.system.clock import now
+from faultwright.wording import count
 from faultwright_worker.lab import baselines, stimuli
 from faultwright_worker.lab.interruptions import Asks
 from faultwright_worker.lab.itinerary import injection_path, step_of
@@ -90,7 +92,7 @@ def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
     observed: dict[str, str] = {}
     if expect and not run.recording:
         observed = {name: run.session.observe(name).presence for name in expect.substrate or ()}
-        mismatches += [*grading.grade_substrate(expect.substrate or {}, observed), *_late(run, phase)]
+        mismatches += [*verdict.grade_substrate(expect.substrate or {}, observed), *_late(run, phase)]
     evaluated = arms or (live and not run.recording)
     return PhaseResult(
         outcome=None if not evaluated else "failed" if mismatches else "passed",
@@ -108,7 +110,7 @@ def _of_arm(
     run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, stimulus: Stimulus | None
 ) -> tuple[Streak, list[Mismatch]]:
     captures = [(each.at, each.partial) for each in run.ledger.samples[phase.captures_before :]]
-    position = streaks.last_to_judge(expected, captures)
+    position = over_time.last_to_judge(expected, captures)
     streak = _streak(run, phase, arm)
     if not (streak.last and streak.last.position == position):
         streak = _look(run, phase, arm, expected, position)
@@ -129,14 +131,14 @@ def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectati
     source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
     targets = (*source.targets(), *source.introduces()) if source else ()
     if run.plan.scenario.native:
-        counted = grading.as_served(counted, expected, baselines.paired(run, arm, phase, expected, found))
-    counted = grading.respelt(counted, [*targets, *expected.names_used()], arm.key)
+        counted = verdict.as_served(counted, expected, baselines.paired(run, arm, phase, expected, found))
+    counted = verdict.respelt(counted, [*targets, *expected.names_used()], arm.key)
     try:
-        mismatches = grading.grade(expected, counted)
+        mismatches = verdict.grade(expected, counted)
     except Unproved:
         _tell(run, phase, arm, Look(position=position, judgement=judgement))
         raise
-    silent = grading.is_silent(expected, counted, mismatches, targets)
+    silent = verdict.is_silent(expected, counted, mismatches, targets)
     before = _streak(run, phase, arm)
     # A long phase lists findings only where they change something.
     routine = before.last and bool(before.last.mismatches) == bool(mismatches) and position < phase.captures

@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from pydantic import JsonValue
 
-from faultwright.contracts import StepResult
-from faultwright.record import Capture, Injection, now
+from faultwright.protocol.workflow import StepResult
+from faultwright.records.events import Capture, Injection
+from faultwright.system.clock import now
 from faultwright_worker.lab.interruptions import Blocked
 from faultwright_worker.lab.itinerary import PLAN_VERSION
 from faultwright_worker.lab.journal import Damaged, Journal, Record

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
-from faultwright.actions import Inject
-from faultwright.contracts import Call, Step, StepResult
-from faultwright.errors import FaultwrightError, Refusal, count, listing
-from faultwright.record import Comparison, Event, Gate, Provenance
-from faultwright.scenario.rehearsal import inspect, rehearse
+from faultwright.errors import FaultwrightError, Refusal
+from faultwright.plugins.builtin.host_actions import Inject
+from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.records.events import Comparison, Event, Gate, Provenance
+from faultwright.scenario.dry_run import inspect, rehearse
+from faultwright.wording import count, listing
 from faultwright_worker.lab import baselines
 from faultwright_worker.lab.executables import Executable
 from faultwright_worker.lab.interruptions import Unfit

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from faultwright import durable
-from faultwright.contracts import Job
 from faultwright.errors import Unproved
-from faultwright.evidence import digest_of
-from faultwright.fields import show_duration
-from faultwright.record import Wire
+from faultwright.protocol.workflow import Job
+from faultwright.records.wire import Wire
+from faultwright.syntax.fields import show_duration
+from faultwright.system import files
+from faultwright.system.evidence import digest_of
 from faultwright_worker.lab.interruptions import Blocked, Fenced, Unfit
 
 
@@ -57,7 +57,7 @@ class Equipment:
             )
 
     def write(self, owner: Owner) -> None:
-        durable.write(self.record, owner.model_dump_json().encode())
+        files.write(self.record, owner.model_dump_json().encode())
 
     def clear(self, cleared: int) -> None:
         """Lift a quarantine that an operator has released, so that other databases' runs can start too.
@@ -67,7 +67,7 @@ class Equipment:
         owner = self.owner()
         lifted = owner and owner.state == "quarantined" and owner.epoch <= cleared
         released = lifted or (owner and owner.state == "closed" and owner.epoch < cleared)
-        if owner and released and (descriptor := durable.try_lock(self.lock)) is not None:
+        if owner and released and (descriptor := files.try_lock(self.lock)) is not None:
             try:
                 if self.owner() == owner:
                     self.write(owner.model_copy(update={"state": "closed", "epoch": cleared}))
@@ -167,7 +167,7 @@ class Claim:
             raise Fenced(f"this run's lease of {self._name} is over, so nothing was done")
         if owner.state == "closed":
             return
-        if owner.state != "quarantined" and not same_queue and durable.is_locked(Path(owner.alive)):
+        if owner.state != "quarantined" and not same_queue and files.is_locked(Path(owner.alive)):
             raise Blocked(f"run {owner.run} has {self._name}")
         if owner.epoch <= job.cleared:
             return
@@ -183,13 +183,13 @@ class Claim:
 
     def _lock(self, patience: float) -> None:
         if self._equipment and not self._folder.is_dir():
-            durable.make_folder(self._folder)
+            files.make_folder(self._folder)
             with suppress(OSError):
                 # Every user of the machine must be able to take part.
                 self._folder.chmod(0o777)
         deadline = time.monotonic() + patience
         for each in self._equipment:
-            if (descriptor := durable.wait_lock(each.lock, deadline - time.monotonic())) is None:
+            if (descriptor := files.wait_lock(each.lock, deadline - time.monotonic())) is None:
                 raise Unproved(
                     f"an earlier command still holds the lock of {self._name} after {show_duration(patience)}"
                 )

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from faultwright.errors import clip
-from faultwright.fields import show_duration
-from faultwright.reaper import Reaper
-from faultwright.referee import Output
+from faultwright.plugins.referee import Output
+from faultwright.syntax.fields import show_duration
+from faultwright.system.child_cleanup import Reaper
+from faultwright.wording import clip
 from faultwright_worker.lab.interruptions import Stopped
 from faultwright_worker.lab.redaction import Redactor
 

@@ -11,13 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from faultwright.errors import Unproved, clip, explain
-from faultwright.evidence import digest_of
-from faultwright.grading import Verdict
-from faultwright.record import Event, Flag, Judgement, now
-from faultwright.referee import Arguments, Case, Decline, Finding, Output, Report
-from faultwright.scenario.arms import Arm
-from faultwright.substrate import Endpoint
+from faultwright.errors import Unproved, explain
+from faultwright.grading.verdict import Verdict
+from faultwright.plugins.referee import Arguments, Case, Decline, Finding, Output, Report
+from faultwright.plugins.substrate import Endpoint
+from faultwright.records.events import Event, Flag, Judgement
+from faultwright.scenario.planning.arms import Arm
+from faultwright.system.clock import now
+from faultwright.system.evidence import digest_of
+from faultwright.wording import clip
 from faultwright_worker.lab.executables import Executable, environment_for
 from faultwright_worker.lab.interruptions import Tampered
 from faultwright_worker.lab.ledger import Sample

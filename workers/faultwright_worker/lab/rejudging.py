@@ -4,12 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from faultwright.errors import Unproved, count
-from faultwright.fields import show_duration
-from faultwright.scenario.document import Where
-from faultwright.scenario.phases import PlannedPhase
-from faultwright.scenario.plan import Plan, compile_plan
-from faultwright.scenario.rehearsal import check_names, rehearse
+from faultwright.errors import Unproved
+from faultwright.scenario.dry_run import check_names, rehearse
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan, compile_plan
+from faultwright.syntax.fields import show_duration
+from faultwright.syntax.located_errors import Where
+from faultwright.wording import count
 from faultwright_worker.lab.run import LabRun
 
 _CHOOSES_CASES = {"entities", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from faultwright import durable
-from faultwright.actions import Inject, Manual
-from faultwright.contracts import Call, StepResult
-from faultwright.errors import FaultwrightError, Unavailable, clip, explain, listing
-from faultwright.record import Cleanup, Event
-from faultwright.substrate import Applied
+from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.substrate import Applied
+from faultwright.protocol.workflow import Call, StepResult
+from faultwright.records.events import Cleanup, Event
+from faultwright.system import files
+from faultwright.wording import clip, listing
 from faultwright_worker.lab.faulting import is_back, unsettled
 from faultwright_worker.lab.interruptions import Blocked
 from faultwright_worker.lab.ledger import Intent
@@ -202,7 +203,7 @@ def _close(run: LabRun, cleanup: Cleanup) -> Cleanup:
     """`closed` is written first: once the owner record is closed, another run may have the rig."""
     try:
         if not run.ending():
-            durable.write(run.folder / "closed", cleanup.model_dump_json().encode())
+            files.write(run.folder / "closed", cleanup.model_dump_json().encode())
         if _held(run):
             run.claim.mark("quarantined" if cleanup.quarantined else "closed", cleanup.detail)
     except OSError as error:

@@ -8,13 +8,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from faultwright.contracts import Earlier, Job, Recording, Step
-from faultwright.errors import FaultwrightError, Refusal, UnknownName, Unproved, count, explain
-from faultwright.record import Cleanup, Event
-from faultwright.scenario.arms import Arm
-from faultwright.scenario.plan import Plan, compile_plan
-from faultwright.scenario.text import ScenarioError
-from faultwright.substrate import Context, Session
+from faultwright.errors import FaultwrightError, Refusal, UnknownName, Unproved, explain
+from faultwright.plugins.substrate import Context, Session
+from faultwright.protocol.stored import Earlier, Recording
+from faultwright.protocol.workflow import Job, Step
+from faultwright.records.events import Cleanup, Event
+from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.plan import Plan, compile_plan
+from faultwright.syntax.encoding import ScenarioError
+from faultwright.wording import count
 from faultwright_worker.lab.fingerprints import fingerprint, first_change
 from faultwright_worker.lab.injector import Injector
 from faultwright_worker.lab.interruptions import Blocked, Tampered

@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from faultwright import __version__, durable
-from faultwright.backend import Link
-from faultwright.catalog import Catalog
-from faultwright.contracts import Manifest, Offer, RigOffer, Welcome
+from faultwright import __version__
 from faultwright.errors import NotFound, Unproved
-from faultwright.evidence import Evidence, digest_of
-from faultwright.reaper import Reaper
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.hosts import Offer, RigOffer, Welcome
+from faultwright.protocol.service import Link
+from faultwright.protocol.stored import Manifest
 from faultwright.scenario.bundle import Bundle
+from faultwright.system import files
+from faultwright.system.child_cleanup import Reaper
+from faultwright.system.evidence import Evidence, digest_of
 from faultwright_worker.lab.executables import Executables, locate
 from faultwright_worker.lab.interruptions import Blocked
 from faultwright_worker.lab.inventory import Inventory, LabRig
@@ -49,7 +51,7 @@ class Station:
 
     @cached_property
     def folder_id(self) -> str:
-        return durable.keep(self.folder / "id", lambda: secrets.token_hex(8))
+        return files.keep(self.folder / "id", lambda: secrets.token_hex(8))
 
     @cached_property
     def name(self) -> str:
@@ -60,7 +62,7 @@ class Station:
         if self.inventory.host and not self.local:
             return self.inventory.host
         made_up = "local" if self.local else f"{machine or 'host'}-{self.folder_id[:4]}"
-        return durable.keep(self.folder / "name", lambda: self.inventory.host or made_up)
+        return files.keep(self.folder / "name", lambda: self.inventory.host or made_up)
 
     def register(self) -> Welcome:
         welcome = self.link.register(self.name, self._offer())

@@ -6,11 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
-from faultwright.contracts import PROTOCOL, Call, Step, StepResult
-from faultwright.errors import FaultwrightError, Unavailable, clip, explain
-from faultwright.evidence import digest_of
-from faultwright.record import Cleanup, Event, now
-from faultwright.scenario.text import ScenarioError
+from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.protocol.hosts import PROTOCOL
+from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.records.events import Cleanup, Event
+from faultwright.syntax.encoding import ScenarioError
+from faultwright.system.clock import now
+from faultwright.system.evidence import digest_of
+from faultwright.wording import clip
 from faultwright_worker.lab import capturing, faulting, gate, judging, opening, sweeping
 from faultwright_worker.lab.interruptions import Asks, Blocked, Fenced, Stopped, Unfit
 from faultwright_worker.lab.run import JournalLost, LabRun

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from faultwright.actions import Inject, Manual
 from faultwright.errors import FaultwrightError
-from faultwright.record import Stimulus
-from faultwright.scenario.phases import PlannedPhase
-from faultwright.substrate import Session, Verb
+from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.substrate import Session, Verb
+from faultwright.records.events import Stimulus
+from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.itinerary import injection_path
 from faultwright_worker.lab.ledger import Intent
 from faultwright_worker.lab.run import LabRun

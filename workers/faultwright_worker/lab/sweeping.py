@@ -3,11 +3,13 @@
 import math
 from typing import Any
 
-from faultwright import scoring
-from faultwright.contracts import Assignment, Call, Healthy, Step, StepResult
-from faultwright.errors import Unproved, clip, count
-from faultwright.record import Case, Event
-from faultwright.run_document import tally
+from faultwright.errors import Unproved
+from faultwright.grading import sweep as scoring
+from faultwright.protocol.stored import Healthy
+from faultwright.protocol.workflow import Assignment, Call, Step, StepResult
+from faultwright.records.events import Case, Event
+from faultwright.records.run import tally
+from faultwright.wording import clip, count
 from faultwright_worker.lab import baselines
 from faultwright_worker.lab.baselines import Yardstick
 from faultwright_worker.lab.cases import CaseRun

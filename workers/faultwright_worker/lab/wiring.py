@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from faultwright.actions import Inject
 from faultwright.errors import FaultwrightError, Refusal, UnknownName
-from faultwright.referee import Output
-from faultwright.substrate import Verb
+from faultwright.plugins.builtin.host_actions import Inject
+from faultwright.plugins.referee import Output
+from faultwright.plugins.substrate import Verb
 from faultwright_worker.lab.inventory import FaultCommands, LabRig
 from faultwright_worker.lab.process import Command, Killed, NotStarted, Unfinished, last_words, run_to_its_end
 from faultwright_worker.lab.redaction import Redactor

@@ -16,8 +16,9 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from faultwright.contracts import Call, StepResult, Welcome, lab_queue
 from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.protocol.hosts import Welcome
+from faultwright.protocol.workflow import Call, StepResult, lab_queue
 from faultwright_worker.lab.batches import run_batch
 from faultwright_worker.lab.forgetting import forget_old_runs
 from faultwright_worker.lab.interruptions import Stopped

@@ -9,9 +9,9 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from faultwright.contracts import Call, Ending, Entry, Orders, Progress, Step, StepResult, lab_queue
-from faultwright.markdown import plain
-from faultwright.record import Case, Cleanup, Outcome
+from faultwright.protocol.ui_text import plain
+from faultwright.protocol.workflow import Call, Ending, Entry, Orders, Progress, Step, StepResult, lab_queue
+from faultwright.records.events import Case, Cleanup, Outcome
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from faultwright import __version__
-from faultwright.errors import clip, count, listing
-from faultwright.fields import show_duration
+from faultwright.records.run import Run
 from faultwright.reports.html import excerpts
 from faultwright.reports.html.heat_map import heat_map
 from faultwright.reports.html.plots import plots
 from faultwright.reports.html.timeline import timeline
-from faultwright.run_document import Run
+from faultwright.syntax.fields import show_duration
+from faultwright.wording import clip, count, listing
 
 if TYPE_CHECKING:
     from jinja2 import Template

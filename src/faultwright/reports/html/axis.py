@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from faultwright.fields import show_duration
+from faultwright.syntax.fields import show_duration
 
 _STEPS = [0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800]
 _STEPS += [hours * 3600 for hours in (1, 2, 3, 6, 12, 24, 48)]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, TypeVar
 
-from faultwright.fields import show_duration
-from faultwright.record import Injection, Judgement
-from faultwright.run_document import PhaseRecord, Run
+from faultwright.records.events import Injection, Judgement
+from faultwright.records.run import PhaseRecord, Run
+from faultwright.syntax.fields import show_duration
 
 T = TypeVar("T")
 

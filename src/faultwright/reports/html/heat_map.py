@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from faultwright.record import Case, Score
+from faultwright.records.events import Case, Score
+from faultwright.records.run import Scorecard, tally
 from faultwright.reports.html.excerpts import Excerpt, excerpt
-from faultwright.run_document import Scorecard, tally
 
 _MOST_CELLS = 4000
 _MOST_LISTED = 100

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from faultwright.errors import count, listing
-from faultwright.record import Capture, Injection
+from faultwright.records.events import Capture, Injection
+from faultwright.records.run import Run
 from faultwright.reports.html.axis import Axis, Mark, Span, binned, merged
-from faultwright.run_document import Run
+from faultwright.wording import count, listing
 
 _COLUMNS = 300
 _DOTTED = 120

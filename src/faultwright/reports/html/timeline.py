@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from faultwright.record import Capture
+from faultwright.records.events import Capture
+from faultwright.records.run import Run
 from faultwright.reports.html import excerpts
 from faultwright.reports.html.axis import Axis, Mark, Span, binned, merged
 from faultwright.reports.html.excerpts import Excerpt, Happening
-from faultwright.run_document import Run
 
 _NUMBERED_PHASES = 40
 _TICKED_VERDICTS = 30

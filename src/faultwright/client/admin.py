@@ -1,0 +1,58 @@
+"""The operator's side of the HTTP API."""
+
+from faultwright.client.http import Connection, path_to
+from faultwright.records.admin import (
+    Delivery,
+    DeliveryFilter,
+    DeliveryPage,
+    Schedule,
+    ScheduleRequest,
+    Subscription,
+    SubscriptionRequest,
+    Token,
+    TokenRequest,
+)
+
+
+class OfficeClient(Connection):
+    """It has the methods of an `Office`."""
+
+    def create_token(self, asked: TokenRequest) -> Token:
+        return Token(**self._once("POST", "/v1/tokens", json=asked.model_dump()).json())
+
+    def tokens(self) -> list[Token]:
+        return [Token(**each) for each in self._ask("GET", "/v1/tokens").json()["tokens"]]
+
+    def revoke_token(self, name: str) -> Token:
+        return Token(**self._ask("DELETE", path_to("tokens", name)).json())
+
+    def subscribe(self, asked: SubscriptionRequest) -> Subscription:
+        return Subscription(**self._once("POST", "/v1/webhooks", json=asked.model_dump()).json())
+
+    def subscriptions(self) -> list[Subscription]:
+        return [Subscription(**each) for each in self._ask("GET", "/v1/webhooks").json()["webhooks"]]
+
+    def rotate(self, subscription: str, overlap: float) -> Subscription:
+        path = path_to("webhooks", subscription, "rotate")
+        return Subscription(**self._once("POST", path, json={"overlap": f"{overlap:f}"}).json())
+
+    def unsubscribe(self, subscription: str) -> None:
+        self._once("DELETE", path_to("webhooks", subscription))
+
+    def deliveries(self, wanted: DeliveryFilter) -> DeliveryPage:
+        return DeliveryPage(
+            **self._ask("GET", "/v1/deliveries", params=wanted.model_dump(exclude_none=True)).json()
+        )
+
+    def redeliver(self, delivery: str) -> Delivery:
+        return Delivery(**self._once("POST", path_to("deliveries", delivery, "redeliver")).json())
+
+    def schedule(self, asked: ScheduleRequest) -> Schedule:
+        body = asked.model_dump(mode="json", exclude_defaults=True)
+        return Schedule(**self._once("POST", "/v1/schedules", json=body).json())
+
+    def schedules(self) -> list[Schedule]:
+        return [Schedule(**each) for each in self._ask("GET", "/v1/schedules").json()["schedules"]]
+
+    def unschedule(self, name: str) -> None:
+        self._once("DELETE", path_to("schedules", name))

@@ -1,0 +1,53 @@
+"""The receiving end of a webhook."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from faultwright.errors import FaultwrightError
+from faultwright.records.run import RunSummary
+from faultwright.records.wire import Wire
+
+
+class BadSignature(FaultwrightError):
+    """The message was not signed with this secret, was changed, or is more than five minutes old."""
+
+
+class Quarantine(Wire):
+    rig: str
+    host: str | None = None
+    reason: str
+    run: str | None = None
+
+
+class Notification(Wire):
+    id: str
+    """The same for each delivery of one message."""
+    type: str
+    timestamp: datetime
+    run: RunSummary | None = None
+    """For `run.finished` and `run.waiting`."""
+    quarantine: Quarantine | None = None
+    """For `rig.quarantined`."""
+
+
+def verify_webhook(body: bytes, headers: Mapping[str, str], secret: str) -> Notification:
+    """`body` must be the bytes as they were received. Raises `BadSignature`."""
+    from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook, WebhookVerificationError
+
+    try:
+        verifier = Webhook(secret.strip())
+    except (ValueError, EmptyWebhookSecretError):
+        raise FaultwrightError("the webhook secret must be `whsec_` followed by base64") from None
+    lowered = {name.lower(): value for name, value in headers.items()}
+    try:
+        message = verifier.verify(body, lowered)
+    except (WebhookVerificationError, ValueError) as error:
+        raise BadSignature(f"the webhook is refused: {error}") from error
+    kind = message["type"]
+    return Notification(
+        id=lowered["webhook-id"],
+        type=kind,
+        timestamp=message["timestamp"],
+        run=message["data"] if kind.startswith("run.") else None,
+        quarantine=message["data"] if kind == "rig.quarantined" else None,
+    )

@@ -1,0 +1,1 @@
+"""The settings, their keys, and the addresses that webhooks may go to."""

@@ -1,0 +1,120 @@
+"""Settings: `FAULTWRIGHT_*` variables, and below them a file of the same `NAME=value` lines."""
+
+import base64
+import binascii
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from platformdirs import user_state_path
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from faultwright.config.locate import PREFIX, settings_file
+from faultwright.errors import FaultwrightError, explain
+from faultwright.syntax.fields import Duration
+from faultwright.syntax.located_errors import first_problem
+from faultwright.wording import suggest
+
+if TYPE_CHECKING:
+    from faultwright.config.ciphers import Cipher
+
+_SHORTEST_KEY = 32
+
+Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]  # noqa: PTH111
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True, extra="forbid")
+
+    home: Folder = Field(default_factory=lambda: user_state_path("faultwright"))
+    lock_dir: Folder = Path("/var/tmp/faultwright-rigs")
+    plugins: str = ""
+    temporal_bin: Path | None = None
+    temporal_address: str | None = None
+    temporal_namespace: str | None = None
+    temporal_ui: str | None = None
+    temporal_api_key: SecretStr | None = None
+    temporal_tls: bool | None = None
+    temporal_tls_ca: Path | None = None
+    temporal_tls_cert: Path | None = None
+    temporal_tls_key: Path | None = None
+    temporal_tls_server_name: str | None = None
+    payload_key: SecretStr | None = None
+    database_url: SecretStr | None = None
+    admin_token: SecretStr | None = None
+    secret_key: SecretStr | None = None
+    server: str | None = None
+    token: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    webhook_allow: str = ""
+    rate_limit: Annotated[int, Field(ge=1)] = 1200
+    retention: Annotated[Duration, Field(ge=1)] | None = None
+    log_format: Literal["json", "text"] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
+    referee_timeout: Duration | None = None
+    host_timeout: Duration = 120
+    rig_host_timeout: Duration = 1800
+    slots: Annotated[int, Field(ge=1, le=1000)] = Field(default_factory=lambda: 8 * (os.cpu_count() or 1))
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _standard_secrets(cls, given: SecretStr | None) -> SecretStr | None:
+        for secret in _listed(given):
+            try:
+                key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+            except (binascii.Error, ValueError):
+                key = b""
+            if not key:
+                raise ValueError("it must be base64. Make one with: echo whsec_$(openssl rand -base64 32)")
+        return given
+
+    @field_validator("payload_key", "secret_key")
+    @classmethod
+    def _long_keys(cls, given: SecretStr | None) -> SecretStr | None:
+        if given and min(map(len, _listed(given)), default=0) < _SHORTEST_KEY:
+            raise ValueError(
+                f"a key needs {_SHORTEST_KEY} characters or more. Make one with: openssl rand -base64 32"
+            )
+        return given
+
+    @classmethod
+    def load(cls) -> Self:
+        file = settings_file()
+        try:
+            return cls(_env_file=file, _env_file_encoding="utf-8-sig")
+        except ValidationError as error:
+            where, problem, _ = first_problem(error)
+            name = PREFIX + str(where[0]).upper().removeprefix(PREFIX)
+            if error.errors()[0]["type"] == "extra_forbidden":
+                known = [PREFIX + field.upper() for field in cls.model_fields]
+                raise FaultwrightError(f"{file}: no setting named {name}. {suggest(name, known)}") from None
+            raise FaultwrightError(f"{name}: {problem}") from None
+        except (OSError, UnicodeError) as error:
+            raise FaultwrightError(f"{file}: cannot be read as UTF-8 text: {explain(error)}") from None
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.home / 'faultwright.db'}"
+
+    @property
+    def webhook_secrets(self) -> list[str]:
+        """Webhooks are signed with each, which is how one is replaced."""
+        return _listed(self.webhook_secret)
+
+    def secrets(self) -> list[str]:
+        """Every secret among the settings, to be kept out of what is recorded."""
+        return [each for _, value in self if isinstance(value, SecretStr) for each in _listed(value)]
+
+    def cipher(self, name: Literal["payload_key", "secret_key"]) -> "Cipher | None":
+        if not (keys := _listed(getattr(self, name))):
+            return None
+        from faultwright.config.ciphers import Cipher
+
+        return Cipher(PREFIX + name.upper(), keys)
+
+
+def _listed(secret: SecretStr | None) -> list[str]:
+    return secret.get_secret_value().replace(",", " ").split() if secret else []

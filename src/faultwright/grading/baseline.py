@@ -1,0 +1,60 @@
+"""Judges only what is new since the healthy captures, because real equipment is never clean."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+
+from faultwright.errors import Unproved
+from faultwright.grading.verdict import Verdict
+from faultwright.plugins.referee import Finding
+
+_LIKENESSES: tuple[Callable[[Finding], Hashable], ...] = (
+    lambda finding: finding,
+    # A finding's text may quote a reading, which moves.
+    lambda finding: (finding.subject, finding.kind, finding.note),
+)
+
+
+def beyond(findings: Sequence[Finding], known: Sequence[Finding]) -> list[Finding]:
+    """The findings that `known` does not account for. Each known one accounts for at most one."""
+    left, spare = list(findings), list(known)
+    for likeness in _LIKENESSES:
+        left, spare = _without(left, spare, likeness), _without(spare, left, likeness)
+    return left
+
+
+def _without(
+    findings: list[Finding], others: list[Finding], likeness: Callable[[Finding], Hashable]
+) -> list[Finding]:
+    budget = Counter(map(likeness, others))
+    kept = []
+    for finding in findings:
+        budget[likeness(finding)] -= 1
+        if budget[likeness(finding)] < 0:
+            kept.append(finding)
+    return kept
+
+
+def since(verdict: Verdict, healthy: Verdict) -> Verdict:
+    """The verdict as it would be without the baseline's findings."""
+    findings = verdict.report.findings
+    new = beyond(findings, healthy.report.findings)
+    flagged = sum(not each.note for each in new)
+    hidden = sum(not each.note for each in findings) - flagged
+    exit_code = 0 if verdict.exit_code == 1 and hidden and not flagged else verdict.exit_code
+    return replace(
+        verdict, exit_code=exit_code, report=replace(verdict.report, findings=tuple(new)), hidden=hidden
+    )
+
+
+def check_usable(healthy: Verdict) -> None:
+    """Against these, no fault could ever add a finding."""
+    if healthy.exit_code == 2 or healthy.partial:
+        cause = "its capture is partial" if healthy.partial else healthy.said or "the referee exited 2"
+        raise Unproved(f"the baseline could not be judged: {cause}")
+    if healthy.report.matched == 0:
+        declared = f"the {healthy.report.declared} " if healthy.report.declared else "the "
+        raise Unproved(
+            f"none of {declared}declared subjects matched in the baseline, so no fault could add a finding. "
+            "Is this the wrong config for this equipment?"
+        )

@@ -1,0 +1,118 @@
+"""Expectations over a phase's captures in time: `within`, `throughout` and `outages`. It is pure."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import Self
+
+from faultwright.errors import Unproved
+from faultwright.records.events import Judgement, Mismatch
+from faultwright.records.wire import Wire
+from faultwright.scenario.expectations import Outages, RefereeExpectation
+from faultwright.syntax.fields import show_duration
+from faultwright.wording import count
+
+Captures = Sequence[tuple[datetime, bool]]
+"""When each of a phase's captures began, and whether it is partial."""
+
+
+class Look(Wire):
+    """One judgement, of the capture at this position in its phase."""
+
+    position: int
+    judgement: Judgement
+    mismatches: list[Mismatch] = []
+    silent: bool = False
+
+
+class Streak(Wire):
+    """All that is kept of a phase's judgements, however many there are."""
+
+    first_held: int | None = None
+    last_chance: Look | None = None
+    """The latest look that `within` allowed, while none has held."""
+    first_lapse: Look | None = None
+    lapses: int = 0
+    last: Look | None = None
+
+    def wants(self, expected: RefereeExpectation, position: int) -> bool:
+        """Whether the capture at this position must be judged before the phase ends."""
+        return expected.throughout or (not self.first_held and position <= (expected.within or 0))
+
+    def after(self, expected: RefereeExpectation, look: Look) -> Self:
+        change: dict[str, object] = {"last": look}
+        if not self.first_held and look.position <= (expected.within or 0):
+            change |= {"last_chance": look} if look.mismatches else {"first_held": look.position}
+        elif look.mismatches:
+            change |= {"first_lapse": self.first_lapse or look, "lapses": self.lapses + 1}
+        return self.model_copy(update=change)
+
+    def conclude(self, expected: RefereeExpectation, captures: Captures) -> list[Mismatch]:
+        """Raises `Unproved` where an outage may be all that went wrong."""
+        outages = [] if expected.exit == 2 else [n for n, (_, partial) in enumerate(captures, 1) if partial]
+        mismatches = list(_beyond(expected.outages, captures)) if expected.outages else []
+        if expected.within and not self.first_held:
+            if not self.last_chance or (outages and outages[0] <= expected.within):
+                raise Unproved(
+                    f"an outage took some of the {count(expected.within, 'capture')} that 'within' allows"
+                )
+            return mismatches + _at(self.last_chance, f"within {count(expected.within, 'capture')}")
+        if (
+            unstated := expected.throughout
+            and not expected.outages
+            and [n for n in outages if n > (self.first_held or 0)]
+        ):
+            raise Unproved(
+                f"{len(unstated)} of {count(len(captures), 'capture')} found an outage, the first at capture "
+                f"{unstated[0]} of the phase. To allow that, state 'outages'"
+            )
+        if lapse := self.first_lapse:
+            more = f", and {self.lapses - 1} more" if self.lapses > 1 else ""
+            timed = expected.throughout or expected.within
+            mismatches += (
+                _at(lapse, f"at capture {lapse.position} of the phase{more}") if timed else lapse.mismatches
+            )
+        if not mismatches and expected.outages and expected.outages.longest is not None and captures[-1][1]:
+            raise Unproved("the phase ended during an outage, so it is not known whether 'longest' held")
+        return mismatches
+
+    def silent(self, mismatches: Sequence[Mismatch]) -> bool:
+        """Whether the conclusion rests on the referee having said nothing."""
+        deciding = (
+            (self.first_lapse if self.first_held else self.last_chance or self.first_lapse)
+            if mismatches
+            else None
+        )
+        return bool((look := deciding or self.last) and look.silent)
+
+
+def last_to_judge(expected: RefereeExpectation, captures: Captures) -> int:
+    """The position of the phase's last capture or, where outages are dealt with apart, of its last whole
+    one.
+    """
+    if expected.exit == 2 or not (expected.outages or expected.throughout):
+        return len(captures)
+    if whole := [n for n, (_, partial) in enumerate(captures, 1) if not partial]:
+        return whole[-1]
+    raise Unproved("every capture of the phase found an outage, so none could be judged")
+
+
+def _at(look: Look, when: str) -> list[Mismatch]:
+    return [each.model_copy(update={"what": f"{each.what} {when}"}) for each in look.mismatches]
+
+
+def _beyond(allowed: Outages, captures: Captures) -> Iterator[Mismatch]:
+    partial = sum(is_partial for _, is_partial in captures)
+    if allowed.at_most is not None and partial > allowed.at_most:
+        expected = f"at most {count(allowed.at_most, 'partial capture')}"
+        yield Mismatch(what="outages", expected=expected, observed=f"{partial} of {len(captures)}")
+    longest, position = 0.0, 0
+    for is_partial, group in groupby(captures, key=lambda capture: capture[1]):
+        start, position = position, position + len(list(group))
+        if is_partial:
+            # Until the next whole capture, or the last capture if none came.
+            end = captures[min(position, len(captures) - 1)][0]
+            longest = max(longest, (end - captures[start][0]).total_seconds())
+    if allowed.longest is not None and longest > allowed.longest:
+        expected = f"none longer than {show_duration(allowed.longest)}"
+        yield Mismatch(what="outages", expected=expected, observed=f"one of {show_duration(longest)}")

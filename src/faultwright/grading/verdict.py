@@ -1,0 +1,194 @@
+"""Compares what a phase expects with what the referee reported. It is pure: no files, no clock."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from faultwright.errors import Unproved
+from faultwright.plugins.referee import Finding, Report
+from faultwright.records.events import Mismatch
+from faultwright.scenario.expectations import Checked, Declines, Findings, RefereeExpectation
+from faultwright.wording import clip, count, listing
+
+_EXITS = {0: "0 (clean)", 1: "1 (findings)", 2: "2 (could not complete)"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one call of the referee came to."""
+
+    exit_code: int
+    report: Report
+    partial: bool = False
+    """The newest capture that it was handed is partial."""
+    said: str = ""
+    """The end of its error output."""
+    hidden: int = 0
+    """How many findings a baseline has taken out of the report."""
+
+
+def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
+    """The expectations that did not hold. Raises `Unproved` where holding would mean nothing."""
+    if verdict.exit_code not in _EXITS:
+        raise Unproved(f"the referee exited {verdict.exit_code}, and only 0, 1 and 2 are verdicts")
+    report = verdict.report
+    mismatches = [
+        *_findings(expected.findings, report),
+        *_declines(expected.declines, report),
+        *_checked(expected.checked, report),
+    ]
+    found = bool(expected.findings and expected.findings.positive)
+    if verdict.exit_code == 2:
+        # Only a partial capture is a reason for exit 2 that a scenario can have caused.
+        foreseen = expected.exit == 2 or (expected.exit is None and found and not mismatches)
+        if not (verdict.partial and foreseen):
+            raise Unproved(_could_not_complete(verdict))
+        # `findings.not_names` still means something here: a referee could blame what it did not reach.
+        if expected.declines and not expected.declines.positive and not (report.declines or report.checked):
+            raise Unproved(
+                "the referee checked and declined nothing on the partial capture, so 'declines' proves "
+                "nothing. Expect it in a phase whose captures are complete"
+            )
+        return mismatches
+    if expected.exit not in (None, verdict.exit_code):
+        observed = _EXITS[verdict.exit_code]
+        if flagged := [finding for finding in report.findings if not finding.note]:
+            observed += f": {_flagged(flagged)}"
+        mismatches.insert(0, Mismatch(what="exit", expected=_EXITS[expected.exit or 0], observed=observed))
+    speaks = found or expected.checked or (expected.declines and expected.declines.positive)
+    if not mismatches and not speaks and _judged_nothing(report):
+        raise Unproved("the referee judged nothing, so its silence proves nothing. Is this the right config?")
+    return mismatches
+
+
+def respelt(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -> Verdict:
+    """The verdict with its subjects spelt as in `names`, where the referee takes two spellings for one."""
+    spelling, report = {key(name): name for name in names}, verdict.report
+    findings = tuple(replace(f, subject=spelling.get(key(f.subject), f.subject)) for f in report.findings)
+    declines = tuple(replace(d, subject=spelling.get(key(d.subject), d.subject)) for d in report.declines)
+    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+
+
+def as_served(verdict: Verdict, expected: RefereeExpectation, paired: Mapping[str, Sequence[str]]) -> Verdict:
+    """The verdict for an expectation that may call entities what the substrate does.
+
+    A note on a subject that goes by two names stands there with or without a fault, so it counts only
+    where `kind` or `text` asks for it.
+    """
+    written, report = expected.names_used(), verdict.report
+    # Where two entities share a subject, the one that is expected to be flagged has it.
+    names = {paired[n][0]: n for n in reversed(written) if n in paired and paired[n][0] not in written}
+    asked = expected.findings and (expected.findings.kind or expected.findings.text)
+    quiet = () if asked else {subjects[0] for subjects in paired.values()}
+    findings = tuple(
+        replace(each, subject=names.get(each.subject, each.subject))
+        for each in report.findings
+        if not (each.note and each.subject in quiet)
+    )
+    declines = tuple(replace(each, subject=names.get(each.subject, each.subject)) for each in report.declines)
+    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+
+
+def is_silent(
+    expected: RefereeExpectation, verdict: Verdict, mismatches: Sequence[Mismatch], targets: Collection[str]
+) -> bool:
+    """Whether the grade, good or bad, rests on the referee having said nothing of the fault."""
+    if verdict.exit_code == 2 or any(f.subject in targets and not f.note for f in verdict.report.findings):
+        return False
+    if verdict.exit_code == 0:
+        return True
+    return bool(mismatches) == expected.positive
+
+
+def grade_substrate(expected: Mapping[str, str], observed: Mapping[str, str]) -> list[Mismatch]:
+    return [
+        Mismatch(what=f"substrate {name}", expected=state, observed=observed[name])
+        for name, state in expected.items()
+        if observed[name] != state
+    ]
+
+
+def _judged_nothing(report: Report) -> bool:
+    if any(not finding.note for finding in report.findings):
+        return False
+    counts = [number for number in (report.checked, report.matched) if number is not None]
+    return bool(counts) and not any(counts)
+
+
+def _could_not_complete(verdict: Verdict) -> str:
+    if verdict.partial:
+        cause = "a capture is partial, and the phase does not expect exit 2"
+    else:
+        cause = "every capture is complete, so no fault explains that"
+    said = _flagged(verdict.report.findings) if verdict.report.findings else verdict.said
+    return f"the referee could not complete (exit 2): {cause}" + (f". It said: {said}" if said else "")
+
+
+def _findings(expected: Findings | None, report: Report) -> Iterator[Mismatch]:
+    if expected is None:
+        return
+    chosen = [
+        finding
+        for finding in report.findings
+        if (expected.text or "") in finding.text and expected.kind in (None, finding.kind)
+    ]
+    such = (f" of kind {expected.kind}" if expected.kind else "") + (
+        f" saying {expected.text!r}" if expected.text else ""
+    )
+    if such and not chosen and not expected.names:
+        yield Mismatch(what="findings", expected=f"a finding{such}", observed=_flagged(report.findings))
+    for name in expected.names:
+        if not any(finding.subject == name for finding in chosen):
+            own = [finding for finding in report.findings if finding.subject == name]
+            declined = next((each.reason for each in report.declines if each.subject == name), None)
+            observed = _flagged(own or report.findings)
+            if declined and not own:
+                observed += f"; {name} was not checked ({clip(declined, 200)})"
+            yield Mismatch(what="findings.names", expected=f"a finding{such} on {name}", observed=observed)
+    for name in expected.not_names:
+        if own := [finding for finding in chosen if finding.subject == name]:
+            yield Mismatch(
+                what="findings.not_names", expected=f"no finding{such} on {name}", observed=_flagged(own)
+            )
+    if expected.only:
+        allowed = set(expected.names) or {finding.subject for finding in chosen if such}
+        if others := [each for each in report.findings if not each.note and each.subject not in allowed]:
+            yield Mismatch(what="findings.only", expected="nothing else flagged", observed=_flagged(others))
+
+
+def _declines(expected: Declines | None, report: Report) -> Iterator[Mismatch]:
+    if expected is None:
+        return
+    chosen = {decline.subject for decline in report.declines if expected.reason in (None, decline.reason)}
+    such = f" for {expected.reason!r}" if expected.reason else ""
+    every = listing((f"{each.subject} ({clip(each.reason, 80)})" for each in report.declines), 6)
+    observed = f"declined: {every}" if every else "nothing declined"
+    if such and not chosen and not expected.names:
+        yield Mismatch(what="declines", expected=f"something declined{such}", observed=observed)
+    for name in expected.names:
+        if name not in chosen:
+            yield Mismatch(what="declines.names", expected=f"{name} declined{such}", observed=observed)
+    for name in expected.not_names:
+        if name in chosen:
+            yield Mismatch(
+                what="declines.not_names", expected=f"{name} not declined{such}", observed=observed
+            )
+
+
+def _checked(expected: Checked | None, report: Report) -> Iterator[Mismatch]:
+    if expected is None:
+        return
+    if report.checked is None:
+        raise Unproved("the referee's report does not say how much it checked")
+    if expected.exact not in (None, report.checked):
+        yield Mismatch(what="checked", expected=str(expected.exact), observed=str(report.checked))
+    elif report.checked < (expected.at_least or 0):
+        yield Mismatch(what="checked", expected=f"at least {expected.at_least}", observed=str(report.checked))
+
+
+def _flagged(findings: Sequence[Finding]) -> str:
+    if not findings:
+        return "no findings"
+    if len(findings) <= 2:
+        return "; ".join(f"{clip(each.subject, 200)}: {clip(each.text, 240)}" for each in findings)
+    subjects = dict.fromkeys(clip(finding.subject, 80) for finding in findings)
+    return f"{count(len(findings), 'finding')}, on {listing(subjects, 8)}"

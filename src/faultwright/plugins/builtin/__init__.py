@@ -1,0 +1,1 @@
+"""The tier, verbs and actions that every installation has."""

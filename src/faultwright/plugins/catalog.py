@@ -1,0 +1,97 @@
+"""One immutable lookup of the loaded verticals' tiers, verbs and referees."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Self, TypeVar
+
+from faultwright import __version__
+from faultwright.errors import PluginError, UnknownName
+from faultwright.plugins.builtin.host_actions import Inject, Manual, Undo
+from faultwright.plugins.builtin.memory_tier import MEMORY
+from faultwright.plugins.builtin.verbs import Disable, Drive, Fail, Remove, Set
+from faultwright.plugins.definition import Vertical
+from faultwright.plugins.loading import check_shape, load_verticals
+from faultwright.plugins.referee import Referee
+from faultwright.plugins.substrate import Tier, Verb
+from faultwright.wording import suggest
+
+CORE = Vertical(
+    name="core",
+    version=__version__,
+    tiers=[MEMORY],
+    verbs=[Remove, Disable, Fail, Set, Drive, Inject, Manual, Undo],
+)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    verticals: tuple[Vertical, ...]
+    tiers: Mapping[str, Tier[Any]]
+    verbs: Mapping[str, type[Verb[Any]]]
+    """By name and by synonym."""
+    referees: Mapping[str, Referee[Any]]
+    default_referee: str | None
+
+    @classmethod
+    def of(cls, *verticals: Vertical) -> Self:
+        """The core's names and these verticals'. A name that is taken is refused."""
+        every = (CORE, *verticals)
+        for vertical in verticals:
+            check_shape(f"the vertical {vertical.name!r}", vertical)
+        defaults = _unique(
+            "default referee of",
+            ((v, "qa-scenario/1", v.default_referee) for v in every if v.default_referee),
+        )
+        referees = _unique("referee", ((v, each.name, each) for v in every for each in v.referees))
+        for vertical in verticals:
+            if (default := vertical.default_referee) is not None and default not in referees:
+                raise PluginError(
+                    f"the vertical {vertical.name!r} has the default referee {default!r}, "
+                    f"which no loaded vertical brings. {suggest(default, referees)}"
+                )
+        return cls(
+            verticals=every,
+            tiers=_unique("tier", ((v, tier.name, tier) for v in every for tier in v.tiers)),
+            verbs=_unique(
+                "verb",
+                ((v, name, verb) for v in every for verb in v.verbs for name in (verb.verb, *verb.synonyms)),
+            ),
+            referees=referees,
+            default_referee=defaults.get("qa-scenario/1"),
+        )
+
+    @classmethod
+    def load(cls, plugins: Sequence[str] = (), *, installed: bool = True) -> Self:
+        """Installed entry points, then each `module`, `module:name`, `file.py` or `file.toml`."""
+        return cls.of(*load_verticals(plugins, installed=installed))
+
+    def tier(self, name: str) -> Tier[Any]:
+        return _find("tier", name, self.tiers)
+
+    def verb(self, name: str) -> type[Verb[Any]]:
+        return _find("verb", name, self.verbs)
+
+    def referee(self, name: str) -> Referee[Any]:
+        return _find("referee", name, self.referees)
+
+
+def _find(kind: str, name: str, known: Mapping[str, T]) -> T:
+    if name not in known:
+        raise UnknownName(kind, name, known, "in the loaded verticals")
+    return known[name]
+
+
+def _unique(kind: str, entries: Iterable[tuple[Vertical, str, T]]) -> Mapping[str, T]:
+    found: dict[str, T] = {}
+    owners: dict[str, str] = {}
+    for vertical, name, item in entries:
+        if name in found:
+            raise PluginError(
+                f"the vertical {vertical.name!r} brings the {kind} {name!r}, "
+                f"which {owners[name]!r} already has. Rename it, or load only one of them"
+            )
+        found[name], owners[name] = item, vertical.name
+    return MappingProxyType(found)

@@ -1,0 +1,155 @@
+"""Referee profiles: the half of the plug-in API that describes the program being graded."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from faultwright.plugins.substrate import Endpoint
+from faultwright.syntax.fields import Model
+
+OptionsT = TypeVar("OptionsT", bound=Model)
+Arguments = Sequence[str]
+"""A command's arguments after the executable. No shell ever reads them."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+    kind: str | None = None
+    note: bool = False
+    """Reported for information: it does not make the referee exit 1."""
+
+
+@dataclass(frozen=True)
+class Decline:
+    """The referee said that it did not check this subject. That is not a finding."""
+
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the referee said, read from its structured output."""
+
+    findings: tuple[Finding, ...] = ()
+    declines: tuple[Decline, ...] = ()
+    checked: int | None = None
+    """The count that a scenario's `checked` is compared with."""
+    declared: int | None = None
+    """How many subjects the config declares that the referee would judge."""
+    matched: int | None = None
+    """How many of those it found in the capture."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    """What a mode's report holds. Expectations on anything else are refused when the file is read."""
+
+    findings: bool = True
+    """False where only the exit code can be read."""
+    declines: bool = False
+    checked: bool = False
+    compares: bool = False
+    """It judges the newest capture against `Case.baseline`."""
+    warm_up: int = 1
+    """How many healthy captures it needs before it judges everything that it can."""
+    captures_to_see: Mapping[str, int] = field(default_factory=dict)
+    """By verb, how many captures it needs after the fault, where one is not enough."""
+    blind_to: frozenset[str] = frozenset()
+    """The verbs whose effect it does not judge."""
+
+
+@dataclass(frozen=True)
+class Case(Generic[OptionsT]):
+    """One judgement's inputs."""
+
+    mode: str
+    options: OptionsT
+    configs: tuple[str, ...]
+    captures: tuple[Path, ...]
+    """Oldest first."""
+    folder: Path
+    """Empty, and this judgement's own: the place for report files."""
+    baseline: Path | None = None
+    """The healthy capture, in a mode that `compares`."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A command that ended by itself."""
+
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+class NoOptions(Model):
+    """For a referee that takes none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Referee(ABC, Generic[OptionsT]):
+    """How to call a referee and read it. The referee is always a subprocess.
+
+    A profile has no say in the exit code: 0 is clean, 1 findings, 2 could not complete.
+    """
+
+    name: str
+    executable: str
+    """A name found on PATH and then beside the interpreter, or an absolute path."""
+    modes: Mapping[str, Mode]
+    """The first is the default."""
+    options: type[OptionsT]
+    install_hint: str = ""
+    own_subjects: frozenset[str] = frozenset()
+    """Subjects that the referee makes up itself, and that no config declares."""
+    configs_are_paths: bool = True
+    anchors: Path | None = None
+    """A YAML file with the keys of a scenario's `gate`: the anchors for scenarios that bring none."""
+    version_arguments: Arguments | None = None
+    environment: Sequence[str] = field(default=())
+    """Variables that the referee needs beyond the few that every referee gets."""
+    capture_on_stdout: bool = False
+    """The capture command prints its capture, as text, and ignores `out`."""
+    capture_timeout: float = 300
+    judge_timeout: float = 300
+
+    @abstractmethod
+    def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
+        """The command that writes a capture to `out`. It exits 0, or 2 for a partial one."""
+
+    def validate(self, capture: Path) -> Arguments | None:
+        """The command that exits 0 for a well-formed capture, if the referee has one."""
+        return None
+
+    @abstractmethod
+    def judge(self, case: Case[OptionsT]) -> Sequence[Arguments]:
+        """The commands of one judgement, which may run at once. The first one's exit code is the verdict."""
+
+    @abstractmethod
+    def read(self, case: Case[OptionsT], outputs: Sequence[Output]) -> Report:
+        """Read the commands' output. Raise if it holds no report: never return an empty one instead."""
+
+    def subject_key(self, name: str) -> str:
+        """Names with one key are one subject to this referee, however the substrate and the config spell
+        it.
+        """
+        return name
+
+    def paired(self, configs: Sequence[str], report: Report) -> Mapping[str, Sequence[str]]:
+        """The entities that findings call something else, each with its subject in this report.
+
+        Any further subjects are those that the referee cannot tell from the first.
+        """
+        return {}
+
+    def subjects(self, configs: Sequence[str], options: OptionsT) -> frozenset[str] | None:
+        """The subjects that the configs declare, if the profile can tell.
+
+        Raise `Refusal` for a config that the referee could not use.
+        """
+        return None

@@ -1,0 +1,220 @@
+"""Tiers, their sessions, and verbs: the half of the plug-in API that touches the substrate."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+
+from pydantic import JsonValue
+
+from faultwright.errors import Refusal, UnknownName
+from faultwright.syntax.fields import Model
+
+Presence = Literal["reading", "disabled", "absent"]
+SetupT = TypeVar("SetupT", bound=Model)
+NeedsT = TypeVar("NeedsT")
+
+
+@dataclass(frozen=True)
+class Entity:
+    """One thing on the substrate, as the substrate itself shows it now."""
+
+    name: str
+    presence: Presence
+    value: JsonValue = None
+    address: str | None = None
+    """A second, unambiguous name that scenarios may use, such as a URI."""
+    low: float | None = None
+    high: float | None = None
+    """Its own outermost limits, if it has any. A sweep derives values from them."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where the referee finds the substrate."""
+
+    address: str
+    options: Mapping[str, JsonValue] = field(default_factory=dict)
+    """What the tier and the referee profile agree on, such as a user name. Never a secret."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Environment variables for the capture command. Their values are redacted everywhere."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the lab host gives a session."""
+
+    folder: Path
+    """The session's own scratch folder."""
+    configs: tuple[Path, ...] = ()
+    """The referee's config files or folders."""
+    notes: MutableMapping[str, JsonValue] = field(default_factory=dict)
+    """Survives a crash: each assignment is in the journal before it returns."""
+    resumed: bool = False
+    """An earlier process had this session, and died."""
+
+
+class Session(ABC, Generic[SetupT]):
+    """One instance of a tier. Its methods are called from one thread at a time.
+
+    Constructing one changes nothing on the substrate. Raise `Refusal` for what it cannot do.
+    """
+
+    enumerable: ClassVar[bool] = True
+    """False if it can only be asked by name. `entities` then gives those that `observe` has found."""
+
+    def __init__(self, setup: SetupT, context: Context) -> None:
+        self.setup = setup
+        self.context = context
+
+    @abstractmethod
+    def endpoint(self, capture: int) -> Endpoint:
+        """Called before each capture, with its number from 1. A retried capture keeps its number."""
+
+    @abstractmethod
+    def entities(self) -> Sequence[Entity]:
+        """Everything that is present now, read from the substrate and never assumed."""
+
+    @abstractmethod
+    def restore(self, faults: Sequence["Applied"]) -> None:
+        """Return to the healthy state. It must be repeatable, and raise if it fails.
+
+        `faults` may still be active, oldest first. A `process` tier can ignore them and start
+        afresh; it is used again after this, because that is how its faults are undone.
+        """
+
+    def observe(self, name: str) -> Entity:
+        """One entity now. A name that nothing has is absent, and an ambiguous one is refused."""
+        found = [entity for entity in self.entities() if name in (entity.name, entity.address)]
+        if len(found) > 1:
+            places = ", ".join(entity.address or entity.name for entity in found)
+            raise Refusal(f"{name!r} names {len(found)} entities. Use one of: {places}")
+        return found[0] if found else Entity(name, "absent")
+
+    def require(self, name: str) -> Entity:
+        """Like `observe`, but an absent entity is refused with a suggestion."""
+        entity = self.observe(name)
+        if entity.presence == "absent":
+            raise UnknownName("entity", name, (each.name for each in self.entities()), "on this substrate")
+        return entity
+
+    def facts(self) -> Mapping[str, str]:
+        """What identifies the substrate, such as a version. Asked at the start and after interruptions."""
+        return {}
+
+    def fetched(self, fault: "Verb[Any]") -> bool | None:
+        """Whether the referee has asked for what this fault changed, since the last `endpoint`.
+
+        None for a tier that does not serve the referee itself, and so cannot know.
+        """
+        return None
+
+    def close(self) -> None:
+        """Release sockets, threads and logins. It leaves faults as they are."""
+
+
+class Verb(Model, Generic[NeedsT]):
+    """A kind of fault. Its fields are the parameters that a scenario gives it.
+
+    The first line of the subclass's docstring is what `faultwright list` shows.
+    """
+
+    verb: ClassVar[str]
+    synonyms: ClassVar[tuple[str, ...]] = ()
+    needs: ClassVar[type[Any]] = Session
+    """A session class or runtime-checkable protocol. A tier that lacks it refuses the verb."""
+    interrupts: ClassVar[bool] = False
+    """The substrate goes away and comes back by itself, as on a reset. There is nothing to undo."""
+
+    @classmethod
+    def aimed_at(cls, entity: Entity) -> Self:
+        """The fault that a sweep gives this entity. Raise `Refusal` if the entity cannot take one."""
+        return cls.model_validate({"entity": entity.address or entity.name})
+
+    @classmethod
+    def sweepable(cls) -> bool:
+        """Whether `aimed_at` works: it is overridden, or `entity` is all that the verb requires."""
+        required = [name for name, field in cls.model_fields.items() if field.is_required()]
+        own = any("aimed_at" in vars(base) for base in cls.__mro__ if base is not Verb)
+        return own or required == ["entity"]
+
+    def over(self, captures: int) -> Self:
+        """The fault as it is in a phase of this many captures. Raise `Refusal` if it cannot fit one."""
+        return self
+
+    def describe(self) -> str:
+        """The fault in a few words, for progress lines and the Temporal UI."""
+        return " ".join([self.verb, *self.targets()])
+
+    def targets(self) -> tuple[str, ...]:
+        """The entities that it acts on."""
+        return ()
+
+    def introduces(self) -> tuple[str, ...]:
+        """Names that the substrate has only after this fault. Later phases may use them."""
+        return ()
+
+    def check(self, session: NeedsT) -> None:
+        """Raise `Refusal` if this can never work here. It runs before any fault, and changes nothing."""
+
+    def remember(self, session: NeedsT) -> JsonValue:
+        """What `apply`, `landed` and `undo` will get as `before`. It is journaled with the intent."""
+        return None
+
+    def apply(self, session: NeedsT, before: JsonValue) -> None:
+        """Inject, once, with no retry. Raise `Refusal` only if certainly nothing was changed."""
+        raise NotImplementedError(f"the verb {self.verb!r} has no apply()")
+
+    def landed(self, session: NeedsT, before: JsonValue) -> bool | None:
+        """Read the fault back. False must mean that it never happened; if unsure, answer None."""
+        return None
+
+    def settle(self, session: NeedsT) -> float:
+        """Seconds that the effect may take to show. Until then, False from `landed` means nothing."""
+        return 0
+
+    def lasts(self, session: NeedsT) -> bool:
+        """Whether the effect stays until it is undone. After a crash, one that lasts must still show."""
+        return True
+
+    def recovered(self, session: NeedsT, before: JsonValue) -> bool:
+        """For a verb that `interrupts`: whether the substrate is back. It is asked until it is."""
+        return True
+
+    def undo(self, session: NeedsT, before: JsonValue) -> None:
+        """Take the fault back on an `external` tier. A `process` tier needs no help."""
+        raise Refusal(f"{self.describe()} cannot be undone on this tier")
+
+    def series(self) -> Sequence[Sequence["Verb[Any]"]] | None:
+        """For a verb that acts before each capture, in place of `apply`: each capture's faults."""
+        return None
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A fault, with what its `remember` returned."""
+
+    fault: Verb[Any]
+    before: JsonValue
+
+
+@dataclass(frozen=True)
+class Tier(Generic[SetupT]):
+    """A kind of substrate."""
+
+    name: str
+    summary: str
+    setup: type[SetupT]
+    session: type[Session[SetupT]]
+    state: Literal["process", "external"]
+    """After a crash, a `process` tier is rebuilt from the journal. An `external` one is never replayed."""
+    self_contained: bool = False
+    """It touches nothing outside this process, so every fault is rehearsed before a run starts."""
+    equipment: Callable[[SetupT], str | None] = lambda setup: None
+    """The address of the equipment that a setup names. One run at a time may use it."""
+    wired: bool = False
+    """A verb that it lacks may be carried out by one of the rig's commands, through `performs`."""
+
+    def accepts(self, verb: type[Verb[Any]]) -> bool:
+        return issubclass(self.session, verb.needs)

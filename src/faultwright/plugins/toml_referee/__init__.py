@@ -1,0 +1,1 @@
+"""Referees that a TOML file describes."""

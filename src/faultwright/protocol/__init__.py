@@ -1,0 +1,1 @@
+"""Private messages between the workflow, the control worker and the lab hosts."""

@@ -1,0 +1,62 @@
+"""What a lab host and the service tell each other when the host registers."""
+
+from pydantic import ConfigDict, Field
+
+from faultwright.records.wire import Wire
+
+PROTOCOL = 1
+"""Raised when a host of an earlier release could misread a job. Such a host refuses it untouched."""
+
+
+class Needs(Wire):
+    """What a host must have to take a run."""
+
+    tier: str
+    referees: list[str]
+    verbs: list[str] = []
+    rig: str | None = None
+    tags: list[str] = []
+    hold: str | None = None
+    baseline: str | None = None
+    recording: str | None = None
+    sweep: bool = False
+
+
+class RigOffer(Wire):
+    """`equipment` holds digests of its addresses, so that the service learns none."""
+
+    name: str
+    tiers: list[str]
+    tags: list[str] = []
+    equipment: list[str]
+    epoch: int = Field(0, ge=0, lt=2**62)
+
+
+class Offer(Wire):
+    """What a lab host can do. It sends this every few seconds, which is also its sign of life."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a request body that is yet to be built.
+
+    protocol: int = PROTOCOL
+    version: str
+    folder: str
+    tiers: list[str]
+    external_tiers: list[str] = []
+    verbs: list[str]
+    referees: list[str]
+    rigs: list[RigOffer] = []
+    slots: int = Field(ge=1, le=10_000)
+    cores: int = Field(1, ge=1, le=10_000)
+
+
+class Welcome(Wire):
+    """`cleared` has, for each of the host's rigs, the epoch at which an operator last released it."""
+
+    database: str
+    temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    payload_key: str | None = None
+    """The id of the key with which the service encrypts what it sends through Temporal."""
+    cleared: dict[str, int] = {}
+    workflows: list[str] = []
+    """Those of the live runs on this host."""

@@ -1,0 +1,56 @@
+"""Documents that are stored as evidence, so that a message need only carry their digest."""
+
+from collections.abc import Callable
+from typing import Self
+
+from faultwright.records.events import Capture
+from faultwright.records.run import Run
+from faultwright.records.wire import Wire
+from faultwright.scenario.bundle import Bundle
+from faultwright.system.evidence import digest_of
+
+
+class Manifest(Wire):
+    """A bundle by digest. It is stored as evidence, so that history holds one digest for all of it."""
+
+    version: int = 1
+    scenario: str
+    label: str
+    files: dict[str, str]
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        files = {name: digest_of(data) for name, data in sorted(bundle.files.items())}
+        return cls(scenario=bundle.scenario, label=bundle.label, files=files)
+
+    def encoded(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    def bundle(self, fetch: Callable[[str], bytes]) -> Bundle:
+        return Bundle(self.scenario, {name: fetch(digest) for name, digest in self.files.items()}, self.label)
+
+
+class Earlier(Wire):
+    """The run to judge against. `healthy` is the digest of its `Healthy`."""
+
+    run: str | None = None
+    healthy: str | None = None
+    facts: dict[str, str] = {}
+    missing: str | None = None
+
+
+class Healthy(Wire):
+    """Stored as evidence: the healthy phase's captures and, by arm, the digest of any report on them."""
+
+    version: int = 1
+    captures: list[Capture]
+    reports: dict[str, str] = {}
+
+
+class Recording(Wire):
+    """Stored as evidence: what a rejudge needs of the run that it grades again."""
+
+    version: int = 1
+    manifest: str
+    baseline: Earlier | None = None
+    run: Run

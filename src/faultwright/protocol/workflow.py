@@ -1,0 +1,135 @@
+"""What the workflow, the control worker and the lab hosts say to each other. It only ever gains fields."""
+
+from datetime import datetime
+from typing import Any
+
+from faultwright.protocol.hosts import PROTOCOL
+from faultwright.protocol.stored import Earlier
+from faultwright.records.events import Capture, Case, Cleanup, Decision, Event, Outcome, Question, Stimulus
+from faultwright.records.wire import Wire
+
+
+def control_queue(database: str) -> str:
+    """Queues carry the database's id, so that several services can share a Temporal namespace."""
+    return f"faultwright-{database}"
+
+
+def lab_queue(database: str, host: str) -> str:
+    return f"faultwright-{database}-lab-{host}"
+
+
+class Job(Wire):
+    """A run, placed on a host. `epoch` is that of the rig's lease; `cleared`, of its last release."""
+
+    protocol: int = PROTOCOL
+    run: str
+    database: str
+    manifest: str
+    host: str
+    rig: str | None = None
+    epoch: int = 0
+    cleared: int = 0
+    baseline: Earlier | None = None
+    recording: str | None = None
+    """For a rejudge: the digest of the `Recording`."""
+    lanes: dict[str, int] = {}
+    """For a sweep: how many batches each host may run at once."""
+
+
+class Assignment(Wire):
+    """A case to be run. For a rejudge it has the recorded captures."""
+
+    number: int
+    entity: str
+    address: str | None = None
+    fault: str
+    verb: str = ""
+    parameters: dict[str, Any] = {}
+    captures: list[Capture] = []
+    stimulus: Stimulus = Stimulus()
+
+
+class Step(Wire):
+    """One activity. Only the lab host knows what follows what; the workflow runs the step it is given."""
+
+    activity: str
+    path: str
+    words: str
+    phase: int | None = None
+    number: int = 0
+    wait: float = 0
+    referees: dict[str, str] = {}
+    """On the way from `prepare` to `open`: each arm's fingerprint. For a batch: its version."""
+    due: datetime | None = None
+    """When a capture at an interval should begin, by the lab host's clock."""
+    cases: list[Assignment] = []
+    healthy: str | None = None
+
+
+class Call(Wire):
+    job: Job
+    step: Step
+    token: str | None = None
+    decision: Decision | None = None
+    reached: str | None = None
+    """For the restore: the path of the step that the workflow had come to."""
+    gathered: list[Case] = []
+    """What the batches before this step came to."""
+
+
+class StepResult(Wire):
+    """With no `next`, the plan has ended: `complete`, or `incomplete` for the given reason."""
+
+    events: list[Event] = []
+    next: Step | None = None
+    token: str | None = None
+    question: Question | None = None
+    blocked: str | None = None
+    mismatch: str | None = None
+    incomplete: str | None = None
+    complete: bool = False
+    reason: str | None = None
+    """With `complete`: what to say of a pass."""
+    batches: list[Step] = []
+    """To be run side by side, on any of the job's lanes, before `next`."""
+    cleanup: Cleanup | None = None
+    upload: bool = False
+
+
+class Progress(Wire):
+    """The workflow's one argument, and all that it carries when it continues as new."""
+
+    run: str
+    step: Step | None = None
+    mismatch: str | None = None
+    mismatches: int = 0
+
+
+class Orders(Wire):
+    """What the database holds for a workflow. A `wake` signal tells it to look again."""
+
+    job: Job | None = None
+    token: str | None = None
+    stop: str | None = None
+    abandoned: bool = False
+    decision: Decision | None = None
+    outcome: Outcome | None = None
+
+
+class Entry(Wire):
+    """One step's result, for the record."""
+
+    run: str
+    events: list[Event] = []
+    progress: str | None = None
+    blocked: str | None = None
+    stop: str | None = None
+    token: str | None = None
+    question: Question | None = None
+
+
+class Ending(Wire):
+    run: str
+    outcome: Outcome
+    reason: str
+    cleanup: Cleanup

@@ -1,0 +1,1 @@
+"""What users see of a service: events, run documents, rigs and requests."""

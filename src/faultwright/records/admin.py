@@ -1,0 +1,146 @@
+"""What an operator manages: tokens, webhook subscriptions and their deliveries, and schedules."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from faultwright.records.requests import Line, Request, Submission, Word
+from faultwright.records.wire import Wire
+from faultwright.syntax.fields import Duration
+
+Role = Literal["viewer", "submitter", "operator", "worker", "admin"]
+EventType = Literal["run.finished", "run.waiting", "rig.quarantined"]
+Handle = Annotated[str, StringConstraints(pattern=r"^\w[\w.@-]{0,99}$")]
+HOST_NAME = r"^[\w.-]{1,100}$"
+_YEAR = 366 * 86400
+
+ADMIN = "admin"
+"""The name of `FAULTWRIGHT_ADMIN_TOKEN`."""
+
+
+class Identity(Wire):
+    name: str
+    role: Role
+    host: str | None = None
+
+
+class Token(Identity):
+    """`token` is given once, when it is made. Only its hash is kept."""
+
+    created_by: str
+    created_at: datetime
+    revoked_at: datetime | None = None
+    token: str | None = None
+
+
+class TokenRequest(Request):
+    name: Handle
+    role: Role
+    host: Handle | None = Field(
+        None, description="For a worker: the host that it speaks for. Default: its name."
+    )
+
+    @model_validator(mode="after")
+    def _only_workers_have_hosts(self) -> Self:
+        if self.host and self.role != "worker":
+            raise ValueError("only a worker's token has a host")
+        if self.role == "worker" and not re.match(HOST_NAME, self.host or self.name):
+            raise ValueError("a host's name has only letters, digits, '_', '.' and '-'")
+        return self
+
+
+class Subscription(Wire):
+    """`secret` is given once, when it is made or rotated. `disabled` says why nothing more is sent."""
+
+    id: str
+    url: str
+    events: list[EventType]
+    created_by: str
+    created_at: datetime
+    disabled: str | None = None
+    old_secret_until: datetime | None = None
+    secret: str | None = None
+
+
+class SubscriptionRequest(Request):
+    url: Line
+    events: list[EventType] = Field(
+        ["run.finished", "run.waiting", "rig.quarantined"], min_length=1, max_length=3
+    )
+
+
+class RotationRequest(Request):
+    overlap: Annotated[Duration, Field(le=_YEAR)] = Field(
+        86400, description="For how long deliveries are signed with the old secret too."
+    )
+
+
+class Attempt(Wire):
+    at: datetime
+    result: str
+
+
+class Delivery(Wire):
+    """`id` is the `webhook-id` of every attempt. `state` is `pending`, `delivered` or `failed`."""
+
+    id: str
+    type: str
+    url: str
+    state: str
+    run: str | None = None
+    subscription: str | None = None
+    created_at: datetime
+    attempts: list[Attempt]
+
+
+class DeliveryPage(Wire):
+    deliveries: list[Delivery]
+    next: str | None = None
+
+
+class DeliveryFilter(Request):
+    run: Word | None = None
+    subscription: Word | None = None
+    state: Literal["pending", "delivered", "failed"] | None = None
+    cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")] | None = None
+    limit: int = Field(50, ge=1, le=500)
+
+
+class Timing(Request):
+    name: Handle
+    cron: Word | None = Field(None, description="Five fields, such as `0 2 * * *` for 02:00 each night.")
+    every: Annotated[Duration, Field(ge=1, le=_YEAR, multiple_of=1)] | None = Field(
+        None, description="An interval, such as `6h`."
+    )
+    timezone: Word = Field("UTC", description="The zone in which `cron` is read.")
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.cron is None) == (self.every is None):
+            raise ValueError("give either 'cron' or 'every'")
+        return self
+
+
+class ScheduleRequest(Timing):
+    run: Submission = Field(description="What `POST /v1/runs` would take.")
+
+
+class Schedule(Wire):
+    """`skipped` counts the times at which the last run had not finished.
+
+    `problem` is why it cannot start one.
+    """
+
+    name: str
+    scenario: str
+    cron: str | None = None
+    every: float | None = None
+    timezone: str
+    created_by: str
+    created_at: datetime
+    next_at: datetime | None = None
+    last_run: str | None = None
+    skipped: int = 0
+    problem: str | None = None

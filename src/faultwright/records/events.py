@@ -1,0 +1,303 @@
+"""A run's record: the events that it leaves, and their parts. These models only ever gain fields."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from faultwright.records.wire import Wire
+from faultwright.system.clock import now
+from faultwright.wording import count
+
+Outcome = Literal["passed", "failed", "incomplete"]
+Answer = Literal["landed", "not_landed", "continue", "abort"]
+
+EXIT_CODES: dict[Outcome, int] = {"passed": 0, "failed": 1, "incomplete": 2}
+
+
+class Provenance(Wire):
+    """What the run was made with."""
+
+    tier: str
+    referee: str
+    mode: str
+    referee_path: str
+    referee_version: str | None = None
+    verticals: dict[str, str] = {}
+    phases: int = 0
+    captures: int = 0
+    arms: dict[str, str] = {}
+    """With several arms: each one's referee, version and mode."""
+
+
+class Injection(Wire):
+    """`state` is `landed`, `not_landed` or `in_doubt`. `how` says who knows: see docs/guarantee.md."""
+
+    path: str
+    phase: int | None = None
+    verb: str
+    description: str
+    targets: list[str] = []
+    at: datetime
+    state: str = "landed"
+    how: str = "applied"
+    read_back: bool | None = None
+    intents: int = 1
+    series: bool = False
+    ready_after: float | None = None
+    undone_at: datetime | None = None
+
+
+class Capture(Wire):
+    """A partial one is an outage. `late_by` is a gap of our own making, in seconds."""
+
+    number: int
+    digest: str
+    at: datetime
+    partial: bool = False
+    late_by: float | None = None
+    fetched: bool | None = None
+    readings: dict[str, float | None] = {}
+
+
+class Mismatch(Wire):
+    what: str
+    expected: str
+    observed: str
+    arm: str | None = None
+
+    def __str__(self) -> str:
+        return (
+            f"{f'[{self.arm}] ' if self.arm else ''}{self.what}: expected {self.expected}; observed "
+            f"{self.observed}"
+        )
+
+
+class Flag(Wire):
+    """One of the referee's findings."""
+
+    subject: str
+    text: str
+    kind: str | None = None
+
+
+class Judgement(Wire):
+    """One verdict of one referee. `findings` holds the first few; `report` is the digest of them all.
+
+    Against a baseline, `exit_code` is still the referee's own, and the findings are those not `hidden`.
+    """
+
+    referee: str
+    mode: str
+    exit_code: int
+    first_capture: int
+    last_capture: int
+    findings: list[Flag] = []
+    finding_count: int = 0
+    note_count: int = 0
+    decline_count: int = 0
+    checked: int | None = None
+    declared: int | None = None
+    matched: int | None = None
+    report: str
+    at: datetime | None = None
+    arm: str | None = None
+    hidden: int = 0
+    held: bool | None = None
+
+    def in_words(self) -> str:
+        words = count(self.finding_count, "new finding" if self.hidden else "finding")
+        if self.hidden:
+            words += f", {self.hidden} hidden by the baseline"
+        if self.matched is not None:
+            words += f"; {self.matched} of {self.declared} declared matched"
+        return words
+
+
+class Stimulus(Wire):
+    """Whether the fault was read back from the substrate, and fetched by the referee. None is unknown."""
+
+    read_back: bool | None = None
+    fetched: bool | None = None
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the referee's silence about the fault cannot be trusted."""
+        if not self.read_back:
+            unknown = self.read_back is None
+            return "nothing could read the fault back" if unknown else "the fault was not on the substrate"
+        return "the referee never fetched what was faulted" if self.fetched is False else None
+
+    def in_words(self) -> str:
+        read = {True: "read back", False: "not on the substrate", None: "not read back"}[self.read_back]
+        fetched = {
+            True: ", and fetched by the referee",
+            False: ", and never fetched by the referee",
+            None: "",
+        }
+        return f"the fault was {read}{fetched[self.fetched]}"
+
+
+class Detection(Wire):
+    """When a `within` expectation first held: at which of the phase's captures, and how long after the
+    fault.
+    """
+
+    captures: int
+    capture: int
+    seconds: float
+    arm: str | None = None
+
+
+class PhaseResult(Wire):
+    """`outcome` is None for a phase in which nothing was evaluated."""
+
+    outcome: Outcome | None = None
+    reason: str | None = None
+    expected: list[str] = []
+    mismatches: list[Mismatch] = []
+    observed: dict[str, str] = {}
+    stimulus: Stimulus | None = None
+    detections: list[Detection] = []
+    not_evaluated: list[str] = []
+    arms: dict[str, Outcome] = {}
+
+
+class Comparison(Wire):
+    """This run's healthy phase beside an earlier run's. `missing` says why there is none."""
+
+    run: str | None = None
+    missing: str | None = None
+    facts: dict[str, str] = {}
+    new: list[Flag] = []
+    fixed: list[Flag] = []
+    new_count: int = 0
+    fixed_count: int = 0
+
+    def in_words(self) -> str:
+        if self.missing:
+            return f"no baseline: {self.missing}"
+        facts = "".join(f", {key} {value}" for key, value in self.facts.items())
+        return (
+            f"since run {self.run}{facts}: {count(self.new_count, 'new finding')}, {self.fixed_count} fixed"
+        )
+
+
+class Gate(Wire):
+    """`state` is `passed`, `failed` or `no_anchors`. `anchor` is the one that failed: `clean` or `faulty`."""
+
+    state: str
+    anchor: str | None = None
+
+
+class Ruling(Wire):
+    """A person's view of a mismatch. It stands beside the outcome, and never changes it."""
+
+    ruling: Literal["real", "false_positive"]
+    reason: str
+    by: str
+    at: datetime
+    phase: int | None = None
+    case: str | None = None
+
+    def in_words(self) -> str:
+        about, ruling = self.case or f"phase {self.phase}", self.ruling.replace("false_", "a false ")
+        return f"{self.by} ruled {about} {ruling} at {self.at:%Y-%m-%d %H:%M:%S} UTC: {self.reason}"
+
+
+class Case(Wire):
+    """One fault on one entity, as one arm saw it.
+
+    `result` is `caught`, `missed`, `declined` or `incomplete`.
+    """
+
+    number: int
+    entity: str
+    address: str | None = None
+    aliases: list[str] = []
+    """Names that the fault gave the entity."""
+    fault: str
+    arm: str | None = None
+    result: str
+    detail: str | None = None
+    known: bool = False
+    """The sweep lists it among its known misses."""
+    false_alarms: list[str] = []
+    false_alarm_count: int = 0
+    stimulus: Stimulus = Stimulus()
+    captures: list[Capture] = []
+    report: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.fault} {self.entity}" + (f" [{self.arm}]" if self.arm else "")
+
+
+class Skip(Wire):
+    """An entity that is no case: for one fault or, if `fault` is None, for any."""
+
+    entity: str
+    fault: str | None = None
+    reason: str
+
+
+class Score(Wire):
+    cases: int = 0
+    caught: int = 0
+    missed: int = 0
+    declined: int = 0
+    incomplete: int = 0
+    false_alarms: int = 0
+
+
+class Question(Wire):
+    """What a waiting run asks. `key` names one intent of one step."""
+
+    key: str
+    kind: str
+    text: str
+    answers: list[Answer]
+    deadline: datetime | None = None
+
+
+class Decision(Wire):
+    question: str
+    decision: Answer
+    by: str
+    at: datetime
+    note: str | None = None
+
+
+class Cleanup(Wire):
+    """`state` is `restored`, `failed`, or `not_needed` when nothing was opened."""
+
+    state: str
+    detail: str | None = None
+    quarantined: bool = False
+
+
+class Event(Wire):
+    """One thing that happened. Recording an event whose `key` the run already has changes nothing."""
+
+    key: str
+    type: str
+    message: str
+    at: datetime = Field(default_factory=now)
+    phase: int | None = None
+    evidence: dict[str, str] = {}
+    facts: dict[str, str] = {}
+    provenance: Provenance | None = None
+    injection: Injection | None = None
+    capture: Capture | None = None
+    judgement: Judgement | None = None
+    result: PhaseResult | None = None
+    question: Question | None = None
+    decision: Decision | None = None
+    comparison: Comparison | None = None
+    gate: Gate | None = None
+    ruling: Ruling | None = None
+    cases: list[Case] = []
+    skipped: list[Skip] = []
+    planned: int | None = None
+    """How many cases the sweep has, over all arms."""
+    score: Score | None = None

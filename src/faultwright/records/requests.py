@@ -1,0 +1,141 @@
+"""What a client sends: a scenario with its files, and how it wants it run."""
+
+import base64
+import binascii
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+from faultwright.errors import FaultwrightError
+from faultwright.records.events import Outcome
+from faultwright.records.run import State
+from faultwright.scenario.bundle import Bundle
+from faultwright.scenario.model import Unanswered
+from faultwright.wording import clip
+
+MAX_LABELS = 64
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it must not hold control characters")
+    return text
+
+
+def _without_equals_sign(key: str) -> str:
+    if "=" in key:
+        raise ValueError("a label's key cannot hold '=', which ends it in a filter")
+    return key
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("it is outside the years 1 to 9999") from None
+
+
+Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_printable)]
+Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_printable)]
+_Moment = Annotated[datetime, AfterValidator(_in_utc)]
+_LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
+_LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_printable)]
+
+
+class Request(BaseModel):
+    """A misspelt key is refused, since ignoring it could run something else than was meant."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Tags(Request):
+    """Any rig that has all of these tags."""
+
+    tags: Annotated[list[Word], Field(min_length=1, max_length=64)]
+
+
+class RunOptions(Request):
+    callback_url: Line | None = Field(None, description="Receives the run's signed webhooks.")
+    labels: Annotated[dict[_LabelKey, _LabelValue], Field(max_length=MAX_LABELS)] = {}
+    rig: Word | Tags | None = Field(None, description="Replaces the scenario's `rig`.")
+    priority: int = Field(0, ge=-1_000_000, le=1_000_000, description="Higher goes first.")
+    on_unanswered: Unanswered | None = Field(None, description="Whether the run may wait for a person.")
+    baseline: Word | None = Field(None, description="A run's id, or `last-passed`: what to judge against.")
+    rejudge: Word | None = Field(
+        None, description="A run whose stored captures are graded, in place of new ones."
+    )
+    hold: Word | None = Field(None, description="The id of a hold under which the run may use its rig.")
+
+
+class Submission(RunOptions):
+    scenario: str = Field(description="The scenario's YAML.")
+    files: dict[str, str] = Field({}, description="The files that it names, by relative path.")
+    binary_files: dict[str, str] = Field({}, description="Those that are not UTF-8, in base64.")
+    scenario_path: Line = Field("scenario.yaml", description="Where the scenario lies among its files.")
+
+    @classmethod
+    def of(cls, bundle: Bundle, options: RunOptions) -> Self:
+        texts, others = {}, {}
+        for name, data in bundle.files.items():
+            if name != bundle.scenario:
+                try:
+                    texts[name] = data.decode()
+                except UnicodeDecodeError:
+                    others[name] = base64.b64encode(data).decode()
+        return cls(
+            **dict(options),
+            scenario=bundle.document().text,
+            files=texts,
+            binary_files=others,
+            scenario_path=bundle.scenario,
+        )
+
+    def options(self) -> RunOptions:
+        return RunOptions(**{name: getattr(self, name) for name in RunOptions.model_fields})
+
+    def bundle(self) -> Bundle:
+        files = {self.scenario_path: _bytes(self.scenario_path, self.scenario, False)}
+        for encoded, group in ((False, self.files), (True, self.binary_files)):
+            for written, content in group.items():
+                name = written.removeprefix("./")
+                if name in files:
+                    raise FaultwrightError(
+                        f"{clip(name, 200)!r} is sent twice, or is the scenario's own name"
+                    )
+                files[name] = _bytes(name, content, encoded)
+        return Bundle(self.scenario_path, files, self.scenario_path)
+
+
+def _bytes(name: str, content: str, encoded: bool) -> bytes:
+    try:
+        name.encode()
+        return base64.b64decode(content, validate=True) if encoded else content.encode()
+    except (binascii.Error, ValueError):
+        raise FaultwrightError(
+            f"{clip(name, 200)!r} is not valid {'base64' if encoded else 'Unicode text'}"
+        ) from None
+
+
+class RulingRequest(Request):
+    """`phase` or `case` may be left out if the run has just one mismatch."""
+
+    ruling: Literal["real", "false_positive"]
+    reason: Annotated[Line, StringConstraints(pattern=r"\S")]
+    phase: int | None = None
+    case: Line | None = Field(None, description="A sweep's case, such as `remove FAN0`.")
+
+
+class RunFilter(Request):
+    """Which runs to list. Every condition must hold."""
+
+    state: State | None = None
+    outcome: Outcome | None = None
+    rig: Word | None = None
+    label: Annotated[
+        list[Line], Field(max_length=16, description="`KEY=VALUE`, or `KEY` for any value.")
+    ] = []
+    since: _Moment | None = Field(None, description="Created at or after this time.")
+    until: _Moment | None = Field(None, description="Created before this time.")
+    cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")] | None = None
+    limit: int = Field(50, ge=1, le=500)

@@ -1,0 +1,233 @@
+"""The run document: what `--json`, the API and every report show. It is folded from the run's events."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from faultwright.records.events import (
+    Capture,
+    Case,
+    Cleanup,
+    Comparison,
+    Decision,
+    Event,
+    Gate,
+    Injection,
+    Judgement,
+    Outcome,
+    PhaseResult,
+    Provenance,
+    Question,
+    Ruling,
+    Score,
+    Skip,
+)
+from faultwright.records.wire import Wire
+from faultwright.syntax.fields import show_duration
+from faultwright.wording import count, listing
+
+State = Literal["queued", "running", "waiting", "finished"]
+
+
+class Links(Wire):
+    temporal_ui: str | None = None
+    self: str | None = None
+    events: str | None = None
+    junit: str | None = None
+    report: str | None = None
+
+
+class RunSummary(Wire):
+    """`outcome` and `exit_code` are None until the run has finished."""
+
+    id: str
+    name: str
+    state: State
+    outcome: Outcome | None = None
+    exit_code: int | None = None
+    reason: str | None = None
+    progress: str | None = None
+    waiting_for: str | None = None
+    question: Question | None = None
+    rig: str | None = None
+    host: str | None = None
+    priority: int = 0
+    labels: dict[str, str] = {}
+    submitted_by: str | None = None
+    cancelled_by: str | None = None
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    cleanup: Cleanup | None = None
+    rejudges: str | None = None
+    """The run whose captures this one grades again."""
+    scorecard: Score | None = None
+    links: Links = Links()
+
+
+class PhaseRecord(PhaseResult):
+    """`outcome` is also None while the phase runs."""
+
+    number: int
+    title: str
+    started_at: datetime
+    finished_at: datetime | None = None
+    captures: list[Capture] = []
+    judgements: list[Judgement] = []
+
+    def notes(self) -> Iterator[str]:
+        """What a reader needs beside the outcome, in words."""
+        for arm, last in {each.arm: each for each in self.judgements}.items():
+            outcome = {"passed": "held: ", "failed": "mismatch: "}.get(self.arms.get(arm or "", ""), "")
+            yield f"{f'[{arm}] ' if arm else ''}{outcome}exit {last.exit_code}, {last.in_words()}"
+        for found in self.detections:
+            after = f"{count(found.captures, 'capture')}, {show_duration(found.seconds)}"
+            yield f"{f'[{found.arm}] ' if found.arm else ''}detected after {after}"
+        if self.stimulus:
+            yield self.stimulus.in_words()
+        if self.not_evaluated:
+            yield f"not evaluated without the live substrate: {listing(self.not_evaluated)}"
+
+
+class Outage(Wire):
+    """Captures in a row that found the substrate partial or unreachable."""
+
+    first_capture: int
+    last_capture: int
+    started_at: datetime
+    ended_at: datetime | None = None
+    phase: int | None = None
+
+    def in_words(self) -> str:
+        first, last = self.first_capture, self.last_capture
+        captures = f"capture {first}" if first == last else f"captures {first} to {last}"
+        span = (self.ended_at - self.started_at).total_seconds() if self.ended_at else None
+        return f"{captures}, " + ("to the end" if span is None else f"for {show_duration(span)}")
+
+
+class Scorecard(Score):
+    """The counts are over all arms. `planned` is more than `cases` until the sweep has finished."""
+
+    planned: int = 0
+    arms: dict[str, Score] = {}
+    results: list[Case] = []
+    skipped: list[Skip] = []
+
+
+class Incident(Wire):
+    """Something that befell the run itself, such as a crash that it recovered from."""
+
+    type: str
+    at: datetime
+    message: str
+    phase: int | None = None
+
+
+class Facts(Wire):
+    """What the substrate said of itself, such as its version."""
+
+    at: datetime
+    phase: int | None = None
+    values: dict[str, str]
+
+
+class Run(RunSummary):
+    provenance: Provenance | None = None
+    phases: list[PhaseRecord] = []
+    injections: list[Injection] = []
+    decisions: list[Decision] = []
+    incidents: list[Incident] = []
+    facts: list[Facts] = []
+    outages: list[Outage] = []
+    baseline: Comparison | None = None
+    gate: Gate | None = None
+    scorecard: Scorecard | None = None
+    rulings: list[Ruling] = []
+    evidence: dict[str, str] = {}
+
+
+class RunPage(Wire):
+    """Newest first. Pass `next` as `cursor` for the following page."""
+
+    runs: list[RunSummary]
+    next: str | None = None
+
+
+INCIDENTS = frozenset({"recovered", "retried", "gap", "stopping", "waiting"})
+
+
+def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
+    run = Run(**{**dict(summary), "scorecard": None})
+    latest: dict[str, Any] = {}
+    phases: dict[int, PhaseRecord] = {}
+    injections: dict[str, Injection] = {}
+    cases: list[Case] = []
+    sweep: Event | None = None
+    for event in events:
+        _collect(run, event)
+        parts = {"provenance": event.provenance, "baseline": event.comparison, "gate": event.gate}
+        latest.update({name: part for name, part in parts.items() if part})
+        cases += event.cases
+        sweep = sweep if event.planned is None else event
+        if event.injection:
+            injections[event.injection.path] = event.injection
+        if event.phase and event.type == "phase":
+            phases[event.phase] = PhaseRecord(number=event.phase, title=event.message, started_at=event.at)
+        elif phase := phases.get(event.phase or 0):
+            phases[phase.number] = _advance(phase, event)
+    if summary.state == "finished":
+        cut = {"outcome": "incomplete", "reason": summary.reason, "finished_at": summary.finished_at}
+        phases = {n: each if each.finished_at else each.model_copy(update=cut) for n, each in phases.items()}
+    if sweep:
+        latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number))
+    return run.model_copy(
+        update={**latest, "phases": [*phases.values()], "injections": [*injections.values()]}
+    )
+
+
+def _collect(run: Run, event: Event) -> None:
+    run.evidence.update(event.evidence)
+    if event.decision:
+        run.decisions.append(event.decision)
+    if event.ruling:
+        run.rulings.append(event.ruling)
+    if event.facts:
+        run.facts.append(Facts(at=event.at, phase=event.phase, values=event.facts))
+    if event.type in INCIDENTS:
+        run.incidents.append(Incident(type=event.type, at=event.at, message=event.message, phase=event.phase))
+    if capture := event.capture:
+        if run.outages and not run.outages[-1].ended_at:
+            change = {"last_capture": capture.number} if capture.partial else {"ended_at": capture.at}
+            run.outages[-1] = run.outages[-1].model_copy(update=change)
+        elif capture.partial:
+            number = capture.number
+            run.outages.append(
+                Outage(first_capture=number, last_capture=number, started_at=capture.at, phase=event.phase)
+            )
+
+
+def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
+    arms = dict.fromkeys(case.arm for case in cases if case.arm)
+    return Scorecard(
+        **dict(tally(cases)),
+        planned=sweep.planned or 0,
+        arms={arm: tally([case for case in cases if case.arm == arm]) for arm in arms},
+        results=cases,
+        skipped=sweep.skipped,
+    )
+
+
+def tally(cases: Sequence[Case]) -> Score:
+    results = Counter(case.result for case in cases)
+    return Score(cases=len(cases), false_alarms=sum(case.false_alarm_count for case in cases), **results)
+
+
+def _advance(phase: PhaseRecord, event: Event) -> PhaseRecord:
+    if event.capture:
+        phase.captures.append(event.capture)
+    if event.judgement:
+        phase.judgements.append(event.judgement)
+    if event.result:
+        return phase.model_copy(update={**dict(event.result), "finished_at": event.at})
+    return phase

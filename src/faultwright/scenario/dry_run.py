@@ -1,0 +1,168 @@
+"""Finds, before anything is injected, the names and faults that could never work."""
+
+import re
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from faultwright.errors import Refusal, UnknownName, explain
+from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.substrate import Context, Entity, Session, Verb
+from faultwright.scenario.model import Anchors
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright.scenario.sweep import Sweep, matches
+from faultwright.syntax.located_errors import Where
+from faultwright.wording import suggest
+
+
+def rehearse(plan: Plan) -> None:
+    """Check the referee's config. On a self-contained tier, also play every fault on a throwaway session."""
+    _rehearse_anchors(plan)
+    if not plan.tier.self_contained:
+        _declared(plan)
+        return
+    declared = _declared(plan)
+    with tempfile.TemporaryDirectory(prefix="faultwright-") as folder:
+        with _at(plan, ("setup",)):
+            session = plan.tier.session(plan.setup, Context(Path(folder), plan.paths))
+        with closing(session):
+            entities = session.entities()
+            names, addresses = {each.name for each in entities}, _addresses(entities)
+            if sweep := plan.scenario.sweep:
+                _check_patterns(plan, sweep, entities)
+            active: list[PlannedPhase] = []
+            seen: set[Where] = set()
+            for phase in plan.phases:
+                with _at(plan, _action(phase)):
+                    if phase.undoes:
+                        active = [each for each in active if each.number not in phase.undoes]
+                        session.restore(())
+                        _play(session, [fault for each in active for fault in each.faults()])
+                    elif phase.action:
+                        _play(session, phase.faults())
+                        active.append(phase)
+                    if phase.action and phase.where not in seen:
+                        names |= {each.name for each in session.entities()}
+                    seen.add(phase.where)
+    _check_names(plan, names, addresses, declared)
+
+
+def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool], None]) -> dict[str, str]:
+    """The same for equipment, by reading alone. Returns the names of the reading entities, by address.
+
+    `check` refuses a fault that cannot be injected here or, if a later phase undoes it, taken back.
+    """
+    with _at(plan, ("substrate",)):
+        entities = session.entities()
+    if sweep := plan.scenario.sweep:
+        _check_patterns(plan, sweep, entities)
+    undone = {number for phase in plan.phases for number in phase.undoes}
+    later: set[str] = set()
+    for phase in {(each.where, each.number in undone): each for each in plan.phases}.values():
+        with _at(plan, _action(phase)):
+            for fault in phase.faults():
+                if not later.intersection(fault.targets()):
+                    check(fault, phase.number in undone)
+                later.update(fault.introduces())
+    _check_names(plan, {each.name for each in entities} | later, _addresses(entities), _declared(plan))
+    return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
+
+
+def _rehearse_anchors(plan: Plan) -> None:
+    if not (plan.gates and isinstance(plan.scenario.gate, Anchors)):
+        return
+    gate = plan.gates[0]
+    with tempfile.TemporaryDirectory(prefix="faultwright-") as folder:
+        with _at(plan, ("gate",)):
+            session = gate.tier.session(gate.setup, Context(Path(folder), gate.arm.paths))
+        with closing(session), _at(plan, ("gate", "fault", *plan.scenario.gate.fault)):
+            _play(session, [gate.fault])
+
+
+def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
+    for fault in faults:
+        if not isinstance(fault, Inject | Manual):
+            for name in fault.targets():
+                session.require(name)
+            fault.check(session)
+            fault.apply(session, fault.remember(session))
+
+
+def check_names(plan: Plan, names: Collection[str]) -> None:
+    """With no substrate to ask: `names` are known to be on it."""
+    _check_names(plan, names, {}, _declared(plan))
+
+
+def _addresses(entities: Sequence[Entity]) -> dict[str, str]:
+    return {each.address: each.name for each in entities if each.address}
+
+
+def _declared(plan: Plan) -> frozenset[str] | None:
+    with _at(plan, ("config",)):
+        each = [arm.declared for arm in plan.arms]
+    return None if None in each else frozenset(name for names in each for name in names or ())
+
+
+def _check_names(
+    plan: Plan, present: Collection[str], addresses: Mapping[str, str], declared: frozenset[str] | None
+) -> None:
+    known = {*present, *(declared or ()), *(name for arm in plan.arms for name in arm.referee.own_subjects)}
+    configs = [path for arm in plan.arms for path in arm.paths]
+    for phase in {each.where: each for each in plan.phases}.values():
+        for where, name in phase.expect.subjects() if phase.expect else ():
+            observed = where[0] == "substrate"
+            if name in known or (observed and name in addresses):
+                continue
+            if name in addresses:
+                problem = (
+                    f"the referee reports by name, so it would never say {name!r}. Write {addresses[name]!r}"
+                )
+            elif declared is None and _mentioned(name, configs):
+                continue
+            else:
+                problem = str(
+                    UnknownName("entity", name, known, "on the substrate or in the referee's config")
+                )
+            raise plan.document.error((*phase.where, "expect", *where), problem, key=observed)
+
+
+def _check_patterns(plan: Plan, sweep: Sweep, entities: Sequence[Entity]) -> None:
+    """A pattern that matches nothing is a typo, and would quietly change what is swept."""
+    known_misses = [each.entity for each in sweep.known_misses]
+    for key, patterns in (
+        ("entities", sweep.entities),
+        ("exclude", sweep.exclude),
+        ("known_misses", known_misses),
+    ):
+        for index, pattern in enumerate(patterns):
+            if not any(matches(pattern, entity.name, entity.address) for entity in entities):
+                hint = suggest(pattern, (entity.name for entity in entities))
+                raise plan.document.error(("sweep", key, index), f"{pattern!r} matches no entity. {hint}")
+    if not any(sweep.chooses(entity.name, entity.address) for entity in entities):
+        raise plan.document.error(("sweep", "exclude"), "this excludes every entity that the sweep chooses")
+
+
+def _mentioned(name: str, configs: Sequence[Path]) -> bool:
+    """For a profile that cannot list its subjects: whether a config holds the name as a whole word."""
+    word = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
+    files = (file for path in configs for file in (path, *path.rglob("*")) if file.is_file())
+    return any(word.search(file.read_text(encoding="utf-8", errors="replace")) for file in files)
+
+
+def _action(phase: PlannedPhase) -> Where:
+    return (*phase.where, "action", *([phase.action.verb] if phase.action else []))
+
+
+@contextmanager
+def _at(plan: Plan, where: Where) -> Iterator[None]:
+    """Like `Document.at`, for code that a plug-in wrote and that may raise anything."""
+    with plan.document.at(where):
+        try:
+            yield
+        except Refusal:
+            raise
+        except Exception as error:
+            raise Refusal(explain(error)) from error

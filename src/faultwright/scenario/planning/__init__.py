@@ -1,0 +1,1 @@
+"""Compiles a scenario into the plan that a lab host runs."""

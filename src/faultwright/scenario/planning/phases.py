@@ -1,0 +1,220 @@
+"""Lays a scenario's phases out in the order in which they run, with every `repeat` unrolled."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from faultwright.errors import Refusal, UnknownName
+from faultwright.plugins.builtin.host_actions import Inject, Manual, Undo
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.substrate import Tier, Verb
+from faultwright.scenario.expectations import Expect
+from faultwright.scenario.model import DEFAULT_WINDOW, MAX_CAPTURES, MAX_PLANNED_PHASES, Phase, Scenario
+from faultwright.scenario.planning.arms import Arm
+from faultwright.syntax.fields import NATIVE_FORMAT, is_null, show_duration
+from faultwright.syntax.located_errors import Document, Where
+from faultwright.wording import clip, count, listing
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedPhase:
+    number: int
+    where: Where
+    note: str | None = None
+    action: Verb[Any] | None = None
+    wait: float = 0
+    captures: int = 1
+    interval: float = 0
+    window: int
+    expect: Expect | None = None
+    marked: bool = False
+    """The scenario calls it the baseline."""
+    undoes: tuple[int, ...] = ()
+    """The phases whose faults its action takes back, newest first."""
+    stimulus: int | None = None
+    """The phase whose fault this one's verdict is about: itself, or the latest one that acted."""
+    captures_before: int = 0
+    rounds: str = ""
+    """Which repeat it is."""
+
+    @cached_property
+    def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
+        return self.action.series() if self.action else None
+
+    @property
+    def title(self) -> str:
+        idle = f"wait {show_duration(self.wait)}" if self.wait else "observe"
+        words = self.note or (self.action.describe() if self.action else idle)
+        return clip(" ".join(words.split()), 200) + self.rounds
+
+    def faults(self) -> list[Verb[Any]]:
+        """Everything that it injects, in order."""
+        if self.series is not None:
+            return [fault for row in self.series[: self.captures] for fault in row]
+        return [self.action] if self.action and not isinstance(self.action, Undo) else []
+
+
+def window_of(scenario: Scenario) -> int:
+    return scenario.window or (DEFAULT_WINDOW if scenario.native else MAX_CAPTURES)
+
+
+def verb_for(tier: Tier[Any], catalog: Catalog, name: str) -> type[Verb[Any]]:
+    verb = catalog.verb(name)
+    if not (tier.accepts(verb) or tier.wired):
+        able = sorted({each.verb for each in catalog.verbs.values() if tier.accepts(each)})
+        raise Refusal(f"the {tier.name} tier cannot {name}. It can: {listing(able, 30)}")
+    return verb
+
+
+def compile_action(
+    document: Document,
+    where: Where,
+    action: Mapping[str, Any],
+    tier: Tier[Any],
+    catalog: Catalog,
+    context: Mapping[str, Any],
+) -> Verb[Any]:
+    if len(action) != 1:
+        found = listing(action) or "none"
+        raise document.error(where, f"an action has one verb, and this has {found}. Use a phase for each")
+    [(name, raw)] = action.items()
+    with document.at((*where, name), key=True):
+        if catalog.verb(name) in (Inject, Manual, Undo) and context.get("foreign"):
+            raise Refusal(f"{name!r} needs `format: {NATIVE_FORMAT}`")
+        verb = verb_for(tier, catalog, name)
+    empty = is_null(raw) and (raw == "" or not verb.shorthand)
+    return document.validate(verb, {} if empty else raw, (*where, name), context)
+
+
+@dataclass(frozen=True)
+class Phases:
+    document: Document
+    scenario: Scenario
+    catalog: Catalog
+    tier: Tier[Any]
+    arms: Sequence[Arm]
+    context: Mapping[str, Any]
+
+    def compile(self) -> tuple[PlannedPhase, ...]:
+        if _unrolled(self.scenario.phases) > MAX_PLANNED_PHASES:
+            raise self.document.error(("phases",), f"more than the limit of {MAX_PLANNED_PHASES:,} phases")
+        planned: list[PlannedPhase] = []
+        active: list[PlannedPhase] = []
+        captures, stimulus = 0, None
+        for number, phase in enumerate(self._unroll(self.scenario.phases, ()), 1):
+            undoes: tuple[int, ...] = ()
+            if isinstance(phase.action, Undo):
+                with self.document.at((*phase.where, "action", "undo")):
+                    undoes = _undone(phase.action.which, active)
+                active, stimulus = [each for each in active if each.number not in undoes], None
+            elif phase.action:
+                stimulus = number
+            planned.append(
+                replace(phase, number=number, undoes=undoes, stimulus=stimulus, captures_before=captures)
+            )
+            if phase.action and not (phase.action.interrupts or isinstance(phase.action, Undo | Manual)):
+                active.append(planned[-1])
+            captures += phase.captures
+        if captures > MAX_CAPTURES:
+            raise self.document.error(("phases",), f"more than the limit of {MAX_CAPTURES:,} captures")
+        return tuple(planned)
+
+    def _unroll(self, phases: Sequence[Phase], parent: Where) -> Iterator[PlannedPhase]:
+        for index, phase in enumerate(phases):
+            where = (*parent, "phases", index)
+            once = list(self._unroll(phase.phases, where)) if phase.phases else [self._one(phase, where)]
+            for turn in range(1, phase.repeat + 1):
+                rounds = f" ({turn} of {phase.repeat})" if phase.repeat > 1 else ""
+                yield from (replace(each, rounds=each.rounds + rounds) for each in once)
+
+    def _one(self, phase: Phase, where: Where) -> PlannedPhase:
+        action = None
+        if phase.action is not None:
+            action = compile_action(
+                self.document, (*where, "action"), phase.action, self.tier, self.catalog, self.context
+            )
+        expected = [each for _, each in phase.expect.of_referees()] if phase.expect else []
+        captures = phase.captures or max((each.within or 1 for each in expected), default=1)
+        interval = phase.interval or 0
+        if phase.duration is not None and interval:
+            captures = math.floor(phase.duration / interval + 1e-9) + 1
+        elif phase.duration is not None:
+            interval = phase.duration / (captures - 1)
+        if interval and captures == 1:
+            raise self.document.error(
+                (*where, "interval"), "'interval' needs 'captures' or 'duration'", key=True
+            )
+        if action:
+            with self.document.at((*where, "action", action.verb)):
+                action = action.over(captures)
+        planned = PlannedPhase(
+            number=0,
+            where=where,
+            note=phase.note,
+            action=action,
+            wait=phase.wait,
+            captures=captures,
+            interval=interval,
+            window=phase.window or window_of(self.scenario),
+            expect=phase.expect,
+            marked=phase.baseline,
+        )
+        if planned.series is not None and len(planned.series) < captures:
+            raise self.document.error(
+                (*where, "action"),
+                f"{count(len(planned.series), 'value')} for {captures} captures. Give one for each",
+            )
+        if phase.expect:
+            self._check(planned, phase.expect, (*where, "expect"))
+        return planned
+
+    def _check(self, phase: PlannedPhase, expect: Expect, where: Where) -> None:
+        error = self.document.error
+        if expect.ready_within is not None and not (phase.action and phase.action.interrupts):
+            raise error(
+                (*where, "ready_within"), "'ready_within' needs an action that interrupts, such as a reset"
+            )
+        names = [arm.name for arm in self.arms]
+        for name in expect.arms or ():
+            if name not in names:
+                raise error((*where, "arms", name), str(UnknownName("arm", name, names)), key=True)
+        for arm in self.arms:
+            if not (wanted := expect.of(arm.name)):
+                continue
+            place = (*where, "referee") if wanted is expect.referee else (*where, "arms", arm.name)
+            for key in ("findings", "declines", "checked"):
+                if getattr(wanted, key) and not getattr(arm.able, key):
+                    problem = (
+                        f"{arm.referee.name} reports no {key!r} in {arm.mode} mode, so this cannot be "
+                        "evaluated"
+                    )
+                    raise error((*place, key), problem, key=True)
+            if (wanted.within or 0) > phase.captures:
+                problem = (
+                    f"'within' is {wanted.within}, and the phase has only {count(phase.captures, 'capture')}"
+                )
+                raise error((*place, "within"), problem)
+
+
+def _unrolled(phases: Sequence[Phase]) -> int:
+    return sum(phase.repeat * (_unrolled(phase.phases) if phase.phases else 1) for phase in phases)
+
+
+def _undone(which: str, active: Sequence[PlannedPhase]) -> tuple[int, ...]:
+    if not active:
+        raise Refusal("no earlier fault is left to undo")
+    newest = list(reversed(active))
+    if which in ("last", "all"):
+        return tuple(phase.number for phase in (newest if which == "all" else newest[:1]))
+    if chosen := tuple(phase.number for phase in newest if which in _handles(phase)):
+        return chosen
+    raise UnknownName("active fault", which, ["last", "all", *(n for each in active for n in _handles(each))])
+
+
+def _handles(phase: PlannedPhase) -> tuple[str, ...]:
+    """What an `undo` may call the phase's fault."""
+    assert phase.action
+    name = phase.action.fault if isinstance(phase.action, Inject) else phase.action.verb
+    return (name, *phase.action.targets())

@@ -1,0 +1,206 @@
+"""Joins a scenario with the loaded verticals. What comes out can be run, as far as text can tell."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any
+
+from faultwright.errors import Refusal, UnknownName
+from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.substrate import Entity, Tier, Verb
+from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.model import Scenario
+from faultwright.scenario.planning.arms import Arm, beside, compile_arms
+from faultwright.scenario.planning.gate import PlannedGate, compile_gate
+from faultwright.scenario.planning.phases import Phases, PlannedPhase, verb_for, window_of
+from faultwright.scenario.sweep import Sweep
+from faultwright.syntax.fields import Model
+from faultwright.syntax.located_errors import Document
+from faultwright.wording import listing
+
+Locate = Callable[[str], Path]
+"""Finds a file that the scenario names, or raises `Refusal`."""
+
+
+@dataclass(frozen=True)
+class SweptFault:
+    """One of a sweep's faults, before it has an entity."""
+
+    name: str
+    verb: type[Verb[Any]]
+    given: Mapping[str, Any]
+    captures: int
+
+    def aimed_at(self, entity: Entity) -> Verb[Any]:
+        if self.given:
+            return self.verb.model_validate({**self.given, "entity": entity.address or entity.name})
+        return self.verb.aimed_at(entity)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    document: Document
+    scenario: Scenario
+    tier: Tier[Any]
+    setup: Model
+    arms: tuple[Arm, ...]
+    phases: tuple[PlannedPhase, ...]
+    """A sweep has one: the healthy phase."""
+    faults: tuple[SweptFault, ...]
+    gates: tuple[PlannedGate, ...] | None
+    """None where no gate is wanted. Arms that have no anchors have none."""
+    guards: tuple[Path, ...]
+
+    @property
+    def arm(self) -> Arm:
+        """The one that takes the captures."""
+        return self.arms[0]
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.arm.paths
+
+    def phase(self, number: int | None) -> PlannedPhase:
+        assert number, "only a step of a phase has one"
+        return self.phases[number - 1]
+
+    @cached_property
+    def healthy(self) -> PlannedPhase | None:
+        """The phase that is the baseline, for this run and for later ones."""
+        first = self.phases[0]
+        return next((phase for phase in self.phases if phase.marked), None if first.action else first)
+
+    def hides(self, phase: PlannedPhase, expected: RefereeExpectation) -> bool:
+        """Whether this expectation is judged against the run's own healthy phase."""
+        if expected.baseline is not None:
+            return expected.baseline
+        healthy = self.healthy
+        return bool(healthy and phase.number >= healthy.number and (self.scenario.baseline or healthy.marked))
+
+    @cached_property
+    def watched(self) -> tuple[str, ...]:
+        """The entities whose readings are kept with each capture, for plots."""
+        written = {id(phase.action): phase.action for phase in self.phases if phase.action}
+        return tuple(dict.fromkeys(name for action in written.values() for name in action.targets()))[:8]
+
+
+def name_of(scenario: Scenario, file: str) -> str:
+    return (scenario.name or "").strip() or PurePath(file).stem
+
+
+def compile_plan(
+    document: Document,
+    catalog: Catalog,
+    locate: Locate,
+    *,
+    trusted: bool = True,
+    rig: Mapping[str, Any] | None = None,
+    base: Path = Path(),
+    rig_base: Path | None = None,
+) -> Plan:
+    """`rig` holds the inventory's settings for the tier. Unless `trusted`, only they may reach the host."""
+    scenario = Scenario.of(document, trusted=trusted)
+    context = {"locate": locate, "untrusted": not trusted, "foreign": not scenario.native, "base": base}
+    with document.at(("substrate",)):
+        tier = catalog.tier(scenario.substrate)
+    arms = compile_arms(document, scenario, catalog, context)
+    faults: tuple[SweptFault, ...] = ()
+    if sweep := scenario.sweep:
+        faults = _swept(document, sweep, tier, catalog, arms, context)
+        phases: tuple[PlannedPhase, ...] = (_healthy_phase(scenario, sweep, arms, faults),)
+    else:
+        phases = Phases(document, scenario, catalog, tier, arms, context).compile()
+    setup = document.validate(tier.setup, scenario.setup or {}, ("setup",), context)
+    if rig:
+        ours = {key: value for key, value in rig.items() if tier.setup.knows(key)}
+        for key in scenario.setup or {}:
+            if tier.setup.spellings.get(key, key) in ours:
+                raise document.error(("setup", key), f"the rig's inventory sets {key!r}. Remove it", key=True)
+        merged = (scenario.setup or {}) | ours
+        setup = document.validate(
+            tier.setup, merged, ("setup",), {"locate": locate, "base": rig_base or base}
+        )
+    gated = bool(sweep or (scenario.native and rig is not None)) if scenario.gate is None else scenario.gate
+    gates = [compile_gate(document, scenario, arm, catalog, context) for arm in arms] if gated else []
+    if scenario.gate and None in gates:
+        name = arms[gates.index(None)].referee.name
+        problem = f"{name} brings no anchors. Give your own: gate: {{fault: {{remove: NAME}}}}"
+        raise document.error(("gate",), problem)
+    plan = Plan(
+        document=document,
+        scenario=scenario,
+        tier=tier,
+        setup=setup,
+        arms=arms,
+        phases=phases,
+        faults=faults,
+        gates=tuple(filter(None, gates)) if gated else None,
+        guards=tuple(Path(beside(document, base, name)) for name in scenario.guard),
+    )
+    _check_baseline(plan)
+    return plan
+
+
+def _swept(
+    document: Document,
+    sweep: Sweep,
+    tier: Tier[Any],
+    catalog: Catalog,
+    arms: Sequence[Arm],
+    context: Mapping[str, Any],
+) -> tuple[SweptFault, ...]:
+    faults: dict[str, SweptFault] = {}
+    for index, [(name, given)] in enumerate(fault.items() for fault in sweep.faults):
+        where = ("sweep", "faults", index)
+        with document.at(where):
+            verb = verb_for(tier, catalog, name)
+            if not (verb.knows("entity") if given else verb.sweepable()):
+                able = sorted(
+                    {each.verb for each in catalog.verbs.values() if tier.accepts(each) and each.sweepable()}
+                )
+                raise Refusal(f"a sweep cannot aim {name!r} at an entity. It can: {listing(able, 30)}")
+            if "entity" in given:
+                raise Refusal("a sweep chooses the entity itself. Remove 'entity'")
+            label = verb.verb + (
+                f"({', '.join(f'{key}={value}' for key, value in given.items())})" if given else ""
+            )
+            if label in faults:
+                raise Refusal(f"{label!r} is listed twice")
+        if given and document.validate(verb, {**given, "entity": "any"}, (*where, name), context).series():
+            raise document.error(where, f"{name!r} acts before each capture, and a case injects only once")
+        captures = sweep.captures or max(arm.able.captures_to_see.get(verb.verb, 1) for arm in arms)
+        faults[label] = SweptFault(label, verb, given, captures)
+    for index, known in enumerate(sweep.known_misses):
+        if known.fault and known.fault not in faults:
+            unknown = UnknownName("fault", known.fault, faults, "in this sweep")
+            raise document.error(("sweep", "known_misses", index, "fault"), str(unknown))
+    return tuple(faults.values())
+
+
+def _healthy_phase(
+    scenario: Scenario, sweep: Sweep, arms: Sequence[Arm], faults: Sequence[SweptFault]
+) -> PlannedPhase:
+    """A history is worth its captures only to a fault that is seen over time."""
+    slow = any(fault.captures > 1 for fault in faults)
+    captures = sweep.baseline_captures or (max(arm.able.warm_up for arm in arms) if slow else 1)
+    window = scenario.window or max(window_of(scenario), captures + max(fault.captures for fault in faults))
+    return PlannedPhase(
+        number=1, where=("sweep",), note="the healthy baseline", captures=captures, window=window, marked=True
+    )
+
+
+def _check_baseline(plan: Plan) -> None:
+    error, healthy = plan.document.error, plan.healthy
+    none = "a baseline needs a healthy phase. Start with one that has no action"
+    if plan.scenario.baseline and not healthy:
+        raise error(("baseline",), none)
+    for phase in plan.phases:
+        if healthy and phase.marked and phase.where != healthy.where:
+            raise error((*phase.where, "baseline"), "an earlier phase is the baseline already. Keep one")
+        early = not healthy or phase.number < healthy.number
+        for arm in plan.arms if phase.expect and early else ():
+            expected = phase.expect and phase.expect.of(arm.name)
+            if expected and (expected.baseline or arm.able.compares):
+                problem = "this phase comes before the baseline" if healthy else none
+                raise error((*phase.where, "expect", "referee", "baseline"), problem)

@@ -1,0 +1,110 @@
+"""How a run moves between its states. Each function is one transaction's work, and can be repeated."""
+
+from datetime import timedelta
+
+from sqlalchemy import Connection
+
+from faultwright.errors import Conflict
+from faultwright.protocol.workflow import Ending, Entry, Orders
+from faultwright.records.events import Answer, Decision, Event, Question
+from faultwright.store import rigs, runs, webhook_outbox
+from faultwright.store.database import lock_rigs
+from faultwright.store.runs import RunRow
+from faultwright.system.clock import now
+from faultwright.wording import clip, listing
+
+
+def orders(connection: Connection, run: str) -> Orders:
+    row = runs.find(connection, run, lock=True)
+    if row.attention:
+        runs.change(connection, run, attention=False)
+    return Orders(**{name: getattr(row, name) for name in Orders.model_fields})
+
+
+def record(connection: Connection, entry: Entry) -> Orders:
+    row = runs.find(connection, entry.run, lock=True)
+    if row.state != "finished":
+        runs.append(connection, row.id, entry.events)
+        token = row.token or entry.token
+        runs.change(connection, row.id, progress=entry.progress, waiting_for=entry.blocked, token=token)
+        for event in entry.events:
+            if event.score:
+                runs.change(connection, row.id, scorecard=event.score.model_dump())
+        if entry.stop:
+            stop(connection, row, entry.stop)
+        if entry.question:
+            _ask(connection, row, entry.question)
+    return orders(connection, entry.run)
+
+
+def _ask(connection: Connection, row: RunRow, question: Question) -> None:
+    asked = (row.question or {}).get("key"), (row.decision or {}).get("question")
+    if row.stop or question.key in asked:
+        return
+    if not row.decision_timeout:
+        stop(connection, row, f"nobody can be asked (on_unanswered: incomplete): {question.text}")
+        return
+    question = question.model_copy(update={"deadline": now() + timedelta(seconds=row.decision_timeout)})
+    runs.change(connection, row.id, state="waiting", question=question.model_dump(mode="json"))
+    waiting = Event(key=f"waiting/{question.key}", type="waiting", message=question.text, question=question)
+    runs.append(connection, row.id, [waiting])
+    webhook_outbox.announce_run(connection, "run.waiting", runs.find(connection, row.id))
+
+
+def decide(
+    connection: Connection, run: str, answer: Answer, by: str, note: str | None, about: str | None
+) -> str:
+    """`about` is the key of the question that the person saw, if the client knows it."""
+    row = runs.find(connection, run, lock=True)
+    if row.state != "waiting":
+        raise Conflict(f"run {row.id} is {row.state}, and waits for no decision")
+    question = Question(**row.question)
+    if about not in (None, question.key):
+        raise Conflict(f"run {row.id} now asks something else: {question.text}")
+    if answer not in question.answers:
+        raise Conflict(f"{answer!r} does not answer this question. Choose from: {listing(question.answers)}")
+    decision = Decision(question=question.key, decision=answer, by=by, at=now(), note=note)
+    decided = Event(
+        key=f"decision/{question.key}", type="decision", message=f"{by} decided: {answer}", decision=decision
+    )
+    runs.append(connection, row.id, [decided])
+    saved = decision.model_dump(mode="json")
+    runs.change(connection, row.id, state="running", question=None, decision=saved, attention=True)
+    if answer == "abort" and question.kind != "mismatch":
+        stop(connection, row, f"aborted by {by}: {question.text}")
+    return str(row.id)
+
+
+def stop(connection: Connection, row: RunRow, reason: str) -> None:
+    """Have the workflow restore and end the run. The caller holds the row. The first reason stays."""
+    if row.state == "finished" or row.stop:
+        return
+    state = "running" if row.state == "waiting" else row.state
+    runs.change(connection, row.id, stop=reason, attention=True, state=state, question=None, waiting_for=None)
+    runs.append(connection, row.id, [Event(key="stopping", type="stopping", message=f"stopping: {reason}")])
+
+
+def finish(connection: Connection, ending: Ending) -> Ending:
+    """Record the outcome, free or quarantine the rig, and queue the webhooks. The first ending stays."""
+    lock_rigs(connection)
+    row = runs.find(connection, ending.run, lock=True)
+    if row.state == "finished":
+        return Ending(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
+    reason = clip(ending.reason, 4000)
+    runs.change(
+        connection,
+        row.id,
+        state="finished",
+        outcome=ending.outcome,
+        reason=reason,
+        cleanup=ending.cleanup.model_dump(mode="json"),
+        finished_at=now(),
+        **dict.fromkeys(["progress", "waiting_for", "question", "deadline"]),
+    )
+    finished = Event(key="finished", type="finished", message=f"{ending.outcome}: {reason}")
+    runs.append(connection, row.id, [finished])
+    row = runs.find(connection, row.id)
+    webhook_outbox.announce_run(connection, "run.finished", row)
+    if row.rig:
+        rigs.end_lease(connection, row, ending.cleanup)
+    return ending

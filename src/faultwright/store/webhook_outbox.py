@@ -1,0 +1,121 @@
+"""The webhook outbox. A delivery is stored in the transaction that made its news true."""
+
+import json
+import secrets
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from faultwright.errors import NotFound
+from faultwright.records.admin import Delivery, DeliveryFilter, DeliveryPage
+from faultwright.store import runs
+from faultwright.store.runs import RunRow
+from faultwright.store.tables import deliveries, subscriptions
+from faultwright.system.clock import now
+from faultwright.wording import clip
+
+_MOST_BYTES = 19_000
+_KEPT_ATTEMPTS = 50
+
+
+def announce_run(connection: Connection, type: str, row: RunRow) -> None:
+    data = runs.summary(row).model_dump(mode="json", exclude={"links", "progress", "waiting_for"})
+    announce(connection, type, data, row)
+
+
+def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRow | None) -> None:
+    standing = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None)))
+    targets = [(row.url, row.id) for row in standing if type in row.events]
+    if run and run.callback_url:
+        targets.append((run.callback_url, None))
+    for url, subscription in targets:
+        connection.execute(
+            deliveries.insert(),
+            {
+                "id": f"msg_{secrets.token_hex(12)}",
+                "type": type,
+                "run": run.id if run else None,
+                "trace": run.trace if run else None,
+                "subscription": subscription,
+                "url": url,
+                "body": _body(type, data),
+                "state": "pending",
+                "created_at": now(),
+            },
+        )
+
+
+def _body(type: str, data: dict[str, Any]) -> str:
+    """Receivers cap a webhook's size. What is cut to fit is whole in the run document."""
+    message = {"type": type, "timestamp": now().isoformat(), "data": data}
+    body = json.dumps(message)
+    if len(body) > _MOST_BYTES:
+        body = json.dumps({**message, "data": {**_shortened({**data, "labels": {}}), "truncated": True}})
+    return body
+
+
+def _shortened(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _shortened(item) for key, item in data.items()}
+    return clip(data, 150) if isinstance(data, str) else data
+
+
+def unstarted(connection: Connection) -> list[str]:
+    """Each as `id/round`, which names one workflow."""
+    new = select(deliveries.c.id, deliveries.c.round).where(
+        deliveries.c.state == "pending", ~deliveries.c.started
+    )
+    return [f"{row.id}/{row.round}" for row in connection.execute(new.order_by(deliveries.c.seq).limit(100))]
+
+
+def mark_started(connection: Connection, errand: str) -> None:
+    id, _, round = errand.partition("/")
+    same = deliveries.update().where(deliveries.c.id == id, deliveries.c.round == int(round))
+    connection.execute(same, {"started": True})
+
+
+def start_again(connection: Connection) -> None:
+    """Temporal may have been replaced. Starting a workflow that it still has does nothing."""
+    connection.execute(deliveries.update().where(deliveries.c.state == "pending"), {"started": False})
+
+
+def due(connection: Connection, errand: str) -> Row[Any] | None:
+    """None once it is settled or deleted, or a redelivery has taken over."""
+    id, _, round = errand.partition("/")
+    same = (deliveries.c.id == id, deliveries.c.round == int(round), deliveries.c.state == "pending")
+    return connection.execute(select(deliveries).where(*same)).first()
+
+
+def log_attempt(connection: Connection, seen: Row[Any], state: str, result: str) -> None:
+    same = deliveries.c.id == seen.id
+    if row := connection.execute(select(deliveries).where(same).with_for_update()).first():
+        attempts = [*row.attempts, {"at": now().isoformat(), "result": result}][-_KEPT_ATTEMPTS:]
+        state = state if row.round == seen.round else row.state
+        connection.execute(deliveries.update().where(same), {"state": state, "attempts": attempts})
+
+
+def redeliver(connection: Connection, id: str) -> Delivery:
+    again = {"state": "pending", "started": False, "round": deliveries.c.round + 1}
+    connection.execute(deliveries.update().where(deliveries.c.id == id).values(again))
+    if (row := connection.execute(select(deliveries).where(deliveries.c.id == id)).first()) is None:
+        raise NotFound(f"there is no delivery {clip(id, 80)!r}")
+    return _public(row)
+
+
+def page(connection: Connection, wanted: DeliveryFilter) -> DeliveryPage:
+    query = select(deliveries).order_by(deliveries.c.seq.desc()).limit(wanted.limit + 1)
+    if wanted.run:
+        query = query.where(deliveries.c.run == runs.find(connection, wanted.run).id)
+    for column in ("subscription", "state"):
+        if chosen := getattr(wanted, column):
+            query = query.where(deliveries.c[column] == chosen)
+    if wanted.cursor:
+        query = query.where(deliveries.c.seq < int(wanted.cursor))
+    rows = connection.execute(query).all()
+    shown = rows[: wanted.limit]
+    cursor = str(shown[-1].seq) if len(rows) > len(shown) else None
+    return DeliveryPage(deliveries=[_public(row) for row in shown], next=cursor)
+
+
+def _public(row: Row[Any]) -> Delivery:
+    return Delivery(**{name: getattr(row, name) for name in Delivery.model_fields})

@@ -1,0 +1,53 @@
+"""Which runs' workflows need starting, waking or replacing."""
+
+import secrets
+
+from sqlalchemy import ColumnElement, Connection, exists, select
+
+from faultwright.store import runs, transitions
+from faultwright.store.runs import LIVE, RunRow
+from faultwright.store.tables import runs as table
+
+PATROL = 25
+_AT_ONCE = 50
+
+
+def any_queued(connection: Connection, owner: str) -> bool:
+    return bool(connection.scalar(select(exists().where(table.c.state == "queued", table.c.owner == owner))))
+
+
+def on_host(connection: Connection, owner: str, host: str) -> list[str]:
+    return [row.workflow_id for row in _live(connection, owner, None, table.c.host == host)]
+
+
+def unstarted(connection: Connection, owner: str) -> list[RunRow]:
+    return _live(connection, owner, _AT_ONCE, ~table.c.workflow_started)
+
+
+def unheeded(connection: Connection, owner: str) -> list[RunRow]:
+    return _live(connection, owner, None, table.c.workflow_started, table.c.attention)
+
+
+def started(connection: Connection, owner: str, after: int) -> list[RunRow]:
+    return _live(connection, owner, PATROL, table.c.workflow_started, table.c.seq > after)
+
+
+def _live(
+    connection: Connection, owner: str, most: int | None, *conditions: ColumnElement[bool]
+) -> list[RunRow]:
+    query = select(table).where(LIVE, table.c.owner == owner, *conditions)
+    return list(connection.execute(query.order_by(table.c.seq).limit(most)))
+
+
+def mark_started(connection: Connection, row: RunRow) -> None:
+    same = table.update().where(table.c.id == row.id, table.c.workflow_id == row.workflow_id)
+    connection.execute(same, {"workflow_started": True})
+
+
+def replace(connection: Connection, seen: RunRow, reason: str) -> None:
+    """The workflow has ended and the run has not. A new one, which finds the run stopped, restores it."""
+    row = runs.find(connection, seen.id, lock=True)
+    if row.state != "finished" and row.workflow_id == seen.workflow_id:
+        transitions.stop(connection, row, reason)
+        closer = f"{row.id}-close-{secrets.token_hex(2)}"
+        runs.change(connection, row.id, workflow_id=closer, workflow_started=False)

@@ -1,0 +1,1 @@
+"""Reads the text and YAML that users write, and keeps the position of every value."""

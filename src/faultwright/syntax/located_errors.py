@@ -1,0 +1,137 @@
+"""A parsed file that can point at any of its keys, and says in words what a model refused."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from faultwright.errors import Refusal
+from faultwright.syntax.encoding import ScenarioError, decode
+from faultwright.syntax.fields import Model
+from faultwright.syntax.yaml_tree import Node, Place, parse
+from faultwright.wording import clip, suggest
+
+Where = tuple[str | int, ...]
+"""Keys and indexes from the top of the file, in any of their spellings."""
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_SHAPES = {
+    "model_type": "a mapping of keys",
+    "model_attributes_type": "a mapping of keys",
+    "dict_type": "a mapping of keys",
+    "list_type": "a list",
+    "tuple_type": "a list",
+    "string_type": "text",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    text: str
+    root: Node
+
+    @classmethod
+    def of(cls, data: bytes, file: str) -> Self:
+        text = decode(data, file)
+        return cls(file, text, parse(text, file))
+
+    def place(self, where: Where, *, key: bool = False) -> Place:
+        """The nearest thing to `where` that was written."""
+        node = self.root
+        for part in where:
+            if isinstance(node.value, list) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+            elif isinstance(node.value, dict):
+                written = node.value
+                node = next((written[name] for name in _spellings(str(part)) if name in written), node)
+        return node.key_place if node.key_place and (key or not isinstance(node.value, str)) else node.place
+
+    def error(self, where: Where, problem: str, *, key: bool = False) -> ScenarioError:
+        if len(where) > 1 and where[0] == "phases" and isinstance(where[1], int):
+            problem = f"phase {where[1] + 1}: {problem}"
+        return ScenarioError(self.file, problem, *self.place(where, key=key))
+
+    @contextmanager
+    def at(self, where: Where, *, key: bool = False) -> Iterator[None]:
+        """Give a refusal its place."""
+        try:
+            yield
+        except Refusal as refusal:
+            raise self.error(where, str(refusal), key=key) from refusal
+
+    def validate(self, model: type[ModelT], raw: Any, where: Where, context: Mapping[str, Any]) -> ModelT:
+        try:
+            with self.at(where):
+                return model.model_validate(raw, context=context)
+        except ValidationError as error:
+            inner, problem, key = first_problem(error, where)
+            raise self.error(inner, problem, key=key) from error
+
+
+def first_problem(error: ValidationError, where: Where = ()) -> tuple[Where, str, bool]:
+    """Where, what, and whether it is the key rather than its value. Of a union's errors, the deepest."""
+    errors = error.errors(include_url=False)
+    stem = errors[0]["loc"][:-1]
+    found = max(
+        (each for each in errors if each["loc"][: len(stem)] == stem),
+        key=lambda each: _is_branch(errors[0]["loc"][-1:]) and len(each["loc"]),
+    )
+    inner = (*where, *(part for part in found["loc"] if not _is_branch([part])))
+    if found["type"] == "at_key":
+        return (*inner, found["ctx"]["key"]), found["ctx"]["message"], True
+    name = next((part for part in reversed(inner) if isinstance(part, str)), None)
+    return inner, _words(found, repr(name) if name else "the file"), False
+
+
+def _is_branch(parts: Sequence[str | int]) -> bool:
+    """Whether pydantic made this part of a location up, to name a member of a union."""
+    return any(
+        isinstance(part, str) and ("[" in part or part in ("str", "int", "float", "bool")) for part in parts
+    )
+
+
+def _words(error: ErrorDetails, name: str) -> str:
+    kind, given, detail = error["type"], error["input"], error.get("ctx", {})
+    if kind == "missing":
+        return f"{name} is missing"
+    if kind in _SHAPES:
+        return f"{name} must be {_SHAPES[kind]}, not {_shown(given)}"
+    if kind == "literal_error":
+        choices = [part.strip("' ") for part in detail["expected"].replace(" or ", ",").split(",")]
+        return f"{name} cannot be {_shown(given)}. {suggest(str(given), choices)}"
+    if kind == "too_short" and detail["min_length"] == 1:
+        return f"{name} cannot be empty"
+    if kind == "too_long":
+        return f"{name} has more than the limit of {detail['max_length']:,} items"
+    if kind == "value_error":
+        return str(detail["error"])
+    return f"{name} {error['msg'].removeprefix('Input ').removeprefix('String ')}, not {_shown(given)}"
+
+
+def _shown(given: object) -> str:
+    if isinstance(given, Mapping):
+        return "a mapping"
+    if isinstance(given, list):
+        return "a list"
+    return "empty" if given in ("", None) else clip(repr(given), 80)
+
+
+def _spellings(key: str) -> Iterator[str]:
+    yield key
+    pending: list[type[Model]] = [Model]
+    while pending:
+        model = pending.pop()
+        pending += model.__subclasses__()
+        yield from (other for other, meant in model.spellings.items() if meant == key)

@@ -1,0 +1,62 @@
+"""Traces and metrics, sent where the standard `OTEL_*` variables say. Without them, nothing is imported.
+
+Spans are made from a run's events as they are first recorded, and not around the code that does the work.
+So a lab host's crash loses none, a retry or a replay adds none, and hosts need no way to the collector.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from faultwright.records.events import Event
+from faultwright.records.lab import Rig
+from faultwright.records.run import RunSummary
+from faultwright.records.wire import Wire
+
+_log = logging.getLogger("faultwright.runs")
+_LOGGED = {"started", "injected", "in_doubt", "recovered", "waiting", "decision", "stopping", "finished"}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The POST that asked for a run. Its headers may hold the caller's `traceparent`."""
+
+    route: str
+    headers: Mapping[str, str]
+
+
+class Trace(Wire):
+    """A run's place in its trace, chosen when it is submitted."""
+
+    trace: int
+    request: int
+    """The span of the request, which is the parent of the run's."""
+    run: int
+    caller: int | None = None
+    sampled: bool = True
+
+
+class Telemetry:
+    """This one only logs. `from_environment` may give one that also exports."""
+
+    def begin(self, origin: Origin | None) -> Trace | None:
+        return None
+
+    def submitted(self, run: RunSummary, trace: Trace | None, began: datetime, origin: Origin | None) -> None:
+        _log.info("submitted by %s", run.submitted_by, extra={"run_id": run.id, "event": "submitted"})
+
+    def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
+        for event in events:
+            if event.type in _LOGGED:
+                _log.info("%s", event.message, extra={"run_id": run.id, "event": event.type})
+
+    def delivering(self, trace: Trace | None) -> tuple[dict[str, str], Callable[[str, str, bool], None]]:
+        """Headers that carry the trace on, and what to call with the attempt's type, result and success."""
+        return {}, lambda type, result, delivered: None
+
+    def watch_rigs(self, rigs: Callable[[], Iterable[Rig]]) -> None:
+        """Report the rigs' states with each export."""
+
+    def close(self) -> None:
+        """Send what is left, if the collector takes it promptly."""

@@ -1,0 +1,243 @@
+"""Exports a run's trace, and the service's metrics, over OTLP."""
+
+import importlib
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any
+
+from opentelemetry import trace as tracing
+from opentelemetry.context import Context
+from opentelemetry.metrics import CallbackOptions, Observation
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind, StatusCode, TraceFlags
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from faultwright import __version__
+from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.records.events import Event
+from faultwright.records.lab import Rig
+from faultwright.records.run import RunSummary
+from faultwright.system.clock import now
+from faultwright.telemetry.base import Origin, Telemetry, Trace
+
+_RESULTS = {"passed": "success", "failed": "failure", "incomplete": "error"}
+_CASE_RESULTS = {"caught": "pass", "missed": "fail"}
+_LAST_EXPORT = 2
+"""Seconds for which a process that is ending waits for the collector."""
+_chosen: ContextVar[tuple[int, int] | None] = ContextVar("chosen", default=None)
+
+
+class _Ids(RandomIdGenerator):
+    """A span that ends in another process, hours after its children began, needs its id beforehand."""
+
+    def generate_trace_id(self) -> int:
+        return chosen[0] if (chosen := _chosen.get()) else super().generate_trace_id()
+
+    def generate_span_id(self) -> int:
+        return chosen[1] if (chosen := _chosen.get()) else super().generate_span_id()
+
+
+class OpenTelemetry(Telemetry):
+    def __init__(self) -> None:
+        # Without an instance's id, the counters of replicas would overwrite each other.
+        ours = {"name": "faultwright", "version": __version__, "instance.id": str(uuid.uuid4())}
+        resource = Resource.create({f"service.{key}": value for key, value in ours.items()})
+        resource = resource.merge(OTELResourceDetector().detect())
+        self._ids = _Ids()
+        self._traces = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
+        if exporter := _exporter("TRACES", "trace_exporter", "OTLPSpanExporter"):
+            delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else 500
+            self._traces.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=delay))
+        exporter = _exporter("METRICS", "metric_exporter", "OTLPMetricExporter")
+        readers = [PeriodicExportingMetricReader(exporter)] if exporter else []
+        self._metrics = MeterProvider(readers, resource, shutdown_on_exit=False)
+        self._tracer = self._traces.get_tracer("faultwright", __version__)
+        self._meter = meter = self._metrics.get_meter("faultwright", __version__)
+        self._runs = meter.create_counter("faultwright.runs", "{run}", "Finished runs, by outcome")
+        self._queue = meter.create_histogram("faultwright.queue.wait", "s", "From submission to a host")
+        self._busy = meter.create_counter("faultwright.rig.busy", "s", "Time under a run's lease")
+        self._doubts = meter.create_counter("faultwright.injections.in_doubt", "{injection}")
+        self._failures = meter.create_counter("faultwright.webhook.failures", "{attempt}")
+
+    def begin(self, origin: Origin | None) -> Trace:
+        context = TraceContextTextMapPropagator().extract(origin.headers if origin else {}, Context())
+        caller = tracing.get_current_span(context).get_span_context()
+        trace = caller.trace_id or self._ids.generate_trace_id()
+        return Trace(
+            trace=trace,
+            caller=caller.span_id or None,
+            request=self._ids.generate_span_id(),
+            run=self._ids.generate_span_id(),
+            sampled=self._traces.sampler.should_sample(context, trace, "run").decision
+            is Decision.RECORD_AND_SAMPLE,
+        )
+
+    def submitted(self, run: RunSummary, trace: Trace | None, began: datetime, origin: Origin | None) -> None:
+        super().submitted(run, trace, began, origin)
+        name, kind, attributes = "submit", SpanKind.INTERNAL, _about(run)
+        if origin:
+            name, kind = f"POST {origin.route}", SpanKind.SERVER
+            attributes |= {"http.request.method": "POST", "http.route": origin.route}
+        if trace:
+            self._span(trace, name, trace.caller, began, now(), attributes, trace.request, kind)
+
+    def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
+        super().recorded(run, trace, events)
+        for event in events:
+            if event.type == "finished":
+                self._finished(run, trace)
+            if event.type == "in_doubt":
+                self._doubts.add(1, {"faultwright.rig": run.rig or ""})
+            if trace:
+                for name, began, attributes in _work(event):
+                    self._span(trace, name, trace.run, began, event.at, {**_about(run), **attributes})
+
+    def _finished(self, run: RunSummary, trace: Trace | None) -> None:
+        assert run.outcome and run.finished_at
+        self._runs.add(1, {"outcome": run.outcome, "cicd.pipeline.result": _RESULTS[run.outcome]})
+        if run.started_at:
+            self._queue.record((run.started_at - run.created_at).total_seconds())
+            if run.rig:
+                self._busy.add(
+                    (run.finished_at - run.started_at).total_seconds(), {"faultwright.rig": run.rig}
+                )
+        result = {"faultwright.outcome": run.outcome, "cicd.pipeline.result": _RESULTS[run.outcome]}
+        if trace:
+            attributes = {
+                **_about(run),
+                **result,
+                **({} if run.outcome == "passed" else {"error": run.reason}),
+            }
+            self._span(
+                trace, "workflow Run", trace.request, run.created_at, run.finished_at, attributes, trace.run
+            )
+
+    def delivering(self, trace: Trace | None) -> tuple[dict[str, str], Callable[[str, str, bool], None]]:
+        began, span = now(), self._ids.generate_span_id()
+
+        def done(type: str, result: str, delivered: bool) -> None:
+            if not delivered:
+                self._failures.add(1, {"faultwright.webhook.type": type})
+            attributes = {"faultwright.webhook.type": type, **({} if delivered else {"error": result})}
+            if trace:
+                self._span(
+                    trace, f"webhook {type}", trace.run, began, now(), attributes, span, SpanKind.CLIENT
+                )
+
+        return {"traceparent": f"00-{trace.trace:032x}-{span:016x}-0{trace.sampled:d}"} if trace else {}, done
+
+    def watch_rigs(self, rigs: Callable[[], Iterable[Rig]]) -> None:
+        def observe(_: CallbackOptions) -> Iterable[Observation]:
+            with suppress(Unavailable):
+                for rig in rigs():
+                    yield Observation(1, {"faultwright.rig": rig.name, "state": rig.state})
+
+        self._meter.create_observable_gauge("faultwright.rig.state", [observe], "{rig}")
+
+    def close(self) -> None:
+        # The exporters keep retrying a collector that is down, and cannot be told to hurry.
+        ends = (self._traces.shutdown, self._metrics.shutdown)
+        threads = [threading.Thread(target=end, daemon=True) for end in ends]
+        deadline = time.monotonic() + _LAST_EXPORT
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _span(
+        self,
+        trace: Trace,
+        name: str,
+        parent: int | None,
+        began: datetime,
+        ended: datetime,
+        attributes: Mapping[str, Any],
+        id: int | None = None,
+        kind: SpanKind = SpanKind.INTERNAL,
+    ) -> None:
+        """An attribute named `error` becomes the span's status."""
+        if not trace.sampled:
+            return
+        context = Context()
+        if parent:
+            above = SpanContext(
+                trace.trace, parent, is_remote=True, trace_flags=TraceFlags(TraceFlags.SAMPLED)
+            )
+            context = tracing.set_span_in_context(NonRecordingSpan(above), context)
+        given = {key: value for key, value in attributes.items() if value is not None and key != "error"}
+        reset = _chosen.set((trace.trace, id) if id else None)
+        try:
+            span = self._tracer.start_span(name, context, kind, given, start_time=_nanoseconds(began))
+        finally:
+            _chosen.reset(reset)
+        if "error" in attributes:
+            span.set_status(StatusCode.ERROR, attributes["error"])
+        span.end(_nanoseconds(max(began, ended)))
+
+
+def _about(run: RunSummary) -> dict[str, Any]:
+    return {
+        "cicd.pipeline.run.id": run.id,
+        "cicd.worker.name": run.host,
+        "test.suite.name": run.name,
+        "faultwright.rig": run.rig,
+    }
+
+
+def _work(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
+    phase = {"faultwright.phase": event.phase}
+    if event.injection and event.type == "injected":
+        fault = {"faultwright.fault": event.injection.description, "faultwright.how": event.injection.how}
+        yield "inject", event.injection.at, phase | fault
+    if event.capture:
+        yield "capture", event.capture.at, phase | {"faultwright.partial": event.capture.partial}
+    if judgement := event.judgement:
+        status = None if judgement.held is None else "pass" if judgement.held else "fail"
+        case = {"test.case.name": f"phase {event.phase}", "test.case.result.status": status}
+        yield "judge", judgement.at or event.at, {**phase, **case, "faultwright.exit": judgement.exit_code}
+    for swept in event.cases:
+        status = "fail" if swept.false_alarms else _CASE_RESULTS.get(swept.result)
+        case = {"test.case.name": swept.title, "test.case.result.status": status}
+        yield "judge", swept.captures[0].at if swept.captures else event.at, case
+
+
+def _nanoseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6) * 1000
+
+
+def _exporter(signal: str, module: str, name: str) -> Any:
+    def setting(key: str) -> str | None:
+        return os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{key}") or os.environ.get(
+            f"OTEL_EXPORTER_OTLP_{key}"
+        )
+
+    kind = os.environ.get(f"OTEL_{signal}_EXPORTER") or ("otlp" if setting("ENDPOINT") else "none")
+    if kind == "none":
+        return None
+    protocol = setting("PROTOCOL") or "http/protobuf"
+    if kind != "otlp" or protocol not in ("http/protobuf", "grpc"):
+        raise FaultwrightError(
+            f"OTEL_{signal}_EXPORTER must be otlp or none, and OTEL_EXPORTER_OTLP_PROTOCOL "
+            "http/protobuf or grpc"
+        )
+    try:
+        package = importlib.import_module(
+            f"opentelemetry.exporter.otlp.proto.{protocol.partition('/')[0]}.{module}"
+        )
+    except ImportError as error:
+        raise FaultwrightError(
+            "OTLP over gRPC needs Faultwright's `grpc` extra. Or use http/protobuf"
+        ) from error
+    return getattr(package, name)()
