@@ -23,7 +23,7 @@ from faultwright_cli.temporal_pin import pin
 from faultwright_cli.temporal_server import TemporalServer
 
 if TYPE_CHECKING:
-    from faultwright_worker.lab.station import Station
+    from faultwright_worker.lab.host.host import Station
 
 
 class Invocation(Wire):
@@ -103,8 +103,8 @@ class LocalStack:
 
     async def _serve(self, station: "Station") -> None:
         from faultwright_cli import temporal_client
+        from faultwright_worker.control_worker import run_control
         from faultwright_worker.lab.worker import LabWorker
-        from faultwright_worker.service import run_control
 
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         self._stop = lambda: loop.call_soon_threadsafe(stop.set)

@@ -18,9 +18,9 @@ from faultwright.scenario.planning.plan import compile_plan
 from faultwright.syntax.located_errors import Document
 from faultwright.system.child_cleanup import Reaper
 from faultwright.wording import listing
-from faultwright_worker.lab.executables import environment_for, locate
-from faultwright_worker.lab.process import Command, Unfinished, run_contained
-from faultwright_worker.lab.redaction import Redactor
+from faultwright_worker.lab.processes.executables import environment_for, locate
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.processes.run import Command, Unfinished, run_contained
 
 
 def writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:

@@ -15,7 +15,7 @@ from faultwright.service.runs import Desk
 from faultwright_api.app import create_app
 from faultwright_cli import daemon, logs, temporal_client, terminal, wiring
 from faultwright_cli.api_server import listen, serve_api
-from faultwright_worker.service import run_control
+from faultwright_worker.control_worker import run_control
 
 
 async def serve(

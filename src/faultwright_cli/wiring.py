@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from faultwright.service.admin import Office
     from faultwright.service.runs import Desk
     from faultwright.system.child_cleanup import Reaper
-    from faultwright_worker.lab.inventory import Inventory
-    from faultwright_worker.lab.station import Station
+    from faultwright_worker.lab.host.host import Station
+    from faultwright_worker.lab.host.inventory import Inventory
 
 LOCAL = "local-"
 """A local owner's name is this, and the name of its folder."""
@@ -151,7 +151,7 @@ def open_backend(server: str | None) -> "Backend":
 
 
 def load_inventory(lab: Path | None, catalog: Catalog) -> "Inventory":
-    from faultwright_worker.lab.inventory import Inventory
+    from faultwright_worker.lab.host.inventory import Inventory
 
     return Inventory.load(lab, catalog) if lab else Inventory()
 
@@ -167,7 +167,7 @@ def make_station(
     **fields: Any,
 ) -> "Station":
     """`store` is the service's, if that is in this process. The host shares it if it is a folder."""
-    from faultwright_worker.lab.station import Station
+    from faultwright_worker.lab.host.host import Station
 
     return Station(
         folder=folder,

@@ -1,7 +1,7 @@
 """A plug-in that takes the injections out of the journal, which leaves Temporal's retries alone."""
 
 from faultwright.vertical import Vertical
-from faultwright_worker.lab.journal import Journal
+from faultwright_worker.lab.journal.file import Journal
 
 FORGOTTEN = ("intent", "applied", "failed", "done", "taken_back")
 _append = Journal.append

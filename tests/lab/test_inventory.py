@@ -2,7 +2,7 @@ import pytest
 
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
-from faultwright_worker.lab.inventory import Inventory
+from faultwright_worker.lab.host.inventory import Inventory
 from support.lab import BREADBOARD, OURS
 
 RIG = '[rigs.a]\ntiers = ["breadboard"]\ndevice = "a"\n'

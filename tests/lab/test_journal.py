@@ -1,7 +1,7 @@
 import pytest
 
-from faultwright_worker.lab.journal import Damaged, Journal
-from faultwright_worker.lab.ledger import Ledger
+from faultwright_worker.lab.journal.file import Damaged, Journal
+from faultwright_worker.lab.journal.state import Ledger
 
 FAULT = {"phase": 1, "verb": "inject", "parameters": {"fault": "fan"}}
 

@@ -1,8 +1,8 @@
 import pytest
 
 from faultwright.protocol.workflow import Job
-from faultwright_worker.lab.interruptions import Fenced, Unfit
-from faultwright_worker.lab.ownership import Claim, Equipment
+from faultwright_worker.lab.host.rig_lock import Claim, Equipment
+from faultwright_worker.lab.step_errors import Fenced, Unfit
 
 
 @pytest.fixture

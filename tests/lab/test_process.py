@@ -6,9 +6,9 @@ import pytest
 
 from faultwright.plugins.referee import Output
 from faultwright.system.child_cleanup import Reaper
-from faultwright_worker.lab.interruptions import Stopped
-from faultwright_worker.lab.process import Command, Killed, NotStarted, Unfinished, run_contained
-from faultwright_worker.lab.redaction import Redactor
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.processes.run import Command, Killed, NotStarted, Unfinished, run_contained
+from faultwright_worker.lab.step_errors import Stopped
 from support.processes import alive, wait_for
 
 

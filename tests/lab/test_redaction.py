@@ -4,7 +4,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from faultwright_worker.lab.redaction import Redactor
+from faultwright_worker.lab.processes.redaction import Redactor
 
 SECRET = 'pä ss"w/ord\\42'
 

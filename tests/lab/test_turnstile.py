@@ -1,6 +1,6 @@
 import threading
 
-from faultwright_worker.lab.turnstile import Turnstile
+from faultwright_worker.lab.processes.start_limit import Turnstile
 
 
 def enter(turnstile):

@@ -11,7 +11,7 @@ from typer.main import get_command
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.toml_referee.profile import read_vertical
 from faultwright_cli.main import app
-from faultwright_worker.lab.inventory import Inventory
+from faultwright_worker.lab.host.inventory import Inventory
 from support.processes import ROOT
 
 PAGES = {

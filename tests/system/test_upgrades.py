@@ -14,7 +14,8 @@ from support.processes import wait_for
 
 EARLIER_RELEASE = """
 from faultwright.vertical import Vertical
-from faultwright_worker.lab import ledger, steps
+from faultwright_worker.lab.journal import state
+from faultwright_worker.lab.steps import blocked
 
 {} -= 1
 vertical = Vertical(name="earlier", version="1")
@@ -42,9 +43,9 @@ def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
             return (*lab.OURS, f"--plugin={plugin}", "worker", *inventory)
 
         unfit = {
-            "the run's journal has version": earlier("ledger.VERSION"),
-            "the run's plan has version": earlier("ledger.PLAN_VERSION"),
-            "the run needs worker protocol": earlier("steps.PROTOCOL"),
+            "the run's journal has version": earlier("state.VERSION"),
+            "the run's plan has version": earlier("state.PLAN_VERSION"),
+            "the run needs worker protocol": earlier("blocked.PROTOCOL"),
             "'breadboard'": ("--no-entry-points", "worker", "--lab", tmp_path / "plain.toml"),
             "in this host's inventory": (*lab.OURS, "worker", "--lab", tmp_path / "empty.toml"),
         }

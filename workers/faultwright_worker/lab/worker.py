@@ -19,13 +19,13 @@ from temporalio.worker import Worker
 from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.protocol.hosts import Welcome
 from faultwright.protocol.workflow import Call, StepResult, lab_queue
-from faultwright_worker.lab.batches import run_batch
-from faultwright_worker.lab.forgetting import forget_old_runs
-from faultwright_worker.lab.interruptions import Stopped
-from faultwright_worker.lab.restoring import restore
-from faultwright_worker.lab.run import LabRun
-from faultwright_worker.lab.station import Station
-from faultwright_worker.lab.steps import STEPS, perform
+from faultwright_worker.lab.dispatch import STEPS, perform
+from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.host.retention import forget_old_runs
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Stopped
+from faultwright_worker.lab.steps.restore import restore
+from faultwright_worker.lab.sweep.batch import run_batch
 
 _log = logging.getLogger(__name__)
 

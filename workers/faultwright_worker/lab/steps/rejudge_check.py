@@ -11,7 +11,7 @@ from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import count
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.run_context import LabRun
 
 _CHOOSES_CASES = {"entities", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}
 

@@ -12,9 +12,16 @@ from faultwright.errors import FaultwrightError, Refusal, UnknownName
 from faultwright.plugins.builtin.host_actions import Inject
 from faultwright.plugins.referee import Output
 from faultwright.plugins.substrate import Verb
-from faultwright_worker.lab.inventory import FaultCommands, LabRig
-from faultwright_worker.lab.process import Command, Killed, NotStarted, Unfinished, last_words, run_to_its_end
-from faultwright_worker.lab.redaction import Redactor
+from faultwright_worker.lab.host.inventory import FaultCommands, LabRig
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.processes.run import (
+    Command,
+    Killed,
+    NotStarted,
+    Unfinished,
+    last_words,
+    run_to_its_end,
+)
 
 _OURS = ("TOKEN", "SECRET", "KEY", "DATABASE_URL")
 """How the names of our own secret settings end. Commands do not get those."""

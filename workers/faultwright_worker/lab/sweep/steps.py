@@ -10,11 +10,11 @@ from faultwright.protocol.workflow import Assignment, Call, Step, StepResult
 from faultwright.records.events import Case, Event
 from faultwright.records.run import tally
 from faultwright.wording import clip, count
-from faultwright_worker.lab import baselines
-from faultwright_worker.lab.baselines import Yardstick
-from faultwright_worker.lab.cases import CaseRun
-from faultwright_worker.lab.choosing import choose_cases, recorded_cases
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.steps import baseline
+from faultwright_worker.lab.steps.baseline import Yardstick
+from faultwright_worker.lab.sweep.case import CaseRun
+from faultwright_worker.lab.sweep.choose import choose_cases, recorded_cases
 
 _BATCH = 8
 _ROUND = 400
@@ -24,7 +24,7 @@ _SCORE = Step(activity="score", path="sweep/score", words="score the sweep")
 
 
 def choose(run: LabRun, call: Call) -> StepResult:
-    memos, yardstick = run.ledger.memos, baselines.own(run)
+    memos, yardstick = run.ledger.memos, baseline.own(run)
     assert yardstick
     if "sweep" not in memos:
         reports = {arm.name: yardstick.judged(arm).report for arm in run.plan.arms}

@@ -6,10 +6,10 @@ from faultwright.errors import Unavailable, explain
 from faultwright.protocol.workflow import Call, StepResult
 from faultwright.system import files
 from faultwright.wording import clip
-from faultwright_worker.lab import sweeping
-from faultwright_worker.lab.interruptions import Blocked, Stopped
-from faultwright_worker.lab.run import JournalLost, LabRun
-from faultwright_worker.lab.steps import check_protocol
+from faultwright_worker.lab.run_context import JournalLost, LabRun
+from faultwright_worker.lab.step_errors import Blocked, Stopped
+from faultwright_worker.lab.steps.blocked import check_protocol
+from faultwright_worker.lab.sweep import steps
 
 
 def run_batch(run: LabRun, call: Call) -> StepResult:
@@ -25,7 +25,7 @@ def run_batch(run: LabRun, call: Call) -> StepResult:
         if not (run.plan.tier.self_contained or run.recording) or run.job.rig:
             raise Blocked("a batch needs a throwaway tier")
         _open(run)
-        sweeping.batch(run, call)
+        steps.batch(run, call)
         if not run.station.shares_evidence:
             for event in run.events:
                 run.station.send(list(event.evidence.values()))

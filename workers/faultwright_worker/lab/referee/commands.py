@@ -20,12 +20,12 @@ from faultwright.scenario.planning.arms import Arm
 from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
 from faultwright.wording import clip
-from faultwright_worker.lab.executables import Executable, environment_for
-from faultwright_worker.lab.interruptions import Tampered
-from faultwright_worker.lab.ledger import Sample
-from faultwright_worker.lab.process import Command, Killed, Unfinished, last_words, run_contained
-from faultwright_worker.lab.redaction import Redactor
-from faultwright_worker.lab.station import Station
+from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.processes.executables import Executable, environment_for
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, last_words, run_contained
+from faultwright_worker.lab.step_errors import Tampered
 
 MAX_CAPTURE = 64 << 20
 _SHOWN_FINDINGS = 20

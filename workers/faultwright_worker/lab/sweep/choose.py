@@ -12,8 +12,8 @@ from faultwright.protocol.workflow import Assignment
 from faultwright.records.events import Skip
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
-from faultwright_worker.lab.baselines import Yardstick
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.steps.baseline import Yardstick
 
 
 def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], list[Skip]]:

@@ -18,7 +18,7 @@ from faultwright.records.wire import Wire
 from faultwright.syntax.fields import show_duration
 from faultwright.system import files
 from faultwright.system.evidence import digest_of
-from faultwright_worker.lab.interruptions import Blocked, Fenced, Unfit
+from faultwright_worker.lab.step_errors import Blocked, Fenced, Unfit
 
 
 class Owner(Wire):

@@ -16,11 +16,11 @@ from faultwright.plugins.substrate import Session, Tier, Verb
 from faultwright.records.events import Decision, Event, Injection, Question
 from faultwright.system.clock import now
 from faultwright.wording import listing
-from faultwright_worker.lab.interruptions import Asks, Stopped
-from faultwright_worker.lab.ledger import Intent, Ledger
-from faultwright_worker.lab.ownership import Claim
-from faultwright_worker.lab.redaction import Redactor
-from faultwright_worker.lab.wiring import RigWiring
+from faultwright_worker.lab.host.rig_commands import RigWiring
+from faultwright_worker.lab.host.rig_lock import Claim
+from faultwright_worker.lab.journal.state import Intent, Ledger
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.step_errors import Asks, Stopped
 
 _MOST_FAILURES = 3
 

@@ -9,9 +9,9 @@ from faultwright.plugins.builtin.host_actions import Inject, Manual
 from faultwright.plugins.substrate import Session, Verb
 from faultwright.records.events import Stimulus
 from faultwright.scenario.planning.phases import PlannedPhase
-from faultwright_worker.lab.itinerary import injection_path
-from faultwright_worker.lab.ledger import Intent
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.journal.state import Intent
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_order import injection_path
 
 
 def intents_of(run: LabRun, phase: PlannedPhase) -> list[Intent]:

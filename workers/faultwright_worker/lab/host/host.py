@@ -19,11 +19,11 @@ from faultwright.scenario.bundle import Bundle
 from faultwright.system import files
 from faultwright.system.child_cleanup import Reaper
 from faultwright.system.evidence import Evidence, digest_of
-from faultwright_worker.lab.executables import Executables, locate
-from faultwright_worker.lab.interruptions import Blocked
-from faultwright_worker.lab.inventory import Inventory, LabRig
-from faultwright_worker.lab.ownership import Equipment
-from faultwright_worker.lab.turnstile import Turnstile
+from faultwright_worker.lab.host.inventory import Inventory, LabRig
+from faultwright_worker.lab.host.rig_lock import Equipment
+from faultwright_worker.lab.processes.executables import Executables, locate
+from faultwright_worker.lab.processes.start_limit import Turnstile
+from faultwright_worker.lab.step_errors import Blocked
 
 _LOOPBACK = ("//127.", "//localhost", "//[::1]")
 

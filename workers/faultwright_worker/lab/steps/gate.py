@@ -17,12 +17,12 @@ from faultwright.records.events import Event, Gate
 from faultwright.scenario.expectations import Findings, RefereeExpectation
 from faultwright.scenario.planning.gate import PlannedGate
 from faultwright.system.clock import now
-from faultwright_worker.lab.fingerprints import fingerprint, first_change
-from faultwright_worker.lab.interruptions import Tampered
-from faultwright_worker.lab.ledger import Sample
-from faultwright_worker.lab.opening import opening_step
-from faultwright_worker.lab.referee_calls import together
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.referee.commands import together
+from faultwright_worker.lab.referee.tamper_check import fingerprint, first_change
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Tampered
+from faultwright_worker.lab.steps.prepare import opening_step
 
 
 def gate(run: LabRun, call: Call) -> StepResult:

@@ -17,18 +17,18 @@ from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.wording import count
-from faultwright_worker.lab.fingerprints import fingerprint, first_change
-from faultwright_worker.lab.injector import Injector
-from faultwright_worker.lab.interruptions import Blocked, Tampered
-from faultwright_worker.lab.inventory import LabRig, RigEntry, secrets_in
-from faultwright_worker.lab.itinerary import following
-from faultwright_worker.lab.journal import Damaged
-from faultwright_worker.lab.ledger import Ledger, Notes
-from faultwright_worker.lab.ownership import Claim
-from faultwright_worker.lab.redaction import Redactor
-from faultwright_worker.lab.referee_calls import Judged, RefereeCalls
-from faultwright_worker.lab.station import Station
-from faultwright_worker.lab.wiring import RigWiring
+from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.host.inventory import LabRig, RigEntry, secrets_in
+from faultwright_worker.lab.host.rig_commands import RigWiring
+from faultwright_worker.lab.host.rig_lock import Claim
+from faultwright_worker.lab.journal.file import Damaged
+from faultwright_worker.lab.journal.injector import Injector
+from faultwright_worker.lab.journal.state import Ledger, Notes
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.referee.commands import Judged, RefereeCalls
+from faultwright_worker.lab.referee.tamper_check import fingerprint, first_change
+from faultwright_worker.lab.step_errors import Blocked, Tampered
+from faultwright_worker.lab.step_order import following
 
 _log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from faultwright.system.clock import now
-from faultwright_worker.lab.station import Station
+from faultwright_worker.lab.host.host import Station
 
 KEEP_FOR = timedelta(days=30)
 

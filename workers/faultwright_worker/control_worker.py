@@ -12,8 +12,8 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from faultwright.config.settings import Settings
 from faultwright.protocol.workflow import control_queue
 from faultwright.service.runs import SERVICE, Desk
-from faultwright_worker.control.activities import Records
 from faultwright_worker.control.reconciler import Reconciler
+from faultwright_worker.control.run_activities import Records
 from faultwright_worker.workflows.run import RunWorkflow
 from faultwright_worker.workflows.scheduled import ScheduledWorkflow
 from faultwright_worker.workflows.webhook import WebhookWorkflow
@@ -28,7 +28,7 @@ async def run_control(desk: Desk, client: Client, stop: asyncio.Event, settings:
     activities: list[Callable[..., Any]] = [records.orders, records.record, records.finish]
     chores = []
     if serves:
-        from faultwright_worker.control.housekeeping import Housekeeper
+        from faultwright_worker.control.schedules_and_retention import Housekeeper
         from faultwright_worker.control.webhooks import Courier
 
         housekeeper = Housekeeper(desk, client, settings.retention)

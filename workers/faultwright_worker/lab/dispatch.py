@@ -7,32 +7,32 @@ from contextlib import suppress
 from datetime import timedelta
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
-from faultwright.protocol.hosts import PROTOCOL
 from faultwright.protocol.workflow import Call, Step, StepResult
 from faultwright.records.events import Cleanup, Event
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.system.clock import now
-from faultwright.system.evidence import digest_of
 from faultwright.wording import clip
-from faultwright_worker.lab import capturing, faulting, gate, judging, opening, sweeping
-from faultwright_worker.lab.interruptions import Asks, Blocked, Fenced, Stopped, Unfit
-from faultwright_worker.lab.run import JournalLost, LabRun
+from faultwright_worker.lab.run_context import JournalLost, LabRun
+from faultwright_worker.lab.step_errors import Asks, Blocked, Fenced, Stopped, Unfit
+from faultwright_worker.lab.steps import capture, gate, inject, judge, prepare
+from faultwright_worker.lab.steps.blocked import check_protocol, come_back, with_events
+from faultwright_worker.lab.sweep import steps
 
 _log = logging.getLogger(__name__)
 
 STEPS: dict[str, Callable[[LabRun, Call], StepResult]] = {
-    "prepare": opening.prepare,
+    "prepare": prepare.prepare,
     "gate": gate.gate,
-    "open": opening.open_session,
-    "inject": faulting.inject,
-    "recover": faulting.recover,
-    "capture": capturing.capture,
-    "judge": judging.judge,
-    "ask": judging.ask,
-    "choose": sweeping.choose,
-    "case": sweeping.case,
-    "gather": sweeping.gather,
-    "score": sweeping.score,
+    "open": prepare.open_session,
+    "inject": inject.inject,
+    "recover": inject.recover,
+    "capture": capture.capture,
+    "judge": judge.judge,
+    "ask": judge.ask,
+    "choose": steps.choose,
+    "case": steps.case,
+    "gather": steps.gather,
+    "score": steps.score,
 }
 _MOST_TROUBLES = 30
 
@@ -45,7 +45,7 @@ def perform(run: LabRun, call: Call) -> StepResult:
         except Blocked as blocked:
             return come_back(run, call.step, blocked)
         except Asks as asks:
-            return _with_events(run, StepResult(next=call.step, question=asks.question))
+            return with_events(run, StepResult(next=call.step, question=asks.question))
         except (Stopped, Unavailable):
             raise
         except Exception as error:
@@ -56,20 +56,6 @@ def perform(run: LabRun, call: Call) -> StepResult:
             return _give_up(run, call, error)
         run.troubles = 0
         return result
-
-
-def check_protocol(call: Call) -> None:
-    if call.job.protocol > PROTOCOL:
-        raise Blocked(
-            f"the run needs worker protocol {call.job.protocol}, not {PROTOCOL}. Upgrade the worker"
-        )
-
-
-def come_back(run: LabRun, step: Step, blocked: Blocked) -> StepResult:
-    why = run.redact.text(f"host {run.job.host}, where {blocked}")
-    message = f"waiting for {why}"
-    run.tell(Event(key=f"blocked/{digest_of(message.encode())[:16]}", type="blocked", message=message))
-    return _with_events(run, StepResult(next=step.model_copy(update={"wait": 1}), blocked=why))
 
 
 def _perform(run: LabRun, call: Call) -> StepResult:
@@ -84,7 +70,7 @@ def _perform(run: LabRun, call: Call) -> StepResult:
         raise Stopped
     run.check_readable()
     if step.activity in ("prepare", "gate"):
-        return _with_events(run, STEPS[step.activity](run, call))
+        return with_events(run, STEPS[step.activity](run, call))
     if ledger is None:
         if step.activity != "open":
             raise JournalLost("its file is gone")
@@ -98,7 +84,7 @@ def _perform(run: LabRun, call: Call) -> StepResult:
         run.attach()
     result = STEPS[step.activity](run, call)
     if result.next and result.next.path == step.path:
-        return _with_events(run, result)
+        return with_events(run, result)
     return _finish(run, step, _onward(run, step, result))
 
 
@@ -134,11 +120,6 @@ def _finish(run: LabRun, step: Step, result: StepResult) -> StepResult:
     return result
 
 
-def _with_events(run: LabRun, result: StepResult) -> StepResult:
-    events, run.events = run.events, []
-    return result.model_copy(update={"events": events})
-
-
 def _give_up(run: LabRun, call: Call, error: Exception) -> StepResult:
     if not isinstance(error, FaultwrightError | OSError):
         trace = run.redact.text("".join(traceback.format_exception(error)))
@@ -151,4 +132,4 @@ def _give_up(run: LabRun, call: Call, error: Exception) -> StepResult:
         with suppress(OSError, FaultwrightError):
             if run.find_ledger(call.token):
                 return _finish(run, call.step, result)
-    return _with_events(run, result)
+    return with_events(run, result)

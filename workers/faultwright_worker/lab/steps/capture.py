@@ -13,11 +13,11 @@ from faultwright.records.events import Capture, Event
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
-from faultwright_worker.lab import judging, stimuli
-from faultwright_worker.lab.faulting import unsettled
-from faultwright_worker.lab.interruptions import Stopped
-from faultwright_worker.lab.referee_calls import together
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.referee.commands import together
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Stopped
+from faultwright_worker.lab.steps import judge, read_back
+from faultwright_worker.lab.steps.inject import unsettled
 
 
 def capture(run: LabRun, call: Call) -> StepResult:
@@ -41,7 +41,7 @@ def capture(run: LabRun, call: Call) -> StepResult:
             ledger.write("sample", capture=taken.model_dump(mode="json"))
         assert ledger.last_capture
         _tell(run, step.path, phase, ledger.last_capture)
-        judging.judge_as_it_comes(run, phase, step)
+        judge.judge_as_it_comes(run, phase, step)
 
     others: list[Callable[[], None]] = []
     if step.number > 1:
@@ -62,12 +62,16 @@ def take(run: LabRun, number: int, faults: Sequence[Verb[Any]]) -> Capture:
     at = now()
     digest, is_partial = run.referee(run.plan.arm).capture(run.session.endpoint(number))
     return Capture(
-        number=number, digest=digest, at=at, partial=is_partial, fetched=stimuli.fetched(run.session, faults)
+        number=number,
+        digest=digest,
+        at=at,
+        partial=is_partial,
+        fetched=read_back.fetched(run.session, faults),
     )
 
 
 def _live(run: LabRun, phase: PlannedPhase, number: int, late_by: float | None) -> Capture:
-    taken = take(run, number, [run.injector.fault(intent) for intent in stimuli.intents_of(run, phase)])
+    taken = take(run, number, [run.injector.fault(intent) for intent in read_back.intents_of(run, phase)])
     return taken.model_copy(update={"late_by": late_by, "readings": {} if taken.partial else _readings(run)})
 
 

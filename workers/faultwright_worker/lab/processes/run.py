@@ -16,8 +16,8 @@ from faultwright.plugins.referee import Output
 from faultwright.syntax.fields import show_duration
 from faultwright.system.child_cleanup import Reaper
 from faultwright.wording import clip
-from faultwright_worker.lab.interruptions import Stopped
-from faultwright_worker.lab.redaction import Redactor
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.step_errors import Stopped
 
 MAX_OUTPUT = 32 << 20
 _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT}

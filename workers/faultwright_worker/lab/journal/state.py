@@ -13,9 +13,9 @@ from pydantic import JsonValue
 from faultwright.protocol.workflow import StepResult
 from faultwright.records.events import Capture, Injection
 from faultwright.system.clock import now
-from faultwright_worker.lab.interruptions import Blocked
-from faultwright_worker.lab.itinerary import PLAN_VERSION
-from faultwright_worker.lab.journal import Damaged, Journal, Record
+from faultwright_worker.lab.journal.file import Damaged, Journal, Record
+from faultwright_worker.lab.step_errors import Blocked
+from faultwright_worker.lab.step_order import PLAN_VERSION
 
 VERSION = 1
 

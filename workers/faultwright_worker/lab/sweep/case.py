@@ -11,15 +11,15 @@ from faultwright.protocol.workflow import Assignment, Call
 from faultwright.records.events import Capture, Case, Event, Stimulus
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
-from faultwright_worker.lab import stimuli
-from faultwright_worker.lab.baselines import Yardstick, suffix
-from faultwright_worker.lab.capturing import take
-from faultwright_worker.lab.faulting import unsettled
-from faultwright_worker.lab.interruptions import Fenced, Stopped, Tampered
-from faultwright_worker.lab.judging import goes_on
-from faultwright_worker.lab.ledger import Intent, Sample
-from faultwright_worker.lab.referee_calls import together
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.journal.state import Intent, Sample
+from faultwright_worker.lab.referee.commands import together
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Fenced, Stopped, Tampered
+from faultwright_worker.lab.steps import read_back
+from faultwright_worker.lab.steps.baseline import Yardstick, suffix
+from faultwright_worker.lab.steps.capture import take
+from faultwright_worker.lab.steps.inject import unsettled
+from faultwright_worker.lab.steps.judge import goes_on
 
 
 class CaseRun:
@@ -108,7 +108,7 @@ class CaseRun:
                 taken = take(run, number, [run.injector.fault(intent)])
                 run.ledger.write("memo", key=key, value=taken.model_dump(mode="json"))
             captures.append(Capture(**run.ledger.memos[key]))
-        return captures, Stimulus(read_back=stimuli.read_back(run, intent), fetched=captures[-1].fetched)
+        return captures, Stimulus(read_back=read_back.read_back(run, intent), fetched=captures[-1].fetched)
 
     def _validate(self, captures: Sequence[Capture]) -> None:
         for capture in captures:

@@ -13,11 +13,11 @@ from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
 from faultwright.wording import count
-from faultwright_worker.lab import baselines, stimuli
-from faultwright_worker.lab.interruptions import Asks
-from faultwright_worker.lab.itinerary import injection_path, step_of
-from faultwright_worker.lab.referee_calls import together
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.referee.commands import together
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Asks
+from faultwright_worker.lab.step_order import injection_path, step_of
+from faultwright_worker.lab.steps import baseline, read_back
 
 
 def judge_as_it_comes(run: LabRun, phase: PlannedPhase, step: Step) -> None:
@@ -62,7 +62,7 @@ def goes_on(call: Call, key: str, mismatch: str) -> bool:
 
 
 def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
-    stimulus, expect = stimuli.of_phase(run, phase), phase.expect
+    stimulus, expect = read_back.of_phase(run, phase), phase.expect
     mismatches: list[Mismatch] = []
     detections: list[Detection] = []
     arms: dict[str, Outcome] = {}
@@ -74,8 +74,8 @@ def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
             if expected.within and streak.first_held:
                 detections.append(_detection(run, phase, arm, streak.first_held))
         if phase is run.plan.healthy:
-            baselines.check_before_faults(run)
-            baselines.close_healthy_phase(run)
+            baseline.check_before_faults(run)
+            baseline.close_healthy_phase(run)
     except Unproved as unproved:
         result = PhaseResult(outcome="incomplete", reason=str(unproved), stimulus=stimulus)
         run.tell(
@@ -126,12 +126,12 @@ def _of_arm(
 
 def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int) -> Streak:
     began = now()
-    found, counted = baselines.measure(run, arm, phase, expected, phase.captures_before + position)
+    found, counted = baseline.measure(run, arm, phase, expected, phase.captures_before + position)
     judgement = found.describe(arm, counted).model_copy(update={"at": began})
     source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
     targets = (*source.targets(), *source.introduces()) if source else ()
     if run.plan.scenario.native:
-        counted = verdict.as_served(counted, expected, baselines.paired(run, arm, phase, expected, found))
+        counted = verdict.as_served(counted, expected, baseline.paired(run, arm, phase, expected, found))
     counted = verdict.respelt(counted, [*targets, *expected.names_used()], arm.key)
     try:
         mismatches = verdict.grade(expected, counted)
@@ -163,12 +163,12 @@ def _tell(run: LabRun, phase: PlannedPhase, arm: Arm, look: Look) -> None:
     name = f"report_phase_{phase.number}" + ("" if last else f"_capture_{judgement.last_capture}")
     run.tell(
         Event(
-            key=f"phase-{phase.number}/verdict-{look.position}{baselines.suffix(run, arm)}",
+            key=f"phase-{phase.number}/verdict-{look.position}{baseline.suffix(run, arm)}",
             type="verdict" if last else "looked",
             message=message,
             phase=phase.number,
             judgement=judgement,
-            evidence={f"{name}{baselines.suffix(run, arm)}.json": judgement.report},
+            evidence={f"{name}{baseline.suffix(run, arm)}.json": judgement.report},
         )
     )
 
@@ -205,7 +205,7 @@ def _what_was_proved(run: LabRun) -> str | None:
     phases = run.plan.phases
     live = sum(len(phase.expect.live_only()) for phase in phases if phase.expect)
     judged = [
-        baselines.is_own_measure(run, phase, *each) for phase in phases for each in _expectations(run, phase)
+        baseline.is_own_measure(run, phase, *each) for phase in phases for each in _expectations(run, phase)
     ]
     if all(judged) and (run.recording or not live):
         raise Unproved(

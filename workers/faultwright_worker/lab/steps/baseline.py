@@ -11,9 +11,9 @@ from faultwright.records.events import Capture, Comparison, Event
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
-from faultwright_worker.lab.ledger import Sample
-from faultwright_worker.lab.referee_calls import Judged, flags
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.referee.commands import Judged, flags
+from faultwright_worker.lab.run_context import LabRun
 
 _LISTED = 50
 

@@ -13,11 +13,11 @@ from faultwright.protocol.workflow import Call, StepResult
 from faultwright.records.events import Cleanup, Event
 from faultwright.system import files
 from faultwright.wording import clip, listing
-from faultwright_worker.lab.faulting import is_back, unsettled
-from faultwright_worker.lab.interruptions import Blocked
-from faultwright_worker.lab.ledger import Intent
-from faultwright_worker.lab.run import JournalLost, LabRun
-from faultwright_worker.lab.steps import check_protocol, come_back
+from faultwright_worker.lab.journal.state import Intent
+from faultwright_worker.lab.run_context import JournalLost, LabRun
+from faultwright_worker.lab.step_errors import Blocked
+from faultwright_worker.lab.steps.blocked import check_protocol, come_back
+from faultwright_worker.lab.steps.inject import is_back, unsettled
 
 
 def restore(run: LabRun, call: Call) -> StepResult:

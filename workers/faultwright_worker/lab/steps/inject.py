@@ -9,11 +9,11 @@ from faultwright.records.events import Event, Mismatch, PhaseResult
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
-from faultwright_worker.lab.interruptions import Stopped
-from faultwright_worker.lab.itinerary import injection_path
-from faultwright_worker.lab.ledger import Intent
-from faultwright_worker.lab.opening import tell_facts
-from faultwright_worker.lab.run import LabRun
+from faultwright_worker.lab.journal.state import Intent
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Stopped
+from faultwright_worker.lab.step_order import injection_path
+from faultwright_worker.lab.steps.prepare import tell_facts
 
 _SLICE = 10
 """Seconds of polling in one activity, so that a worker that drains need not wait for a reboot."""

@@ -8,12 +8,12 @@ from faultwright.protocol.workflow import Call, Step, StepResult
 from faultwright.records.events import Comparison, Event, Gate, Provenance
 from faultwright.scenario.dry_run import inspect, rehearse
 from faultwright.wording import count, listing
-from faultwright_worker.lab import baselines
-from faultwright_worker.lab.executables import Executable
-from faultwright_worker.lab.interruptions import Unfit
-from faultwright_worker.lab.rejudging import check_against_recording
-from faultwright_worker.lab.run import LabRun
-from faultwright_worker.lab.wiring import CommandFailed
+from faultwright_worker.lab.host.rig_commands import CommandFailed
+from faultwright_worker.lab.processes.executables import Executable
+from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.step_errors import Unfit
+from faultwright_worker.lab.steps import baseline
+from faultwright_worker.lab.steps.rejudge_check import check_against_recording
 
 
 def prepare(run: LabRun, call: Call) -> StepResult:
@@ -86,7 +86,7 @@ def _tell_provenance(run: LabRun, found: dict[str, Executable]) -> None:
 def open_session(run: LabRun, call: Call) -> StepResult:
     plan = run.plan
     run.guard()
-    if earlier := baselines.earlier(run):
+    if earlier := baseline.earlier(run):
         for arm in plan.arms:
             earlier.judged(arm)
     elif run.earlier:

@@ -1,0 +1,1 @@
+"""Runs other programs, and keeps secrets out of what they print."""
