@@ -14,10 +14,10 @@ import typer
 
 from faultwright import __version__
 from faultwright.errors import FaultwrightError, explain
-from faultwright_cli import terminal
-from faultwright_cli.commands import administration, authoring, demo, rigs, run, runs, scenarios, service
+from faultwright_cli.commands import admin, authoring, demo, rigs, runs, scenarios, service, start
 from faultwright_cli.options import Finished, Plugins
-from faultwright_cli.plain_help import use_plain_help
+from faultwright_cli.output import terminal
+from faultwright_cli.output.help import use_plain_help
 
 app = typer.Typer(
     help="Inject faults, take captures, and check that the referee reached the verdict it should have.\n\n"
@@ -27,12 +27,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (scenarios, authoring, run, runs, demo, service):
+for group in (scenarios, authoring, start, runs, demo, service):
     app.add_typer(group.app)
 app.add_typer(rigs.app, name="rigs")
-app.add_typer(administration.tokens, name="token")
-app.add_typer(administration.webhooks, name="webhooks")
-app.add_typer(administration.schedules, name="schedule")
+app.add_typer(admin.tokens, name="token")
+app.add_typer(admin.webhooks, name="webhooks")
+app.add_typer(admin.schedules, name="schedule")
 use_plain_help(app)
 
 

@@ -10,9 +10,9 @@ import pytest
 from platformdirs import user_cache_path
 
 from faultwright.errors import FaultwrightError
-from faultwright_cli.temporal_binary import VERSION, find_temporal
+from faultwright_cli.temporal.binary import VERSION, find_temporal
 
-FIND = "from faultwright_cli.temporal_binary import find_temporal; print(find_temporal(None))"
+FIND = "from faultwright_cli.temporal.binary import find_temporal; print(find_temporal(None))"
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 
 from faultwright.errors import FaultwrightError
 from faultwright.system.child_cleanup import Reaper
-from faultwright_cli.temporal_binary import find_temporal
-from faultwright_cli.temporal_server import TemporalServer
+from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.temporal.server import TemporalServer
 
 # The server inherits the parent's output, which therefore ends only when both have.
 PARENT = """

@@ -9,7 +9,7 @@ from faultwright.reports import html
 from faultwright.reports.html.heat_map import heat_map
 from faultwright.reports.html.plots import plots
 from faultwright.reports.html.timeline import timeline
-from faultwright_cli.results import Results
+from faultwright_cli.actions.results import Results
 from support.made_up_runs import HOSTILE, at, capture, case, eventful, injection, judgement, phase, run, soak
 
 

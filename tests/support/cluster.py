@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 import httpx
 
 from faultwright.system.child_cleanup import Reaper
-from faultwright_cli.temporal_binary import find_temporal
-from faultwright_cli.temporal_server import TemporalServer
+from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.temporal.server import TemporalServer
 from support import conda
 from support.postgres import reserve_port
 from support.processes import TOKEN, Process, wait_for

@@ -16,7 +16,7 @@ import pytest
 
 from faultwright.config.settings import Settings
 from faultwright.plugins.catalog import Catalog
-from faultwright_cli import wiring
+from faultwright_cli import compose as cli_compose
 from support import conda
 from support.postgres import Postgres, binaries
 from support.processes import COMMAND, ROOT
@@ -94,7 +94,7 @@ def test_the_worker_s_unit_spares_fault_commands_and_shares_the_lock_folder():
 def test_the_sample_inventory_loads():
     from faultwright_bmc import vertical
 
-    inventory = wiring.load_inventory(DEPLOY / "lab.toml", Catalog.of(vertical))
+    inventory = cli_compose.load_inventory(DEPLOY / "lab.toml", Catalog.of(vertical))
     assert (inventory.host, list(inventory.rigs)) == ("lab-1", ["sled-7"])
 
 

@@ -14,7 +14,7 @@ from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.workflow import control_queue
 from faultwright.store.database import Database
-from faultwright_cli import temporal_client
+from faultwright_cli.temporal import client as temporal_client
 from support import lab, toy
 from support.cluster import NAMESPACE, Api, Replica, Temporal, caddy
 from support.postgres import Postgres, reserve_port

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from faultwright.errors import FaultwrightError
-from faultwright_cli.temporal_binary import find_temporal
-from faultwright_cli.temporal_pin import pin
+from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.temporal.version_pin import pin
 from support import lab, toy
 from support.processes import wait_for
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from temporalio.client import Client
 
 from faultwright.config.settings import Settings
-from faultwright_cli.temporal_binary import find_temporal
+from faultwright_cli.temporal.binary import find_temporal
 from support import roll_call
 from support.lab import HEALTHY, MANUAL, fault, new_world
 from support.processes import Faultwright

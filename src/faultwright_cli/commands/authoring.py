@@ -11,8 +11,8 @@ import typer
 
 from faultwright.errors import FaultwrightError
 from faultwright.wording import count
-from faultwright_cli import terminal
 from faultwright_cli.options import Finished, Paths, scenario_files
+from faultwright_cli.output import terminal
 
 app = typer.Typer()
 
@@ -79,7 +79,7 @@ def scaffold(
 ) -> None:
     """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
     from faultwright.plugins.authoring import ScaffoldRequest
-    from faultwright_cli import scaffolding
+    from faultwright_cli.actions import scaffold as scaffolding
 
     if not config:
         why = ", to tell which of the target's entities the referee is meant to watch" if target else ""

@@ -13,6 +13,6 @@ def demo(context: typer.Context) -> None:
 
     It kills the worker in mid-run, starts another, verifies the webhook, and ends by itself.
     """
-    from faultwright_cli.demo import run_demo
+    from faultwright_cli.actions.demo import run_demo
 
     raise Finished(run_demo(context.obj))

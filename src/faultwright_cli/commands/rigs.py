@@ -20,9 +20,9 @@ def _server(context: typer.Context, server: str | None) -> str | None:
 
 
 def _backend(context: typer.Context, server: str | None) -> "Backend":
-    from faultwright_cli import wiring
+    from faultwright_cli import compose
 
-    return wiring.open_backend(_server(context, server))
+    return compose.open_backend(_server(context, server))
 
 
 @app.callback()
@@ -35,9 +35,9 @@ def rigs(context: typer.Context, server: Server = None, as_json: AsJson = False)
 @app.command("list")
 def list_rigs(context: typer.Context, server: Server = None, as_json: AsJson = False) -> None:
     """Show each rig with its state and its queue."""
-    from faultwright_cli import listing
+    from faultwright_cli.output import tables
 
-    listing.list_rigs(_backend(context, server).rigs(), as_json=as_json)
+    tables.list_rigs(_backend(context, server).rigs(), as_json=as_json)
 
 
 @app.command()
@@ -49,17 +49,17 @@ def quarantine(
     as_json: AsJson = False,
 ) -> None:
     """Start no further run on a rig. One that has it goes on."""
-    from faultwright_cli import listing
+    from faultwright_cli.output import tables
 
-    listing.list_rigs([_backend(context, server).quarantine(rig, reason)], as_json=as_json)
+    tables.list_rigs([_backend(context, server).quarantine(rig, reason)], as_json=as_json)
 
 
 @app.command()
 def release(context: typer.Context, rig: RigName, server: Server = None, as_json: AsJson = False) -> None:
     """Vouch for a rig: lift its quarantine and any hold."""
-    from faultwright_cli import listing
+    from faultwright_cli.output import tables
 
-    listing.list_rigs([_backend(context, server).release(rig)], as_json=as_json)
+    tables.list_rigs([_backend(context, server).release(rig)], as_json=as_json)
 
 
 @app.command()
@@ -74,7 +74,7 @@ def hold(
 ) -> None:
     """Keep a rig for a command, and for the runs that the command starts. Exits as the command does."""
     from faultwright.syntax.fields import parse_duration
-    from faultwright_cli.holding import run_holding
+    from faultwright_cli.actions.hold import run_holding
 
     try:
         seconds = parse_duration(expires)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from faultwright_cli import terminal
 from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir, from_flags
+from faultwright_cli.output import terminal
 
 app = typer.Typer()
 
@@ -33,12 +33,13 @@ def runs(
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most runs to list.")] = 50,
 ) -> None:
     """List runs, newest first."""
-    from faultwright_cli import listing, wiring
+    from faultwright_cli import compose
+    from faultwright_cli.output import tables
 
-    wanted = listing.run_filter(
+    wanted = tables.run_filter(
         state=state, outcome=outcome, rig=rig, label=label or [], since=since, until=until
     )
-    listing.list_runs(wiring.open_backend(server), wanted, limit, as_json=as_json)
+    tables.list_runs(compose.open_backend(server), wanted, limit, as_json=as_json)
 
 
 @app.command()
@@ -51,10 +52,10 @@ def show(
     workdir: Workdir = None,
 ) -> None:
     """Show a run as it stands. `wait` gives its exit code too."""
-    from faultwright_cli import wiring
-    from faultwright_cli.results import Results
+    from faultwright_cli import compose
+    from faultwright_cli.actions.results import Results
 
-    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir, html)
+    backend, results = compose.open_backend(server), Results(as_json, junit, workdir, html)
     results.add(backend, backend.run(run))
     results.write_reports()
 
@@ -69,11 +70,11 @@ def wait(
     workdir: Workdir = None,
 ) -> None:
     """Follow runs to their end, and exit as `run` would. An interrupt leaves them running."""
-    from faultwright_cli import wiring
-    from faultwright_cli.results import Results
-    from faultwright_cli.watch import Watch
+    from faultwright_cli import compose
+    from faultwright_cli.actions.follow import Watch
+    from faultwright_cli.actions.results import Results
 
-    backend, results = wiring.open_backend(server), Results(as_json, junit, workdir, html)
+    backend, results = compose.open_backend(server), Results(as_json, junit, workdir, html)
     found = list({run.id: run for run in map(backend.run, runs)}.values())
     for run in found:
         if run.waiting_for:
@@ -87,9 +88,9 @@ def wait(
 @app.command()
 def cancel(run: RunId, server: Server = None, as_json: AsJson = False) -> None:
     """Stop a run. It restores its substrate and ends incomplete."""
-    from faultwright_cli import wiring
+    from faultwright_cli import compose
 
-    found = wiring.open_backend(server).cancel(run)
+    found = compose.open_backend(server).cancel(run)
     if as_json:
         terminal.out(found.model_dump_json(ensure_ascii=True))
     if found.state == "finished":
@@ -111,9 +112,9 @@ def decide(
     as_json: AsJson = False,
 ) -> None:
     """Answer a waiting run."""
-    from faultwright_cli import wiring
+    from faultwright_cli import compose
 
-    found = wiring.open_backend(server).decide(run, decision, note)
+    found = compose.open_backend(server).decide(run, decision, note)
     terminal.out(
         found.model_dump_json(ensure_ascii=True) if as_json else f"run {found.id}: recorded {decision}"
     )
@@ -138,8 +139,8 @@ def adjudicate(
 ) -> None:
     """Record your ruling on a mismatch. It stands beside the outcome, which never changes."""
     from faultwright.records.requests import RulingRequest
-    from faultwright_cli import wiring
-    from faultwright_cli.results import Results
+    from faultwright_cli import compose
+    from faultwright_cli.actions.results import Results
 
     asked = from_flags(
         RulingRequest,
@@ -148,5 +149,5 @@ def adjudicate(
         phase=phase,
         case=case,
     )
-    backend = wiring.open_backend(server)
+    backend = compose.open_backend(server)
     Results(as_json).add(backend, backend.adjudicate(run, asked))

@@ -4,8 +4,8 @@ import typer
 
 from faultwright.errors import FaultwrightError
 from faultwright.wording import count
-from faultwright_cli import terminal
 from faultwright_cli.options import Finished, Paths, scenario_files
+from faultwright_cli.output import terminal
 
 app = typer.Typer()
 

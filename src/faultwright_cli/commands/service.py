@@ -26,7 +26,7 @@ def up(
 
     That is Temporal with its UI, the API and a lab host.
     """
-    from faultwright_cli.up import Ports, run_up
+    from faultwright_cli.stacks.up import Ports, run_up
 
     run_up(context.obj.catalog(), Ports(port, temporal_port, ui_port), lab, worker=not no_worker)
 
@@ -34,7 +34,7 @@ def up(
 @app.command()
 def worker(context: typer.Context, lab: Lab = None, server: Server = None) -> None:
     """Serve as a lab host of a service. SIGTERM lets the steps in hand finish."""
-    from faultwright_cli.lab_host import run_worker
+    from faultwright_cli.stacks.worker import run_worker
 
     run_worker(context.obj.catalog(), lab, server)
 
@@ -46,7 +46,7 @@ def serve(
     port: Annotated[int, _port("the API")] = 8765,
 ) -> None:
     """Serve the API, on PostgreSQL and an existing Temporal. Any number may run at once."""
-    from faultwright_cli.serving import run_serve
+    from faultwright_cli.stacks.serve import run_serve
 
     run_serve(context.obj.catalog(), host, port)
 
@@ -56,8 +56,9 @@ def migrate() -> None:
     """Bring the database to this release's schema."""
     from faultwright.config.settings import Settings
     from faultwright.plugins.catalog import Catalog
-    from faultwright_cli import terminal, wiring
+    from faultwright_cli import compose
+    from faultwright_cli.output import terminal
     from faultwright_migrations import REVISIONS
 
-    database = wiring.open_desk(Settings.load(), Catalog.of()).database
+    database = compose.open_desk(Settings.load(), Catalog.of()).database
     terminal.out(f"{database.name} is at revision {REVISIONS[-1]}")

@@ -13,8 +13,11 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.service.runs import Desk
 from faultwright_api.app import create_app
-from faultwright_cli import daemon, logs, temporal_client, terminal, wiring
-from faultwright_cli.api_server import listen, serve_api
+from faultwright_cli import compose
+from faultwright_cli.output import logs, terminal
+from faultwright_cli.stacks import daemon
+from faultwright_cli.stacks.api_server import listen, serve_api
+from faultwright_cli.temporal import client as temporal_client
 from faultwright_worker.control_worker import run_control
 
 
@@ -55,7 +58,9 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
     async def main(stop: asyncio.Event) -> None:
         def open_desk() -> Desk:
             ui = settings.temporal_ui and settings.temporal_ui.rstrip("/")
-            return wiring.open_service(settings, catalog, destinations=destinations, temporal_ui=ui, **fields)
+            return compose.open_service(
+                settings, catalog, destinations=destinations, temporal_ui=ui, **fields
+            )
 
         if not (desk := await daemon.patiently(lambda: asyncio.to_thread(open_desk), stop)):
             return

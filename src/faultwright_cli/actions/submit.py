@@ -10,7 +10,7 @@ from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
 from faultwright.system.clock import now
-from faultwright_cli.watch import Watch
+from faultwright_cli.actions.follow import Watch
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.service import Backend
-from faultwright_cli import terminal
+from faultwright_cli.output import terminal
 
 
 def run_holding(backend: Backend, server: str | None, rig: str, seconds: float, command: list[str]) -> int:

@@ -7,8 +7,8 @@ from faultwright.records.events import Comparison
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count
-from faultwright_cli import terminal
-from faultwright_cli.scorecard import scorecard_lines
+from faultwright_cli.output import terminal
+from faultwright_cli.output.scorecard import scorecard_lines
 
 Locate = Callable[[str, str], str]
 _PHASE = {"passed": "held", "failed": "MISMATCH", "incomplete": "UNPROVED"}

@@ -61,8 +61,8 @@ def run(
 ) -> None:
     """Run scenarios, here or on a service. The exit code is the highest of theirs."""
     from faultwright.config.settings import Settings
-    from faultwright_cli import running
-    from faultwright_cli.results import Results
+    from faultwright_cli.actions import run as running
+    from faultwright_cli.actions.results import Results
 
     results = Results(as_json, junit, workdir, html)
     if rig and each_rig:
@@ -99,8 +99,8 @@ def resume(
     html: Html = None,
 ) -> None:
     """Continue interrupted local runs."""
-    from faultwright_cli import running
-    from faultwright_cli.results import Results
+    from faultwright_cli.actions import run as running
+    from faultwright_cli.actions.results import Results
 
     raise Finished(running.resume(context.obj, run, lab, Results(as_json, junit, workdir, html)))
 
@@ -121,8 +121,8 @@ def rejudge(
     html: Html = None,
 ) -> None:
     """Grade a stored run's captures again, as a new run. No rig is touched."""
-    from faultwright_cli import running
-    from faultwright_cli.results import Results
+    from faultwright_cli.actions import run as running
+    from faultwright_cli.actions.results import Results
 
     if edited and scenario:
         raise FaultwrightError("give the scenario once")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from faultwright.errors import FaultwrightError
-from faultwright_cli import terminal
 from faultwright_cli.options import AsJson, Server, from_flags
+from faultwright_cli.output import terminal
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -27,9 +27,9 @@ _SCHEDULE = "name scenario cron every timezone next_at last_run skipped problem"
 
 
 def _office(server: str | None) -> "Office | OfficeClient":
-    from faultwright_cli import wiring
+    from faultwright_cli import compose
 
-    return wiring.open_office(server)
+    return compose.open_office(server)
 
 
 def _show(items: Sequence["BaseModel"], columns: str, as_json: bool) -> None:
@@ -176,7 +176,9 @@ def add_schedule(
     """Run a scenario at set times. A time at which its last run is still going is skipped."""
     from faultwright.records.admin import ScheduleRequest
     from faultwright.records.requests import Submission
-    from faultwright_cli import running, submitting, wiring
+    from faultwright_cli import compose
+    from faultwright_cli.actions import run as running
+    from faultwright_cli.actions import submit
 
     if sum(each is not None for each in (nightly, cron, every)) != 1:
         raise FaultwrightError("give one of --nightly, --cron and --every")
@@ -186,14 +188,14 @@ def add_schedule(
         except ValueError:
             raise FaultwrightError(f"--nightly: {nightly!r} is not a time such as 02:30") from None
         cron = f"{at.minute} {at.hour} * * *"
-    bundle = submitting.read(path, context.obj.catalog(), remote=True)
-    if isinstance(bundle, submitting.Refused):
+    bundle = submit.read(path, context.obj.catalog(), remote=True)
+    if isinstance(bundle, submit.Refused):
         raise FaultwrightError(bundle.reason)
     run = Submission.of(
         bundle, running.run_options(label or [], rig=rig, priority=priority, baseline=baseline)
     )
     asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, run=run)
-    _show([wiring.open_office(server, context.obj.catalog()).schedule(asked)], _SCHEDULE, as_json)
+    _show([compose.open_office(server, context.obj.catalog()).schedule(asked)], _SCHEDULE, as_json)
 
 
 @schedules.command("list")

@@ -11,8 +11,8 @@ from faultwright.records.run import RunSummary
 from faultwright.syntax.fields import parse_duration
 from faultwright.system.clock import now
 from faultwright.wording import clip
-from faultwright_cli import terminal
 from faultwright_cli.options import from_flags
+from faultwright_cli.output import terminal
 
 
 def run_filter(since: str | None, until: str | None, **conditions: Any) -> RunFilter:

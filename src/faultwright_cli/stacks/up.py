@@ -12,11 +12,13 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.service.runs import SERVICE
 from faultwright.system.child_cleanup import Reaper
-from faultwright_cli import daemon, logs, terminal, wiring
-from faultwright_cli.api_server import listen
-from faultwright_cli.temporal_binary import find_temporal
-from faultwright_cli.temporal_pin import pin
-from faultwright_cli.temporal_server import TemporalServer
+from faultwright_cli import compose
+from faultwright_cli.output import logs, terminal
+from faultwright_cli.stacks import daemon
+from faultwright_cli.stacks.api_server import listen
+from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.temporal.server import TemporalServer
+from faultwright_cli.temporal.version_pin import pin
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,16 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             "--lab is a lab host's, and --no-worker starts none. Give it to `faultwright worker`"
         )
     settings = Settings.load()
-    inventory = wiring.load_inventory(lab, catalog)
+    inventory = compose.load_inventory(lab, catalog)
     destinations = Destinations.of(f"{LOOPBACK},{settings.webhook_allow}")
-    home, binary = wiring.make_home(settings), find_temporal(settings.temporal_bin)
+    home, binary = compose.make_home(settings), find_temporal(settings.temporal_bin)
     lock = daemon.claim_folder(home / "service", "`faultwright up`")
     if worker:
         daemon.claim_folder(home / "lab", "worker")
     listener = listen("127.0.0.1", ports.api)
-    settings, kept = wiring.with_own_secrets(settings)
+    settings, kept = compose.with_own_secrets(settings)
     logs.start(settings, daemon=True)
-    desk = wiring.open_service(settings, catalog, destinations=destinations)
+    desk = compose.open_service(settings, catalog, destinations=destinations)
     binary = pin(home / "service", binary, lambda: SERVICE in desk.unfinished())
     with closing(Reaper()) as reaper:
         server = TemporalServer(
@@ -54,7 +56,8 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
         )
 
         async def main(stop: asyncio.Event) -> None:
-            from faultwright_cli import serving, temporal_client
+            from faultwright_cli.stacks import serve
+            from faultwright_cli.temporal import client as temporal_client
             from faultwright_worker.lab.worker import LabWorker
 
             connecting = asyncio.ensure_future(server.connect(**temporal_client.options(settings)))
@@ -63,9 +66,9 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             drained = asyncio.Event()
             async with asyncio.TaskGroup() as group:
                 supervising = group.create_task(server.supervise())
-                group.create_task(serving.serve(ours, settings, listener, lambda: connecting, drained))
+                group.create_task(serve.serve(ours, settings, listener, lambda: connecting, drained))
                 if worker:
-                    station = wiring.make_station(
+                    station = compose.make_station(
                         settings, home / "lab", catalog, inventory, ours, reaper, ours.store
                     )
                     working = group.create_task(LabWorker(station, client, station.register()).run(stop))

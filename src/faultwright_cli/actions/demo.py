@@ -25,11 +25,11 @@ from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import OnDisk
 from faultwright.system.child_cleanup import Reaper
 from faultwright.vertical import DemoRig
-from faultwright_cli import terminal
+from faultwright_cli.actions.follow import Watch
+from faultwright_cli.actions.results import Results
 from faultwright_cli.options import Plugins
-from faultwright_cli.results import Results
-from faultwright_cli.temporal_binary import find_temporal
-from faultwright_cli.watch import Watch
+from faultwright_cli.output import terminal
+from faultwright_cli.temporal.binary import find_temporal
 
 _PATIENCE = 120
 

@@ -17,10 +17,10 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.records.wire import Wire
 from faultwright.system import files
 from faultwright.system.child_cleanup import Reaper
-from faultwright_cli import wiring
-from faultwright_cli.temporal_binary import find_temporal
-from faultwright_cli.temporal_pin import pin
-from faultwright_cli.temporal_server import TemporalServer
+from faultwright_cli import compose
+from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.temporal.server import TemporalServer
+from faultwright_cli.temporal.version_pin import pin
 
 if TYPE_CHECKING:
     from faultwright_worker.lab.host.host import Station
@@ -50,8 +50,8 @@ class LocalStack:
         self, settings: Settings, invocation: Invocation, catalog: Catalog, owner: str | None = None
     ) -> None:
         self._settings, self._invocation, self._catalog = settings, invocation, catalog
-        self._inventory = wiring.load_inventory(invocation.lab, catalog)
-        self._owner = owner or wiring.LOCAL + secrets.token_hex(6)
+        self._inventory = compose.load_inventory(invocation.lab, catalog)
+        self._owner = owner or compose.LOCAL + secrets.token_hex(6)
         self._folder = folder_of(settings, self._owner)
         self._stop: Callable[[], object] = lambda: None
         self._stopping = False
@@ -60,7 +60,7 @@ class LocalStack:
     def __enter__(self) -> Self:
         settings = self._settings
         binary = find_temporal(settings.temporal_bin)
-        wiring.make_home(settings)
+        compose.make_home(settings)
         if (lock := files.wait_lock(self._folder / "lock", 5)) is None:
             raise FaultwrightError(f"another process is already running what is in {self._folder}")
         # Only a stack that has live runs leaves its folder behind.
@@ -71,7 +71,7 @@ class LocalStack:
             self._server.start()
             files.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
             attended = sys.stdin is not None and sys.stdin.isatty()
-            self.desk = wiring.open_desk(
+            self.desk = compose.open_desk(
                 settings,
                 self._catalog,
                 owner=self._owner,
@@ -80,7 +80,7 @@ class LocalStack:
             )
             fields: dict[str, Any] = {"local": True, "base": self._invocation.folder}
             parts = (self._catalog, self._inventory, self.desk, self._reaper, self.desk.store)
-            self._station = wiring.make_station(
+            self._station = compose.make_station(
                 settings, self._folder, *parts, slots=self._invocation.jobs, **fields
             )
             self._welcome = self._station.register()
@@ -102,7 +102,7 @@ class LocalStack:
         self._thread.start()
 
     async def _serve(self, station: "Station") -> None:
-        from faultwright_cli import temporal_client
+        from faultwright_cli.temporal import client as temporal_client
         from faultwright_worker.control_worker import run_control
         from faultwright_worker.lab.worker import LabWorker
 
@@ -144,7 +144,7 @@ class LocalStack:
 
 
 def folder_of(settings: Settings, owner: str) -> Path:
-    return settings.home / "local" / owner.removeprefix(wiring.LOCAL)
+    return settings.home / "local" / owner.removeprefix(compose.LOCAL)
 
 
 def recall(settings: Settings, owner: str) -> Invocation | None:

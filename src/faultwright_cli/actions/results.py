@@ -10,8 +10,8 @@ from faultwright.protocol.service import Backend
 from faultwright.records.run import Run
 from faultwright.reports import junit
 from faultwright.wording import count
-from faultwright_cli import summary, terminal
-from faultwright_cli.watch import Abandoned, Watch
+from faultwright_cli.actions.follow import Abandoned, Watch
+from faultwright_cli.output import summary, terminal
 
 
 @dataclass

@@ -7,7 +7,7 @@ import sys
 from datetime import UTC, datetime
 
 from faultwright.config.settings import Settings
-from faultwright_cli import terminal
+from faultwright_cli.output import terminal
 
 _FIELDS = ("run_id", "event", "step")
 

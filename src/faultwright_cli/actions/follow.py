@@ -13,7 +13,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import Backend
 from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
-from faultwright_cli.progress import Progress
+from faultwright_cli.output.progress import Progress
 
 _FOLLOWERS = 24
 

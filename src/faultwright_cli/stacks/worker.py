@@ -11,7 +11,10 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.child_cleanup import Reaper
 from faultwright.wording import listing
-from faultwright_cli import daemon, logs, temporal_client, terminal, wiring
+from faultwright_cli import compose
+from faultwright_cli.output import logs, terminal
+from faultwright_cli.stacks import daemon
+from faultwright_cli.temporal import client as temporal_client
 from faultwright_worker.lab.worker import LabWorker
 
 DEFAULT_SERVER = "http://127.0.0.1:8765"
@@ -19,10 +22,10 @@ DEFAULT_SERVER = "http://127.0.0.1:8765"
 
 def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
     settings = Settings.load()
-    inventory = wiring.load_inventory(lab, catalog)
+    inventory = compose.load_inventory(lab, catalog)
     server = server or settings.server or DEFAULT_SERVER
-    link = wiring.open_link(settings, server)
-    folder = wiring.make_home(settings) / "lab"
+    link = compose.open_link(settings, server)
+    folder = compose.make_home(settings) / "lab"
     daemon.claim_folder(folder, "worker")
     logs.start(settings, daemon=True)
     with closing(Reaper()) as reaper:
@@ -31,7 +34,7 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
             if not (identity := await daemon.patiently(lambda: asyncio.to_thread(link.identity), stop)):
                 return
             named = replace(inventory, host=inventory.host or identity.host)
-            station = wiring.make_station(settings, folder, catalog, named, link, reaper)
+            station = compose.make_station(settings, folder, catalog, named, link, reaper)
             if not (welcome := await daemon.patiently(lambda: asyncio.to_thread(station.register), stop)):
                 return
             if not (address := settings.temporal_address or welcome.temporal_address):

@@ -57,7 +57,7 @@ def _install(target: Path) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX)
         if os.access(target, os.X_OK):
             return
-        from faultwright_cli.temporal_download import download
+        from faultwright_cli.temporal.download import download
 
         scratch = target.parent / "partial"
         shutil.rmtree(scratch, ignore_errors=True)

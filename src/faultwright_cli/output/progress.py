@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from faultwright.records.events import Event
 from faultwright.records.run import Run
 from faultwright.wording import clip
-from faultwright_cli import terminal
+from faultwright_cli.output import terminal
 
 if TYPE_CHECKING:
     from rich.live import Live

@@ -11,12 +11,14 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.service import stored_bundle
 from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import Bundle
-from faultwright_cli import logs, submitting, terminal, wiring
-from faultwright_cli.local import Invocation, LocalStack, recall
+from faultwright_cli import compose
+from faultwright_cli.actions import submit
+from faultwright_cli.actions.follow import Watch
+from faultwright_cli.actions.results import Results
+from faultwright_cli.actions.submit import Refused
 from faultwright_cli.options import Plugins, from_flags
-from faultwright_cli.results import Results
-from faultwright_cli.submitting import Refused
-from faultwright_cli.watch import Watch
+from faultwright_cli.output import logs, terminal
+from faultwright_cli.stacks.local import Invocation, LocalStack, recall
 
 
 def run_options(labels: list[str], **options: Any) -> RunOptions:
@@ -40,9 +42,9 @@ class Request:
 
     def here(self, lab: Path | None, jobs: int) -> int:
         catalog, results = self.plugins.catalog(), self.results
-        scenarios = [submitting.read(file, catalog, remote=False) for file in self.files]
+        scenarios = [submit.read(file, catalog, remote=False) for file in self.files]
         if not any(isinstance(each, Bundle) for each in scenarios):
-            desk = wiring.open_desk(self.settings, catalog)
+            desk = compose.open_desk(self.settings, catalog)
             for each in scenarios:
                 assert isinstance(each, Refused)
                 results.add(desk, desk.refuse(each.name, each.reason, self.options))
@@ -60,21 +62,21 @@ class Request:
             desk, watch = stack.desk, Watch(stack.desk, cancels=True)
             stack.serve(watch.fail)
             ours = [name for host in desk.hosts() for name in host.rigs]
-            each_rig = submitting.on_each_rig(desk, self.options, self.each_rig, ours)
+            each_rig = submit.on_each_rig(desk, self.options, self.each_rig, ours)
             with watch.heeding_signals():
-                runs, refused = submitting.submit(desk, watch, scenarios, each_rig)
+                runs, refused = submit.submit(desk, watch, scenarios, each_rig)
                 runs += [desk.refuse(each.name, each.reason, self.options) for each in refused]
                 results.follow(desk, watch, runs, "resume")
         return results.close()
 
     def on_service(self, server: str, *, detach: bool) -> int:
         catalog, results = self.plugins.catalog(), self.results
-        scenarios = [submitting.read(file, catalog, remote=True) for file in self.files]
-        client = wiring.open_client(self.settings, server)
+        scenarios = [submit.read(file, catalog, remote=True) for file in self.files]
+        client = compose.open_client(self.settings, server)
         watch = Watch(client, cancels=True)
-        each_rig = submitting.on_each_rig(client, self.options, self.each_rig)
+        each_rig = submit.on_each_rig(client, self.options, self.each_rig)
         with watch.heeding_signals():
-            runs, refused = submitting.submit(client, watch, scenarios, each_rig)
+            runs, refused = submit.submit(client, watch, scenarios, each_rig)
             results.expect(runs)
             for each in refused:
                 results.add(client, each.document())
@@ -100,7 +102,7 @@ def rejudge(
     options: RunOptions,
     results: Results,
 ) -> int:
-    settings, backend = Settings.load(), wiring.open_backend(server)
+    settings, backend = Settings.load(), compose.open_backend(server)
     found = backend.run(run)
     options = options.model_copy(update={"rejudge": found.id})
     request = Request(settings, plugins, [scenario or stored_bundle(backend, found)], options, None, results)
@@ -111,8 +113,8 @@ def rejudge(
 
 def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
     settings = Settings.load()
-    desk = wiring.open_desk(settings, Catalog.of())
-    owners = {owner: runs for owner, runs in desk.unfinished().items() if owner.startswith(wiring.LOCAL)}
+    desk = compose.open_desk(settings, Catalog.of())
+    owners = {owner: runs for owner, runs in desk.unfinished().items() if owner.startswith(compose.LOCAL)}
     if run:
         found = desk.run(run)
         if found.state == "finished":

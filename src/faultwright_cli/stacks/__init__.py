@@ -1,0 +1,1 @@
+"""The sets of servers and workers that `run`, `up`, `serve` and `worker` start."""

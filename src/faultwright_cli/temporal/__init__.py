@@ -1,0 +1,1 @@
+"""Finds, installs, starts and connects to the Temporal server."""
