@@ -6,8 +6,9 @@ from fastapi import APIRouter, FastAPI, Request
 
 from faultwright import __version__
 from faultwright.service.runs import Desk
-from faultwright_api import administration, description, hosts, pages, problems, rigs, runs
+from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
+from faultwright_api.routes import admin, hosts, pages, rigs, runs
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
@@ -44,12 +45,12 @@ def create_app(desk: Desk, admin_token: str | None, rate_limit: int) -> FastAPI:
     app.state.rate = RateLimit(rate_limit)
     app.add_middleware(BodyLimit)
     problems.install(app)
-    for router in (runs.router, pages.reports, rigs.router, hosts.router, administration.router):
+    for router in (runs.router, pages.reports, rigs.router, hosts.router, admin.router):
         app.include_router(
             router, prefix="/v1", responses=problems.documented(400, 401, 403, 404, 409, 413, 422, 429, 503)
         )
     app.include_router(health)
     app.include_router(pages.status)
     generate = app.openapi
-    app.openapi = cache(lambda: description.complete(generate(), desk.catalog))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: openapi.complete(generate(), desk.catalog))  # type: ignore[method-assign]
     return app

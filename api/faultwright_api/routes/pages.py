@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
-from faultwright_api.access import Viewer
+from faultwright_api.auth import Viewer
 
 reports = APIRouter(tags=["runs"])
 # These hold no data, so they need no token. The page's script asks the API like any other client.

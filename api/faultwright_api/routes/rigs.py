@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import Line, Request, Word
-from faultwright_api.access import Operator, Viewer
+from faultwright_api.auth import Operator, Viewer
 
 router = APIRouter(prefix="/rigs", tags=["rigs"])
 

@@ -11,7 +11,7 @@ from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.records.admin import HOST_NAME
 from faultwright.records.lab import Host
 from faultwright.system.evidence import DIGEST, digest_of
-from faultwright_api.access import Viewer, Who, Worker
+from faultwright_api.auth import Viewer, Who, Worker
 
 router = APIRouter(tags=["hosts"])
 

@@ -14,8 +14,8 @@ from faultwright.records.events import Answer
 from faultwright.records.run import Run, RunPage
 from faultwright.reports import junit
 from faultwright.telemetry.base import Origin
-from faultwright_api import submissions
-from faultwright_api.access import Operator, Submitter, Viewer, Who, acts_as
+from faultwright_api import request_body
+from faultwright_api.auth import Operator, Submitter, Viewer, Who, acts_as
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -36,7 +36,7 @@ def _whole_id(desk: Viewer, run: str) -> str:
 RunId = Annotated[str, Depends(_whole_id)]
 
 
-@router.post("", status_code=202, openapi_extra={"requestBody": submissions.REQUEST_BODY})
+@router.post("", status_code=202, openapi_extra={"requestBody": request_body.REQUEST_BODY})
 async def submit_run(
     desk: Submitter,
     request: Request,
@@ -44,7 +44,7 @@ async def submit_run(
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Run:
     """Start a run. A repeat with the same `Idempotency-Key` gives the first run."""
-    bundle, options = await submissions.read(request)
+    bundle, options = await request_body.read(request)
     key = idempotency_key and idempotency_key.removeprefix('"').removesuffix('"')
     run = await run_in_threadpool(
         desk.submit, bundle, options, key or None, Origin("/v1/runs", request.headers)

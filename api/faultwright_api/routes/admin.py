@@ -20,8 +20,8 @@ from faultwright.records.admin import (
     TokenRequest,
 )
 from faultwright.service.admin import Office
-from faultwright_api import submissions
-from faultwright_api.access import Admin, Operator, Viewer, Who
+from faultwright_api import request_body
+from faultwright_api.auth import Admin, Operator, Viewer, Who
 
 router = APIRouter()
 
@@ -97,12 +97,12 @@ def redeliver(desk: Operator, delivery: str) -> Delivery:
     "/schedules",
     status_code=201,
     tags=["schedules"],
-    openapi_extra={"requestBody": submissions.json_body(ScheduleRequest)},
+    openapi_extra={"requestBody": request_body.json_body(ScheduleRequest)},
 )
 async def create_schedule(desk: Operator, request: Request) -> Schedule:
     """Start a run at set times. A time at which the last one is still going is skipped."""
     body = await request.body()
-    return await run_in_threadpool(lambda: Office(desk).schedule(submissions.parse(ScheduleRequest, body)))
+    return await run_in_threadpool(lambda: Office(desk).schedule(request_body.parse(ScheduleRequest, body)))
 
 
 @router.get("/schedules", tags=["schedules"])
