@@ -4,17 +4,17 @@ from pathlib import Path
 
 from faultwright import __version__
 from faultwright.vertical import Vertical
-from faultwright_bmc.audit import SENSOR_AUDIT
-from faultwright_bmc.cautions import CAUTIONS
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
-from faultwright_bmc.mock import MOCK
-from faultwright_bmc.proxy import PROXY
-from faultwright_bmc.qemu import QEMU
-from faultwright_bmc.resets import ManagerReset, SystemReset
+from faultwright_bmc.lint_rules import CAUTIONS
 from faultwright_bmc.scaffold import scaffold
-from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
-from faultwright_bmc.service_verbs import Delay, Malformed, Paginate, Truncate
-from faultwright_bmc.testbed import TESTBED
+from faultwright_bmc.tiers.mock import MOCK
+from faultwright_bmc.tiers.proxy import PROXY
+from faultwright_bmc.tiers.qemu import QEMU
+from faultwright_bmc.tiers.testbed import TESTBED
+from faultwright_bmc.verbs.reset import ManagerReset, SystemReset
+from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 
 __all__ = ["vertical"]
 

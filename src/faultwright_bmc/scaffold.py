@@ -10,12 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from faultwright.vertical import Context, Refusal, Report, ScaffoldRequest, UnknownName, quoted
-from faultwright_bmc.access import Access
-from faultwright_bmc.audit import SENSOR_AUDIT
-from faultwright_bmc.board import declared_names
-from faultwright_bmc.mock import MockSession, MockSetup
-from faultwright_bmc.proxy import ProxySession
-from faultwright_bmc.redfish.session import RedfishSession
+from faultwright_bmc.audit.entity_manager import declared_names
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
+from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.tiers.mock import MockSession, MockSetup
+from faultwright_bmc.tiers.proxy import ProxySession
+from faultwright_bmc.tiers.served_session import RedfishSession
 
 _SWEEP = """\
 # Each sensor meets each fault. A fault that the audit does not pin on its sensor is a miss.

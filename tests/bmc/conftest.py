@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from faultwright.vertical import Case, Context, Output
-from faultwright_bmc.audit import SENSOR_AUDIT
-from faultwright_bmc.mock import MOCK
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
+from faultwright_bmc.tiers.mock import MOCK
 
 
 class Audit:

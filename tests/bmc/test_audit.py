@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from faultwright.vertical import Decline, Endpoint, Output, Refusal, Remove
 from faultwright_bmc import vertical
-from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
 
 BOARD = vertical.example[1]
 SENSORS = "/redfish/v1/Chassis/1/Sensors"

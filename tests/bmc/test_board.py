@@ -5,7 +5,7 @@ import json
 import pytest
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
 
 GOOD = '{"Exposes": [\n  {"Name": "Entrée", "Type": "TMP75"}\n]}'
 

@@ -8,10 +8,10 @@ import trustme
 from pydantic import ValidationError
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.access import Access
-from faultwright_bmc.audit import SENSOR_AUDIT
-from faultwright_bmc.redfish.client import Client, Unanswered
-from faultwright_bmc.testbed import TESTBED
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
+from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.tiers.testbed import TESTBED
 from support.bmc import CHASSIS, HANG_UP, MANAGER, PASSWORD, SENSORS, Bmc, opener
 
 

@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from faultwright.vertical import Disable, Entity, Fail, Refusal, Remove, Set
-from faultwright_bmc.mock import MOCK
+from faultwright_bmc.tiers.mock import MOCK
 
 CHASSIS = "/redfish/v1/Chassis/1"
 SENSORS = f"{CHASSIS}/Sensors"

@@ -6,10 +6,10 @@ import httpx
 import pytest
 
 from faultwright.vertical import Disable, Fail, Refusal, Remove, Set
-from faultwright_bmc.proxy import PROXY
-from faultwright_bmc.resets import ManagerReset
-from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
-from faultwright_bmc.service_verbs import Delay, Malformed, Paginate, Truncate
+from faultwright_bmc.tiers.proxy import PROXY
+from faultwright_bmc.verbs.reset import ManagerReset
+from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 from support.bmc import CHASSIS, MANAGER, PASSWORD, SENSORS, Bmc, collection, link, opener, sushy
 
 THERMAL = f"{CHASSIS}/Thermal"

@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from faultwright.vertical import Context, NoOptions, Refusal, Remove, Set
-from faultwright_bmc.redfish.session import RedfishSession
 from faultwright_bmc.redfish.source import Reply, Tree, Unreadable
-from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
+from faultwright_bmc.tiers.served_session import RedfishSession
+from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
 
 ALL = "/redfish/v1/Chassis"
 CHASSIS, OTHER = f"{ALL}/a", f"{ALL}/b"

@@ -1,9 +1,9 @@
 import pytest
 
 from faultwright.vertical import Applied, Refusal
-from faultwright_bmc.redfish.restarts import Boot, restarted
-from faultwright_bmc.resets import ManagerReset, SystemReset
-from faultwright_bmc.testbed import TESTBED
+from faultwright_bmc.redfish.remote.restarts import Boot, restarted
+from faultwright_bmc.tiers.testbed import TESTBED
+from faultwright_bmc.verbs.reset import ManagerReset, SystemReset
 from support.bmc import HANG_UP, MANAGER, ROOT, SYSTEM, Bmc, collection, opener
 
 EARLIER, LATER = "2025-03-01T10:00:00Z", "2025-03-01T11:00:00+00:00"

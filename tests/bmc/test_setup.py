@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from faultwright.vertical import Context, Refusal
 from faultwright_bmc import vertical
-from faultwright_bmc.audit import SENSOR_AUDIT
-from faultwright_bmc.mock import MOCK
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
+from faultwright_bmc.tiers.mock import MOCK
 
 
 def limit(name, value, **more):

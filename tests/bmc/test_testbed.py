@@ -1,7 +1,7 @@
 import pytest
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.testbed import TESTBED
+from faultwright_bmc.tiers.testbed import TESTBED
 from support.bmc import CHASSIS, HANG_UP, NAMES, PASSWORD, SENSORS, Bmc, board, collection, link, opener
 
 

@@ -3,8 +3,8 @@ import pytest
 from pydantic import ValidationError
 
 from faultwright.vertical import Disable, Entity, Fail, Refusal, Remove, Set
-from faultwright_bmc.sensor_verbs import Freeze, Rename, Threshold
-from faultwright_bmc.service_verbs import Delay, Malformed, Paginate, Truncate
+from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 
 CHASSIS = "/redfish/v1/Chassis/1"
 SENSORS = f"{CHASSIS}/Sensors"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from faultwright_bmc.audit import SENSOR_AUDIT
+from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from support import lab
 from support.bmc import Bmc, board
 from support.processes import Faultwright, documents

@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 
-from faultwright_bmc.proxy import PROXY
+from faultwright_bmc.tiers.proxy import PROXY
 from support.bmc import board, opener, sushy
 from support.processes import documents
 

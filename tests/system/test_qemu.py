@@ -12,10 +12,10 @@ import pytest
 from pydantic import ValidationError
 
 from faultwright.vertical import Context, Disable, Fail, Refusal, Remove, Set
-from faultwright_bmc.mock import MockSetup, mock_tree
-from faultwright_bmc.qemu import QEMU
-from faultwright_bmc.qmp import Monitor
 from faultwright_bmc.redfish.server import Server
+from faultwright_bmc.tiers.mock import MockSetup, mock_tree
+from faultwright_bmc.tiers.qemu import QEMU
+from faultwright_bmc.tiers.qmp import Monitor
 from support.processes import documents, wait_for
 from support.programs import require
 

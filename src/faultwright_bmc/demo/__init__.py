@@ -8,8 +8,8 @@ from pathlib import Path
 
 from faultwright.vertical import Demo, DemoRig
 from faultwright_bmc.demo import relay
-from faultwright_bmc.mock import MockSetup, mock_tree
 from faultwright_bmc.redfish.source import Reply
+from faultwright_bmc.tiers.mock import MockSetup, mock_tree
 
 _SENSORS = [
     {"name": "INLET_TEMP", "reading": 24, "upper_critical": 55},

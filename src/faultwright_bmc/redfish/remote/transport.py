@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.access import Access
+from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.source import Reply, Unreadable
 
 _LARGEST = 16 * 2**20

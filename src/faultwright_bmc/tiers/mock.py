@@ -8,12 +8,12 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Tier, problem_at
-from faultwright_bmc.healthy_board import healthy_sensors
-from faultwright_bmc.mock_board import MockSensor, Shape, board_tree
-from faultwright_bmc.mockup import read_mockup
-from faultwright_bmc.noise import NoiseSetting, Noisy
-from faultwright_bmc.redfish.session import RedfishSession
+from faultwright_bmc.redfish.generated_tree import MockSensor, Shape, board_tree
+from faultwright_bmc.redfish.noise import NoiseSetting, Noisy
+from faultwright_bmc.redfish.recorded_tree import read_mockup
 from faultwright_bmc.redfish.source import Tree
+from faultwright_bmc.tiers.sensors_from_config import healthy_sensors
+from faultwright_bmc.tiers.served_session import RedfishSession
 
 
 class MockSetup(Model):

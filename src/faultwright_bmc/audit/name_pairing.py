@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from faultwright.vertical import Report
-from faultwright_bmc.board import Declared
+from faultwright_bmc.audit.entity_manager import Declared
 
 _NOTE = re.compile(r"""matched to captured point ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*") by """)
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from faultwright.vertical import Context, Endpoint, Tier
-from faultwright_bmc.access import Access
-from faultwright_bmc.redfish.client import Client
 from faultwright_bmc.redfish.index import Index
-from faultwright_bmc.redfish.session import RedfishSession
-from faultwright_bmc.redfish.survey import Survey
+from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.survey import Survey
+from faultwright_bmc.tiers.served_session import RedfishSession
 
 _WALK = "first walk"
 

@@ -6,8 +6,8 @@ from base64 import b64decode, b64encode
 from typing import Self
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.redfish.client import CHASSIS, Client, Unreachable
 from faultwright_bmc.redfish.links import link_in, local
+from faultwright_bmc.redfish.remote.client import CHASSIS, Client, Unreachable
 from faultwright_bmc.redfish.source import Reply, Unreadable, listed
 
 

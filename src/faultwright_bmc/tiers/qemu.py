@@ -22,10 +22,10 @@ from faultwright.vertical import (
     Tier,
     UnknownName,
 )
-from faultwright_bmc.access import Access
-from faultwright_bmc.redfish.client import Client
 from faultwright_bmc.redfish.index import firmware_of
 from faultwright_bmc.redfish.readings import as_reading
+from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.client import Client
 
 _ROUNDING = 5
 """How far off a property reads back: the temperature sensors keep 1/256 of a degree, and show 1/1000."""
@@ -64,7 +64,7 @@ class QemuSetup(Access):
 
 class QemuSession(Session[QemuSetup]):
     def __init__(self, setup: QemuSetup, context: Context) -> None:
-        from faultwright_bmc.qmp import Monitor
+        from faultwright_bmc.tiers.qmp import Monitor
 
         super().__init__(setup, context)
         if not (setup.qmp and setup.target):

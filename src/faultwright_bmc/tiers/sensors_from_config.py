@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.board import Declared, read_board
-from faultwright_bmc.mock_board import MockSensor
+from faultwright_bmc.audit.entity_manager import Declared, read_board
+from faultwright_bmc.redfish.generated_tree import MockSensor
 from faultwright_bmc.redfish.readings import THRESHOLDS
 
 _NO_READING = re.compile(

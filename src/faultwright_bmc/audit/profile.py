@@ -19,9 +19,9 @@ from faultwright.vertical import (
     Refusal,
     Report,
 )
-from faultwright_bmc.audit_report import INSTALL, read_coverage, read_detect, read_regression
-from faultwright_bmc.board import declared_names, read_board
-from faultwright_bmc.pairing import paired
+from faultwright_bmc.audit.entity_manager import declared_names, read_board
+from faultwright_bmc.audit.name_pairing import paired
+from faultwright_bmc.audit.report import INSTALL, read_coverage, read_detect, read_regression
 
 _ATTESTATION = "attestation.json"
 _FLAGS = {"username": "--username", "password_env": "--password-env", "timeout": "--timeout"}
@@ -147,6 +147,6 @@ SENSOR_AUDIT = SensorAudit(
     options=AuditOptions,
     install_hint=INSTALL,
     own_subjects=frozenset({"(walk)", "(config)", "(chassis)", "(topology)"}),
-    anchors=Path(__file__).parent / "anchors" / "gate.yaml",
+    anchors=Path(__file__).parents[1] / "anchors" / "gate.yaml",
     version_arguments=("--version",),
 )

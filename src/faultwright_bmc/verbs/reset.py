@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Literal
 from pydantic import JsonValue
 
 from faultwright.vertical import Applied, Context, Duration, Name, Refusal, Session, UnknownName, Verb
-from faultwright_bmc.access import Access
-from faultwright_bmc.redfish.client import Client, Unanswered
 from faultwright_bmc.redfish.links import link_in, path_of
-from faultwright_bmc.redfish.restarts import Boot, read_boot, restarted
+from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.redfish.remote.restarts import Boot, read_boot, restarted
 from faultwright_bmc.redfish.source import ROOT, Document, all_members
 
 _ON, _OFF = ("On", "ForceOn"), ("ForceOff", "GracefulShutdown")

@@ -5,15 +5,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from faultwright.vertical import Applied, Context, Endpoint, Entity, Presence, Refusal, Tier
-from faultwright_bmc.access import Access
 from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
 from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.readings import is_reporting, reading_of
+from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.survey import Survey
 from faultwright_bmc.redfish.service import Service
 from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
-from faultwright_bmc.redfish.survey import Survey
-from faultwright_bmc.resets import Resets, put_power_back
+from faultwright_bmc.verbs.reset import Resets, put_power_back
 
 if TYPE_CHECKING:
     from faultwright_bmc.redfish.server import Server

@@ -1,8 +1,8 @@
 """The BMC vertical's own lint rules."""
 
 from faultwright.vertical import Caution
-from faultwright_bmc.mock import MockSetup
-from faultwright_bmc.sensor_verbs import Freeze
+from faultwright_bmc.tiers.mock import MockSetup
+from faultwright_bmc.verbs.sensor import Freeze
 
 CAUTIONS = (
     Caution(

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from faultwright.vertical import Model
-from faultwright_bmc.redfish.client import Client
 from faultwright_bmc.redfish.links import link_in
+from faultwright_bmc.redfish.remote.client import Client
 from faultwright_bmc.redfish.source import Document
 
 _UPTIMES = ("uptimeseconds", "uptimeinseconds", "uptime", "servicerootuptimeseconds")

@@ -11,8 +11,8 @@ from urllib.parse import urljoin
 from pydantic import JsonValue
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.access import Access, origin_of
 from faultwright_bmc.redfish.links import link_in, local
+from faultwright_bmc.redfish.remote.access import Access, origin_of
 from faultwright_bmc.redfish.source import ROOT, Document, Reply, Unreadable
 
 CHASSIS = f"{ROOT}/Chassis"
@@ -54,7 +54,7 @@ class Client:
     """
 
     def __init__(self, access: Access, notes: MutableMapping[str, JsonValue]) -> None:
-        from faultwright_bmc.redfish.transport import Transport
+        from faultwright_bmc.redfish.remote.transport import Transport
 
         self.origin, self._credentials = access.origin(), access.credentials()
         self._transport, self._notes = Transport(access), notes

@@ -1,0 +1,1 @@
+"""The profile of the referee `bmc-sensor-audit`."""

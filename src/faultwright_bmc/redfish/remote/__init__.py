@@ -1,0 +1,1 @@
+"""Reads and resets a real Redfish service."""
