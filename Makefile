@@ -47,7 +47,7 @@ bench: install
 	PYTHONPATH=tests $(BIN)/python -m bench $(ONLY)
 
 histories: install
-	PYTHONPATH=tests $(BIN)/python tests/workflows/record_histories.py
+	PYTHONPATH=tests $(BIN)/python tests/worker/workflows/record_histories.py
 
 $(UV)/.installed:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -10,7 +10,7 @@ from support import lab
 from support.bmc import Bmc, board
 from support.processes import documents, wait_for
 from support.roll_call import CLEAN, expecting, run_all, write
-from workflows.record_histories import forgetful_world
+from worker.workflows.record_histories import forgetful_world
 
 pytestmark = pytest.mark.xdist_group(__name__)
 

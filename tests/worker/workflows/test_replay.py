@@ -11,7 +11,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 from faultwright.protocol.workflow import Ending, Progress
 from faultwright_worker.workflows.run import RunWorkflow
 from support.lab import HEALTHY, MANUAL, fault
-from workflows.record_histories import FOLDER, forgetful_world, histories_of
+from worker.workflows.record_histories import FOLDER, forgetful_world, histories_of
 
 
 @workflow.defn(name="Run", sandboxed=False)

@@ -14,7 +14,7 @@ FAMILY = ["sh", "-c", "sleep 120 & echo ready; wait"]
 
 PARENT = f"""
 import subprocess, time
-from faultwright.reaper import Reaper
+from faultwright.system.child_cleanup import Reaper
 reaper = Reaper()
 reaper.watch(subprocess.Popen({FAMILY!r}, start_new_session=True).pid)
 print("ready", flush=True)

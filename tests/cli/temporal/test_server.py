@@ -19,8 +19,8 @@ from faultwright_cli.temporal.server import TemporalServer
 PARENT = """
 import asyncio, os, sys, time
 from pathlib import Path
-from faultwright.reaper import Reaper
-from faultwright_cli.temporal_server import TemporalServer
+from faultwright.system.child_cleanup import Reaper
+from faultwright_cli.temporal.server import TemporalServer
 server = TemporalServer(Path(sys.argv[1]), Path(sys.argv[2]), Reaper(), keep_fds=[os.dup(1)])
 server.start()
 asyncio.run(server.connect())
