@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from faultwright import telemetry
 from faultwright.config.settings import Settings
-from faultwright.config.webhook_allowlist import LOOPBACK, Destinations
+from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.evidence import Evidence, Store
@@ -17,13 +17,13 @@ from faultwright.system.files import is_locked, keep
 
 if TYPE_CHECKING:
     from faultwright.client import Client
-    from faultwright.client.admin import OfficeClient
+    from faultwright.client.admin import AdminClient
     from faultwright.client.lab_host import HostClient
-    from faultwright.protocol.service import Backend, Link
-    from faultwright.service.admin import Office
+    from faultwright.protocol.service import HostService, RunService
+    from faultwright.service.admin import Admin
     from faultwright.service.runs import Desk
-    from faultwright.system.child_cleanup import Reaper
-    from faultwright_worker.lab.host.host import Station
+    from faultwright.system.child_cleanup import ChildCleanup
+    from faultwright_worker.lab.host.host import LabHost
     from faultwright_worker.lab.host.inventory import Inventory
 
 LOCAL = "local-"
@@ -53,7 +53,7 @@ def make_home(settings: Settings) -> Path:
 def open_desk(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
     from faultwright.service.runs import Desk
     from faultwright.store.database import Database
-    from faultwright.store.evidence import Blobs
+    from faultwright.store.evidence import DatabaseEvidence
     from faultwright_migrations import upgrade
 
     def interrupted(owner: str) -> bool:
@@ -65,7 +65,7 @@ def open_desk(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
     database = Database(settings.database)
     upgrade(database)
     _ = database.id  # Its row is also the lock on the rigs.
-    store = Evidence(settings.home / "evidence") if database.sqlite else Blobs(database)
+    store = Evidence(settings.home / "evidence") if database.sqlite else DatabaseEvidence(database)
     return Desk(database, store, catalog, caller=user(), interrupted=interrupted, **fields)
 
 
@@ -82,19 +82,19 @@ def open_service(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
     )
 
 
-def open_office(server: str | None, catalog: Catalog | None = None) -> "Office | OfficeClient":
+def open_office(server: str | None, catalog: Catalog | None = None) -> "Admin | AdminClient":
     settings = Settings.load()
     if server := server or settings.server:
-        from faultwright.client.admin import OfficeClient
+        from faultwright.client.admin import AdminClient
 
-        return OfficeClient(server, _token(settings, server))
-    from faultwright.service.admin import Office
+        return AdminClient(server, _token(settings, server))
+    from faultwright.service.admin import Admin
 
     embedded = (settings.home / "service").is_dir()
     if embedded:
         settings, _ = with_own_secrets(settings)
-    destinations = Destinations.of(f"{LOOPBACK if embedded else ''},{settings.webhook_allow}")
-    return Office(open_service(settings, catalog or Catalog.of(), destinations=destinations))
+    destinations = WebhookAllowlist.of(f"{LOOPBACK if embedded else ''},{settings.webhook_allow}")
+    return Admin(open_service(settings, catalog or Catalog.of(), destinations=destinations))
 
 
 def with_own_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
@@ -142,7 +142,7 @@ def _on_loopback(server: str) -> bool:
         return False
 
 
-def open_backend(server: str | None) -> "Backend":
+def open_backend(server: str | None) -> "RunService":
     """The service, if one is named. Otherwise this machine's own database."""
     settings = Settings.load()
     if server := server or settings.server:
@@ -156,20 +156,20 @@ def load_inventory(lab: Path | None, catalog: Catalog) -> "Inventory":
     return Inventory.load(lab, catalog) if lab else Inventory()
 
 
-def make_station(
+def make_lab_host(
     settings: Settings,
     folder: Path,
     catalog: Catalog,
     inventory: "Inventory",
-    link: "Link",
-    reaper: "Reaper",
+    link: "HostService",
+    child_cleanup: "ChildCleanup",
     store: Store | None = None,
     **fields: Any,
-) -> "Station":
+) -> "LabHost":
     """`store` is the service's, if that is in this process. The host shares it if it is a folder."""
-    from faultwright_worker.lab.host.host import Station
+    from faultwright_worker.lab.host.host import LabHost
 
-    return Station(
+    return LabHost(
         folder=folder,
         lock_dir=settings.lock_dir,
         catalog=catalog,
@@ -177,7 +177,7 @@ def make_station(
         evidence=store if isinstance(store, Evidence) else Evidence(folder / "evidence"),
         shares_evidence=isinstance(store, Evidence),
         link=link,
-        reaper=reaper,
+        child_cleanup=child_cleanup,
         referee_timeout=settings.referee_timeout,
         secrets=tuple(settings.secrets()),
         **{"slots": settings.slots, **fields},

@@ -7,7 +7,7 @@ import pytest
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.requests import RunFilter
 from faultwright.service import retention
-from faultwright.service.admin import Office
+from faultwright.service.admin import Admin
 from faultwright.store import runs, schedules
 from faultwright.system.clock import now
 from support import desks, toy
@@ -19,7 +19,7 @@ def schedule(api, desk, **run):
     api.post("/v1/schedules", json=body).raise_for_status()
     with desk.database.read() as connection:
         [row] = schedules.out_of_step(connection)
-    return lambda occasion, through=desk: Office(through).fire(row.id, occasion)
+    return lambda occasion, through=desk: Admin(through).fire(row.id, occasion)
 
 
 def ids(desk):
@@ -66,7 +66,7 @@ def test_each_time_starts_one_run_however_often_it_is_retried(api, desk):
     desks.finish(desk, first)
     fire("monday")
     fire("wednesday")
-    [listed] = Office(desk).schedules()
+    [listed] = Admin(desk).schedules()
     assert (ids(desk), listed.skipped) == ([listed.last_run, first], 1)
     desks.finish(desk, listed.last_run)
     api.delete("/v1/schedules/night").raise_for_status()
@@ -77,7 +77,7 @@ def test_a_time_at_which_the_scenario_is_refused_leaves_one_incomplete_run(api, 
     fire, without_toy = schedule(api, desk), replace(desk, catalog=Catalog.of())
     fire("monday", without_toy)
     fire("monday", without_toy)
-    [run], [listed] = desk.runs(RunFilter()).runs, Office(desk).schedules()
+    [run], [listed] = desk.runs(RunFilter()).runs, Admin(desk).schedules()
     assert (run.outcome, run.labels, listed.problem) == ("incomplete", {"schedule": "night"}, run.reason)
     assert "toy" in run.reason
 

@@ -14,7 +14,7 @@ from temporalio.testing import ActivityEnvironment
 from faultwright.config.ciphers import Cipher
 from faultwright.store import subscriptions, webhook_outbox
 from faultwright.system.clock import now
-from faultwright_worker.control.webhooks import Courier
+from faultwright_worker.control.webhooks import WebhookSender
 from support import desks, toy
 from support.processes import WEBHOOK_SECRET, documents, wait_for
 
@@ -34,7 +34,7 @@ def deliver(desk, age=timedelta()):
         errands = webhook_outbox.unstarted(connection)
     for errand in errands:
         with suppress(ApplicationError):
-            asyncio.run(environment.run(Courier(desk).deliver, errand))
+            asyncio.run(environment.run(WebhookSender(desk).deliver, errand))
 
 
 def announce(desk, **options):

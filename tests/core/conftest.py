@@ -5,7 +5,7 @@ from faultwright.scenario.bundle import OnDisk
 from faultwright.scenario.dry_run import rehearse
 from faultwright.service.runs import Desk
 from faultwright.store.database import Database
-from faultwright.store.evidence import Blobs
+from faultwright.store.evidence import DatabaseEvidence
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.system.evidence import Evidence
 from faultwright_migrations import upgrade
@@ -92,5 +92,5 @@ def database(url):
 
 @pytest.fixture
 def desk(database, tmp_path):
-    store = Evidence(tmp_path / "evidence") if database.sqlite else Blobs(database)
+    store = Evidence(tmp_path / "evidence") if database.sqlite else DatabaseEvidence(database)
     return Desk(database, store, Catalog.of())

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 from support import conda
@@ -24,7 +24,7 @@ class Temporal(TemporalServer):
 
     def __init__(self, folder):
         self.binary = find_temporal(os.environ.get("FAULTWRIGHT_TEMPORAL_BIN") or None)
-        super().__init__(self.binary, folder, Reaper())
+        super().__init__(self.binary, folder, ChildCleanup())
 
     def __enter__(self):
         self.start()
@@ -125,8 +125,8 @@ def caddy(folder, config, *ports, **variables):
     (folder / "Caddyfile").write_text(config)
     env = {"HOME": str(folder), **{name: str(value) for name, value in variables.items()}}
     process = Process([conda.program("caddy"), "run"], folder / "log", cwd=folder, env=env)
-    reaper = Reaper()
-    reaper.watch(process.pid)
+    child_cleanup = ChildCleanup()
+    child_cleanup.watch(process.pid)
 
     def listens(port):
         assert process.poll() is None, process.err
@@ -137,5 +137,5 @@ def caddy(folder, config, *ports, **variables):
         wait_for(lambda: all(map(listens, ports)), "Caddy")
         yield
     finally:
-        reaper.close()
+        child_cleanup.close()
         process.wait()

@@ -6,10 +6,10 @@ from dataclasses import replace
 from starlette.testclient import TestClient
 
 from faultwright.config.ciphers import Cipher
-from faultwright.config.webhook_allowlist import Destinations
+from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Offer, RigOffer
-from faultwright.protocol.workflow import Ending, Entry
+from faultwright.protocol.workflow import RunResult, StepRecord
 from faultwright.records.events import Cleanup, Event, Question
 from faultwright.records.requests import Submission
 from faultwright.service.runs import Desk
@@ -39,7 +39,7 @@ def no_lookup(host, port):
 
 
 def allowing(text, resolve=no_lookup):
-    return replace(Destinations.of(text), resolve=resolve)
+    return replace(WebhookAllowlist.of(text), resolve=resolve)
 
 
 @contextmanager
@@ -83,16 +83,16 @@ def ask(desk, run):
     """Record what a lab host says when it needs a person."""
     question = Question(key="q", kind="manual", text="pull PSU 2", answers=["landed", "abort"])
     with desk.writing() as connection:
-        transitions.record(connection, Entry(run=run, question=question))
+        transitions.record(connection, StepRecord(run=run, question=question))
 
 
 def finish(desk, run, healthy=None):
     """Record a pass. With the bytes of a `healthy` capture, the run can be a baseline."""
-    ending = Ending(run=run, outcome="passed", reason="held", cleanup=Cleanup(state="restored"))
+    ending = RunResult(run=run, outcome="passed", reason="held", cleanup=Cleanup(state="restored"))
     evidence = {"healthy.json": desk.store.put(healthy)} if healthy else {}
     events = [Event(key="healthy", type="output", message="", evidence=evidence)] if healthy else []
     with desk.writing() as connection:
-        transitions.record(connection, Entry(run=run, events=events))
+        transitions.record(connection, StepRecord(run=run, events=events))
         transitions.finish(connection, ending)
     return run
 

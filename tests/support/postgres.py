@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import psycopg
 
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from support import conda
 from support.processes import alive, wait_for
 
@@ -57,7 +57,7 @@ class Postgres:
 
     def __init__(self):
         self._folder, self._user = Path(tempfile.mkdtemp(prefix="faultwright-postgres-")), _unprivileged()
-        self._reservation, self._reaper = reserve_port(), Reaper()
+        self._reservation, self._reaper = reserve_port(), ChildCleanup()
         self.port, self.password = self._reservation.getsockname()[1], secrets.token_hex(8)
         (self._folder / "password").write_text(self.password)
         for path in (self._folder, self._folder / "password") if self._user else ():

@@ -13,7 +13,7 @@ from faultwright.config.settings import Settings
 from faultwright.protocol.workflow import control_queue
 from faultwright.service.runs import SERVICE, Desk
 from faultwright_worker.control.reconciler import Reconciler
-from faultwright_worker.control.run_activities import Records
+from faultwright_worker.control.run_activities import RunActivities
 from faultwright_worker.workflows.run import RunWorkflow
 from faultwright_worker.workflows.scheduled import ScheduledWorkflow
 from faultwright_worker.workflows.webhook import WebhookWorkflow
@@ -24,15 +24,15 @@ _DELIVERIES_AT_ONCE = 64
 
 async def run_control(desk: Desk, client: Client, stop: asyncio.Event, settings: Settings) -> None:
     """A local run has no webhooks, schedules or retention: those are the service's."""
-    records, serves = Records(desk), desk.owner == SERVICE
+    records, serves = RunActivities(desk), desk.owner == SERVICE
     activities: list[Callable[..., Any]] = [records.orders, records.record, records.finish]
     chores = []
     if serves:
         from faultwright_worker.control.schedules_and_retention import Housekeeper
-        from faultwright_worker.control.webhooks import Courier
+        from faultwright_worker.control.webhooks import WebhookSender
 
         housekeeper = Housekeeper(desk, client, settings.retention)
-        activities += [Courier(desk).deliver, housekeeper.fire]
+        activities += [WebhookSender(desk).deliver, housekeeper.fire]
         chores.append(housekeeper.do_chores)
     reconciler = Reconciler(desk, client, settings.host_timeout, settings.rig_host_timeout)
     with ThreadPoolExecutor(_DELIVERIES_AT_ONCE, "control") as threads:

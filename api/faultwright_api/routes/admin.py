@@ -19,7 +19,7 @@ from faultwright.records.admin import (
     Token,
     TokenRequest,
 )
-from faultwright.service.admin import Office
+from faultwright.service.admin import Admin as Office
 from faultwright_api import request_body
 from faultwright_api.auth import Admin, Operator, Viewer, Who
 

@@ -67,7 +67,7 @@ async def get_run(
     if wait:
         run = (await run_in_threadpool(desk.summary, run)).id
         deadline = asyncio.get_running_loop().time() + wait
-        with desk.bell.awaiting(run) as rung:
+        with desk.notifier.subscribe_async(run) as rung:
             while (await run_in_threadpool(desk.summary, run)).state != "finished":
                 if asyncio.get_running_loop().time() >= deadline or await request.is_disconnected():
                     break
@@ -81,7 +81,7 @@ async def follow_run(
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events from the run's start, or after `Last-Event-ID`. The stream ends with the run."""
     after, ended = last_event_id, False
-    with desk.bell.awaiting(id) as rung:
+    with desk.notifier.subscribe_async(id) as rung:
         while not ended:
             found, ended = await run_in_threadpool(desk.events, id, after)
             for after, event in found:

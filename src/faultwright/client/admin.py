@@ -14,8 +14,8 @@ from faultwright.records.admin import (
 )
 
 
-class OfficeClient(Connection):
-    """It has the methods of an `Office`."""
+class AdminClient(Connection):
+    """It has the methods of an `Admin`."""
 
     def create_token(self, asked: TokenRequest) -> Token:
         return Token(**self._once("POST", "/v1/tokens", json=asked.model_dump()).json())

@@ -9,7 +9,7 @@ from faultwright.system.evidence import digest_of
 
 
 class HostClient(Connection):
-    """It has the methods of a `Link`."""
+    """It has the methods of a `HostService`."""
 
     def identity(self) -> Identity:
         return Identity(**self._once("GET", "/v1/whoami").json())

@@ -22,7 +22,7 @@ def _resolve(host: str, port: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Destinations:
+class WebhookAllowlist:
     """A listed name may lead to any public address. A private address must be listed itself."""
 
     networks: tuple[IPv4Network | IPv6Network, ...] = ()

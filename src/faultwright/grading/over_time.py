@@ -16,7 +16,7 @@ Captures = Sequence[tuple[datetime, bool]]
 """When each of a phase's captures began, and whether it is partial."""
 
 
-class Look(Wire):
+class CaptureVerdict(Wire):
     """One judgement, of the capture at this position in its phase."""
 
     position: int
@@ -25,21 +25,21 @@ class Look(Wire):
     silent: bool = False
 
 
-class Streak(Wire):
+class PhaseTally(Wire):
     """All that is kept of a phase's judgements, however many there are."""
 
     first_held: int | None = None
-    last_chance: Look | None = None
+    last_chance: CaptureVerdict | None = None
     """The latest look that `within` allowed, while none has held."""
-    first_lapse: Look | None = None
+    first_lapse: CaptureVerdict | None = None
     lapses: int = 0
-    last: Look | None = None
+    last: CaptureVerdict | None = None
 
     def wants(self, expected: RefereeExpectation, position: int) -> bool:
         """Whether the capture at this position must be judged before the phase ends."""
         return expected.throughout or (not self.first_held and position <= (expected.within or 0))
 
-    def after(self, expected: RefereeExpectation, look: Look) -> Self:
+    def after(self, expected: RefereeExpectation, look: CaptureVerdict) -> Self:
         change: dict[str, object] = {"last": look}
         if not self.first_held and look.position <= (expected.within or 0):
             change |= {"last_chance": look} if look.mismatches else {"first_held": look.position}
@@ -97,7 +97,7 @@ def last_to_judge(expected: RefereeExpectation, captures: Captures) -> int:
     raise Unproved("every capture of the phase found an outage, so none could be judged")
 
 
-def _at(look: Look, when: str) -> list[Mismatch]:
+def _at(look: CaptureVerdict, when: str) -> list[Mismatch]:
     return [each.model_copy(update={"what": f"{each.what} {when}"}) for each in look.mismatches]
 
 

@@ -60,7 +60,7 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
     return mismatches
 
 
-def respelt(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -> Verdict:
+def normalise_subjects(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -> Verdict:
     """The verdict with its subjects spelt as in `names`, where the referee takes two spellings for one."""
     spelling, report = {key(name): name for name in names}, verdict.report
     findings = tuple(replace(f, subject=spelling.get(key(f.subject), f.subject)) for f in report.findings)
@@ -68,7 +68,9 @@ def respelt(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -
     return replace(verdict, report=replace(report, findings=findings, declines=declines))
 
 
-def as_served(verdict: Verdict, expected: RefereeExpectation, paired: Mapping[str, Sequence[str]]) -> Verdict:
+def map_subjects_to_entities(
+    verdict: Verdict, expected: RefereeExpectation, paired: Mapping[str, Sequence[str]]
+) -> Verdict:
     """The verdict for an expectation that may call entities what the substrate does.
 
     A note on a subject that goes by two names stands there with or without a fault, so it counts only

@@ -17,7 +17,7 @@ MANIFEST = "input.json"
 """Among a run's evidence: the list of the files that were submitted."""
 
 
-class Backend(Protocol):
+class RunService(Protocol):
     def submit(self, bundle: Bundle, options: RunOptions) -> Run: ...
     def run(self, run: str) -> Run: ...
     def runs(self, wanted: RunFilter) -> RunPage: ...
@@ -35,7 +35,7 @@ class Backend(Protocol):
     def end_hold(self, rig: str, hold: str) -> None: ...
 
 
-class Link(Protocol):
+class HostService(Protocol):
     """A lab host's way to the service. Every call goes out from the host, through a `HostClient`."""
 
     def register(self, host: str, offer: Offer) -> Welcome: ...
@@ -44,7 +44,7 @@ class Link(Protocol):
     def upload(self, data: bytes) -> None: ...
 
 
-def stored_bundle(backend: Backend, run: Run) -> Bundle:
+def stored_bundle(backend: RunService, run: Run) -> Bundle:
     """The scenario and files that the run was submitted with."""
     if MANIFEST not in run.evidence:
         raise Conflict(f"run {run.id} has no captures, so it cannot be rejudged")

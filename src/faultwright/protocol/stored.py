@@ -30,8 +30,8 @@ class Manifest(Wire):
         return Bundle(self.scenario, {name: fetch(digest) for name, digest in self.files.items()}, self.label)
 
 
-class Earlier(Wire):
-    """The run to judge against. `healthy` is the digest of its `Healthy`."""
+class BaselineRun(Wire):
+    """The run to judge against. `healthy` is the digest of its `BaselineCaptures`."""
 
     run: str | None = None
     healthy: str | None = None
@@ -39,7 +39,7 @@ class Earlier(Wire):
     missing: str | None = None
 
 
-class Healthy(Wire):
+class BaselineCaptures(Wire):
     """Stored as evidence: the healthy phase's captures and, by arm, the digest of any report on them."""
 
     version: int = 1
@@ -52,5 +52,5 @@ class Recording(Wire):
 
     version: int = 1
     manifest: str
-    baseline: Earlier | None = None
+    baseline: BaselineRun | None = None
     run: Run

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from faultwright.protocol.hosts import PROTOCOL
-from faultwright.protocol.stored import Earlier
+from faultwright.protocol.stored import BaselineRun
 from faultwright.records.events import Capture, Case, Cleanup, Decision, Event, Outcome, Question, Stimulus
 from faultwright.records.wire import Wire
 
@@ -29,7 +29,7 @@ class Job(Wire):
     rig: str | None = None
     epoch: int = 0
     cleared: int = 0
-    baseline: Earlier | None = None
+    baseline: BaselineRun | None = None
     recording: str | None = None
     """For a rejudge: the digest of the `Recording`."""
     lanes: dict[str, int] = {}
@@ -66,7 +66,7 @@ class Step(Wire):
     healthy: str | None = None
 
 
-class Call(Wire):
+class StepRequest(Wire):
     job: Job
     step: Step
     token: str | None = None
@@ -96,7 +96,7 @@ class StepResult(Wire):
     upload: bool = False
 
 
-class Progress(Wire):
+class RunWorkflowInput(Wire):
     """The workflow's one argument, and all that it carries when it continues as new."""
 
     run: str
@@ -105,7 +105,7 @@ class Progress(Wire):
     mismatches: int = 0
 
 
-class Orders(Wire):
+class RunControl(Wire):
     """What the database holds for a workflow. A `wake` signal tells it to look again."""
 
     job: Job | None = None
@@ -116,7 +116,7 @@ class Orders(Wire):
     outcome: Outcome | None = None
 
 
-class Entry(Wire):
+class StepRecord(Wire):
     """One step's result, for the record."""
 
     run: str
@@ -128,7 +128,7 @@ class Entry(Wire):
     question: Question | None = None
 
 
-class Ending(Wire):
+class RunResult(Wire):
     run: str
     outcome: Outcome
     reason: str

@@ -133,7 +133,7 @@ def _no_healthy_phase(plan: Plan) -> Iterator[Doubt]:
         return
     healthy = plan.healthy
     measured = healthy and (
-        healthy.marked or plan.scenario.baseline or all(arm.able.compares for arm in plan.arms)
+        healthy.marked or plan.scenario.baseline or all(arm.capabilities.compares for arm in plan.arms)
     )
     if not (measured or any(map(_asks_referee, plan.phases[: first.number - 1]))):
         yield Doubt(
@@ -208,12 +208,12 @@ def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
     seen_since: dict[tuple[str, str], int] = {}
     for phase in reversed(plan.phases):
         for arm in plan.arms:
-            if phase.action and phase.action.verb not in arm.able.blind_to:
+            if phase.action and phase.action.verb not in arm.capabilities.blind_to:
                 seen_since |= {(arm.name, name): phase.number for name in _targets(phase)}
     for claim in claims:
         cause, arm = claim.cause, claim.arm
         if (
-            not (cause and cause.action and cause.action.verb in arm.able.blind_to)
+            not (cause and cause.action and cause.action.verb in arm.capabilities.blind_to)
             or claim.expected.exit == 2
         ):
             continue
@@ -226,13 +226,13 @@ def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
             for name in _targets(cause)
         ):
             yield Doubt("cannot-evaluate", claim.where, f"{blind}, so no finding can come of it", fix)
-        elif all(verb in other.able.blind_to for other in plan.arms):
+        elif all(verb in other.capabilities.blind_to for other in plan.arms):
             yield Doubt("blind-mode", claim.where, f"{blind}, so its verdict says nothing of this fault", fix)
 
 
 def _too_soon(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
     for claim in claims:
-        phase, cause, able = claim.phase, claim.cause, claim.arm.able
+        phase, cause, able = claim.phase, claim.cause, claim.arm.capabilities
         needed = able.captures_to_see.get(cause.action.verb, 1) if cause and cause.action else 1
         if cause and cause.action and (taken := claim.last_capture - cause.captures_before) < needed:
             key = "within" if claim.expected.within else "captures"
@@ -256,7 +256,7 @@ def _small_window(where: Where, arm: Arm, window: int, needed: int) -> Doubt:
 def _cold(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
     """Only the first: more captures there warm up every later phase too."""
     for claim in claims:
-        expected, needed, findings = claim.expected, claim.arm.able.warm_up, claim.expected.findings
+        expected, needed, findings = claim.expected, claim.arm.capabilities.warm_up, claim.expected.findings
         silence = not expected.positive or bool(findings and (findings.not_names or findings.only))
         foreseen = expected.exit == 2 or bool(expected.declines and expected.declines.positive)
         taken = claim.phase.captures_before + claim.phase.captures
@@ -276,7 +276,7 @@ def _own_baseline(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
         phase, expected = claim.phase, claim.expected
         if phase is not plan.healthy or (expected.throughout and phase.captures > 1):
             continue
-        if plan.hides(phase, expected) or claim.arm.able.compares:
+        if plan.hides(phase, expected) or claim.arm.capabilities.compares:
             yield Doubt(
                 "own-baseline",
                 claim.where,
@@ -289,7 +289,7 @@ def _sweep(plan: Plan) -> Iterator[Doubt]:
     [healthy] = plan.phases
     for index, fault in enumerate(plan.faults):
         verb = fault.verb.verb
-        if all(verb in arm.able.blind_to for arm in plan.arms):
+        if all(verb in arm.capabilities.blind_to for arm in plan.arms):
             yield Doubt(
                 "blind-mode",
                 ("sweep", "faults", index),
@@ -297,7 +297,7 @@ def _sweep(plan: Plan) -> Iterator[Doubt]:
                 "Remove the fault, or use a mode that judges it",
             )
         for arm in plan.arms:
-            needed, warm_up = arm.able.captures_to_see.get(verb, 1), arm.able.warm_up
+            needed, warm_up = arm.capabilities.captures_to_see.get(verb, 1), arm.capabilities.warm_up
             if needed == 1:
                 continue
             for key, has, needs in (

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Office:
+class Admin:
     desk: Desk
 
     def create_token(self, asked: TokenRequest) -> Token:
@@ -65,7 +65,7 @@ class Office:
     def redeliver(self, delivery: str) -> Delivery:
         with self.desk.database.write() as connection:
             found = webhook_outbox.redeliver(connection, delivery)
-        self.desk.bell.ring(WORK)
+        self.desk.notifier.notify(WORK)
         return found
 
     def schedule(self, asked: ScheduleRequest) -> Schedule:
@@ -86,7 +86,7 @@ class Office:
         with desk.database.write() as connection:
             how = {"scenario": name, "options": options.model_dump(mode="json"), "created_by": desk.caller}
             made = schedules.create(connection, asked, **stored, **how)
-        desk.bell.ring(WORK)
+        desk.notifier.notify(WORK)
         return made
 
     def schedules(self) -> list[Schedule]:
@@ -96,7 +96,7 @@ class Office:
     def unschedule(self, name: str) -> None:
         with self.desk.database.write() as connection:
             schedules.remove(connection, name)
-        self.desk.bell.ring(WORK)
+        self.desk.notifier.notify(WORK)
 
     def fire(self, schedule: str, occasion: str) -> str:
         """Start a schedule's run, once for each `occasion`, unless its last one is still going."""

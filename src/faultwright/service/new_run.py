@@ -11,7 +11,7 @@ from faultwright.protocol.hosts import Needs
 from faultwright.protocol.stored import Recording
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
-from faultwright.service.validate import Intake
+from faultwright.service.validate import ValidSubmission
 from faultwright.store import earlier_runs, runs
 from faultwright.store.database import Database
 from faultwright.system.clock import now
@@ -19,7 +19,7 @@ from faultwright.system.evidence import Store
 
 
 @dataclass(frozen=True)
-class Ties:
+class EarlierRuns:
     columns: dict[str, Any]
     digests: list[str]
     """Evidence of earlier runs that the new one refers to."""
@@ -38,7 +38,7 @@ def new_row(name: str, options: RunOptions, owner: str, caller: str) -> dict[str
 
 
 def queued_row(
-    intake: Intake, options: RunOptions, owner: str, caller: str, *, attended: bool
+    intake: ValidSubmission, options: RunOptions, owner: str, caller: str, *, attended: bool
 ) -> dict[str, Any]:
     values, scenario = new_row(intake.name, options, owner, caller), intake.scenario
     unanswered = options.on_unanswered or scenario.on_unanswered
@@ -52,17 +52,17 @@ def queued_row(
     }
 
 
-def to_baseline(database: Database, needs: Needs) -> Ties:
+def link_baseline(database: Database, needs: Needs) -> EarlierRuns:
     """A named baseline is resolved now, and `last-passed` when the run is placed."""
     if needs.baseline and needs.baseline != earlier_runs.LAST_PASSED:
         with database.read() as connection:
             needs = needs.model_copy(update={"baseline": earlier_runs.named(connection, needs.baseline).run})
-    return Ties({"needs": needs.model_dump(), "rig": needs.rig}, [])
+    return EarlierRuns({"needs": needs.model_dump(), "rig": needs.rig}, [])
 
 
-def to_recording(
+def link_rejudged(
     database: Database, store: Store, needs: Needs, rejudged: str, document: Callable[[str], Run]
-) -> Ties:
+) -> EarlierRuns:
     """A rejudge of a rejudge grades the first run's captures."""
     with database.read() as connection:
         row = runs.find(connection, rejudged)
@@ -79,4 +79,4 @@ def to_recording(
         # Its host may fetch, and retention spares, only what the new run refers to.
         with suppress(NotFound):
             digests += document(recording.baseline.run).evidence.values()
-    return Ties({"needs": needs.model_dump(), "rejudges": run.id}, digests)
+    return EarlierRuns({"needs": needs.model_dump(), "rejudges": run.id}, digests)

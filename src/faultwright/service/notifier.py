@@ -12,19 +12,19 @@ WORK = "work"
 POLL_SECONDS = 0.5
 
 
-class Bell:
+class Notifier:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._listeners: dict[str, set[Callable[[], None]]] = defaultdict(set)
 
-    def ring(self, *topics: str) -> None:
+    def notify(self, *topics: str) -> None:
         with self._lock:
             listeners = [each for topic in topics for each in self._listeners.get(topic, ())]
         for listener in listeners:
             listener()
 
     @contextmanager
-    def waiting(self, topic: str) -> Iterator[Callable[[], None]]:
+    def subscribe(self, topic: str) -> Iterator[Callable[[], None]]:
         """Gives a function that returns at the next ring, or when it is time to poll."""
         rung = threading.Event()
 
@@ -36,8 +36,8 @@ class Bell:
             yield wait
 
     @contextmanager
-    def awaiting(self, topic: str) -> Iterator[Callable[[], Awaitable[None]]]:
-        """Like `waiting`, for a coroutine."""
+    def subscribe_async(self, topic: str) -> Iterator[Callable[[], Awaitable[None]]]:
+        """Like `subscribe`, for a coroutine."""
         loop, rung = asyncio.get_running_loop(), asyncio.Event()
 
         def tell() -> None:

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Self
 
 from sqlalchemy import Connection
 
-from faultwright.config.webhook_allowlist import Destinations
+from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.protocol.service import MANIFEST
 from faultwright.protocol.stored import Manifest
-from faultwright.protocol.workflow import Ending
+from faultwright.protocol.workflow import RunResult
 from faultwright.records.events import Answer, Cleanup, Event
 from faultwright.records.lab import Hold, Host, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
 from faultwright.records.run import Links, Run, RunPage, RunSummary, fold
 from faultwright.scenario.bundle import Bundle
 from faultwright.service import new_run
-from faultwright.service.notifier import WORK, Bell
-from faultwright.service.validate import Intake, examine
+from faultwright.service.notifier import WORK, Notifier
+from faultwright.service.validate import ValidSubmission, examine
 from faultwright.store import hosts, rigs, rulings, runs, transitions, workflow_sync
 from faultwright.store.database import Database
 from faultwright.store.runs import RunRow
@@ -50,8 +50,8 @@ class Desk:
     """Whose name goes on what is done through this desk."""
     attended: bool = True
     """Whether a run may wait for a person, where neither its scenario nor its options say."""
-    destinations: Destinations = field(default_factory=Destinations)
-    bell: Bell = field(default_factory=Bell)
+    destinations: WebhookAllowlist = field(default_factory=WebhookAllowlist)
+    notifier: Notifier = field(default_factory=Notifier)
     interrupted: Callable[[str], bool] = lambda owner: False
     """Whether an owner's process has died."""
     telemetry: Telemetry = field(default_factory=Telemetry)
@@ -80,9 +80,9 @@ class Desk:
             rows = [runs.find(connection, run) for run in news]
         for row in rows:
             self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), news[row.id])
-        self.bell.ring(*news)
+        self.notifier.notify(*news)
 
-    def examine(self, bundle: Bundle, options: RunOptions) -> Intake:
+    def examine(self, bundle: Bundle, options: RunOptions) -> ValidSubmission:
         """Raises for a submission that would be refused."""
         if options.callback_url:
             self.destinations.check(options.callback_url)
@@ -124,7 +124,7 @@ class Desk:
                 if row.id == values["id"]:
                     queued = Event(key="queued", type="submitted", message="submitted", evidence=evidence)
                     runs.append(connection, row.id, [queued])
-            self.bell.ring(WORK)
+            self.notifier.notify(WORK)
             if row.id == values["id"]:
                 self.telemetry.submitted(runs.summary(row), trace, began, origin)
         if row.fingerprint != fingerprint:
@@ -133,12 +133,12 @@ class Desk:
             )
         return self.run(row.id)
 
-    def _ties(self, intake: Intake, options: RunOptions) -> new_run.Ties:
+    def _ties(self, intake: ValidSubmission, options: RunOptions) -> new_run.EarlierRuns:
         if not options.rejudge:
-            return new_run.to_baseline(self.database, intake.needs)
+            return new_run.link_baseline(self.database, intake.needs)
         if options.rig or options.baseline:
             raise FaultwrightError("a rejudge takes no rig and no baseline: both are as in the recording")
-        return new_run.to_recording(self.database, self.store, intake.needs, options.rejudge, self.run)
+        return new_run.link_rejudged(self.database, self.store, intake.needs, options.rejudge, self.run)
 
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
         found = self.run(run)
@@ -149,14 +149,14 @@ class Desk:
     def refuse(self, name: str, reason: str, options: RunOptions, idempotency_key: str | None = None) -> Run:
         """Record a scenario that could not even be read as a run that proved nothing."""
         values = new_run.new_row(name, options, self.owner, self.caller)
-        ending = Ending(
+        ending = RunResult(
             run=values["id"], outcome="incomplete", reason=reason, cleanup=Cleanup(state="not_needed")
         )
         with self.writing() as connection:
             row = runs.add(connection, [], **values, idempotency_key=idempotency_key)
             if row.id == ending.run:
                 transitions.finish(connection, ending)
-        self.bell.ring(WORK)
+        self.notifier.notify(WORK)
         return self.run(row.id)
 
     def run(self, run: str) -> Run:
@@ -206,7 +206,7 @@ class Desk:
     def follow(self, run: str) -> Iterator[Event]:
         """Every event of the run, as it happens, until the run has finished."""
         after, ended = 0, False
-        with self.bell.waiting(run) as wait:
+        with self.notifier.subscribe(run) as wait:
             while not ended:
                 found, ended = self.events(run, after)
                 yield from (event for _, event in found)
@@ -234,13 +234,13 @@ class Desk:
             if row.state != "finished" and not row.stop:
                 runs.change(connection, row.id, cancelled_by=self.caller)
             transitions.stop(connection, row, f"cancelled by {self.caller}")
-        self.bell.ring(WORK)
+        self.notifier.notify(WORK)
         return self.run(row.id)
 
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
         with self.writing() as connection:
             run = transitions.decide(connection, run, answer, self.caller, note, about)
-        self.bell.ring(WORK)
+        self.notifier.notify(WORK)
         return self.run(run)
 
     def hosts(self) -> list[Host]:
@@ -268,10 +268,10 @@ class Desk:
     def end_hold(self, rig: str, hold: str) -> None:
         with self.database.write() as connection:
             rigs.end_hold(connection, rig, hold)
-        self.bell.ring(WORK)
+        self.notifier.notify(WORK)
 
     def _changed(self, name: str) -> Rig:
-        self.bell.ring(WORK)
+        self.notifier.notify(WORK)
         return next(rig for rig in self.rigs() if rig.name == name)
 
     def register(self, host: str, offer: Offer) -> Welcome:
@@ -279,7 +279,7 @@ class Desk:
         with self.database.write() as connection:
             cleared = hosts.register(connection, self.owner, host, offer)
             live = workflow_sync.on_host(connection, self.owner, host)
-        self.bell.ring(WORK)
+        self.notifier.notify(WORK)
         return Welcome(
             database=database,
             temporal_address=self.temporal_address,

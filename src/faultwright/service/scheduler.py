@@ -28,7 +28,7 @@ class _Wait:
     """Only a person can end this wait."""
 
 
-class Dispatch:
+class Scheduler:
     """One pass, in one transaction. `interrupted` tells whether an owner's process has died."""
 
     def __init__(

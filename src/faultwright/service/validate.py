@@ -16,7 +16,7 @@ from faultwright.syntax.encoding import ScenarioError
 
 
 @dataclass(frozen=True)
-class Intake:
+class ValidSubmission:
     name: str
     scenario: Scenario
     needs: Needs
@@ -24,7 +24,7 @@ class Intake:
 
 def examine(
     bundle: Bundle, options: RunOptions, catalog: Catalog, offers: Sequence[Offer], *, trusted: bool
-) -> Intake:
+) -> ValidSubmission:
     """Raises `ScenarioError`. A scenario whose vertical only a host has is left to that host."""
     document = bundle.document()
     scenario = Scenario.of(document, trusted=trusted)
@@ -46,7 +46,7 @@ def examine(
         tags=tags,
         hold=options.hold,
     )
-    return Intake(name_of(scenario, bundle.label), scenario, needs)
+    return ValidSubmission(name_of(scenario, bundle.label), scenario, needs)
 
 
 def _offered(unknown: UnknownName, offers: Sequence[Offer]) -> bool:

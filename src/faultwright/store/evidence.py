@@ -14,7 +14,7 @@ from faultwright.system.evidence import checked, digest_of, verified
 
 
 @dataclass(frozen=True)
-class Blobs:
+class DatabaseEvidence:
     database: Database
 
     def put(self, data: bytes) -> str:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from faultwright.errors import Conflict
-from faultwright.protocol.workflow import Ending, Entry, Orders
+from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.records.events import Answer, Decision, Event, Question
 from faultwright.store import rigs, runs, webhook_outbox
 from faultwright.store.database import lock_rigs
@@ -14,14 +14,14 @@ from faultwright.system.clock import now
 from faultwright.wording import clip, listing
 
 
-def orders(connection: Connection, run: str) -> Orders:
+def orders(connection: Connection, run: str) -> RunControl:
     row = runs.find(connection, run, lock=True)
     if row.attention:
         runs.change(connection, run, attention=False)
-    return Orders(**{name: getattr(row, name) for name in Orders.model_fields})
+    return RunControl(**{name: getattr(row, name) for name in RunControl.model_fields})
 
 
-def record(connection: Connection, entry: Entry) -> Orders:
+def record(connection: Connection, entry: StepRecord) -> RunControl:
     row = runs.find(connection, entry.run, lock=True)
     if row.state != "finished":
         runs.append(connection, row.id, entry.events)
@@ -84,12 +84,12 @@ def stop(connection: Connection, row: RunRow, reason: str) -> None:
     runs.append(connection, row.id, [Event(key="stopping", type="stopping", message=f"stopping: {reason}")])
 
 
-def finish(connection: Connection, ending: Ending) -> Ending:
+def finish(connection: Connection, ending: RunResult) -> RunResult:
     """Record the outcome, free or quarantine the rig, and queue the webhooks. The first ending stays."""
     lock_rigs(connection)
     row = runs.find(connection, ending.run, lock=True)
     if row.state == "finished":
-        return Ending(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
+        return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
     reason = clip(ending.reason, 4000)
     runs.change(
         connection,

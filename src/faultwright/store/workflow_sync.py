@@ -24,7 +24,7 @@ def unstarted(connection: Connection, owner: str) -> list[RunRow]:
     return _live(connection, owner, _AT_ONCE, ~table.c.workflow_started)
 
 
-def unheeded(connection: Connection, owner: str) -> list[RunRow]:
+def needing_signal(connection: Connection, owner: str) -> list[RunRow]:
     return _live(connection, owner, None, table.c.workflow_started, table.c.attention)
 
 

@@ -25,7 +25,7 @@ for group in groups:
 """
 
 
-class Reaper:
+class ChildCleanup:
     """Each child must be started as the leader of a process group of its own."""
 
     def __init__(self) -> None:

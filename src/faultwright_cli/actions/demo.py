@@ -23,7 +23,7 @@ from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
 from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import OnDisk
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.vertical import DemoRig
 from faultwright_cli.actions.follow import Watch
 from faultwright_cli.actions.results import Results
@@ -112,7 +112,7 @@ class _Processes:
             "FAULTWRIGHT_PLUGINS": os.environ.get("FAULTWRIGHT_PLUGINS", ""),
             "no_proxy": "127.0.0.1",
         }
-        self._reaper = Reaper()
+        self._reaper = ChildCleanup()
         self._started: list[subprocess.Popen[str]] = []
 
     def start(self, *arguments: str) -> tuple["subprocess.Popen[str]", str]:

@@ -10,7 +10,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from faultwright.errors import FaultwrightError
-from faultwright.protocol.service import Backend
+from faultwright.protocol.service import RunService
 from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
 from faultwright_cli.output.progress import Progress
@@ -25,7 +25,7 @@ class Abandoned(Exception):
 class Watch:
     """Everything happens in the main thread: followers, signals and typed lines only queue their news."""
 
-    def __init__(self, backend: Backend, *, cancels: bool) -> None:
+    def __init__(self, backend: RunService, *, cancels: bool) -> None:
         self._backend, self._cancels = backend, cancels
         self._news: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._open: dict[str, Run] = {}

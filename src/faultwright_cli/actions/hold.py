@@ -7,11 +7,11 @@ import time
 from contextlib import suppress
 
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.protocol.service import Backend
+from faultwright.protocol.service import RunService
 from faultwright_cli.output import terminal
 
 
-def run_holding(backend: Backend, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
+def run_holding(backend: RunService, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
     """The hold is renewed while we live, so it expires only if we die or cannot reach the service."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _give_up)

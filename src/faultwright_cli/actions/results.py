@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faultwright.errors import FaultwrightError
-from faultwright.protocol.service import Backend
+from faultwright.protocol.service import RunService
 from faultwright.records.run import Run
 from faultwright.reports import junit
 from faultwright.wording import count
@@ -35,7 +35,7 @@ class Results:
         except OSError as error:
             raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
 
-    def follow(self, backend: Backend, watch: Watch, runs: list[Run], way_back: str) -> None:
+    def follow(self, backend: RunService, watch: Watch, runs: list[Run], way_back: str) -> None:
         """`way_back` is the command that takes up runs which the user leaves."""
         self.expect(runs)
         try:
@@ -49,7 +49,7 @@ class Results:
         self.runs.update({run.id: run for run in runs})
         self.write_reports()
 
-    def add(self, backend: Backend, run: Run) -> None:
+    def add(self, backend: RunService, run: Run) -> None:
         # A scenario that the service never took has no id.
         self.runs[run.id or f"#{len(self.runs)}"] = run
         summary.show(run, backend.locate, sys.stderr if self.as_json else sys.stdout)
@@ -74,7 +74,7 @@ class Results:
             terminal.write(sys.stderr if self.as_json else sys.stdout, f"{count(len(codes), 'run')}: {tally}")
         return max(codes, default=2)
 
-    def _copy_evidence(self, backend: Backend, run: Run, folder: Path) -> None:
+    def _copy_evidence(self, backend: RunService, run: Run, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         for name, digest in run.evidence.items():
             if "/" not in name:

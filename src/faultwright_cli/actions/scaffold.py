@@ -16,7 +16,7 @@ from faultwright.plugins.substrate import Endpoint
 from faultwright.scenario.lint import lint
 from faultwright.scenario.planning.plan import compile_plan
 from faultwright.syntax.located_errors import Document
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import listing
 from faultwright_worker.lab.processes.executables import environment_for, locate
 from faultwright_worker.lab.processes.redaction import Redactor
@@ -91,9 +91,9 @@ def _call(
     if (program := locate(referee)) is None:
         hint = referee.install_hint and f". Install it with: {referee.install_hint}"
         raise Refusal(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
-    with closing(Reaper()) as reaper:
+    with closing(ChildCleanup()) as child_cleanup:
         command = Command([str(program), *arguments], Path.cwd(), environment, timeout)
         try:
-            return run_contained(command, Redactor(secrets), reaper, threading.Event())
+            return run_contained(command, Redactor(secrets), child_cleanup, threading.Event())
         except Unfinished as problem:
             raise Refusal(f"{referee.name} {problem}") from None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName
 from faultwright.plugins.catalog import Catalog
-from faultwright.protocol.service import Backend
+from faultwright.protocol.service import RunService
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
@@ -45,7 +45,7 @@ def _text(text: str) -> str:
 
 
 def on_each_rig(
-    backend: Backend, options: RunOptions, tag: str | None, among: list[str] | None = None
+    backend: RunService, options: RunOptions, tag: str | None, among: list[str] | None = None
 ) -> list[RunOptions]:
     if tag is None:
         return [options]
@@ -56,7 +56,7 @@ def on_each_rig(
 
 
 def submit(
-    backend: Backend, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
+    backend: RunService, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
 ) -> tuple[list[Run], list[Refused]]:
     runs: list[Run] = []
     refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]

@@ -14,8 +14,8 @@ from faultwright_cli.output import terminal
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from faultwright.client.admin import OfficeClient
-    from faultwright.service.admin import Office
+    from faultwright.client.admin import AdminClient
+    from faultwright.service.admin import Admin
 
 tokens = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 webhooks = typer.Typer(help="Manage webhook subscriptions, and see their deliveries.", no_args_is_help=True)
@@ -26,7 +26,7 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 _SCHEDULE = "name scenario cron every timezone next_at last_run skipped problem"
 
 
-def _office(server: str | None) -> "Office | OfficeClient":
+def _office(server: str | None) -> "Admin | AdminClient":
     from faultwright_cli import compose
 
     return compose.open_office(server)

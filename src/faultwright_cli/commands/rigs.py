@@ -8,7 +8,7 @@ from faultwright.errors import FaultwrightError
 from faultwright_cli.options import AsJson, Finished, Server
 
 if TYPE_CHECKING:
-    from faultwright.protocol.service import Backend
+    from faultwright.protocol.service import RunService
 
 app = typer.Typer(invoke_without_command=True)
 RigName = Annotated[str, typer.Argument(metavar="RIG")]
@@ -19,7 +19,7 @@ def _server(context: typer.Context, server: str | None) -> str | None:
     return server or (context.parent.params.get("server") if context.parent else None)
 
 
-def _backend(context: typer.Context, server: str | None) -> "Backend":
+def _backend(context: typer.Context, server: str | None) -> "RunService":
     from faultwright_cli import compose
 
     return compose.open_backend(_server(context, server))

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from faultwright.errors import FaultwrightError
-from faultwright.protocol.service import Backend
+from faultwright.protocol.service import RunService
 from faultwright.records.lab import Rig
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
@@ -35,7 +35,7 @@ def _moment(flag: str, text: str | None) -> datetime | None:
             ) from None
 
 
-def list_runs(backend: Backend, wanted: RunFilter, limit: int, *, as_json: bool) -> None:
+def list_runs(backend: RunService, wanted: RunFilter, limit: int, *, as_json: bool) -> None:
     found: list[RunSummary] = []
     cursor: str | None = None
     while len(found) < limit and (cursor or not found):

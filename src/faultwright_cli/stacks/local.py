@@ -16,14 +16,14 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.wire import Wire
 from faultwright.system import files
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
 
 if TYPE_CHECKING:
-    from faultwright_worker.lab.host.host import Station
+    from faultwright_worker.lab.host.host import LabHost
 
 
 class Invocation(Wire):
@@ -65,7 +65,7 @@ class LocalStack:
             raise FaultwrightError(f"another process is already running what is in {self._folder}")
         # Only a stack that has live runs leaves its folder behind.
         binary = pin(self._folder, binary, lambda: True)
-        self._lock, self._reaper = lock, Reaper()
+        self._lock, self._reaper = lock, ChildCleanup()
         self._server = TemporalServer(binary, self._folder, self._reaper, keep_fds=[lock])
         try:
             self._server.start()
@@ -80,7 +80,7 @@ class LocalStack:
             )
             fields: dict[str, Any] = {"local": True, "base": self._invocation.folder}
             parts = (self._catalog, self._inventory, self.desk, self._reaper, self.desk.store)
-            self._station = compose.make_station(
+            self._station = compose.make_lab_host(
                 settings, self._folder, *parts, slots=self._invocation.jobs, **fields
             )
             self._welcome = self._station.register()
@@ -101,7 +101,7 @@ class LocalStack:
         self._thread = threading.Thread(target=run, name="stack", daemon=True)
         self._thread.start()
 
-    async def _serve(self, station: "Station") -> None:
+    async def _serve(self, station: "LabHost") -> None:
         from faultwright_cli.temporal import client as temporal_client
         from faultwright_worker.control_worker import run_control
         from faultwright_worker.lab.worker import LabWorker

@@ -8,7 +8,7 @@ from contextlib import closing
 from temporalio.client import Client
 
 from faultwright.config.settings import Settings
-from faultwright.config.webhook_allowlist import Destinations
+from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.service.runs import Desk
@@ -50,7 +50,7 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
             "FAULTWRIGHT_TEMPORAL_ADDRESS is not set. For an embedded Temporal, use `faultwright up`"
         )
     options = temporal_client.options(settings)
-    destinations = Destinations.of(settings.webhook_allow)
+    destinations = WebhookAllowlist.of(settings.webhook_allow)
     listener = listen(host, port)
     logs.start(settings, daemon=True)
     fields = {"temporal_address": address, "temporal_namespace": settings.temporal_namespace or "default"}

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from faultwright.config.settings import Settings
-from faultwright.config.webhook_allowlist import LOOPBACK, Destinations
+from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.service.runs import SERVICE
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
 from faultwright_cli.output import logs, terminal
 from faultwright_cli.stacks import daemon
@@ -35,7 +35,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
         )
     settings = Settings.load()
     inventory = compose.load_inventory(lab, catalog)
-    destinations = Destinations.of(f"{LOOPBACK},{settings.webhook_allow}")
+    destinations = WebhookAllowlist.of(f"{LOOPBACK},{settings.webhook_allow}")
     home, binary = compose.make_home(settings), find_temporal(settings.temporal_bin)
     lock = daemon.claim_folder(home / "service", "`faultwright up`")
     if worker:
@@ -45,11 +45,11 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
     logs.start(settings, daemon=True)
     desk = compose.open_service(settings, catalog, destinations=destinations)
     binary = pin(home / "service", binary, lambda: SERVICE in desk.unfinished())
-    with closing(Reaper()) as reaper:
+    with closing(ChildCleanup()) as child_cleanup:
         server = TemporalServer(
             binary,
             home / "service",
-            reaper,
+            child_cleanup,
             port=ports.temporal or None,
             ui_port=ports.ui or _free_port(),
             keep_fds=[lock],
@@ -68,8 +68,8 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                 supervising = group.create_task(server.supervise())
                 group.create_task(serve.serve(ours, settings, listener, lambda: connecting, drained))
                 if worker:
-                    station = compose.make_station(
-                        settings, home / "lab", catalog, inventory, ours, reaper, ours.store
+                    station = compose.make_lab_host(
+                        settings, home / "lab", catalog, inventory, ours, child_cleanup, ours.store
                     )
                     working = group.create_task(LabWorker(station, client, station.register()).run(stop))
                 terminal.out(f"API and status  http://127.0.0.1:{listener.getsockname()[1]}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import listing
 from faultwright_cli import compose
 from faultwright_cli.output import logs, terminal
@@ -28,13 +28,13 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
     folder = compose.make_home(settings) / "lab"
     daemon.claim_folder(folder, "worker")
     logs.start(settings, daemon=True)
-    with closing(Reaper()) as reaper:
+    with closing(ChildCleanup()) as child_cleanup:
 
         async def main(stop: asyncio.Event) -> None:
             if not (identity := await daemon.patiently(lambda: asyncio.to_thread(link.identity), stop)):
                 return
             named = replace(inventory, host=inventory.host or identity.host)
-            station = compose.make_station(settings, folder, catalog, named, link, reaper)
+            station = compose.make_lab_host(settings, folder, catalog, named, link, child_cleanup)
             if not (welcome := await daemon.patiently(lambda: asyncio.to_thread(station.register), stop)):
                 return
             if not (address := settings.temporal_address or welcome.temporal_address):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from faultwright.errors import FaultwrightError, explain
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -52,7 +52,7 @@ class TemporalServer:
         self,
         binary: Path,
         folder: Path,
-        reaper: Reaper,
+        child_cleanup: ChildCleanup,
         *,
         port: int | None = None,
         ui_port: int | None = None,
@@ -60,7 +60,7 @@ class TemporalServer:
     ) -> None:
         self._binary = binary
         self._folder = folder.absolute()
-        self._reaper = reaper
+        self._reaper = child_cleanup
         self._given_port = port
         self._port = port
         self._ui_port = ui_port

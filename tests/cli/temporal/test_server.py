@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from faultwright.errors import FaultwrightError
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 
@@ -19,9 +19,9 @@ from faultwright_cli.temporal.server import TemporalServer
 PARENT = """
 import asyncio, os, sys, time
 from pathlib import Path
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli.temporal.server import TemporalServer
-server = TemporalServer(Path(sys.argv[1]), Path(sys.argv[2]), Reaper(), keep_fds=[os.dup(1)])
+server = TemporalServer(Path(sys.argv[1]), Path(sys.argv[2]), ChildCleanup(), keep_fds=[os.dup(1)])
 server.start()
 asyncio.run(server.connect())
 print(server.address, flush=True)
@@ -43,10 +43,10 @@ def folder(tmp_path):
 @pytest.fixture
 def make_server(binary, folder):
     made = []
-    with closing(Reaper()) as reaper:
+    with closing(ChildCleanup()) as child_cleanup:
 
         def make(binary=binary, **ports):
-            made.append(TemporalServer(binary, folder, reaper, **ports))
+            made.append(TemporalServer(binary, folder, child_cleanup, **ports))
             return made[-1]
 
         yield make

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from faultwright.config.webhook_allowlist import Destinations
+from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError, Refusal
 
 PUBLIC, PRIVATE = "100.128.0.1", "192.0.2.7"
@@ -26,7 +26,7 @@ def allowing(text):
             raise socket.gaierror("unknown name")
         return NAMES[host]
 
-    return replace(Destinations.of(text), resolve=resolve)
+    return replace(WebhookAllowlist.of(text), resolve=resolve)
 
 
 @pytest.mark.parametrize(
@@ -79,4 +79,4 @@ def test_a_malformed_url_is_refused_without_its_password(url):
 @pytest.mark.parametrize("entry", ["https://ci.example.com", "ci.example.com:443", "*"])
 def test_a_malformed_entry_names_the_setting(entry):
     with pytest.raises(FaultwrightError, match=r"FAULTWRIGHT_WEBHOOK_ALLOW: .* is not a host name"):
-        Destinations.of(entry)
+        WebhookAllowlist.of(entry)

@@ -11,13 +11,13 @@ import pytest
 from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import PROTOCOL, Needs, Offer, RigOffer
-from faultwright.protocol.workflow import Ending, Entry
+from faultwright.protocol.workflow import RunResult, StepRecord
 from faultwright.records.events import Cleanup, Event, Question
 from faultwright.records.requests import RunFilter, RunOptions
 from faultwright.scenario.bundle import Bundle
 from faultwright.service import deadlines
 from faultwright.service.runs import SERVICE
-from faultwright.service.scheduler import Dispatch
+from faultwright.service.scheduler import Scheduler
 from faultwright.store import runs, tables, transitions
 from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
@@ -41,17 +41,17 @@ def queue(desk, rig=None, tags=(), hold=None, **columns):
 def dispatch(desk):
     """Returns the runs that are running."""
     with desk.writing() as connection:
-        Dispatch(connection, SERVICE, desk.database.id, desk.interrupted).place_all(patient=True)
+        Scheduler(connection, SERVICE, desk.database.id, desk.interrupted).place_all(patient=True)
     return {run.id: run for run in desk.runs(RunFilter(state="running")).runs}
 
 
 def record(desk, run, **entry):
     with desk.writing() as connection:
-        return transitions.record(connection, Entry(run=run, **entry))
+        return transitions.record(connection, StepRecord(run=run, **entry))
 
 
 def finish(desk, run, outcome="passed", reason="held", **cleanup):
-    ending = Ending(
+    ending = RunResult(
         run=run, outcome=outcome, reason=reason, cleanup=Cleanup(**{"state": "restored", **cleanup})
     )
     with desk.writing() as connection:
@@ -261,6 +261,6 @@ def test_another_owners_run_keeps_its_place_only_if_it_could_start(desk, priorit
     register(replace(desk, owner="local-1"), "local", rig)
     ours, theirs = queue(desk, "r"), queue(desk, "r", owner="local-1", priority=priority)
     with desk.writing() as connection:
-        Dispatch(connection, SERVICE, desk.database.id, lambda _: not alive).place_all(patient=True)
+        Scheduler(connection, SERVICE, desk.database.id, lambda _: not alive).place_all(patient=True)
     waits = ("queued", f"rig 'r', for which run {theirs} is next")
     assert (desk.run(ours).state, desk.run(ours).waiting_for) == (waits if yields else ("running", None))

@@ -7,16 +7,16 @@ from contextlib import closing
 import psutil
 import pytest
 
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 
 FAMILY = ["sh", "-c", "sleep 120 & echo ready; wait"]
 """A child and a grandchild. Their shared output ends only when both have."""
 
 PARENT = f"""
 import subprocess, time
-from faultwright.system.child_cleanup import Reaper
-reaper = Reaper()
-reaper.watch(subprocess.Popen({FAMILY!r}, start_new_session=True).pid)
+from faultwright.system.child_cleanup import ChildCleanup
+cleanup = ChildCleanup()
+cleanup.watch(subprocess.Popen({FAMILY!r}, start_new_session=True).pid)
 print("ready", flush=True)
 time.sleep(120)
 """
@@ -43,10 +43,10 @@ def all_ended(process):
 
 def test_kill_ends_one_whole_group_and_close_ends_the_rest(spawn):
     first, second = spawn(), spawn()
-    with closing(Reaper()) as reaper:
-        reaper.watch(first.pid)
-        reaper.watch(second.pid)
-        reaper.kill(first.pid)
+    with closing(ChildCleanup()) as child_cleanup:
+        child_cleanup.watch(first.pid)
+        child_cleanup.watch(second.pid)
+        child_cleanup.kill(first.pid)
         assert all_ended(first)
         assert second.poll() is None
     assert all_ended(second)
@@ -63,11 +63,11 @@ def test_grandchildren_end_with_a_killed_parent(spawn):
 def test_killed_watcher_is_replaced_and_told_of_earlier_groups(spawn):
     first, second = spawn(), spawn()
     others = set(psutil.Process().children())
-    with closing(Reaper()) as reaper:
+    with closing(ChildCleanup()) as child_cleanup:
         (watcher,) = set(psutil.Process().children()) - others
-        reaper.watch(first.pid)
+        child_cleanup.watch(first.pid)
         watcher.kill()
         watcher.wait(30)
-        reaper.watch(second.pid)
+        child_cleanup.watch(second.pid)
     assert all_ended(first)
     assert all_ended(second)

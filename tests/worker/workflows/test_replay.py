@@ -8,7 +8,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from faultwright.protocol.workflow import Ending, Progress
+from faultwright.protocol.workflow import RunResult, RunWorkflowInput
 from faultwright_worker.workflows.run import RunWorkflow
 from support.lab import HEALTHY, MANUAL, fault
 from worker.workflows.record_histories import FOLDER, forgetful_world, histories_of
@@ -17,7 +17,7 @@ from worker.workflows.record_histories import FOLDER, forgetful_world, histories
 @workflow.defn(name="Run", sandboxed=False)
 class Changed(RunWorkflow):
     @workflow.run
-    async def run(self, progress: Progress) -> Ending:
+    async def run(self, progress: RunWorkflowInput) -> RunResult:
         await workflow.sleep(1)
         return await super().run(progress)
 

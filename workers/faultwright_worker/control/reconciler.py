@@ -15,11 +15,11 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from faultwright.errors import explain
 from faultwright.protocol.ui_text import plain
-from faultwright.protocol.workflow import Progress, control_queue
+from faultwright.protocol.workflow import RunWorkflowInput, control_queue
 from faultwright.service import deadlines
 from faultwright.service.notifier import WORK
 from faultwright.service.runs import SERVICE, Desk
-from faultwright.service.scheduler import Dispatch
+from faultwright.service.scheduler import Scheduler
 from faultwright.store import webhook_outbox, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
@@ -39,7 +39,7 @@ _GONE: dict[WorkflowExecutionStatus | None, str] = {
 @dataclass(frozen=True)
 class _Chores:
     unstarted: list[RunRow]
-    unheeded: list[RunRow]
+    needing_signal: list[RunRow]
     deliveries: list[str]
 
 
@@ -65,7 +65,7 @@ class Reconciler:
         async with asyncio.TaskGroup() as group:
             for chore in (self._patrol, *chores):
                 group.create_task(keep_at(chore))
-            with self._desk.bell.awaiting(WORK) as rung:
+            with self._desk.notifier.subscribe_async(WORK) as rung:
                 while True:
                     began = time.monotonic()
                     await self._surviving(self._pass)
@@ -88,14 +88,14 @@ class Reconciler:
         self._signalled = {run: at for run, at in self._signalled.items() if clock - at < 1}
         await asyncio.gather(
             *(
-                self._start("Run", Progress(run=row.id), row.workflow_id, row.name)
+                self._start("Run", RunWorkflowInput(run=row.id), row.workflow_id, row.name)
                 for row in chores.unstarted
             ),
             *(
                 self._start("Webhook", each, f"webhook-{each.replace('/', '-')}", "deliver a webhook")
                 for each in chores.deliveries
             ),
-            *map(self._wake, chores.unheeded),
+            *map(self._wake, chores.needing_signal),
         )
         if chores.unstarted or chores.deliveries:
             await asyncio.to_thread(self._mark_started, chores)
@@ -117,13 +117,13 @@ class Reconciler:
                 deadlines.abandon(connection, run, patience)
         if queued:
             with desk.writing() as connection:
-                Dispatch(connection, desk.owner, database.id, desk.interrupted).place_all(
+                Scheduler(connection, desk.owner, database.id, desk.interrupted).place_all(
                     patient=desk.owner == SERVICE
                 )
         with database.read() as connection:
             return _Chores(
                 workflow_sync.unstarted(connection, desk.owner),
-                workflow_sync.unheeded(connection, desk.owner),
+                workflow_sync.needing_signal(connection, desk.owner),
                 webhook_outbox.unstarted(connection) if desk.owner == SERVICE else [],
             )
 
@@ -134,7 +134,7 @@ class Reconciler:
                 workflow_sync.mark_started(connection, row)
             for delivery in chores.deliveries:
                 webhook_outbox.mark_started(connection, delivery)
-        self._desk.bell.ring(WORK)
+        self._desk.notifier.notify(WORK)
 
     async def _start(self, kind: str, argument: object, id: str, summary: str) -> None:
         with suppress(WorkflowAlreadyStartedError):
@@ -190,4 +190,4 @@ class Reconciler:
                 workflow_sync.replace(connection, row, reason)
 
         await asyncio.to_thread(close)
-        self._desk.bell.ring(WORK)
+        self._desk.notifier.notify(WORK)

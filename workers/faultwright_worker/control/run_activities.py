@@ -9,34 +9,34 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from faultwright.errors import NotFound
-from faultwright.protocol.workflow import Ending, Entry, Orders
+from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.service.notifier import WORK
 from faultwright.service.runs import Desk
 from faultwright.store import transitions
 
 
 @dataclass(frozen=True)
-class Records:
+class RunActivities:
     desk: Desk
 
     @activity.defn(name="orders", no_thread_cancel_exception=True)
-    def orders(self, run: str) -> Orders:
+    def orders(self, run: str) -> RunControl:
         with self._writing() as connection:
             return transitions.orders(connection, run)
 
     @activity.defn(name="record", no_thread_cancel_exception=True)
-    def record(self, entry: Entry) -> Orders:
+    def record(self, entry: StepRecord) -> RunControl:
         with self._writing() as connection:
             orders = transitions.record(connection, entry)
         if entry.question:
-            self.desk.bell.ring(WORK)
+            self.desk.notifier.notify(WORK)
         return orders
 
     @activity.defn(name="finish", no_thread_cancel_exception=True)
-    def finish(self, ending: Ending) -> Ending:
+    def finish(self, ending: RunResult) -> RunResult:
         with self._writing() as connection:
             ending = transitions.finish(connection, ending)
-        self.desk.bell.ring(WORK)
+        self.desk.notifier.notify(WORK)
         return ending
 
     @contextmanager

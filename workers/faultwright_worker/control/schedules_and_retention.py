@@ -21,7 +21,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from faultwright.protocol.workflow import control_queue
 from faultwright.service import retention
-from faultwright.service.admin import Office
+from faultwright.service.admin import Admin
 from faultwright.service.runs import Desk
 from faultwright.store import schedules, webhook_outbox
 from faultwright.store.schedules import ScheduleRow
@@ -42,7 +42,7 @@ class Housekeeper:
 
     @activity.defn(name="fire", no_thread_cancel_exception=True)
     def fire(self, schedule: str, occasion: str) -> str:
-        return Office(self._desk).fire(schedule, occasion)
+        return Admin(self._desk).fire(schedule, occasion)
 
     async def do_chores(self) -> None:
         for row in await asyncio.to_thread(self._out_of_step):

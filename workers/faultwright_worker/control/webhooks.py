@@ -39,7 +39,7 @@ class _Attempt:
 
 
 @dataclass(frozen=True)
-class Courier:
+class WebhookSender:
     desk: Desk
 
     @activity.defn(name="deliver")

@@ -7,20 +7,20 @@ from contextlib import suppress
 from datetime import timedelta
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
-from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.protocol.workflow import Step, StepRequest, StepResult
 from faultwright.records.events import Cleanup, Event
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.system.clock import now
 from faultwright.wording import clip
-from faultwright_worker.lab.run_context import JournalLost, LabRun
-from faultwright_worker.lab.step_errors import Asks, Blocked, Fenced, Stopped, Unfit
+from faultwright_worker.lab.run_context import JournalLost, RunContext
+from faultwright_worker.lab.step_errors import Blocked, Fenced, NeedsDecision, RigUnfit, Stopped
 from faultwright_worker.lab.steps import capture, gate, inject, judge, prepare
 from faultwright_worker.lab.steps.blocked import check_protocol, come_back, with_events
 from faultwright_worker.lab.sweep import steps
 
 _log = logging.getLogger(__name__)
 
-STEPS: dict[str, Callable[[LabRun, Call], StepResult]] = {
+STEPS: dict[str, Callable[[RunContext, StepRequest], StepResult]] = {
     "prepare": prepare.prepare,
     "gate": gate.gate,
     "open": prepare.open_session,
@@ -37,14 +37,14 @@ STEPS: dict[str, Callable[[LabRun, Call], StepResult]] = {
 _MOST_TROUBLES = 30
 
 
-def perform(run: LabRun, call: Call) -> StepResult:
+def perform(run: RunContext, call: StepRequest) -> StepResult:
     """Raises only for trouble of our own, which Temporal retries. A verdict is never retried."""
     with run.mutex:
         try:
             result = _perform(run, call)
         except Blocked as blocked:
             return come_back(run, call.step, blocked)
-        except Asks as asks:
+        except NeedsDecision as asks:
             return with_events(run, StepResult(next=call.step, question=asks.question))
         except (Stopped, Unavailable):
             raise
@@ -58,7 +58,7 @@ def perform(run: LabRun, call: Call) -> StepResult:
         return result
 
 
-def _perform(run: LabRun, call: Call) -> StepResult:
+def _perform(run: RunContext, call: StepRequest) -> StepResult:
     step = call.step
     check_protocol(call)
     ledger = run.find_ledger(call.token)
@@ -88,7 +88,7 @@ def _perform(run: LabRun, call: Call) -> StepResult:
     return _finish(run, step, _onward(run, step, result))
 
 
-def _onward(run: LabRun, step: Step, result: StepResult) -> StepResult:
+def _onward(run: RunContext, step: Step, result: StepResult) -> StepResult:
     after = None if result.complete else result.next or run.following(step)
     if after and after.phase and after.phase != step.phase:
         title = run.plan.phase(after.phase).title
@@ -99,12 +99,12 @@ def _onward(run: LabRun, step: Step, result: StepResult) -> StepResult:
     return result.model_copy(update={"next": after, "complete": after is None, "token": token})
 
 
-def _waits(run: LabRun, step: Step) -> bool:
+def _waits(run: RunContext, step: Step) -> bool:
     """Whether the scenario asks for the pause before this step, so that it can be late."""
     return bool(step.wait and run.plan.phase(step.phase).wait)
 
 
-def _again(run: LabRun, step: Step) -> StepResult:
+def _again(run: RunContext, step: Step) -> StepResult:
     """A step that is asked for again gives its first result, less a wait that is already over."""
     result = run.ledger.result(step.path)
     if result.next and run.ledger.has(result.next.path):
@@ -112,7 +112,7 @@ def _again(run: LabRun, step: Step) -> StepResult:
     return result
 
 
-def _finish(run: LabRun, step: Step, result: StepResult) -> StepResult:
+def _finish(run: RunContext, step: Step, result: StepResult) -> StepResult:
     upload = not run.station.shares_evidence and any(event.evidence for event in run.events)
     result = result.model_copy(update={"events": list(run.events), "upload": upload})
     run.ledger.finish(step.path, result)
@@ -120,13 +120,15 @@ def _finish(run: LabRun, step: Step, result: StepResult) -> StepResult:
     return result
 
 
-def _give_up(run: LabRun, call: Call, error: Exception) -> StepResult:
+def _give_up(run: RunContext, call: StepRequest, error: Exception) -> StepResult:
     if not isinstance(error, FaultwrightError | OSError):
         trace = run.redact.text("".join(traceback.format_exception(error)))
         _log.debug("%s", trace, extra={"run_id": run.job.run, "step": call.step.path})
     placed = call.step.phase and not isinstance(error, ScenarioError)
     reason = clip(run.redact.text((f"phase {call.step.phase}: " if placed else "") + explain(error)), 2000)
-    unfit = Cleanup(state="not_needed", detail=reason, quarantined=True) if isinstance(error, Unfit) else None
+    unfit = (
+        Cleanup(state="not_needed", detail=reason, quarantined=True) if isinstance(error, RigUnfit) else None
+    )
     result = StepResult(incomplete=reason, cleanup=unfit)
     if not isinstance(error, Fenced | JournalLost):
         with suppress(OSError, FaultwrightError):

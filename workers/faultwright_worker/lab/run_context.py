@@ -10,20 +10,20 @@ from typing import Any
 
 from faultwright.errors import FaultwrightError, Refusal, UnknownName, Unproved, explain
 from faultwright.plugins.substrate import Context, Session
-from faultwright.protocol.stored import Earlier, Recording
+from faultwright.protocol.stored import BaselineRun, Recording
 from faultwright.protocol.workflow import Job, Step
 from faultwright.records.events import Cleanup, Event
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.wording import count
-from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.inventory import LabRig, RigEntry, secrets_in
-from faultwright_worker.lab.host.rig_commands import RigWiring
-from faultwright_worker.lab.host.rig_lock import Claim
+from faultwright_worker.lab.host.rig_commands import RigCommandRunner
+from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.journal.file import Damaged
 from faultwright_worker.lab.journal.injector import Injector
-from faultwright_worker.lab.journal.state import Ledger, Notes
+from faultwright_worker.lab.journal.state import Journal, Notes
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.commands import Judged, RefereeCalls
 from faultwright_worker.lab.referee.tamper_check import fingerprint, first_change
@@ -38,10 +38,10 @@ class JournalLost(Unproved):
         super().__init__(f"the run's journal on its lab host is lost ({how}), so nothing more was injected")
 
 
-class LabRun:
+class RunContext:
     """Hold `mutex` to use it: a timed-out attempt may still be running beside its retry."""
 
-    def __init__(self, station: Station, job: Job, batch: int | None = None) -> None:
+    def __init__(self, station: LabHost, job: Job, batch: int | None = None) -> None:
         if not job.run.isalnum():
             raise Unproved(f"{job.run!r} is not a run's id")
         self.station, self.job = station, job
@@ -61,7 +61,7 @@ class LabRun:
         """The baselines' reports, as they were last read."""
         self._configs: dict[str, str] = {}
         self._guarded: dict[str, str] = {}
-        self._ledger: Ledger | None = None
+        self._ledger: Journal | None = None
         self._injector: Injector | None = None
         self._fresh = False
         self._confirmed = False
@@ -107,7 +107,7 @@ class LabRun:
         return Recording.model_validate_json(self.station.fetch(digest)) if digest else None
 
     @property
-    def earlier(self) -> Earlier | None:
+    def earlier(self) -> BaselineRun | None:
         return self.recording.baseline if self.recording else self.job.baseline
 
     def following(self, step: Step) -> Step | None:
@@ -135,26 +135,28 @@ class LabRun:
         return [address] if (address := self.plan.tier.equipment(self.plan.setup)) else []
 
     @cached_property
-    def claim(self) -> Claim:
+    def claim(self) -> RigLock:
         patience = self.limits.command_timeout + 5
-        return Claim(self.station.lock_dir, self.equipment, self.job, self.station.folder / "lock", patience)
+        return RigLock(
+            self.station.lock_dir, self.equipment, self.job, self.station.folder / "lock", patience
+        )
 
     @cached_property
-    def wiring(self) -> RigWiring:
-        return RigWiring(self.rig, self.job.run, self.redact, lambda: self.claim.locks)
+    def wiring(self) -> RigCommandRunner:
+        return RigCommandRunner(self.rig, self.job.run, self.redact, lambda: self.claim.locks)
 
     def referee(self, arm: Arm) -> RefereeCalls:
         known = self._ledger.referees.get(arm.name) if self._ledger else None
         parts = (self.redact, self.stopping, self.tell, self.check_untouched)
         return RefereeCalls(self.station, arm, self.folder / "work" / "referee", *parts, known)
 
-    def find_ledger(self, token: str | None) -> Ledger | None:
+    def find_ledger(self, token: str | None) -> Journal | None:
         """None only for a run that was never opened. With a token, the journal must be there and match."""
         if self._ledger is None or not self._ledger.unchanged():
             self.close()
             self._ledger = None
             try:
-                self._ledger = Ledger(self._journal)
+                self._ledger = Journal(self._journal)
             except FileNotFoundError:
                 if token:
                     raise JournalLost("its file is gone") from None
@@ -181,10 +183,10 @@ class LabRun:
         return ledger.unsent if (ledger := self._ledger) else []
 
     def open_ledger(self, referees: dict[str, str]) -> None:
-        self._ledger, self._fresh = Ledger.create(self._journal, self.equipment, referees), True
+        self._ledger, self._fresh = Journal.create(self._journal, self.equipment, referees), True
 
     @property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> Journal:
         assert self._ledger, "only `prepare` and `open` run without a journal"
         return self._ledger
 

@@ -16,7 +16,7 @@ class Tampered(Unproved):
     """The referee changed what it must only read."""
 
 
-class Unfit(Unproved):
+class RigUnfit(Unproved):
     """The rig must not be used before an operator has looked at it."""
 
 
@@ -24,7 +24,7 @@ class Blocked(FaultwrightError):
     """The step cannot be done yet, and touched nothing. The workflow comes back to it."""
 
 
-class Asks(Exception):
+class NeedsDecision(Exception):
     """Only a person can say how to go on."""
 
     def __init__(self, question: Question) -> None:

@@ -18,11 +18,11 @@ from temporalio.worker import Worker
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.protocol.hosts import Welcome
-from faultwright.protocol.workflow import Call, StepResult, lab_queue
+from faultwright.protocol.workflow import StepRequest, StepResult, lab_queue
 from faultwright_worker.lab.dispatch import STEPS, perform
-from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.retention import forget_old_runs
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
 from faultwright_worker.lab.steps.restore import restore
 from faultwright_worker.lab.sweep.batch import run_batch
@@ -34,19 +34,19 @@ _REGISTER_EVERY = 3
 _BATCH = 500
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
-Body = Callable[[LabRun, Call], StepResult]
+Body = Callable[[RunContext, StepRequest], StepResult]
 
 
 class LabWorker:
-    def __init__(self, station: Station, client: Client, welcome: Welcome) -> None:
+    def __init__(self, station: LabHost, client: Client, welcome: Welcome) -> None:
         self._station, self._client = station, client
-        self._runs: dict[str, LabRun] = {}
+        self._runs: dict[str, RunContext] = {}
         self._identity, self._inherited = f"{station.name} {secrets.token_hex(4)}", welcome.workflows
         at_once = 4 * (station.slots + len(station.inventory.rigs))
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
         bodies: dict[str, Body] = {**dict.fromkeys(STEPS, perform), "restore": restore, "upload": upload}
         bodies["batch"] = run_batch
-        self._batches: set[LabRun] = set()
+        self._batches: set[RunContext] = set()
         self._worker = Worker(
             client,
             task_queue=lab_queue(welcome.database, station.name),
@@ -77,13 +77,13 @@ class LabWorker:
             for run in self._runs.values():
                 await asyncio.to_thread(run.close)
 
-    def _activity(self, name: str, body: Body) -> Callable[[Call], Awaitable[StepResult]]:
+    def _activity(self, name: str, body: Body) -> Callable[[StepRequest], Awaitable[StepResult]]:
         @activity.defn(name=name)
-        async def run_step(call: Call) -> StepResult:
+        async def run_step(call: StepRequest) -> StepResult:
             if name == "batch":
                 return await self._batch(call)
             run = self._runs.get(call.job.run)
-            run = run or self._runs.setdefault(call.job.run, LabRun(self._station, call.job))
+            run = run or self._runs.setdefault(call.job.run, RunContext(self._station, call.job))
             if name == "restore":
                 for batch in self._batches:
                     if batch.job.run == run.job.run:
@@ -92,8 +92,8 @@ class LabWorker:
 
         return run_step
 
-    async def _batch(self, call: Call) -> StepResult:
-        run = LabRun(self._station, call.job, call.step.cases[0].number)
+    async def _batch(self, call: StepRequest) -> StepResult:
+        run = RunContext(self._station, call.job, call.step.cases[0].number)
         self._batches.add(run)
         try:
             return await self._in_thread(run_batch, run, call)
@@ -101,7 +101,7 @@ class LabWorker:
             run.stopping.set()
             self._batches.discard(run)
 
-    async def _in_thread(self, body: Body, run: LabRun, call: Call) -> StepResult:
+    async def _in_thread(self, body: Body, run: RunContext, call: StepRequest) -> StepResult:
         """A cancel ends only the waiting. The thread is never interrupted, least of all in an injection."""
         about = {"run_id": call.job.run, "step": call.step.path}
         quiet = call.step.activity not in ("open", "inject", "restore") or call.step.wait
@@ -120,7 +120,7 @@ class LabWorker:
                 _log.warning("%s will be tried again: %s", call.step.words, cause, extra=about)
         raise ApplicationError(cause, category=ApplicationErrorCategory.BENIGN)
 
-    def _done(self, run: LabRun, work: "asyncio.Future[StepResult]") -> None:
+    def _done(self, run: RunContext, work: "asyncio.Future[StepResult]") -> None:
         if not work.cancelled():
             work.exception()  # Nobody else may be left to collect it.
         if self._runs.get(run.job.run) is run and run.ending():
@@ -160,7 +160,7 @@ class LabWorker:
                 problem = str(error)
 
 
-def upload(run: LabRun, call: Call) -> StepResult:
+def upload(run: RunContext, call: StepRequest) -> StepResult:
     """Send the service the evidence that it lacks."""
     try:
         unsent = run.unsent(call.token)

@@ -10,7 +10,16 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from faultwright.protocol.ui_text import plain
-from faultwright.protocol.workflow import Call, Ending, Entry, Orders, Progress, Step, StepResult, lab_queue
+from faultwright.protocol.workflow import (
+    RunControl,
+    RunResult,
+    RunWorkflowInput,
+    Step,
+    StepRecord,
+    StepRequest,
+    StepResult,
+    lab_queue,
+)
 from faultwright.records.events import Case, Cleanup, Outcome
 
 T = TypeVar("T")
@@ -30,7 +39,7 @@ class _HistoryIsLong(Exception):
 @workflow.defn(name="Run", sandboxed=False)
 class RunWorkflow:
     def __init__(self) -> None:
-        self._orders = Orders()
+        self._orders = RunControl()
         self._woken = True
         self._cancelled = False
         self._gathered: list[Case] = []
@@ -42,7 +51,7 @@ class RunWorkflow:
         self._woken = True
 
     @workflow.run
-    async def run(self, progress: Progress) -> Ending:
+    async def run(self, progress: RunWorkflowInput) -> RunResult:
         self._progress = progress
         work = asyncio.ensure_future(self._run())
         while True:
@@ -55,7 +64,7 @@ class RunWorkflow:
             except _HistoryIsLong:
                 workflow.continue_as_new(self._progress)
 
-    async def _run(self) -> Ending:
+    async def _run(self) -> RunResult:
         workflow.set_current_details("waiting for a lab host")
         await self._idle(lambda: self._orders.job is not None)
         last = await self._walk()
@@ -64,8 +73,8 @@ class RunWorkflow:
             cleanup = cleanup.model_copy(update={"quarantined": True, "detail": last.cleanup.detail})
         outcome, reason = self._outcome(last)
         workflow.set_current_details(plain(f"{outcome}: {reason}"))
-        ending = Ending(run=self._progress.run, outcome=outcome, reason=reason, cleanup=cleanup)
-        return await self._control("finish", ending, Ending)
+        ending = RunResult(run=self._progress.run, outcome=outcome, reason=reason, cleanup=cleanup)
+        return await self._control("finish", ending, RunResult)
 
     def _outcome(self, last: StepResult) -> tuple[Outcome, str]:
         progress = self._progress
@@ -119,7 +128,7 @@ class RunWorkflow:
                     step, host = waiting.pop(), free.pop()
                     running.append((self._start(step, host), step, host))
                 await workflow.wait_condition(lambda: self._woken or any(each[0].done() for each in running))
-                await self._heed()
+                await self._refresh_control()
                 if self._stopped():
                     return None
                 for entry in [each for each in running if each[0].done()]:
@@ -142,8 +151,8 @@ class RunWorkflow:
     async def _gather(self, batch: StepResult, then: Step) -> None:
         brief: dict[str, Any] = {"captures": [], "report": None}
         self._gathered += [case.model_copy(update=brief) for event in batch.events for case in event.cases]
-        entry = Entry(run=self._progress.run, events=batch.events, progress=then.words)
-        self._orders = await self._control("record", entry, Orders)
+        entry = StepRecord(run=self._progress.run, events=batch.events, progress=then.words)
+        self._orders = await self._control("record", entry, RunControl)
 
     async def _record(self, result: StepResult) -> None:
         progress, step = self._progress, result.next
@@ -156,20 +165,20 @@ class RunWorkflow:
                 "mismatches": progress.mismatches + bool(result.mismatch),
             }
         )
-        entry = Entry(
+        entry = StepRecord(
             run=progress.run,
             progress=(step or _RESTORE).words,
             **{name: getattr(result, name) for name in ("events", "token", "question", "blocked")},
         )
-        self._orders = await self._control("record", entry, Orders)
+        self._orders = await self._control("record", entry, RunControl)
 
     async def _restore(self) -> Cleanup:
         if (job := self._orders.job) is None or self._orders.outcome:
             return Cleanup(state="not_needed")
         while result := await self._lab(_RESTORE, lambda: self._orders.abandoned):
             if result.events or result.blocked:
-                entry = Entry(run=self._progress.run, events=result.events, blocked=result.blocked)
-                self._orders = await self._control("record", entry, Orders)
+                entry = StepRecord(run=self._progress.run, events=result.events, blocked=result.blocked)
+                self._orders = await self._control("record", entry, RunControl)
             if result.cleanup:
                 if result.upload:
                     if self._upload:
@@ -199,7 +208,7 @@ class RunWorkflow:
         gathered = self._gathered if step.activity == "gather" else []
         return workflow.start_activity(
             step.activity,
-            Call(
+            StepRequest(
                 job=orders.job,
                 step=step,
                 token=orders.token,
@@ -219,7 +228,7 @@ class RunWorkflow:
     async def _finished(self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool]) -> bool:
         """Wait for the work, heeding orders meanwhile. Work that is interrupted is cancelled."""
         while not work.done():
-            await self._heed()
+            await self._refresh_control()
             if interrupted() and not work.done():
                 _abandon(work)
                 return False
@@ -229,7 +238,7 @@ class RunWorkflow:
     async def _idle(self, ready: Callable[[], bool]) -> None:
         """Wait for orders. Looking unasked now and then covers a signal that a reset has undone."""
         while True:
-            await self._heed()
+            await self._refresh_control()
             if ready() or self._stopped():
                 return
             self._check_history()
@@ -238,14 +247,14 @@ class RunWorkflow:
             except TimeoutError:
                 self._woken = True
 
-    async def _heed(self) -> None:
+    async def _refresh_control(self) -> None:
         while self._woken:
             self._woken = False
             if self._cancelled and not self._orders.stop:
-                entry = Entry(run=self._progress.run, stop="cancelled in the Temporal UI")
-                self._orders = await self._control("record", entry, Orders)
+                entry = StepRecord(run=self._progress.run, stop="cancelled in the Temporal UI")
+                self._orders = await self._control("record", entry, RunControl)
             else:
-                self._orders = await self._control("orders", self._progress.run, Orders)
+                self._orders = await self._control("orders", self._progress.run, RunControl)
 
     def _answers(self, question: str) -> bool:
         return bool(self._orders.decision and self._orders.decision.question == question)

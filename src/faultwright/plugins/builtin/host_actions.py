@@ -8,7 +8,7 @@ from faultwright.plugins.substrate import Verb
 from faultwright.syntax.fields import Name
 
 
-class Wiring(Protocol):
+class RigCommands(Protocol):
     """The faults that a rig's inventory defines, by name."""
 
     def check(self, fault: str) -> None: ...
@@ -20,7 +20,7 @@ class Wiring(Protocol):
     def lasts(self, fault: str) -> bool: ...
 
 
-class Inject(Verb[Wiring]):
+class Inject(Verb[RigCommands]):
     """Run one of the fault commands in the rig's inventory."""
 
     verb = "inject"
@@ -35,25 +35,25 @@ class Inject(Verb[Wiring]):
     def targets(self) -> tuple[str, ...]:
         return self.affects
 
-    def check(self, session: Wiring) -> None:
+    def check(self, session: RigCommands) -> None:
         session.check(self.fault)
 
-    def remember(self, session: Wiring) -> JsonValue:
+    def remember(self, session: RigCommands) -> JsonValue:
         return session.remember(self.fault)
 
-    def apply(self, session: Wiring, before: JsonValue) -> None:
+    def apply(self, session: RigCommands, before: JsonValue) -> None:
         session.inject(self.fault)
 
-    def landed(self, session: Wiring, before: JsonValue) -> bool | None:
+    def landed(self, session: RigCommands, before: JsonValue) -> bool | None:
         return session.probe(self.fault, before)
 
-    def settle(self, session: Wiring) -> float:
+    def settle(self, session: RigCommands) -> float:
         return session.settle(self.fault)
 
-    def lasts(self, session: Wiring) -> bool:
+    def lasts(self, session: RigCommands) -> bool:
         return session.lasts(self.fault)
 
-    def undo(self, session: Wiring, before: JsonValue) -> None:
+    def undo(self, session: RigCommands, before: JsonValue) -> None:
         session.undo(self.fault)
 
 

@@ -29,7 +29,7 @@ class Arm:
     """Its name, if the scenario has several arms."""
 
     @property
-    def able(self) -> Mode:
+    def capabilities(self) -> Mode:
         return self.referee.modes[self.mode]
 
     @cached_property
@@ -43,7 +43,7 @@ class Arm:
 
     def paired(self, report: Report) -> Mapping[str, Sequence[str]]:
         """A mode that compares captures names entities as the substrate does."""
-        return {} if self.able.compares else self.referee.paired(self.configs, report)
+        return {} if self.capabilities.compares else self.referee.paired(self.configs, report)
 
     @cached_property
     def _shared_keys(self) -> set[str]:

@@ -185,7 +185,7 @@ class Phases:
                 continue
             place = (*where, "referee") if wanted is expect.referee else (*where, "arms", arm.name)
             for key in ("findings", "declines", "checked"):
-                if getattr(wanted, key) and not getattr(arm.able, key):
+                if getattr(wanted, key) and not getattr(arm.capabilities, key):
                     problem = (
                         f"{arm.referee.name} reports no {key!r} in {arm.mode} mode, so this cannot be "
                         "evaluated"

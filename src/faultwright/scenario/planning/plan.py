@@ -169,7 +169,7 @@ def _swept(
                 raise Refusal(f"{label!r} is listed twice")
         if given and document.validate(verb, {**given, "entity": "any"}, (*where, name), context).series():
             raise document.error(where, f"{name!r} acts before each capture, and a case injects only once")
-        captures = sweep.captures or max(arm.able.captures_to_see.get(verb.verb, 1) for arm in arms)
+        captures = sweep.captures or max(arm.capabilities.captures_to_see.get(verb.verb, 1) for arm in arms)
         faults[label] = SweptFault(label, verb, given, captures)
     for index, known in enumerate(sweep.known_misses):
         if known.fault and known.fault not in faults:
@@ -183,7 +183,7 @@ def _healthy_phase(
 ) -> PlannedPhase:
     """A history is worth its captures only to a fault that is seen over time."""
     slow = any(fault.captures > 1 for fault in faults)
-    captures = sweep.baseline_captures or (max(arm.able.warm_up for arm in arms) if slow else 1)
+    captures = sweep.baseline_captures or (max(arm.capabilities.warm_up for arm in arms) if slow else 1)
     window = scenario.window or max(window_of(scenario), captures + max(fault.captures for fault in faults))
     return PlannedPhase(
         number=1, where=("sweep",), note="the healthy baseline", captures=captures, window=window, marked=True
@@ -201,6 +201,6 @@ def _check_baseline(plan: Plan) -> None:
         early = not healthy or phase.number < healthy.number
         for arm in plan.arms if phase.expect and early else ():
             expected = phase.expect and phase.expect.of(arm.name)
-            if expected and (expected.baseline or arm.able.compares):
+            if expected and (expected.baseline or arm.capabilities.compares):
                 problem = "this phase comes before the baseline" if healthy else none
                 raise error((*phase.where, "expect", "referee", "baseline"), problem)

@@ -1,15 +1,15 @@
 import pytest
 
 from faultwright.protocol.workflow import Job
-from faultwright_worker.lab.host.rig_lock import Claim, Equipment
-from faultwright_worker.lab.step_errors import Fenced, Unfit
+from faultwright_worker.lab.host.rig_lock import Equipment, RigLock
+from faultwright_worker.lab.step_errors import Fenced, RigUnfit
 
 
 @pytest.fixture
 def claim(tmp_path):
     def claim(database, run, epoch, cleared=0):
         job = Job(run=run, database=database, manifest="", host="h", rig="a", epoch=epoch, cleared=cleared)
-        return Claim(tmp_path, ["rig:a"], job, tmp_path / "alive", 1)
+        return RigLock(tmp_path, ["rig:a"], job, tmp_path / "alive", 1)
 
     return claim
 
@@ -35,7 +35,7 @@ def test_a_release_does_not_cover_a_later_quarantine_from_another_database(claim
     equipment.clear(5)
     claim("theirs", "second", 1).mark("quarantined", "it smokes")
     equipment.clear(5)
-    with pytest.raises(Unfit, match="it smokes"):
+    with pytest.raises(RigUnfit, match="it smokes"):
         claim("ours", "third", 7, cleared=5).take(patient=True)
     equipment.clear(7)
     claim("theirs", "fourth", 2).take(patient=True)

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from faultwright.plugins.referee import Output
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Killed, NotStarted, Unfinished, run_contained
 from faultwright_worker.lab.step_errors import Stopped
@@ -18,9 +18,9 @@ def run(tmp_path):
         command = Command(
             [shell, "-c", script], tmp_path, {"PATH": "/bin:/usr/bin", "KEY": "hunter2"}, timeout
         )
-        return run_contained(command, Redactor(["hunter2"]), reaper, stopping or threading.Event())
+        return run_contained(command, Redactor(["hunter2"]), child_cleanup, stopping or threading.Event())
 
-    with closing(Reaper()) as reaper:
+    with closing(ChildCleanup()) as child_cleanup:
         yield run
 
 

@@ -1,13 +1,13 @@
 import threading
 
-from faultwright_worker.lab.processes.start_limit import Turnstile
+from faultwright_worker.lab.processes.start_limit import StartLimiter
 
 
-def enter(turnstile):
+def enter(start_limiter):
     entered = threading.Event()
 
     def go():
-        with turnstile.passing():
+        with start_limiter.passing():
             entered.set()
 
     threading.Thread(target=go, daemon=True).start()
@@ -15,14 +15,14 @@ def enter(turnstile):
 
 
 def test_the_next_one_waits_for_a_place():
-    turnstile = Turnstile(1, seconds=3600)
-    with turnstile.passing():
-        entered = enter(turnstile)
+    start_limiter = StartLimiter(1, seconds=3600)
+    with start_limiter.passing():
+        entered = enter(start_limiter)
         assert not entered.wait(0.1)
     assert entered.wait(60)
 
 
 def test_one_that_hangs_blocks_nobody():
-    turnstile = Turnstile(1, seconds=0.01)
-    with turnstile.passing():
-        assert enter(turnstile).wait(60)
+    start_limiter = StartLimiter(1, seconds=0.01)
+    with start_limiter.passing():
+        assert enter(start_limiter).wait(60)

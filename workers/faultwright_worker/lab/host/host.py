@@ -13,31 +13,31 @@ from faultwright import __version__
 from faultwright.errors import NotFound, Unproved
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Offer, RigOffer, Welcome
-from faultwright.protocol.service import Link
+from faultwright.protocol.service import HostService
 from faultwright.protocol.stored import Manifest
 from faultwright.scenario.bundle import Bundle
 from faultwright.system import files
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.system.evidence import Evidence, digest_of
 from faultwright_worker.lab.host.inventory import Inventory, LabRig
 from faultwright_worker.lab.host.rig_lock import Equipment
 from faultwright_worker.lab.processes.executables import Executables, locate
-from faultwright_worker.lab.processes.start_limit import Turnstile
+from faultwright_worker.lab.processes.start_limit import StartLimiter
 from faultwright_worker.lab.step_errors import Blocked
 
 _LOOPBACK = ("//127.", "//localhost", "//[::1]")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Station:
+class LabHost:
     folder: Path
     """Holds the journals. The process that uses it keeps its file `lock` locked."""
     lock_dir: Path
     catalog: Catalog
     inventory: Inventory
     evidence: Evidence
-    link: Link
-    reaper: Reaper
+    link: HostService
+    child_cleanup: ChildCleanup
     slots: int
     local: bool = False
     """The scenarios are this user's own, so they may name addresses, variables and paths of the host."""
@@ -47,7 +47,9 @@ class Station:
     referee_timeout: float | None = None
     secrets: tuple[str, ...] = ()
     executables: Executables = field(default_factory=Executables)
-    turnstile: Turnstile = field(default_factory=lambda: Turnstile(2 * (os.cpu_count() or 1), seconds=0.5))
+    start_limiter: StartLimiter = field(
+        default_factory=lambda: StartLimiter(2 * (os.cpu_count() or 1), seconds=0.5)
+    )
 
     @cached_property
     def folder_id(self) -> str:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import timedelta
 
 from faultwright.system.clock import now
-from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.host.host import LabHost
 
 KEEP_FOR = timedelta(days=30)
 
 
-def forget_old_runs(station: Station) -> None:
+def forget_old_runs(station: LabHost) -> None:
     before, live = now() - KEEP_FOR, False
     for run in (station.folder / "runs").glob("*"):
         opened = (run / "journal").exists()

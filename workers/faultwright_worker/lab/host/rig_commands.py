@@ -32,7 +32,7 @@ class CommandFailed(FaultwrightError):
 
 
 @dataclass(frozen=True)
-class RigWiring:
+class RigCommandRunner:
     rig: LabRig | None
     run: str
     redact: Redactor

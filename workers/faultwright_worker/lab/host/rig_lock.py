@@ -18,7 +18,7 @@ from faultwright.records.wire import Wire
 from faultwright.syntax.fields import show_duration
 from faultwright.system import files
 from faultwright.system.evidence import digest_of
-from faultwright_worker.lab.step_errors import Blocked, Fenced, Unfit
+from faultwright_worker.lab.step_errors import Blocked, Fenced, RigUnfit
 
 
 class Owner(Wire):
@@ -75,7 +75,7 @@ class Equipment:
                 os.close(descriptor)
 
 
-class Claim:
+class RigLock:
     """A run's hold on its equipment. With no addresses, every method does nothing."""
 
     def __init__(
@@ -174,7 +174,7 @@ class Claim:
         way_out = f"faultwright rigs release {job.rig}" if job.rig else f"rm {equipment.record}"
         if owner.state == "quarantined" or same_queue:
             cause = owner.detail or "it was never restored"
-            raise Unfit(f"run {owner.run} left {self._name} unfit: {cause}. Once it is healthy: {way_out}")
+            raise RigUnfit(f"run {owner.run} left {self._name} unfit: {cause}. Once it is healthy: {way_out}")
         raise (Blocked if patient else Unproved)(
             f"the interrupted run {owner.run} still has {self._name}. Let that finish first: start its "
             f"worker again or, for a local run, `faultwright resume {owner.run}`. "

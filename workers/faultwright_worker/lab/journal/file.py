@@ -17,7 +17,7 @@ class Damaged(Exception):
     """Something that was once on disk is not there any more."""
 
 
-class Journal:
+class JournalFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.torn = False

@@ -16,11 +16,11 @@ from faultwright.plugins.substrate import Session, Tier, Verb
 from faultwright.records.events import Decision, Event, Injection, Question
 from faultwright.system.clock import now
 from faultwright.wording import listing
-from faultwright_worker.lab.host.rig_commands import RigWiring
-from faultwright_worker.lab.host.rig_lock import Claim
-from faultwright_worker.lab.journal.state import Intent, Ledger
+from faultwright_worker.lab.host.rig_commands import RigCommandRunner
+from faultwright_worker.lab.host.rig_lock import RigLock
+from faultwright_worker.lab.journal.state import Intent, Journal
 from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.step_errors import Asks, Stopped
+from faultwright_worker.lab.step_errors import NeedsDecision, Stopped
 
 _MOST_FAILURES = 3
 
@@ -30,9 +30,9 @@ class Injector:
     catalog: Catalog
     tier: Tier[Any]
     session: Session[Any]
-    wiring: RigWiring
-    ledger: Ledger
-    claim: Claim
+    wiring: RigCommandRunner
+    ledger: Journal
+    claim: RigLock
     redact: Redactor
     stopping: threading.Event
     tell: Callable[[Event], None]
@@ -249,12 +249,14 @@ class Injector:
         self.tell(
             Event(key=f"doubt/{key}", type="in_doubt", message=text, phase=intent.phase, injection=injection)
         )
-        raise Asks(Question(key=key, kind="in_doubt", text=text, answers=["landed", "not_landed", "abort"]))
+        raise NeedsDecision(
+            Question(key=key, kind="in_doubt", text=text, answers=["landed", "not_landed", "abort"])
+        )
 
     def _by_hand(self, intent: Intent, fault: Manual, decision: Decision | None) -> Intent:
         key = f"{intent.path}#{intent.number}"
         if not (decision and decision.question == key and decision.decision == "continue"):
-            raise Asks(
+            raise NeedsDecision(
                 Question(key=key, kind="manual", text=fault.instruction, answers=["continue", "abort"])
             )
         return self._done(intent, "person", None)

@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from faultwright.protocol.workflow import StepResult
 from faultwright.records.events import Capture, Injection
 from faultwright.system.clock import now
-from faultwright_worker.lab.journal.file import Damaged, Journal, Record
+from faultwright_worker.lab.journal.file import Damaged, JournalFile, Record
 from faultwright_worker.lab.step_errors import Blocked
 from faultwright_worker.lab.step_order import PLAN_VERSION
 
@@ -58,10 +58,10 @@ class Sample:
         return cls(capture.number, capture.digest, capture.at, capture.partial)
 
 
-class Ledger:
+class Journal:
     def __init__(self, path: Path) -> None:
         """Raises `FileNotFoundError` or `Damaged` for a journal that is lost."""
-        self._journal = Journal(path)
+        self._journal = JournalFile(path)
         self._writing = threading.RLock()
         self.token = ""
         self.equipment: list[str] = []
@@ -92,7 +92,7 @@ class Ledger:
     @classmethod
     def create(cls, path: Path, equipment: list[str], referees: dict[str, str]) -> Self:
         first = {"kind": "open", "version": VERSION, "plan": PLAN_VERSION, "token": secrets.token_hex(16)}
-        Journal(path).create({**first, "equipment": equipment, "referees": referees})
+        JournalFile(path).create({**first, "equipment": equipment, "referees": referees})
         return cls(path)
 
     def unchanged(self) -> bool:
@@ -204,7 +204,7 @@ class Ledger:
 class Notes(MutableMapping[str, JsonValue]):
     """A tier's own memory, kept in the journal."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Journal) -> None:
         self._ledger = ledger
 
     def __getitem__(self, key: str) -> JsonValue:

@@ -14,7 +14,7 @@ from typing import IO
 
 from faultwright.plugins.referee import Output
 from faultwright.syntax.fields import show_duration
-from faultwright.system.child_cleanup import Reaper
+from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import clip
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.step_errors import Stopped
@@ -43,9 +43,11 @@ class Command:
     timeout: float
 
 
-def run_contained(command: Command, redact: Redactor, reaper: Reaper, stopping: threading.Event) -> Output:
+def run_contained(
+    command: Command, redact: Redactor, child_cleanup: ChildCleanup, stopping: threading.Event
+) -> Output:
     """Its whole process group ends with it, with us, and when `stopping` is set."""
-    return _run(command, redact, reaper, stopping, ())
+    return _run(command, redact, child_cleanup, stopping, ())
 
 
 def run_to_its_end(command: Command, redact: Redactor, locks: Sequence[int]) -> Output:
@@ -59,7 +61,11 @@ def last_words(output: Output) -> str:
 
 
 def _run(
-    command: Command, redact: Redactor, reaper: Reaper | None, stopping: threading.Event, locks: Sequence[int]
+    command: Command,
+    redact: Redactor,
+    child_cleanup: ChildCleanup | None,
+    stopping: threading.Event,
+    locks: Sequence[int],
 ) -> Output:
     # Files, not pipes: a command that outlives us must not die of SIGPIPE half-way through its work.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -73,21 +79,21 @@ def _run(
                 stderr=err,
                 pass_fds=locks,
                 # Linux shares processors out by session first, so a priority counts only within ours.
-                process_group=0 if reaper else None,
-                start_new_session=not reaper,
+                process_group=0 if child_cleanup else None,
+                start_new_session=not child_cleanup,
             )
         except (OSError, ValueError) as error:
             raise NotStarted(f"could not be started: {error}") from error
-        if reaper:
-            reaper.watch(process.pid)
+        if child_cleanup:
+            child_cleanup.watch(process.pid)
             with suppress(OSError):
                 # However many referees run, the worker and a service beside it must still answer.
                 os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
         watchdog = _Watchdog(process.pid, command.timeout, (out, err), stopping)
         status = process.wait()
         watchdog.ended.set()
-        if reaper:
-            reaper.kill(process.pid)
+        if child_cleanup:
+            child_cleanup.kill(process.pid)
         elif status < 0:
             _kill(process.pid)
         if problem := (watchdog.problem if status < 0 else watchdog.flood()):

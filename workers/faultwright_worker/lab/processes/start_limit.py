@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Turnstile:
+class StartLimiter:
     """A place is given up after `seconds` at the latest: a referee that waits or hangs needs no processor."""
 
     def __init__(self, places: int, seconds: float) -> None:

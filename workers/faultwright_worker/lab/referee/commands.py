@@ -20,7 +20,7 @@ from faultwright.scenario.planning.arms import Arm
 from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
 from faultwright.wording import clip
-from faultwright_worker.lab.host.host import Station
+from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.journal.state import Sample
 from faultwright_worker.lab.processes.executables import Executable, environment_for
 from faultwright_worker.lab.processes.redaction import Redactor
@@ -90,7 +90,7 @@ class Judged:
 
 @dataclass(frozen=True)
 class RefereeCalls:
-    station: Station
+    station: LabHost
     arm: Arm
     scratch: Path
     redact: Redactor
@@ -146,7 +146,11 @@ class RefereeCalls:
         def attempt(folder: Path) -> tuple[Report, list[Output]]:
             (folder / "report").mkdir()
             handed = self._hand_over(samples, folder)
-            before = self._hand_over([healthy], folder / "baseline") if healthy and arm.able.compares else {}
+            before = (
+                self._hand_over([healthy], folder / "baseline")
+                if healthy and arm.capabilities.compares
+                else {}
+            )
             case = Case(arm.mode, arm.options, arm.configs, tuple(handed), folder / "report", *before)
             outputs: dict[int, Output] = {}
 
@@ -246,8 +250,8 @@ class RefereeCalls:
         command = Command(
             [str(path), *arguments], folder, environment, self.station.referee_timeout or timeout
         )
-        with self.station.turnstile.passing():
-            return run_contained(command, self.redact, self.station.reaper, self.stopping)
+        with self.station.start_limiter.passing():
+            return run_contained(command, self.redact, self.station.child_cleanup, self.stopping)
 
     def _fail(self, role: str, problem: str, output: Output) -> None:
         self._keep([output])

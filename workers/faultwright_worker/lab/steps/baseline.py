@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from faultwright.errors import Unproved
 from faultwright.grading import baseline
 from faultwright.grading.verdict import Verdict
-from faultwright.protocol.stored import Healthy
+from faultwright.protocol.stored import BaselineCaptures
 from faultwright.records.events import Capture, Comparison, Event
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.journal.state import Sample
 from faultwright_worker.lab.referee.commands import Judged, flags
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 
 _LISTED = 50
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Baseline:
     """One set of healthy captures. Each arm judges them once, and the journal keeps its report."""
 
-    run: LabRun
+    run: RunContext
     name: str
-    healthy: Healthy
+    healthy: BaselineCaptures
 
     @property
     def samples(self) -> list[Sample]:
@@ -60,17 +60,17 @@ class Yardstick:
         return found, baseline.since(found.verdict, healthy.verdict) if healthy else found.verdict
 
 
-def suffix(run: LabRun, arm: Arm) -> str:
+def suffix(run: RunContext, arm: Arm) -> str:
     """Tells arms apart in the names of evidence."""
     return f"_arm_{run.plan.arms.index(arm) + 1}" if arm.label else ""
 
 
-def window(run: LabRun, phase: PlannedPhase, last: int) -> list[Sample]:
+def window(run: RunContext, phase: PlannedPhase, last: int) -> list[Sample]:
     """The captures that the referee is handed, up to number `last`."""
     return run.ledger.samples[max(0, last - phase.window) : last]
 
 
-def own(run: LabRun, *, first: bool = False) -> Yardstick | None:
+def own(run: RunContext, *, first: bool = False) -> Baseline | None:
     """The healthy phase up to its last whole capture or, for judging that phase in time, its `first`."""
     phase = run.plan.healthy
     if phase is None or not (taken := _taken(run, phase)):
@@ -82,34 +82,36 @@ def own(run: LabRun, *, first: bool = False) -> Yardstick | None:
         Capture(number=s.number, digest=s.digest, at=s.at, partial=s.partial)
         for s in window(run, phase, last)
     ]
-    return Yardstick(run, name, Healthy(captures=captures))
+    return Baseline(run, name, BaselineCaptures(captures=captures))
 
 
-def earlier(run: LabRun) -> Yardstick | None:
+def earlier(run: RunContext) -> Baseline | None:
     if not (run.earlier and run.earlier.healthy):
         return None
-    return Yardstick(run, "earlier", Healthy.model_validate_json(run.station.fetch(run.earlier.healthy)))
+    return Baseline(
+        run, "earlier", BaselineCaptures.model_validate_json(run.station.fetch(run.earlier.healthy))
+    )
 
 
 def measure(
-    run: LabRun, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, last: int
+    run: RunContext, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, last: int
 ) -> tuple[Judged, Verdict]:
     samples, hide = window(run, phase, last), run.plan.hides(phase, expected)
     healthy = run.plan.healthy
     if expected.baseline is not False and (yardstick := earlier(run)):
         found, counted = yardstick.measure(arm, samples, hide=True)
-        if counted.hidden and healthy and phase.number > healthy.number and not arm.able.compares:
+        if counted.hidden and healthy and phase.number > healthy.number and not arm.capabilities.compares:
             counted = baseline.since(found.verdict, _unfixed(run, arm, yardstick))
         return found, counted
     first = phase is healthy and expected.throughout
-    if (hide or arm.able.compares) and (yardstick := own(run, first=first)):
+    if (hide or arm.capabilities.compares) and (yardstick := own(run, first=first)):
         return yardstick.measure(arm, samples, hide=True)
     found = run.referee(arm).judge(samples, None)
     return found, found.verdict
 
 
 def paired(
-    run: LabRun, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, found: Judged
+    run: RunContext, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, found: Judged
 ) -> Mapping[str, Sequence[str]]:
     """Only the baseline can still say what the referee took an entity for that is now gone."""
     healthy, now = run.plan.healthy, arm.paired(found.verdict.report)
@@ -118,7 +120,7 @@ def paired(
     return {**now, **arm.paired(tonight.judged(arm).verdict.report)}
 
 
-def _unfixed(run: LabRun, arm: Arm, before: Yardstick) -> Verdict:
+def _unfixed(run: RunContext, arm: Arm, before: Baseline) -> Verdict:
     """The earlier verdict, less what was fixed since: a fault that brings such a finding back is news."""
     tonight, verdict = own(run), before.judged(arm).verdict
     assert tonight
@@ -127,7 +129,7 @@ def _unfixed(run: LabRun, arm: Arm, before: Yardstick) -> Verdict:
     return replace(verdict, report=replace(verdict.report, findings=tuple(left)))
 
 
-def is_own_measure(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
+def is_own_measure(run: RunContext, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
     """Whether the expectation compares captures with themselves, and so can hardly fail."""
     if phase is not run.plan.healthy:
         return False
@@ -135,14 +137,14 @@ def is_own_measure(run: LabRun, phase: PlannedPhase, arm: Arm, expected: Referee
         return False
     if run.earlier and run.earlier.healthy and expected.baseline is not False:
         return False
-    return run.plan.hides(phase, expected) or arm.able.compares
+    return run.plan.hides(phase, expected) or arm.capabilities.compares
 
 
-def _taken(run: LabRun, phase: PlannedPhase) -> list[Sample]:
+def _taken(run: RunContext, phase: PlannedPhase) -> list[Sample]:
     return run.ledger.samples[phase.captures_before : phase.captures_before + phase.captures]
 
 
-def check_before_faults(run: LabRun) -> None:
+def check_before_faults(run: RunContext) -> None:
     """Judge the baseline for the arms that will need it, so that a useless one costs no injection."""
     plan, tonight = run.plan, own(run)
     assert tonight and plan.healthy
@@ -164,7 +166,7 @@ def check_before_faults(run: LabRun) -> None:
                 )
 
 
-def close_healthy_phase(run: LabRun) -> None:
+def close_healthy_phase(run: RunContext) -> None:
     """Keep its captures for later runs, and say what has changed since the earlier one."""
     tonight = own(run)
     assert tonight

@@ -8,19 +8,19 @@ from typing import Any
 
 from faultwright.errors import FaultwrightError, Unproved
 from faultwright.plugins.substrate import Verb
-from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.protocol.workflow import Step, StepRequest, StepResult
 from faultwright.records.events import Capture, Event
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
 from faultwright_worker.lab.referee.commands import together
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
 from faultwright_worker.lab.steps import judge, read_back
 from faultwright_worker.lab.steps.inject import unsettled
 
 
-def capture(run: LabRun, call: Call) -> StepResult:
+def capture(run: RunContext, call: StepRequest) -> StepResult:
     step, ledger = call.step, run.ledger
     phase = run.plan.phase(step.phase)
     number = phase.captures_before + step.number
@@ -57,7 +57,7 @@ def capture(run: LabRun, call: Call) -> StepResult:
     return StepResult(next=after)
 
 
-def take(run: LabRun, number: int, faults: Sequence[Verb[Any]]) -> Capture:
+def take(run: RunContext, number: int, faults: Sequence[Verb[Any]]) -> Capture:
     """A new capture, which says whether the referee fetched what these faults changed."""
     at = now()
     digest, is_partial = run.referee(run.plan.arm).capture(run.session.endpoint(number))
@@ -70,12 +70,12 @@ def take(run: LabRun, number: int, faults: Sequence[Verb[Any]]) -> Capture:
     )
 
 
-def _live(run: LabRun, phase: PlannedPhase, number: int, late_by: float | None) -> Capture:
+def _live(run: RunContext, phase: PlannedPhase, number: int, late_by: float | None) -> Capture:
     taken = take(run, number, [run.injector.fault(intent) for intent in read_back.intents_of(run, phase)])
     return taken.model_copy(update={"late_by": late_by, "readings": {} if taken.partial else _readings(run)})
 
 
-def _recorded(run: LabRun, phase: PlannedPhase, position: int) -> Capture:
+def _recorded(run: RunContext, phase: PlannedPhase, position: int) -> Capture:
     assert run.recording
     recorded = run.recording.run
     captures = recorded.phases[phase.number - 1].captures if phase.number <= len(recorded.phases) else []
@@ -90,7 +90,7 @@ def _lateness(phase: PlannedPhase, step: Step) -> float | None:
     return round(seconds, 2) if seconds > max(1, pause / 4) else None
 
 
-def _readings(run: LabRun) -> dict[str, float | None]:
+def _readings(run: RunContext) -> dict[str, float | None]:
     try:
         values = {name: run.session.observe(name).value for name in run.plan.watched}
     except FaultwrightError:
@@ -103,7 +103,7 @@ def _readings(run: LabRun) -> dict[str, float | None]:
     }
 
 
-def _tell(run: LabRun, path: str, phase: PlannedPhase, taken: Capture) -> None:
+def _tell(run: RunContext, path: str, phase: PlannedPhase, taken: Capture) -> None:
     if taken.late_by:
         message = f"capture {taken.number} is {show_duration(taken.late_by)} late: a gap of our own making"
         run.tell(Event(key=f"{path}/gap", type="gap", message=message, phase=phase.number, at=taken.at))

@@ -12,7 +12,7 @@ from faultwright.errors import Refusal, Unproved
 from faultwright.grading import verdict as grading
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.substrate import Context, Session
-from faultwright.protocol.workflow import Call, StepResult
+from faultwright.protocol.workflow import StepRequest, StepResult
 from faultwright.records.events import Event, Gate
 from faultwright.scenario.expectations import Findings, RefereeExpectation
 from faultwright.scenario.planning.gate import PlannedGate
@@ -20,12 +20,12 @@ from faultwright.system.clock import now
 from faultwright_worker.lab.journal.state import Sample
 from faultwright_worker.lab.referee.commands import together
 from faultwright_worker.lab.referee.tamper_check import fingerprint, first_change
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Tampered
 from faultwright_worker.lab.steps.prepare import opening_step
 
 
-def gate(run: LabRun, call: Call) -> StepResult:
+def gate(run: RunContext, call: StepRequest) -> StepResult:
     for planned in run.plan.gates or ():
         with tempfile.TemporaryDirectory(dir=run.folder / "work") as folder:
             _Trial(run, _on_copies(planned, Path(folder))).hold(Path(folder))
@@ -46,7 +46,7 @@ def _on_copies(planned: PlannedGate, folder: Path) -> PlannedGate:
 
 
 class _Trial:
-    def __init__(self, run: LabRun, planned: PlannedGate) -> None:
+    def __init__(self, run: RunContext, planned: PlannedGate) -> None:
         self._run, self._planned = run, planned
         self._calls = replace(run.referee(planned.arm), check_untouched=self._check_untouched)
         self._configs = fingerprint(planned.arm.paths)
@@ -65,7 +65,7 @@ class _Trial:
                 if planned.fault.landed(session, before) is False:
                     raise Refusal("its fault does not show on the substrate")
                 verdict = self._verdict(session, planned.captures)
-                verdict = grading.respelt(verdict, names, planned.arm.key)
+                verdict = grading.normalise_subjects(verdict, names, planned.arm.key)
                 findings = Findings(names=tuple(names)) if names else None
                 self._expect(RefereeExpectation(exit=1, findings=findings), verdict, "it did not fire")
         except (Unproved, Refusal) as problem:

@@ -4,13 +4,13 @@ import time
 
 from faultwright.errors import Unproved
 from faultwright.plugins.builtin.host_actions import Inject
-from faultwright.protocol.workflow import Call, StepResult
+from faultwright.protocol.workflow import StepRequest, StepResult
 from faultwright.records.events import Event, Mismatch, PhaseResult
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
 from faultwright_worker.lab.journal.state import Intent
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
 from faultwright_worker.lab.step_order import injection_path
 from faultwright_worker.lab.steps.prepare import tell_facts
@@ -19,7 +19,7 @@ _SLICE = 10
 """Seconds of polling in one activity, so that a worker that drains need not wait for a reboot."""
 
 
-def inject(run: LabRun, call: Call) -> StepResult:
+def inject(run: RunContext, call: StepRequest) -> StepResult:
     phase, path = run.plan.phase(call.step.phase), call.step.path
     assert phase.action
     if phase.undoes:
@@ -34,7 +34,7 @@ def inject(run: LabRun, call: Call) -> StepResult:
     return StepResult(next=after.model_copy(update={"wait": after.wait + settling}))
 
 
-def unsettled(run: LabRun, intent: Intent) -> float:
+def unsettled(run: RunContext, intent: Intent) -> float:
     """Seconds until a command's effect must show. A probe may see it sooner than the referee would."""
     fault = run.injector.fault(intent)
     if not isinstance(fault, Inject):
@@ -43,7 +43,7 @@ def unsettled(run: LabRun, intent: Intent) -> float:
     return max(0, run.wiring.settle(fault.fault) - max(0, since))
 
 
-def recover(run: LabRun, call: Call) -> StepResult:
+def recover(run: RunContext, call: StepRequest) -> StepResult:
     phase = run.plan.phase(call.step.phase)
     intent = run.ledger.intents[injection_path(phase)]
     assert intent.done
@@ -73,12 +73,12 @@ def recover(run: LabRun, call: Call) -> StepResult:
     return StepResult()
 
 
-def is_back(run: LabRun, intent: Intent) -> bool:
+def is_back(run: RunContext, intent: Intent) -> bool:
     fault = run.injector.fault(intent)
     return fault.recovered(run.injector.subject(fault), intent.before)
 
 
-def _never_back(run: LabRun, phase: PlannedPhase, within: float | None, patience: float) -> StepResult:
+def _never_back(run: RunContext, phase: PlannedPhase, within: float | None, patience: float) -> StepResult:
     observed = f"still not back after {show_duration(patience)}"
     if within is None:
         raise Unproved(f"the substrate was {observed}")

@@ -4,8 +4,8 @@ from functools import partial
 
 from faultwright.errors import Unproved
 from faultwright.grading import over_time, verdict
-from faultwright.grading.over_time import Look, Streak
-from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.grading.over_time import CaptureVerdict, PhaseTally
+from faultwright.protocol.workflow import Step, StepRequest, StepResult
 from faultwright.records.events import Detection, Event, Mismatch, Outcome, PhaseResult, Question, Stimulus
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
@@ -14,13 +14,13 @@ from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
 from faultwright.wording import count
 from faultwright_worker.lab.referee.commands import together
-from faultwright_worker.lab.run_context import LabRun
-from faultwright_worker.lab.step_errors import Asks
+from faultwright_worker.lab.run_context import RunContext
+from faultwright_worker.lab.step_errors import NeedsDecision
 from faultwright_worker.lab.step_order import injection_path, step_of
 from faultwright_worker.lab.steps import baseline, read_back
 
 
-def judge_as_it_comes(run: LabRun, phase: PlannedPhase, step: Step) -> None:
+def judge_as_it_comes(run: RunContext, phase: PlannedPhase, step: Step) -> None:
     """For `within` and `throughout`: judge the capture that was just taken."""
     for arm, expected in _expectations(run, phase):
         streak, sample = _streak(run, phase, arm), run.ledger.samples[-1]
@@ -30,7 +30,7 @@ def judge_as_it_comes(run: LabRun, phase: PlannedPhase, step: Step) -> None:
             _look(run, phase, arm, expected, step.number)
 
 
-def judge(run: LabRun, call: Call) -> StepResult:
+def judge(run: RunContext, call: StepRequest) -> StepResult:
     plan, phase = run.plan, run.plan.phase(call.step.phase)
     validate = partial(run.referee(plan.arm).validate, run.ledger.samples[-1])
     result = together(partial(_result, run, phase), validate)
@@ -49,19 +49,19 @@ def judge(run: LabRun, call: Call) -> StepResult:
 _WORDS: dict[Outcome | None, str] = {"passed": "held", None: "nothing to evaluate"}
 
 
-def ask(run: LabRun, call: Call) -> StepResult:
+def ask(run: RunContext, call: StepRequest) -> StepResult:
     return StepResult(complete=not goes_on(call, call.step.path, run.ledger.memos["mismatch"]))
 
 
-def goes_on(call: Call, key: str, mismatch: str) -> bool:
+def goes_on(call: StepRequest, key: str, mismatch: str) -> bool:
     """Pause with the fault in place, until a person has looked."""
     if call.decision and call.decision.question == key:
         return call.decision.decision == "continue"
     text = f"{mismatch}. The fault is still in place"
-    raise Asks(Question(key=key, kind="mismatch", text=text, answers=["continue", "abort"]))
+    raise NeedsDecision(Question(key=key, kind="mismatch", text=text, answers=["continue", "abort"]))
 
 
-def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
+def _result(run: RunContext, phase: PlannedPhase) -> PhaseResult:
     stimulus, expect = read_back.of_phase(run, phase), phase.expect
     mismatches: list[Mismatch] = []
     detections: list[Detection] = []
@@ -107,8 +107,8 @@ def _result(run: LabRun, phase: PlannedPhase) -> PhaseResult:
 
 
 def _of_arm(
-    run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, stimulus: Stimulus | None
-) -> tuple[Streak, list[Mismatch]]:
+    run: RunContext, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, stimulus: Stimulus | None
+) -> tuple[PhaseTally, list[Mismatch]]:
     captures = [(each.at, each.partial) for each in run.ledger.samples[phase.captures_before :]]
     position = over_time.last_to_judge(expected, captures)
     streak = _streak(run, phase, arm)
@@ -124,26 +124,30 @@ def _of_arm(
     return streak, mismatches
 
 
-def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int) -> Streak:
+def _look(
+    run: RunContext, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int
+) -> PhaseTally:
     began = now()
     found, counted = baseline.measure(run, arm, phase, expected, phase.captures_before + position)
     judgement = found.describe(arm, counted).model_copy(update={"at": began})
     source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
     targets = (*source.targets(), *source.introduces()) if source else ()
     if run.plan.scenario.native:
-        counted = verdict.as_served(counted, expected, baseline.paired(run, arm, phase, expected, found))
-    counted = verdict.respelt(counted, [*targets, *expected.names_used()], arm.key)
+        counted = verdict.map_subjects_to_entities(
+            counted, expected, baseline.paired(run, arm, phase, expected, found)
+        )
+    counted = verdict.normalise_subjects(counted, [*targets, *expected.names_used()], arm.key)
     try:
         mismatches = verdict.grade(expected, counted)
     except Unproved:
-        _tell(run, phase, arm, Look(position=position, judgement=judgement))
+        _tell(run, phase, arm, CaptureVerdict(position=position, judgement=judgement))
         raise
     silent = verdict.is_silent(expected, counted, mismatches, targets)
     before = _streak(run, phase, arm)
     # A long phase lists findings only where they change something.
     routine = before.last and bool(before.last.mismatches) == bool(mismatches) and position < phase.captures
     judgement = judgement.model_copy(update={"held": not mismatches, **({"findings": []} if routine else {})})
-    look = Look(position=position, judgement=judgement, mismatches=mismatches, silent=silent)
+    look = CaptureVerdict(position=position, judgement=judgement, mismatches=mismatches, silent=silent)
     streak = before.after(expected, look)
     run.ledger.write(
         "memo", key=f"streak/{arm.name}", value={"phase": phase.number, **streak.model_dump(mode="json")}
@@ -152,12 +156,12 @@ def _look(run: LabRun, phase: PlannedPhase, arm: Arm, expected: RefereeExpectati
     return streak
 
 
-def _streak(run: LabRun, phase: PlannedPhase, arm: Arm) -> Streak:
+def _streak(run: RunContext, phase: PlannedPhase, arm: Arm) -> PhaseTally:
     kept = dict(run.ledger.memos.get(f"streak/{arm.name}", {}))
-    return Streak(**kept) if kept.pop("phase", None) == phase.number else Streak()
+    return PhaseTally(**kept) if kept.pop("phase", None) == phase.number else PhaseTally()
 
 
-def _tell(run: LabRun, phase: PlannedPhase, arm: Arm, look: Look) -> None:
+def _tell(run: RunContext, phase: PlannedPhase, arm: Arm, look: CaptureVerdict) -> None:
     judgement, last = look.judgement, look.position == phase.captures
     message = f"{arm.label or 'the referee'} exited {judgement.exit_code} with {judgement.in_words()}"
     name = f"report_phase_{phase.number}" + ("" if last else f"_capture_{judgement.last_capture}")
@@ -173,7 +177,7 @@ def _tell(run: LabRun, phase: PlannedPhase, arm: Arm, look: Look) -> None:
     )
 
 
-def _detection(run: LabRun, phase: PlannedPhase, arm: Arm, position: int) -> Detection:
+def _detection(run: RunContext, phase: PlannedPhase, arm: Arm, position: int) -> Detection:
     sample = run.ledger.samples[phase.captures_before + position - 1]
     source = phase.stimulus or phase.number
     if run.recording:
@@ -185,11 +189,11 @@ def _detection(run: LabRun, phase: PlannedPhase, arm: Arm, position: int) -> Det
     return Detection(captures=position, capture=sample.number, seconds=seconds, arm=arm.label)
 
 
-def _expectations(run: LabRun, phase: PlannedPhase) -> list[tuple[Arm, RefereeExpectation]]:
+def _expectations(run: RunContext, phase: PlannedPhase) -> list[tuple[Arm, RefereeExpectation]]:
     return [(arm, each) for arm in run.plan.arms if phase.expect and (each := phase.expect.of(arm.name))]
 
 
-def _late(run: LabRun, phase: PlannedPhase) -> list[Mismatch]:
+def _late(run: RunContext, phase: PlannedPhase) -> list[Mismatch]:
     if not phase.expect or (within := phase.expect.ready_within) is None:
         return []
     done = run.ledger.intents[injection_path(phase)].done
@@ -200,7 +204,7 @@ def _late(run: LabRun, phase: PlannedPhase) -> list[Mismatch]:
     return [Mismatch(what="ready_within", expected=f"back within {show_duration(within)}", observed=observed)]
 
 
-def _what_was_proved(run: LabRun) -> str | None:
+def _what_was_proved(run: RunContext) -> str | None:
     """What to say of a pass, if not the usual. Raises `Unproved` if no expectation could have failed."""
     phases = run.plan.phases
     live = sum(len(phase.expect.live_only()) for phase in phases if phase.expect)

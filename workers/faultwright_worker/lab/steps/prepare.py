@@ -4,19 +4,19 @@ from contextlib import suppress
 
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.plugins.builtin.host_actions import Inject
-from faultwright.protocol.workflow import Call, Step, StepResult
+from faultwright.protocol.workflow import Step, StepRequest, StepResult
 from faultwright.records.events import Comparison, Event, Gate, Provenance
 from faultwright.scenario.dry_run import inspect, rehearse
 from faultwright.wording import count, listing
 from faultwright_worker.lab.host.rig_commands import CommandFailed
 from faultwright_worker.lab.processes.executables import Executable
-from faultwright_worker.lab.run_context import LabRun
-from faultwright_worker.lab.step_errors import Unfit
+from faultwright_worker.lab.run_context import RunContext
+from faultwright_worker.lab.step_errors import RigUnfit
 from faultwright_worker.lab.steps import baseline
 from faultwright_worker.lab.steps.rejudge_check import check_against_recording
 
 
-def prepare(run: LabRun, call: Call) -> StepResult:
+def prepare(run: RunContext, call: StepRequest) -> StepResult:
     plan = run.plan
     if run.recording:
         check_against_recording(run)
@@ -35,14 +35,14 @@ def prepare(run: LabRun, call: Call) -> StepResult:
     return StepResult(next=opening_step(run, referees))
 
 
-def opening_step(run: LabRun, referees: dict[str, str]) -> Step:
+def opening_step(run: RunContext, referees: dict[str, str]) -> Step:
     what = (
         f"the recording of run {run.recording.run.id}" if run.recording else f"the {run.plan.tier.name} tier"
     )
     return Step(activity="open", path="open", words=f"open {what}", referees=referees)
 
 
-def _check_runnable(run: LabRun) -> None:
+def _check_runnable(run: RunContext) -> None:
     plan = run.plan
     rehearse(plan)
     for phase in plan.phases:
@@ -60,7 +60,7 @@ def _check_runnable(run: LabRun) -> None:
         raise plan.document.error(("phases", 0), problem)
 
 
-def _tell_provenance(run: LabRun, found: dict[str, Executable]) -> None:
+def _tell_provenance(run: RunContext, found: dict[str, Executable]) -> None:
     plan, arm = run.plan, run.plan.arm
     provenance = Provenance(
         tier=plan.tier.name,
@@ -83,7 +83,7 @@ def _tell_provenance(run: LabRun, found: dict[str, Executable]) -> None:
     run.tell(Event(key="prepare", type="prepared", message=message, provenance=provenance))
 
 
-def open_session(run: LabRun, call: Call) -> StepResult:
+def open_session(run: RunContext, call: StepRequest) -> StepResult:
     plan = run.plan
     run.guard()
     if earlier := baseline.earlier(run):
@@ -110,7 +110,7 @@ def open_session(run: LabRun, call: Call) -> StepResult:
         try:
             run.wiring.repeatable("its health command", health)
         except CommandFailed as failure:
-            raise Unfit(f"rig {run.job.rig!r} is not healthy: {failure}") from failure
+            raise RigUnfit(f"rig {run.job.rig!r} is not healthy: {failure}") from failure
     try:
         session = run.session
     except Refusal as refusal:
@@ -124,7 +124,7 @@ def open_session(run: LabRun, call: Call) -> StepResult:
     return StepResult()
 
 
-def _ask_by_name(run: LabRun) -> None:
+def _ask_by_name(run: RunContext) -> None:
     """So that the session can list those of the scenario's names that it has."""
     expected = (phase.expect.subjects() for phase in run.plan.phases if phase.expect)
     for name in sorted({name for subjects in expected for _, name in subjects}):
@@ -132,7 +132,7 @@ def _ask_by_name(run: LabRun) -> None:
             run.session.observe(name)
 
 
-def tell_facts(run: LabRun, path: str, phase: int | None) -> None:
+def tell_facts(run: RunContext, path: str, phase: int | None) -> None:
     if facts := {key: run.redact.text(value)[:200] for key, value in run.session.facts().items()}:
         message = ", ".join(f"{key} {value}" for key, value in facts.items())
         run.tell(Event(key=f"{path}/facts", type="facts", message=message, phase=phase, facts=facts))

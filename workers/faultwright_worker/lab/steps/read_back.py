@@ -10,11 +10,11 @@ from faultwright.plugins.substrate import Session, Verb
 from faultwright.records.events import Stimulus
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.journal.state import Intent
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_order import injection_path
 
 
-def intents_of(run: LabRun, phase: PlannedPhase) -> list[Intent]:
+def intents_of(run: RunContext, phase: PlannedPhase) -> list[Intent]:
     """The faults that the phase's latest capture is about."""
     if phase.stimulus is None:
         return []
@@ -32,7 +32,7 @@ def fetched(session: Session[Any], faults: Sequence[Verb[Any]]) -> bool | None:
     return _all(session.fetched(fault) for fault in served) if served else None
 
 
-def of_phase(run: LabRun, phase: PlannedPhase) -> Stimulus | None:
+def of_phase(run: RunContext, phase: PlannedPhase) -> Stimulus | None:
     if run.recording:
         return run.recording.run.phases[phase.number - 1].stimulus or (Stimulus() if phase.stimulus else None)
     if not (intents := intents_of(run, phase)):
@@ -43,7 +43,7 @@ def of_phase(run: LabRun, phase: PlannedPhase) -> Stimulus | None:
     )
 
 
-def read_back(run: LabRun, intent: Intent) -> bool | None:
+def read_back(run: RunContext, intent: Intent) -> bool | None:
     """Whether the fault is on the substrate now or, if it does not last, whether it was seen to land."""
     injector = run.injector
     fault = injector.fault(intent)
@@ -60,7 +60,7 @@ def read_back(run: LabRun, intent: Intent) -> bool | None:
     return None
 
 
-def _observed(run: LabRun, intent: Intent) -> bool:
+def _observed(run: RunContext, intent: Intent) -> bool:
     """With no probe: whether an entity that only this fault can have silenced is not reading."""
     assert intent.done
     others = {

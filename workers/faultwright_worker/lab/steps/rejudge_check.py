@@ -11,12 +11,12 @@ from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import count
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 
 _CHOOSES_CASES = {"entities", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}
 
 
-def check_against_recording(run: LabRun) -> None:
+def check_against_recording(run: RunContext) -> None:
     assert run.recording
     plan, bundle = run.plan, run.station.bundle(run.recording.manifest)
     # It is only compared, so what it says of the host reaches nothing.

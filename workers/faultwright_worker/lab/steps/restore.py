@@ -9,18 +9,18 @@ from functools import partial
 from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.plugins.builtin.host_actions import Inject, Manual
 from faultwright.plugins.substrate import Applied
-from faultwright.protocol.workflow import Call, StepResult
+from faultwright.protocol.workflow import StepRequest, StepResult
 from faultwright.records.events import Cleanup, Event
 from faultwright.system import files
 from faultwright.wording import clip, listing
 from faultwright_worker.lab.journal.state import Intent
-from faultwright_worker.lab.run_context import JournalLost, LabRun
+from faultwright_worker.lab.run_context import JournalLost, RunContext
 from faultwright_worker.lab.step_errors import Blocked
 from faultwright_worker.lab.steps.blocked import check_protocol, come_back
 from faultwright_worker.lab.steps.inject import is_back, unsettled
 
 
-def restore(run: LabRun, call: Call) -> StepResult:
+def restore(run: RunContext, call: StepRequest) -> StepResult:
     """It repeats until the run is recorded as closed, and from then on gives that result."""
     try:
         check_protocol(call)
@@ -35,7 +35,7 @@ def restore(run: LabRun, call: Call) -> StepResult:
     return StepResult(events=events, cleanup=cleanup, upload=not run.station.shares_evidence)
 
 
-def _restore(run: LabRun, token: str | None, reached: str | None) -> Cleanup:
+def _restore(run: RunContext, token: str | None, reached: str | None) -> Cleanup:
     problems: list[str] = []
     try:
         if (ledger := run.find_ledger(token)) is None:
@@ -71,7 +71,7 @@ def _restore(run: LabRun, token: str | None, reached: str | None) -> Cleanup:
 class _Restoration:
     """Every part is tried, whatever became of the parts before it."""
 
-    def __init__(self, run: LabRun, problems: list[str]) -> None:
+    def __init__(self, run: RunContext, problems: list[str]) -> None:
         self._run, self._problems = run, problems
 
     def carry_out(self, lost_journal: bool) -> None:
@@ -192,14 +192,14 @@ def _within(seconds: float, holds: Callable[[], bool]) -> bool:
         time.sleep(0.25)
 
 
-def _held(run: LabRun) -> bool:
+def _held(run: RunContext) -> bool:
     try:
         return run.claim.held()
     except FaultwrightError:
         return False  # Without a plan or a rig, no equipment was ever claimed.
 
 
-def _close(run: LabRun, cleanup: Cleanup) -> Cleanup:
+def _close(run: RunContext, cleanup: Cleanup) -> Cleanup:
     """`closed` is written first: once the owner record is closed, another run may have the rig."""
     try:
         if not run.ending():
@@ -215,7 +215,7 @@ def _close(run: LabRun, cleanup: Cleanup) -> Cleanup:
     return cleanup
 
 
-def _tell_unreported(run: LabRun, token: str | None) -> None:
+def _tell_unreported(run: RunContext, token: str | None) -> None:
     """A step that was cut short never gave its result to the workflow. The record needs it all the same."""
     with suppress(FaultwrightError, OSError):
         if (ledger := run.find_ledger(token)) is None:

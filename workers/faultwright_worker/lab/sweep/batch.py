@@ -3,16 +3,16 @@
 import os
 
 from faultwright.errors import Unavailable, explain
-from faultwright.protocol.workflow import Call, StepResult
+from faultwright.protocol.workflow import StepRequest, StepResult
 from faultwright.system import files
 from faultwright.wording import clip
-from faultwright_worker.lab.run_context import JournalLost, LabRun
+from faultwright_worker.lab.run_context import JournalLost, RunContext
 from faultwright_worker.lab.step_errors import Blocked, Stopped
 from faultwright_worker.lab.steps.blocked import check_protocol
 from faultwright_worker.lab.sweep import steps
 
 
-def run_batch(run: LabRun, call: Call) -> StepResult:
+def run_batch(run: RunContext, call: StepRequest) -> StepResult:
     """Its journal keeps finished cases across a crash.
 
     Losing it costs only time: the substrate is a throwaway.
@@ -39,7 +39,7 @@ def run_batch(run: LabRun, call: Call) -> StepResult:
         os.close(lock)
 
 
-def _open(run: LabRun) -> None:
+def _open(run: RunContext) -> None:
     try:
         ledger = run.find_ledger(None)
     except JournalLost:

@@ -7,16 +7,16 @@ from typing import Any
 from faultwright.errors import Refusal, Unproved
 from faultwright.grading import sweep as scoring
 from faultwright.plugins.substrate import Verb
-from faultwright.protocol.workflow import Assignment, Call
+from faultwright.protocol.workflow import Assignment, StepRequest
 from faultwright.records.events import Capture, Case, Event, Stimulus
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
 from faultwright_worker.lab.journal.state import Intent, Sample
 from faultwright_worker.lab.referee.commands import together
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Fenced, Stopped, Tampered
 from faultwright_worker.lab.steps import read_back
-from faultwright_worker.lab.steps.baseline import Yardstick, suffix
+from faultwright_worker.lab.steps.baseline import Baseline, suffix
 from faultwright_worker.lab.steps.capture import take
 from faultwright_worker.lab.steps.inject import unsettled
 from faultwright_worker.lab.steps.judge import goes_on
@@ -25,7 +25,9 @@ from faultwright_worker.lab.steps.judge import goes_on
 class CaseRun:
     """The journal has each part of it, so a retry does only what is left."""
 
-    def __init__(self, run: LabRun, call: Call, assignment: Assignment, yardstick: Yardstick) -> None:
+    def __init__(
+        self, run: RunContext, call: StepRequest, assignment: Assignment, yardstick: Baseline
+    ) -> None:
         self._run, self._call, self._assignment, self._yardstick = run, call, assignment, yardstick
         self._path = f"case-{assignment.number}"
         self._touched = [assignment.address] if assignment.address else []

@@ -12,11 +12,11 @@ from faultwright.protocol.workflow import Assignment
 from faultwright.records.events import Skip
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
-from faultwright_worker.lab.run_context import LabRun
-from faultwright_worker.lab.steps.baseline import Yardstick
+from faultwright_worker.lab.run_context import RunContext
+from faultwright_worker.lab.steps.baseline import Baseline
 
 
-def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], list[Skip]]:
+def choose_cases(run: RunContext, yardstick: Baseline) -> tuple[list[Assignment], list[Skip]]:
     sweep = run.plan.scenario.sweep
     assert sweep
     entities = run.session.entities()
@@ -55,7 +55,7 @@ def choose_cases(run: LabRun, yardstick: Yardstick) -> tuple[list[Assignment], l
     return [each.model_copy(update={"number": number}) for number, each in enumerate(chosen, 1)], skipped
 
 
-def recorded_cases(run: LabRun) -> tuple[list[Assignment], list[Skip]]:
+def recorded_cases(run: RunContext) -> tuple[list[Assignment], list[Skip]]:
     assert run.recording
     scorecard = run.recording.run.scorecard
     if scorecard is None or scorecard.cases < scorecard.planned:

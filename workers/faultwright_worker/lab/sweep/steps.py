@@ -5,14 +5,14 @@ from typing import Any
 
 from faultwright.errors import Unproved
 from faultwright.grading import sweep as scoring
-from faultwright.protocol.stored import Healthy
-from faultwright.protocol.workflow import Assignment, Call, Step, StepResult
+from faultwright.protocol.stored import BaselineCaptures
+from faultwright.protocol.workflow import Assignment, Step, StepRequest, StepResult
 from faultwright.records.events import Case, Event
 from faultwright.records.run import tally
 from faultwright.wording import clip, count
-from faultwright_worker.lab.run_context import LabRun
+from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.steps import baseline
-from faultwright_worker.lab.steps.baseline import Yardstick
+from faultwright_worker.lab.steps.baseline import Baseline
 from faultwright_worker.lab.sweep.case import CaseRun
 from faultwright_worker.lab.sweep.choose import choose_cases, recorded_cases
 
@@ -23,7 +23,7 @@ _SKIPS_LISTED = 2000
 _SCORE = Step(activity="score", path="sweep/score", words="score the sweep")
 
 
-def choose(run: LabRun, call: Call) -> StepResult:
+def choose(run: RunContext, call: StepRequest) -> StepResult:
     memos, yardstick = run.ledger.memos, baseline.own(run)
     assert yardstick
     if "sweep" not in memos:
@@ -50,13 +50,13 @@ def choose(run: LabRun, call: Call) -> StepResult:
     return _after(run, 0)
 
 
-def case(run: LabRun, call: Call) -> StepResult:
+def case(run: RunContext, call: StepRequest) -> StepResult:
     assignment = Assignment(**run.ledger.memos["sweep"]["cases"][call.step.number - 1])
     _, onward = CaseRun(run, call, assignment, _yardstick(run, _healthy(run))).carry_out()
     return _after(run, call.step.number) if onward else StepResult(next=_SCORE)
 
 
-def batch(run: LabRun, call: Call) -> StepResult:
+def batch(run: RunContext, call: StepRequest) -> StepResult:
     """On a session of its own, on any host."""
     assert call.step.healthy
     for arm in run.plan.arms:
@@ -71,13 +71,13 @@ def batch(run: LabRun, call: Call) -> StepResult:
     return StepResult()
 
 
-def gather(run: LabRun, call: Call) -> StepResult:
+def gather(run: RunContext, call: StepRequest) -> StepResult:
     brief = [case.model_dump(mode="json", exclude_defaults=True) for case in call.gathered]
     run.ledger.write("memo", key=f"round-{call.step.number}", value=brief)
     return _after(run, call.step.number)
 
 
-def score(run: LabRun, call: Call) -> StepResult:
+def score(run: RunContext, call: StepRequest) -> StepResult:
     sweep, memos = run.plan.scenario.sweep, run.ledger.memos
     assert sweep
     kept = [value for key, value in memos.items() if key.startswith(("case-", "round-")) and "/" not in key]
@@ -92,7 +92,7 @@ def score(run: LabRun, call: Call) -> StepResult:
     return StepResult(mismatch=mismatch, complete=True, reason=f"{words}, with no false alarm")
 
 
-def _after(run: LabRun, done: int) -> StepResult:
+def _after(run: RunContext, done: int) -> StepResult:
     cases: list[dict[str, Any]] = run.ledger.memos["sweep"]["cases"]
     if done == len(cases):
         return StepResult(next=_SCORE)
@@ -124,9 +124,9 @@ def _release(fingerprint: str) -> str:
     return fingerprint.rpartition(", file ")[0]
 
 
-def _healthy(run: LabRun) -> str:
+def _healthy(run: RunContext) -> str:
     return str(run.ledger.memos["sweep"]["event"]["evidence"]["sweep.json"])
 
 
-def _yardstick(run: LabRun, digest: str) -> Yardstick:
-    return Yardstick(run, "baseline", Healthy.model_validate_json(run.station.fetch(digest)))
+def _yardstick(run: RunContext, digest: str) -> Baseline:
+    return Baseline(run, "baseline", BaselineCaptures.model_validate_json(run.station.fetch(digest)))
