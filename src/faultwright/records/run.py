@@ -5,6 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from faultwright.records.event_types import (
+    CaptureLate,
+    PhaseStarted,
+    RefereeRetried,
+    RunStopping,
+    RunWaiting,
+    WorkerRecovered,
+)
 from faultwright.records.events import (
     Capture,
     Case,
@@ -154,7 +162,9 @@ class RunPage(Wire):
     next: str | None = None
 
 
-INCIDENTS = frozenset({"recovered", "retried", "gap", "stopping", "waiting"})
+INCIDENTS = frozenset(
+    each.type for each in (WorkerRecovered, RefereeRetried, CaptureLate, RunStopping, RunWaiting)
+)
 
 
 def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
@@ -172,7 +182,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
         sweep = sweep if event.planned is None else event
         if event.injection:
             injections[event.injection.path] = event.injection
-        if event.phase and event.type == "phase":
+        if event.phase and event.type == PhaseStarted.type:
             phases[event.phase] = PhaseRecord(number=event.phase, title=event.message, started_at=event.at)
         elif phase := phases.get(event.phase or 0):
             phases[phase.number] = _advance(phase, event)

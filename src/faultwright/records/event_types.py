@@ -1,0 +1,218 @@
+"""One class for each type of event that this release writes, with exactly the fields that it carries.
+
+`Event` is what is stored and read. It accepts any type and field, because a newer release may have
+written it. These classes refuse an unknown or missing field, so make every new event with one of them.
+docs/api.md lists them all. The strings are stored, and must never change.
+"""
+
+from datetime import datetime
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from faultwright.records.events import (
+    Capture,
+    Case,
+    Comparison,
+    Decision,
+    Event,
+    Gate,
+    Injection,
+    Judgement,
+    PhaseResult,
+    Provenance,
+    Question,
+    Ruling,
+    Score,
+    Skip,
+)
+
+
+class NewEvent(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    type: ClassVar[str]
+    key: str
+    """A run records each key once, so a step that is repeated adds nothing."""
+    message: str
+
+    def event(self) -> Event:
+        """The event as it is stored. Its time is now, unless the class has an `at`."""
+        return Event(type=self.type, **dict(self))
+
+
+class _InPhase(NewEvent):
+    phase: int | None
+    """None for what happens before the first phase, or in a sweep's case."""
+
+
+# Written by the service.
+
+
+class RunSubmitted(NewEvent):
+    type = "submitted"
+    evidence: dict[str, str]
+
+
+class RunQueued(NewEvent):
+    type = "queued"
+
+
+class RunStarted(NewEvent):
+    type = "started"
+
+
+class RunWaiting(NewEvent):
+    type = "waiting"
+    question: Question
+
+
+class DecisionMade(NewEvent):
+    type = "decision"
+    decision: Decision
+
+
+class RunStopping(NewEvent):
+    type = "stopping"
+
+
+class RunFinished(NewEvent):
+    type = "finished"
+
+
+class RulingMade(NewEvent):
+    type = "ruling"
+    ruling: Ruling
+
+
+# Written by the lab host, before the first phase.
+
+
+class RunPrepared(NewEvent):
+    type = "prepared"
+    provenance: Provenance
+
+
+class GateJudged(NewEvent):
+    type = "gate"
+    gate: Gate
+
+
+class FactsRead(_InPhase):
+    type = "facts"
+    facts: dict[str, str]
+
+
+# Written by the lab host, in a phase.
+
+
+class PhaseStarted(_InPhase):
+    type = "phase"
+
+
+class FaultInjected(_InPhase):
+    type = "injected"
+    injection: Injection
+
+
+class FaultUndone(_InPhase):
+    type = "undone"
+    injection: Injection
+
+
+class FaultInDoubt(_InPhase):
+    type = "in_doubt"
+    injection: Injection | None
+    """None if it is an undo that is in doubt."""
+
+
+class FaultNotLanded(_InPhase):
+    type = "not_landed"
+    injection: Injection | None
+    """None if it is an undo that did not land."""
+
+
+class SubstrateReady(_InPhase):
+    type = "ready"
+    injection: Injection
+
+
+class CaptureTaken(_InPhase):
+    type = "captured"
+    capture: Capture
+    evidence: dict[str, str]
+
+
+class PartialCaptureTaken(CaptureTaken):
+    type = "outage"
+
+
+class CaptureLate(_InPhase):
+    type = "gap"
+    at: datetime
+
+
+class LastCaptureJudged(_InPhase):
+    type = "verdict"
+    judgement: Judgement
+    evidence: dict[str, str] = {}
+
+
+class EarlierCaptureJudged(LastCaptureJudged):
+    type = "looked"
+
+
+class PhaseJudged(_InPhase):
+    type = "judged"
+    result: PhaseResult
+
+
+class BaselineCompared(NewEvent):
+    type = "compared"
+    comparison: Comparison
+    evidence: dict[str, str] = {}
+
+
+# Written by the lab host, in a sweep.
+
+
+class CasesChosen(NewEvent):
+    type = "chosen"
+    planned: int
+    skipped: list[Skip]
+    evidence: dict[str, str]
+
+
+class CaseJudged(NewEvent):
+    type = "case"
+    cases: list[Case]
+    evidence: dict[str, str]
+
+
+class SweepScored(NewEvent):
+    type = "scored"
+    score: Score
+
+
+# Written by the lab host, at any step.
+
+
+class OutputKept(_InPhase):
+    """Adds evidence or recorded facts to the run. The console does not show it."""
+
+    type = "output"
+    phase: int | None = None
+    evidence: dict[str, str] = {}
+    facts: dict[str, str] = {}
+
+
+class RefereeRetried(NewEvent):
+    type = "retried"
+
+
+class WorkerRecovered(NewEvent):
+    type = "recovered"
+
+
+class RunBlocked(NewEvent):
+    type = "blocked"
