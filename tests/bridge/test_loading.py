@@ -35,11 +35,11 @@ def install(folder, module):
 class TestATierBuiltOnTheirMemory(TierContract):
     tier = CATALOG.tier("drawer")
     faults = [
-        CATALOG.verb("take")(payload="a"),
-        CATALOG.verb("empty")(payload=["a"]),
-        CATALOG.verb("disable")(entity="a"),
-        CATALOG.verb("set")(entity="a", to="text"),
-        CATALOG.verb("fail")(region="/x", status=500),
+        CATALOG.action("take")(payload="a"),
+        CATALOG.action("empty")(payload=["a"]),
+        CATALOG.action("disable")(entity="a"),
+        CATALOG.action("set")(entity="a", to="text"),
+        CATALOG.action("fail")(region="/x", status=500),
     ]
 
     @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_plugin_may_build_on_an_earlier_one_and_a_failure_leaves_nothing(tmp_p
 def test_the_documented_verb_works_on_our_memory_tier(tmp_path):
     (tmp_path / "double.py").write_text(example("qa-orchestrator.md", "python"))
     catalog = Catalog.load([str(tmp_path / "double.py")])
-    tier, fault = catalog.tier("memory"), catalog.verb("double")(payload="a")
+    tier, fault = catalog.tier("memory"), catalog.action("double")(payload="a")
     session = tier.session(tier.setup(entities=[{"name": "a", "value": 4}]), Context(tmp_path))
     fault.apply(session, before := fault.remember(session))
     assert (session.observe("a").value, fault.landed(session, before)) == (8, True)

@@ -11,7 +11,7 @@ from faultwright.vertical import Case, Context, Decline, NoOptions, Output, Refu
 PAPER = Path(__file__).parents[2] / "examples" / "paper"
 BIBLIOGRAPHY = str(PAPER / "bibliography.json")
 CATALOG = Catalog.load([str(PAPER / "vertical.py")], installed=False)
-TIER, MISQUOTE, REFEREE = CATALOG.tier("manuscript"), CATALOG.verb("misquote"), CATALOG.referee("citecheck")
+TIER, MISQUOTE, REFEREE = CATALOG.tier("manuscript"), CATALOG.action("misquote"), CATALOG.referee("citecheck")
 SETUP = YAML(typ="safe").load(PAPER / "misquoted.yaml")["setup"]
 
 
@@ -66,10 +66,10 @@ def test_misquotation_is_an_issue_until_restored(session):
 
 
 def test_citation_without_quotation_is_declined_and_uncited_source_is_an_issue(session):
-    inject(session, CATALOG.verb("disable")(entity="dredging-log"))
+    inject(session, CATALOG.action("disable")(entity="dredging-log"))
     code, report = verdict(session)
     assert (code, report.checked, report.declines[0]) == (0, 1, Decline("dredging-log", "no_quotation"))
-    inject(session, CATALOG.verb("remove")(entity="dredging-log"))
+    inject(session, CATALOG.action("remove")(entity="dredging-log"))
     code, report = verdict(session)
     assert (code, report.matched) == (1, 2)
     assert [(each.subject, each.kind) for each in report.findings] == [("dredging-log", "uncited")]

@@ -14,10 +14,11 @@ from support.processes import wait_for
 
 EARLIER_RELEASE = """
 from faultwright.vertical import Vertical
-from faultwright_worker.lab.journal import state
-from faultwright_worker.lab.steps import blocked
+from faultwright_worker.lab import run_context
+from faultwright_worker.lab.activities import blocked
+from faultwright_worker.lab.journal import records
 
-{} -= 1
+{}
 vertical = Vertical(name="earlier", version="1")
 """
 
@@ -36,16 +37,14 @@ def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
         (tmp_path / "empty.toml").write_text('host = "lab-1"')
         (tmp_path / "plain.toml").write_text('host = "lab-1"\n[rigs.a]\ntiers = ["memory"]\n')
 
-        def earlier(constant):
-            (plugin := tmp_path / f"earlier_{constant.partition('.')[2]}.py").write_text(
-                EARLIER_RELEASE.format(constant)
-            )
+        def earlier(name, change):
+            (plugin := tmp_path / f"earlier_{name}.py").write_text(EARLIER_RELEASE.format(change))
             return (*lab.OURS, f"--plugin={plugin}", "worker", *inventory)
 
         unfit = {
-            "the run's journal has version": earlier("state.VERSION"),
-            "the run's plan has version": earlier("state.PLAN_VERSION"),
-            "the run needs worker protocol": earlier("blocked.PROTOCOL"),
+            "the run's journal has version": earlier("journal", "records.VERSION -= 1"),
+            "the run's plan has version": earlier("plan", "run_context.LAYOUTS = {}"),
+            "the run needs worker protocol": earlier("protocol", "blocked.PROTOCOL -= 1"),
             "'breadboard'": ("--no-entry-points", "worker", "--lab", tmp_path / "plain.toml"),
             "in this host's inventory": (*lab.OURS, "worker", "--lab", tmp_path / "empty.toml"),
         }

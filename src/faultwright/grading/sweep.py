@@ -1,36 +1,69 @@
-"""Scores a sweep: each case by its verdict, and the whole by its cases. It is pure."""
+"""Scores a sweep: each case by its grade, and the whole by its cases."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from faultwright.errors import Unproved
-from faultwright.grading.verdict import Verdict
-from faultwright.records.events import Case, Stimulus
+from faultwright.grading.phase import Grade
+from faultwright.grading.verdict import Verdict, rename_subjects
+from faultwright.records.events import Case
 from faultwright.records.run import tally
+from faultwright.scenario.expectations import Findings, RefereeExpectation
 from faultwright.wording import clip, count, listing
 
+_LISTED_FALSE_ALARMS = 5
 
-def classify(
-    verdict: Verdict, entity: str, touched: Collection[str], stimulus: Stimulus, key: Callable[[str], str]
-) -> dict[str, Any]:
-    """A case's result, from a verdict without the baseline's findings.
 
-    `touched` are the entity's other names.
-    """
+@dataclass(frozen=True)
+class CaseResult:
+    result: Literal["caught", "missed", "declined", "incomplete"]
+    detail: str | None = None
+    false_alarms: Sequence[str] = ()
+    false_alarm_count: int = 0
+
+
+def case_expectation(entity: str) -> RefereeExpectation:
+    """What every case expects: the referee exits 1, and flags this entity and no other."""
+    # The name is the substrate's, so the limits on what a scenario may write do not apply to it.
+    findings = Findings.model_construct(names=(entity,), only=True)
+    return RefereeExpectation.model_construct(exit=1, findings=findings)
+
+
+def credit_other_names(
+    verdict: Verdict, entity: str, others: Collection[str], key: Callable[[str], str]
+) -> Verdict:
+    """The verdict with the entity's other names, such as its address, replaced by `entity`."""
+    own = {key(name) for name in (entity, *others)}
+    return rename_subjects(verdict, lambda subject: entity if key(subject) in own else subject)
+
+
+def ignore_exit(verdict: Verdict) -> Verdict:
+    """The verdict with the exit code that its findings imply. A sweep does not tell exit 0 from exit 1."""
     if verdict.exit_code == 2:
+        return verdict
+    return replace(verdict, exit_code=int(any(not each.note for each in verdict.report.findings)))
+
+
+def classify(grade: Grade, verdict: Verdict, entity: str) -> CaseResult:
+    """A case's result, from its grade against `case_expectation` and the verdict that was graded."""
+    if grade.unproved:
         cause = "its capture is partial" if verdict.partial else verdict.said or "it gave no cause"
-        return {"result": "incomplete", "detail": f"the referee could not complete (exit 2): {cause}"}
-    own = {key(name) for name in (entity, *touched)}
+        gave_up = f"the referee could not complete (exit 2): {cause}"
+        return CaseResult("incomplete", gave_up if verdict.exit_code == 2 else grade.unproved)
     flagged = [finding for finding in verdict.report.findings if not finding.note]
-    others = list(dict.fromkeys(each.subject for each in flagged if key(each.subject) not in own))
-    alarms = {"false_alarms": [clip(name, 200) for name in others[:5]], "false_alarm_count": len(others)}
-    if finding := next((each for each in flagged if key(each.subject) in own), None):
-        return {"result": "caught", "detail": clip(finding.text, 200), **alarms}
-    if stimulus.doubt:
-        return {"result": "incomplete", "detail": f"the silence is untrusted: {stimulus.doubt}", **alarms}
-    if decline := next((each for each in verdict.report.declines if key(each.subject) in own), None):
-        return {"result": "declined", "detail": clip(decline.reason, 200), **alarms}
-    return {"result": "missed", **alarms}
+    others = list(dict.fromkeys(each.subject for each in flagged if each.subject != entity))
+    missed = CaseResult(
+        "missed", None, [clip(name, 200) for name in others[:_LISTED_FALSE_ALARMS]], len(others)
+    )
+    finding = next((each for each in flagged if each.subject == entity), None)
+    if finding and all(each.what == "findings.only" for each in grade.mismatches):
+        return replace(missed, result="caught", detail=clip(finding.text, 200))
+    if grade.untrusted:
+        return replace(missed, result="incomplete", detail=f"the silence is untrusted: {grade.untrusted}")
+    if decline := next((each for each in verdict.report.declines if each.subject == entity), None):
+        return replace(missed, result="declined", detail=clip(decline.reason, 200))
+    return missed
 
 
 def is_mismatch(case: Case) -> bool:

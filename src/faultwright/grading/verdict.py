@@ -7,6 +7,7 @@ from faultwright.errors import Unproved
 from faultwright.plugins.referee import Finding, Report
 from faultwright.records.events import Mismatch
 from faultwright.scenario.expectations import Checked, Declines, Findings, RefereeExpectation
+from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count, listing
 
 _EXITS = {0: "0 (clean)", 1: "1 (findings)", 2: "2 (could not complete)"}
@@ -60,34 +61,35 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
     return mismatches
 
 
+def rename_subjects(verdict: Verdict, rename: Callable[[str], str]) -> Verdict:
+    report = verdict.report
+    findings = tuple(replace(each, subject=rename(each.subject)) for each in report.findings)
+    declines = tuple(replace(each, subject=rename(each.subject)) for each in report.declines)
+    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+
+
 def normalise_subjects(verdict: Verdict, names: Iterable[str], key: Callable[[str], str]) -> Verdict:
     """The verdict with its subjects spelt as in `names`, where the referee takes two spellings for one."""
-    spelling, report = {key(name): name for name in names}, verdict.report
-    findings = tuple(replace(f, subject=spelling.get(key(f.subject), f.subject)) for f in report.findings)
-    declines = tuple(replace(d, subject=spelling.get(key(d.subject), d.subject)) for d in report.declines)
-    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+    spelling = {key(name): name for name in names}
+    return rename_subjects(verdict, lambda subject: spelling.get(key(subject), subject))
 
 
 def map_subjects_to_entities(
     verdict: Verdict, expected: RefereeExpectation, paired: Mapping[str, Sequence[str]]
 ) -> Verdict:
-    """The verdict for an expectation that may call entities what the substrate does.
+    """The verdict with each paired subject under the entity's name, where the expectation uses that name.
 
-    A note on a subject that goes by two names stands there with or without a fault, so it counts only
-    where `kind` or `text` asks for it.
+    The referee adds a note to every subject that it paired, whether or not there is a fault. Such a note
+    is dropped, unless the expectation selects findings by `kind` or `text`.
     """
     written, report = expected.names_used(), verdict.report
     # Where two entities share a subject, the one that is expected to be flagged has it.
     names = {paired[n][0]: n for n in reversed(written) if n in paired and paired[n][0] not in written}
-    asked = expected.findings and (expected.findings.kind or expected.findings.text)
-    quiet = () if asked else {subjects[0] for subjects in paired.values()}
-    findings = tuple(
-        replace(each, subject=names.get(each.subject, each.subject))
-        for each in report.findings
-        if not (each.note and each.subject in quiet)
-    )
-    declines = tuple(replace(each, subject=names.get(each.subject, each.subject)) for each in report.declines)
-    return replace(verdict, report=replace(report, findings=findings, declines=declines))
+    selects = expected.findings and (expected.findings.kind or expected.findings.text)
+    noted = () if selects else {subjects[0] for subjects in paired.values()}
+    findings = tuple(each for each in report.findings if not (each.note and each.subject in noted))
+    verdict = replace(verdict, report=replace(report, findings=findings))
+    return rename_subjects(verdict, lambda subject: names.get(subject, subject))
 
 
 def is_silent(
@@ -107,6 +109,14 @@ def grade_substrate(expected: Mapping[str, str], observed: Mapping[str, str]) ->
         for name, state in expected.items()
         if observed[name] != state
     ]
+
+
+def grade_ready_within(limit: float, seconds: float, *, back: bool) -> list[Mismatch]:
+    """After `seconds`, the substrate was `back` from an interruption, or the wait for it was given up."""
+    if back and seconds <= limit:
+        return []
+    observed = f"{'back' if back else 'still not back'} after {show_duration(seconds)}"
+    return [Mismatch(what="ready_within", expected=f"back within {show_duration(limit)}", observed=observed)]
 
 
 def _judged_nothing(report: Report) -> bool:

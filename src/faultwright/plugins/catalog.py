@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from faultwright import __version__
 from faultwright.errors import PluginError, UnknownName
-from faultwright.plugins.builtin.host_actions import Inject, Manual, Undo
+from faultwright.plugins.builtin.host_actions import HOST_ACTIONS, Action
 from faultwright.plugins.builtin.memory_tier import MEMORY
 from faultwright.plugins.builtin.verbs import Disable, Drive, Fail, Remove, Set
 from faultwright.plugins.definition import Vertical
@@ -20,7 +20,7 @@ CORE = Vertical(
     name="core",
     version=__version__,
     tiers=[MEMORY],
-    verbs=[Remove, Disable, Fail, Set, Drive, Inject, Manual, Undo],
+    verbs=[Remove, Disable, Fail, Set, Drive],
 )
 
 T = TypeVar("T")
@@ -30,8 +30,8 @@ T = TypeVar("T")
 class Catalog:
     verticals: tuple[Vertical, ...]
     tiers: Mapping[str, Tier[Any]]
-    verbs: Mapping[str, type[Verb[Any]]]
-    """By name and by synonym."""
+    actions: Mapping[str, type[Action]]
+    """The verbs and the lab host's own actions, by name and by synonym."""
     referees: Mapping[str, Referee[Any]]
     default_referee: str | None
 
@@ -55,9 +55,14 @@ class Catalog:
         return cls(
             verticals=every,
             tiers=_unique("tier", ((v, tier.name, tier) for v in every for tier in v.tiers)),
-            verbs=_unique(
+            actions=_unique(
                 "verb",
-                ((v, name, verb) for v in every for verb in v.verbs for name in (verb.verb, *verb.synonyms)),
+                (
+                    (v, name, each)
+                    for v in every
+                    for each in _actions(v)
+                    for name in (each.verb, *each.synonyms)
+                ),
             ),
             referees=referees,
             default_referee=defaults.get("qa-scenario/1"),
@@ -71,11 +76,20 @@ class Catalog:
     def tier(self, name: str) -> Tier[Any]:
         return _find("tier", name, self.tiers)
 
-    def verb(self, name: str) -> type[Verb[Any]]:
-        return _find("verb", name, self.verbs)
+    @property
+    def verbs(self) -> Mapping[str, type[Verb[Any]]]:
+        """The actions that a tier carries out."""
+        return {name: each for name, each in self.actions.items() if issubclass(each, Verb)}
+
+    def action(self, name: str) -> type[Action]:
+        return _find("verb", name, self.actions)
 
     def referee(self, name: str) -> Referee[Any]:
         return _find("referee", name, self.referees)
+
+
+def _actions(vertical: Vertical) -> Sequence[type[Action]]:
+    return [*vertical.verbs, *HOST_ACTIONS] if vertical is CORE else vertical.verbs
 
 
 def _find(kind: str, name: str, known: Mapping[str, T]) -> T:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Refusal, UnknownName, explain
-from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.builtin.host_actions import Fault
 from faultwright.plugins.substrate import Context, Entity, Session, Verb
 from faultwright.scenario.model import Anchors
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -40,9 +40,9 @@ def rehearse(plan: Plan) -> None:
                     if phase.undoes:
                         active = [each for each in active if each.number not in phase.undoes]
                         session.restore(())
-                        _play(session, [fault for each in active for fault in each.faults()])
+                        _play(session, [fault for each in active for fault in each.verbs()])
                     elif phase.action:
-                        _play(session, phase.faults())
+                        _play(session, phase.verbs())
                         active.append(phase)
                     if phase.action and phase.where not in seen:
                         names |= {each.name for each in session.entities()}
@@ -50,7 +50,7 @@ def rehearse(plan: Plan) -> None:
     _check_names(plan, names, addresses, declared)
 
 
-def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool], None]) -> dict[str, str]:
+def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], None]) -> dict[str, str]:
     """The same for equipment, by reading alone. Returns the names of the reading entities, by address.
 
     `check` refuses a fault that cannot be injected here or, if a later phase undoes it, taken back.
@@ -61,12 +61,19 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Verb[Any], bool]
         _check_patterns(plan, sweep, entities)
     undone = {number for phase in plan.phases for number in phase.undoes}
     later: set[str] = set()
+
+    def check_unless_renamed(fault: Fault, phase: PlannedPhase) -> None:
+        """A name that an earlier fault introduces is not on the substrate yet."""
+        if later.isdisjoint(fault.targets()):
+            check(fault, phase.number in undone)
+
     for phase in {(each.where, each.number in undone): each for each in plan.phases}.values():
         with _at(plan, _action(phase)):
-            for fault in phase.faults():
-                if not later.intersection(fault.targets()):
-                    check(fault, phase.number in undone)
-                later.update(fault.introduces())
+            for verb in phase.verbs():
+                check_unless_renamed(verb, phase)
+                later.update(verb.introduces())
+            if phase.fault and not phase.verb:
+                check_unless_renamed(phase.fault, phase)
     _check_names(plan, {each.name for each in entities} | later, _addresses(entities), _declared(plan))
     return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
 
@@ -84,11 +91,10 @@ def _rehearse_anchors(plan: Plan) -> None:
 
 def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
     for fault in faults:
-        if not isinstance(fault, Inject | Manual):
-            for name in fault.targets():
-                session.require(name)
-            fault.check(session)
-            fault.apply(session, fault.remember(session))
+        for name in fault.targets():
+            session.require(name)
+        fault.check(session)
+        fault.apply(session, fault.remember(session))
 
 
 def check_names(plan: Plan, names: Collection[str]) -> None:

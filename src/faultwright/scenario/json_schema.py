@@ -11,7 +11,6 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from faultwright.plugins.catalog import Catalog
-from faultwright.plugins.substrate import Verb
 from faultwright.scenario.json_schema_help import DESCRIPTIONS
 from faultwright.scenario.model import Anchors, ArmChoice, Phase, RefereeChoice, Scenario
 from faultwright.scenario.sweep import Sweep
@@ -66,7 +65,7 @@ class _Builder:
             [
                 Scenario,
                 *(tier.setup for tier in catalog.tiers.values()),
-                *catalog.verbs.values(),
+                *catalog.actions.values(),
                 *(referee.options for referee in catalog.referees.values()),
             ]
         )
@@ -130,7 +129,7 @@ class _Builder:
 
     def _actions(self) -> None:
         verbs = {}
-        for name, verb in self._catalog.verbs.items():
+        for name, verb in self._catalog.actions.items():
             bare = not any(field.is_required() for field in verb.model_fields.values())
             parameters = _or_null(self._ref(verb)) if bare else self._ref(verb)
             verbs[name] = {**parameters, "description": _summary(verb)}
@@ -174,7 +173,7 @@ class _Builder:
         ]
 
 
-def _summary(verb: type[Verb[Any]]) -> str:
+def _summary(verb: type[Model]) -> str:
     return (verb.__doc__ or "").strip().partition("\n")[0]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from faultwright.plugins.builtin.host_actions import Manual, Undo
+from faultwright.plugins.builtin.host_actions import Manual
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
@@ -85,24 +85,15 @@ def _claims(plan: Plan) -> Iterator[_Claim]:
         for arm in plan.arms:
             if phase.expect and (expected := phase.expect.of(arm.name)):
                 place = ("referee",) if expected is phase.expect.referee else ("arms", arm.name)
-                cause = plan.phase(phase.stimulus) if phase.stimulus else None
-                yield _Claim(phase, arm, expected, (*phase.where, "expect", *place), cause)
-
-
-def _injects(phase: PlannedPhase) -> bool:
-    return phase.action is not None and not isinstance(phase.action, Undo)
+                yield _Claim(phase, arm, expected, (*phase.where, "expect", *place), plan.cause_of(phase))
 
 
 def _asks_referee(phase: PlannedPhase) -> bool:
     return bool(phase.expect and (phase.expect.referee or phase.expect.arms))
 
 
-def _targets(phase: PlannedPhase) -> tuple[str, ...]:
-    return (*phase.action.targets(), *phase.action.introduces()) if phase.action else ()
-
-
 def _first_touched(plan: Plan) -> dict[str, int]:
-    return {name: phase.number for phase in reversed(plan.phases) for name in _targets(phase)}
+    return {name: phase.number for phase in reversed(plan.phases) for name in phase.touched}
 
 
 def _mode(arm: Arm) -> str:
@@ -113,7 +104,7 @@ def _unjudged(plan: Plan) -> Iterator[Doubt]:
     undone = {number: phase.number for phase in plan.phases for number in phase.undoes}
     expecting = [0, *accumulate(int(phase.expect is not None) for phase in plan.phases)]
     asking = [0, *accumulate(int(_asks_referee(phase)) for phase in plan.phases)]
-    for phase in filter(_injects, plan.phases):
+    for phase in (each for each in plan.phases if each.fault):
         before, last = phase.number - 1, undone.get(phase.number, len(plan.phases) + 1) - 1
         where, fix = (*phase.where, "action"), "Add 'expect: {referee: ...}' to this phase"
         # A step by hand may be a repair, which needs no verdict.
@@ -129,7 +120,7 @@ def _unjudged(plan: Plan) -> Iterator[Doubt]:
 
 
 def _no_healthy_phase(plan: Plan) -> Iterator[Doubt]:
-    if not (first := next(filter(_injects, plan.phases), None)):
+    if not (first := next((each for each in plan.phases if each.fault), None)):
         return
     healthy = plan.healthy
     measured = healthy and (
@@ -170,7 +161,7 @@ def _subjects(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
             )
         elif (
             cause
-            and (targets := _targets(cause))
+            and (targets := cause.touched)
             and expected.findings
             and claim.names
             and not expected.findings.only
@@ -209,7 +200,7 @@ def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
     for phase in reversed(plan.phases):
         for arm in plan.arms:
             if phase.action and phase.action.verb not in arm.capabilities.blind_to:
-                seen_since |= {(arm.name, name): phase.number for name in _targets(phase)}
+                seen_since |= {(arm.name, name): phase.number for name in phase.touched}
     for claim in claims:
         cause, arm = claim.cause, claim.arm
         if (
@@ -223,7 +214,7 @@ def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
         blind = f"{_mode(arm)} does not judge {verb!r}"
         if any(
             name in claim.names and seen_since.get((arm.name, name), cause.number) >= cause.number
-            for name in _targets(cause)
+            for name in cause.touched
         ):
             yield Doubt("cannot-evaluate", claim.where, f"{blind}, so no finding can come of it", fix)
         elif all(verb in other.capabilities.blind_to for other in plan.arms):

@@ -21,7 +21,7 @@ def list_names(context: typer.Context) -> None:
         *(("", name, tier.summary) for name, tier in catalog.tiers.items()),
     ]
     rows.append(("verbs (action)", "", ""))
-    for name, verb in catalog.verbs.items():
+    for name, verb in catalog.actions.items():
         if name == verb.verb:
             rows.append(
                 ("", ", ".join([name, *verb.synonyms]), (verb.__doc__ or "").strip().partition("\n")[0])

@@ -28,7 +28,7 @@ def names(*specs):
 def test_core_alone_has_the_memory_tier_the_shared_verbs_and_no_referee():
     catalog = Catalog.load(installed=False)
     assert dict(catalog.tiers) == {"memory": MEMORY}
-    assert set(catalog.verbs) == {
+    assert set(catalog.actions) == {
         "remove",
         "disable",
         "fail",
@@ -39,7 +39,7 @@ def test_core_alone_has_the_memory_tier_the_shared_verbs_and_no_referee():
         "manual",
         "undo",
     }
-    assert catalog.verb("drift") is Set
+    assert catalog.action("drift") is Set
     assert (dict(catalog.referees), catalog.default_referee) == ({}, None)
     with pytest.raises(TypeError):
         catalog.tiers["other"] = MEMORY
@@ -51,7 +51,7 @@ def test_unknown_name_gets_a_suggestion_or_a_list():
     with pytest.raises(
         UnknownName, match="Known: disable, drift, drive, fail, inject, manual, remove, set, undo"
     ):
-        Catalog.of().verb("xyzzy")
+        Catalog.of().action("xyzzy")
 
 
 def test_file_loads_from_any_path_once_and_leaks_into_no_other_catalog(tmp_path):

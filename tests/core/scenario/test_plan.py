@@ -98,7 +98,7 @@ def test_name_stays_as_typed_everywhere(write, read, name):
     ],
 )
 def test_action_is_read_in_each_spelling(write, read, action, fault):
-    assert read(write(f"action: {{{action}}}")).phases[1].faults() == [fault]
+    assert read(write(f"action: {{{action}}}")).phases[1].verbs() == [fault]
 
 
 def test_format_1_means_the_same_as_format_2(write, read):

@@ -16,7 +16,7 @@ CATALOG = Catalog.load()
 
 
 def faults(**written):
-    return [CATALOG.verb(name).model_validate(given) for name, given in written.items()]
+    return [CATALOG.action(name).model_validate(given) for name, given in written.items()]
 
 
 SHARED = {

@@ -1,257 +1,184 @@
-"""One run, as a lab host holds it. All of it can be rebuilt from the job and the journal."""
+"""What a lab host keeps of one run between steps. It can all be rebuilt from the job and the journal."""
 
-import logging
-import shutil
 import threading
-from contextlib import suppress
-from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
 
-from faultwright.errors import FaultwrightError, Refusal, UnknownName, Unproved, explain
-from faultwright.plugins.substrate import Context, Session
-from faultwright.protocol.stored import BaselineRun, Recording
-from faultwright.protocol.workflow import Job, Step
-from faultwright.records.events import Cleanup, Event
-from faultwright.scenario.planning.arms import Arm
-from faultwright.scenario.planning.plan import Plan, compile_plan
+from faultwright.errors import UnknownName, Unproved
+from faultwright.protocol.workflow import Job
 from faultwright.syntax.encoding import ScenarioError
-from faultwright.wording import count
+from faultwright_worker.lab.event_sink import EventBuffer
 from faultwright_worker.lab.host.host import LabHost
-from faultwright_worker.lab.host.inventory import LabRig, RigEntry, secrets_in
-from faultwright_worker.lab.host.rig_commands import RigCommandRunner
-from faultwright_worker.lab.host.rig_lock import RigLock
-from faultwright_worker.lab.journal.file import Damaged
-from faultwright_worker.lab.journal.injector import Injector
-from faultwright_worker.lab.journal.state import Journal, Notes
+from faultwright_worker.lab.host.run_folder import RunFolder
+from faultwright_worker.lab.journal import memos
+from faultwright_worker.lab.journal.file import Damaged, JournalFile
+from faultwright_worker.lab.journal.records import later_version
+from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.judging.baselines import Baselines
+from faultwright_worker.lab.judging.capture_log import RunLog
 from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.referee.commands import Judged, RefereeCalls
-from faultwright_worker.lab.referee.tamper_check import fingerprint, first_change
-from faultwright_worker.lab.step_errors import Blocked, Tampered
-from faultwright_worker.lab.step_order import following
-
-_log = logging.getLogger(__name__)
-
-
-class JournalLost(Unproved):
-    def __init__(self, how: str) -> None:
-        super().__init__(f"the run's journal on its lab host is lost ({how}), so nothing more was injected")
+from faultwright_worker.lab.referee.commands import Referees
+from faultwright_worker.lab.referee.tamper_check import TamperCheck
+from faultwright_worker.lab.referee.verdicts import Judged
+from faultwright_worker.lab.run_inputs import RunInputs
+from faultwright_worker.lab.sources.base import Substrate
+from faultwright_worker.lab.sources.live import LiveSubstrate
+from faultwright_worker.lab.sources.recorded import RecordedSubstrate
+from faultwright_worker.lab.step_clock import StepClock
+from faultwright_worker.lab.step_errors import Blocked, JournalLost
+from faultwright_worker.lab.step_order import LAYOUTS, PLAN_VERSION, StepOrder
+from faultwright_worker.lab.steps.context import SetupContext, StepContext
 
 
 class RunContext:
-    """Hold `mutex` to use it: a timed-out attempt may still be running beside its retry."""
+    """Builds the contexts that steps are given. No step sees it.
 
-    def __init__(self, station: LabHost, job: Job, batch: int | None = None) -> None:
+    Hold `mutex` to use it: an attempt that has timed out may still be running beside its retry.
+    """
+
+    def __init__(self, host: LabHost, job: Job, batch: int | None = None) -> None:
+        """`batch` is the number of a batch's first case. A batch has a folder and a journal of its own."""
         if not job.run.isalnum():
             raise Unproved(f"{job.run!r} is not a run's id")
-        self.station, self.job = station, job
-        self.folder = station.folder / "runs" / job.run
-        if batch is not None:
-            self.folder /= f"batch-{batch}"
+        self.host, self.job = host, job
+        self.folder = RunFolder(host.runs_folder / job.run / ("" if batch is None else f"batch-{batch}"))
         self.mutex = threading.Lock()
-        self.stopping = threading.Event()
-        self.redact = Redactor([*station.secrets, *station.inventory.secrets()], f"{self.folder}/work/input/")
-        self.events: list[Event] = []
-        """What has happened and is not yet part of a step's result."""
-        self.troubles = 0
-        """Failures of this host since the last step that went through."""
-        self.watched = False
-        """Whether this process saw the substrate down during its latest interruption."""
-        self.reports: dict[str, Judged] = {}
-        """The baselines' reports, as they were last read."""
-        self._configs: dict[str, str] = {}
-        self._guarded: dict[str, str] = {}
-        self._ledger: Journal | None = None
-        self._injector: Injector | None = None
-        self._fresh = False
-        self._confirmed = False
-
-    def tell(self, event: Event) -> None:
-        self.events.append(event)
-
-    @cached_property
-    def rig(self) -> LabRig | None:
-        rigs = self.station.inventory.rigs
-        if self.job.rig and self.job.rig not in rigs:
-            raise UnknownName("rig", self.job.rig, rigs, "in this host's inventory")
-        return rigs[self.job.rig] if self.job.rig else None
-
-    @cached_property
-    def limits(self) -> RigEntry:
-        return self.rig.entry if self.rig else RigEntry(tiers=["any"])
-
-    @cached_property
-    def plan(self) -> Plan:
-        station, bundle = self.station, self.station.bundle(self.job.manifest)
-        inputs = self.folder / "work" / "input"
-        shutil.rmtree(inputs, ignore_errors=True)
-        bundle.unpack(inputs)
-        plan = compile_plan(
-            bundle.document(),
-            station.catalog,
-            partial(bundle.locate, inputs),
-            trusted=station.local,
-            rig=self.rig.settings if self.rig else None,
-            base=station.base,
-            rig_base=self.rig.folder if self.rig else None,
+        self.clock = StepClock(host.clock)
+        self.redact = Redactor([*host.secrets, *host.inventory.secrets()], f"{self.folder.inputs}/")
+        self.events = EventBuffer()
+        self.disk_errors = 0
+        """How many attempts in a row have failed with an `OSError`."""
+        self.journal: Journal | None = None
+        """As `find_journal` or `create_journal` last left it."""
+        inputs, emit = RunInputs(host, job, self.folder.inputs, self.redact), self.events.emit
+        self.substrate: Substrate = (
+            RecordedSubstrate(host, job, inputs, job.recording, emit)
+            if job.recording
+            else LiveSubstrate(host, job, inputs, self.folder, self.clock, self.redact, emit)
         )
-        self.redact.add(secrets_in(dict(plan.setup)))
-        self._configs = fingerprint(path for arm in plan.arms for path in arm.inputs)
-        self._guarded = fingerprint(plan.guards)
-        return plan
+        self._order: StepOrder | None = None
+        self._baseline_reports: dict[str, Judged] = {}
 
-    @cached_property
-    def recording(self) -> Recording | None:
-        """For a rejudge, which has no session."""
-        digest = self.job.recording
-        return Recording.model_validate_json(self.station.fetch(digest)) if digest else None
+    def stop(self) -> None:
+        """Interrupt the step in hand at its next wait. It needs no `mutex`."""
+        self.clock.stopping.set()
 
-    @property
-    def earlier(self) -> BaselineRun | None:
-        return self.recording.baseline if self.recording else self.job.baseline
-
-    def following(self, step: Step) -> Step | None:
-        return following(self.plan, step, recorded=bool(self.job.recording))
-
-    def guard(self) -> None:
-        """Keep the guarded paths' fingerprints, so that a restart does not take them anew."""
-        if self.plan.guards and "guarded" not in self.ledger.memos:
-            self.ledger.write("memo", key="guarded", value=self._guarded)
-
-    def check_untouched(self) -> None:
-        configs = fingerprint(path for arm in self.plan.arms for path in arm.inputs)
-        if changed := first_change(self._configs, configs):
-            raise Tampered(f"the referee changed its config {changed}, which it was only to read")
-        guarded = self._ledger.memos.get("guarded", self._guarded) if self._ledger else self._guarded
-        if changed := first_change(guarded, fingerprint(self.plan.guards)):
-            raise Tampered(f"the guarded path {changed} was changed while the referee ran")
-
-    @cached_property
-    def equipment(self) -> list[str]:
-        if self.job.recording:
-            return []
-        if self.rig:
-            return sorted(self.rig.equipment)
-        return [address] if (address := self.plan.tier.equipment(self.plan.setup)) else []
-
-    @cached_property
-    def claim(self) -> RigLock:
-        patience = self.limits.command_timeout + 5
-        return RigLock(
-            self.station.lock_dir, self.equipment, self.job, self.station.folder / "lock", patience
-        )
-
-    @cached_property
-    def wiring(self) -> RigCommandRunner:
-        return RigCommandRunner(self.rig, self.job.run, self.redact, lambda: self.claim.locks)
-
-    def referee(self, arm: Arm) -> RefereeCalls:
-        known = self._ledger.referees.get(arm.name) if self._ledger else None
-        parts = (self.redact, self.stopping, self.tell, self.check_untouched)
-        return RefereeCalls(self.station, arm, self.folder / "work" / "referee", *parts, known)
-
-    def find_ledger(self, token: str | None) -> Journal | None:
+    def find_journal(self, token: str | None) -> Journal | None:
         """None only for a run that was never opened. With a token, the journal must be there and match."""
-        if self._ledger is None or not self._ledger.unchanged():
-            self.close()
-            self._ledger = None
-            try:
-                self._ledger = Journal(self._journal)
-            except FileNotFoundError:
-                if token:
-                    raise JournalLost("its file is gone") from None
-            except Damaged as damage:
-                raise JournalLost(str(damage)) from None
-        if self._ledger and token not in (None, self._ledger.token):
+        if self.journal is None or not self.journal.unchanged():
+            self.substrate.close()
+            self.journal = self._order = None
+            self.journal = self._read_journal()
+        if token and self.journal is None:
+            raise JournalLost("its file is gone")
+        if self.journal and token not in (None, self.journal.header.token):
             raise JournalLost("another one is in its place")
-        return self._ledger
+        return self.journal
+
+    def create_journal(self, referees: dict[str, str]) -> Journal:
+        self._order = LAYOUTS[PLAN_VERSION](self.substrate.plan)
+        self.journal = Journal.create(
+            JournalFile(self.folder.journal),
+            plan=PLAN_VERSION,
+            layout=self._order.digest(),
+            equipment=self.substrate.lock.addresses,
+            referees=referees,
+        )
+        return self.journal
 
     def check_readable(self) -> None:
-        """A run that was opened could be read then. If it cannot now, this worker lacks what that one had."""
-        if self._ledger and not self.station.local:
+        """A run that was opened could be read then. If it cannot be now, this worker lacks something."""
+        if self.journal and not self.host.local:
             try:
-                _ = self.rig, self.plan
+                _ = self.substrate.plan
             except (ScenarioError, UnknownName) as error:
-                lacking = "Start the worker with the release, plug-ins and inventory that it had"
-                raise Blocked(f"the worker cannot read the run ({error}). {lacking}") from error
+                way_out = "Start the worker with the release, plug-ins and inventory that it had"
+                raise Blocked(f"the worker cannot read the run ({error}). {way_out}") from error
 
-    def unsent(self, token: str | None) -> list[str]:
-        """The digests to upload. Delete from its front what has been sent. It needs no `mutex`."""
-        if self._ledger is None:
-            with self.mutex, suppress(FaultwrightError):
-                self.find_ledger(token)
-        return ledger.unsent if (ledger := self._ledger) else []
+    def setup_context(self) -> SetupContext:
+        return SetupContext(
+            substrate=self.substrate,
+            catalog=self.host.catalog,
+            referees=self._referees(),
+            scratch=self.folder.work,
+            clock=self.clock,
+            redact=self.redact,
+            emit=self.events.emit,
+        )
 
-    def open_ledger(self, referees: dict[str, str]) -> None:
-        self._ledger, self._fresh = Journal.create(self._journal, self.equipment, referees), True
-
-    @property
-    def ledger(self) -> Journal:
-        assert self._ledger, "only `prepare` and `open` run without a journal"
-        return self._ledger
-
-    @property
-    def injector(self) -> Injector:
-        """Its session is made at the first use, with the faults that a `process` tier had."""
-        if self._injector is None:
-            if self.ledger.equipment != self.equipment:
-                raise Refusal("the rig's address was changed in the inventory during the run")
-            session = self.new_session(Notes(self.ledger), resumed=not self._fresh)
-            parts = (self.wiring, self.ledger, self.claim, self.redact, self.stopping, self.tell)
-            self._injector = Injector(self.station.catalog, self.plan.tier, session, *parts)
-            self._confirmed, self._fresh = self._fresh, False
-        return self._injector
-
-    @property
-    def session(self) -> Session[Any]:
-        return self.injector.session
-
-    def new_session(self, notes: Any, *, resumed: bool) -> Session[Any]:
-        folder = self.folder / "work" / "session"
-        folder.mkdir(parents=True, exist_ok=True)
-        return self.plan.tier.session(self.plan.setup, Context(folder, self.plan.paths, notes, resumed))
-
-    def attach(self) -> None:
-        """Make the substrate what the journal says it is, or find that it no longer is."""
-        if self.job.recording:
-            return
-        injector = self.injector
-        if self._confirmed:
-            return
-        self.ledger.write("resumed")
-        faults = count(sum(bool(each.done) for each in self.ledger.standing()), "fault")
-        how = "reattached to" if self.plan.tier.state == "external" else "rebuilt"
-        cause = "the worker had trouble with its disk" if self.troubles else "the worker was restarted"
-        message = f"{cause}, and {how} the {self.plan.tier.name} substrate with {faults}"
-        self.tell(Event(key=f"recovered/{self.ledger.resumes}", type="recovered", message=message))
-        injector.replay()
-        injector.confirm_standing()
-        self._confirmed = True
-
-    def ending(self) -> Cleanup | None:
-        """How the run's restore went, once it is over."""
-        try:
-            return Cleanup.model_validate_json((self.folder / "closed").read_bytes())
-        except FileNotFoundError:
-            return None
-
-    def close(self) -> None:
-        """Let go of the session. Its faults stay as they are."""
-        if injector := self._injector:
-            self._injector = None
-            try:
-                injector.session.close()
-            except Exception as error:
-                _log.warning(
-                    "closing its session failed: %s",
-                    self.redact.text(explain(error)),
-                    extra={"run_id": self.job.run},
-                )
+    def step_context(self, journal: Journal) -> StepContext:
+        order = self._order = self._order or self._order_as_opened(journal)
+        if order.plan.guards and journal.recall(memos.GUARDED) is None:
+            # Kept, so that a change made while the worker was down is noticed too.
+            journal.remember(memos.GUARDED, dict(self._guarded.contents))
+        source, cases = self.substrate.sources(journal, order)
+        baselines = Baselines(
+            plan=order.plan,
+            earlier_run=self.substrate.baseline_run,
+            journal=journal,
+            referees=self._referees(),
+            evidence=self.host.evidence_cache,
+            emit=self.events.emit,
+            cache=self._baseline_reports,
+        )
+        return StepContext(
+            order=order,
+            source=source,
+            log=RunLog(journal),
+            verdicts=baselines,
+            referees=baselines.referees,
+            clock=self.clock,
+            emit=self.events.emit,
+            journal=journal,
+            baselines=baselines,
+            cases=cases,
+            catalog=self.host.catalog,
+            redact=self.redact,
+        )
 
     def tidy(self) -> None:
-        self.close()
-        shutil.rmtree(self.folder / "work", ignore_errors=True)
+        self.substrate.close()
+        self.folder.delete_work()
 
-    @property
-    def _journal(self) -> Path:
-        return self.folder / "journal"
+    def _read_journal(self) -> Journal | None:
+        try:
+            journal = Journal(JournalFile(self.folder.journal))
+        except FileNotFoundError:
+            return None
+        except Damaged as damage:
+            raise JournalLost(str(damage)) from None
+        if journal.header.plan not in LAYOUTS:
+            raise later_version("plan", journal.header.plan, PLAN_VERSION)
+        return journal
+
+    def _order_as_opened(self, journal: Journal) -> StepOrder:
+        order = LAYOUTS[journal.header.plan](self.substrate.plan)
+        if journal.header.layout not in (None, order.digest()):
+            raise Unproved(
+                "the scenario now compiles to other steps than when the run was opened, so nothing more was "
+                "injected. Was a plug-in changed during the run?"
+            )
+        return order
+
+    def _referees(self) -> Referees:
+        kept = self.journal.recall(memos.GUARDED) if self.journal else None
+        return Referees(
+            host=self.host,
+            scratch=self.folder.work / "referee",
+            redact=self.redact,
+            clock=self.clock,
+            emit=self.events.emit,
+            tamper_checks=[
+                self._configs,
+                self._guarded if kept is None else replace(self._guarded, contents=kept),
+            ],
+            fingerprints=self.journal.header.referees if self.journal else {},
+        )
+
+    @cached_property
+    def _configs(self) -> TamperCheck:
+        return TamperCheck.of_configs(path for arm in self.substrate.plan.arms for path in arm.inputs)
+
+    @cached_property
+    def _guarded(self) -> TamperCheck:
+        return TamperCheck.of_guarded(self.substrate.plan.guards)

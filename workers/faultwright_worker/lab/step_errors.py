@@ -1,27 +1,32 @@
-"""The ways in which a step ends early. With `Unproved`, which ends the run, these are all of them."""
+"""The errors that end a step early. Any other `Unproved` ends the run `incomplete` too."""
 
 from faultwright.errors import FaultwrightError, Unproved
 from faultwright.records.events import Question
 
 
 class Stopped(Exception):
-    """A restore or the worker's shutdown wants the step out of the way. It has no result."""
+    """The step was interrupted by a restore or by the worker's shutdown. It has no result."""
 
 
 class Fenced(Unproved):
-    """The run no longer has its substrate. The step touched nothing, and is not tried again."""
+    """The run no longer owns its substrate. The step touched nothing, and is not tried again."""
 
 
 class Tampered(Unproved):
-    """The referee changed what it must only read."""
+    """The referee changed a file that it must only read."""
 
 
 class RigUnfit(Unproved):
     """The rig must not be used before an operator has looked at it."""
 
 
+class JournalLost(Unproved):
+    def __init__(self, how: str) -> None:
+        super().__init__(f"the run's journal on its lab host is lost ({how}), so nothing more was injected")
+
+
 class Blocked(FaultwrightError):
-    """The step cannot be done yet, and touched nothing. The workflow comes back to it."""
+    """The step cannot be done yet, and touched nothing. The workflow asks for it again."""
 
 
 class NeedsDecision(Exception):

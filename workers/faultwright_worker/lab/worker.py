@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from temporalio import activity
 from temporalio.api.enums.v1 import PendingActivityState
@@ -16,99 +17,101 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.errors import FaultwrightError, explain
 from faultwright.protocol.hosts import Welcome
 from faultwright.protocol.workflow import StepRequest, StepResult, lab_queue
-from faultwright_worker.lab.dispatch import STEPS, perform
+from faultwright_worker.lab.activities.batch import run_batch
+from faultwright_worker.lab.activities.dispatch import SETUP_STEPS, STEPS, perform
+from faultwright_worker.lab.activities.restore import restore
+from faultwright_worker.lab.activities.upload import upload
 from faultwright_worker.lab.host.host import LabHost
-from faultwright_worker.lab.host.retention import forget_old_runs
+from faultwright_worker.lab.host.retention import delete_old_runs
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
-from faultwright_worker.lab.steps.restore import restore
-from faultwright_worker.lab.sweep.batch import run_batch
 
 _log = logging.getLogger(__name__)
 
-_BEAT = 2
+_HEARTBEAT_EVERY = 2
 _REGISTER_EVERY = 3
-_BATCH = 500
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 Body = Callable[[RunContext, StepRequest], StepResult]
+Activity = Callable[[StepRequest], Awaitable[StepResult]]
 
 
 class LabWorker:
-    def __init__(self, station: LabHost, client: Client, welcome: Welcome) -> None:
-        self._station, self._client = station, client
+    def __init__(self, host: LabHost, client: Client, welcome: Welcome) -> None:
+        self._host, self._client = host, client
         self._runs: dict[str, RunContext] = {}
-        self._identity, self._inherited = f"{station.name} {secrets.token_hex(4)}", welcome.workflows
-        at_once = 4 * (station.slots + len(station.inventory.rigs))
+        self._identity, self._live_workflows = f"{host.name} {secrets.token_hex(4)}", welcome.workflows
+        at_once = 4 * (host.slots + len(host.inventory.rigs))
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
-        bodies: dict[str, Body] = {**dict.fromkeys(STEPS, perform), "restore": restore, "upload": upload}
-        bodies["batch"] = run_batch
         self._batches: set[RunContext] = set()
+        # Live runs request these activities by name, so the names must never change.
+        activities: dict[str, Activity] = {
+            **dict.fromkeys([*SETUP_STEPS, *STEPS], partial(self._on_run, perform)),
+            "restore": self._restore,
+            "upload": partial(self._on_run, upload),
+            "batch": self._batch,
+        }
         self._worker = Worker(
             client,
-            task_queue=lab_queue(welcome.database, station.name),
-            activities=[self._activity(name, body) for name, body in bodies.items()],
+            task_queue=lab_queue(welcome.database, host.name),
+            activities=[_named(name, each) for name, each in activities.items()],
             identity=self._identity,
             max_concurrent_activities=at_once,
-            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT),
+            max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_EVERY),
             graceful_shutdown_timeout=timedelta(minutes=10),
             disable_eager_activity_execution=True,
         )
 
     async def run(self, stop: asyncio.Event, ready: Callable[[], None] = lambda: None) -> None:
         """Once `stop` is set, steps that have begun are finished and no other is taken."""
-        chores = [
+        background = [
             asyncio.create_task(each)
-            for each in (self._stay_registered(), self._fail_orphans(), self._tidy())
+            for each in (self._stay_registered(), self._fail_orphans(), self._delete_old_runs_daily())
         ]
         try:
             async with self._worker:
                 ready()
                 await stop.wait()
         finally:
-            for chore in chores:
-                chore.cancel()
+            for task in background:
+                task.cancel()
             for run in self._runs.values():
-                run.stopping.set()
+                run.stop()
             await asyncio.to_thread(self._threads.shutdown)
             for run in self._runs.values():
-                await asyncio.to_thread(run.close)
+                await asyncio.to_thread(run.substrate.close)
 
-    def _activity(self, name: str, body: Body) -> Callable[[StepRequest], Awaitable[StepResult]]:
-        @activity.defn(name=name)
-        async def run_step(call: StepRequest) -> StepResult:
-            if name == "batch":
-                return await self._batch(call)
-            run = self._runs.get(call.job.run)
-            run = run or self._runs.setdefault(call.job.run, RunContext(self._station, call.job))
-            if name == "restore":
-                for batch in self._batches:
-                    if batch.job.run == run.job.run:
-                        batch.stopping.set()
-            return await self._in_thread(body, run, call)
+    async def _on_run(self, body: Body, request: StepRequest) -> StepResult:
+        if request.job.run not in self._runs:
+            self._runs[request.job.run] = RunContext(self._host, request.job)
+        return await self._in_thread(body, self._runs[request.job.run], request)
 
-        return run_step
+    async def _restore(self, request: StepRequest) -> StepResult:
+        for batch in self._batches:
+            if batch.job.run == request.job.run:
+                batch.stop()
+        return await self._on_run(restore, request)
 
-    async def _batch(self, call: StepRequest) -> StepResult:
-        run = RunContext(self._station, call.job, call.step.cases[0].number)
+    async def _batch(self, request: StepRequest) -> StepResult:
+        run = RunContext(self._host, request.job, request.step.cases[0].number)
         self._batches.add(run)
         try:
-            return await self._in_thread(run_batch, run, call)
+            return await self._in_thread(run_batch, run, request)
         finally:
-            run.stopping.set()
+            run.stop()
             self._batches.discard(run)
 
-    async def _in_thread(self, body: Body, run: RunContext, call: StepRequest) -> StepResult:
-        """A cancel ends only the waiting. The thread is never interrupted, least of all in an injection."""
-        about = {"run_id": call.job.run, "step": call.step.path}
-        quiet = call.step.activity not in ("open", "inject", "restore") or call.step.wait
-        _log.log(logging.DEBUG if quiet else logging.INFO, "%s", call.step.words, extra=about)
-        work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, body, run, call))
+    async def _in_thread(self, body: Body, run: RunContext, request: StepRequest) -> StepResult:
+        """A cancel ends only this wait. The thread is never interrupted, because it may be injecting."""
+        about = {"run_id": request.job.run, "step": request.step.path}
+        quiet = request.step.activity not in ("open", "inject", "restore") or request.step.wait
+        _log.log(logging.DEBUG if quiet else logging.INFO, "%s", request.step.words, extra=about)
+        work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, body, run, request))
         work.add_done_callback(lambda _: self._done(run, work))
-        while not (await asyncio.wait([work], timeout=_BEAT))[0]:
+        while not (await asyncio.wait([work], timeout=_HEARTBEAT_EVERY))[0]:
             activity.heartbeat()
         try:
             return work.result()
@@ -117,17 +120,17 @@ class LabWorker:
                 "the step was interrupted" if isinstance(error, Stopped) else run.redact.text(explain(error))
             )
             if not isinstance(error, Stopped):
-                _log.warning("%s will be tried again: %s", call.step.words, cause, extra=about)
+                _log.warning("%s will be tried again: %s", request.step.words, cause, extra=about)
         raise ApplicationError(cause, category=ApplicationErrorCategory.BENIGN)
 
     def _done(self, run: RunContext, work: "asyncio.Future[StepResult]") -> None:
         if not work.cancelled():
             work.exception()  # Nobody else may be left to collect it.
-        if self._runs.get(run.job.run) is run and run.ending():
+        if self._runs.get(run.job.run) is run and run.folder.cleanup():
             del self._runs[run.job.run]
 
     async def _fail_orphans(self) -> None:
-        """Temporal would retry the attempts of the worker before us only after their heartbeat timeout."""
+        """Fail the attempts that a dead worker left. Temporal would wait for their heartbeat timeout."""
 
         async def fail(workflow: str) -> None:
             with suppress(RPCError):
@@ -140,11 +143,11 @@ class LabWorker:
                         soon = timedelta(milliseconds=50)
                         await handle.fail(ApplicationError("the worker died", next_retry_delay=soon))
 
-        await asyncio.gather(*map(fail, self._inherited))
+        await asyncio.gather(*map(fail, self._live_workflows))
 
-    async def _tidy(self) -> None:
+    async def _delete_old_runs_daily(self) -> None:
         while True:
-            await asyncio.to_thread(forget_old_runs, self._station)
+            await asyncio.to_thread(delete_old_runs, self._host)
             await asyncio.sleep(86400)
 
     async def _stay_registered(self) -> None:
@@ -152,7 +155,7 @@ class LabWorker:
         while True:
             await asyncio.sleep(_REGISTER_EVERY)
             try:
-                await asyncio.to_thread(self._station.register)
+                await asyncio.to_thread(self._host.register)
                 problem = None
             except (FaultwrightError, OSError) as error:
                 if problem != str(error):
@@ -160,17 +163,9 @@ class LabWorker:
                 problem = str(error)
 
 
-def upload(run: RunContext, call: StepRequest) -> StepResult:
-    """Send the service the evidence that it lacks."""
-    try:
-        unsent = run.unsent(call.token)
-        while batch := unsent[:_BATCH]:
-            run.station.send(batch)
-            del unsent[: len(batch)]
-    except Unavailable:
-        raise
-    except Exception as error:
-        # Trying again would not help, and the run could never end or free its rig.
-        cause = run.redact.text(explain(error))
-        _log.warning("some evidence stays on this host alone: %s", cause, extra={"run_id": run.job.run})
-    return StepResult()
+def _named(name: str, run_step: Activity) -> Activity:
+    @activity.defn(name=name)
+    async def named(request: StepRequest) -> StepResult:
+        return await run_step(request)
+
+    return named

@@ -3,12 +3,24 @@
 import asyncio
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
+from faultwright.protocol.step_outcome import (
+    AskPerson,
+    Closed,
+    Complete,
+    Incomplete,
+    Proceed,
+    RetryLater,
+    StepOutcome,
+    outcome_of,
+    result_of,
+)
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import (
     RunControl,
@@ -21,6 +33,7 @@ from faultwright.protocol.workflow import (
     lab_queue,
 )
 from faultwright.records.events import Case, Cleanup, Outcome
+from faultwright.records.wire import updated
 
 T = TypeVar("T")
 
@@ -39,7 +52,7 @@ class _HistoryIsLong(Exception):
 @workflow.defn(name="Run", sandboxed=False)
 class RunWorkflow:
     def __init__(self) -> None:
-        self._orders = RunControl()
+        self._control = RunControl()
         self._woken = True
         self._cancelled = False
         self._gathered: list[Case] = []
@@ -47,7 +60,7 @@ class RunWorkflow:
 
     @workflow.signal(name="wake")
     def wake(self) -> None:
-        """The database has news. The signal carries none, so a lost or repeated one does no harm."""
+        """The run's row has changed. The signal carries no data, so a lost or repeated one does no harm."""
         self._woken = True
 
     @workflow.run
@@ -66,27 +79,30 @@ class RunWorkflow:
 
     async def _run(self) -> RunResult:
         workflow.set_current_details("waiting for a lab host")
-        await self._idle(lambda: self._orders.job is not None)
+        await self._idle(lambda: self._control.job is not None)
         last = await self._walk()
         cleanup = await self._restore()
-        if last.cleanup and not cleanup.quarantined:
-            cleanup = cleanup.model_copy(update={"quarantined": True, "detail": last.cleanup.detail})
+        if isinstance(last, Incomplete) and last.unfit_rig and not cleanup.quarantined:
+            cleanup = updated(cleanup, quarantined=True, detail=last.unfit_rig.detail)
         outcome, reason = self._outcome(last)
         workflow.set_current_details(plain(f"{outcome}: {reason}"))
-        ending = RunResult(run=self._progress.run, outcome=outcome, reason=reason, cleanup=cleanup)
-        return await self._control("finish", ending, RunResult)
+        result = RunResult(run=self._progress.run, outcome=outcome, reason=reason, cleanup=cleanup)
+        return await self._call_control("finish", result, RunResult)
 
-    def _outcome(self, last: StepResult) -> tuple[Outcome, str]:
-        progress = self._progress
-        if not last.complete:
-            return "incomplete", last.incomplete or self._orders.stop or "the run had already finished"
-        if progress.mismatch:
-            more = progress.mismatches - 1
-            return "failed", progress.mismatch + (f" (and {more} more)" if more else "")
-        return "passed", last.reason or "every expectation held"
+    def _outcome(self, last: StepOutcome | None) -> tuple[Outcome, str]:
+        """Only a plan that was walked to its end can pass or fail."""
+        mismatch, more = self._progress.mismatch, self._progress.mismatches - 1
+        match last:
+            case Complete() if mismatch:
+                return "failed", mismatch + (f" (and {more} more)" if more else "")
+            case Complete():
+                return "passed", last.reason or "every expectation held"
+            case Incomplete():
+                return "incomplete", last.reason
+        return "incomplete", self._control.stop or "the run had already finished"
 
-    async def _walk(self) -> StepResult:
-        """Returns the last step's result, or an empty one if the run was stopped."""
+    async def _walk(self) -> StepOutcome | None:
+        """Returns the last step's outcome, or None if the run was stopped."""
         while not self._stopped():
             step = self._progress.step or _PREPARE
             if step.wait:
@@ -96,30 +112,31 @@ class RunWorkflow:
                     break
             if (result := await self._lab(step, self._stopped)) is None:
                 break
-            if not result.blocked:
+            outcome = outcome_of(result)
+            if not isinstance(outcome, RetryLater):
                 self._gathered = []
             await self._record(result)
-            if result.batches and (failed := await self._fan_out(result)):
+            if not isinstance(outcome, Proceed | AskPerson | RetryLater):
+                return outcome
+            if isinstance(outcome, Proceed) and outcome.batches and (failed := await self._fan_out(outcome)):
                 return failed
-            if result.next is None:
-                return result
             if result.upload and not (self._upload and not self._upload.done()):
                 self._upload = self._start(_UPLOAD)
-            if question := result.question:
-                workflow.set_current_details(plain(f"waiting for a decision: {question.text}"))
-                await self._idle(lambda: self._answers(question.key))
+            if isinstance(outcome, AskPerson):
+                workflow.set_current_details(plain(f"waiting for a decision: {outcome.question.text}"))
+                await self._idle(partial(self._answers, outcome.question.key))
             if not self._gathered:
                 self._check_history()
-        return StepResult()
+        return None
 
-    async def _fan_out(self, result: StepResult) -> StepResult | None:
-        """Run a sweep's batches on every lane. Returns the result of one that could not be run anywhere."""
-        job = self._orders.job
-        assert job and result.next
+    async def _fan_out(self, proceed: Proceed) -> Incomplete | None:
+        """Run a round of batches on every lane. Returns the failure of a batch on the run's own host."""
+        job = self._control.job
+        assert job
         if len(job.lanes) > 1 and not await self._lab(_UPLOAD, self._stopped):
             return None
-        workflow.set_current_details(plain(result.next.words))
-        waiting = list(reversed(result.batches))
+        workflow.set_current_details(plain(proceed.next.words))
+        waiting = list(reversed(proceed.batches))
         free = [host for host, lanes in (job.lanes or {job.host: 1}).items() for _ in range(lanes)]
         running: list[tuple[asyncio.Future[StepResult], Step, str]] = []
         try:
@@ -134,57 +151,59 @@ class RunWorkflow:
                 for entry in [each for each in running if each[0].done()]:
                     running.remove(entry)
                     activity, step, host = entry
-                    outcome = _result_of(activity, step)
-                    if not outcome.incomplete:
+                    result = _collect(activity, step)
+                    if not isinstance(outcome := outcome_of(result), Incomplete):
                         free.append(host)
-                        await self._gather(outcome, result.next)
+                        await self._gather(result, proceed.next)
                     elif host == job.host:
-                        await self._gather(outcome, result.next)
+                        await self._gather(result, proceed.next)
                         return outcome
                     else:
-                        waiting.append(step)  # Another host's trouble only closes its lane.
+                        waiting.append(step)  # Another host's failure only closes its lane.
         finally:
             for activity, _, _ in running:
                 _abandon(activity)
         return None
 
     async def _gather(self, batch: StepResult, then: Step) -> None:
-        brief: dict[str, Any] = {"captures": [], "report": None}
-        self._gathered += [case.model_copy(update=brief) for event in batch.events for case in event.cases]
-        entry = StepRecord(run=self._progress.run, events=batch.events, progress=then.words)
-        self._orders = await self._control("record", entry, RunControl)
+        cases = (case for event in batch.events for case in event.cases)
+        self._gathered += [updated(case, captures=[], report=None) for case in cases]
+        record = StepRecord(run=self._progress.run, events=batch.events, progress=then.words)
+        self._control = await self._call_control("record", record, RunControl)
 
     async def _record(self, result: StepResult) -> None:
         progress, step = self._progress, result.next
         if step and result.question:
-            step = step.model_copy(update={"wait": 0})
-        self._progress = progress.model_copy(
-            update={
-                "step": step,
-                "mismatch": progress.mismatch or result.mismatch,
-                "mismatches": progress.mismatches + bool(result.mismatch),
-            }
+            step = updated(step, wait=0)
+        self._progress = updated(
+            progress,
+            step=step,
+            mismatch=progress.mismatch or result.mismatch,
+            mismatches=progress.mismatches + bool(result.mismatch),
         )
-        entry = StepRecord(
+        record = StepRecord(
             run=progress.run,
             progress=(step or _RESTORE).words,
-            **{name: getattr(result, name) for name in ("events", "token", "question", "blocked")},
+            events=result.events,
+            token=result.token,
+            question=result.question,
+            blocked=result.blocked,
         )
-        self._orders = await self._control("record", entry, RunControl)
+        self._control = await self._call_control("record", record, RunControl)
 
     async def _restore(self) -> Cleanup:
-        if (job := self._orders.job) is None or self._orders.outcome:
+        if (job := self._control.job) is None or self._control.outcome:
             return Cleanup(state="not_needed")
-        while result := await self._lab(_RESTORE, lambda: self._orders.abandoned):
+        while result := await self._lab(_RESTORE, lambda: self._control.abandoned):
             if result.events or result.blocked:
-                entry = StepRecord(run=self._progress.run, events=result.events, blocked=result.blocked)
-                self._orders = await self._control("record", entry, RunControl)
-            if result.cleanup:
+                record = StepRecord(run=self._progress.run, events=result.events, blocked=result.blocked)
+                self._control = await self._call_control("record", record, RunControl)
+            if isinstance(outcome := outcome_of(result), Closed):
                 if result.upload:
                     if self._upload:
-                        await self._finished(self._upload, lambda: self._orders.abandoned)
-                    await self._lab(_UPLOAD, lambda: self._orders.abandoned)
-                return result.cleanup
+                        await self._finished(self._upload, lambda: self._control.abandoned)
+                    await self._lab(_UPLOAD, lambda: self._control.abandoned)
+                return outcome.cleanup
             await workflow.sleep(30)
         if job.rig:
             return Cleanup(state="failed", detail="its host was lost before the restore", quarantined=True)
@@ -197,27 +216,27 @@ class RunWorkflow:
         activity = self._start(step)
         if not await self._finished(activity, interrupted):
             return None
-        return _result_of(activity, step)
+        return _collect(activity, step)
 
     def _start(self, step: Step, host: str | None = None) -> "asyncio.Future[StepResult]":
-        """The run's own host is waited for, however long it is away. Another is not."""
-        orders = self._orders
-        assert orders.job
-        own = host in (None, orders.job.host)
+        """The run's own host is waited for, however long it is away. Any other host gets one attempt."""
+        control = self._control
+        assert control.job
+        own = host in (None, control.job.host)
         reached = self._progress.step.path if self._progress.step and step is _RESTORE else None
         gathered = self._gathered if step.activity == "gather" else []
         return workflow.start_activity(
             step.activity,
             StepRequest(
-                job=orders.job,
+                job=control.job,
                 step=step,
-                token=orders.token,
-                decision=orders.decision,
+                token=control.token,
+                decision=control.decision,
                 reached=reached,
                 gathered=gathered,
             ),
             result_type=StepResult,
-            task_queue=lab_queue(orders.job.database, host or orders.job.host),
+            task_queue=lab_queue(control.job.database, host or control.job.host),
             summary=plain(step.words),
             schedule_to_start_timeout=None if own else _HEARTBEAT,
             start_to_close_timeout=timedelta(days=1),
@@ -226,7 +245,7 @@ class RunWorkflow:
         )
 
     async def _finished(self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool]) -> bool:
-        """Wait for the work, heeding orders meanwhile. Work that is interrupted is cancelled."""
+        """Wait for the work, and read the database at each signal. Work that is interrupted is cancelled."""
         while not work.done():
             await self._refresh_control()
             if interrupted() and not work.done():
@@ -236,7 +255,7 @@ class RunWorkflow:
         return True
 
     async def _idle(self, ready: Callable[[], bool]) -> None:
-        """Wait for orders. Looking unasked now and then covers a signal that a reset has undone."""
+        """Wait for the database to change. It is also read every minute, since a reset can undo a signal."""
         while True:
             await self._refresh_control()
             if ready() or self._stopped():
@@ -250,23 +269,23 @@ class RunWorkflow:
     async def _refresh_control(self) -> None:
         while self._woken:
             self._woken = False
-            if self._cancelled and not self._orders.stop:
+            if self._cancelled and not self._control.stop:
                 entry = StepRecord(run=self._progress.run, stop="cancelled in the Temporal UI")
-                self._orders = await self._control("record", entry, RunControl)
+                self._control = await self._call_control("record", entry, RunControl)
             else:
-                self._orders = await self._control("orders", self._progress.run, RunControl)
+                self._control = await self._call_control("orders", self._progress.run, RunControl)
 
     def _answers(self, question: str) -> bool:
-        return bool(self._orders.decision and self._orders.decision.question == question)
+        return bool(self._control.decision and self._control.decision.question == question)
 
     def _stopped(self) -> bool:
-        return bool(self._orders.stop or self._orders.outcome)
+        return bool(self._control.stop or self._control.outcome)
 
     def _check_history(self) -> None:
         if workflow.info().is_continue_as_new_suggested() and not self._cancelled:
             raise _HistoryIsLong
 
-    async def _control(self, name: str, argument: object, result: type[T]) -> T:
+    async def _call_control(self, name: str, argument: object, result: type[T]) -> T:
         answer: T = await workflow.execute_local_activity(
             name,
             argument,
@@ -278,13 +297,13 @@ class RunWorkflow:
         return answer
 
 
-def _result_of(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
+def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
     try:
         return activity.result()
     except ActivityError as error:
         problem = f"{step.words} failed on the lab host: {error.cause}"
-        failed = Cleanup(state="failed", detail=problem, quarantined=True) if step is _RESTORE else None
-        return StepResult(incomplete=problem, cleanup=failed)
+        failed = Cleanup(state="failed", detail=problem, quarantined=True)
+        return result_of(Closed(failed) if step is _RESTORE else Incomplete(problem))
 
 
 def _abandon(work: "asyncio.Future[Any]") -> None:

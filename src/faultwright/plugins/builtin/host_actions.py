@@ -1,26 +1,29 @@
-"""Actions that the lab host carries out itself, on any tier: a rig's command, a person's hand, an undo."""
+"""Actions that the lab host carries out itself, on any tier: a rig's command, a manual step, an undo.
 
-from typing import Protocol
+A scenario writes them where it would write a verb, but they only hold their parameters. The lab host
+binds `Inject` and `Manual` to something that it can apply. The plan resolves `Undo` to earlier phases.
+"""
 
-from pydantic import JsonValue
+from typing import Any, ClassVar
 
 from faultwright.plugins.substrate import Verb
-from faultwright.syntax.fields import Name
+from faultwright.syntax.fields import Model, Name
 
 
-class RigCommands(Protocol):
-    """The faults that a rig's inventory defines, by name."""
+class HostAction(Model):
+    verb: ClassVar[str]
+    """Its key under `action`."""
+    synonyms: ClassVar[tuple[str, ...]] = ()
 
-    def check(self, fault: str) -> None: ...
-    def remember(self, fault: str) -> JsonValue: ...
-    def inject(self, fault: str) -> None: ...
-    def probe(self, fault: str, before: JsonValue) -> bool | None: ...
-    def undo(self, fault: str) -> None: ...
-    def settle(self, fault: str) -> float: ...
-    def lasts(self, fault: str) -> bool: ...
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def targets(self) -> tuple[str, ...]:
+        """The entities that it is known to affect."""
+        return ()
 
 
-class Inject(Verb[RigCommands]):
+class Inject(HostAction):
     """Run one of the fault commands in the rig's inventory."""
 
     verb = "inject"
@@ -35,29 +38,8 @@ class Inject(Verb[RigCommands]):
     def targets(self) -> tuple[str, ...]:
         return self.affects
 
-    def check(self, session: RigCommands) -> None:
-        session.check(self.fault)
 
-    def remember(self, session: RigCommands) -> JsonValue:
-        return session.remember(self.fault)
-
-    def apply(self, session: RigCommands, before: JsonValue) -> None:
-        session.inject(self.fault)
-
-    def landed(self, session: RigCommands, before: JsonValue) -> bool | None:
-        return session.probe(self.fault, before)
-
-    def settle(self, session: RigCommands) -> float:
-        return session.settle(self.fault)
-
-    def lasts(self, session: RigCommands) -> bool:
-        return session.lasts(self.fault)
-
-    def undo(self, session: RigCommands, before: JsonValue) -> None:
-        session.undo(self.fault)
-
-
-class Manual(Verb[object]):
+class Manual(HostAction):
     """Ask a person to do something, and wait until they say that it is done."""
 
     verb = "manual"
@@ -69,7 +51,7 @@ class Manual(Verb[object]):
         return f"by hand: {self.instruction}"
 
 
-class Undo(Verb[object]):
+class Undo(HostAction):
     """Take back the `last` fault, `all` of them, or those with a name or on an entity."""
 
     verb = "undo"
@@ -79,3 +61,12 @@ class Undo(Verb[object]):
 
     def describe(self) -> str:
         return f"undo {self.which}"
+
+
+HOST_ACTIONS = (Inject, Manual, Undo)
+
+Fault = Verb[Any] | Inject | Manual
+"""What can be injected."""
+
+Action = Fault | Undo
+"""What a phase can do."""

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from faultwright.plugins.builtin.host_actions import Inject, Manual, Undo
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Tier, Verb
 from faultwright.scenario.model import Anchors, Scenario
@@ -54,7 +53,7 @@ def compile_gate(
             arm, configs=locate_configs(document, (*where, "config"), anchors.config, arm.referee, context)
         )
     fault = compile_action(document, (*where, "fault"), anchors.fault, tier, catalog, context)
-    if isinstance(fault, Inject | Manual | Undo) or fault.interrupts or fault.series() is not None:
+    if not isinstance(fault, Verb) or fault.interrupts or fault.series() is not None:
         problem = (
             f"{fault.verb!r} cannot make an anchor. Give a fault that the tier applies once, such as 'remove'"
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from faultwright.errors import Refusal, UnknownName
-from faultwright.plugins.builtin.host_actions import Inject, Manual, Undo
+from faultwright.plugins.builtin.host_actions import HOST_ACTIONS, Action, Fault, Inject, Undo
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Tier, Verb
 from faultwright.scenario.expectations import Expect
@@ -23,7 +23,7 @@ class PlannedPhase:
     number: int
     where: Where
     note: str | None = None
-    action: Verb[Any] | None = None
+    action: Action | None = None
     wait: float = 0
     captures: int = 1
     interval: float = 0
@@ -34,14 +34,50 @@ class PlannedPhase:
     undoes: tuple[int, ...] = ()
     """The phases whose faults its action takes back, newest first."""
     stimulus: int | None = None
-    """The phase whose fault this one's verdict is about: itself, or the latest one that acted."""
+    """The phase whose fault this one's verdict is about: itself, or the latest one that injected."""
     captures_before: int = 0
     rounds: str = ""
-    """Which repeat it is."""
+    """Which repeat it is, as the end of its title."""
+    unlisted_as: str | None = None
+    """The name of a phase that the run document does not list: a sweep's case, or an anchor of the gate."""
+    already_done: bool = False
+    """The action was carried out by an earlier run, whose captures are graded again."""
+
+    @property
+    def path(self) -> str:
+        """What the paths of its steps start with, in the journal."""
+        return self.unlisted_as or f"phase-{self.number}"
+
+    @property
+    def listed_number(self) -> int | None:
+        """Its number in events and in the run document."""
+        return None if self.unlisted_as else self.number
+
+    @property
+    def verb(self) -> Verb[Any] | None:
+        """Its action, if the tier carries that out."""
+        return self.action if isinstance(self.action, Verb) else None
+
+    @property
+    def fault(self) -> Fault | None:
+        """Its action, unless that is an undo."""
+        return None if isinstance(self.action, Undo) else self.action
 
     @cached_property
     def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
-        return self.action.series() if self.action else None
+        return self.verb.series() if self.verb else None
+
+    @property
+    def interrupts(self) -> bool:
+        return bool(self.verb and self.verb.interrupts)
+
+    @property
+    def touched(self) -> tuple[str, ...]:
+        """The entities that its action affects, and any new names that it gives them."""
+        return (
+            *(self.action.targets() if self.action else ()),
+            *(self.verb.introduces() if self.verb else ()),
+        )
 
     @property
     def title(self) -> str:
@@ -49,23 +85,27 @@ class PlannedPhase:
         words = self.note or (self.action.describe() if self.action else idle)
         return clip(" ".join(words.split()), 200) + self.rounds
 
-    def faults(self) -> list[Verb[Any]]:
-        """Everything that it injects, in order."""
+    def verbs(self) -> list[Verb[Any]]:
+        """The faults that the tier applies in this phase, in order."""
         if self.series is not None:
             return [fault for row in self.series[: self.captures] for fault in row]
-        return [self.action] if self.action and not isinstance(self.action, Undo) else []
+        return [self.verb] if self.verb else []
 
 
 def window_of(scenario: Scenario) -> int:
     return scenario.window or (DEFAULT_WINDOW if scenario.native else MAX_CAPTURES)
 
 
-def verb_for(tier: Tier[Any], catalog: Catalog, name: str) -> type[Verb[Any]]:
-    verb = catalog.verb(name)
-    if not (tier.accepts(verb) or tier.wired):
-        able = sorted({each.verb for each in catalog.verbs.values() if tier.accepts(each)})
-        raise Refusal(f"the {tier.name} tier cannot {name}. It can: {listing(able, 30)}")
-    return verb
+def action_for(tier: Tier[Any], catalog: Catalog, name: str) -> type[Action]:
+    """Raises `Refusal` for a verb that the tier lacks, unless a rig's command may stand in for it."""
+
+    def possible(action: type[Action]) -> bool:
+        return not issubclass(action, Verb) or tier.accepts(action)
+
+    if not (possible(action := catalog.action(name)) or tier.wired):
+        others = sorted({each.verb for each in catalog.actions.values() if possible(each)})
+        raise Refusal(f"the {tier.name} tier cannot {name}. It can: {listing(others, 30)}")
+    return action
 
 
 def compile_action(
@@ -75,21 +115,21 @@ def compile_action(
     tier: Tier[Any],
     catalog: Catalog,
     context: Mapping[str, Any],
-) -> Verb[Any]:
+) -> Action:
     if len(action) != 1:
         found = listing(action) or "none"
         raise document.error(where, f"an action has one verb, and this has {found}. Use a phase for each")
     [(name, raw)] = action.items()
     with document.at((*where, name), key=True):
-        if catalog.verb(name) in (Inject, Manual, Undo) and context.get("foreign"):
+        if catalog.action(name) in HOST_ACTIONS and context.get("foreign"):
             raise Refusal(f"{name!r} needs `format: {NATIVE_FORMAT}`")
-        verb = verb_for(tier, catalog, name)
-    empty = is_null(raw) and (raw == "" or not verb.shorthand)
-    return document.validate(verb, {} if empty else raw, (*where, name), context)
+        model = action_for(tier, catalog, name)
+    empty = is_null(raw) and (raw == "" or not model.shorthand)
+    return document.validate(model, {} if empty else raw, (*where, name), context)
 
 
 @dataclass(frozen=True)
-class Phases:
+class PhaseCompiler:
     document: Document
     scenario: Scenario
     catalog: Catalog
@@ -114,7 +154,7 @@ class Phases:
             planned.append(
                 replace(phase, number=number, undoes=undoes, stimulus=stimulus, captures_before=captures)
             )
-            if phase.action and not (phase.action.interrupts or isinstance(phase.action, Undo | Manual)):
+            if _names_for_undo(phase):
                 active.append(planned[-1])
             captures += phase.captures
         if captures > MAX_CAPTURES:
@@ -146,7 +186,7 @@ class Phases:
             raise self.document.error(
                 (*where, "interval"), "'interval' needs 'captures' or 'duration'", key=True
             )
-        if action:
+        if isinstance(action, Verb):
             with self.document.at((*where, "action", action.verb)):
                 action = action.over(captures)
         planned = PlannedPhase(
@@ -172,7 +212,7 @@ class Phases:
 
     def _check(self, phase: PlannedPhase, expect: Expect, where: Where) -> None:
         error = self.document.error
-        if expect.ready_within is not None and not (phase.action and phase.action.interrupts):
+        if expect.ready_within is not None and not phase.interrupts:
             raise error(
                 (*where, "ready_within"), "'ready_within' needs an action that interrupts, such as a reset"
             )
@@ -208,13 +248,18 @@ def _undone(which: str, active: Sequence[PlannedPhase]) -> tuple[int, ...]:
     newest = list(reversed(active))
     if which in ("last", "all"):
         return tuple(phase.number for phase in (newest if which == "all" else newest[:1]))
-    if chosen := tuple(phase.number for phase in newest if which in _handles(phase)):
+    if chosen := tuple(phase.number for phase in newest if which in _names_for_undo(phase)):
         return chosen
-    raise UnknownName("active fault", which, ["last", "all", *(n for each in active for n in _handles(each))])
+    raise UnknownName(
+        "active fault", which, ["last", "all", *(n for each in active for n in _names_for_undo(each))]
+    )
 
 
-def _handles(phase: PlannedPhase) -> tuple[str, ...]:
-    """What an `undo` may call the phase's fault."""
-    assert phase.action
-    name = phase.action.fault if isinstance(phase.action, Inject) else phase.action.verb
-    return (name, *phase.action.targets())
+def _names_for_undo(phase: PlannedPhase) -> tuple[str, ...]:
+    """What an `undo` may call the phase's fault. A reset or a manual step cannot be undone, and has none."""
+    match phase.action:
+        case Inject(fault=name, affects=entities):
+            return (name, *entities)
+        case Verb(interrupts=False) as verb:
+            return (verb.verb, *verb.targets())
+    return ()

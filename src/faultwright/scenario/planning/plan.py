@@ -13,7 +13,7 @@ from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.arms import Arm, beside, compile_arms
 from faultwright.scenario.planning.gate import PlannedGate, compile_gate
-from faultwright.scenario.planning.phases import Phases, PlannedPhase, verb_for, window_of
+from faultwright.scenario.planning.phases import PhaseCompiler, PlannedPhase, action_for, window_of
 from faultwright.scenario.sweep import Sweep
 from faultwright.syntax.fields import Model
 from faultwright.syntax.located_errors import Document
@@ -65,6 +65,10 @@ class Plan:
         assert number, "only a step of a phase has one"
         return self.phases[number - 1]
 
+    def cause_of(self, phase: PlannedPhase) -> PlannedPhase | None:
+        """The phase whose fault this one's verdict is about."""
+        return self.phase(phase.stimulus) if phase.stimulus else None
+
     @cached_property
     def healthy(self) -> PlannedPhase | None:
         """The phase that is the baseline, for this run and for later ones."""
@@ -110,7 +114,7 @@ def compile_plan(
         faults = _swept(document, sweep, tier, catalog, arms, context)
         phases: tuple[PlannedPhase, ...] = (_healthy_phase(scenario, sweep, arms, faults),)
     else:
-        phases = Phases(document, scenario, catalog, tier, arms, context).compile()
+        phases = PhaseCompiler(document, scenario, catalog, tier, arms, context).compile()
     setup = document.validate(tier.setup, scenario.setup or {}, ("setup",), context)
     if rig:
         ours = {key: value for key, value in rig.items() if tier.setup.knows(key)}
@@ -154,8 +158,8 @@ def _swept(
     for index, [(name, given)] in enumerate(fault.items() for fault in sweep.faults):
         where = ("sweep", "faults", index)
         with document.at(where):
-            verb = verb_for(tier, catalog, name)
-            if not (verb.knows("entity") if given else verb.sweepable()):
+            verb = action_for(tier, catalog, name)
+            if not (issubclass(verb, Verb) and (verb.knows("entity") if given else verb.sweepable())):
                 able = sorted(
                     {each.verb for each in catalog.verbs.values() if tier.accepts(each) and each.sweepable()}
                 )
@@ -181,7 +185,7 @@ def _swept(
 def _healthy_phase(
     scenario: Scenario, sweep: Sweep, arms: Sequence[Arm], faults: Sequence[SweptFault]
 ) -> PlannedPhase:
-    """A history is worth its captures only to a fault that is seen over time."""
+    """Take warm-up captures only if a case needs several captures."""
     slow = any(fault.captures > 1 for fault in faults)
     captures = sweep.baseline_captures or (max(arm.capabilities.warm_up for arm in arms) if slow else 1)
     window = scenario.window or max(window_of(scenario), captures + max(fault.captures for fault in faults))

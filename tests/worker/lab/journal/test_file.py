@@ -1,9 +1,21 @@
 import pytest
 
+from faultwright.system.clock import now
 from faultwright_worker.lab.journal.file import Damaged, JournalFile
+from faultwright_worker.lab.journal.records import Failed, Intended, Resumed, Voided
 from faultwright_worker.lab.journal.state import Journal
 
-FAULT = {"phase": 1, "verb": "inject", "parameters": {"fault": "fan"}}
+PATH = "phase-1/inject"
+
+
+def intend(journal):
+    fault = {"phase": 1, "verb": "inject", "parameters": {"fault": "fan"}}
+    journal.write(Intended(path=PATH, number=journal.next_intent_number(PATH), at=now(), **fault))
+    return journal.intents[PATH].record
+
+
+def read(path):
+    return Journal(JournalFile(path))
 
 
 @pytest.fixture
@@ -13,10 +25,10 @@ def path(tmp_path):
 
 @pytest.fixture
 def whole(path):
-    ledger = Journal.create(path, ["rig:a"], {})
-    ledger.intend("phase-1/inject", **FAULT)
-    ledger.write("failed", path="phase-1/inject")
-    ledger.intend("phase-1/inject", **FAULT)
+    journal = Journal.create(JournalFile(path), plan=1, layout=None, equipment=["rig:a"], referees={})
+    intend(journal)
+    journal.write(Failed(path=PATH))
+    intend(journal)
     return path.read_bytes()
 
 
@@ -30,13 +42,13 @@ def test_a_cut_at_any_byte_keeps_the_whole_records_and_is_remembered(path, whole
         path.write_bytes(kept := whole[:length])
         if b"\n" not in kept:
             with pytest.raises(Damaged):
-                Journal(path)
+                read(path)
             continue
         torn = not kept.endswith(b"\n")
-        ledger = Journal(path)
-        assert ledger.suspect == torn
-        ledger.write("resumed")
-        assert Journal(path).suspect == torn
+        journal = read(path)
+        assert journal.may_lack_an_intent == torn
+        journal.write(Resumed())
+        assert read(path).may_lack_an_intent == torn
         added = [{"kind": "torn"}] * torn + [{"kind": "resumed"}]
         assert records(path) == everything[: kept.count(b"\n")] + added
 
@@ -45,11 +57,11 @@ def test_a_changed_bit_at_any_byte_is_noticed(path, whole):
     for position in range(len(whole)):
         path.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
         try:
-            assert Journal(path).suspect
+            assert read(path).may_lack_an_intent
         except Damaged:
             assert position < whole.rindex(b"\n", 0, -1)
 
 
 def test_no_number_names_two_intents(path, whole):
-    Journal(path).write("void", path="phase-1/inject")
-    assert Journal(path).intend("phase-1/inject", **FAULT).number == 3
+    read(path).write(Voided(path=PATH))
+    assert intend(read(path)).number == 3

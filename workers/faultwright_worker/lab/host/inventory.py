@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from faultwright.errors import FaultwrightError, Refusal
+from faultwright.plugins.builtin.host_actions import Action
 from faultwright.plugins.catalog import Catalog
-from faultwright.plugins.substrate import Verb
 from faultwright.syntax.encoding import decode, read_bytes
 from faultwright.syntax.fields import Duration, Model
 from faultwright.syntax.located_errors import Where, first_problem
@@ -79,7 +79,7 @@ class LabRig:
     folder: Path
     """The inventory's folder: where its commands run, and what its paths are relative to."""
     equipment: tuple[str, ...]
-    performs: Mapping[str, Verb[Any]]
+    performs: Mapping[str, Action]
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -162,13 +162,13 @@ class _Reader:
         equipment = tuple(sorted(filter(None, addresses))) or (f"rig:{name}",)
         return LabRig(name, entry, folder, equipment, self._performs(where, entry))
 
-    def _performs(self, rig: Where, entry: RigEntry) -> dict[str, Verb[Any]]:
-        found: dict[str, Verb[Any]] = {}
+    def _performs(self, rig: Where, entry: RigEntry) -> dict[str, Action]:
+        found: dict[str, Action] = {}
         for name, fault in entry.faults.items():
             where = (*rig, "faults", name, "performs")
             for verb, raw in (fault.performs or {}).items():
                 try:
-                    performed = self.catalog.verb(verb).model_validate(raw)
+                    performed = self.catalog.action(verb).model_validate(raw)
                 except Refusal as refusal:
                     raise self.error(where, str(refusal)) from refusal
                 except ValidationError as error:

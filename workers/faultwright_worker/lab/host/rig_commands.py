@@ -2,17 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import JsonValue
 
 from faultwright.errors import FaultwrightError, Refusal, UnknownName
-from faultwright.plugins.builtin.host_actions import Inject
+from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.plugins.referee import Output
 from faultwright.plugins.substrate import Verb
-from faultwright_worker.lab.host.inventory import FaultCommands, LabRig
+from faultwright.system.clock import Clock
+from faultwright.system.retries import retry
+from faultwright_worker.lab.host.inventory import FaultCommands, LabRig, RigEntry
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import (
     Command,
@@ -22,13 +24,21 @@ from faultwright_worker.lab.processes.run import (
     last_words,
     run_to_its_end,
 )
+from faultwright_worker.lab.step_errors import RigUnfit
 
-_OURS = ("TOKEN", "SECRET", "KEY", "DATABASE_URL")
+_SECRET_SUFFIXES = ("TOKEN", "SECRET", "KEY", "DATABASE_URL")
 """How the names of our own secret settings end. Commands do not get those."""
+
+_ATTEMPTS_IF_KILLED = 5
 
 
 class CommandFailed(FaultwrightError):
-    """It ran, so it may have had its effect all the same."""
+    """The command ran, so it may have had its effect all the same."""
+
+
+def rig_settings(rig: LabRig | None) -> RigEntry:
+    """A run with no rig has no commands, and the default timeouts."""
+    return rig.entry if rig else RigEntry(tiers=["any"])
 
 
 @dataclass(frozen=True)
@@ -37,16 +47,27 @@ class RigCommandRunner:
     run: str
     redact: Redactor
     locks: Callable[[], Sequence[int]]
+    """The descriptors of the rig's locks. A command that changes the rig inherits them."""
+    clock: Clock
+
+    @property
+    def rig_settings(self) -> RigEntry:
+        return rig_settings(self.rig)
+
+    @property
+    def performs(self) -> Mapping[str, Action]:
+        """The verbs that the rig's faults stand in for, by the fault's name."""
+        return self.rig.performs if self.rig else {}
 
     def standing_in_for(self, fault: Verb[Any]) -> Inject | None:
         """The rig's command that `performs` this fault."""
-        for name, performed in self.rig.performs.items() if self.rig else ():
+        for name, performed in self.performs.items():
             if type(performed) is type(fault) and performed.model_dump() == fault.model_dump():
                 return Inject(fault=name, affects=fault.targets())
         return None
 
-    def performed_by(self, fault: str) -> Verb[Any] | None:
-        return self.rig.performs.get(fault) if self.rig else None
+    def performed_by(self, fault: str) -> Action | None:
+        return self.performs.get(fault)
 
     def commands(self, fault: str) -> FaultCommands:
         if self.rig is None:
@@ -68,7 +89,15 @@ class RigCommandRunner:
             if not shutil.which(self.rig.folder / program if "/" in program else program):
                 raise Refusal(f"{what} cannot run: {program!r} is not an executable on this host")
 
-    def remember(self, fault: str) -> JsonValue:
+    def check_health(self) -> None:
+        if self.rig and self.rig.entry.health:
+            try:
+                self.repeatable("its health command", self.rig.entry.health)
+            except CommandFailed as failure:
+                raise RigUnfit(f"rig {self.rig.name!r} is not healthy: {failure}") from failure
+
+    def mark(self, fault: str) -> JsonValue:
+        """What the fault's `mark` command prints, for its probe to compare with."""
         mark = self.commands(fault).mark
         try:
             return (
@@ -92,25 +121,17 @@ class RigCommandRunner:
         if commands.probe is None or (commands.mark and before is None):
             return None
         try:
-            status = self._patiently(commands.probe, fault, before, ()).exit_code
+            status = self._run_again_if_killed(commands.probe, fault, before, ()).exit_code
         except Unfinished:
             return None
         if status == 1 and (commands.mark or not commands.wears_off):
             return False
         return True if status == 0 else None
 
-    def settle(self, fault: str) -> float:
-        return self.commands(fault).settle
-
-    def lasts(self, fault: str) -> bool:
-        """A probe that compares with a mark tells whether it happened, and not whether it still shows."""
-        commands = self.commands(fault)
-        return not (commands.wears_off or commands.mark)
-
     def repeatable(self, what: str, arguments: Sequence[str], fault: str = "") -> Output:
         """Run a command that may be repeated. Raises `CommandFailed` unless it exits 0."""
         try:
-            return _succeeded(what, self._patiently(arguments, fault, None, self.locks()))
+            return _succeeded(what, self._run_again_if_killed(arguments, fault, None, self.locks()))
         except Unfinished as problem:
             raise CommandFailed(f"{what} {problem}") from problem
 
@@ -122,22 +143,22 @@ class RigCommandRunner:
         except Unfinished as problem:
             raise CommandFailed(f"{what} {problem}") from problem
 
-    def _patiently(
+    def _run_again_if_killed(
         self, arguments: Sequence[str], fault: str, mark: JsonValue, locks: Sequence[int]
     ) -> Output:
-        for _ in range(4):
-            try:
-                return self._run(arguments, fault, mark, locks)
-            except Killed:
-                continue
-        return self._run(arguments, fault, mark, locks)
+        return retry(
+            lambda: self._run(arguments, fault, mark, locks),
+            self.clock,
+            on=lambda error: isinstance(error, Killed),
+            attempts=_ATTEMPTS_IF_KILLED,
+        )
 
     def _run(self, arguments: Sequence[str], fault: str, mark: JsonValue, locks: Sequence[int]) -> Output:
         assert self.rig
         environment = {
             name: value
             for name, value in os.environ.items()
-            if not (name.startswith("FAULTWRIGHT_") and name.endswith(_OURS))
+            if not (name.startswith("FAULTWRIGHT_") and name.endswith(_SECRET_SUFFIXES))
         } | {
             "FAULTWRIGHT_RUN": self.run,
             "FAULTWRIGHT_RIG": self.rig.name,

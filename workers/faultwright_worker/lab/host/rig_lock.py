@@ -1,6 +1,6 @@
-"""The host's last word on who has a piece of equipment: a lock, and an owner record beside it.
+"""Decides which run has a piece of equipment, by a lock file and an owner record beside it.
 
-They lie in the lock folder, which every state folder on the machine shares.
+Both are in the lock folder, which every state folder on the machine shares.
 """
 
 import fcntl
@@ -62,7 +62,8 @@ class Equipment:
     def clear(self, cleared: int) -> None:
         """Lift a quarantine that an operator has released, so that other databases' runs can start too.
 
-        The epoch catches up with the release, which would otherwise cover later owners as well.
+        The record takes the release's epoch. With a lower one, the same release would also lift the
+        quarantines of later owners.
         """
         owner = self.owner()
         lifted = owner and owner.state == "quarantined" and owner.epoch <= cleared
@@ -82,7 +83,8 @@ class RigLock:
         self, folder: Path, addresses: Sequence[str], job: Job, alive: Path, patience: float
     ) -> None:
         self._folder, self._job, self._alive, self._patience = folder, job, alive, patience
-        self._equipment = [Equipment(folder, address) for address in sorted(addresses)]
+        self.addresses = sorted(addresses)
+        self._equipment = [Equipment(folder, address) for address in self.addresses]
         self.locks: list[int] = []
 
     @contextmanager
@@ -100,13 +102,13 @@ class RigLock:
         self._lock(self._patience)
 
     def disown_children(self) -> None:
-        """Inside `locked`, once our commands have ended: a daemon of theirs must not keep the lock."""
+        """Inside `locked`, once our commands have ended: take the lock from any daemon that they left."""
         for descriptor in self.locks:
             fcntl.flock(descriptor, fcntl.LOCK_UN)
         self.outwait_children()
 
     def take(self, *, patient: bool) -> None:
-        """Unless `patient`, an owner that has died is a reason to give up, and not to wait."""
+        """Become the owner. If the present owner's worker has died, wait for it only if `patient`."""
         try:
             self._lock(1)
         except Unproved:
@@ -140,7 +142,7 @@ class RigLock:
         owners = (each.owner() for each in self._equipment)
         return any(owner and self._ours(owner) and owner.state in ("open", "restoring") for owner in owners)
 
-    def usurper(self) -> Owner | None:
+    def other_owner(self) -> Owner | None:
         return next((o for each in self._equipment if (o := each.owner()) and not self._ours(o)), None)
 
     def mark(self, state: str, detail: str | None = None) -> None:

@@ -6,29 +6,67 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from faultwright.system import files
 
-Record = dict[str, Any]
+Line = dict[str, Any]
+"""One record, as JSON."""
 
 
 class Damaged(Exception):
-    """Something that was once on disk is not there any more."""
+    """A record that was once on disk is broken or gone."""
+
+
+class Lines(Protocol):
+    """Where a journal's records are kept. An offset identifies one record."""
+
+    torn: bool
+    """The last `read` ended in a broken record. The next `append` replaces it."""
+
+    def create(self, first: Line) -> None: ...
+    def read(self) -> Iterator[tuple[int, Line]]: ...
+    def unchanged(self) -> bool: ...
+    def append(self, record: Line) -> int: ...
+    def at(self, offset: int) -> Line: ...
+
+
+class LinesInMemory:
+    """For a substrate that dies with this process anyway, such as the gate's."""
+
+    def __init__(self) -> None:
+        self.torn = False
+        self.records: list[Line] = []
+
+    def create(self, first: Line) -> None:
+        self.records = [first]
+
+    def read(self) -> Iterator[tuple[int, Line]]:
+        return enumerate(self.records)
+
+    def unchanged(self) -> bool:
+        return True
+
+    def append(self, record: Line) -> int:
+        self.records.append(record)
+        self.torn = False
+        return len(self.records) - 1
+
+    def at(self, offset: int) -> Line:
+        return self.records[offset]
 
 
 class JournalFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.torn = False
-        """The last `read` ended in a broken record. The next `append` replaces it."""
         self._end = 0
         self._seen: tuple[int, int] | None = None
 
-    def create(self, first: Record) -> None:
+    def create(self, first: Line) -> None:
         files.write(self.path, _line(first), 0o600)
 
-    def read(self) -> Iterator[tuple[int, Record]]:
+    def read(self) -> Iterator[tuple[int, Line]]:
         """Each record with its offset. A broken one anywhere but at the end raises `Damaged`."""
         self._end, self.torn = 0, False
         with self.path.open("rb") as file:
@@ -50,7 +88,7 @@ class JournalFile:
         except FileNotFoundError:
             return False
 
-    def append(self, record: Record) -> int:
+    def append(self, record: Line) -> int:
         line, offset = _line(record), self._end
         descriptor = os.open(self.path, os.O_WRONLY)
         try:
@@ -72,7 +110,7 @@ class JournalFile:
         self._end, self.torn = offset + len(line), False
         return offset
 
-    def at(self, offset: int) -> Record:
+    def at(self, offset: int) -> Line:
         with self.path.open("rb") as file:
             file.seek(offset)
             if (record := _record(file.readline())) is None:
@@ -84,14 +122,14 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_ino, status.st_size
 
 
-def _line(record: Record) -> bytes:
+def _line(record: Line) -> bytes:
     body = json.dumps(record, separators=(",", ":")).encode()
     return b"%08x %s\n" % (zlib.crc32(body), body)
 
 
-def _record(line: bytes) -> Record | None:
+def _record(line: bytes) -> Line | None:
     body = line[9:-1]
     if not body or line != b"%08x %s\n" % (zlib.crc32(body), body):
         return None
-    record: Record = json.loads(body)
+    record: Line = json.loads(body)
     return record

@@ -15,7 +15,7 @@ class StartLimiter:
         self._inside: dict[object, float] = {}
 
     @contextmanager
-    def passing(self) -> Iterator[None]:
+    def slot(self) -> Iterator[None]:
         ticket = object()
         with self._queue, self._freed:
             while len(self._inside) >= self._places:

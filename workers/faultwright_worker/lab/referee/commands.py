@@ -1,10 +1,8 @@
-"""Calls a referee to capture, validate and judge. Whatever goes wrong with it proves nothing."""
+"""Calls a referee to capture, validate and judge. If a call goes wrong, it raises `Unproved`."""
 
 import json
 import tempfile
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -15,103 +13,70 @@ from faultwright.errors import Unproved, explain
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.referee import Arguments, Case, Decline, Finding, Output, Report
 from faultwright.plugins.substrate import Endpoint
-from faultwright.records.events import Event, Flag, Judgement
+from faultwright.records.event_types import OutputKept, RefereeRetried
 from faultwright.scenario.planning.arms import Arm
-from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
+from faultwright.system.retries import retry
 from faultwright.wording import clip
+from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.journal.state import Sample
 from faultwright_worker.lab.processes.executables import Executable, environment_for
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, last_words, run_contained
+from faultwright_worker.lab.processes.together import together
+from faultwright_worker.lab.referee.tamper_check import TamperCheck
+from faultwright_worker.lab.referee.verdicts import Judged
+from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_errors import Tampered
 
 MAX_CAPTURE = 64 << 20
-_SHOWN_FINDINGS = 20
 _ATTEMPTS = 4
 
 T = TypeVar("T")
 
 
-def together(first: Callable[[], T], *others: Callable[[], Any]) -> T:
-    """Run them side by side, and return once all have ended. The first one's error comes first."""
-    if not others:
-        return first()
-    with ThreadPoolExecutor(len(others)) as pool:
-        futures = [pool.submit(other) for other in others]
-        result = first()
-    for future in futures:
-        future.result()
-    return result
+@dataclass(frozen=True, kw_only=True)
+class Referees:
+    """What a run needs in order to call the referee of any of its arms."""
 
-
-def flags(findings: Sequence[Finding], most: int) -> list[Flag]:
-    return [
-        Flag(
-            subject=clip(each.subject, 200),
-            text=clip(each.text, 300),
-            kind=each.kind and clip(each.kind, 100),
-        )
-        for each in findings[:most]
-    ]
-
-
-@dataclass(frozen=True)
-class Judged:
-    verdict: Verdict
-    report: str
-    """The digest of the report, with the referee's whole output."""
-    first_capture: int
-    last_capture: int
-
-    def describe(self, arm: Arm, counted: Verdict) -> Judgement:
-        """`counted` is the verdict without what a baseline hides."""
-        report = counted.report
-        flagged = [finding for finding in report.findings if not finding.note]
-        return Judgement(
-            referee=arm.referee.name,
-            mode=arm.mode,
-            arm=arm.label,
-            exit_code=self.verdict.exit_code,
-            first_capture=self.first_capture,
-            last_capture=self.last_capture,
-            findings=flags(flagged, _SHOWN_FINDINGS),
-            finding_count=len(flagged),
-            hidden=counted.hidden,
-            note_count=sum(finding.note for finding in self.verdict.report.findings),
-            decline_count=len(report.declines),
-            checked=report.checked,
-            declared=report.declared,
-            matched=report.matched,
-            report=self.report,
-        )
-
-
-@dataclass(frozen=True)
-class RefereeCalls:
-    station: LabHost
-    arm: Arm
+    host: LabHost
     scratch: Path
     redact: Redactor
-    stopping: threading.Event
-    tell: Callable[[Event], None]
-    check_untouched: Callable[[], None]
-    fingerprint: str | None = None
-    """The executable's, as `prepare` found it."""
+    clock: StepClock
+    emit: Emit
+    tamper_checks: Sequence[TamperCheck]
+    """Made after every call."""
+    fingerprints: Mapping[str, str]
+    """By arm: its executable as `prepare` found it. Empty until the run is opened."""
+
+    def of(self, arm: Arm) -> "RefereeCalls":
+        return RefereeCalls(arm, self)
+
+
+class RefereeCalls:
+    def __init__(self, arm: Arm, referees: Referees) -> None:
+        self.arm = arm
+        self._host, self._evidence, self._scratch = (
+            referees.host,
+            referees.host.evidence_cache,
+            referees.scratch,
+        )
+        self._redact, self._clock, self._emit = referees.redact, referees.clock, referees.emit
+        self._tamper_checks, self._fingerprint = referees.tamper_checks, referees.fingerprints.get(arm.name)
 
     def executable(self) -> Executable:
-        found = self.station.executables.find(self.arm.referee, self._version)
-        if self.fingerprint not in (None, found.fingerprint):
+        found = self._host.executables.find(self.arm.referee, self._version)
+        if self._fingerprint not in (None, found.fingerprint):
             raise Unproved(
-                f"the referee {self.arm.referee.name} changed during the run: it was {self.fingerprint}, "
+                f"the referee {self.arm.referee.name} changed during the run: it was {self._fingerprint}, "
                 f"and is now {found.fingerprint}"
             )
         return found
 
     def capture(self, endpoint: Endpoint) -> tuple[str, bool]:
         """The capture's digest, and whether it is partial."""
-        self.redact.add(endpoint.secrets.values())
+        self._redact.add(endpoint.secrets.values())
 
         def attempt(folder: Path) -> tuple[str, bool]:
             out, referee = folder / "capture.json", self.arm.referee
@@ -123,16 +88,16 @@ class RefereeCalls:
                 self._fail("capture", f"exited {output.exit_code} and gave no capture", output)
             if out.stat().st_size > MAX_CAPTURE:
                 self._fail("capture", f"wrote more than the limit of {MAX_CAPTURE >> 20} MiB", output)
-            return self.station.evidence.put(self.redact.data(out.read_bytes())), output.exit_code == 2
+            return self._evidence.put(self._redact.data(out.read_bytes())), output.exit_code == 2
 
         return self._attempts("capture", attempt)
 
     def validate(self, sample: Sample) -> None:
         def attempt(folder: Path) -> None:
-            [path] = handed = self._hand_over([sample], folder)
+            [path] = copies = self._copy_captures([sample], folder)
             if (arguments := self.arm.referee.validate(path)) is not None:
                 output = self._call("validate", arguments, folder, self.arm.referee.judge_timeout)
-                _check_unchanged(handed)
+                _check_unchanged(copies)
                 if output.exit_code:
                     self._fail(
                         "validate", f"rejected capture {sample.number} (exit {output.exit_code})", output
@@ -145,20 +110,20 @@ class RefereeCalls:
 
         def attempt(folder: Path) -> tuple[Report, list[Output]]:
             (folder / "report").mkdir()
-            handed = self._hand_over(samples, folder)
+            copies = self._copy_captures(samples, folder)
             before = (
-                self._hand_over([healthy], folder / "baseline")
+                self._copy_captures([healthy], folder / "baseline")
                 if healthy and arm.capabilities.compares
                 else {}
             )
-            case = Case(arm.mode, arm.options, arm.configs, tuple(handed), folder / "report", *before)
+            case = Case(arm.mode, arm.options, arm.configs, tuple(copies), folder / "report", *before)
             outputs: dict[int, Output] = {}
 
             def call(position: int, arguments: Arguments) -> None:
                 outputs[position] = self._call("judge", arguments, folder, arm.referee.judge_timeout)
 
             together(*(partial(call, *each) for each in enumerate(arm.referee.judge(case))))
-            _check_unchanged(handed | before)
+            _check_unchanged(copies | before)
             ordered = [outputs[position] for position in range(len(outputs))]
             try:
                 return self._redacted(arm.referee.read(case, ordered)), ordered
@@ -174,8 +139,8 @@ class RefereeCalls:
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
     def recall(self, digest: str, samples: Sequence[Sample]) -> Judged:
-        """What `judge` came to, from its stored report."""
-        stored = json.loads(self.station.fetch(digest))
+        """The result of an earlier `judge`, rebuilt from its stored report."""
+        stored = json.loads(self._evidence.fetch(digest))
         report = Report(
             findings=tuple(Finding(**each) for each in stored["findings"]),
             declines=tuple(Decline(**each) for each in stored["declines"]),
@@ -197,33 +162,41 @@ class RefereeCalls:
 
     def _attempts(self, role: str, attempt: Callable[[Path], T]) -> T:
         """A referee that somebody killed has given no verdict, so it is called again, in a fresh folder."""
-        number = 0
-        while True:
-            number += 1
-            try:
-                with self._folder() as folder:
-                    return attempt(folder)
-            except Unfinished as problem:
-                what = f"the referee's {role} command {problem}"
-                if not isinstance(problem, Killed) or number == _ATTEMPTS:
-                    raise Unproved(what) from problem
-                self.tell(Event(key=f"retried/{now()}", type="retried", message=f"{what}; calling it again"))
+
+        def in_fresh_folder() -> T:
+            with self._folder() as folder:
+                return attempt(folder)
+
+        def report(problem: BaseException) -> None:
+            message = f"the referee's {role} command {problem}; calling it again"
+            self._emit(RefereeRetried(key=f"retried/{self._clock.now()}", message=message))
+
+        try:
+            return retry(
+                in_fresh_folder,
+                self._clock.base,
+                on=lambda error: isinstance(error, Killed),
+                attempts=_ATTEMPTS,
+                before_retry=report,
+            )
+        except Unfinished as problem:
+            raise Unproved(f"the referee's {role} command {problem}") from problem
 
     @contextmanager
     def _folder(self) -> Iterator[Path]:
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
             (Path(name) / "tmp").mkdir()
             yield Path(name)
 
-    def _hand_over(self, samples: Sequence[Sample], folder: Path) -> dict[Path, Sample]:
-        """Copies, so that no referee can spoil the evidence. Their names sort in order of time."""
+    def _copy_captures(self, samples: Sequence[Sample], folder: Path) -> dict[Path, Sample]:
+        """The referee gets copies, so it cannot change the evidence. Their names sort in order of time."""
         folder.mkdir(exist_ok=True)
         digits = max(3, len(str(samples[-1].number)))
-        handed = {folder / f"capture_{sample.number:0{digits}}.json": sample for sample in samples}
-        for path, sample in handed.items():
-            path.write_bytes(self.station.fetch(sample.digest))
-        return handed
+        copies = {folder / f"capture_{sample.number:0{digits}}.json": sample for sample in samples}
+        for path, sample in copies.items():
+            path.write_bytes(self._evidence.fetch(sample.digest))
+        return copies
 
     def _call(
         self,
@@ -234,7 +207,8 @@ class RefereeCalls:
         secrets: Mapping[str, str] | None = None,
     ) -> Output:
         output = self._run(self.executable().path, arguments, folder, timeout, secrets or {})
-        self.check_untouched()
+        for each in self._tamper_checks:
+            each.check()
         if "Traceback (most recent call last):" in output.stderr:
             self._fail(role, f"crashed with a Python traceback (exit {output.exit_code})", output)
         if output.exit_code > 2:
@@ -247,11 +221,9 @@ class RefereeCalls:
         self, path: Path, arguments: Arguments, folder: Path, timeout: float, secrets: Mapping[str, str]
     ) -> Output:
         environment = {**environment_for(self.arm.referee), **secrets, "TMPDIR": str(folder / "tmp")}
-        command = Command(
-            [str(path), *arguments], folder, environment, self.station.referee_timeout or timeout
-        )
-        with self.station.start_limiter.passing():
-            return run_contained(command, self.redact, self.station.child_cleanup, self.stopping)
+        command = Command([str(path), *arguments], folder, environment, self._host.referee_timeout or timeout)
+        with self._host.start_limiter.slot():
+            return run_contained(command, self._redact, self._host.child_cleanup, self._clock.stopping)
 
     def _fail(self, role: str, problem: str, output: Output) -> None:
         self._keep([output])
@@ -260,17 +232,13 @@ class RefereeCalls:
     def _keep(self, outputs: Sequence[Output]) -> None:
         digest = self._store({"version": 1, "outputs": [asdict(output) for output in outputs]})
         evidence = {"referee-output.json": digest}
-        self.tell(
-            Event(
-                key=f"output/{digest}", type="output", message="kept the referee's output", evidence=evidence
-            )
-        )
+        self._emit(OutputKept(key=f"output/{digest}", message="kept the referee's output", evidence=evidence))
 
     def _store(self, document: Mapping[str, Any]) -> str:
-        return self.station.evidence.put(json.dumps(document, indent=1).encode())
+        return self._evidence.put(json.dumps(document, indent=1).encode())
 
     def _redacted(self, report: Report) -> Report:
-        clean = self.redact.text
+        clean = self._redact.text
         return replace(
             report,
             findings=tuple(
@@ -281,7 +249,7 @@ class RefereeCalls:
         )
 
 
-def _check_unchanged(handed: Mapping[Path, Sample]) -> None:
-    for path, sample in handed.items():
+def _check_unchanged(copies: Mapping[Path, Sample]) -> None:
+    for path, sample in copies.items():
         if not path.is_file() or digest_of(path.read_bytes()) != sample.digest:
             raise Tampered(f"the referee changed capture {sample.number}, which it was only to read")

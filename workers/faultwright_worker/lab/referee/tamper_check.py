@@ -2,18 +2,48 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
+
+from faultwright_worker.lab.step_errors import Tampered
 
 
-def fingerprint(paths: Iterable[Path]) -> dict[str, str]:
-    """Each path, and everything below it, with what it holds."""
+@dataclass(frozen=True)
+class TamperCheck:
+    paths: tuple[Path, ...]
+    contents: Mapping[str, str]
+    """What each path, and everything below it, is to hold: a file's digest, or a word such as `folder`."""
+    complaint: Callable[[str], str]
+    """The reason to end the run with, given the path that has changed."""
+
+    @classmethod
+    def of_configs(cls, paths: Iterable[Path], shown: Callable[[str], str] = str) -> Self:
+        """`shown` makes a path into what the reason calls it."""
+        return cls._as_they_are(
+            paths, lambda path: f"the referee changed its config {shown(path)}, which it was only to read"
+        )
+
+    @classmethod
+    def of_guarded(cls, paths: Iterable[Path]) -> Self:
+        return cls._as_they_are(
+            paths, lambda path: f"the guarded path {path} was changed while the referee ran"
+        )
+
+    @classmethod
+    def _as_they_are(cls, paths: Iterable[Path], complaint: Callable[[str], str]) -> Self:
+        paths = tuple(paths)
+        return cls(paths, _contents(paths), complaint)
+
+    def check(self) -> None:
+        before, after = self.contents, _contents(self.paths)
+        if changed := [path for path in {*before, *after} if before.get(path) != after.get(path)]:
+            raise Tampered(self.complaint(max(changed)))
+
+
+def _contents(paths: Iterable[Path]) -> dict[str, str]:
     return {str(path): _content(path) for root in paths for path in _below(root)}
-
-
-def first_change(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
-    changed = sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
-    return changed[-1] if changed else None
 
 
 def _below(root: Path) -> Iterator[Path]:

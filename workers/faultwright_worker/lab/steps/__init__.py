@@ -1,1 +1,1 @@
-"""One module for each activity that a lab host runs."""
+"""The steps of a plan. Each takes a context with what it needs, and says how the run goes on."""

@@ -1,41 +1,56 @@
-"""Proves that the referee discriminates, on a throwaway substrate, before anything real is injected."""
+"""The gate tests the referee before anything real is injected.
+
+The referee must tell a healthy throwaway substrate from a faulty one. These two are the anchors. Each is
+run and graded as an ordinary phase, which the run document does not list.
+"""
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from faultwright.errors import Refusal, Unproved
-from faultwright.grading import verdict as grading
-from faultwright.grading.verdict import Verdict
-from faultwright.plugins.substrate import Context, Session
-from faultwright.protocol.workflow import StepRequest, StepResult
-from faultwright.records.events import Event, Gate
-from faultwright.scenario.expectations import Findings, RefereeExpectation
+from faultwright.protocol.step_outcome import Proceed
+from faultwright.protocol.workflow import StepRequest
+from faultwright.records.event_types import GateJudged
+from faultwright.records.events import Gate
+from faultwright.scenario.expectations import Expect, Findings, RefereeExpectation
+from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.gate import PlannedGate
-from faultwright.system.clock import now
-from faultwright_worker.lab.journal.state import Sample
-from faultwright_worker.lab.referee.commands import together
-from faultwright_worker.lab.referee.tamper_check import fingerprint, first_change
-from faultwright_worker.lab.run_context import RunContext
-from faultwright_worker.lab.step_errors import Tampered
-from faultwright_worker.lab.steps.prepare import opening_step
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright_worker.lab.event_sink import discard
+from faultwright_worker.lab.host.rig_commands import RigCommandRunner
+from faultwright_worker.lab.journal.file import LinesInMemory
+from faultwright_worker.lab.journal.injector import Injector, NoLock
+from faultwright_worker.lab.journal.state import Journal, Sample
+from faultwright_worker.lab.judging.capture_log import RunLog
+from faultwright_worker.lab.judging.grader import CountedVerdict
+from faultwright_worker.lab.referee.commands import Referees
+from faultwright_worker.lab.referee.tamper_check import TamperCheck
+from faultwright_worker.lab.sources.live_captures import LiveSource
+from faultwright_worker.lab.sources.recovery import RecoveryWatch
+from faultwright_worker.lab.sources.session import SessionOpener
+from faultwright_worker.lab.step_order import LAYOUTS, PLAN_VERSION
+from faultwright_worker.lab.steps.context import PhaseContext, SetupContext
+from faultwright_worker.lab.steps.judge import stimulus_of
+from faultwright_worker.lab.steps.open import opening_step
+from faultwright_worker.lab.steps.whole_phase import grade_every_arm, run_until_judging
 
 
-def gate(run: RunContext, call: StepRequest) -> StepResult:
-    for planned in run.plan.gates or ():
-        with tempfile.TemporaryDirectory(dir=run.folder / "work") as folder:
-            _Trial(run, _on_copies(planned, Path(folder))).hold(Path(folder))
+def gate(context: SetupContext, request: StepRequest) -> Proceed:
+    for planned in context.substrate.plan.gates or ():
+        with tempfile.TemporaryDirectory(dir=context.scratch) as folder:
+            _Anchors(context, request, _with_copied_configs(planned, Path(folder))).check(Path(folder))
     message = "gate: the referee is silent on the clean anchor and fires on the faulty one"
-    run.tell(Event(key="gate", type="gate", message=message, gate=Gate(state="passed")))
-    return StepResult(next=opening_step(run, call.step.referees))
+    context.emit(GateJudged(key="gate", message=message, gate=Gate(state="passed")))
+    return Proceed(opening_step(context.substrate, request.step.referees))
 
 
-def _on_copies(planned: PlannedGate, folder: Path) -> PlannedGate:
-    """A vertical's anchors lie in its installation, which no referee may spoil for later runs."""
+def _with_copied_configs(planned: PlannedGate, folder: Path) -> PlannedGate:
+    """A vertical's anchors are part of its installation, which no referee may spoil for later runs."""
     copies = []
     for number, path in enumerate(planned.arm.paths, 1):
         copy = folder / f"config-{number}" / path.name
@@ -45,52 +60,113 @@ def _on_copies(planned: PlannedGate, folder: Path) -> PlannedGate:
     return replace(planned, arm=replace(planned.arm, configs=tuple(copies))) if copies else planned
 
 
-class _Trial:
-    def __init__(self, run: RunContext, planned: PlannedGate) -> None:
-        self._run, self._planned = run, planned
-        self._calls = replace(run.referee(planned.arm), check_untouched=self._check_untouched)
-        self._configs = fingerprint(planned.arm.paths)
-        self._samples: list[Sample] = []
+@dataclass(frozen=True)
+class _AnchorVerdicts:
+    """No baseline hides a finding here, or the clean anchor could never fail."""
 
-    def hold(self, folder: Path) -> None:
+    referees: Referees
+
+    def verdict(
+        self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
+    ) -> CountedVerdict:
+        found = self.referees.of(arm).judge(samples, samples[0])
+        return CountedVerdict(found, found.verdict, arm.paired(found.verdict.report))
+
+
+class _Anchors:
+    """One arm's two anchors."""
+
+    def __init__(self, context: SetupContext, request: StepRequest, planned: PlannedGate) -> None:
+        self._context, self._request, self._planned = context, request, planned
+        self._runner = RigCommandRunner(None, request.job.run, context.redact, tuple, context.clock.base)
+        configs = TamperCheck.of_configs(planned.arm.paths, shown=lambda path: Path(path).name)
+        self._referees = replace(context.referees, tamper_checks=[*context.referees.tamper_checks, configs])
+
+    def check(self, folder: Path) -> None:
+        """Raises `Unproved`, after an event that names the anchor which failed."""
         planned, anchor = self._planned, "clean"
+        clean = self._phase(1, anchor, RefereeExpectation(exit=0))
         try:
-            with closing(planned.tier.session(planned.setup, Context(folder, planned.arm.paths))) as session:
-                self._expect(RefereeExpectation(exit=0), self._verdict(session, 1), "it did not stay silent")
+            injector = self._connect(self._plan(clean), folder)
+            with closing(injector.binder.session) as session:
+                self._require(injector, self._plan(clean), "it did not stay silent")
                 anchor = "faulty"
-                names = [session.require(name).name for name in planned.fault.targets()]
-                planned.fault.check(session)
-                before = planned.fault.remember(session)
-                planned.fault.apply(session, before)
-                if planned.fault.landed(session, before) is False:
-                    raise Refusal("its fault does not show on the substrate")
-                verdict = self._verdict(session, planned.captures)
-                verdict = grading.normalise_subjects(verdict, names, planned.arm.key)
-                findings = Findings(names=tuple(names)) if names else None
-                self._expect(RefereeExpectation(exit=1, findings=findings), verdict, "it did not fire")
+                injector.binder.check(planned.fault, undone=False)
+                names = tuple(session.require(name).name for name in planned.fault.targets())
+                expected = RefereeExpectation(exit=1, findings=Findings(names=names) if names else None)
+                faulty = replace(
+                    self._phase(2, anchor, expected),
+                    action=planned.fault,
+                    stimulus=2,
+                    captures=planned.captures,
+                    captures_before=1,
+                )
+                self._require(injector, self._plan(clean, faulty), "it did not fire")
         except (Unproved, Refusal) as problem:
             which = f" for {planned.arm.label}" if planned.arm.label else ""
-            reason = self._run.redact.text(f"the gate failed{which} on the known-{anchor} anchor: {problem}")
-            self._run.tell(
-                Event(key="gate", type="gate", message=reason, gate=Gate(state="failed", anchor=anchor))
+            reason = self._context.redact.text(
+                f"the gate failed{which} on the known-{anchor} anchor: {problem}"
+            )
+            self._context.emit(
+                GateJudged(key="gate", message=reason, gate=Gate(state="failed", anchor=anchor))
             )
             raise Unproved(reason) from problem
 
-    def _check_untouched(self) -> None:
-        self._run.check_untouched()
-        if changed := first_change(self._configs, fingerprint(self._planned.arm.paths)):
-            raise Tampered(f"the referee changed its config {Path(changed).name}, which it was only to read")
+    def _phase(self, number: int, anchor: str, expected: RefereeExpectation) -> PlannedPhase:
+        return PlannedPhase(
+            number=number,
+            where=("gate",),
+            unlisted_as=f"anchor-{anchor}",
+            window=1 + self._planned.captures,
+            expect=Expect(referee=expected),
+        )
 
-    def _verdict(self, session: Session[Any], captures: int) -> Verdict:
-        samples = self._samples
-        for _ in range(captures):
-            digest, is_partial = self._calls.capture(session.endpoint(len(samples) + 1))
-            samples.append(Sample(len(samples) + 1, digest, now(), is_partial))
-        validations = [partial(self._calls.validate, sample) for sample in samples[-captures:]]
-        return together(
-            partial(self._calls.judge, samples, samples[0]), lambda: [each() for each in validations]
-        ).verdict
+    def _plan(self, *phases: PlannedPhase) -> Plan:
+        planned, plan = self._planned, self._context.substrate.plan
+        return replace(
+            plan, tier=planned.tier, setup=planned.setup, arms=(planned.arm,), phases=phases, faults=()
+        )
 
-    def _expect(self, expected: RefereeExpectation, verdict: Verdict, otherwise: str) -> None:
-        if mismatches := grading.grade(expected, verdict):
-            raise Unproved(f"{otherwise} ({mismatches[0]})")
+    def _connect(self, plan: Plan, folder: Path) -> Injector:
+        context = self._context
+        opener = SessionOpener(
+            plan=plan,
+            folder=folder,
+            catalog=context.catalog,
+            runner=self._runner,
+            lock=NoLock(),
+            clock=context.clock,
+            boot=None,
+            redact=context.redact,
+            emit=discard,
+        )
+        journal = Journal.create(LinesInMemory(), plan=PLAN_VERSION, layout=None, equipment=[], referees={})
+        return opener.injector(journal, resumed=False)
+
+    def _require(self, injector: Injector, plan: Plan, otherwise: str) -> None:
+        """Run the plan's last phase, and raise `Unproved` unless its expectation holds."""
+        order, phase = LAYOUTS[PLAN_VERSION](plan), plan.phases[-1]
+        source = LiveSource(
+            order=order,
+            connect=lambda: injector,
+            runner=self._runner,
+            watched=(),
+            recovery=RecoveryWatch(),
+            redact=self._context.redact,
+            emit=discard,
+        )
+        context = PhaseContext(
+            order=order,
+            source=source,
+            log=RunLog(injector.journal),
+            verdicts=_AnchorVerdicts(self._referees),
+            referees=self._referees,
+            clock=self._context.clock,
+            emit=discard,
+        )
+        run_until_judging(context, self._request, phase)
+        [graded] = grade_every_arm(context, phase, stimulus_of(context, phase))
+        if graded.grade.mismatches:
+            raise Unproved(f"{otherwise} ({graded.grade.mismatches[0]})")
+        if graded.grade.problem:
+            raise Unproved(graded.grade.problem)

@@ -1,223 +1,136 @@
-"""Holds a phase's captures against what it expects, for each arm."""
+"""The step that grades a phase, and the one that asks a person whether to go on after a mismatch."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from faultwright.errors import Unproved
-from faultwright.grading import over_time, verdict
-from faultwright.grading.over_time import CaptureVerdict, PhaseTally
-from faultwright.protocol.workflow import Step, StepRequest, StepResult
-from faultwright.records.events import Detection, Event, Mismatch, Outcome, PhaseResult, Question, Stimulus
-from faultwright.scenario.expectations import RefereeExpectation
-from faultwright.scenario.planning.arms import Arm
+from faultwright.protocol.step_outcome import Complete, Proceed
+from faultwright.protocol.workflow import StepRequest
+from faultwright.records.event_types import PhaseJudged
+from faultwright.records.events import Decision, Detection, Outcome, PhaseResult, Question, Stimulus
+from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
-from faultwright.syntax.fields import show_duration
-from faultwright.system.clock import now
 from faultwright.wording import count
-from faultwright_worker.lab.referee.commands import together
-from faultwright_worker.lab.run_context import RunContext
+from faultwright_worker.lab.journal import memos
+from faultwright_worker.lab.judging.grader import expectations
+from faultwright_worker.lab.judging.healthy_phase import close_healthy_phase
+from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.step_errors import NeedsDecision
-from faultwright_worker.lab.step_order import injection_path, step_of
-from faultwright_worker.lab.steps import baseline, read_back
+from faultwright_worker.lab.steps.context import PhaseContext, StepContext
+
+T = TypeVar("T")
+
+_WITHOUT_MISMATCH: dict[Outcome | None, str] = {"passed": "held", None: "nothing to evaluate"}
 
 
-def judge_as_it_comes(run: RunContext, phase: PlannedPhase, step: Step) -> None:
-    """For `within` and `throughout`: judge the capture that was just taken."""
-    for arm, expected in _expectations(run, phase):
-        streak, sample = _streak(run, phase, arm), run.ledger.samples[-1]
-        if streak.last and streak.last.position == step.number:
-            _tell(run, phase, arm, streak.last)
-        elif streak.wants(expected, step.number) and (expected.exit == 2 or not sample.partial):
-            _look(run, phase, arm, expected, step.number)
-
-
-def judge(run: RunContext, call: StepRequest) -> StepResult:
-    plan, phase = run.plan, run.plan.phase(call.step.phase)
-    validate = partial(run.referee(plan.arm).validate, run.ledger.samples[-1])
-    result = together(partial(_result, run, phase), validate)
-    message = "; ".join(map(str, result.mismatches)) or _WORDS[result.outcome]
-    run.tell(Event(key=call.step.path, type="judged", message=message, phase=phase.number, result=result))
+def judge(context: StepContext, request: StepRequest) -> Proceed | Complete:
+    plan, step = context.plan, request.step
+    phase = plan.phase(step.phase)
+    result = while_validating(context, partial(_result, context, phase))
+    message = "; ".join(map(str, result.mismatches)) or _WITHOUT_MISMATCH[result.outcome]
+    context.emit(PhaseJudged(key=step.path, message=message, phase=phase.number, result=result))
     if not result.mismatches:
         last = phase is plan.phases[-1] and not plan.faults
-        return StepResult(reason=_what_was_proved(run) if last else None)
-    mismatch, then = f"phase {phase.number}: {result.mismatches[0]}", plan.scenario.on_mismatch
-    if then == "ask" and not run.recording:
-        run.ledger.write("memo", key="mismatch", value=mismatch)
-        return StepResult(mismatch=mismatch, next=step_of(phase, "ask", "ask whether to go on"))
-    return StepResult(mismatch=mismatch, complete=then == "stop")
+        return context.onward(step, reason=_what_was_proved(context, request.job.run) if last else None)
+    mismatch = f"phase {phase.number}: {result.mismatches[0]}"
+    match plan.scenario.on_mismatch:
+        case "ask":
+            context.journal.remember(memos.MISMATCH, mismatch)
+            return Proceed(context.order.ask(phase), mismatch)
+        case "stop":
+            return Complete(mismatch)
+    return context.onward(step, mismatch)
 
 
-_WORDS: dict[Outcome | None, str] = {"passed": "held", None: "nothing to evaluate"}
+def ask(context: StepContext, request: StepRequest) -> Proceed | Complete:
+    mismatch = context.journal.recall(memos.MISMATCH)
+    assert mismatch
+    return (
+        context.onward(request.step) if goes_on(request.decision, request.step.path, mismatch) else Complete()
+    )
 
 
-def ask(run: RunContext, call: StepRequest) -> StepResult:
-    return StepResult(complete=not goes_on(call, call.step.path, run.ledger.memos["mismatch"]))
-
-
-def goes_on(call: StepRequest, key: str, mismatch: str) -> bool:
-    """Pause with the fault in place, until a person has looked."""
-    if call.decision and call.decision.question == key:
-        return call.decision.decision == "continue"
+def goes_on(decision: Decision | None, key: str, mismatch: str) -> bool:
+    """Raises `NeedsDecision` until a person has looked at the fault, which stays in place."""
+    if decision and decision.question == key:
+        return decision.decision == "continue"
     text = f"{mismatch}. The fault is still in place"
     raise NeedsDecision(Question(key=key, kind="mismatch", text=text, answers=["continue", "abort"]))
 
 
-def _result(run: RunContext, phase: PlannedPhase) -> PhaseResult:
-    stimulus, expect = read_back.of_phase(run, phase), phase.expect
-    mismatches: list[Mismatch] = []
-    detections: list[Detection] = []
-    arms: dict[str, Outcome] = {}
+def while_validating(context: PhaseContext, grade: Callable[[], T]) -> T:
+    """Grade a phase and, at the same time, validate its last capture."""
+    return together(grade, partial(context.referees.of(context.plan.arm).validate, context.log.samples[-1]))
+
+
+def stimulus_of(context: PhaseContext, phase: PlannedPhase) -> Stimulus | None:
+    last = context.log.recall(phase.captures_before + phase.captures)
+    assert last
+    return context.source.stimulus(phase, last)
+
+
+def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
+    stimulus, arms = stimulus_of(context, phase), []
     try:
-        for arm, expected in _expectations(run, phase):
-            streak, own = _of_arm(run, phase, arm, expected, stimulus)
-            mismatches += [each.model_copy(update={"arm": arm.label}) for each in own]
-            arms[arm.name] = "failed" if own else "passed"
-            if expected.within and streak.first_held:
-                detections.append(_detection(run, phase, arm, streak.first_held))
-        if phase is run.plan.healthy:
-            baseline.check_before_faults(run)
-            baseline.close_healthy_phase(run)
+        for each in context.grader.grade_arms(phase, stimulus):
+            if problem := each.grade.problem:
+                raise Unproved(problem)
+            arms.append(each)
+        if phase is context.plan.healthy:
+            close_healthy_phase(context.baselines)
     except Unproved as unproved:
         result = PhaseResult(outcome="incomplete", reason=str(unproved), stimulus=stimulus)
-        run.tell(
-            Event(
-                key=f"phase-{phase.number}/judge",
-                type="judged",
-                message="unproved",
-                phase=phase.number,
-                result=result,
-            )
+        context.emit(
+            PhaseJudged(key=f"{phase.path}/judge", message="unproved", phase=phase.number, result=result)
         )
         raise
-    live = expect.live_only() if expect else []
-    observed: dict[str, str] = {}
-    if expect and not run.recording:
-        observed = {name: run.session.observe(name).presence for name in expect.substrate or ()}
-        mismatches += [*verdict.grade_substrate(expect.substrate or {}, observed), *_late(run, phase)]
-    evaluated = arms or (live and not run.recording)
+    substrate = context.source.grade_substrate(phase)
+    mismatches = [updated(wrong, arm=each.arm.label) for each in arms for wrong in each.grade.mismatches]
+    mismatches += substrate.mismatches
+    by_arm: dict[str, Outcome] = {
+        each.arm.name: "failed" if each.grade.mismatches else "passed" for each in arms
+    }
     return PhaseResult(
-        outcome=None if not evaluated else "failed" if mismatches else "passed",
-        expected=expect.in_words() if expect else [],
+        outcome=None if not (arms or substrate.evaluated) else "failed" if mismatches else "passed",
+        expected=phase.expect.in_words() if phase.expect else [],
         mismatches=mismatches,
-        observed=observed,
+        observed=dict(substrate.observed),
         stimulus=stimulus,
-        detections=detections,
-        not_evaluated=live if run.recording else [],
-        arms=arms if len(run.plan.arms) > 1 else {},
+        detections=[
+            _detection(context, phase, each.arm.label, each.first_held) for each in arms if each.first_held
+        ],
+        not_evaluated=context.source.not_evaluated(phase),
+        arms=by_arm if len(context.plan.arms) > 1 else {},
     )
 
 
-def _of_arm(
-    run: RunContext, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, stimulus: Stimulus | None
-) -> tuple[PhaseTally, list[Mismatch]]:
-    captures = [(each.at, each.partial) for each in run.ledger.samples[phase.captures_before :]]
-    position = over_time.last_to_judge(expected, captures)
-    streak = _streak(run, phase, arm)
-    if not (streak.last and streak.last.position == position):
-        streak = _look(run, phase, arm, expected, position)
-    elif not streak.wants(expected, position):
-        _tell(run, phase, arm, streak.last)
-    mismatches = streak.conclude(expected, captures)
-    source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
-    # After an interruption the substrate is meant to be healthy, so silence is not about the fault.
-    if stimulus and stimulus.doubt and streak.silent(mismatches) and source and not source.interrupts:
-        raise Unproved(f"the referee stayed silent, and that is untrusted: {stimulus.doubt}")
-    return streak, mismatches
+def _detection(context: StepContext, phase: PlannedPhase, arm: str | None, position: int) -> Detection:
+    samples = context.log.of_phase(phase)
+    sample, since = samples[position - 1], context.source.injected_at(phase.stimulus or phase.number)
+    seconds = round(max(0, (sample.at - (since or samples[0].at)).total_seconds()), 3)
+    return Detection(captures=position, capture=sample.number, seconds=seconds, arm=arm)
 
 
-def _look(
-    run: RunContext, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int
-) -> PhaseTally:
-    began = now()
-    found, counted = baseline.measure(run, arm, phase, expected, phase.captures_before + position)
-    judgement = found.describe(arm, counted).model_copy(update={"at": began})
-    source = run.plan.phase(phase.stimulus).action if phase.stimulus else None
-    targets = (*source.targets(), *source.introduces()) if source else ()
-    if run.plan.scenario.native:
-        counted = verdict.map_subjects_to_entities(
-            counted, expected, baseline.paired(run, arm, phase, expected, found)
-        )
-    counted = verdict.normalise_subjects(counted, [*targets, *expected.names_used()], arm.key)
-    try:
-        mismatches = verdict.grade(expected, counted)
-    except Unproved:
-        _tell(run, phase, arm, CaptureVerdict(position=position, judgement=judgement))
-        raise
-    silent = verdict.is_silent(expected, counted, mismatches, targets)
-    before = _streak(run, phase, arm)
-    # A long phase lists findings only where they change something.
-    routine = before.last and bool(before.last.mismatches) == bool(mismatches) and position < phase.captures
-    judgement = judgement.model_copy(update={"held": not mismatches, **({"findings": []} if routine else {})})
-    look = CaptureVerdict(position=position, judgement=judgement, mismatches=mismatches, silent=silent)
-    streak = before.after(expected, look)
-    run.ledger.write(
-        "memo", key=f"streak/{arm.name}", value={"phase": phase.number, **streak.model_dump(mode="json")}
-    )
-    _tell(run, phase, arm, look)
-    return streak
-
-
-def _streak(run: RunContext, phase: PlannedPhase, arm: Arm) -> PhaseTally:
-    kept = dict(run.ledger.memos.get(f"streak/{arm.name}", {}))
-    return PhaseTally(**kept) if kept.pop("phase", None) == phase.number else PhaseTally()
-
-
-def _tell(run: RunContext, phase: PlannedPhase, arm: Arm, look: CaptureVerdict) -> None:
-    judgement, last = look.judgement, look.position == phase.captures
-    message = f"{arm.label or 'the referee'} exited {judgement.exit_code} with {judgement.in_words()}"
-    name = f"report_phase_{phase.number}" + ("" if last else f"_capture_{judgement.last_capture}")
-    run.tell(
-        Event(
-            key=f"phase-{phase.number}/verdict-{look.position}{baseline.suffix(run, arm)}",
-            type="verdict" if last else "looked",
-            message=message,
-            phase=phase.number,
-            judgement=judgement,
-            evidence={f"{name}{baseline.suffix(run, arm)}.json": judgement.report},
-        )
-    )
-
-
-def _detection(run: RunContext, phase: PlannedPhase, arm: Arm, position: int) -> Detection:
-    sample = run.ledger.samples[phase.captures_before + position - 1]
-    source = phase.stimulus or phase.number
-    if run.recording:
-        acted = [each.at for each in run.recording.run.injections if each.phase == source]
-    else:
-        acted = [each.at for each in run.ledger.intents.values() if each.phase == source]
-    since = min(acted, default=run.ledger.samples[phase.captures_before].at)
-    seconds = round(max(0, (sample.at - since).total_seconds()), 3)
-    return Detection(captures=position, capture=sample.number, seconds=seconds, arm=arm.label)
-
-
-def _expectations(run: RunContext, phase: PlannedPhase) -> list[tuple[Arm, RefereeExpectation]]:
-    return [(arm, each) for arm in run.plan.arms if phase.expect and (each := phase.expect.of(arm.name))]
-
-
-def _late(run: RunContext, phase: PlannedPhase) -> list[Mismatch]:
-    if not phase.expect or (within := phase.expect.ready_within) is None:
-        return []
-    done = run.ledger.intents[injection_path(phase)].done
-    assert done and done.ready_after is not None
-    if done.ready_after <= within:
-        return []
-    observed = f"back after {show_duration(done.ready_after)}"
-    return [Mismatch(what="ready_within", expected=f"back within {show_duration(within)}", observed=observed)]
-
-
-def _what_was_proved(run: RunContext) -> str | None:
+def _what_was_proved(context: StepContext, run: str) -> str | None:
     """What to say of a pass, if not the usual. Raises `Unproved` if no expectation could have failed."""
-    phases = run.plan.phases
-    live = sum(len(phase.expect.live_only()) for phase in phases if phase.expect)
-    judged = [
-        baseline.is_own_measure(run, phase, *each) for phase in phases for each in _expectations(run, phase)
+    plan = context.plan
+    live = sum(len(phase.expect.live_only()) for phase in plan.phases if phase.expect)
+    skipped = sum(len(context.source.not_evaluated(phase)) for phase in plan.phases)
+    circular = [
+        context.baselines.compares_with_itself(phase, *each)
+        for phase in plan.phases
+        for each in expectations(plan, phase)
     ]
-    if all(judged) and (run.recording or not live):
+    if all(circular) and live == skipped:
+        own_baseline = "its only verdict is its own baseline, which cannot fail"
         raise Unproved(
-            "its only verdict is its own baseline, which cannot fail. Judge a later run with "
-            f"--baseline {run.job.run}"
-            if judged
+            f"{own_baseline}. Judge a later run with --baseline {run}"
+            if circular
             else "every expectation needs the live substrate, so none was evaluated"
         )
-    if run.recording and live:
-        return f"the referee's verdicts held; {count(live, 'live expectation')} not evaluated"
-    return None
+    return (
+        f"the referee's verdicts held; {count(skipped, 'live expectation')} not evaluated"
+        if skipped
+        else None
+    )

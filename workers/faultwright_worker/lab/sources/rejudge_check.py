@@ -5,26 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Unproved
+from faultwright.plugins.catalog import Catalog
+from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.dry_run import check_names, rehearse
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import count
-from faultwright_worker.lab.run_context import RunContext
 
 _CHOOSES_CASES = {"entities", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}
 
 
-def check_against_recording(run: RunContext) -> None:
-    assert run.recording
-    plan, bundle = run.plan, run.station.bundle(run.recording.manifest)
-    # It is only compared, so what it says of the host reaches nothing.
-    original = compile_plan(bundle.document(), run.station.catalog, partial(bundle.locate, Path("/")))
+def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catalog: Catalog) -> None:
+    """`bundle` is what the recorded run was submitted with."""
+    # The original is only compared, so it is safe to compile it as trusted.
+    original = compile_plan(bundle.document(), catalog, partial(bundle.locate, Path("/")))
 
     def differs(where: Where, how: str) -> Unproved:
-        assert run.recording
-        problem = f"its actions differ from the recording of run {run.recording.run.id}: {how}"
+        problem = f"its actions differ from the recording of run {recorded_run}: {how}"
         return Unproved(str(plan.document.error(where, problem)))
 
     if (plan.tier.name, plan.scenario.setup) != (original.tier.name, original.scenario.setup):
@@ -47,15 +46,16 @@ def check_against_recording(run: RunContext) -> None:
     if plan.tier.self_contained:
         rehearse(plan)
     else:
-        # With the rig away, the names that are known to be real are those that were checked against it.
+        # The rig cannot be asked, so accept the names that the recorded run checked against it.
         expected = (name for phase in original.phases if phase.expect for _, name in phase.expect.subjects())
-        acted = (
-            name
-            for phase in original.phases
-            for f in phase.faults()
-            for name in (*f.targets(), *f.introduces())
-        )
+        acted = (name for phase in original.phases for name in _names_acted_on(phase))
         check_names(plan, {*expected, *acted})
+
+
+def _names_acted_on(phase: PlannedPhase) -> list[str]:
+    if phase.series is None:
+        return list(phase.touched)
+    return [name for verb in phase.verbs() for name in (*verb.targets(), *verb.introduces())]
 
 
 def _action(phase: PlannedPhase) -> tuple[str, str] | None:

@@ -1,0 +1,78 @@
+"""Grades one arm in one phase. A scenario's phase, a sweep's case and an anchor of the gate all use it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from faultwright.errors import Unproved
+from faultwright.grading.over_time import Captures, PhaseTally
+from faultwright.grading.verdict import (
+    Verdict,
+    grade,
+    is_silent,
+    map_subjects_to_entities,
+    normalise_subjects,
+)
+from faultwright.records.events import Mismatch, Stimulus
+from faultwright.scenario.expectations import RefereeExpectation
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How the referee's subjects relate to the names that the scenario uses."""
+
+    key: Callable[[str], str] = str
+    """Equal for two spellings of one subject."""
+    paired: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The entities that the referee calls something else, with their subjects."""
+    faulted: Sequence[str] = ()
+    """The entities that the phase's fault touched."""
+
+
+@dataclass(frozen=True)
+class CaptureGrade:
+    verdict: Verdict
+    """With its subjects named as the scenario names them."""
+    mismatches: list[Mismatch] = field(default_factory=list)
+    silent: bool = False
+    """The grade rests on the referee having said nothing of the fault."""
+    unproved: str | None = None
+    """Why the verdict can neither meet the expectation nor fail it."""
+
+
+@dataclass(frozen=True)
+class Grade:
+    """The expectation held only if `mismatches` is empty and there is no `problem`."""
+
+    mismatches: list[Mismatch] = field(default_factory=list)
+    unproved: str | None = None
+    """Why the captures can neither meet the expectation nor fail it."""
+    untrusted: str | None = None
+    """Why the referee's silence, on which the grade rests, cannot be trusted."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why the phase is `incomplete`, if it is."""
+        if self.untrusted:
+            return f"the referee stayed silent, and that is untrusted: {self.untrusted}"
+        return self.unproved
+
+
+def grade_capture(expected: RefereeExpectation, verdict: Verdict, naming: Naming) -> CaptureGrade:
+    verdict = map_subjects_to_entities(verdict, expected, naming.paired)
+    verdict = normalise_subjects(verdict, [*naming.faulted, *expected.names_used()], naming.key)
+    try:
+        mismatches = grade(expected, verdict)
+    except Unproved as unproved:
+        return CaptureGrade(verdict, unproved=str(unproved))
+    return CaptureGrade(verdict, mismatches, is_silent(expected, verdict, mismatches, naming.faulted))
+
+
+def grade_phase(
+    expected: RefereeExpectation, tally: PhaseTally, captures: Captures, stimulus: Stimulus | None
+) -> Grade:
+    """`stimulus` is None where the phase has no fault that the referee should still see."""
+    try:
+        mismatches = tally.conclude(expected, captures)
+    except Unproved as unproved:
+        return Grade(unproved=str(unproved))
+    return Grade(mismatches, untrusted=stimulus.doubt if stimulus and tally.silent(mismatches) else None)

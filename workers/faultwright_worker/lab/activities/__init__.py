@@ -1,0 +1,1 @@
+"""What Temporal calls on a lab host. Only these modules hold a `RunContext`."""

@@ -1,0 +1,50 @@
+"""Runs a batch of a sweep's cases on a session of its own, which lives for one attempt."""
+
+import os
+from contextlib import suppress
+
+from faultwright.errors import Unavailable, explain
+from faultwright.protocol.step_outcome import Done, Incomplete, result_of
+from faultwright.protocol.workflow import StepRequest, StepResult
+from faultwright.system import files
+from faultwright.wording import clip
+from faultwright_worker.lab.activities.blocked import check_protocol
+from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.run_context import RunContext
+from faultwright_worker.lab.step_errors import Blocked, JournalLost, Stopped
+from faultwright_worker.lab.sweep import steps as sweep
+
+
+def run_batch(run: RunContext, request: StepRequest) -> StepResult:
+    """An earlier attempt may still be running, and is waited for."""
+    while (lock := files.wait_lock(run.folder.path.with_suffix(".lock"), 0.2)) is None:
+        run.clock.raise_if_stopping()
+    try:
+        check_protocol(request.job)
+        if not run.substrate.throwaway:
+            raise Blocked("a batch needs a throwaway tier")
+        context = run.step_context(_journal(run))
+        sweep.batch(context, request, on_own_host=run.host.name == run.job.host)
+        if not run.host.shares_evidence:
+            for event in run.events.events:
+                run.host.evidence_cache.send(list(event.evidence.values()))
+        return result_of(Done(), run.events.drain())
+    except (Stopped, Unavailable, OSError):
+        raise
+    except Exception as error:
+        return result_of(Incomplete(clip(run.redact.text(explain(error)), 2000)), run.events.drain())
+    finally:
+        run.tidy()
+        os.close(lock)
+
+
+def _journal(run: RunContext) -> Journal:
+    """It keeps finished cases across a crash. On a throwaway substrate, losing it costs only time."""
+    with suppress(JournalLost):
+        if journal := run.find_journal(None):
+            run.substrate.rebuild(journal)
+            return journal
+    referees = run.setup_context().referees
+    return run.create_journal(
+        {arm.name: referees.of(arm).executable().fingerprint for arm in run.substrate.plan.arms}
+    )

@@ -1,0 +1,44 @@
+"""One run's files on a lab host."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultwright.records.events import Cleanup
+from faultwright.system import files
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal"
+
+    @property
+    def closed(self) -> Path:
+        """It exists once the restore is over, and says how that went."""
+        return self.path / "closed"
+
+    @property
+    def work(self) -> Path:
+        """Scratch files, which can all be made again."""
+        return self.path / "work"
+
+    @property
+    def inputs(self) -> Path:
+        return self.work / "input"
+
+    def cleanup(self) -> Cleanup | None:
+        """How the restore went, once it is over."""
+        try:
+            return Cleanup.model_validate_json(self.closed.read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def record_cleanup(self, cleanup: Cleanup) -> None:
+        files.write(self.closed, cleanup.model_dump_json().encode())
+
+    def delete_work(self) -> None:
+        shutil.rmtree(self.work, ignore_errors=True)

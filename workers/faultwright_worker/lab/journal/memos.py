@@ -1,0 +1,106 @@
+"""What steps work out and keep in the journal, for their own retries and for later steps.
+
+Each memo has a key and the type of its value. The keys are stored, and must never change.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, TypeAdapter, field_serializer
+
+from faultwright.grading.over_time import PhaseTally
+from faultwright.protocol.workflow import Assignment
+from faultwright.records.events import Capture, Case, Event
+from faultwright.records.wire import Wire
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Memo(Generic[T]):
+    key: str
+    type: type[T]
+    brief: bool = False
+    """Fields that have their default are not stored."""
+
+    def encode(self, value: T) -> Any:
+        """Raises `ValidationError` for a value of another type."""
+        return self._encode(_adapter(self.type).validate_python(value, strict=True))  # type: ignore[arg-type]
+
+    def decode(self, stored: Any) -> T:
+        value: T = _adapter(self.type).validate_python(stored)  # type: ignore[arg-type]
+        return value
+
+    def _encode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._encode(each) for each in value]
+        return (
+            value.model_dump(mode="json", exclude_defaults=self.brief)
+            if isinstance(value, BaseModel)
+            else value
+        )
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+class LatestTally(PhaseTally):
+    """An arm's tally of the phase that it judged last."""
+
+    phase: int
+
+
+class ChosenCases(Wire):
+    cases: list[Assignment]
+    event: Event
+    """The `chosen` event. It has the number of planned cases, and the digest of the baseline."""
+
+    @field_serializer("cases")
+    def _brief(self, cases: list[Assignment]) -> list[dict[str, Any]]:
+        return [case.model_dump(mode="json", exclude_defaults=True) for case in cases]
+
+
+GUARDED = Memo("guarded", dict[str, str])
+"""The fingerprints of the guarded paths when the run was opened."""
+
+MISMATCH = Memo("mismatch", str)
+"""The mismatch that a person is being asked about."""
+
+SWEEP = Memo("sweep", ChosenCases)
+
+
+def tally(arm: str) -> Memo[LatestTally]:
+    return Memo(f"streak/{arm}", LatestTally)
+
+
+def baseline_report(baseline: str, arm: str) -> Memo[str]:
+    """The digest of the arm's report on a baseline."""
+    return Memo(f"{baseline}/{arm}", str)
+
+
+def case_capture(case: str, number: int) -> Memo[Capture]:
+    """Here and below, `case` is the case's path."""
+    return Memo(f"{case}/capture-{number}", Capture)
+
+
+def case_results(case: str) -> Memo[list[Case]]:
+    """One for each arm."""
+    return Memo(case, list[Case])
+
+
+def case_goes_on(case: str) -> Memo[bool]:
+    """Whether the sweep goes on after this case's mismatch."""
+    return Memo(f"{case}/onward", bool)
+
+
+def case_undone(case: str) -> Memo[bool]:
+    """The entity was seen reading again after the undo."""
+    return Memo(f"{case}/undone", bool)
+
+
+def round_results(last_case: int) -> Memo[list[Case]]:
+    """The results of one round of batches."""
+    return Memo(f"round-{last_case}", list[Case], brief=True)

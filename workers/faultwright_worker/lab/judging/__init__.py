@@ -1,0 +1,1 @@
+"""Has the referee judge the captures of a phase, and grades what it says."""

@@ -1,0 +1,149 @@
+"""The healthy captures that verdicts are measured against: this run's, or an earlier run's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from faultwright.grading.baseline import beyond, check_usable, since
+from faultwright.grading.verdict import Verdict
+from faultwright.protocol.stored import BaselineCaptures, BaselineRun
+from faultwright.records.event_types import OutputKept
+from faultwright.records.events import Capture
+from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.host.evidence import EvidenceCache
+from faultwright_worker.lab.journal import memos
+from faultwright_worker.lab.journal.state import Journal, Sample
+from faultwright_worker.lab.judging.capture_log import RunLog
+from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
+from faultwright_worker.lab.referee.commands import Referees
+from faultwright_worker.lab.referee.verdicts import Judged
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One set of healthy captures."""
+
+    name: str
+    """`baseline`, `first` or `earlier`. The journal and the evidence keep its reports under this name."""
+    healthy: BaselineCaptures
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [Sample.of(capture) for capture in self.healthy.captures]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baselines:
+    """A run's baselines. It is the `VerdictSource` of the phases that the scenario lists."""
+
+    plan: Plan
+    earlier_run: BaselineRun | None
+    journal: Journal
+    referees: Referees
+    evidence: EvidenceCache
+    emit: Emit
+    cache: dict[str, Judged]
+    """The reports on baselines that this process has read. It is kept from step to step."""
+
+    def own(self, *, first: bool = False) -> Baseline | None:
+        """The healthy phase, up to its last whole capture.
+
+        With `first`, or while that phase is still running, it ends at its first whole capture instead.
+        """
+        phase, log = self.plan.healthy, RunLog(self.journal)
+        if phase is None or not (taken := log.of_phase(phase)):
+            return None
+        whole = [each for each in taken if not each.partial] or taken
+        first = phase.captures > 1 and (first or len(taken) < phase.captures)
+        last, name = (whole[0].number, "first") if first else (whole[-1].number, "baseline")
+        captures = [
+            Capture(number=each.number, digest=each.digest, at=each.at, partial=each.partial)
+            for each in log.window(phase, last)
+        ]
+        return Baseline(name, BaselineCaptures(captures=captures))
+
+    def earlier(self) -> Baseline | None:
+        digest = self.earlier_run and self.earlier_run.healthy
+        return self.stored("earlier", digest) if digest else None
+
+    def stored(self, name: str, digest: str) -> Baseline:
+        return Baseline(name, BaselineCaptures.model_validate_json(self.evidence.fetch(digest)))
+
+    def judged(self, baseline: Baseline, arm: Arm) -> Judged:
+        """Each arm judges a baseline once. Raises `Unproved` if no fault could add a finding to it."""
+        memo = memos.baseline_report(baseline.name, arm.name)
+        if memo.key not in self.cache:
+            referee, samples = self.referees.of(arm), baseline.samples
+            if digest := baseline.healthy.reports.get(arm.name) or self.journal.recall(memo):
+                found = referee.recall(digest, samples)
+            else:
+                found = referee.judge(samples, samples[-1])
+                self.journal.remember(memo, found.report)
+                evidence = {f"report_{baseline.name}{arm_suffix(self.plan, arm)}.json": found.report}
+                self.emit(
+                    OutputKept(key=f"{memo.key}/report", message="judged the baseline", evidence=evidence)
+                )
+            check_usable(found.verdict)
+            self.cache[memo.key] = found
+        return self.cache[memo.key]
+
+    def against(self, baseline: Baseline, arm: Arm, samples: Sequence[Sample]) -> CountedVerdict:
+        """The arm's verdict on these captures, in which the baseline's findings do not count."""
+        healthy, known = self.judged(baseline, arm), baseline.samples
+        found = healthy if list(samples) == known else self.referees.of(arm).judge(samples, known[-1])
+        return CountedVerdict(found, since(found.verdict, healthy.verdict))
+
+    def verdict(
+        self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
+    ) -> CountedVerdict:
+        found = self._count(arm, phase, expected, samples)
+        if not self.plan.scenario.native:
+            return found
+        return replace(found, paired=self._paired(arm, phase, expected, found.judged))
+
+    def compares_with_itself(self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
+        """Whether the expectation holds the healthy captures against themselves, and so can hardly fail."""
+        if phase is not self.plan.healthy:
+            return False
+        if expected.throughout and sum(not each.partial for each in RunLog(self.journal).of_phase(phase)) > 1:
+            return False
+        if self.earlier_run and self.earlier_run.healthy and expected.baseline is not False:
+            return False
+        return self.plan.hides(phase, expected) or arm.capabilities.compares
+
+    def _count(
+        self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
+    ) -> CountedVerdict:
+        healthy, compares = self.plan.healthy, arm.capabilities.compares
+        if expected.baseline is not False and (earlier := self.earlier()):
+            found = self.against(earlier, arm, samples)
+            if found.counted.hidden and healthy and phase.number > healthy.number and not compares:
+                return replace(
+                    found, counted=since(found.judged.verdict, self._not_fixed_since(earlier, arm))
+                )
+            return found
+        first = phase is healthy and expected.throughout
+        if (self.plan.hides(phase, expected) or compares) and (own := self.own(first=first)):
+            return self.against(own, arm, samples)
+        judged = self.referees.of(arm).judge(samples, None)
+        return CountedVerdict(judged, judged.verdict)
+
+    def _paired(
+        self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, found: Judged
+    ) -> Mapping[str, Sequence[str]]:
+        """Once an entity is removed, only the report on the baseline says what the referee calls it."""
+        paired = arm.paired(found.verdict.report)
+        if phase is self.plan.healthy or not (self.plan.hides(phase, expected) and (own := self.own())):
+            return paired
+        return {**paired, **arm.paired(self.judged(own, arm).verdict.report)}
+
+    def _not_fixed_since(self, earlier: Baseline, arm: Arm) -> Verdict:
+        """The earlier verdict without what has been fixed, so that a fault which brings that back counts."""
+        own, verdict = self.own(), self.judged(earlier, arm).verdict
+        assert own
+        fixed = beyond(verdict.report.findings, self.judged(own, arm).verdict.report.findings)
+        left = beyond(verdict.report.findings, fixed)
+        return replace(verdict, report=replace(verdict.report, findings=tuple(left)))

@@ -1,0 +1,150 @@
+"""Has each arm judge a phase's captures, and grades the verdicts. Cases and anchors are phases too."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from faultwright.errors import Unproved
+from faultwright.grading.over_time import CaptureVerdict, last_to_judge
+from faultwright.grading.phase import CaptureGrade, Grade, Naming, grade_capture, grade_phase
+from faultwright.grading.verdict import Verdict
+from faultwright.records.event_types import EarlierCaptureJudged, LastCaptureJudged
+from faultwright.records.events import Stimulus
+from faultwright.records.wire import updated
+from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.judging.capture_log import CaptureLog
+from faultwright_worker.lab.referee.verdicts import Judged
+from faultwright_worker.lab.step_clock import StepClock
+
+
+@dataclass(frozen=True)
+class CountedVerdict:
+    judged: Judged
+    """What the referee said."""
+    counted: Verdict
+    """What is graded: the same without the findings that a baseline hides."""
+    paired: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The entities that the referee calls something else, with their subjects."""
+
+
+class VerdictSource(Protocol):
+    """Calls the referee against the right baseline. Phases, cases and anchors differ only in this."""
+
+    def verdict(
+        self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
+    ) -> CountedVerdict: ...
+
+
+@dataclass(frozen=True)
+class ArmGrade:
+    arm: Arm
+    grade: Grade
+    report: str
+    """The digest of the arm's last report in the phase."""
+    verdict: Verdict | None
+    """The one that was graded last. None if an earlier step graded it."""
+    first_held: int | None = None
+    """For `within`: the position of the capture at which the expectation first held."""
+
+
+def expectations(plan: Plan, phase: PlannedPhase) -> list[tuple[Arm, RefereeExpectation]]:
+    return [(arm, each) for arm in plan.arms if phase.expect and (each := phase.expect.of(arm.name))]
+
+
+def arm_suffix(plan: Plan, arm: Arm) -> str:
+    """Tells arms apart in the names of evidence."""
+    return f"_arm_{plan.arms.index(arm) + 1}" if arm.label else ""
+
+
+@dataclass(frozen=True)
+class Grader:
+    plan: Plan
+    log: CaptureLog
+    verdicts: VerdictSource
+    clock: StepClock
+    emit: Emit
+
+    def grade_new_capture(self, phase: PlannedPhase, position: int) -> None:
+        """`within` and `throughout` need each capture judged as it comes. The rest wait for the end."""
+        for arm, expected in expectations(self.plan, phase):
+            tally, sample = self.log.tally(phase, arm.name), self.log.samples[-1]
+            if tally.last and tally.last.position == position:
+                self._report(phase, arm, tally.last)
+            elif tally.wants(expected, position) and (expected.exit == 2 or not sample.partial):
+                graded, _ = self._grade_capture(phase, arm, expected, position)
+                if graded.unproved:
+                    raise Unproved(graded.unproved)
+
+    def grade_arms(self, phase: PlannedPhase, stimulus: Stimulus | None) -> Iterator[ArmGrade]:
+        """An arm's referee is called only when its grade is asked for."""
+        cause = self.plan.cause_of(phase)
+        # After an interruption the substrate is meant to be healthy, so silence says nothing of the fault.
+        stimulus = stimulus if cause and not cause.interrupts else None
+        for arm, expected in expectations(self.plan, phase):
+            yield self._grade_arm(phase, arm, expected, stimulus)
+
+    def _grade_arm(
+        self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, stimulus: Stimulus | None
+    ) -> ArmGrade:
+        captures = [(each.at, each.partial) for each in self.log.of_phase(phase)]
+        position, tally, verdict = last_to_judge(expected, captures), self.log.tally(phase, arm.name), None
+        if tally.last and tally.last.position == position:
+            report = tally.last.judgement.report
+            if not tally.wants(expected, position):
+                self._report(phase, arm, tally.last)
+        else:
+            graded, report = self._grade_capture(phase, arm, expected, position)
+            if graded.unproved:
+                return ArmGrade(arm, Grade(unproved=graded.unproved), report, graded.verdict)
+            tally, verdict = self.log.tally(phase, arm.name), graded.verdict
+        return ArmGrade(
+            arm, grade_phase(expected, tally, captures, stimulus), report, verdict, tally.first_held
+        )
+
+    def _grade_capture(
+        self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int
+    ) -> tuple[CaptureGrade, str]:
+        """Adds the grade to the arm's tally, unless it is unproved. Also returns the report's digest."""
+        began, cause = self.clock.now(), self.plan.cause_of(phase)
+        found = self.verdicts.verdict(
+            arm, phase, expected, self.log.window(phase, phase.captures_before + position)
+        )
+        graded = grade_capture(
+            expected, found.counted, Naming(arm.key, found.paired, cause.touched if cause else ())
+        )
+        judgement = updated(found.judged.describe(arm, found.counted), at=began)
+        verdict = CaptureVerdict(position=position, judgement=judgement)
+        if not graded.unproved:
+            tally, held = self.log.tally(phase, arm.name), not graded.mismatches
+            # A long phase lists findings only where the grade changes, and at its end.
+            routine = tally.last and (not tally.last.mismatches) == held and position < phase.captures
+            judgement = updated(judgement, held=held, findings=[] if routine else judgement.findings)
+            verdict = updated(
+                verdict, judgement=judgement, mismatches=graded.mismatches, silent=graded.silent
+            )
+            self.log.keep_tally(phase, arm.name, tally.after(expected, verdict))
+        self._report(phase, arm, verdict)
+        return graded, judgement.report
+
+    def _report(self, phase: PlannedPhase, arm: Arm, verdict: CaptureVerdict) -> None:
+        judgement, last, suffix = (
+            verdict.judgement,
+            verdict.position == phase.captures,
+            arm_suffix(self.plan, arm),
+        )
+        name = f"report_phase_{phase.number}" + ("" if last else f"_capture_{judgement.last_capture}")
+        who = arm.label or "the referee"
+        self.emit(
+            (LastCaptureJudged if last else EarlierCaptureJudged)(
+                key=f"{phase.path}/verdict-{verdict.position}{suffix}",
+                message=f"{who} exited {judgement.exit_code} with {judgement.in_words()}",
+                phase=phase.listed_number,
+                judgement=judgement,
+                evidence={f"{name}{suffix}.json": judgement.report},
+            )
+        )

@@ -1,0 +1,83 @@
+"""What is done once the healthy phase has been graded, before any fault is injected."""
+
+from faultwright.errors import Unproved
+from faultwright.grading.baseline import beyond, since
+from faultwright.protocol.stored import BaselineRun
+from faultwright.records.event_types import BaselineCompared, LastCaptureJudged, OutputKept
+from faultwright.records.events import Comparison
+from faultwright_worker.lab.judging.baselines import Baseline, Baselines
+from faultwright_worker.lab.referee.verdicts import flags
+
+_LISTED = 50
+
+
+def close_healthy_phase(baselines: Baselines) -> None:
+    """Judge it as a baseline, keep its captures for later runs, and compare it with an earlier run's."""
+    own, earlier_run = baselines.own(), baselines.earlier_run
+    assert own
+    _judge_as_baseline(baselines, own)
+    if own.samples[-1].partial:
+        if earlier_run and earlier_run.healthy:
+            raise Unproved(
+                f"the healthy capture is partial, so it cannot be held against run {earlier_run.run}"
+            )
+        return
+    digest = baselines.evidence.put(own.healthy.model_dump_json().encode())
+    baselines.emit(
+        OutputKept(key="healthy", message="kept the healthy captures", evidence={"healthy.json": digest})
+    )
+    if earlier_run and (earlier := baselines.earlier()):
+        _compare(baselines, own, earlier, earlier_run)
+
+
+def _judge_as_baseline(baselines: Baselines, own: Baseline) -> None:
+    """Each arm that will need the baseline judges it now, so that a useless one costs no injection."""
+    plan, healthy = baselines.plan, baselines.plan.healthy
+    assert healthy
+    later = {each.where: each for each in plan.phases[healthy.number :]}.values()
+    for arm in plan.arms:
+        wanted = [(each, each.expect.of(arm.name)) for each in later if each.expect]
+        if not (plan.faults or any(expected and plan.hides(each, expected) for each, expected in wanted)):
+            continue
+        found = baselines.judged(own, arm)
+        if not (healthy.expect and healthy.expect.of(arm.name)):
+            judgement = found.describe(arm, since(found.verdict, found.verdict))
+            baselines.emit(
+                LastCaptureJudged(
+                    key=f"baseline/{arm.name}/verdict",
+                    message=f"{arm.label or 'the referee'} judged the baseline: {judgement.in_words()}",
+                    phase=healthy.number,
+                    judgement=judgement,
+                )
+            )
+
+
+def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run: BaselineRun) -> None:
+    arm = baselines.plan.arm
+    found = baselines.against(earlier, arm, own.samples)
+    if found.judged.verdict.exit_code == 2:
+        raise Unproved(f"the referee could not compare the healthy phase with run {earlier_run.run} (exit 2)")
+    new = [each for each in found.counted.report.findings if not each.note]
+    gone = beyond(
+        baselines.judged(earlier, arm).verdict.report.findings, found.judged.verdict.report.findings
+    )
+    fixed = [each for each in gone if not each.note]
+    comparison = Comparison(
+        run=earlier_run.run,
+        facts=earlier_run.facts,
+        new=flags(new, _LISTED),
+        fixed=flags(fixed, _LISTED),
+        new_count=len(new),
+        fixed_count=len(fixed),
+    )
+    # Retention keeps the earlier captures for as long as this run's evidence names them.
+    evidence = {f"earlier/capture_{each.number:03}.json": each.digest for each in earlier.samples}
+    evidence |= {
+        "earlier/healthy.json": str(earlier_run.healthy),
+        "report_comparison.json": found.judged.report,
+    }
+    baselines.emit(
+        BaselineCompared(
+            key="comparison", message=comparison.in_words(), comparison=comparison, evidence=evidence
+        )
+    )

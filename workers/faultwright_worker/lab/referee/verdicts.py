@@ -1,0 +1,54 @@
+"""What one judgement of a referee came to, and how it is shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from faultwright.grading.verdict import Verdict
+from faultwright.plugins.referee import Finding
+from faultwright.records.events import Flag, Judgement
+from faultwright.scenario.planning.arms import Arm
+from faultwright.wording import clip
+
+_SHOWN_FINDINGS = 20
+
+
+def flags(findings: Sequence[Finding], most: int) -> list[Flag]:
+    return [
+        Flag(
+            subject=clip(each.subject, 200),
+            text=clip(each.text, 300),
+            kind=each.kind and clip(each.kind, 100),
+        )
+        for each in findings[:most]
+    ]
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdict: Verdict
+    report: str
+    """The digest of the report, with the referee's whole output."""
+    first_capture: int
+    last_capture: int
+
+    def describe(self, arm: Arm, counted: Verdict) -> Judgement:
+        """`counted` is the verdict without what a baseline hides."""
+        report = counted.report
+        flagged = [finding for finding in report.findings if not finding.note]
+        return Judgement(
+            referee=arm.referee.name,
+            mode=arm.mode,
+            arm=arm.label,
+            exit_code=self.verdict.exit_code,
+            first_capture=self.first_capture,
+            last_capture=self.last_capture,
+            findings=flags(flagged, _SHOWN_FINDINGS),
+            finding_count=len(flagged),
+            hidden=counted.hidden,
+            note_count=sum(finding.note for finding in self.verdict.report.findings),
+            decline_count=len(report.declines),
+            checked=report.checked,
+            declared=report.declared,
+            matched=report.matched,
+            report=self.report,
+        )

@@ -1,0 +1,144 @@
+"""What steps ask of the source of their captures. A live substrate and a recording each answer it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from faultwright.errors import FaultwrightError
+from faultwright.plugins.referee import Report
+from faultwright.protocol.stored import BaselineRun
+from faultwright.protocol.workflow import Assignment
+from faultwright.records.events import Capture, Cleanup, Decision, Injection, Mismatch, Skip, Stimulus
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright_worker.lab.host.rig_lock import RigLock
+from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.referee.commands import RefereeCalls
+from faultwright_worker.lab.step_errors import JournalLost
+from faultwright_worker.lab.step_order import StepOrder
+
+
+@dataclass(frozen=True)
+class SubstrateGrade:
+    """How a phase's expectations of the substrate itself fared."""
+
+    evaluated: bool = False
+    observed: Mapping[str, str] = field(default_factory=dict)
+    mismatches: Sequence[Mismatch] = ()
+
+
+@dataclass(frozen=True)
+class NotBack:
+    """The substrate has not yet come back from an interruption."""
+
+    gave_up_after: float | None = None
+    """Seconds, if the wait is over. None means that it goes on at the next call."""
+
+
+class CaptureSource(Protocol):
+    """What a phase needs. Every method may be called again after a crash, and then repeats no injection."""
+
+    def open(self) -> None:
+        """Before the first phase: refuse what could never work, and report the facts."""
+
+    def act(self, phase: PlannedPhase, decision: Decision | None) -> float:
+        """Carry out the phase's action. Returns the seconds that must pass before a capture."""
+
+    def await_recovery(self, phase: PlannedPhase) -> Injection | NotBack:
+        """Wait a while for the substrate after an action that interrupts it."""
+
+    def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
+        """Inject whatever the phase's action injects before each capture."""
+
+    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
+        """The phase's capture at this position, from 1."""
+
+    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus | None:
+        """Whether the fault that the phase is about reached the referee. None if it is about no fault."""
+
+    def injected_at(self, phase: int) -> datetime | None: ...
+
+    def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade: ...
+
+    def not_evaluated(self, phase: PlannedPhase) -> list[str]:
+        """The phase's expectations that this source cannot evaluate."""
+
+    def report_facts(self, path: str, phase: int | None) -> None:
+        """Emit what the substrate says of itself, such as its version."""
+
+
+class CaseSource(Protocol):
+    """What a sweep needs, beyond running each case as a phase."""
+
+    @property
+    def in_batches(self) -> bool:
+        """Whether the cases can run side by side, on any host."""
+
+    def choose(self, healthy: Mapping[str, Report]) -> tuple[list[Assignment], list[Skip]]:
+        """The cases, and the entities that get none. `healthy` has each arm's report on the baseline."""
+
+    def aliases(self, case: Assignment, phase: PlannedPhase) -> list[str]:
+        """The names that the case's fault gives its entity."""
+
+    def source(self, case: Assignment, order: StepOrder) -> CaptureSource:
+        """For the plan in `order`, whose last phase is the case."""
+
+    def in_doubt(self, phase: PlannedPhase) -> bool:
+        """Whether it is unknown if the case's fault is on real equipment."""
+
+    def undo(self, case: Assignment, phase: PlannedPhase, decision: Decision | None) -> None:
+        """Take the case's fault back. Raises `Unproved` unless its entity then reads again."""
+
+
+class Substrate(Protocol):
+    """A run's substrate on its lab host. This is all that differs between a live run and a rejudge."""
+
+    @property
+    def plan(self) -> Plan:
+        """The scenario's plan, as it can be run here."""
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+
+    @property
+    def lock(self) -> RigLock:
+        """The run's hold on whatever equipment is involved."""
+
+    @property
+    def baseline_run(self) -> BaselineRun | None:
+        """The earlier run that this one is judged against."""
+
+    @property
+    def throwaway(self) -> bool:
+        """Whether any number of copies of it can be in use at once."""
+
+    def check(self) -> None:
+        """Refuse a run that could never be completed. It touches nothing."""
+
+    def sources(self, journal: Journal, order: StepOrder) -> tuple[CaptureSource, CaseSource]:
+        """It touches nothing."""
+
+    def resume(self, journal: Journal, cause: str) -> None:
+        """Make it what the journal says, unless this process has done so. `cause` is for the incident."""
+
+    def rebuild(self, journal: Journal) -> None:
+        """Like `resume`, for a batch. The run gets no incident."""
+
+    def restore(self, journal: Journal | JournalLost) -> Cleanup:
+        """Return to the healthy state, as far as that can be done."""
+
+    def report_interrupted(self, journal: Journal) -> None:
+        """Emit the faults of a step that never finished, which the run document would otherwise lack."""
+
+    def close(self) -> None:
+        """Let go of it, and leave its faults as they are."""
+
+
+def owns_equipment(substrate: Substrate) -> bool:
+    """Whether an owner record names the run, and is not yet closed."""
+    try:
+        return substrate.lock.held()
+    except FaultwrightError:
+        return False  # Without a plan or a rig, no equipment was ever taken.

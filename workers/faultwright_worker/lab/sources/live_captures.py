@@ -1,0 +1,152 @@
+"""Carries out a phase on a live substrate: its action, its captures, and what it expects of the substrate."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from faultwright.errors import FaultwrightError, Refusal
+from faultwright.grading.verdict import grade_ready_within, grade_substrate
+from faultwright.plugins.substrate import Session
+from faultwright.records.event_types import FactsRead
+from faultwright.records.events import Capture, Decision, Injection, Stimulus
+from faultwright.scenario.dry_run import inspect
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.host.rig_commands import RigCommandRunner
+from faultwright_worker.lab.journal import records
+from faultwright_worker.lab.journal.injector import Injector
+from faultwright_worker.lab.journal.state import Intent
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.referee.commands import RefereeCalls
+from faultwright_worker.lab.sources import read_back
+from faultwright_worker.lab.sources.base import NotBack, SubstrateGrade
+from faultwright_worker.lab.sources.recovery import RecoveryWatch
+from faultwright_worker.lab.step_order import StepOrder
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveSource:
+    order: StepOrder
+    connect: Callable[[], Injector]
+    """Opens the session at its first call."""
+    runner: RigCommandRunner
+    watched: Sequence[str]
+    """The entities whose readings are kept with each capture, for plots."""
+    recovery: RecoveryWatch
+    redact: Redactor
+    emit: Emit
+
+    @property
+    def session(self) -> Session[Any]:
+        return self.connect().binder.session
+
+    def open(self) -> None:
+        plan = self.order.plan
+        self.runner.check_health()
+        try:
+            injector = self.connect()
+        except Refusal as refusal:
+            raise plan.document.error(("substrate",), str(refusal)) from refusal
+        if self.runner.rig or not plan.tier.self_contained:
+            if not self.session.enumerable:
+                self._observe_expected_names()
+            reading = inspect(plan, self.session, injector.binder.check)
+            injector.journal.write(records.Inspected(reading=reading))
+        self.report_facts("open", None)
+
+    def act(self, phase: PlannedPhase, decision: Decision | None) -> float:
+        injector, path, number = self.connect(), self.order.action_path(phase), phase.listed_number
+        if fault := phase.fault:
+            acted = [injector.inject(path, number, injector.binder.bind(fault), decision)]
+        else:
+            intents = injector.journal.intents.values()
+            faults = [each for each in reversed(intents) if each.record.phase in phase.undoes]
+            injector.undo(path, number, faults, decision)
+            acted = [each for each in intents if each.record.phase == number]
+        return max(map(injector.capture_delay, acted), default=0)
+
+    def await_recovery(self, phase: PlannedPhase) -> Injection | NotBack:
+        within = phase.expect.ready_within if phase.expect else None
+        timeout = self.runner.rig_settings.ready_timeout
+        return self.recovery.wait(self.connect(), self._action_intent(phase), within, timeout)
+
+    def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
+        if phase.series is None:
+            return
+        injector = self.connect()
+        for path, fault in zip(
+            self.order.fault_paths(phase, position), phase.series[position - 1], strict=True
+        ):
+            intent = injector.inject(path, phase.listed_number, injector.binder.bind(fault), decision)
+            injector.clock.sleep(injector.capture_delay(intent))
+
+    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
+        injector, number = self.connect(), phase.captures_before + position
+        faults = [injector.fault(intent) for intent in self._causes(phase, position)]
+        at = injector.clock.now()
+        digest, partial = referee.capture(self.session.endpoint(number))
+        fetched = read_back.fetched(self.session, faults)
+        readings = {} if partial else self._readings()
+        return Capture(
+            number=number, digest=digest, at=at, partial=partial, fetched=fetched, readings=readings
+        )
+
+    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus | None:
+        if not (intents := self._causes(phase, phase.captures)):
+            return None
+        return Stimulus(read_back=read_back.all_read_back(self.connect(), intents), fetched=last.fetched)
+
+    def injected_at(self, phase: int) -> datetime | None:
+        intents = (each.record for each in self.connect().journal.intents.values())
+        return min((each.at for each in intents if each.phase == phase), default=None)
+
+    def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
+        if not (expect := phase.expect):
+            return SubstrateGrade()
+        observed: dict[str, str] = {
+            name: self.session.observe(name).presence for name in expect.substrate or ()
+        }
+        mismatches = grade_substrate(expect.substrate or {}, observed)
+        if expect.ready_within is not None:
+            landed = self._action_intent(phase).done
+            assert landed and landed.ready_after is not None
+            mismatches += grade_ready_within(expect.ready_within, landed.ready_after, back=True)
+        return SubstrateGrade(bool(expect.live_only()), observed, mismatches)
+
+    def not_evaluated(self, phase: PlannedPhase) -> list[str]:
+        return []
+
+    def report_facts(self, path: str, phase: int | None) -> None:
+        if facts := {key: self.redact.text(value)[:200] for key, value in self.session.facts().items()}:
+            message = ", ".join(f"{key} {value}" for key, value in facts.items())
+            self.emit(FactsRead(key=f"{path}/facts", message=message, phase=phase, facts=facts))
+
+    def _action_intent(self, phase: PlannedPhase) -> Intent:
+        return self.connect().journal.intents[self.order.action_path(phase)]
+
+    def _causes(self, phase: PlannedPhase, position: int) -> list[Intent]:
+        """The faults that the phase's capture at this position is about."""
+        if (cause := self.order.plan.cause_of(phase)) is None:
+            return []
+        paths = self.order.fault_paths(cause, position if cause is phase else cause.captures)
+        return [self.connect().journal.intents[path] for path in paths]
+
+    def _observe_expected_names(self) -> None:
+        """A session that cannot list its entities learns of them by being asked for each."""
+        expected = (phase.expect.subjects() for phase in self.order.plan.phases if phase.expect)
+        for name in sorted({name for subjects in expected for _, name in subjects}):
+            with suppress(FaultwrightError):
+                self.session.observe(name)
+
+    def _readings(self) -> dict[str, float | None]:
+        try:
+            return {name: _plottable(self.session.observe(name).value) for name in self.watched}
+        except FaultwrightError:
+            return {}  # They are only for plots.
+
+
+def _plottable(value: object) -> float | None:
+    return value if isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value) else None

@@ -1,0 +1,165 @@
+"""The substrate of a rejudge: an earlier run's captures. Nothing is injected, and nothing is waited for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import NoReturn
+
+from faultwright.errors import Unproved
+from faultwright.plugins.referee import Report
+from faultwright.protocol.stored import BaselineRun, Recording
+from faultwright.protocol.workflow import Assignment, Job
+from faultwright.records.event_types import OutputKept
+from faultwright.records.events import Capture, Cleanup, Decision, Skip, Stimulus
+from faultwright.records.run import Run
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.host.host import LabHost
+from faultwright_worker.lab.host.rig_lock import RigLock
+from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.referee.commands import RefereeCalls
+from faultwright_worker.lab.run_inputs import RunInputs
+from faultwright_worker.lab.sources.base import SubstrateGrade
+from faultwright_worker.lab.sources.rejudge_check import check_against_recording
+from faultwright_worker.lab.step_errors import JournalLost
+from faultwright_worker.lab.step_order import StepOrder
+
+
+@dataclass(frozen=True)
+class RecordedSource:
+    run: Run
+    emit: Emit
+
+    def open(self) -> None:
+        for position, facts in enumerate(self.run.facts):
+            self.emit(
+                OutputKept(
+                    key=f"facts/{position}", message="as recorded", phase=facts.phase, facts=facts.values
+                )
+            )
+
+    def act(self, phase: PlannedPhase, decision: Decision | None) -> NoReturn:
+        raise Unproved("a rejudge injects nothing")
+
+    def await_recovery(self, phase: PlannedPhase) -> NoReturn:
+        raise Unproved("a rejudge interrupts nothing")
+
+    def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
+        """The recorded run has done that."""
+
+    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
+        phases = self.run.phases
+        captures = phases[phase.number - 1].captures if phase.number <= len(phases) else []
+        if position > len(captures):
+            raise Unproved(f"run {self.run.id} ended before this capture was taken")
+        return captures[position - 1]
+
+    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus | None:
+        return self.run.phases[phase.number - 1].stimulus or (Stimulus() if phase.stimulus else None)
+
+    def injected_at(self, phase: int) -> datetime | None:
+        return min((each.at for each in self.run.injections if each.phase == phase), default=None)
+
+    def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
+        return SubstrateGrade()
+
+    def not_evaluated(self, phase: PlannedPhase) -> list[str]:
+        return phase.expect.live_only() if phase.expect else []
+
+    def report_facts(self, path: str, phase: int | None) -> None:
+        """`open` has reported them all."""
+
+
+@dataclass(frozen=True)
+class _RecordedCase(RecordedSource):
+    case: Assignment
+
+    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
+        if not self.case.captures:
+            raise Unproved("it has no recorded capture")
+        return self.case.captures[position - 1]
+
+    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus:
+        return self.case.stimulus
+
+
+@dataclass(frozen=True)
+class RecordedCases:
+    run: Run
+    emit: Emit
+    in_batches: bool = True
+
+    def choose(self, healthy: Mapping[str, Report]) -> tuple[list[Assignment], list[Skip]]:
+        scorecard = self.run.scorecard
+        if scorecard is None or scorecard.cases < scorecard.planned:
+            raise Unproved(f"run {self.run.id} did not finish its sweep, so its cases cannot be graded again")
+        kept = {"number", "entity", "address", "fault", "captures", "stimulus"}
+        cases = {case.number: Assignment(**case.model_dump(include=kept)) for case in scorecard.results}
+        return list(cases.values()), scorecard.skipped
+
+    def aliases(self, case: Assignment, phase: PlannedPhase) -> list[str]:
+        assert self.run.scorecard
+        return next(each.aliases for each in self.run.scorecard.results if each.number == case.number)
+
+    def source(self, case: Assignment, order: StepOrder) -> RecordedSource:
+        return _RecordedCase(self.run, self.emit, case)
+
+    def in_doubt(self, phase: PlannedPhase) -> bool:
+        return False
+
+    def undo(self, case: Assignment, phase: PlannedPhase, decision: Decision | None) -> None:
+        """Nothing was injected."""
+
+
+class RecordedSubstrate:
+    """It has no state, so there is nothing to resume, restore or close."""
+
+    throwaway = True
+
+    def __init__(self, host: LabHost, job: Job, inputs: RunInputs, recording: str, emit: Emit) -> None:
+        self._host, self._inputs, self._digest, self._emit = host, inputs, recording, emit
+        self.lock = RigLock(host.lock_dir, [], job, host.lock_file, patience=0)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """With no action to carry out, no pause, no gate, and no fault for a person to look at."""
+        plan, scenario = self._inputs.plan, self._inputs.plan.scenario
+        phases = tuple(
+            replace(each, already_done=True, wait=0, interval=0, note=each.title.removesuffix(each.rounds))
+            for each in plan.phases
+        )
+        if scenario.on_mismatch == "ask":
+            scenario = scenario.model_copy(update={"on_mismatch": "continue"})
+        return replace(plan, phases=phases, gates=None, scenario=scenario)
+
+    @property
+    def name(self) -> str:
+        return f"the recording of run {self._recording.run.id}"
+
+    @property
+    def baseline_run(self) -> BaselineRun | None:
+        return self._recording.baseline
+
+    def check(self) -> None:
+        original = self._host.evidence_cache.bundle(self._recording.manifest)
+        check_against_recording(self._inputs.plan, self._recording.run.id, original, self._host.catalog)
+
+    def sources(self, journal: Journal, order: StepOrder) -> tuple[RecordedSource, RecordedCases]:
+        return RecordedSource(self._recording.run, self._emit), RecordedCases(self._recording.run, self._emit)
+
+    def resume(self, journal: Journal, cause: str) -> None: ...
+
+    def rebuild(self, journal: Journal) -> None: ...
+
+    def restore(self, journal: Journal | JournalLost) -> Cleanup:
+        return Cleanup(state="not_needed")
+
+    def report_interrupted(self, journal: Journal) -> None: ...
+
+    def close(self) -> None: ...
+
+    @cached_property
+    def _recording(self) -> Recording:
+        return Recording.model_validate_json(self._host.evidence_cache.fetch(self._digest))

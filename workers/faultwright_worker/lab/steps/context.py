@@ -1,0 +1,71 @@
+"""What a step is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.step_outcome import Complete, Proceed
+from faultwright.protocol.workflow import Step
+from faultwright.scenario.planning.plan import Plan
+from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.judging.baselines import Baselines
+from faultwright_worker.lab.judging.capture_log import CaptureLog
+from faultwright_worker.lab.judging.grader import Grader, VerdictSource
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.referee.commands import Referees
+from faultwright_worker.lab.sources.base import CaptureSource, CaseSource, Substrate
+from faultwright_worker.lab.step_clock import StepClock
+from faultwright_worker.lab.step_order import StepOrder
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetupContext:
+    """For `prepare` and `gate`, which run before there is a journal."""
+
+    substrate: Substrate
+    catalog: Catalog
+    referees: Referees
+    scratch: Path
+    clock: StepClock
+    redact: Redactor
+    emit: Emit
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhaseContext:
+    """For the steps of a phase. A sweep's case and an anchor of the gate each make one of their own."""
+
+    order: StepOrder
+    source: CaptureSource
+    log: CaptureLog
+    verdicts: VerdictSource
+    referees: Referees
+    clock: StepClock
+    emit: Emit
+
+    @property
+    def plan(self) -> Plan:
+        return self.order.plan
+
+    @property
+    def grader(self) -> Grader:
+        return Grader(self.plan, self.log, self.verdicts, self.clock, self.emit)
+
+    def onward(
+        self, step: Step, mismatch: str | None = None, reason: str | None = None
+    ) -> Proceed | Complete:
+        """Go on with whatever follows the step. `reason` is used only at the end of the plan."""
+        following = self.order.after(step)
+        return Proceed(following, mismatch) if following else Complete(mismatch, reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepContext(PhaseContext):
+    """For any step of a run that has been opened."""
+
+    journal: Journal
+    baselines: Baselines
+    cases: CaseSource
+    catalog: Catalog
+    redact: Redactor
