@@ -1,19 +1,12 @@
 """Turns a file that a user wrote into text, whatever their editor did to it."""
 
-import codecs
+import json
 import stat
 from pathlib import Path
 
 from faultwright.errors import FaultwrightError
 
 MAX_BYTES = 1 << 20
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class ScenarioError(FaultwrightError):
@@ -42,14 +35,16 @@ def decode(data: bytes, file: str) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and with any line ends."""
     if len(data) > MAX_BYTES:
         raise ScenarioError(file, f"the file is larger than the limit of {MAX_BYTES >> 20} MiB")
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        before = _tidy(data[: error.start].decode(encoding, errors="replace"))
+        # `error.start` counts in `error.object`, from which utf-8-sig has removed the byte order mark.
+        before = _tidy(error.object[: error.start].decode(encoding, errors="replace"))
+        byte, name = error.object[error.start], encoding.removesuffix("-sig").upper()
         raise ScenarioError(
             file,
-            f"the byte 0x{data[error.start]:02x} is not valid {encoding.upper()}. Save the file as UTF-8",
+            f"the byte 0x{byte:02x} is not valid {name}. Save the file as UTF-8",
             before.count("\n") + 1,
             len(before.rpartition("\n")[2]) + 1,
         ) from error
@@ -58,13 +53,3 @@ def decode(data: bytes, file: str) -> str:
 
 def _tidy(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, the zero bytes of the first character tell, since that character is ASCII.
-    zeros = "".join("x" if byte else "0" for byte in data[:4])
-    unmarked = {"x0x0": "utf-16-le", "0x0x": "utf-16-be", "x000": "utf-32-le", "000x": "utf-32-be"}
-    return unmarked.get(zeros, "utf-8")

@@ -1,6 +1,6 @@
 import pytest
 
-from faultwright.syntax.encoding import MAX_BYTES
+from faultwright.syntax.encoding import MAX_BYTES, ScenarioError, decode
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -37,6 +37,34 @@ def test_unreadable_file_is_refused_with_place_and_cause(tmp_path, refusal, data
     error = refusal(tmp_path / "s.yaml")
     assert cause in error.problem
     assert (error.line, error.column) == place
+
+
+@pytest.mark.parametrize(
+    ("encoding", "mark", "bad", "byte", "name"),
+    [
+        ("utf-8", "", b"\xb0", "0xb0", "UTF-8"),
+        ("utf-8", "\ufeff", b"\xb0", "0xb0", "UTF-8"),
+        ("utf-8", "\ufeff\ufeff", b"\xb0", "0xb0", "UTF-8"),
+        ("utf-16-le", "", b"\x01\xdc", "0x01", "UTF-16-LE"),
+        ("utf-16-le", "\ufeff", b"\x01\xdc", "0x01", "UTF-16"),
+        ("utf-16-be", "", b"\xdc\x01", "0xdc", "UTF-16-BE"),
+        ("utf-16-be", "\ufeff", b"\xdc\x01", "0xdc", "UTF-16"),
+        ("utf-32-le", "", b"\xff\xff\xff\xff", "0xff", "UTF-32-LE"),
+        ("utf-32-be", "\ufeff", b"\xff\xff\xff\xff", "0xff", "UTF-32"),
+    ],
+)
+@pytest.mark.parametrize(("before", "place"), [("é: ", "1:4"), ("a: 1\r\n", "2:1"), ("a: 1\r\né🔥: ", "2:5")])
+def test_bad_byte_is_named_with_its_line_and_column(encoding, mark, bad, byte, name, before, place):
+    with pytest.raises(ScenarioError) as caught:
+        decode((mark + before).encode(encoding) + bad + "more".encode(encoding), "s.yaml")
+    assert str(caught.value) == f"s.yaml:{place}: the byte {byte} is not valid {name}. Save the file as UTF-8"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("text", ["", "a", "ab", "a:b", "#温度"])
+def test_very_short_file_is_decoded(encoding, mark, text):
+    assert decode((mark + text).encode(encoding), "s.yaml") == text
 
 
 def test_bracket_may_follow_a_colon_with_no_space(write, read, refusal):
