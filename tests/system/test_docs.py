@@ -10,6 +10,7 @@ from typer.main import get_command
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.toml_referee.profile import read_vertical
+from faultwright.records import event_types
 from faultwright_cli.main import app
 from faultwright_worker.lab.host.inventory import Inventory
 from support.processes import ROOT
@@ -125,6 +126,19 @@ def test_the_command_line_page_has_every_command_and_every_option_of_run():
     words = {word for span in spans(ROOT / "docs/cli.md") for word in span.split()}
     assert {name for name, _ in commands()} - words == set()
     assert {flag for flag in options(CLI.commands["run"]) if flag.startswith("--")} - words <= {"--help"}
+
+
+def test_the_api_page_lists_every_event_type_with_its_keys():
+    section = PAGES[ROOT / "docs/api.md"].partition("\n## Events")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)` \| [^|]+ \|([^|]*)\|$", section, re.MULTILINE)
+    documented = [(name, sorted(re.findall(r"`(\w+)`", keys))) for name, keys in rows]
+    defined = [
+        (each.type, sorted(each.model_fields.keys() - {"key", "message", "at"}))
+        for each in vars(event_types).values()
+        if isinstance(each, type) and issubclass(each, event_types.NewEvent) and hasattr(each, "type")
+    ]
+    assert defined
+    assert sorted(documented) == sorted(defined)
 
 
 @every_page
