@@ -25,7 +25,7 @@ services:
       - postgres:/var/lib/postgresql/data
       - ./databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
     healthcheck:
-      # Over TCP, which is closed while the databases are being made.
+      # Check over TCP, because PostgreSQL does not listen there until the databases have been made.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, postgres]
       interval: 2s
       retries: 60
@@ -86,7 +86,7 @@ services:
       interval: 10s
       start_period: 1m
 
-  # It needs a token that the service has made, so it starts second: docker compose up -d worker
+  # The worker needs a token from the running service, so start it afterwards: docker compose up -d worker
   worker:
     <<: *faultwright
     profiles: [worker]
