@@ -58,7 +58,7 @@ _FAULT = """
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _Candidates:
     sensors: list[str]
     """Those that are fit to fault."""
     clean: bool
@@ -68,12 +68,12 @@ def scaffold(request: ScaffoldRequest) -> str:
     mode = request.mode or "coverage"
     if mode not in SENSOR_AUDIT.modes:
         raise UnknownName("mode", mode, SENSOR_AUDIT.modes, f"in {SENSOR_AUDIT.name}")
-    able, access = SENSOR_AUDIT.modes[mode], _access(request) if request.target is not None else None
+    capabilities, access = SENSOR_AUDIT.modes[mode], _access(request) if request.target is not None else None
     if access:
         substrate = "# The proxy faults the BMC's replies on their way. The BMC itself is only read.\n"
-        substrate += f"substrate: proxy\nsetup:\n{_written(access)}"
+        substrate += f"substrate: proxy\nsetup:\n{_setup_yaml(access)}"
     else:
-        noise = ", noise: true" if able.warm_up > 1 else ""
+        noise = ", noise: true" if capabilities.warm_up > 1 else ""
         substrate = f"substrate: mock\nsetup: {{from_config: true{noise}}}\n"
     head = (
         f"format: faultwright/1\n{substrate}referee: {SENSOR_AUDIT.name}\nmode: {mode}\n"
@@ -81,14 +81,15 @@ def scaffold(request: ScaffoldRequest) -> str:
     )
     if request.sweep and not access:
         return head + _SWEEP
-    survey = _survey(request, access, "coverage" if able.compares else mode)
+    candidates = _find_candidates(request, access, "coverage" if capabilities.compares else mode)
     if request.sweep:
         return head + _SWEEP + _SAMPLE
-    healthy = _CLEAN if survey.clean and not (access or able.compares) else _BASELINE
-    sensor, *others = map(quoted, survey.sensors)
+    healthy = _CLEAN if candidates.clean and not (access or capabilities.compares) else _BASELINE
+    sensor, *others = map(quoted, candidates.sensors)
+    warm_up = f"    captures: {capabilities.warm_up}\n" if capabilities.warm_up > 1 else ""
     return (
         f"{head}phases:\n"
-        + healthy.format(captures=f"    captures: {able.warm_up}\n" if able.warm_up > 1 else "")
+        + healthy.format(captures=warm_up)
         + _FAULT.format(sensor=sensor, control=f"not_names: [{others[0]}]" if others else "only: true")
     )
 
@@ -108,7 +109,7 @@ def _access(request: ScaffoldRequest) -> Access:
         raise Refusal(flag + first["msg"].removeprefix("Value error, ")) from None
 
 
-def _written(access: Access) -> str:
+def _setup_yaml(access: Access) -> str:
     keys = access.model_dump(mode="json", exclude_none=True)
     tls = keys.pop("tls", None)
     lines = [f"{key}: {quoted(value)}" for key, value in keys.items()]
@@ -117,7 +118,7 @@ def _written(access: Access) -> str:
     return "".join(f"  {line}\n" for line in lines)
 
 
-def _survey(request: ScaffoldRequest, access: Access | None, mode: str) -> _Survey:
+def _find_candidates(request: ScaffoldRequest, access: Access | None, mode: str) -> _Candidates:
     """The referee has the last word on which sensors count: a board file also declares optional parts."""
     configs = request.configs
     declared = Counter(map(SENSOR_AUDIT.subject_key, declared_names(configs)))
@@ -142,7 +143,7 @@ def _survey(request: ScaffoldRequest, access: Access | None, mode: str) -> _Surv
                     f"{', '.join(map(str, configs))} declares. Is this the wrong board file?"
                 )
             flagged = _flagged(healthy)
-            fit = [
+            usable = [
                 each.name
                 for each in entities
                 if each.presence == "reading"
@@ -150,18 +151,20 @@ def _survey(request: ScaffoldRequest, access: Access | None, mode: str) -> _Surv
                 and key(each.name) not in flagged
                 and len(paired.get(each.name, ())) < 2
             ]
-            for name in fit:
+            for name in usable:
                 session.remove(name)
-            missed = (
-                _flagged(request.ask(SENSOR_AUDIT, "coverage", session.endpoint(2), configs)) if fit else ()
+            flagged_when_removed = (
+                _flagged(request.ask(SENSOR_AUDIT, "coverage", session.endpoint(2), configs))
+                if usable
+                else ()
             )
-    if not (sensors := [name for name in fit if key(name) in missed]):
+    if not (sensors := [name for name in usable if key(name) in flagged_when_removed]):
         raise Refusal(
             f"of the sensors of {where} that are declared ({len(matched)}), each is ambiguous, has "
             "no reading, "
             "is flagged already, or may be absent without a finding. A fault on one would prove nothing"
         )
-    return _Survey(sensors, clean=not flagged)
+    return _Candidates(sensors, clean=not flagged)
 
 
 def _flagged(report: Report) -> set[str]:

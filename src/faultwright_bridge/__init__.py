@@ -32,8 +32,8 @@ class _Loader:
         return callable(target)
 
     def advice(self, error: BaseException) -> str | None:
-        theirs = isinstance(error, ImportError) and (error.name or "").partition(".")[0] == _PACKAGE
-        return _EXTRA if theirs and not find_spec(_PACKAGE) else None
+        from_package = isinstance(error, ImportError) and (error.name or "").partition(".")[0] == _PACKAGE
+        return _EXTRA if from_package and not find_spec(_PACKAGE) else None
 
     def adapt(self, targets: Mapping[str, Any]) -> Vertical:
         if not find_spec(_PACKAGE):

@@ -13,7 +13,7 @@ from faultwright_bridge.verbs import adapt_verb
 
 
 def adapt(plugins: Mapping[str, Callable[[], object]]) -> Vertical:
-    with Registries.borrowed():
+    with Registries.preserved():
         for spec, register in plugins.items():
             try:
                 register()

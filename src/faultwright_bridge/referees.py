@@ -10,7 +10,7 @@ from qa_orchestrator.referee import Tool
 from faultwright.config.locate import PREFIX
 from faultwright.plugins.toml_referee.json_report import Layout
 from faultwright.vertical import Arguments, Case, Endpoint, Mode, NoOptions, Output, Referee, Report
-from faultwright_bridge.tiers import Reached, plugin_code
+from faultwright_bridge.tiers import EndpointWithAccess, plugin_code
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +18,12 @@ class BridgedReferee(Referee[NoOptions]):
     tool: Tool
 
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
-        access = endpoint.access if isinstance(endpoint, Reached) else None
+        access = endpoint.access if isinstance(endpoint, EndpointWithAccess) else None
         with plugin_code():
-            way_in = self.tool.access_argv(access) if self.tool.access_argv and access is not None else ()
-            return [*map(str, self.tool.capture_argv(endpoint.address, out)), *map(str, way_in)]
+            access_arguments = (
+                self.tool.access_argv(access) if self.tool.access_argv and access is not None else ()
+            )
+            return [*map(str, self.tool.capture_argv(endpoint.address, out)), *map(str, access_arguments)]
 
     def validate(self, capture: Path) -> Arguments | None:
         with plugin_code():

@@ -29,7 +29,7 @@ class Registries:
 
     @classmethod
     @contextmanager
-    def borrowed(cls) -> Iterator[None]:
+    def preserved(cls) -> Iterator[None]:
         with _lock:
             found = cls.now()
             try:
@@ -39,7 +39,7 @@ class Registries:
 
     def build(self, tier: str, setup: dict[str, Any]) -> substrate.Substrate:
         """A factory may look up other tiers, so it finds the registries as its plug-in left them."""
-        with self.borrowed():
+        with self.preserved():
             self._install()
             return self.tiers[tier](setup)
 

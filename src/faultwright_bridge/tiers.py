@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from pydantic import ConfigDict, JsonValue, ValidationInfo, model_validator
-from qa_orchestrator import substrate as theirs
+from qa_orchestrator import substrate as qa_substrate
 from qa_orchestrator.substrates.memory import MemorySubstrate
 from qa_orchestrator.vocabulary import HarnessError, ScenarioError
 
@@ -47,7 +47,7 @@ def plugin_code() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Reached(Endpoint):
+class EndpointWithAccess(Endpoint):
     access: object = field(default=None, repr=False)
     """What the substrate's `access()` gave. Only the referee's profile can read it."""
 
@@ -63,14 +63,14 @@ class OpenSetup(Model):
         return True
 
     @classmethod
-    def harmless(cls, key: str) -> bool:
+    def allowed_on_service(cls, key: str) -> bool:
         return key in ("entities", "sensors")
 
     @model_validator(mode="before")
     @classmethod
-    def _keep_off_the_host(cls, raw: Any, info: ValidationInfo) -> Any:
+    def _refuse_host_keys(cls, raw: Any, info: ValidationInfo) -> Any:
         for key in raw if isinstance(raw, Mapping) and (info.context or {}).get("untrusted") else ():
-            if not cls.harmless(key):
+            if not cls.allowed_on_service(key):
                 problem = "works in a local run only. On a service, put it in the inventory of a rig"
                 raise problem_at(key, f"{key!r} {problem}")
         return raw
@@ -78,11 +78,11 @@ class OpenSetup(Model):
 
 class MemoryBasedSetup(OpenSetup):
     @classmethod
-    def harmless(cls, key: str) -> bool:
+    def allowed_on_service(cls, key: str) -> bool:
         return key != "state_file"
 
 
-class Bridged(Session[OpenSetup]):
+class BridgedSession(Session[OpenSetup]):
     """Only a substrate that is built on `memory` can be listed, or made a second time."""
 
     enumerable = False
@@ -97,22 +97,22 @@ class Bridged(Session[OpenSetup]):
                 "Nothing was injected again, and earlier faults may still be there"
             )
         self._live: Any = None
-        self._spent = False
+        self._cannot_rebuild = False
         self._asked: dict[str, None] = {}
         _ = self.substrate
 
     @property
     def substrate(self) -> Any:
         if self._live is None:
-            if self._spent:
+            if self._cannot_rebuild:
                 raise Refusal(f"qa-orchestrator's {self.tier} tier cannot take a fault back")
             notes = self.context.notes
             if _REBUILDABLE not in notes:
                 notes[_REBUILDABLE] = isinstance(self.setup, MemoryBasedSetup)
             with plugin_code():
                 self._live = self.registries.build(self.tier, copy.deepcopy(self.setup.__pydantic_extra__))
-            self._spent = not isinstance(self._live, MemorySubstrate)
-            if not (self._spent or notes[_REBUILDABLE]):
+            self._cannot_rebuild = not isinstance(self._live, MemorySubstrate)
+            if not (self._cannot_rebuild or notes[_REBUILDABLE]):
                 notes[_REBUILDABLE] = True
             try:
                 with plugin_code():
@@ -128,10 +128,10 @@ class Bridged(Session[OpenSetup]):
 
     def endpoint(self, capture: int) -> Endpoint:
         with plugin_code():
-            handle, access = str(self.substrate.start()), theirs.access_of(self.substrate)
+            handle, access = str(self.substrate.start()), qa_substrate.access_of(self.substrate)
         # The referee runs in a folder of its own.
         is_file = len(handle) < 255 and Path(handle).is_file()
-        return Reached(str(Path(handle).absolute()) if is_file else handle, access=access)
+        return EndpointWithAccess(str(Path(handle).absolute()) if is_file else handle, access=access)
 
     def entities(self) -> Sequence[Entity]:
         memory = self._memory
@@ -140,7 +140,7 @@ class Bridged(Session[OpenSetup]):
 
     def observe(self, name: str) -> Entity:
         with plugin_code():
-            presence = cast(Presence, theirs.observe(self.substrate, name))
+            presence = cast(Presence, qa_substrate.observe(self.substrate, name))
         if presence == "absent":
             return Entity(name, presence)
         self._asked[name] = None
@@ -176,7 +176,7 @@ class Bridged(Session[OpenSetup]):
 
     def set_value(self, entity: str, value: JsonValue) -> None:
         with plugin_code():
-            theirs.set_value(self.substrate, entity, copy.deepcopy(value))
+            qa_substrate.set_value(self.substrate, entity, copy.deepcopy(value))
 
     def holds(self, entity: str, value: JsonValue) -> bool | None:
         """A subclass may store a value in a form of its own, so another one is no proof of failure."""
@@ -205,7 +205,7 @@ def adapt_tier(name: str, registries: Registries) -> Tier[OpenSetup]:
         name=name,
         summary=(made.__doc__ or "").strip().partition("\n")[0] or "From a plug-in of qa-orchestrator",
         setup=MemoryBasedSetup if on_memory else OpenSetup,
-        session=type(name, (Bridged,), {"tier": name, "registries": registries}),
+        session=type(name, (BridgedSession,), {"tier": name, "registries": registries}),
         # Even where its faults outlive the worker: a session that cannot be rebuilt refuses to resume.
         state="process",
         self_contained=on_memory,

@@ -15,20 +15,20 @@ from qa_orchestrator.substrates.memory import MemorySubstrate
 from faultwright.errors import FaultwrightError, Unproved
 from faultwright.vertical import MemorySession, Refusal, Value, Verb
 from faultwright.wording import clip
-from faultwright_bridge.tiers import Bridged, plugin_code
+from faultwright_bridge.tiers import BridgedSession, plugin_code
 
 _WHERE = "action"
 
 
-class _Target(ABC):  # noqa: B024 (only a name for the two classes below)
+class _SupportedSession(ABC):  # noqa: B024 (only a name for the two classes below)
     """A session that their verbs can act on."""
 
 
-_Target.register(Bridged)
-_Target.register(MemorySession)
+_SupportedSession.register(BridgedSession)
+_SupportedSession.register(MemorySession)
 
 
-class _AsTheirs(MemorySubstrate):
+class _MemorySessionAdapter(MemorySubstrate):
     """Our memory tier, with the methods of theirs."""
 
     def __init__(self, session: MemorySession) -> None:
@@ -53,12 +53,12 @@ class _AsTheirs(MemorySubstrate):
         return self._session.record(entity)
 
 
-class BridgedVerb(Verb[Bridged | MemorySession]):
+class BridgedVerb(Verb[BridgedSession | MemorySession]):
     """The journal keeps the payload as written, since what `validate` makes of it need not be JSON."""
 
-    needs = _Target
+    needs = _SupportedSession
     shorthand = "payload"
-    theirs: ClassVar[actions.Verb]
+    original: ClassVar[actions.Verb]
 
     payload: Value = None
     captures: int = 1
@@ -81,7 +81,7 @@ class BridgedVerb(Verb[Bridged | MemorySession]):
 
     def _validated(self) -> Any:
         with plugin_code():
-            return self.theirs.validate(copy.deepcopy(self.payload), _WHERE, self.captures)
+            return self.original.validate(copy.deepcopy(self.payload), _WHERE, self.captures)
 
     def describe(self) -> str:
         words = (
@@ -90,26 +90,28 @@ class BridgedVerb(Verb[Bridged | MemorySession]):
         return clip(f"{self.verb} {words}", 200) if self.payload else self.verb
 
     def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
-        if self.theirs.per_capture is None or self.index is not None:
+        if self.original.per_capture is None or self.index is not None:
             return None
         return [[self.model_copy(update={"index": index})] for index in range(self.captures)]
 
-    def remember(self, session: Bridged | MemorySession) -> JsonValue:
+    def remember(self, session: BridgedSession | MemorySession) -> JsonValue:
         if (snapshot := session.snapshot()) is not None:
             return hashlib.sha256(json.dumps(snapshot, default=str).encode()).hexdigest()
-        names = {*_words(self.payload), *(entity.name for entity in session.entities())}
+        names = {*_strings_in(self.payload), *(entity.name for entity in session.entities())}
         return _states(session, sorted(names))
 
-    def apply(self, session: Bridged | MemorySession, before: JsonValue) -> None:
+    def apply(self, session: BridgedSession | MemorySession, before: JsonValue) -> None:
         payload = self._validated()
-        target: Any = session.substrate if isinstance(session, Bridged) else _AsTheirs(session)
+        target: Any = (
+            session.substrate if isinstance(session, BridgedSession) else _MemorySessionAdapter(session)
+        )
         with plugin_code():
-            if self.theirs.apply and not self.index:
-                self.theirs.apply(target, payload)
-            if self.theirs.per_capture:
-                self.theirs.per_capture(target, payload, self.index or 0)
+            if self.original.apply and not self.index:
+                self.original.apply(target, payload)
+            if self.original.per_capture:
+                self.original.per_capture(target, payload, self.index or 0)
 
-    def landed(self, session: Bridged | MemorySession, before: JsonValue) -> bool | None:
+    def landed(self, session: BridgedSession | MemorySession, before: JsonValue) -> bool | None:
         """Never False: the verb may have changed something that cannot be seen from here."""
         if isinstance(before, dict):
             changed = any(before[name] != state for name, state in _states(session, list(before)).items())
@@ -118,7 +120,7 @@ class BridgedVerb(Verb[Bridged | MemorySession]):
         return changed or None
 
 
-def _states(session: Bridged | MemorySession, names: Sequence[str]) -> dict[str, JsonValue]:
+def _states(session: BridgedSession | MemorySession, names: Sequence[str]) -> dict[str, JsonValue]:
     states: dict[str, JsonValue] = {}
     for name in names:
         with suppress(FaultwrightError):  # Not every word of a payload is an entity.
@@ -126,16 +128,16 @@ def _states(session: Bridged | MemorySession, names: Sequence[str]) -> dict[str,
     return states
 
 
-def _words(value: JsonValue) -> Iterator[str]:
+def _strings_in(value: JsonValue) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping):
-        yield from (*value, *_words(list(value.values())))
+        yield from (*value, *_strings_in(list(value.values())))
     elif isinstance(value, list):
-        yield from (word for item in value for word in _words(item))
+        yield from (word for item in value for word in _strings_in(item))
 
 
-def adapt_verb(theirs: actions.Verb) -> type[BridgedVerb]:
-    adapted = create_model(theirs.name, __base__=BridgedVerb, __doc__=theirs.describe)
-    adapted.verb, adapted.synonyms, adapted.theirs = theirs.name, tuple(theirs.aliases), theirs
+def adapt_verb(original: actions.Verb) -> type[BridgedVerb]:
+    adapted = create_model(original.name, __base__=BridgedVerb, __doc__=original.describe)
+    adapted.verb, adapted.synonyms, adapted.original = original.name, tuple(original.aliases), original
     return adapted

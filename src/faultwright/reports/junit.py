@@ -79,9 +79,10 @@ def _cases(run: Run) -> Iterator[_Case]:
         for what in phase.not_evaluated
     ]
     if run.scorecard:
-        twins = Counter(case.title for case in run.scorecard.results)
+        cases_per_title = Counter(case.title for case in run.scorecard.results)
         cases += [
-            _swept(case, twins[case.title] > 1, run.outcome == "passed") for case in run.scorecard.results
+            _sweep_case(case, cases_per_title[case.title] > 1, run.outcome == "passed")
+            for case in run.scorecard.results
         ]
     yield from cases
     # Whatever the phases say, a run that did not pass has a case that does not pass.
@@ -98,9 +99,9 @@ def _phase(phase: PhaseRecord) -> _Case:
     return _Case(name, seconds, "error" if phase.outcome == "incomplete" else None, phase.reason or "")
 
 
-def _swept(case: Case, has_twin: bool, tolerated: bool) -> _Case:
+def _sweep_case(case: Case, title_is_shared: bool, tolerated: bool) -> _Case:
     """A miss that the sweep allows is skipped: it neither fails the build nor reads as caught."""
-    name = f"{case.title} ({case.address})" if has_twin else case.title
+    name = f"{case.title} ({case.address})" if title_is_shared else case.title
     words = case.result + (f": {case.detail}" if case.detail else "")
     if case.result == "incomplete":
         return _Case(name, 0, "error", words)

@@ -40,7 +40,7 @@ def decode(data: bytes, file: str) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         # `error.start` counts in `error.object`, from which utf-8-sig has removed the byte order mark.
-        before = _tidy(error.object[: error.start].decode(encoding, errors="replace"))
+        before = _normalise(error.object[: error.start].decode(encoding, errors="replace"))
         byte, name = error.object[error.start], encoding.removesuffix("-sig").upper()
         raise ScenarioError(
             file,
@@ -48,8 +48,8 @@ def decode(data: bytes, file: str) -> str:
             before.count("\n") + 1,
             len(before.rpartition("\n")[2]) + 1,
         ) from error
-    return _tidy(text)
+    return _normalise(text)
 
 
-def _tidy(text: str) -> str:
+def _normalise(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

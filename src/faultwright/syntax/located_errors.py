@@ -92,7 +92,7 @@ def first_problem(error: ValidationError, where: Where = ()) -> tuple[Where, str
     if found["type"] == "at_key":
         return (*inner, found["ctx"]["key"]), found["ctx"]["message"], True
     name = next((part for part in reversed(inner) if isinstance(part, str)), None)
-    return inner, _words(found, repr(name) if name else "the file"), False
+    return inner, _problem_text(found, repr(name) if name else "the file"), False
 
 
 def _is_branch(parts: Sequence[str | int]) -> bool:
@@ -102,7 +102,7 @@ def _is_branch(parts: Sequence[str | int]) -> bool:
     )
 
 
-def _words(error: ErrorDetails, name: str) -> str:
+def _problem_text(error: ErrorDetails, name: str) -> str:
     kind, given, detail = error["type"], error["input"], error.get("ctx", {})
     if kind == "missing":
         return f"{name} is missing"

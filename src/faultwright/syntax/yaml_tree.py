@@ -120,7 +120,7 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise self._error(place, f"*{event.anchor} refers to no finished anchor above it")
             node = self._anchors[event.anchor]
-            self._spend(place, node.nodes, node.characters, depth + node.height)
+            self._count_against_limits(place, node.nodes, node.characters, depth + node.height)
             return node
         scalar = isinstance(event, events.ScalarEvent)
         tag = event.tag and str(event.tag)
@@ -128,7 +128,7 @@ class _Builder:
             raise self._error(
                 place, f"the tag {tag.replace(_CORE_TAG, '!!')!r} is not supported. Quote the value"
             )
-        self._spend(place, 1, len(event.value) if scalar else 0, depth)
+        self._count_against_limits(place, 1, len(event.value) if scalar else 0, depth)
         if scalar:
             node = Node(self._scalar(event, tag), place, characters=len(event.value))
         else:
@@ -182,7 +182,7 @@ class _Builder:
                 own[str(key.value)] = replace(node, place=place, key_place=key.place)
         return merged | own
 
-    def _spend(self, place: Place, nodes: int, characters: int, depth: int) -> None:
+    def _count_against_limits(self, place: Place, nodes: int, characters: int, depth: int) -> None:
         self._nodes += nodes
         self._characters += characters
         if depth > MAX_DEPTH:

@@ -183,7 +183,7 @@ def _entry(file: Path, entry: dict[str, Any]) -> list[Declared]:
     if len(channels) == 1 or rails:
         return [replace(part, limits=_limits(shared))]
     return [
-        replace(part, name=name, limits=_limits([each for each in shared if _guards(each, number)]))
+        replace(part, name=name, limits=_limits([each for each in shared if _applies_to(each, number)]))
         for number, name in channels
     ]
 
@@ -196,7 +196,7 @@ def _has_value(threshold: Any) -> bool:
     return True
 
 
-def _guards(threshold: dict[str, Any], channel: float) -> bool:
+def _applies_to(threshold: dict[str, Any], channel: float) -> bool:
     return not isinstance(threshold.get("Index"), int) or threshold["Index"] == channel
 
 

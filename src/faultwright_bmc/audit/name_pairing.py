@@ -13,17 +13,17 @@ _NOTE = re.compile(r"""matched to captured point ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\
 
 def paired(board: Sequence[Declared], report: Report) -> dict[str, tuple[str, ...]]:
     """A part's own name goes to its first rail without a word. Every other pairing has a note."""
-    namesakes: dict[str, list[str]] = defaultdict(list)
+    subjects_by_name: dict[str, list[str]] = defaultdict(list)
     for each in board:
-        namesakes[each.name].append(each.subject)
-    subjects = {name: own[0] for name, own in namesakes.items()}
+        subjects_by_name[each.name].append(each.subject)
+    subjects = {name: own[0] for name, own in subjects_by_name.items()}
     for finding in report.findings:
         if finding.kind == "matched_inexactly" and (note := _NOTE.match(finding.text)):
             subjects[ast.literal_eval(note[1])] = finding.subject
     # The rails of one template take its sensors in turn, so the loss of one moves all that follow.
-    alike = {subject: own for name, own in namesakes.items() if "$" in name for subject in own}
+    same_template = {subject: own for name, own in subjects_by_name.items() if "$" in name for subject in own}
     return {
-        name: tuple(dict.fromkeys([subject, *alike.get(subject, ())]))
+        name: tuple(dict.fromkeys([subject, *same_template.get(subject, ())]))
         for name, subject in subjects.items()
         if name != subject
     }

@@ -25,7 +25,7 @@ from faultwright_bmc.audit.report import INSTALL, read_coverage, read_detect, re
 
 _ATTESTATION = "attestation.json"
 _FLAGS = {"username": "--username", "password_env": "--password-env", "timeout": "--timeout"}
-_OF_READINGS = frozenset({"set", "drive", "freeze"})
+_READING_VERBS = frozenset({"set", "drive", "freeze"})
 
 
 def _one_or_more(raw: Any) -> Any:
@@ -141,8 +141,8 @@ SENSOR_AUDIT = SensorAudit(
             captures_to_see={"freeze": 14},
             blind_to=frozenset({"delay"}),
         ),
-        "coverage": Mode(blind_to=_OF_READINGS | {"delay"}),
-        "regression": Mode(compares=True, blind_to=_OF_READINGS | {"delay"}),
+        "coverage": Mode(blind_to=_READING_VERBS | {"delay"}),
+        "regression": Mode(compares=True, blind_to=_READING_VERBS | {"delay"}),
     },
     options=AuditOptions,
     install_hint=INSTALL,

@@ -11,57 +11,57 @@ from faultwright.vertical import Decline, Finding, Output, Refusal, Report
 INSTALL = 'pip install "faultwright[bmc]"'
 
 
-class _Written(BaseModel):
+class _RefereeJson(BaseModel):
     """Keys that a newer referee adds are ignored; the ones that we read must be there."""
 
     model_config = ConfigDict(strict=True, defer_build=True)
 
 
-class _Gap(_Written):
+class _Finding(_RefereeJson):
     kind: str
     sensor: str
     detail: str
     regression: bool
 
 
-class _Counts(_Written):
+class _Counts(_RefereeJson):
     declared: int
     matched: int
 
 
-class _Coverage(_Written):
+class _Coverage(_RefereeJson):
     walk_complete: bool
     counts: _Counts
-    findings: list[_Gap]
+    findings: list[_Finding]
 
 
-class _Regression(_Written):
+class _Regression(_RefereeJson):
     walks_complete: bool
-    changes: list[_Gap]
+    changes: list[_Finding]
 
 
-class _Problem(_Written):
+class _Problem(_RefereeJson):
     sensor: str
     problem_type: str
     statement: str
 
 
-class _NotChecked(_Written):
+class _NotChecked(_RefereeJson):
     sensor: str
     reason: str
 
 
-class _Checked(_Written):
+class _Checked(_RefereeJson):
     invariants: int = 0
 
 
-class _Attestation(_Written):
+class _Attestation(_RefereeJson):
     checked: _Checked
     findings: list[_Problem]
     not_checked: list[_NotChecked]
 
 
-WrittenT = TypeVar("WrittenT", bound=_Written)
+JsonT = TypeVar("JsonT", bound=_RefereeJson)
 
 
 def read_coverage(output: Output) -> Report:
@@ -70,16 +70,16 @@ def read_coverage(output: Output) -> Report:
 
 def read_regression(output: Output) -> Report:
     """It reads no config, so it counts nothing as declared."""
-    _not_crashed("regression", output)
+    _refuse_crash("regression", output)
     regression = _parse(_Regression, output.stdout, "regression", output)
     if regression.walks_complete:
-        _not_given_up("regression", output)
+        _refuse_exit_2("regression", output)
     return Report(_findings(regression.changes))
 
 
 def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
     """The attestation leaves out what coverage finds, and a partial walk leaves no attestation."""
-    _not_crashed("detect", detect)
+    _refuse_crash("detect", detect)
     covered = _coverage(coverage)
     report = _report(covered)
     if not covered.walk_complete:
@@ -89,9 +89,9 @@ def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
             "bmc-sensor-audit lacks its [detect] extra, which the mode 'detect' needs. "
             f"Install it with: {INSTALL}. The mode 'coverage' works without it"
         )
-    _not_given_up("detect", detect)
+    _refuse_exit_2("detect", detect)
     if not attestation.is_file():
-        raise Refusal(f"bmc-sensor-audit detect wrote no attestation{_last_words(detect)}")
+        raise Refusal(f"bmc-sensor-audit detect wrote no attestation{_how_it_ended(detect)}")
     attested = _parse(_Attestation, attestation.read_bytes(), "detect", detect)
     problems = (Finding(each.sensor, each.statement, each.problem_type) for each in attested.findings)
     return replace(
@@ -103,17 +103,17 @@ def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
 
 
 def _coverage(output: Output) -> _Coverage:
-    _not_crashed("coverage", output)
+    _refuse_crash("coverage", output)
     coverage = _parse(_Coverage, output.stdout, "coverage", output)
-    if any(gap.kind == "config_unreadable" for gap in coverage.findings):
-        raise Refusal(f"bmc-sensor-audit could not read its config{_last_words(output)}")
+    if any(entry.kind == "config_unreadable" for entry in coverage.findings):
+        raise Refusal(f"bmc-sensor-audit could not read its config{_how_it_ended(output)}")
     if coverage.walk_complete:
-        _not_given_up("coverage", output)
+        _refuse_exit_2("coverage", output)
     return coverage
 
 
-def _findings(gaps: list[_Gap]) -> tuple[Finding, ...]:
-    return tuple(Finding(gap.sensor, gap.detail, gap.kind, not gap.regression) for gap in gaps)
+def _findings(entries: list[_Finding]) -> tuple[Finding, ...]:
+    return tuple(Finding(entry.sensor, entry.detail, entry.kind, not entry.regression) for entry in entries)
 
 
 def _report(coverage: _Coverage) -> Report:
@@ -124,31 +124,31 @@ def _report(coverage: _Coverage) -> Report:
     return Report(findings, declared=coverage.counts.declared, matched=coverage.counts.matched)
 
 
-def _parse(model: type[WrittenT], text: str | bytes, command: str, output: Output) -> WrittenT:
+def _parse(model: type[JsonT], text: str | bytes, command: str, output: Output) -> JsonT:
     if not text.strip():
-        raise Refusal(f"bmc-sensor-audit {command} wrote no report{_last_words(output)}")
+        raise Refusal(f"bmc-sensor-audit {command} wrote no report{_how_it_ended(output)}")
     try:
         return model.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
         raise Refusal(
-            f"bmc-sensor-audit {command} wrote a report that cannot be read ({cause}){_last_words(output)}"
+            f"bmc-sensor-audit {command} wrote a report that cannot be read ({cause}){_how_it_ended(output)}"
         ) from error
 
 
-def _not_crashed(command: str, output: Output) -> None:
+def _refuse_crash(command: str, output: Output) -> None:
     """A crash exits 1, as findings do, and may come after the report was written."""
     if "Traceback (most recent call last):" in output.stderr:
-        raise Refusal(f"bmc-sensor-audit {command} crashed{_last_words(output)}")
+        raise Refusal(f"bmc-sensor-audit {command} crashed{_how_it_ended(output)}")
 
 
-def _not_given_up(command: str, output: Output) -> None:
+def _refuse_exit_2(command: str, output: Output) -> None:
     """Only a partial walk makes exit 2 a verdict."""
     if output.exit_code == 2:
-        raise Refusal(f"bmc-sensor-audit {command} could not judge a complete capture{_last_words(output)}")
+        raise Refusal(f"bmc-sensor-audit {command} could not judge a complete capture{_how_it_ended(output)}")
 
 
-def _last_words(output: Output) -> str:
+def _how_it_ended(output: Output) -> str:
     lines = output.stderr.strip().splitlines()
     return f". It exited {output.exit_code}" + (f" and said: {lines[-1].strip()[:300]}" if lines else "")

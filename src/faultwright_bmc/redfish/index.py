@@ -149,21 +149,21 @@ class Index:
                 name = label_of(document) or place.path.rpartition("/")[2]
                 # One sensor may be listed by several chassis, at one URI or at one for each.
                 claimed = address_of(link_in(document) or link)
-                twins = (each for each in self._called.get(name, ()) if claimed in each.aliases)
-                yield self._add(name, place, document, self._at.get(place.address) or next(twins, None))
+                duplicates = (each for each in self._called.get(name, ()) if claimed in each.aliases)
+                yield self._add(name, place, document, self._at.get(place.address) or next(duplicates, None))
 
     def _elements(self, chassis: Document, own: Sequence[Sensor], resources: Mapping[str, int]) -> None:
         found = [(place.label or str(place.position), place, item) for place, item in self._legacy(chassis)]
         times = Counter(name for name, _, _ in found)
         for name, place, item in found:
             pointed = self._at.get(address_of(link_in(item, "DataSourceUri") or link_in(item) or ""))
-            twin = self._at.get(place.address) or (pointed if pointed and pointed.name == name else None)
-            if twin is None and times[name] == 1:
+            duplicate = self._at.get(place.address) or (pointed if pointed and pointed.name == name else None)
+            if duplicate is None and times[name] == 1:
                 near = {each for each in own if each.name == name}
                 if not near and resources.get(name) == 1:
                     near = {self._called[name][0]}
-                twin = near.pop() if len(near) == 1 else None
-            self._add(name, place, item, twin)
+                duplicate = near.pop() if len(near) == 1 else None
+            self._add(name, place, item, duplicate)
 
     def _legacy(self, chassis: Document) -> Iterator[tuple[Element, Document]]:
         for resource, arrays in _LEGACY_ARRAYS.items():

@@ -22,17 +22,17 @@ class Noise(Model):
     seed: int = 0
 
 
-def _switch(raw: Any) -> Any:
+def _on_or_off(raw: Any) -> Any:
     word = str(raw).lower()
     return {} if word in ("true", "yes", "on") else None if word in ("false", "no", "off", "0") else raw
 
 
 NoiseSetting = Annotated[
-    Noise | None, BeforeValidator(_switch, json_schema_input_type=Noise | bool | Literal[0] | None)
+    Noise | None, BeforeValidator(_on_or_off, json_schema_input_type=Noise | bool | Literal[0] | None)
 ]
 
 
-class Noisy:
+class NoisySource:
     """A source whose readings depend on the seed, the sensor and `capture`, and on nothing else."""
 
     def __init__(self, source: Source, noise: Noise) -> None:

@@ -29,7 +29,7 @@ class Overlay:
         self._unlisted: dict[str, frozenset[str]] = {}
 
     def remove(self, sensor: Sensor) -> None:
-        self._watch(sensor)
+        self._register_places(sensor)
         self._removed.add(sensor)
         for place in sensor.places:
             if isinstance(place, Member):
@@ -38,7 +38,7 @@ class Overlay:
 
     def edit(self, sensor: Sensor, kind: str, edit: Edit) -> None:
         """Change the sensor wherever it appears. Edits apply in order; each replaces any of its kind."""
-        self._watch(sensor)
+        self._register_places(sensor)
         others = {key: each for key, each in self._edits.get(sensor, {}).items() if key != kind}
         self._edits[sensor] = {**others, kind: edit}
 
@@ -73,7 +73,7 @@ class Overlay:
         shown = _GONE if document is None else self._sensor(sensor, document, set())
         return None if shown is _GONE else shown
 
-    def _watch(self, sensor: Sensor) -> None:
+    def _register_places(self, sensor: Sensor) -> None:
         for place in sensor.places:
             if isinstance(place, Element):
                 self._elements[place.path] = {**self._elements.get(place.path, {}), place: sensor}

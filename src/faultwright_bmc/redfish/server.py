@@ -12,8 +12,8 @@ from typing import Any
 
 from faultwright_bmc.redfish.source import Reply, error_reply
 
-_USUAL = {"Content-Type": "application/json", "Odata-Version": "4.0", "Allow": "GET, HEAD"}
-_SPENT = ("Transfer-Encoding", "Content-Encoding", "Keep-Alive")
+_DEFAULT_HEADERS = {"Content-Type": "application/json", "Odata-Version": "4.0", "Allow": "GET, HEAD"}
+_NOT_PASSED_ON = ("Transfer-Encoding", "Content-Encoding", "Keep-Alive")
 """They describe how a source's reply travelled, and not how ours does."""
 
 
@@ -43,14 +43,18 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = reply.body
         headers = {
-            **_USUAL,
+            **_DEFAULT_HEADERS,
             **{name.title(): value for name, value in reply.headers.items()},
             "Content-Length": str(len(body)),
             "Connection": "close",
         }
         lines = [
             f"HTTP/1.1 {reply.status} {responses.get(reply.status, 'Error')}",
-            *(" ".join(f"{name}: {value}".split()) for name, value in headers.items() if name not in _SPENT),
+            *(
+                " ".join(f"{name}: {value}".split())
+                for name, value in headers.items()
+                if name not in _NOT_PASSED_ON
+            ),
         ]
         head = "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
         sent = body[: len(body) // 2] if reply.cut_off else body

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Tier, problem_at
 from faultwright_bmc.redfish.generated_tree import MockSensor, Shape, board_tree
-from faultwright_bmc.redfish.noise import NoiseSetting, Noisy
+from faultwright_bmc.redfish.noise import NoiseSetting, NoisySource
 from faultwright_bmc.redfish.recorded_tree import read_mockup
 from faultwright_bmc.redfish.source import Tree
 from faultwright_bmc.tiers.sensors_from_config import healthy_sensors
@@ -52,7 +52,7 @@ def mock_tree(setup: MockSetup, configs: Sequence[Path] = ()) -> Tree:
 class MockSession(RedfishSession[MockSetup]):
     def __init__(self, setup: MockSetup, context: Context) -> None:
         tree = mock_tree(setup, context.configs)
-        self._noisy = Noisy(tree, setup.noise) if setup.noise else None
+        self._noisy = NoisySource(tree, setup.noise) if setup.noise else None
         super().__init__(setup, context, self._noisy or tree)
 
     def endpoint(self, capture: int) -> Endpoint:

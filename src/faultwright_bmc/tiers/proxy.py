@@ -6,8 +6,8 @@ from functools import cached_property
 from faultwright.vertical import Context, Endpoint, Tier
 from faultwright_bmc.redfish.index import Index
 from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.remote.client import Client
-from faultwright_bmc.redfish.remote.survey import Survey
 from faultwright_bmc.tiers.served_session import RedfishSession
 
 _WALK = "first walk"
@@ -21,11 +21,11 @@ class ProxySession(RedfishSession[Access]):
     @cached_property
     def _index(self) -> Index:
         """Made from the run's first walk, so a name means the same sensor after a crash as before it."""
-        if isinstance(packed := self.context.notes.get(_WALK), str):
-            return Index(Survey.unpacked(packed))
-        survey = Survey.begun(self._bmc)
-        index = Index(survey)
-        self.context.notes[_WALK] = survey.packed()
+        if isinstance(dumped := self.context.notes.get(_WALK), str):
+            return Index(CachingSource.load(dumped))
+        cache = CachingSource.from_chassis(self._bmc)
+        index = Index(cache)
+        self.context.notes[_WALK] = cache.dump()
         return index
 
     def endpoint(self, capture: int) -> Endpoint:

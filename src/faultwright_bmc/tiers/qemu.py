@@ -100,10 +100,10 @@ class QemuSession(Session[QemuSetup]):
             raise Refusal(f"{value} is out of range for {entity!r}: a {kind} holds {span}")
 
     def set_value(self, entity: str, value: JsonValue) -> None:
-        raw, firsts = self._raw(entity, value), self._firsts()
-        if entity not in dict(firsts):
-            self.context.notes["first"] = [list(each) for each in (*firsts, (entity, self._read(entity)))]
-        if raw == dict(firsts).get(entity):
+        raw, originals = self._raw(entity, value), self._original_values()
+        if entity not in dict(originals):
+            self.context.notes["first"] = [list(each) for each in (*originals, (entity, self._read(entity)))]
+        if raw == dict(originals).get(entity):
             self._put_back(entity, raw)
         else:
             self._write(entity, raw)
@@ -114,7 +114,7 @@ class QemuSession(Session[QemuSetup]):
     def restore(self, faults: Sequence[Applied]) -> None:
         """Newest first, because two names may share a device. One that fails stops none of the others."""
         problems = []
-        for entity, raw in reversed(self._firsts()):
+        for entity, raw in reversed(self._original_values()):
             try:
                 self._put_back(entity, raw)
                 if not self._near(entity, raw):
@@ -124,7 +124,7 @@ class QemuSession(Session[QemuSetup]):
         if problems:
             raise Refusal("; ".join(problems))
 
-    def _firsts(self) -> list[tuple[str, int]]:
+    def _original_values(self) -> list[tuple[str, int]]:
         """What each property held before this run first wrote it."""
         return TypeAdapter(list[tuple[str, int]]).validate_python(self.context.notes.get("first", []))
 

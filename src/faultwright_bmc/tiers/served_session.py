@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from faultwright_bmc.redfish.server import Server
 
 SetupT = TypeVar("SetupT", bound=Model)
-_OF_SENSORS: tuple[object, ...] = (Removes, Disables, Sets, Freezes, Renames, MovesThresholds)
+_SENSOR_PROTOCOLS: tuple[object, ...] = (Removes, Disables, Sets, Freezes, Renames, MovesThresholds)
 
 
 class RedfishSession(Session[SetupT]):
@@ -102,7 +102,7 @@ class RedfishSession(Session[SetupT]):
             return None
         if isinstance(fault, Fail | Delay | Paginate | Damaging):
             return key_of(fault.verb, fault.region) in shown
-        if fault.needs not in _OF_SENSORS:
+        if fault.needs not in _SENSOR_PROTOCOLS:
             return None
         return all(not shown.isdisjoint(self._ever_called(name)) for name in fault.targets())
 

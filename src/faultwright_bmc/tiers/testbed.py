@@ -10,7 +10,7 @@ from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.readings import is_reporting, reading_of
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.survey import Survey
+from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.service import Service
 from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
 from faultwright_bmc.verbs.reset import Resets, put_power_back
@@ -37,24 +37,24 @@ class TestbedSession(Resets):
         return Endpoint(self._relay.url, {"timeout": self.setup.timeout})
 
     def entities(self) -> Sequence[Entity]:
-        survey = Survey.begun(self.bmc)
-        self._latest = Index(survey)
-        return [_entity(sensor, Overlay(survey).show(sensor)) for sensor in self._latest.sensors]
+        cache = CachingSource.from_chassis(self.bmc)
+        self._latest = Index(cache)
+        return [_entity(sensor, Overlay(cache).show(sensor)) for sensor in self._latest.sensors]
 
     def observe(self, name: str) -> Entity:
         """A sensor that is where it was last seen costs a request or two. Any other costs a whole walk."""
         known = self._latest.called(name) if self._latest else []
         if len(known) == 1 and (shown := self._where_it_was(known[0])):
             return _entity(known[0], shown)
-        survey = Survey.begun(self.bmc)
-        index = self._latest = Index(survey)
+        cache = CachingSource.from_chassis(self.bmc)
+        index = self._latest = Index(cache)
         found = index.called(name)
         if len(found) > 1:
             places = ", ".join(sensor.address for sensor in found)
             raise Refusal(f"{name!r} names {len(found)} sensors. Use one of: {places}")
         if not found and index.gaps:
             raise Refusal(f"it is not known whether {name!r} is there: {index.gaps[0]}")
-        return _entity(found[0], Overlay(survey).show(found[0])) if found else Entity(name, "absent")
+        return _entity(found[0], Overlay(cache).show(found[0])) if found else Entity(name, "absent")
 
     def facts(self) -> Mapping[str, str]:
         return {"firmware": version} if (version := firmware_of(self.bmc)) else {}
@@ -70,13 +70,13 @@ class TestbedSession(Resets):
 
     def _where_it_was(self, sensor: Sensor) -> Document | None:
         """A member that its collection no longer lists is gone, even if its URI still answers."""
-        survey, place = Survey(self.bmc), sensor.places[0]
+        cache, place = CachingSource(self.bmc), sensor.places[0]
         with suppress(Unreadable):
             if isinstance(place, Member):
-                members = all_members(survey, read(survey, place.collection))
+                members = all_members(cache, read(cache, place.collection))
                 if all(path_of(link_in(each) or "") != place.path for each in members):
                     return None
-            shown = Overlay(survey).show(sensor)
+            shown = Overlay(cache).show(sensor)
             return shown if shown and label_of(shown) in (sensor.name, None) else None
         return None
 

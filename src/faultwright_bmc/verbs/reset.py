@@ -17,10 +17,10 @@ from faultwright_bmc.redfish.remote.restarts import Boot, read_boot, restarted
 from faultwright_bmc.redfish.source import ROOT, Document, all_members
 
 _ON, _OFF = ("On", "ForceOn"), ("ForceOff", "GracefulShutdown")
-_POWER_PATIENCE = 120
+_POWER_TIMEOUT = 120
 
 # The session's notes. Each `remember` starts the first three afresh.
-_TELLS = "reset can be probed"
+_CAN_PROBE = "reset can be probed"
 _WENT_DOWN = "seen down"
 _PUT_BACK = "power put back"
 _WHEN_ON = "reading before power-off"
@@ -81,8 +81,10 @@ class _Reset(Verb[Resets], ABC):
             notes[_WHEN_ON] = reading
         elif before.power == "Off" and _WHEN_ON in notes:
             before = before.model_copy(update={"reading": notes[_WHEN_ON]})
-        tells = before.power not in (None, before.switches_to) if before.switches_to else before.dated
-        notes.update({_TELLS: tells, _WENT_DOWN: False, _PUT_BACK: False})
+        can_probe = (
+            before.power not in (None, before.switches_to) if before.switches_to else before.shows_restarts
+        )
+        notes.update({_CAN_PROBE: can_probe, _WENT_DOWN: False, _PUT_BACK: False})
         return before.model_dump(mode="json")
 
     def apply(self, session: Resets, before: JsonValue) -> None:
@@ -95,21 +97,21 @@ class _Reset(Verb[Resets], ABC):
         was = _Before.model_validate(before)
         try:
             resource = session.bmc.require(was.path)
-            again = restarted(was, read_boot(session.bmc, resource))
+            has_restarted = restarted(was, read_boot(session.bmc, resource))
         except Refusal:
             _saw_it_down(session)
             return None
         power = self._power(resource)
-        if again or (was.power in ("On", "Off") and power not in (None, was.power)):
+        if has_restarted or (was.power in ("On", "Off") and power not in (None, was.power)):
             _saw_it_down(session)
             return True
         # A power switch need not move the reset time, and only the power state shows one.
         unmoved = was.power not in (None, was.switches_to) if was.switches_to else True
-        certain = again is False and unmoved and self._is_prompt(was.type)
+        certain = has_restarted is False and unmoved and self._starts_promptly(was.type)
         return False if certain and not session.notes.get(_WENT_DOWN) else None
 
     def settle(self, session: Resets) -> float:
-        return self.starts_within if session.notes.get(_TELLS, True) else 0
+        return self.starts_within if session.notes.get(_CAN_PROBE, True) else 0
 
     def lasts(self, session: Resets) -> bool:
         return False
@@ -120,12 +122,12 @@ class _Reset(Verb[Resets], ABC):
         was = _Before.model_validate(before)
         try:
             resource = session.bmc.require(was.path)
-            power, again = self._power(resource), restarted(was, read_boot(session.bmc, resource))
+            power, has_restarted = self._power(resource), restarted(was, read_boot(session.bmc, resource))
             if was.switches_to == "Off":
                 return power == "Off" or (power is None and self._overdue(was))
             if power not in ("On", None, was.power):
                 _saw_it_down(session)
-            if again is False and not was.switches_to and not session.notes.get(_WENT_DOWN):
+            if has_restarted is False and not was.switches_to and not session.notes.get(_WENT_DOWN):
                 return False
             up = power in ("On", None) and not Counter(was.reading) - Counter(_reading(session))
         except Refusal:
@@ -134,7 +136,7 @@ class _Reset(Verb[Resets], ABC):
             _saw_it_down(session)
             return False
         # A BMC looks ready just before it goes down, so looking ready is not enough.
-        went_down = again or (again is None and session.notes.get(_WENT_DOWN))
+        went_down = has_restarted or (has_restarted is None and session.notes.get(_WENT_DOWN))
         return bool(went_down or was.switches_to) or self._overdue(was)
 
     def _overdue(self, was: _Before) -> bool:
@@ -145,7 +147,7 @@ class _Reset(Verb[Resets], ABC):
         """The power state, where it says something about this kind of reset."""
 
     @abstractmethod
-    def _is_prompt(self, kind: str) -> bool:
+    def _starts_promptly(self, kind: str) -> bool:
         """Whether a reset that has not started in time never will."""
 
     def _member(self, bmc: Client) -> str:
@@ -197,7 +199,7 @@ class SystemReset(_Reset):
     def _power(self, resource: Document) -> str | None:
         return _power_state(resource)
 
-    def _is_prompt(self, kind: str) -> bool:
+    def _starts_promptly(self, kind: str) -> bool:
         # An operating system takes as long as it likes.
         return kind not in ("GracefulRestart", "GracefulShutdown", "PushPowerButton")
 
@@ -215,7 +217,7 @@ class ManagerReset(_Reset):
     def _power(self, resource: Document) -> str | None:
         return None
 
-    def _is_prompt(self, kind: str) -> bool:
+    def _starts_promptly(self, kind: str) -> bool:
         return True
 
 
@@ -236,7 +238,7 @@ def put_power_back(session: Resets, faults: Sequence[Applied]) -> None:
 def _switch(bmc: Client, path: str, state: str | None) -> None:
     if state not in ("On", "Off"):
         return
-    deadline, asked, trouble = time.monotonic() + _POWER_PATIENCE, False, ""
+    deadline, asked, trouble = time.monotonic() + _POWER_TIMEOUT, False, ""
     while True:
         try:
             resource = bmc.require(path)
@@ -255,7 +257,7 @@ def _switch(bmc: Client, path: str, state: str | None) -> None:
                     bmc.act(action, {"ResetType": kind})
                 continue
         if time.monotonic() > deadline:
-            raise Refusal(f"the power of {path} is not {state} again after {_POWER_PATIENCE}s: {trouble}")
+            raise Refusal(f"the power of {path} is not {state} again after {_POWER_TIMEOUT}s: {trouble}")
         time.sleep(0.25)
 
 

@@ -5,16 +5,23 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, TypeVar
 
+from faultwright.records.event_types import CaptureLate, RefereeRetried, RunWaiting, WorkerRecovered
 from faultwright.records.events import Injection, Judgement
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.syntax.fields import show_duration
 
 T = TypeVar("T")
 
-_HOW = {
+_STATE_WORDS = {
     "landed": "injected",
     "not_landed": "did not land",
     "in_doubt": "in doubt",
+}
+_INCIDENT_KINDS = {
+    WorkerRecovered.type: "crash",
+    RefereeRetried.type: "crash",
+    CaptureLate.type: "gap",
+    RunWaiting.type: "question",
 }
 
 
@@ -25,7 +32,7 @@ class Excerpt(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Happening:
+class LogEntry:
     """`kind` names its mark on the timeline."""
 
     at: datetime
@@ -64,29 +71,29 @@ def verdicts(phase: PhaseRecord) -> list[Judgement]:
     return list(chosen.values())
 
 
-def happenings(run: Run) -> list[Happening]:
-    return sorted(_happenings(run), key=lambda each: each.at)
+def log_entries(run: Run) -> list[LogEntry]:
+    return sorted(_log_entries(run), key=lambda each: each.at)
 
 
-def log(every: Sequence[Happening]) -> Excerpt[Happening]:
+def log(every: Sequence[LogEntry]) -> Excerpt[LogEntry]:
     ranks = {"outage": 1, "gap": 2, "injection": 3, "undo": 3}
     return excerpt(every, 100, lambda each: ranks.get(each.kind, 0))
 
 
-def _happenings(run: Run) -> Iterator[Happening]:
+def _log_entries(run: Run) -> Iterator[LogEntry]:
     for injection in run.injections:
         yield from _of_injection(injection)
     for outage in run.outages:
-        yield Happening(outage.started_at, "outage", "outage", outage.in_words())
+        yield LogEntry(outage.started_at, "outage", "outage", outage.in_words())
     for incident in run.incidents:
-        kind = {"recovered": "crash", "retried": "crash", "gap": "gap", "waiting": "question"}
-        yield Happening(incident.at, kind.get(incident.type, "stop"), incident.type, incident.message)
+        kind = _INCIDENT_KINDS.get(incident.type, "stop")
+        yield LogEntry(incident.at, kind, incident.type, incident.message)
     for decision in run.decisions:
         text = f"{decision.by} decided {decision.decision}" + (f": {decision.note}" if decision.note else "")
-        yield Happening(decision.at, "decision", "decision", text)
+        yield LogEntry(decision.at, "decision", "decision", text)
 
 
-def _of_injection(injection: Injection) -> Iterator[Happening]:
+def _of_injection(injection: Injection) -> Iterator[LogEntry]:
     notes = [
         f"known by {injection.how}" if injection.how != "applied" and injection.state != "in_doubt" else "",
         f"{injection.intents} attempts" if injection.intents > 1 else "",
@@ -94,9 +101,9 @@ def _of_injection(injection: Injection) -> Iterator[Happening]:
     ]
     text = "; ".join(filter(None, [injection.description, *notes]))
     kind = "injection" if injection.state == "landed" else "doubt"
-    yield Happening(injection.at, kind, _HOW.get(injection.state, injection.state), text)
+    yield LogEntry(injection.at, kind, _STATE_WORDS.get(injection.state, injection.state), text)
     if injection.undone_at:
-        yield Happening(injection.undone_at, "undo", "undone", injection.description)
+        yield LogEntry(injection.undone_at, "undo", "undone", injection.description)
 
 
 def evidence(run: Run) -> Excerpt[tuple[str, str]]:

@@ -58,10 +58,12 @@ def heat_map(card: Scorecard) -> HeatMap:
     faults = list(dict.fromkeys(case.fault for case in card.results))
     arms = list(dict.fromkeys(case.arm for case in card.results))
     columns: dict[tuple[str, str | None], list[Case]] = {(fault, arm): [] for fault in faults for arm in arms}
-    twins = Counter(entity for entity, _ in {(case.entity, case.address) for case in card.results})
+    entities_per_name = Counter(
+        entity for entity, _ in {(case.entity, case.address) for case in card.results}
+    )
     grid: dict[tuple[str, str], dict[tuple[str, str | None], Cell]] = defaultdict(dict)
     for case in card.results:
-        name = f"{case.entity} ({case.address})" if twins[case.entity] > 1 else case.entity
+        name = f"{case.entity} ({case.address})" if entities_per_name[case.entity] > 1 else case.entity
         grid[name, case.entity][case.fault, case.arm] = _cell(case)
         columns[case.fault, case.arm].append(case)
     skips = {(skip.entity, skip.fault) for skip in card.skipped}

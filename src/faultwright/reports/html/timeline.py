@@ -8,7 +8,7 @@ from faultwright.records.events import Capture
 from faultwright.records.run import Run
 from faultwright.reports.html import excerpts
 from faultwright.reports.html.axis import Axis, Mark, Span, binned, merged
-from faultwright.reports.html.excerpts import Excerpt, Happening
+from faultwright.reports.html.excerpts import Excerpt, LogEntry
 
 _NUMBERED_PHASES = 40
 _TICKED_VERDICTS = 30
@@ -50,7 +50,7 @@ class Lane:
 class Timeline:
     axis: Axis
     lanes: list[Lane]
-    log: Excerpt[Happening]
+    log: Excerpt[LogEntry]
 
     def legend(self) -> dict[str, str]:
         used = {each.kind for lane in self.lanes for each in lane.spans}
@@ -60,10 +60,10 @@ class Timeline:
 
 def timeline(run: Run) -> Timeline | None:
     """None if nothing has happened. A rejudged run is drawn in the time of its recording."""
-    captures, happenings = _captures(run), excerpts.happenings(run)
+    captures, log_entries = _captures(run), excerpts.log_entries(run)
     moments = [capture.at for capture in captures]
     if not run.rejudges:
-        moments += [each.at for each in happenings] + [phase.started_at for phase in run.phases]
+        moments += [each.at for each in log_entries] + [phase.started_at for phase in run.phases]
         moments += [each for each in (run.started_at, run.finished_at) if each and moments]
     if not moments:
         return None
@@ -72,7 +72,7 @@ def timeline(run: Run) -> Timeline | None:
     def marks(*kinds: str) -> list[Mark]:
         return [
             Mark(each.kind, axis.x(each.at), f"{each.word}: {each.text}")
-            for each in happenings
+            for each in log_entries
             if each.kind in kinds
         ]
 
@@ -83,15 +83,15 @@ def timeline(run: Run) -> Timeline | None:
     )
     lanes = [
         _lane("Phases", _phases(run, axis)),
-        _lane("Faults", merged(_standing(run, axis)), marks("injection", "undo", "doubt")),
+        _lane("Faults", merged(_faults_in_place(run, axis)), marks("injection", "undo", "doubt")),
         _lane("Captures", marks=taken),
         _lane("Outages", merged(outages)),
         _lane("Our gaps", merged(_gaps(captures, axis))),
-        _uncrowded("Verdicts", binned(_verdicts(run, axis))),
+        _verdict_lane("Verdicts", binned(_verdicts(run, axis))),
         _lane("Crashes", marks=marks("crash")),
         _lane("Decisions", marks=marks("question", "decision", "stop")),
     ]
-    return Timeline(axis, [lane for lane in lanes if lane.spans or lane.marks], excerpts.log(happenings))
+    return Timeline(axis, [lane for lane in lanes if lane.spans or lane.marks], excerpts.log(log_entries))
 
 
 def capture_times(run: Run) -> dict[int, datetime]:
@@ -106,7 +106,7 @@ def _lane(name: str, spans: Iterable[Span] = (), marks: Iterable[Mark] = ()) -> 
     )
 
 
-def _uncrowded(name: str, verdicts: Sequence[Mark]) -> Lane:
+def _verdict_lane(name: str, verdicts: Sequence[Mark]) -> Lane:
     """Many that held become a pale band, on which one that did not stands out."""
     held = [mark for mark in verdicts if mark.kind == "held"]
     if len(held) <= _TICKED_VERDICTS:
@@ -138,7 +138,7 @@ def _phases(run: Run, axis: Axis) -> list[Span]:
     return spans if len(spans) <= _NUMBERED_PHASES else merged(spans)
 
 
-def _standing(run: Run, axis: Axis) -> Iterator[Span]:
+def _faults_in_place(run: Run, axis: Axis) -> Iterator[Span]:
     """Only where both ends are on record: a fault may wear off, or be replaced by the next."""
     for each in run.injections:
         if each.state == "landed" and each.ready_after is not None:

@@ -34,7 +34,7 @@ def _path(link: str) -> str:
     return "/" + local(link).lstrip("/")
 
 
-def _words(reply: Reply) -> str:
+def _status_text(reply: Reply) -> str:
     """The status, with the BMC's own explanation."""
     error = (reply.document or {}).get("error")
     message = error.get("message") if isinstance(error, dict) else None
@@ -87,7 +87,7 @@ class Client:
             return None
         if not _ok(reply) or reply.document is None:
             hint = ". Check `username` and `password_env`" if reply.status in (401, 403) else ""
-            raise Unreadable(f"GET {self.origin}{_path(link)} gave {_words(reply)}{hint}")
+            raise Unreadable(f"GET {self.origin}{_path(link)} gave {_status_text(reply)}{hint}")
         return reply.document
 
     def require(self, link: str) -> Document:
@@ -103,7 +103,7 @@ class Client:
             raise Unanswered(str(trouble)) from trouble
         if not _ok(reply):
             failure = Refusal if reply.status in (400, 401, 403, 404, 405, 415) else Unanswered
-            raise failure(f"POST {self.origin}{_path(link)} gave {_words(reply)}")
+            raise failure(f"POST {self.origin}{_path(link)} gave {_status_text(reply)}")
 
     def needs_login(self) -> bool:
         """As far as is known: a BMC that cannot be reached now is taken to accept Basic."""
@@ -132,8 +132,8 @@ class Client:
         reply = self._send("GET", path, self._headers(login))
         if _ok(reply) and login is None and path.startswith(CHASSIS):
             self._takes_basic = True
-        turned_away = reply.status == 401 or (reply.status == 403 and login is None)
-        if not turned_away or not self._credentials or self._takes_basic:
+        denied = reply.status == 401 or (reply.status == 403 and login is None)
+        if not denied or not self._credentials or self._takes_basic:
             return reply
         with self._lock:
             if self._login is login and not self._closed:
@@ -167,7 +167,7 @@ class Client:
         if not (_ok(reply) and (token := reply.headers.get("x-auth-token"))):
             raise Unreachable(
                 f"{self.origin} accepts neither Basic authentication nor a login for {username!r}: "
-                f"{_words(reply)}. Check `username` and `password_env`"
+                f"{_status_text(reply)}. Check `username` and `password_env`"
             )
         own = reply.headers.get("location") or link_in(reply.document)
         if not own and (name := (reply.document or {}).get("Id")):

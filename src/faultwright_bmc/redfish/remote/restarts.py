@@ -21,7 +21,7 @@ class Boot(Model):
     uptime: float | None
 
     @property
-    def dated(self) -> bool:
+    def shows_restarts(self) -> bool:
         return self.reset_time is not None or self.uptime is not None
 
 

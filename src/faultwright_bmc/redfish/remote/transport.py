@@ -16,7 +16,7 @@ _LARGEST = 16 * 2**20
 _TIMEOUT = 15
 
 
-class _Pinned(ssl.SSLContext):
+class _PinnedContext(ssl.SSLContext):
     """Checks each connection straight after its handshake, before a request is written to it."""
 
     pin: str
@@ -41,7 +41,7 @@ def _context(access: Access) -> ssl.SSLContext:
             raise Refusal(f"the cafile {tls.cafile} cannot be used: {error}") from error
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if tls and tls.pin_sha256:
-        context = _Pinned(ssl.PROTOCOL_TLS_CLIENT)
+        context = _PinnedContext(ssl.PROTOCOL_TLS_CLIENT)
         context.pin = tls.pin_sha256
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

@@ -11,7 +11,7 @@ from faultwright_bmc.redfish.remote.client import CHASSIS, Client, Unreachable
 from faultwright_bmc.redfish.source import Reply, Unreadable, listed
 
 
-class Survey:
+class CachingSource:
     """A `Source` that asks for nothing twice, nor for a sensor that its collection gave in full.
 
     When the BMC stops answering it raises a plain `Refusal`, which ends a walk. `Unreadable` would be
@@ -23,11 +23,11 @@ class Survey:
         self._replies: dict[str, Reply] = {}
 
     @classmethod
-    def begun(cls, client: Client) -> Self:
+    def from_chassis(cls, client: Client) -> Self:
         """Refuses, with the BMC's own words, unless its chassis can be listed."""
-        survey = cls(client)
-        survey._replies[CHASSIS] = Reply(200, client.require(CHASSIS))
-        return survey
+        cache = cls(client)
+        cache._replies[CHASSIS] = Reply(200, client.require(CHASSIS))
+        return cache
 
     def reply(self, link: str) -> Reply:
         if link not in self._replies:
@@ -42,13 +42,13 @@ class Survey:
                     self._replies.setdefault(local(own), Reply(200, member))
         return self._replies[link]
 
-    def packed(self) -> str:
+    def dump(self) -> str:
         replies = {link: (reply.status, reply.resource) for link, reply in self._replies.items()}
         return b64encode(zlib.compress(json.dumps(replies).encode())).decode()
 
     @classmethod
-    def unpacked(cls, text: str) -> Self:
-        survey = cls(None)
+    def load(cls, text: str) -> Self:
+        cache = cls(None)
         for link, (status, document) in json.loads(zlib.decompress(b64decode(text))).items():
-            survey._replies[link] = Reply(status, document)
-        return survey
+            cache._replies[link] = Reply(status, document)
+        return cache
