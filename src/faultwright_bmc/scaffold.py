@@ -60,7 +60,7 @@ _FAULT = """
 @dataclass(frozen=True)
 class _Candidates:
     sensors: list[str]
-    """Those that are fit to fault."""
+    """The sensors whose removal the referee would report."""
     clean: bool
 
 
@@ -119,7 +119,7 @@ def _setup_yaml(access: Access) -> str:
 
 
 def _find_candidates(request: ScaffoldRequest, access: Access | None, mode: str) -> _Candidates:
-    """The referee has the last word on which sensors count: a board file also declares optional parts."""
+    """Find the sensors to fault by asking the referee, because a board file also declares optional parts."""
     configs = request.configs
     declared = Counter(map(SENSOR_AUDIT.subject_key, declared_names(configs)))
     where = access.origin() if access else "the mock"

@@ -1,4 +1,4 @@
-"""Runs qa-orchestrator's plug-ins. This module imports that package only once it has one to adapt."""
+"""Runs qa-orchestrator's plug-ins. This module imports that package only if there is a plug-in to adapt."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ class _Loader:
     attribute = "register"
 
     def wants(self, point: EntryPoint) -> bool:
-        """The package's own vertical has the names of ours."""
+        """Skip qa-orchestrator's own BMC plug-in, whose names clash with those of our BMC vertical."""
         return point.module != f"{_PACKAGE}.verticals.bmc"
 
     def configured(self) -> Sequence[str]:

@@ -1,6 +1,7 @@
-"""qa-orchestrator's process-wide registries as a value, so that they can be put back.
+"""Copies qa-orchestrator's process-wide registries, so that they can be restored after a plug-in has run.
 
-It has no public way to list what they hold, which is why the extra pins its minor version.
+qa-orchestrator has no public way to list them. This module reads its private names, so the
+`qa-orchestrator` extra pins the minor version.
 """
 
 import threading
@@ -38,7 +39,7 @@ class Registries:
                 found._install()
 
     def build(self, tier: str, setup: dict[str, Any]) -> substrate.Substrate:
-        """A factory may look up other tiers, so it finds the registries as its plug-in left them."""
+        """Call a tier's factory with these registries installed, because it may look up other tiers."""
         with self.preserved():
             self._install()
             return self.tiers[tier](setup)

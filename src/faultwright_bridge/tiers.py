@@ -35,7 +35,10 @@ _REBUILDABLE = "built on memory"
 
 @contextmanager
 def plugin_code() -> Iterator[None]:
-    """Whatever a plug-in raises ends the run. An `OSError` would read as trouble of ours, and be retried."""
+    """Turn any exception from a plug-in into one that ends the run.
+
+    Otherwise an `OSError` would be taken for a problem of the lab host, and the step would be retried.
+    """
     try:
         yield
     except FaultwrightError:
@@ -83,7 +86,7 @@ class MemoryBasedSetup(OpenSetup):
 
 
 class BridgedSession(Session[OpenSetup]):
-    """Only a substrate that is built on `memory` can be listed, or made a second time."""
+    """Wraps a plug-in's substrate. Only a `MemorySubstrate` can list its entities or be built again."""
 
     enumerable = False
     tier: ClassVar[str]
@@ -129,7 +132,7 @@ class BridgedSession(Session[OpenSetup]):
     def endpoint(self, capture: int) -> Endpoint:
         with plugin_code():
             handle, access = str(self.substrate.start()), qa_substrate.access_of(self.substrate)
-        # The referee runs in a folder of its own.
+        # A file's path must be absolute, because the referee runs in another folder.
         is_file = len(handle) < 255 and Path(handle).is_file()
         return EndpointWithAccess(str(Path(handle).absolute()) if is_file else handle, access=access)
 
@@ -154,7 +157,7 @@ class BridgedSession(Session[OpenSetup]):
         return {"entities": memory._entities, "gone": sorted(memory._gone), "errors": memory._errors}
 
     def restore(self, faults: Sequence[Applied]) -> None:
-        """Their protocol has no restore but `stop()`."""
+        """qa-orchestrator's substrates have no restore, so this only calls `stop()`."""
         self.close()
 
     def close(self) -> None:
@@ -172,18 +175,18 @@ class BridgedSession(Session[OpenSetup]):
             self.substrate.disable(entity)
 
     def check_value(self, entity: str, value: JsonValue) -> None:
-        """The substrate decides when it gets the value."""
+        """Nothing can be checked in advance. The substrate accepts or refuses the value in `set_value`."""
 
     def set_value(self, entity: str, value: JsonValue) -> None:
         with plugin_code():
             qa_substrate.set_value(self.substrate, entity, copy.deepcopy(value))
 
     def holds(self, entity: str, value: JsonValue) -> bool | None:
-        """A subclass may store a value in a form of its own, so another one is no proof of failure."""
+        """Never False: a subclass may store the value in another form, so a difference proves nothing."""
         return True if self._memory and _text(self.observe(entity).value) == _text(value) else None
 
     def check_failure(self, region: str, status: JsonValue) -> None:
-        """The substrate decides when it gets the region."""
+        """Nothing can be checked in advance. The substrate accepts or refuses the region in `fail`."""
 
     def fail(self, region: str, status: JsonValue) -> None:
         with plugin_code():
@@ -206,7 +209,7 @@ def adapt_tier(name: str, registries: Registries) -> Tier[OpenSetup]:
         summary=(made.__doc__ or "").strip().partition("\n")[0] or "From a plug-in of qa-orchestrator",
         setup=MemoryBasedSetup if on_memory else OpenSetup,
         session=type(name, (BridgedSession,), {"tier": name, "registries": registries}),
-        # Even where its faults outlive the worker: a session that cannot be rebuilt refuses to resume.
+        # "process" is safe even if faults outlive the worker: a session that cannot be rebuilt won't resume.
         state="process",
         self_contained=on_memory,
     )

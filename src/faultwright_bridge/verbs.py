@@ -21,7 +21,7 @@ _WHERE = "action"
 
 
 class _SupportedSession(ABC):  # noqa: B024 (only a name for the two classes below)
-    """A session that their verbs can act on."""
+    """A session that qa-orchestrator's verbs can act on."""
 
 
 _SupportedSession.register(BridgedSession)
@@ -29,7 +29,7 @@ _SupportedSession.register(MemorySession)
 
 
 class _MemorySessionAdapter(MemorySubstrate):
-    """Our memory tier, with the methods of theirs."""
+    """Gives a session of our `memory` tier the methods of qa-orchestrator's `MemorySubstrate`."""
 
     def __init__(self, session: MemorySession) -> None:
         self._session = session
@@ -38,7 +38,7 @@ class _MemorySessionAdapter(MemorySubstrate):
         return self._session.endpoint(0).address
 
     def stop(self) -> None:
-        """The session outlives the verb."""
+        """Do nothing: the session is still needed after the verb."""
 
     def remove(self, entity: str) -> None:
         self._session.remove(entity)
@@ -63,12 +63,12 @@ class BridgedVerb(Verb[BridgedSession | MemorySession]):
     payload: Value = None
     captures: int = 1
     index: int | None = None
-    """Which capture of the phase it comes before, for one step of a series."""
+    """For one step of a series: the index of the phase's capture that the step precedes."""
 
     @model_validator(mode="before")
     @classmethod
     def _whole_payload(cls, raw: Any, info: ValidationInfo) -> Any:
-        """A scenario is read with a context, and the journal without."""
+        """Wrap a scenario's value as `payload`. A journal record has no context, and is already wrapped."""
         return raw if info.context is None else {"payload": raw}
 
     def over(self, captures: int) -> Self:

@@ -85,7 +85,7 @@ def _cases(run: Run) -> Iterator[_Case]:
             for case in run.scorecard.results
         ]
     yield from cases
-    # Whatever the phases say, a run that did not pass has a case that does not pass.
+    # Add a case for the run itself if it has none, or if it did not pass and no other case shows that.
     problem = {"passed": None, "failed": "failure"}.get(run.outcome or "", "error")
     if not cases or (problem and not any(case.problem == problem for case in cases)):
         yield _Case("the run", 0, problem, run.reason or f"the run is still {run.state}")
@@ -100,7 +100,7 @@ def _phase(phase: PhaseRecord) -> _Case:
 
 
 def _sweep_case(case: Case, title_is_shared: bool, tolerated: bool) -> _Case:
-    """A miss that the sweep allows is skipped: it neither fails the build nor reads as caught."""
+    """A miss that the sweep allows is skipped, so that it neither fails the build nor looks caught."""
     name = f"{case.title} ({case.address})" if title_is_shared else case.title
     words = case.result + (f": {case.detail}" if case.detail else "")
     if case.result == "incomplete":

@@ -1,4 +1,4 @@
-"""Turns a file that a user wrote into text, whatever their editor did to it."""
+"""Reads a user's file as text, in any Unicode encoding and with any line ends."""
 
 import json
 import stat
@@ -10,7 +10,7 @@ MAX_BYTES = 1 << 20
 
 
 class ScenarioError(FaultwrightError):
-    """A file is refused. Lines and columns count from 1."""
+    """A problem in a user's file, with its place. Lines and columns count from 1."""
 
     def __init__(self, file: str, problem: str, line: int | None = None, column: int | None = None) -> None:
         self.file, self.problem, self.line, self.column = file, problem, line, column
@@ -39,7 +39,7 @@ def decode(data: bytes, file: str) -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        # `error.start` counts in `error.object`, from which utf-8-sig has removed the byte order mark.
+        # `error.start` is an offset in `error.object`, not in `data`: utf-8-sig removes the byte order mark.
         before = _normalise(error.object[: error.start].decode(encoding, errors="replace"))
         byte, name = error.object[error.start], encoding.removesuffix("-sig").upper()
         raise ScenarioError(

@@ -31,7 +31,7 @@ from faultwright.wording import suggest
 
 
 class Plain(str):
-    """An unquoted YAML scalar, whose type is still open."""
+    """An unquoted YAML scalar. The field that receives it decides its type."""
 
     __slots__ = ()
 
@@ -135,7 +135,7 @@ Duration = Annotated[float, BeforeValidator(parse_duration), WithJsonSchema({"ty
 """Seconds, written as `30s` or `1h30m`."""
 
 InputPath = Annotated[Path, AfterValidator(_located)]
-"""A file or folder named relative to the scenario. It travels with it to the lab host."""
+"""A file or folder named relative to the scenario. It is sent to the lab host with the scenario."""
 
 HostPath = Annotated[Path, AfterValidator(_on_host)]
 """A path on the lab host, relative to the inventory or, in a local run, to the working folder."""
@@ -146,11 +146,10 @@ class _HostOnly:
 
 
 HOST_ONLY = _HostOnly()
-"""Marks a field that reaches into the lab host: `Annotated[str | None, HOST_ONLY]`.
+"""Marks an address, a credential or a path on the lab host: `Annotated[str | None, HOST_ONLY]`.
 
-Addresses, credentials and host paths work in a local run. On a service they come from the
-inventory alone, and a scenario that sets one is refused. Inside a union or a container, the mark
-covers the whole key.
+A scenario may set such a field in a local run. On a service the value must come from the inventory,
+and a scenario that sets it is refused. A mark inside a union or a container applies to the whole key.
 """
 
 
@@ -173,7 +172,7 @@ def problem_at(key: str | int, message: str) -> PydanticCustomError:
 
 @cache
 def _marked(model: type[BaseModel], key: str, mark: object) -> bool:
-    """Whether the mark is anywhere in the key's type. A nested model answers for its own keys."""
+    """Whether the mark is anywhere in the key's type. A nested model checks its own keys."""
     field = next(field for name, field in model.model_fields.items() if key == (field.alias or name))
     parts: list[object] = [field.annotation, *field.metadata]
     for part in parts:
@@ -184,12 +183,12 @@ def _marked(model: type[BaseModel], key: str, mark: object) -> bool:
 
 
 class Model(BaseModel):
-    """A frozen model that refuses unknown keys, and knows other spellings of its own."""
+    """A frozen model that refuses unknown keys, and accepts the aliases in `spellings`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, ser_json_inf_nan="constants")
 
     spellings: ClassVar[Mapping[str, str]] = {}
-    """Accepted keys, each with the key that it stands for. Both at once are refused."""
+    """Maps each alias to the key that it stands for. Writing both is refused."""
 
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for: `remove: FAN3` for `remove: {entity: FAN3}`."""

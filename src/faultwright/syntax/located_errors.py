@@ -1,4 +1,4 @@
-"""A parsed file that can point at any of its keys, and says in words what a model refused."""
+"""Turns a model's validation errors into plain messages with the file, line and column."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -48,7 +48,7 @@ class Document:
         return cls(file, text, parse(text, file))
 
     def place(self, where: Where, *, key: bool = False) -> Place:
-        """The nearest thing to `where` that was written."""
+        """The line and column of `where` or, if the file lacks that key, of its nearest parent."""
         node = self.root
         for part in where:
             if isinstance(node.value, list) and isinstance(part, int) and part < len(node.value):
@@ -65,7 +65,7 @@ class Document:
 
     @contextmanager
     def at(self, where: Where, *, key: bool = False) -> Iterator[None]:
-        """Give a refusal its place."""
+        """Turn a `Refusal` raised in the block into a `ScenarioError` that points at `where`."""
         try:
             yield
         except Refusal as refusal:
@@ -81,7 +81,10 @@ class Document:
 
 
 def first_problem(error: ValidationError, where: Where = ()) -> tuple[Where, str, bool]:
-    """Where, what, and whether it is the key rather than its value. Of a union's errors, the deepest."""
+    """The first error's location, its message, and whether it is about the key rather than the value.
+
+    A union gives an error for each of its members. The most deeply nested one is chosen.
+    """
     errors = error.errors(include_url=False)
     stem = errors[0]["loc"][:-1]
     found = max(
@@ -96,7 +99,7 @@ def first_problem(error: ValidationError, where: Where = ()) -> tuple[Where, str
 
 
 def _is_branch(parts: Sequence[str | int]) -> bool:
-    """Whether pydantic made this part of a location up, to name a member of a union."""
+    """Whether a part of an error's location is pydantic's label for a union's member, and not a key."""
     return any(
         isinstance(part, str) and ("[" in part or part in ("str", "int", "float", "bool")) for part in parts
     )

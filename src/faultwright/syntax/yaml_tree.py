@@ -1,4 +1,4 @@
-"""Reads YAML into a tree that remembers where everything was written, within fixed bounds."""
+"""Reads YAML into a tree that keeps each value's line and column. Size and depth are limited."""
 
 import re
 import warnings
@@ -18,7 +18,7 @@ from faultwright.wording import clip
 MAX_DEPTH = 40
 MAX_NODES = 300_000
 MAX_CHARACTERS = 8 << 20
-"""These three count what aliases expand to."""
+"""These three limits apply to the document with its aliases expanded."""
 
 _CORE_TAG = "tag:yaml.org,2002:"
 _OPEN_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")}
@@ -108,7 +108,7 @@ class _Builder:
                 if node.value == "":
                     continue
                 if found:
-                    raise self._error(_place(event), "a second document starts here. Keep one a file")
+                    raise self._error(_place(event), "a second document starts here. Keep one per file")
                 found = node
         if found is None:
             raise ScenarioError(self._file, "the file is empty")

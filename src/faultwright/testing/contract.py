@@ -1,4 +1,4 @@
-"""What the engine relies on in a tier and its verbs, as tests."""
+"""Tests that a tier and its verbs behave as a lab host expects."""
 
 import json
 import time
@@ -20,7 +20,7 @@ class TierContract:
 
     tier: ClassVar[Tier[Any]]
     faults: ClassVar[Sequence[Verb[Any]]]
-    """Each must change the healthy substrate, and be able to read itself back."""
+    """Each fault must change the healthy substrate, and its `landed` must detect that."""
     configs: ClassVar[Sequence[Path]] = ()
     patience: ClassVar[float] = 60
     """Seconds that an `external` substrate may take to be healthy again."""
@@ -113,7 +113,7 @@ class Bench:
         return self._applied[0]
 
     def crash(self) -> Applied:
-        """A new session, which has only what the journal would have kept."""
+        """Replace the session with a new one, which gets only what the journal would have kept."""
         old, fault = self._context, self._fault
         notes = _journaled(dict(old.notes), "the context's notes")
         written = _journaled(fault.model_dump(mode="json", by_alias=True, exclude_unset=True), "the verb")
@@ -146,7 +146,7 @@ class Bench:
         return self._fault.landed(self.session, self._applied[0].before) is True
 
     def _state(self) -> set[str]:
-        """Values count only where nothing but a fault can move them."""
+        """The entities, for comparison. Values are included only if nothing but a fault can change them."""
         exact = self._tier.self_contained
         return {
             f"{each.address or each.name} {each.presence}" + (f" {each.value!r}" if exact else "")
@@ -162,7 +162,7 @@ def _journaled(value: Any, what: str) -> Any:
 
 
 def _within(seconds: float, holds: Callable[[], bool]) -> bool:
-    """Equipment that is on its way back may refuse to answer."""
+    """Poll until `holds` is true. A `Refusal` before the deadline is ignored: equipment may be restarting."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(Refusal):

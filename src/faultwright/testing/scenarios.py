@@ -12,13 +12,13 @@ import pytest
 from faultwright.config.locate import PREFIX
 from faultwright.records.run import Run
 
-# The locks stay the user's own, so that a test never shares equipment with a real run.
+# Keep the user's lock folder, so that a test and a real run never use the same equipment at once.
 _KEPT = (f"{PREFIX}LOCK_DIR", f"{PREFIX}TEMPORAL_BIN")
 
 
 @dataclass(frozen=True)
 class ScenarioRunner:
-    """Its runs are local, and keep their state in `folder`, whatever the user's settings say."""
+    """Runs scenarios locally, with their state in `folder`, whatever the user's settings say."""
 
     folder: Path
 

@@ -1,4 +1,4 @@
-"""Read entity-manager configs as far as `bmc-sensor-audit` does, to learn what they declare."""
+"""Read entity-manager configs the way `bmc-sensor-audit` does, to learn which sensors they declare."""
 
 import codecs
 import json
@@ -33,7 +33,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Declared:
-    """One channel or rail of an entry, which need not be a sensor: fan controllers and EEPROMs are too."""
+    """One channel or rail of a config's entry. It need not be a sensor: it may be an EEPROM, for example."""
 
     name: str
     """What the referee looks for on the BMC."""
@@ -51,7 +51,7 @@ class Declared:
 
 
 def read_board(configs: Sequence[Path]) -> list[Declared]:
-    """In the referee's order. A config that it could not use is refused."""
+    """All that the configs declare, in the referee's order. Refuses a config that the referee cannot use."""
     return [each for config in configs for file in _files(config) for each in _declared_in(file)]
 
 
@@ -95,7 +95,7 @@ def _declared_in(file: Path) -> Iterator[Declared]:
         entries = record.get("Exposes")
         for entry in entries if isinstance(entries, list) else ():
             for declared in _entry(file, entry) if isinstance(entry, dict) else ():
-                # The referee replaces such bytes, which does no harm anywhere but in a name.
+                # The referee replaces bytes that are not UTF-8. That matters only in a name.
                 if _UNDECODED.search(name := declared.subject):
                     shown = _UNDECODED.sub("?", name)
                     place = _place(file, text, max(text.find(name.partition(":")[0]), 0))
@@ -149,7 +149,7 @@ def _place(file: Path, text: str, offset: int) -> str:
 
 
 def _channels(entry: dict[str, Any]) -> list[tuple[float, str]]:
-    """`Name` is number 1, `Name1` number 2 and so on. Those that are named for a quantity come last."""
+    """Each channel's number and name: `Name` is 1, `Name1` is 2. `NameHumidity` and the like come last."""
     ranked = []
     for key, name in entry.items():
         if (match := _CHANNEL.fullmatch(key)) and isinstance(name, str) and name:
@@ -159,7 +159,7 @@ def _channels(entry: dict[str, Any]) -> list[tuple[float, str]]:
 
 
 def _entry(file: Path, entry: dict[str, Any]) -> list[Declared]:
-    """One for each channel, or for each rail. With both, the referee counts the first channel alone."""
+    """The entry's channels or its rails. With several channels and rails, only the first channel counts."""
     channels = _channels(entry)
     if not channels:
         return []

@@ -1,4 +1,4 @@
-"""Which declared subject `bmc-sensor-audit` takes each served sensor for, where their names differ."""
+"""Matches a BMC's sensor names to the subjects in `bmc-sensor-audit`'s findings, where they differ."""
 
 import ast
 import re
@@ -12,7 +12,11 @@ _NOTE = re.compile(r"""matched to captured point ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\
 
 
 def paired(board: Sequence[Declared], report: Report) -> dict[str, tuple[str, ...]]:
-    """A part's own name goes to its first rail without a word. Every other pairing has a note."""
+    """For each sensor that findings call something else, the subjects that may stand for it.
+
+    The referee matches a part's own name to the part's first rail, and does not report that. It reports
+    every other match in a `matched_inexactly` note.
+    """
     subjects_by_name: dict[str, list[str]] = defaultdict(list)
     for each in board:
         subjects_by_name[each.name].append(each.subject)
@@ -20,7 +24,7 @@ def paired(board: Sequence[Declared], report: Report) -> dict[str, tuple[str, ..
     for finding in report.findings:
         if finding.kind == "matched_inexactly" and (note := _NOTE.match(finding.text)):
             subjects[ast.literal_eval(note[1])] = finding.subject
-    # The rails of one template take its sensors in turn, so the loss of one moves all that follow.
+    # The referee assigns sensors to a template's rails in order, so removing one shifts all later ones.
     same_template = {subject: own for name, own in subjects_by_name.items() if "$" in name for subject in own}
     return {
         name: tuple(dict.fromkeys([subject, *same_template.get(subject, ())]))

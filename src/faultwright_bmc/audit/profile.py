@@ -63,7 +63,7 @@ class AuditOptions(Model):
 
 
 class SensorAudit(Referee[AuditOptions]):
-    """Every value is joined to its flag with `=`, so that none can read as a flag."""
+    """Every value is joined to its flag with `=`, so that no value can be mistaken for a flag."""
 
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
         options = endpoint.options

@@ -69,7 +69,7 @@ def read_coverage(output: Output) -> Report:
 
 
 def read_regression(output: Output) -> Report:
-    """It reads no config, so it counts nothing as declared."""
+    """`regression` reads no config, so the report has no `declared` or `matched` count."""
     _refuse_crash("regression", output)
     regression = _parse(_Regression, output.stdout, "regression", output)
     if regression.walks_complete:
@@ -78,7 +78,10 @@ def read_regression(output: Output) -> Report:
 
 
 def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
-    """The attestation leaves out what coverage finds, and a partial walk leaves no attestation."""
+    """Merge the attestation with the report of `coverage`, whose findings it lacks.
+
+    After a partial capture, `detect` writes no attestation, so only the report of `coverage` is used.
+    """
     _refuse_crash("detect", detect)
     covered = _coverage(coverage)
     report = _report(covered)
@@ -138,13 +141,13 @@ def _parse(model: type[JsonT], text: str | bytes, command: str, output: Output) 
 
 
 def _refuse_crash(command: str, output: Output) -> None:
-    """A crash exits 1, as findings do, and may come after the report was written."""
+    """Look for a traceback, because a crash exits 1 like findings do, and may leave a report behind."""
     if "Traceback (most recent call last):" in output.stderr:
         raise Refusal(f"bmc-sensor-audit {command} crashed{_how_it_ended(output)}")
 
 
 def _refuse_exit_2(command: str, output: Output) -> None:
-    """Only a partial walk makes exit 2 a verdict."""
+    """Call this for a complete capture. Exit 2 is a valid verdict only for a partial one."""
     if output.exit_code == 2:
         raise Refusal(f"bmc-sensor-audit {command} could not judge a complete capture{_how_it_ended(output)}")
 

@@ -1,4 +1,4 @@
-"""What `faultwright demo` runs: a sled whose fan can be pulled, and which counts the pulls itself."""
+"""What `faultwright demo` runs: a simulated server whose fan is on a relay that logs each switch."""
 
 import json
 import sys

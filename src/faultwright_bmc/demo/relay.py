@@ -1,4 +1,4 @@
-"""The demo's relay, which powers a fan: `relay.py LOG off|on|is-off`. Its log is also its state."""
+"""The demo's relay, which powers a fan: `relay.py LOG off|on|is-off`. The log's last line is its state."""
 
 import sys
 import time
@@ -19,7 +19,7 @@ def _main(log: Path, command: str) -> int:
     with log.open("a", encoding="ascii") as file:
         file.write(f"{command}\n")
     if command == "off":
-        time.sleep(0.5)  # Like real equipment, it acts before it answers.
+        time.sleep(0.5)  # As on real equipment, the fault takes effect before the command returns.
     return 0
 
 

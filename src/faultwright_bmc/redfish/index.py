@@ -49,7 +49,7 @@ class Element:
     array: str
     position: int
     label: str | None
-    """The name that it gives itself."""
+    """Its `Name` or, failing that, its `MemberId`."""
 
     @property
     def path(self) -> str:
@@ -60,7 +60,7 @@ class Element:
         return f"{self.path}#/{self.array}/{self.position}"
 
     def find(self, items: Sequence[Any]) -> int | None:
-        """Its position now: a live BMC closes the gap when it drops an element."""
+        """The element's current position in `items`. It shifts when a live BMC drops an earlier element."""
         if self.position < len(items) and self._is(items[self.position]):
             return self.position
         found = [position for position, item in enumerate(items) if self._is(item)]
@@ -78,7 +78,7 @@ class Sensor:
     name: str
     places: list[Place]
     aliases: set[str] = field(default_factory=set)
-    """The addresses that its documents claim for themselves."""
+    """The `@odata.id` of each of its documents, which may differ from where the document is served."""
 
     @property
     def address(self) -> str:
@@ -91,7 +91,10 @@ def label_of(document: Document) -> str | None:
 
 
 class Index:
-    """One walk of a source. Sensors are named as `bmc-sensor-audit` names them, so names may repeat."""
+    """The sensors found in one pass over a source.
+
+    Sensors are named as `bmc-sensor-audit` names them, so names may repeat.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = Snapshot(source)
@@ -190,7 +193,7 @@ class Index:
 
 
 def firmware_of(source: Source) -> str | None:
-    """The version that the first manager with one gives. None if none does, or none can be read."""
+    """The first `FirmwareVersion` among the managers. None if there is none, or they cannot be read."""
     with suppress(Unreadable):
         managers = link_in((read(source, ROOT) or {}).get("Managers")) or f"{ROOT}/Managers"
         for link in filter(None, map(link_in, all_members(source, read(source, managers)))):

@@ -1,4 +1,4 @@
-"""The many spellings of a Redfish link."""
+"""Normalises Redfish links, which BMCs write in many forms."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ _ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
 
 
 def local(link: str) -> str:
-    """The path and query: what a request for the link asks of its host."""
+    """The link's path and query, without its host and fragment."""
     return _without_origin(link).partition("#")[0]
 
 
@@ -30,7 +30,10 @@ def link_in(reference: object, key: str = "@odata.id") -> str | None:
 
 
 def without_hosts(node: Any, key: str = "") -> Any:
-    """JSON with its links made relative, so that no client is led away. The same object if all were."""
+    """Make the JSON's links relative, so that a client cannot follow one past our server.
+
+    Returns the same object if it has no absolute link.
+    """
     if isinstance(node, str):
         rest = _without_origin(node)
         is_link = rest.startswith("/redfish/") or key.endswith(("@odata.id", "@odata.nextLink"))

@@ -1,4 +1,4 @@
-"""Seeded movement for the readings of a fixed tree."""
+"""Adds reproducible noise to the readings of a fixed tree."""
 
 import hashlib
 import math
@@ -50,7 +50,8 @@ class NoisySource:
         return self._overlay.reply(link)
 
     def _moved(self, address: str, rest: float, swing: float, sensor: Document) -> Document:
-        # Low, middle and high in turn. Free draws sometimes line up as a trend, and two bands oscillate.
+        # Cycle through a low, a middle and a high band. Purely random values sometimes look like a
+        # trend to the referee, and two bands look like an oscillation.
         band = (self._draw(address) + self.capture) % 3 - 1
         share = band * 0.75 + (self._draw(address, self.capture) - 128) / 512
         return with_reading(sensor, round(rest + share * swing, 3 - math.floor(math.log10(swing))))

@@ -9,13 +9,16 @@ from faultwright_bmc.redfish.source import NOT_FOUND, Document, Reply, Source, l
 
 Edit = Callable[[Document], Document]
 Shown = set[object]
-"""Collects what a reply was changed for: faulted sensors, and the keys of other faults."""
+"""Collects the faults that are visible in a reply: faulted sensors, and the keys of other faults."""
 
 _GONE: Any = object()
 
 
 class Overlay:
-    """One thread may add faults while others read: what a reader loops over is replaced, never changed."""
+    """One thread may add faults while others read.
+
+    That is safe because a collection that readers loop over is replaced, and never changed in place.
+    """
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -37,7 +40,7 @@ class Overlay:
                 self._unlisted[place.collection] = gone | {place.path}
 
     def edit(self, sensor: Sensor, kind: str, edit: Edit) -> None:
-        """Change the sensor wherever it appears. Edits apply in order; each replaces any of its kind."""
+        """Change the sensor wherever it appears. Edits apply in order, and only the last of a `kind`."""
         self._register_places(sensor)
         others = {key: each for key, each in self._edits.get(sensor, {}).items() if key != kind}
         self._edits[sensor] = {**others, kind: edit}
@@ -50,7 +53,7 @@ class Overlay:
         return not self.is_removed(self._members.get(address_of(link_in(member) or "")))
 
     def reply(self, link: str) -> Reply:
-        """An overlay is a source too."""
+        """The source's reply with the faults applied. This makes an overlay a `Source` too."""
         return self.faulted(link, self.source.reply(link), set())
 
     def faulted(self, link: str, reply: Reply, shown: Shown) -> Reply:
@@ -130,7 +133,7 @@ class Overlay:
         return self._resource(address, node, shown)
 
     def _excerpt(self, sensor: Sensor, node: Document, shown: Shown) -> Any:
-        """It has only some of the sensor's properties, and gains none."""
+        """Fault an excerpt, which holds only some of a sensor's properties. No property is added to it."""
         edited = self._sensor(sensor, node, shown if "Reading" in node else set())
         if edited is _GONE:
             return _GONE

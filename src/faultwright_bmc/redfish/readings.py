@@ -50,7 +50,7 @@ def as_reading(entity: str, value: JsonValue) -> float:
 
 
 def is_reporting(sensor: Document) -> bool:
-    """It has a reading, and does not say that it is anything but enabled."""
+    """Whether the sensor has a reading, and its `State` is `Enabled` or not given."""
     return reading_of(sensor) is not None and _part(sensor, "Status").get("State") in ("Enabled", None)
 
 
@@ -81,7 +81,7 @@ def thresholds_of(sensor: Document) -> dict[str, float]:
 
 
 def with_threshold(sensor: Document, which: str, value: float | None) -> Document:
-    """None drops it."""
+    """A copy with the threshold set to `value`, or removed if that is None."""
     flat, keys = _THRESHOLD_KEYS[which]
     nested = dict(_part(sensor, "Thresholds"))
     served = [key for key in keys if key in nested]

@@ -14,11 +14,11 @@ from faultwright_bmc.redfish.source import Reply, error_reply
 
 _DEFAULT_HEADERS = {"Content-Type": "application/json", "Odata-Version": "4.0", "Allow": "GET, HEAD"}
 _NOT_PASSED_ON = ("Transfer-Encoding", "Content-Encoding", "Keep-Alive")
-"""They describe how a source's reply travelled, and not how ours does."""
+"""These headers describe the source's connection, and would be wrong for ours."""
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """One request a connection, so that no connection outlives the server."""
+    """Serves one request per connection, so that no connection outlives the server."""
 
     server: "Server"
     disable_nagle_algorithm = True
@@ -61,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(head if self.command == "HEAD" else head + sent)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Standard error belongs to the run's progress."""
+        """Log nothing, because standard error is used for the run's progress."""
 
 
 class Server(socketserver.ThreadingTCPServer):

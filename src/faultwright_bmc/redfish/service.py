@@ -1,4 +1,4 @@
-"""What a client gets: a source's replies with their sensors' faults, then with the faults of the service."""
+"""Builds the replies that a client gets: sensor faults first, then errors, delays, paging and damage."""
 
 from dataclasses import replace
 from typing import Literal
@@ -12,7 +12,7 @@ Damage = Literal["malformed", "truncate"]
 
 
 def key_of(verb: str, region: str | None) -> tuple[str, str | None]:
-    """Identifies a fault of the service. With no region, it is everywhere."""
+    """Identifies a fault of the service. With no region, the fault applies to every URI."""
     return verb, region and path_of(region)
 
 
@@ -28,7 +28,10 @@ class Service:
         self._faults = {}
 
     def reply(self, link: str, shown: Shown) -> Reply:
-        """`shown` gains each fault that a client can see in this reply. The delay is the server's to keep."""
+        """The faulted reply. Each fault that a client can see in it is added to `shown`.
+
+        This does not sleep. The server waits for the reply's `delay`.
+        """
         link = local(link)
         try:
             reply = self._content(link, shown)
@@ -71,7 +74,8 @@ class Service:
         if reply.resource is None or not isinstance(reply.resource.get("Members"), list):
             return reply
         members = list(all_members(source, reply.resource))
-        # Removed members keep their places until the overlay drops them, so that it knows whose page this is.
+        # Removed members stay in the page but do not count toward its size. The overlay drops them
+        # later, and so records that this page shows their removal.
         kept = [at for at, member in enumerate(members) if self._overlay.lists(member)]
         skip, top = _option(parts, "$skip") or 0, _option(parts, "$top")
         end = skip + (size if top is None else min(size, top))

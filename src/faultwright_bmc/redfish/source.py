@@ -30,14 +30,14 @@ class Reply:
     raw: bytes | None = None
     """The body as it came, which is served while no fault changes it."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    """Those to pass on. The server writes its own `Content-Length` and `Connection`."""
+    """The headers to pass on. The server writes its own `Content-Length` and `Connection`."""
     delay: float = 0
     cut_off: bool = False
     """The server announces the whole body, and hangs up half-way through it."""
 
     @classmethod
     def received(cls, status: int, body: bytes, headers: Mapping[str, str] | None = None) -> Self:
-        """What a live service answered, whatever it is."""
+        """A live service's reply, with any status and any body."""
         parsed = None
         with suppress(ValueError, RecursionError):
             parsed = json.loads(body)
@@ -49,7 +49,7 @@ class Reply:
 
     @property
     def resource(self) -> Document | None:
-        """The document, unless it only describes an error."""
+        """The document if the status is 2xx, and otherwise None."""
         return self.document if 200 <= self.status < 300 else None
 
     def showing(self, document: Document) -> Self:
@@ -117,7 +117,7 @@ class Tree:
 
 
 class Snapshot:
-    """Asks another source once for each link."""
+    """Caches another source's replies, so that each link is requested once."""
 
     def __init__(self, source: Source) -> None:
         self._source = source

@@ -43,7 +43,7 @@ class MockSetup(Model):
 
 
 def mock_tree(setup: MockSetup, configs: Sequence[Path] = ()) -> Tree:
-    """The healthy board, at rest."""
+    """The healthy board, without noise."""
     if setup.mockup:
         return read_mockup(setup.mockup)
     return board_tree(setup.entities or healthy_sensors(configs), setup.shape, setup.firmware)

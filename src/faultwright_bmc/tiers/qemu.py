@@ -28,12 +28,12 @@ from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
 
 _ROUNDING = 5
-"""How far off a property reads back: the temperature sensors keep 1/256 of a degree, and show 1/1000."""
+"""The largest rounding error of a property. The sensors store 1/256 of a degree, and report in 1/1000."""
 _RANGES = {
     "tmp105": range(-128_000, 128_000),
     **dict.fromkeys(("tmp421", "tmp422", "tmp423"), range(-64_000, 191_000)),
 }
-"""By device type. QEMU tells its limits only by refusing a write, and that is too late for a check."""
+"""The values that each device type can hold. QEMU cannot be asked: it only refuses a write out of range."""
 _ANY = range(-(2**63), 2**63)
 
 _Tcp = Annotated[str, StringConstraints(pattern=r"^[^/]+:\d{1,5}$")]
@@ -89,7 +89,7 @@ class QemuSession(Session[QemuSetup]):
         return [self.observe(name) for name in self._devices]
 
     def observe(self, name: str) -> Entity:
-        """What the device holds. A sensor without a device is refused, because it may well be there."""
+        """The device's value. A name that is not in `entity_paths` is refused, since it may still exist."""
         return Entity(name, "reading", self._read(name) / self._device(name).scale)
 
     def check_value(self, entity: str, value: JsonValue) -> None:
@@ -112,7 +112,7 @@ class QemuSession(Session[QemuSetup]):
         return self._near(entity, self._raw(entity, value))
 
     def restore(self, faults: Sequence[Applied]) -> None:
-        """Newest first, because two names may share a device. One that fails stops none of the others."""
+        """Restore the newest change first, because two names may share a device. Go on after a failure."""
         problems = []
         for entity, raw in reversed(self._original_values()):
             try:
@@ -129,7 +129,7 @@ class QemuSession(Session[QemuSetup]):
         return TypeAdapter(list[tuple[str, int]]).validate_python(self.context.notes.get("first", []))
 
     def _put_back(self, entity: str, raw: int) -> None:
-        """A device rounds down what it has rounded before, so a plain write would lose a step."""
+        """Write slightly more until `raw` reads back, because a device rounds each write down."""
         for nudge in range(_ROUNDING + 1):
             self._write(entity, raw + nudge)
             if self._read(entity) >= raw:

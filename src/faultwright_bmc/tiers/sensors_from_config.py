@@ -13,7 +13,7 @@ _NO_READING = re.compile(
     r"^(Pid|Stepwise|EEPROM|MCTP|MultiNode|BMC$|IBMCompatible|PowerMode|Satellite|NvidiaMctp)|(?i:gpio)"
     r"|(Mux|Firmware|Flash|Device|Port|Connector|Valve|Unit|Shelf|Module|Redundancy|Presence)$"
 )
-"""The families of `Type` that measure nothing. Any other is served: a stray sensor is no finding."""
+"""The families of `Type` that measure nothing. All others are served: an extra sensor is only a note."""
 _VARIABLE = re.compile(r"\$(ipmbindex|address|index|bus|name)", re.IGNORECASE)
 _QUANTITIES = (
     (r"temp|^tmp\d", "Cel", 35.0),
@@ -23,7 +23,7 @@ _QUANTITIES = (
     (r"^adc|volt|v(in|out)|p\d+v", "V", 12.0),
     (r"", "Cel", 35.0),
 )
-"""What a label, a name or a type suggests: units, and a usual reading."""
+"""Patterns for a label, a type or a name, each with the units and the usual reading that it implies."""
 
 
 def healthy_sensors(configs: Sequence[Path]) -> list[MockSensor]:
@@ -39,7 +39,7 @@ def healthy_sensors(configs: Sequence[Path]) -> list[MockSensor]:
 
 
 def _served_name(declared: Declared, taken: dict[str, MockSensor]) -> str:
-    """Its name as written, variables included, so that findings and scenarios call it the same."""
+    """The declared name, with any `$bus` left in, so that findings and scenarios use the same name."""
     if declared.name not in taken:
         return declared.name
     if not _VARIABLE.search(declared.name):

@@ -59,10 +59,10 @@ _SENSOR_PROTOCOLS: tuple[object, ...] = (Removes, Disables, Sets, Freezes, Renam
 
 
 class RedfishSession(Session[SetupT]):
-    """It walks the source when a sensor is first named, and opens no socket until the first `endpoint`.
+    """Indexes the source's sensors when one is first named, and starts its server at the first `endpoint`.
 
-    Once it has, injecting asks nothing of the source, so faults can be replayed while that is down.
-    Observing raises `Unreadable` where the source cannot tell: trouble never reads as `absent`.
+    After indexing, an injection makes no request to the source, so faults can be replayed while it is down.
+    If the source cannot be read, observing raises `Unreadable` and never reports a sensor as `absent`.
     """
 
     def __init__(self, setup: SetupT, context: Context, source: Source) -> None:
@@ -185,7 +185,7 @@ class RedfishSession(Session[SetupT]):
         self._service.add("delay", region, seconds)
 
     def delayed_by(self, region: str | None) -> float:
-        # `/` is no region, so it has only the delay that every reply has.
+        # `/` can have no delay of its own, so reading it shows the delay that applies to every reply.
         return self._read_back(region or "/").delay
 
     def check_paging(self, region: str | None, size: int) -> None:
@@ -230,7 +230,7 @@ class RedfishSession(Session[SetupT]):
         return self._service.reply(link, set() if self._shown is None else self._shown)
 
     def _read_back(self, link: str) -> Reply:
-        """What the referee would get, which does not count as fetched."""
+        """The reply that the referee would get. Reading it here does not mark its faults as fetched."""
         return self._service.reply(link, set())
 
     def _collections(self, region: str | None) -> list[str]:
@@ -244,7 +244,7 @@ class RedfishSession(Session[SetupT]):
         return list(dict.fromkeys([*self._index.called(name), *given]))
 
     def _called(self, name: str) -> list[Sensor]:
-        """A URI always names its sensor, and a name only until a `rename`."""
+        """The sensors that `name` refers to now. A URI always works. An old name stops at a `rename`."""
         return [
             sensor
             for sensor in self._ever_called(name)

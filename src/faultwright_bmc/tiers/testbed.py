@@ -26,7 +26,7 @@ class TestbedSession(Resets):
         self._latest: Index | None = None
 
     def endpoint(self, capture: int) -> Endpoint:
-        """The referee speaks only Basic, so where a login is needed it reads through ours."""
+        """The referee has only Basic authentication. If the BMC needs a login, relay through our client."""
         if not self.bmc.needs_login():
             return self.setup.endpoint()
         if self._relay is None:
@@ -42,7 +42,7 @@ class TestbedSession(Resets):
         return [_entity(sensor, Overlay(cache).show(sensor)) for sensor in self._latest.sensors]
 
     def observe(self, name: str) -> Entity:
-        """A sensor that is where it was last seen costs a request or two. Any other costs a whole walk."""
+        """Look where the sensor was last seen, which takes a request or two. Otherwise read all sensors."""
         known = self._latest.called(name) if self._latest else []
         if len(known) == 1 and (shown := self._where_it_was(known[0])):
             return _entity(known[0], shown)

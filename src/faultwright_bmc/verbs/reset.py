@@ -19,7 +19,7 @@ from faultwright_bmc.redfish.source import ROOT, Document, all_members
 _ON, _OFF = ("On", "ForceOn"), ("ForceOff", "GracefulShutdown")
 _POWER_TIMEOUT = 120
 
-# The session's notes. Each `remember` starts the first three afresh.
+# Keys in the session's notes. Each `remember` resets the first three.
 _CAN_PROBE = "reset can be probed"
 _WENT_DOWN = "seen down"
 _PUT_BACK = "power put back"
@@ -105,7 +105,7 @@ class _Reset(Verb[Resets], ABC):
         if has_restarted or (was.power in ("On", "Off") and power not in (None, was.power)):
             _saw_it_down(session)
             return True
-        # A power switch need not move the reset time, and only the power state shows one.
+        # Switching the power may leave the reset time unchanged, so the power state must be checked too.
         unmoved = was.power not in (None, was.switches_to) if was.switches_to else True
         certain = has_restarted is False and unmoved and self._starts_promptly(was.type)
         return False if certain and not session.notes.get(_WENT_DOWN) else None
@@ -135,7 +135,7 @@ class _Reset(Verb[Resets], ABC):
         if not up:
             _saw_it_down(session)
             return False
-        # A BMC looks ready just before it goes down, so looking ready is not enough.
+        # A BMC still looks ready just before it goes down, so also require a sign of the restart.
         went_down = has_restarted or (has_restarted is None and session.notes.get(_WENT_DOWN))
         return bool(went_down or was.switches_to) or self._overdue(was)
 
@@ -148,7 +148,7 @@ class _Reset(Verb[Resets], ABC):
 
     @abstractmethod
     def _starts_promptly(self, kind: str) -> bool:
-        """Whether a reset that has not started in time never will."""
+        """Whether this type of reset either begins within `starts_within` or does not happen at all."""
 
     def _member(self, bmc: Client) -> str:
         members = all_members(bmc, bmc.get(f"{ROOT}/{self.collection}"))
@@ -200,7 +200,7 @@ class SystemReset(_Reset):
         return _power_state(resource)
 
     def _starts_promptly(self, kind: str) -> bool:
-        # An operating system takes as long as it likes.
+        # These types wait for the operating system, which may take any time.
         return kind not in ("GracefulRestart", "GracefulShutdown", "PushPowerButton")
 
 
@@ -262,7 +262,7 @@ def _switch(bmc: Client, path: str, state: str | None) -> None:
 
 
 def _action(bmc: Client, resource: Document, name: str) -> tuple[str, list[str]]:
-    """The action's URI and its types. No types means that the BMC does not say."""
+    """The action's URI and its allowed reset types. The list is empty if the BMC does not give them."""
     actions = resource.get("Actions")
     action = actions.get(f"#{name}") if isinstance(actions, Mapping) else None
     if not (isinstance(action, Mapping) and isinstance(action.get("target"), str)):
@@ -282,7 +282,7 @@ def _power_state(resource: Document) -> str | None:
 
 
 def _reading(session: Resets) -> list[str]:
-    """By name, since a restart may renumber sensors."""
+    """The names of the sensors that have a reading. URIs would not do: a restart may renumber them."""
     return [entity.name for entity in session.entities() if entity.presence == "reading"]
 
 

@@ -43,7 +43,7 @@ class MovesThresholds(Protocol):
     def thresholds(self, entity: str) -> Mapping[str, float]: ...
 
     def set_threshold(self, entity: str, which: str, value: float | None) -> None:
-        """None drops it."""
+        """A `value` of None removes the threshold."""
 
 
 class Freeze(Verb[Freezes]):
@@ -93,7 +93,7 @@ class Rename(Verb[Renames]):
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
-        """A name that neither a template nor a change of case or separators leads back from."""
+        """Pick a name that the referee cannot match to the old one by a template, case or separators."""
         return cls(entity=entity.address or entity.name, to=f"{entity.name[:900]} (renamed)")
 
     def describe(self) -> str:
@@ -160,7 +160,7 @@ class Threshold(Verb[MovesThresholds]):
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
-        """Its outermost threshold, a tenth further out: no reading comes to cross it."""
+        """Move the outermost threshold a tenth further out, so that the reading does not cross it."""
         limit, side = (entity.low, -1) if entity.high is None else (entity.high, 1)
         if limit is None:
             raise Refusal("it has no threshold to move")

@@ -1,4 +1,4 @@
-"""Our reader of board files, held against the real referee."""
+"""Our reader of board files, compared with the real referee."""
 
 import json
 

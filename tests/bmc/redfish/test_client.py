@@ -86,7 +86,7 @@ def test_a_login_is_shared_renewed_after_a_reset_and_closed():
         assert bmc.logins == notes == {}
 
 
-def test_a_barred_resource_costs_no_new_login():
+def test_a_forbidden_resource_causes_no_new_login():
     with Bmc("login") as bmc, client(bmc) as redfish:
         bmc.replies[MANAGER] = (401, {}, {})
         assert [redfish.reply(MANAGER).status for _ in range(5)] == [401] * 5

@@ -63,7 +63,7 @@ def test_channels_rails_and_templates_are_served_as_the_referee_expects(audit, m
 
 
 def test_detect_passes_noise_and_flags_a_freeze_within_the_profiles_figures(audit, mock):
-    """The captures come faster than their timestamps tick, so this also shows that their order is kept."""
+    """Several captures share a timestamp, so this also shows that their order is kept."""
     board, mode = vertical.example[1], SENSOR_AUDIT.modes["detect"]
     session = mock(config=board, noise=50)
     captures = [audit.capture(session) for _ in range(mode.warm_up)]

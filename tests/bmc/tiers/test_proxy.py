@@ -131,7 +131,7 @@ def test_errors_and_other_bodies_pass_unchanged(bmc, proxy, http, reply):
     assert (ours.status_code, ours.content, {key: ours.headers[key] for key in reply[2]}) == reply
 
 
-def test_no_link_or_redirect_leads_around_it(bmc, proxy, http):
+def test_no_link_or_redirect_bypasses_the_proxy(bmc, proxy, http):
     bmc.replies = {
         SENSORS: collection([f"{bmc.url}{SENSORS}/FAN0"])
         | {"Members@odata.nextLink": f"{bmc.url}{SENSORS}?p=2"},

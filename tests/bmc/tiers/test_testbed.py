@@ -45,7 +45,7 @@ def test_it_shows_each_sensor_as_it_is_now(bmc, testbed):
     ]
 
 
-def test_it_is_frugal_with_requests(bmc, testbed):
+def test_it_makes_few_requests(bmc, testbed):
     session = testbed()
     assert bmc.requests == []
     session.entities()

@@ -59,7 +59,7 @@ def test_a_reset_that_cannot_work_is_refused_by_reading_alone(bmc, session, raw,
         ({"Oem": {"Acme": {"UptimeSeconds": 900}}}, {"Oem": {"Acme": {"UptimeSeconds": 3}}}),
     ],
 )
-def test_a_dated_reset_is_probed_and_is_over_when_the_sensors_are_back(bmc, session, old, new):
+def test_a_reset_is_probed_by_its_time_and_is_over_when_the_sensors_are_back(bmc, session, old, new):
     reset, healthy = ManagerReset(), bmc.readings
     bmc.manager |= old
     before = applied(reset, session)
@@ -111,7 +111,7 @@ def test_uptime_is_compared_with_the_time_that_has_passed(was, elapsed, uptime, 
     assert restarted(before, now) is answer
 
 
-def test_an_undated_bmc_is_back_only_after_it_was_seen_down_even_by_an_earlier_worker(bmc, session, tmp_path):
+def test_a_bmc_with_no_reset_time_is_back_only_once_some_worker_saw_it_down(bmc, session, tmp_path):
     reset = ManagerReset(starts_within="1h")
     before = applied(reset, session)
     assert reset.settle(session) == 0
@@ -124,7 +124,7 @@ def test_an_undated_bmc_is_back_only_after_it_was_seen_down_even_by_an_earlier_w
         assert reset.recovered(testbed(bmc.access(), dict(session.notes)), before)
 
 
-def test_an_unanswered_reset_is_no_refusal(bmc, session):
+def test_an_unanswered_reset_does_not_count_as_refused(bmc, session):
     bmc.on_reset = lambda _: HANG_UP
     with pytest.raises(Exception, match=MANAGER) as failure:
         applied(ManagerReset(), session)

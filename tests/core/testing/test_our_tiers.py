@@ -56,7 +56,7 @@ class TestProxy(TierContract):
 def test_the_documented_tests_of_the_paper_vertical_pass(faultwright, tmp_path):
     folder = shutil.copytree(ROOT / "examples/paper", tmp_path / "paper")
     (folder / "test_paper.py").write_text(example("verticals.md", "python", "TierContract"))
-    # The fixture keeps a test's runs off the user's service.
+    # The fixture must ignore the user's settings, so that a test never runs on their service.
     env = faultwright.env | {"FAULTWRIGHT_SERVER": "not a URL", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path / 'inner'}"]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=240)

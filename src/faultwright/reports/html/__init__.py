@@ -1,4 +1,4 @@
-"""The HTML report: one file that runs no script and asks for nothing else."""
+"""The HTML report: a single file, with no scripts and no external resources."""
 
 import base64
 import hashlib
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 _LONGEST_TEXT = 2000
-# Controls, lone surrogates, and the marks that would reverse the text after them.
+# Control characters, lone surrogates, and the marks that change the direction of the text after them.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

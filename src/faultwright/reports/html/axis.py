@@ -1,4 +1,4 @@
-"""The time axis that a run's timeline and plots share. Places on it are percentages of its width."""
+"""The time axis that a run's timeline and plots share. Positions are percentages of its width."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Axis:
         return "+" + show_duration(round(max(0, (moment - self.start).total_seconds()), 2))
 
     def span(self, kind: str, start: datetime, end: datetime | None, title: str, label: str = "") -> Span:
-        """Never too thin to see. With no end it reaches the edge."""
+        """A span that is at least wide enough to see. With no `end`, it reaches the right edge."""
         x = min(max(self.x(start), 0), 100 - _THINNEST)
         width = (min(self.x(end), 100) if end else 100) - x
         return Span(kind, x, round(max(width, _THINNEST), 2), title, label)
@@ -54,7 +54,7 @@ class Axis:
 
 
 def binned(marks: Iterable[Mark]) -> list[Mark]:
-    """Marks of one kind that would lie on each other become one. A rare kind is never lost."""
+    """Merge overlapping marks of the same kind. Kinds are kept apart, so a rare one is never lost."""
     bins: dict[tuple[str, int], list[Mark]] = {}
     for mark in marks:
         if 0 <= mark.x <= 100:
@@ -66,7 +66,7 @@ def binned(marks: Iterable[Mark]) -> list[Mark]:
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
-    """Spans of one kind that touch become one."""
+    """Merge spans of the same kind that touch or overlap."""
     groups: list[list[Span]] = []
     end = 0.0
     for span in sorted(spans, key=lambda each: (each.kind, each.x)):

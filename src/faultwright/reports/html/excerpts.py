@@ -1,4 +1,4 @@
-"""Chooses what a report shows of a run that is too long to show whole. Trouble comes first."""
+"""Chooses what to show when a run is too long to show in full. Problems are shown in preference."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Excerpt(Generic[T]):
 
 @dataclass(frozen=True)
 class LogEntry:
-    """`kind` names its mark on the timeline."""
+    """One row of the report's event table. `kind` selects its mark on the timeline."""
 
     at: datetime
     kind: str
@@ -46,7 +46,7 @@ def utc(moment: datetime) -> str:
 
 
 def excerpt(items: Sequence[T], most: int, rank: Callable[[T], int] = lambda _: 0) -> Excerpt[T]:
-    """Those of the lowest rank, and among equals those nearest to either end. Their order is kept."""
+    """Up to `most` items, in their order. Prefers a low rank, and then the items nearest to either end."""
     last = len(items) - 1
     chosen = sorted(range(len(items)), key=lambda n: (rank(items[n]), min(n, last - n)))[:most]
     return Excerpt([items[n] for n in sorted(chosen)], len(items) - len(chosen))
@@ -62,7 +62,7 @@ def phases(run: Run) -> Excerpt[PhaseRecord]:
 
 
 def verdicts(phase: PhaseRecord) -> list[Judgement]:
-    """Each arm's last, or the first that broke an expectation if the arm failed and its last did not."""
+    """Each arm's last judgement. If that one held but the arm failed, the first one that did not hold."""
     chosen = {each.arm: each for each in phase.judgements}
     for arm, last in chosen.items():
         if last.held and any(mismatch.arm == arm for mismatch in phase.mismatches):
@@ -107,5 +107,5 @@ def _of_injection(injection: Injection) -> Iterator[LogEntry]:
 
 
 def evidence(run: Run) -> Excerpt[tuple[str, str]]:
-    """The inputs before the captures and reports."""
+    """Up to 100 files. Inputs are kept in preference to captures and reports."""
     return excerpt(list(run.evidence.items()), 100, lambda item: not item[0].startswith("input/"))

@@ -86,13 +86,13 @@ def _finite(value: float | None) -> float | None:
 
 
 def _distinct(low: float, high: float) -> tuple[str, str]:
-    """With enough digits to tell the two apart."""
+    """Format both numbers with enough digits to tell them apart."""
     digits = next((n for n in range(5, 18) if f"{low:.{n}g}" != f"{high:.{n}g}"), 5)
     return f"{low:.{digits}g}", f"{high:.{digits}g}"
 
 
 def _downsampled(points: Sequence[_Point]) -> Iterator[_Point]:
-    """Each column keeps its lowest and highest reading and its first blank, so a spike survives."""
+    """Keep each column's lowest, highest and first missing reading, so that a single spike still shows."""
     if len(points) <= _COLUMNS:
         yield from points
         return
@@ -107,12 +107,12 @@ def _downsampled(points: Sequence[_Point]) -> Iterator[_Point]:
 def _detections(
     run: Run, name: str, faults: Sequence[Injection], captures: dict[int, Capture]
 ) -> Iterator[tuple[Capture, str]]:
-    """For each fault and arm, the first capture at which the referee was seen to notice."""
+    """For each fault and arm, the first capture at which the referee reported the fault."""
     starts = [each.at for each in faults if not each.series] or [each.at for each in faults[:1]]
     own_phases = {each.phase for each in faults}
     seen: set[tuple[int, str | None]] = set()
     for phase in run.phases:
-        # Without `within`, the referee was asked only now and then, and might have noticed sooner.
+        # Only `within` gives "detected". Otherwise some captures went unjudged, so the word is "flagged".
         noticed = [(d.capture, d.arm, "detected") for d in phase.detections if phase.number in own_phases]
         noticed += [
             (each.last_capture, each.arm, "flagged")

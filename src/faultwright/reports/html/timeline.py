@@ -13,7 +13,7 @@ from faultwright.reports.html.excerpts import Excerpt, LogEntry
 _NUMBERED_PHASES = 40
 _TICKED_VERDICTS = 30
 _PHASE_SIGNS = {"passed": " ✓", "failed": " ✗", "incomplete": " ?"}
-# In the order in which they are drawn, so that trouble is never covered.
+# Each kind with its legend text, in drawing order. Problems come later, so that nothing covers them.
 _KINDS = {
     "done": "",
     "passed": "",
@@ -59,7 +59,7 @@ class Timeline:
 
 
 def timeline(run: Run) -> Timeline | None:
-    """None if nothing has happened. A rejudged run is drawn in the time of its recording."""
+    """None if nothing has happened. A rejudged run is drawn at the times of the original captures."""
     captures, log_entries = _captures(run), excerpts.log_entries(run)
     moments = [capture.at for capture in captures]
     if not run.rejudges:
@@ -107,7 +107,7 @@ def _lane(name: str, spans: Iterable[Span] = (), marks: Iterable[Mark] = ()) -> 
 
 
 def _verdict_lane(name: str, verdicts: Sequence[Mark]) -> Lane:
-    """Many that held become a pale band, on which one that did not stands out."""
+    """If many verdicts were as expected, draw them as a pale band, so that the others stand out."""
     held = [mark for mark in verdicts if mark.kind == "held"]
     if len(held) <= _TICKED_VERDICTS:
         return _lane(name, marks=verdicts)
@@ -139,7 +139,7 @@ def _phases(run: Run, axis: Axis) -> list[Span]:
 
 
 def _faults_in_place(run: Run, axis: Axis) -> Iterator[Span]:
-    """Only where both ends are on record: a fault may wear off, or be replaced by the next."""
+    """A span for each fault whose end was recorded. Any other may have worn off, or been replaced."""
     for each in run.injections:
         if each.state == "landed" and each.ready_after is not None:
             yield axis.span(
@@ -157,7 +157,7 @@ def _gaps(captures: Sequence[Capture], axis: Axis) -> Iterator[Span]:
 
 
 def _verdicts(run: Run, axis: Axis) -> Iterator[Mark]:
-    """Each stands at the newest capture that it is about."""
+    """A mark for each verdict, at the time of the newest capture that it judged."""
     times = capture_times(run)
     for phase in run.phases:
         for each in phase.judgements:

@@ -84,7 +84,7 @@ class Access(Model):
         return self
 
     def equipment(self) -> str | None:
-        """One BMC has one name, whether it is reached by http or https."""
+        """The BMC's host and port. The scheme is left out, so that http and https share one lock."""
         if self.target is None:
             return None
         return re.sub(r"^localhost(?=:|$)", "127.0.0.1", self.target.partition("://")[2])

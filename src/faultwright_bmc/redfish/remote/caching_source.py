@@ -1,4 +1,4 @@
-"""One look at a real BMC, which can be written down and looked at again."""
+"""Caches a real BMC's replies. The cache can be saved as text, and loaded again without the BMC."""
 
 import json
 import zlib
@@ -12,7 +12,7 @@ from faultwright_bmc.redfish.source import Reply, Unreadable, listed
 
 
 class CachingSource:
-    """A `Source` that asks for nothing twice, nor for a sensor that its collection gave in full.
+    """A `Source` that requests each link once, and skips a sensor that its collection included in full.
 
     When the BMC stops answering it raises a plain `Refusal`, which ends a walk. `Unreadable` would be
     noted as a gap, and the walk would wait out a timeout for every remaining sensor.
@@ -24,7 +24,7 @@ class CachingSource:
 
     @classmethod
     def from_chassis(cls, client: Client) -> Self:
-        """Refuses, with the BMC's own words, unless its chassis can be listed."""
+        """Start by reading the chassis collection. If that fails, raise `Refusal` with the BMC's message."""
         cache = cls(client)
         cache._replies[CHASSIS] = Reply(200, client.require(CHASSIS))
         return cache

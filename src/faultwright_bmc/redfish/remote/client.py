@@ -26,11 +26,11 @@ class Unanswered(Exception):
 
 
 class Unreachable(Unreadable):
-    """The BMC gave no whole reply, or would not let us in."""
+    """The BMC gave no complete reply, or refused our login."""
 
 
 def _path(link: str) -> str:
-    """A BMC's name for itself is often not ours for it, so a link's host is never used."""
+    """The link without its host. A BMC often calls itself by another name than the one that we use."""
     return "/" + local(link).lstrip("/")
 
 
@@ -106,7 +106,7 @@ class Client:
             raise failure(f"POST {self.origin}{_path(link)} gave {_status_text(reply)}")
 
     def needs_login(self) -> bool:
-        """As far as is known: a BMC that cannot be reached now is taken to accept Basic."""
+        """Whether the BMC refuses Basic authentication. An unreachable one is assumed to accept it."""
         if self._credentials and not (self._login or self._takes_basic):
             with suppress(Refusal):
                 self.reply(CHASSIS)
@@ -137,7 +137,7 @@ class Client:
             return reply
         with self._lock:
             if self._login is login and not self._closed:
-                # One resource may be barred to a login that is still good.
+                # The login may still be valid, and only lack access to this resource. Try another first.
                 if login and path != CHASSIS and _ok(self._send("GET", CHASSIS, self._headers(login))):
                     return reply
                 self._log_in(*self._credentials)

@@ -34,7 +34,7 @@ def read_boot(bmc: Client, resource: Document) -> Boot:
 
 def restarted(before: Boot, now: Boot) -> bool | None:
     if before.reset_time is not None and now.reset_time is not None:
-        # Some firmware subtracts its uptime from its clock, so the result wobbles by a second.
+        # Some firmware subtracts its uptime from its clock, so the result can vary by a second.
         moved = abs(now.reset_time - before.reset_time)
         return False if moved == 0 else None if moved == 1 else True
     if before.uptime is None or now.uptime is None:
@@ -48,7 +48,7 @@ def restarted(before: Boot, now: Boot) -> bool | None:
 
 
 def _moment(text: object) -> float | None:
-    """None too for the placeholders of firmware that keeps no such time, such as the year 0 or 1970."""
+    """A Unix time. None for an invalid one, and for placeholders such as the year 0 or 1970."""
     try:
         moment = datetime.fromisoformat(str(text))
         return moment.timestamp() if moment.replace(tzinfo=None) > datetime(1970, 1, 1) else None

@@ -59,7 +59,7 @@ class Transport:
             "headers": {"Accept": "application/json", "Accept-Encoding": "identity"},
         }
         self._reader = httpx.Client(**options, limits=httpx.Limits(max_connections=8))
-        # A write is never repeated, so it must not meet a kept connection that has gone stale.
+        # A write is never retried, so it gets a new connection: a reused one might have gone stale.
         self._writer = httpx.Client(**options, limits=httpx.Limits(max_keepalive_connections=0))
 
     def send(self, method: str, path: str, headers: Mapping[str, str], body: object = None) -> Reply:
@@ -72,7 +72,7 @@ class Transport:
                     raise
                 return self._exchange(method, path, headers, body)
         except httpx.LocalProtocolError:
-            # Its text quotes the header, which may be a secret.
+            # The error's text quotes the header, which may be a secret.
             raise self._unreachable(method, path, "a header cannot be sent") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             cause = str(error) or type(error).__name__
