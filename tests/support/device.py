@@ -21,7 +21,7 @@ def trap(traps, point):
         os.rename(f"{traps}/{point}", held)
     except FileNotFoundError:
         return
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 240
     while os.path.exists(held) and time.monotonic() < deadline:
         time.sleep(0.02)
 

@@ -45,7 +45,8 @@ def fault(name):
 
 def scenario(*phases, **keys):
     head = {"format": "faultwright/1", "name": "trial", "substrate": "breadboard", "referee": "eye"}
-    return json.dumps({**head, "config": "parts.txt", "rig": "a", "phases": phases, **keys})
+    body = {"phases": phases} if phases else {}
+    return json.dumps({**head, "config": "parts.txt", "rig": "a", **body, **keys})
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,18 @@ class Held:
 
 
 class Lab:
-    """Rigs `a` and `b` are tagged `pair`. Rig `bare` has no `restore` and no `health`."""
+    """Rig `bare` has no `restore` and no `health`. The others are tagged `pair`.
 
-    def __init__(self, folder):
+    `removable` names faults that perform `remove` on their part, as `plain` always does.
+    """
+
+    def __init__(self, folder, rigs=("a", "b", "bare"), removable=()):
         self.folder, self.traps, self.inventory = folder, folder / "traps", folder / "lab.toml"
         self.traps.mkdir(parents=True)
         self.new_boot()
         (folder / "parts.txt").write_text(FILES["parts.txt"])
-        self.devices = {rig: Device(folder / rig) for rig in ("a", "b", "bare")}
+        self.devices = {rig: Device(folder / rig) for rig in rigs}
+        self._removable = removable
         self.inventory.write_text('host = "lab-1"\n' + "".join(map(self._rig, self.devices)))
 
     def _rig(self, rig):
@@ -86,6 +91,8 @@ class Lab:
             inject = command("inject", "miss" if "dud" in name else "inject", name)
             lines += [f"[rigs.{rig}.faults.{name}]", inject, more]
             lines += [command(role, role, name) for role in roles]
+            if name in self._removable:
+                lines.append(f'performs = {{remove = "{name}"}}')
         return "\n".join(lines) + "\n"
 
     def write(self, *phases, **keys):
@@ -100,14 +107,15 @@ class Lab:
     def arm(self, point):
         (self.traps / point).touch()
 
-    def held(self):
+    def held(self, besides=()):
         for file in self.traps.glob("*.held"):
             point, pid, _ = file.name.split(".")
-            return Held(point, int(pid), file)
+            if (found := Held(point, int(pid), file)) not in besides:
+                return found
         return None
 
-    def caught(self):
-        return wait_for(self.held, "a trap to spring")
+    def caught(self, besides=()):
+        return wait_for(lambda: self.held(besides), "a trap to spring")
 
     def disarm(self):
         for file in self.traps.iterdir():
@@ -127,8 +135,8 @@ class Lab:
 class World:
     """`faultwright up`, and a worker that has a state folder of its own and can be trapped."""
 
-    def __init__(self, faultwright, plugins=()):
-        self.faultwright, self.lab = faultwright, Lab(faultwright.folder / "lab")
+    def __init__(self, faultwright, plugins=(), lab=None):
+        self.faultwright, self.lab = faultwright, lab or Lab(faultwright.folder / "lab")
         self.host, self.temporary = faultwright.folder / "host", faultwright.folder / "tmp"
         self.temporary.mkdir()
         self._plugins = [*OURS, *(f"--plugin={each}" for each in (SABOTEUR, *plugins))]

@@ -76,10 +76,13 @@ class Process(subprocess.Popen):
 
 
 class Faultwright:
-    """One user's state folder. Leaving it as a context ends every process that it started."""
+    """One user's state folder. Leaving it as a context ends every process that it started.
+
+    Set `program` to run another build, such as a release, on the same folder.
+    """
 
     def __init__(self, folder, **settings):
-        self.folder, self.home = folder, folder / "home"
+        self.folder, self.home, self.program = folder, folder / "home", [COMMAND]
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "settings.env").touch()
         own = {name: value for name, value in os.environ.items() if not name.startswith("FAULTWRIGHT_")}
@@ -108,8 +111,23 @@ class Faultwright:
     def start(self, *arguments, env=None, **options):
         environment = self.env | {name: str(value) for name, value in (env or {}).items()}
         log = self.folder / f"process-{len(self._processes)}"
-        self._processes.append(Process([COMMAND, *map(str, arguments)], log, env=environment, **options))
+        command = [*self.program, *map(str, arguments)]
+        self._processes.append(Process(command, log, env=environment, **options))
         return self._processes[-1]
+
+    def sigkill_all(self):
+        """Kill every process and all that it started, as a power cut would."""
+        parents = [psutil.Process(each.pid) for each in self._processes if each.poll() is None]
+        # A parent that still ran would see its child die, and record that.
+        for parent in parents:
+            parent.suspend()
+        doomed = [*parents, *(child for parent in parents for child in parent.children(recursive=True))]
+        for process in doomed:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        for process in self._processes:
+            process.wait()
+        wait_for(lambda: not alive(each.pid for each in doomed), "the killed processes to end")
 
     def __call__(self, *arguments, timeout=240, **options):
         """Run a command to its end. The result has `returncode`, `out` and `err`."""
