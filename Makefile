@@ -16,7 +16,7 @@ help:
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
 	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn'
 	@echo 'make bench     measure speed and memory; ONLY=sweep runs one part'
-	@echo 'make histories record the workflow histories that the tests replay'
+	@echo 'make histories record the missing workflow histories for the replay tests; RELEASE=COMMIT uses that code'
 
 # Our own packages are installed in place, and Python may be told to write no bytecode by itself.
 install: $(SYNCED)
@@ -47,7 +47,7 @@ bench: install
 	PYTHONPATH=tests $(BIN)/python -m bench $(ONLY)
 
 histories: install
-	PYTHONPATH=tests $(BIN)/python tests/worker/workflows/record_histories.py
+	PYTHONPATH=tests $(BIN)/python tests/worker/workflows/record_histories.py $(RELEASE)
 
 $(UV)/.installed:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -78,11 +78,11 @@ class Process(subprocess.Popen):
 class Faultwright:
     """One user's state folder. Leaving it as a context ends every process that it started.
 
-    Set `program` to run another build, such as a release, on the same folder.
+    Change `program` to run another build, such as a release, on the same folder.
     """
 
-    def __init__(self, folder, **settings):
-        self.folder, self.home, self.program = folder, folder / "home", [COMMAND]
+    def __init__(self, folder, program=(COMMAND,), **settings):
+        self.folder, self.home, self.program = folder, folder / "home", program
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "settings.env").touch()
         own = {name: value for name, value in os.environ.items() if not name.startswith("FAULTWRIGHT_")}

@@ -8,9 +8,9 @@ import pytest
 
 from support import lab
 from support.bmc import Bmc, board
+from support.histories import forgetful_world
 from support.processes import documents, wait_for
 from support.roll_call import CLEAN, expecting, run_all, write
-from worker.workflows.record_histories import forgetful_world
 
 pytestmark = pytest.mark.xdist_group(__name__)
 

@@ -39,8 +39,10 @@ class Upgrade:
 
 @pytest.fixture(scope="module")
 def upgrade(release, tmp_path_factory):
-    with Faultwright(tmp_path_factory.mktemp("upgrade")) as faultwright, Receiver() as receiver:
-        faultwright.program = release.program
+    with (
+        Faultwright(tmp_path_factory.mktemp("upgrade"), release.program) as faultwright,
+        Receiver() as receiver,
+    ):
         lab = Lab(faultwright.folder / "lab", ["a", "injecting", "waiting", *MOMENTS], removable=CASES[1:])
         world = World(faultwright, lab=lab)
         release.check_runs_in(world.service.process, world.worker)

@@ -1,81 +1,92 @@
-"""Records the histories that test_replay.py replays: `make histories`."""
+"""Records the histories that test_replay.py replays: `make histories`, or `make histories RELEASE=COMMIT`.
 
-import asyncio
+Only missing files are recorded. A file that exists stands for the live runs of a release, and never changes.
+"""
+
 import base64
 import json
 import re
-import shlex
 import socket
 import sys
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
-from temporalio.client import Client
-
-from faultwright.config.settings import Settings
-from faultwright_cli.temporal.binary import find_temporal
-from support import roll_call
-from support.lab import HEALTHY, MANUAL, fault, new_world
-from support.processes import Faultwright
-
-FOLDER = Path(__file__).with_name("histories")
+from support import lab, releases, roll_call
+from support.histories import RECORDED, forgetful_world, histories_of
+from support.lab import HEALTHY, MANUAL, fault
+from support.processes import wait_for
+from support.webhooks import Receiver
 
 
-@contextmanager
-def forgetful_world(folder):
-    """Its Temporal server suggests continuing as new after 150 events, and not 4,096."""
-    server = shlex.quote(str(find_temporal(Settings.load().temporal_bin)))
-    limit = "--dynamic-config-value=limit.historyCount.suggestContinueAsNew=150"
-    wrapper = folder / "temporal"
-    wrapper.write_text(f'#!/bin/sh\n[ "$1" = server ] && set -- "$@" {limit}\nexec {server} "$@"\n')
-    wrapper.chmod(0o755)
-    with new_world(folder / "world", TEMPORAL_BIN=wrapper) as world:
-        yield world
+def passing(world):
+    return histories_of(world, world.submit(fault("late")))[0]
 
 
-def histories_of(world, run):
-    """One for each time that the workflow began, oldest first."""
-
-    async def fetch(client):
-        await client.get_workflow_handle(run).result()
-        found, execution = [], None
-        while execution != "":
-            found.insert(0, await client.get_workflow_handle(run, run_id=execution).fetch_history())
-            execution = (
-                found[0].events[0].workflow_execution_started_event_attributes.continued_execution_run_id
-            )
-        return found
-
-    world.service.finished(run)
-    return world.temporal(fetch)
+def question(world):
+    run = world.submit(fault("murky"))
+    world.question(run)
+    world.post(f"runs/{run}/decision", decision="landed")
+    return histories_of(world, run)[0]
 
 
-def record(world):
-    passing = world.submit(fault("late"))
-    yield "pass", *histories_of(world, passing)
-    asking = world.submit(fault("murky"))
-    world.question(asking)
-    world.post(f"runs/{asking}/decision", decision="landed")
-    yield "question", *histories_of(world, asking)
-    cancelled, held = world.caught_at("in-capture", HEALTHY, MANUAL)
-    world.post(f"runs/{cancelled}/cancel")
-    yield "cancel", *histories_of(world, cancelled)
+def cancel(world):
+    run, held = world.caught_at("in-capture", HEALTHY, MANUAL)
+    world.post(f"runs/{run}/cancel")
+    [history] = histories_of(world, run)
     held.release()
-    first, *_, last = histories_of(world, world.submit({**HEALTHY, "captures": 14}))
-    yield "continue-as-new", first
-    yield "continued", last
+    return history
 
 
-def record_sweep(folder):
-    async def fetch():
-        return await (await Client.connect(service.temporal)).get_workflow_handle(run).fetch_history()
+def long_run(world):
+    return histories_of(world, world.submit({**HEALTHY, "captures": 14}))
 
-    with Faultwright(folder) as faultwright:
-        service = faultwright.up(plugins=[roll_call.PLUGIN])
-        run = service.submit(roll_call.scenario(sweep={"faults": ["remove"]}), roll_call.FILES)
-        assert service.finished(run)["outcome"] == "passed"
-        return "sweep", asyncio.run(fetch())
+
+def sweep(world):
+    run = world.service.submit(roll_call.scenario(sweep={"faults": ["remove"]}), roll_call.FILES)
+    assert world.service.finished(run)["outcome"] == "passed"
+    return histories_of(world, run)[0]
+
+
+def webhook(world):
+    """Its first attempt is refused, and its second is delivered."""
+    with Receiver() as receiver:
+        receiver.replies.append((503, {}))
+        world.submit(HEALTHY, options={"callback_url": receiver.url})
+        history = first_completed(world, "Webhook")
+    assert len(receiver.received) == 2
+    return history
+
+
+def schedule(world):
+    run = {"scenario": lab.scenario(HEALTHY), "files": lab.FILES}
+    world.post("schedules", name="often", every="1s", run=run)
+    history = first_completed(world, "Scheduled")
+    world.service.http.delete("/v1/schedules/often").raise_for_status()
+    assert world.service.http.get("/v1/runs", params={"label": "schedule=often"}).json()["runs"]
+    return history
+
+
+def first_completed(world, workflow):
+    async def fetch(client):
+        query = f"WorkflowType = '{workflow}' AND ExecutionStatus = 'Completed'"
+        if found := [each async for each in client.list_workflows(query)]:
+            first = min(found, key=lambda each: each.start_time)
+            return await client.get_workflow_handle(first.id, run_id=first.run_id).fetch_history()
+        return None
+
+    return wait_for(lambda: world.temporal(fetch), f"a {workflow} workflow to complete")
+
+
+RECORDERS = {
+    "pass": passing,
+    "question": question,
+    "cancel": cancel,
+    "continue-as-new": lambda world: long_run(world)[0],
+    "continued": lambda world: long_run(world)[-1],
+    "sweep": sweep,
+    "webhook": webhook,
+    "scheduled": schedule,
+}
 
 
 def anonymous(value):
@@ -94,14 +105,21 @@ def anonymous(value):
     return value
 
 
-def main():
-    FOLDER.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder, forgetful_world(Path(folder)) as world:
-        for name, history in (*record(world), record_sweep(Path(folder) / "sweep")):
-            events = ",\n".join(json.dumps(each) for each in anonymous(history.to_json_dict())["events"])
-            (FOLDER / f"{name}.json").write_text(f'{{"events": [\n{events}\n]}}\n')
-            print(f"{name}: {len(history.events)} events")
+def main(release=None):
+    if not (missing := [name for name in RECORDERS if not (RECORDED / f"{name}.json").exists()]):
+        print("Every history is recorded already")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        build = releases.install(release, Path(folder)) if release else releases.CHECKOUT
+        program = (*build.program, f"--plugin={roll_call.PLUGIN}")
+        with forgetful_world(Path(folder), program=program) as world:
+            build.check_runs_in(world.service.process, world.worker)
+            for name in missing:
+                history = RECORDERS[name](world)
+                events = ",\n".join(json.dumps(each) for each in anonymous(history.to_json_dict())["events"])
+                (RECORDED / f"{name}.json").write_text(f'{{"events": [\n{events}\n]}}\n')
+                print(f"{name}: {len(history.events)} events")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

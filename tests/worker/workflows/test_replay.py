@@ -10,36 +10,60 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from faultwright.protocol.workflow import RunResult, RunWorkflowInput
 from faultwright_worker.workflows.run import RunWorkflow
+from faultwright_worker.workflows.scheduled import ScheduledWorkflow
+from faultwright_worker.workflows.webhook import WebhookWorkflow
+from support.histories import RECORDED, forgetful_world, histories_of
 from support.lab import HEALTHY, MANUAL, fault
-from worker.workflows.record_histories import FOLDER, forgetful_world, histories_of
+from worker.workflows.record_histories import RECORDERS
 
 
 @workflow.defn(name="Run", sandboxed=False)
-class Changed(RunWorkflow):
+class ChangedRun(RunWorkflow):
     @workflow.run
     async def run(self, progress: RunWorkflowInput) -> RunResult:
         await workflow.sleep(1)
         return await super().run(progress)
 
 
+@workflow.defn(name="Webhook", sandboxed=False)
+class ChangedWebhook(WebhookWorkflow):
+    @workflow.run
+    async def run(self, delivery: str) -> str:
+        await workflow.sleep(1)
+        return await super().run(delivery)
+
+
+@workflow.defn(name="Scheduled", sandboxed=False)
+class ChangedScheduled(ScheduledWorkflow):
+    @workflow.run
+    async def run(self, schedule: str) -> str:
+        await workflow.sleep(1)
+        return await super().run(schedule)
+
+
 def recorded(name):
-    return WorkflowHistory.from_json(name, (FOLDER / f"{name}.json").read_text())
+    return WorkflowHistory.from_json(name, (RECORDED / f"{name}.json").read_text())
 
 
-def replay(history, kind=RunWorkflow):
+def replay(history, workflows=(RunWorkflow, WebhookWorkflow, ScheduledWorkflow)):
     replayer = Replayer(
-        workflows=[kind], workflow_runner=UnsandboxedWorkflowRunner(), data_converter=pydantic_data_converter
+        workflows=workflows,
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        data_converter=pydantic_data_converter,
     )
     return asyncio.run(replayer.replay_workflow(history, raise_on_replay_failure=False)).replay_failure
 
 
-@pytest.mark.parametrize("name", ["pass", "question", "cancel", "continue-as-new", "continued", "sweep"])
+@pytest.mark.parametrize("name", RECORDERS)
 def test_a_recorded_history_replays(name):
     assert replay(recorded(name)) is None
 
 
-def test_a_changed_workflow_is_found_out():
-    assert isinstance(replay(recorded("pass"), Changed), workflow.NondeterminismError)
+@pytest.mark.parametrize(
+    ("name", "changed"), [("pass", ChangedRun), ("webhook", ChangedWebhook), ("scheduled", ChangedScheduled)]
+)
+def test_a_changed_workflow_is_found_out(name, changed):
+    assert isinstance(replay(recorded(name), [changed]), workflow.NondeterminismError)
 
 
 def test_continuing_as_new_keeps_the_faults_the_mismatch_and_the_evidence(tmp_path):
