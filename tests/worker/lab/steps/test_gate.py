@@ -1,0 +1,49 @@
+import pytest
+
+from support import scripted
+from support.walker import Walk, open_host
+
+GATED = scripted.scenario(gate={"fault": {"remove": "fan"}}, phases=[{"expect": {"referee": {"exit": 0}}}])
+
+
+def flagging(*subjects, exit_code=1):
+    return {"exit": exit_code, "findings": [(each, False) for each in subjects]}
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    with open_host(tmp_path_factory.mktemp("host"), scripted.PLUGIN) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        scripted.files(flagging("fan")),
+        scripted.files(flagging("FAN", "pump")),
+        scripted.files(flagging("rotor"), paired={"fan": ["rotor"]}),
+    ],
+    ids=["by name", "by another spelling", "by its paired subject"],
+)
+def test_an_anchor_is_named_as_in_any_phase_and_leaves_no_trace_in_the_run(host, files):
+    run = Walk.of(host, GATED, files).finish()
+    assert (run.outcome, run.gate.state) == ("passed", "passed"), run.reason
+    assert (run.injections, [len(each.captures) for each in run.phases]) == ([], [1])
+
+
+@pytest.mark.parametrize(
+    ("files", "anchor", "cause"),
+    [
+        (scripted.files(flagging("fan", "pump"), flagging("pump")), "clean", "it did not stay silent"),
+        (scripted.files(flagging("fan"), {"exit": 2}), "clean", "could not complete"),
+        (scripted.files({"exit": 0}), "faulty", "it did not fire"),
+        (scripted.files(flagging("pump")), "faulty", "a finding on fan"),
+        (scripted.files(flagging("fan", exit_code=0)), "faulty", "exit: expected 1"),
+        (scripted.files(flagging("fan", exit_code=2)), "faulty", "could not complete"),
+    ],
+)
+def test_a_referee_that_fails_an_anchor_ends_the_run_before_it_is_opened(host, files, anchor, cause):
+    walk = Walk.of(host, GATED, files)
+    run = walk.finish()
+    assert (run.outcome, run.gate.state, run.gate.anchor) == ("incomplete", "failed", anchor)
+    assert cause in run.reason and not walk.journal.exists()
