@@ -11,7 +11,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.store.database import Database
 
 REVISIONS = ("0001",)
-"""Oldest first. Knowing them here spares an up-to-date database the import of Alembic."""
+"""Oldest first. With this list, Alembic need not be imported for a database that is up to date."""
 
 _ADVISORY_LOCK = 0x6661756C74
 
@@ -33,7 +33,9 @@ def upgrade(database: Database) -> None:
         with database.write() as connection:
             if not database.sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
-                _revision(connection, database.name)  # A later release may have had its turn first.
+                _revision(
+                    connection, database.name
+                )  # A later release may have migrated it while we waited for the lock.
                 _check_encoding(connection, database.name)
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "faultwright_migrations:.")

@@ -1,4 +1,4 @@
-"""Errors that are shown to the user as they stand, with no traceback."""
+"""Errors whose message is shown to the user, with no traceback."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from faultwright.wording import suggest
 
 
 class FaultwrightError(Exception):
-    """Its message gives the place, the problem and the way out."""
+    """Its message gives the place, the problem and what to do about it."""
 
 
 class Refusal(FaultwrightError):
@@ -46,7 +46,7 @@ class UnknownName(Refusal):
 
 
 def explain(error: BaseException) -> str:
-    """Our own errors as they stand; any other with its type, which is often all it says."""
+    """The message of one of our errors. Any other gets its type too, because its message may be empty."""
     if isinstance(error, FaultwrightError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -1,4 +1,4 @@
-"""Judges only what is new since the healthy captures, because real equipment is never clean."""
+"""Hides the findings that the healthy captures already had, because real equipment is never clean."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -10,7 +10,7 @@ from faultwright.plugins.referee import Finding
 
 _LIKENESSES: tuple[Callable[[Finding], Hashable], ...] = (
     lambda finding: finding,
-    # A finding's text may quote a reading, which moves.
+    # A finding's text may quote a reading, which changes from capture to capture.
     lambda finding: (finding.subject, finding.kind, finding.note),
 )
 
@@ -48,7 +48,7 @@ def since(verdict: Verdict, healthy: Verdict) -> Verdict:
 
 
 def check_usable(healthy: Verdict) -> None:
-    """Against these, no fault could ever add a finding."""
+    """Raise `Unproved` for a baseline against which no fault could ever add a finding."""
     if healthy.exit_code == 2 or healthy.partial:
         cause = "its capture is partial" if healthy.partial else healthy.said or "the referee exited 2"
         raise Unproved(f"the baseline could not be judged: {cause}")

@@ -1,4 +1,4 @@
-"""Expectations over a phase's captures in time: `within`, `throughout` and `outages`. It is pure."""
+"""Expectations that cover several captures of a phase: `within`, `throughout` and `outages`."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -26,11 +26,11 @@ class CaptureVerdict(Wire):
 
 
 class PhaseTally(Wire):
-    """All that is kept of a phase's judgements, however many there are."""
+    """A summary of one arm's verdicts in a phase. Its size does not grow with their number."""
 
     first_held: int | None = None
     last_chance: CaptureVerdict | None = None
-    """The latest look that `within` allowed, while none has held."""
+    """The verdict on the latest capture that `within` allows, for as long as none has held."""
     first_lapse: CaptureVerdict | None = None
     lapses: int = 0
     last: CaptureVerdict | None = None
@@ -39,16 +39,16 @@ class PhaseTally(Wire):
         """Whether the capture at this position must be judged before the phase ends."""
         return expected.throughout or (not self.first_held and position <= (expected.within or 0))
 
-    def after(self, expected: RefereeExpectation, look: CaptureVerdict) -> Self:
-        change: dict[str, object] = {"last": look}
-        if not self.first_held and look.position <= (expected.within or 0):
-            change |= {"last_chance": look} if look.mismatches else {"first_held": look.position}
-        elif look.mismatches:
-            change |= {"first_lapse": self.first_lapse or look, "lapses": self.lapses + 1}
+    def after(self, expected: RefereeExpectation, verdict: CaptureVerdict) -> Self:
+        change: dict[str, object] = {"last": verdict}
+        if not self.first_held and verdict.position <= (expected.within or 0):
+            change |= {"last_chance": verdict} if verdict.mismatches else {"first_held": verdict.position}
+        elif verdict.mismatches:
+            change |= {"first_lapse": self.first_lapse or verdict, "lapses": self.lapses + 1}
         return self.model_copy(update=change)
 
     def conclude(self, expected: RefereeExpectation, captures: Captures) -> list[Mismatch]:
-        """Raises `Unproved` where an outage may be all that went wrong."""
+        """The phase's mismatches. Raises `Unproved` if an outage could be their only cause."""
         outages = [] if expected.exit == 2 else [n for n, (_, partial) in enumerate(captures, 1) if partial]
         mismatches = list(_beyond(expected.outages, captures)) if expected.outages else []
         if expected.within and not self.first_held:
@@ -83,13 +83,11 @@ class PhaseTally(Wire):
             if mismatches
             else None
         )
-        return bool((look := deciding or self.last) and look.silent)
+        return bool((verdict := deciding or self.last) and verdict.silent)
 
 
 def last_to_judge(expected: RefereeExpectation, captures: Captures) -> int:
-    """The position of the phase's last capture or, where outages are dealt with apart, of its last whole
-    one.
-    """
+    """The position of the phase's last capture. With `outages` or `throughout`, of its last whole one."""
     if expected.exit == 2 or not (expected.outages or expected.throughout):
         return len(captures)
     if whole := [n for n, (_, partial) in enumerate(captures, 1) if not partial]:
@@ -97,8 +95,8 @@ def last_to_judge(expected: RefereeExpectation, captures: Captures) -> int:
     raise Unproved("every capture of the phase found an outage, so none could be judged")
 
 
-def _at(look: CaptureVerdict, when: str) -> list[Mismatch]:
-    return [each.model_copy(update={"what": f"{each.what} {when}"}) for each in look.mismatches]
+def _at(verdict: CaptureVerdict, when: str) -> list[Mismatch]:
+    return [each.model_copy(update={"what": f"{each.what} {when}"}) for each in verdict.mismatches]
 
 
 def _beyond(allowed: Outages, captures: Captures) -> Iterator[Mismatch]:

@@ -1,4 +1,4 @@
-"""Compares what a phase expects with what the referee reported. It is pure: no files, no clock."""
+"""Compares what a phase expects with what the referee reported."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ _EXITS = {0: "0 (clean)", 1: "1 (findings)", 2: "2 (could not complete)"}
 
 @dataclass(frozen=True)
 class Verdict:
-    """What one call of the referee came to."""
+    """The result of one judgement by the referee."""
 
     exit_code: int
     report: Report
@@ -39,7 +39,7 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
     ]
     found = bool(expected.findings and expected.findings.positive)
     if verdict.exit_code == 2:
-        # Only a partial capture is a reason for exit 2 that a scenario can have caused.
+        # A scenario can expect exit 2 only for a partial capture. Any other cause is the referee's trouble.
         foreseen = expected.exit == 2 or (expected.exit is None and found and not mismatches)
         if not (verdict.partial and foreseen):
             raise Unproved(_could_not_complete(verdict))

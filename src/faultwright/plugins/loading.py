@@ -37,10 +37,10 @@ class Loader(Protocol):
     def claims(self, target: object) -> bool: ...
 
     def advice(self, error: BaseException) -> str | None:
-        """The way out of a failed import, if it knows one."""
+        """What the user can do about a failed import, if the loader knows."""
 
     def adapt(self, targets: Mapping[str, Any]) -> Vertical:
-        """All that it claimed, by spec and in order, since one may build on another."""
+        """Make one vertical of all the plug-ins that it claimed. They come in order, by spec."""
 
 
 def configured_elsewhere() -> list[str]:
@@ -81,12 +81,12 @@ def _points(group: str) -> list[EntryPoint]:
 
 @cache
 def _scan(search_path: tuple[str, ...]) -> Any:
-    """It reads a file of every installed package, so it is done once for a search path."""
+    """The scan reads a file of every installed package, so it is cached for each search path."""
     return entry_points()
 
 
 def _find(spec: str, loaders: Sequence[Loader]) -> tuple[Any, Loader | None]:
-    """A vertical, or what a loader claims."""
+    """The spec's vertical, or else its plug-in and the loader that claims that."""
     named = re.fullmatch(r"(.+):([^\W\d][\w.]*)", spec) if not spec.endswith(".py") else None
     place, name = named.groups() if named else (spec, None)
     try:

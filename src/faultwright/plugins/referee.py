@@ -135,9 +135,7 @@ class Referee(ABC, Generic[OptionsT]):
         """Read the commands' output. Raise if it holds no report: never return an empty one instead."""
 
     def subject_key(self, name: str) -> str:
-        """Names with one key are one subject to this referee, however the substrate and the config spell
-        it.
-        """
+        """Two names with the same key are one subject to this referee, such as `Fan 0` and `FAN_0`."""
         return name
 
     def paired(self, configs: Sequence[str], report: Report) -> Mapping[str, Sequence[str]]:

@@ -210,11 +210,11 @@ class Tier(Generic[SetupT]):
     state: Literal["process", "external"]
     """After a crash, a `process` tier is rebuilt from the journal. An `external` one is never replayed."""
     self_contained: bool = False
-    """It touches nothing outside this process, so every fault is rehearsed before a run starts."""
+    """It touches nothing outside this process, so every fault is tried on a spare session before a run."""
     equipment: Callable[[SetupT], str | None] = lambda setup: None
     """The address of the equipment that a setup names. One run at a time may use it."""
     wired: bool = False
-    """A verb that it lacks may be carried out by one of the rig's commands, through `performs`."""
+    """One of the rig's commands may stand in for a verb, if the inventory says that it `performs` it."""
 
     def accepts(self, verb: type[Verb[Any]]) -> bool:
         return issubclass(self.session, verb.needs)

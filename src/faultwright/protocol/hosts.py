@@ -5,7 +5,7 @@ from pydantic import ConfigDict, Field
 from faultwright.records.wire import Wire
 
 PROTOCOL = 1
-"""Raised when a host of an earlier release could misread a job. Such a host refuses it untouched."""
+"""Raise it when a host of an earlier release could misread a job. That host then leaves the job alone."""
 
 
 class Needs(Wire):
@@ -35,7 +35,7 @@ class RigOffer(Wire):
 class Offer(Wire):
     """What a lab host can do. It sends this every few seconds, which is also its sign of life."""
 
-    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a request body that is yet to be built.
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns if a request body's model is built late.
 
     protocol: int = PROTOCOL
     version: str
@@ -59,4 +59,4 @@ class Welcome(Wire):
     """The id of the key with which the service encrypts what it sends through Temporal."""
     cleared: dict[str, int] = {}
     workflows: list[str] = []
-    """Those of the live runs on this host."""
+    """The workflow ids of the live runs on this host."""

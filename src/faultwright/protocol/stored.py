@@ -11,7 +11,7 @@ from faultwright.system.evidence import digest_of
 
 
 class Manifest(Wire):
-    """A bundle by digest. It is stored as evidence, so that history holds one digest for all of it."""
+    """The digest of each file of a bundle. Workflow history holds only this manifest's own digest."""
 
     version: int = 1
     scenario: str

@@ -19,7 +19,7 @@ def lab_queue(database: str, host: str) -> str:
 
 
 class Job(Wire):
-    """A run, placed on a host. `epoch` is that of the rig's lease; `cleared`, of its last release."""
+    """A run, placed on a host."""
 
     protocol: int = PROTOCOL
     run: str
@@ -28,7 +28,9 @@ class Job(Wire):
     host: str
     rig: str | None = None
     epoch: int = 0
+    """The number of this lease of the rig. It rises with each lease."""
     cleared: int = 0
+    """The epoch at which an operator last released the rig from quarantine."""
     baseline: BaselineRun | None = None
     recording: str | None = None
     """For a rejudge: the digest of the `Recording`."""
@@ -59,11 +61,12 @@ class Step(Wire):
     number: int = 0
     wait: float = 0
     referees: dict[str, str] = {}
-    """On the way from `prepare` to `open`: each arm's fingerprint. For a batch: its version."""
+    """The fingerprint of each arm's executable, as `prepare` found it. For `gate`, `open` and a batch."""
     due: datetime | None = None
     """When a capture at an interval should begin, by the lab host's clock."""
     cases: list[Assignment] = []
     healthy: str | None = None
+    """For a batch: the digest of the sweep's `BaselineCaptures`."""
 
 
 class StepRequest(Wire):
@@ -74,11 +77,11 @@ class StepRequest(Wire):
     reached: str | None = None
     """For the restore: the path of the step that the workflow had come to."""
     gathered: list[Case] = []
-    """What the batches before this step came to."""
+    """For `gather`: the results of the batches before it."""
 
 
 class StepResult(Wire):
-    """With no `next`, the plan has ended: `complete`, or `incomplete` for the given reason."""
+    """How a step ended, as it is stored. Make it and read it through `step_outcome`."""
 
     events: list[Event] = []
     next: Step | None = None
@@ -94,6 +97,7 @@ class StepResult(Wire):
     """To be run side by side, on any of the job's lanes, before `next`."""
     cleanup: Cleanup | None = None
     upload: bool = False
+    """The host has evidence that the service lacks."""
 
 
 class RunWorkflowInput(Wire):
@@ -106,7 +110,7 @@ class RunWorkflowInput(Wire):
 
 
 class RunControl(Wire):
-    """What the database holds for a workflow. A `wake` signal tells it to look again."""
+    """The part of a run's row that steers its workflow. A `wake` signal tells it to read that again."""
 
     job: Job | None = None
     token: str | None = None
@@ -117,7 +121,7 @@ class RunControl(Wire):
 
 
 class StepRecord(Wire):
-    """One step's result, for the record."""
+    """What the workflow stores in the database after a step."""
 
     run: str
     events: list[Event] = []

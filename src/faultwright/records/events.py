@@ -1,4 +1,4 @@
-"""A run's record: the events that it leaves, and their parts. These models only ever gain fields."""
+"""A run's events as they are stored and read, and their parts. These models only ever gain fields."""
 
 from datetime import datetime
 from typing import Literal
@@ -129,13 +129,23 @@ class Stimulus(Wire):
         return "the referee never fetched what was faulted" if self.fetched is False else None
 
     def in_words(self) -> str:
-        read = {True: "read back", False: "not on the substrate", None: "not read back"}[self.read_back]
-        fetched = {
-            True: ", and fetched by the referee",
-            False: ", and never fetched by the referee",
-            None: "",
-        }
-        return f"the fault was {read}{fetched[self.fetched]}"
+        if self.read_back:
+            fetched = {
+                True: ", and fetched by the referee",
+                False: ", but the referee never fetched what was faulted",
+                None: "",
+            }
+            return f"the fault was read back{fetched[self.fetched]}"
+        fault = (
+            "the fault could not be confirmed"
+            if self.read_back is None
+            else "the fault was not on the substrate"
+        )
+        if self.fetched is None:
+            return fault
+        if self.fetched:
+            return f"the referee fetched what was faulted, but {fault}"
+        return f"{fault}, and the referee never fetched what was faulted"
 
 
 class Detection(Wire):
@@ -277,7 +287,7 @@ class Cleanup(Wire):
 
 
 class Event(Wire):
-    """One thing that happened. Recording an event whose `key` the run already has changes nothing."""
+    """One thing that happened in a run. docs/api.md lists the types. A run has each `key` once."""
 
     key: str
     type: str

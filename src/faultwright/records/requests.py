@@ -44,7 +44,7 @@ _LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_
 
 
 class Request(BaseModel):
-    """A misspelt key is refused, since ignoring it could run something else than was meant."""
+    """A request refuses unknown keys, because ignoring a misspelt one could run the wrong thing."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

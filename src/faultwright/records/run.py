@@ -85,7 +85,7 @@ class PhaseRecord(PhaseResult):
     judgements: list[Judgement] = []
 
     def notes(self) -> Iterator[str]:
-        """What a reader needs beside the outcome, in words."""
+        """Lines for a report: each arm's last verdict, and what else explains the outcome."""
         for arm, last in {each.arm: each for each in self.judgements}.items():
             outcome = {"passed": "held: ", "failed": "mismatch: "}.get(self.arms.get(arm or "", ""), "")
             yield f"{f'[{arm}] ' if arm else ''}{outcome}exit {last.exit_code}, {last.in_words()}"

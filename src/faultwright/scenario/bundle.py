@@ -81,7 +81,7 @@ class OnDisk:
     def __init__(self, path: Path) -> None:
         self._label = str(path)
         self._data = read_bytes(path)
-        # A linked scenario names its files from where it really lies.
+        # A scenario that is a symbolic link names its files relative to the link's target.
         self._path = path.resolve()
         self._named: dict[str, Path] = {}
         self.document = Document.of(self._data, self._label)
@@ -90,7 +90,7 @@ class OnDisk:
         return compile_plan(self.document, catalog, self._locate)
 
     def for_service(self, catalog: Catalog) -> Bundle:
-        """The service may have a vertical that this machine lacks, so an unknown name is left to it."""
+        """The bundle to submit. An unknown tier, verb or referee is let through: the service may have it."""
         try:
             self.plan(catalog)
         except ScenarioError as error:
@@ -113,7 +113,7 @@ class OnDisk:
         folders = [str(self._path.parent)]
         for name, path in self._named.items():
             spot = os.path.normpath(path)
-            # The way to a file may lead higher than the file itself lies.
+            # A name such as ../../a/b.json passes through folders above the file's own.
             climbs = os.path.normpath(name).split("/").count("..")
             folders.append("/" if name.startswith("/") else os.path.normpath(folders[0] + "/.." * climbs))
             for file in _files(path):

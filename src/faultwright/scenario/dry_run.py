@@ -51,7 +51,7 @@ def rehearse(plan: Plan) -> None:
 
 
 def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], None]) -> dict[str, str]:
-    """The same for equipment, by reading alone. Returns the names of the reading entities, by address.
+    """Check the plan against equipment, by reading alone. Returns the reading entities' names, by address.
 
     `check` refuses a fault that cannot be injected here or, if a later phase undoes it, taken back.
     """
@@ -98,7 +98,7 @@ def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
 
 
 def check_names(plan: Plan, names: Collection[str]) -> None:
-    """With no substrate to ask: `names` are known to be on it."""
+    """Check the names that the plan expects, with no substrate to ask. `names` are known to be on it."""
     _check_names(plan, names, {}, _declared(plan))
 
 

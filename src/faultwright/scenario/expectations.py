@@ -95,7 +95,7 @@ class Outages(Model):
 
 
 def _refuse_blanks(raw: Any, keys: Iterable[str]) -> None:
-    """A block with nothing under it looks like an expectation, and would be dropped."""
+    """Refuse a key with nothing under it, which looks like an expectation and would be ignored."""
     for key in keys if isinstance(raw, Mapping) else ():
         if isinstance(raw.get(key), Plain) and is_null(raw[key]):
             raise problem_at(key, f"{key!r} is empty, so it expects nothing. Fill it in or remove it")
@@ -157,7 +157,7 @@ class RefereeExpectation(Model):
 
     @property
     def positive(self) -> bool:
-        """Whether silence cannot satisfy it."""
+        """Whether it needs the referee to report something."""
         return self.exit in (1, 2) or bool(self.findings and self.findings.positive)
 
 
@@ -170,7 +170,7 @@ class Expect(Model):
     )
     ready_within: Annotated[Duration | None, NATIVE] = None
     arms: Annotated[dict[str, RefereeExpectation] | None, NATIVE] = None
-    """For each arm named here, this stands in place of `referee`."""
+    """An arm that is named here gets this expectation in place of `referee`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -189,7 +189,7 @@ class Expect(Model):
         return (self.arms or {}).get(arm, self.referee)
 
     def of_referees(self) -> Iterator[tuple[Where, RefereeExpectation]]:
-        """Each with its place below `expect`."""
+        """Each expectation of a referee, with its place below `expect`."""
         if self.referee:
             yield ("referee",), self.referee
         for arm, expected in (self.arms or {}).items():

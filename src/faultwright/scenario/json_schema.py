@@ -1,6 +1,6 @@
 """The JSON Schema of a scenario, with what the loaded verticals add.
 
-It is for editors; `check` knows more.
+It is for editors; `check` finds more.
 """
 
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ _SWITCH = "^([Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"
 
 
 class _Generator(GenerateJsonSchema):
-    """Allows for an editor's YAML reader, which gives a type to what ours leaves as text."""
+    """Accepts numbers and booleans for text, because an editor's YAML reader types what ours does not."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ _REFUSALS = {
     "too-few-captures": (r"'within' is \d+, and", "Take at least as many 'captures' as 'within' allows"),
     "invalid": ("", "Correct it: `run` refuses the file as it stands"),
 }
-"""For what `check` refuses: the first rule that its words match, and a fix in case they give none."""
+"""An error of `check` gets the first rule whose pattern it matches, and that fix if it names none."""
 _SENTENCE_END = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(\. )(?=[A-Z])""")
 _DOUBLE_QUOTED = re.compile(r'(?:[&!]\S*\s+)*"((?:[^"\\]|\\.)*+)"', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -43,7 +43,7 @@ _DELIBERATE = '\\"/uU\n'
 
 @dataclass(frozen=True, order=True)
 class Remark:
-    """One line of `lint`. An `info` is no finding: it never changes the exit code."""
+    """One line of `lint`. One whose severity is `info` never changes the exit code."""
 
     file: str
     line: int
@@ -77,7 +77,7 @@ def lint_file(path: Path, catalog: Catalog) -> list[Remark]:
 
 
 def lint(document: Document, catalog: Catalog, compile_it: Callable[[], Plan]) -> list[Remark]:
-    """In the file's order. Each written place gets a rule once, however often it is repeated."""
+    """The remarks come in the file's order. A phase that repeats gets each rule's remark once."""
     remarks = list(_backslashes(document))
     try:
         plan = compile_it()
@@ -102,7 +102,7 @@ def _refused(error: ScenarioError) -> Remark:
 
 
 def _backslashes(document: Document) -> Iterator[Remark]:
-    """Those that YAML accepts, and quietly turns into something else."""
+    """Values that YAML accepts, and quietly turns into something else."""
     text = document.text
     if "\\" not in text:
         return

@@ -1,4 +1,4 @@
-"""The lint rules for a scenario that can be run: each names one way to a green that means nothing."""
+"""The lint rules for a scenario that can be run: each finds one way in which a pass would mean nothing."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class _Claim:
+class _ArmExpectation:
     """What one phase expects of one arm."""
 
     phase: PlannedPhase
@@ -72,20 +72,22 @@ def doubts(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
     if plan.faults:
         yield from _sweep(plan)
         return
-    claims = list(_claims(plan))
+    claims = list(_expectations(plan))
     yield from _unjudged(plan)
     yield from _no_healthy_phase(plan)
     yield from _live_only(plan)
-    for rule in (_subjects, _no_control, _blind, _too_soon, _cold, _own_baseline):
+    for rule in (_subjects, _no_control, _blind, _too_soon, _too_few_to_warm_up, _own_baseline):
         yield from rule(plan, claims)
 
 
-def _claims(plan: Plan) -> Iterator[_Claim]:
+def _expectations(plan: Plan) -> Iterator[_ArmExpectation]:
     for phase in plan.phases:
         for arm in plan.arms:
             if phase.expect and (expected := phase.expect.of(arm.name)):
                 place = ("referee",) if expected is phase.expect.referee else ("arms", arm.name)
-                yield _Claim(phase, arm, expected, (*phase.where, "expect", *place), plan.cause_of(phase))
+                yield _ArmExpectation(
+                    phase, arm, expected, (*phase.where, "expect", *place), plan.cause_of(phase)
+                )
 
 
 def _asks_referee(phase: PlannedPhase) -> bool:
@@ -107,7 +109,7 @@ def _unjudged(plan: Plan) -> Iterator[Doubt]:
     for phase in (each for each in plan.phases if each.fault):
         before, last = phase.number - 1, undone.get(phase.number, len(plan.phases) + 1) - 1
         where, fix = (*phase.where, "action"), "Add 'expect: {referee: ...}' to this phase"
-        # A step by hand may be a repair, which needs no verdict.
+        # A manual step may be a repair, which needs no verdict.
         if expecting[last] == expecting[before] and not isinstance(phase.action, Manual):
             message = "this phase injects, and nothing is asserted while its fault is in place"
             yield Doubt("unjudged-fault", where, message, fix)
@@ -146,7 +148,7 @@ def _live_only(plan: Plan) -> Iterator[Doubt]:
             )
 
 
-def _subjects(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+def _subjects(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
     touched = _first_touched(plan)
     for claim in claims:
         expected, cause = claim.expected, claim.cause
@@ -177,7 +179,7 @@ def _subjects(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
             )
 
 
-def _no_control(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+def _no_control(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
     touched = _first_touched(plan)
     firing = [claim for claim in claims if claim.fires and claim.cause]
     for claim in firing:
@@ -195,7 +197,7 @@ def _no_control(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
         )
 
 
-def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+def _blind(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
     seen_since: dict[tuple[str, str], int] = {}
     for phase in reversed(plan.phases):
         for arm in plan.arms:
@@ -221,7 +223,7 @@ def _blind(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
             yield Doubt("blind-mode", claim.where, f"{blind}, so its verdict says nothing of this fault", fix)
 
 
-def _too_soon(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+def _too_soon(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
     for claim in claims:
         phase, cause, able = claim.phase, claim.cause, claim.arm.capabilities
         needed = able.captures_to_see.get(cause.action.verb, 1) if cause and cause.action else 1
@@ -244,8 +246,8 @@ def _small_window(where: Where, arm: Arm, window: int, needed: int) -> Doubt:
     return Doubt("small-window", where, message, f"Write 'window: {needed}' or more")
 
 
-def _cold(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
-    """Only the first: more captures there warm up every later phase too."""
+def _too_few_to_warm_up(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
+    """Reports only the first phase with too few captures. More there warm up the later phases too."""
     for claim in claims:
         expected, needed, findings = claim.expected, claim.arm.capabilities.warm_up, claim.expected.findings
         silence = not expected.positive or bool(findings and (findings.not_names or findings.only))
@@ -262,7 +264,7 @@ def _cold(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
             return
 
 
-def _own_baseline(plan: Plan, claims: list[_Claim]) -> Iterator[Doubt]:
+def _own_baseline(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
     for claim in claims:
         phase, expected = claim.phase, claim.expected
         if phase is not plan.healthy or (expected.throughout and phase.captures > 1):

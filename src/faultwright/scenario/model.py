@@ -20,7 +20,7 @@ from faultwright.syntax.located_errors import Document
 
 MAX_PHASES = 10_000
 MAX_PLANNED_PHASES = 100_000
-"""After every `repeat`."""
+"""Counted with every `repeat` unrolled."""
 MAX_CAPTURES = 1_000_000
 DEFAULT_WINDOW = 100
 
@@ -86,7 +86,7 @@ class Phase(Model):
         return self
 
     def written(self) -> Iterator["Phase"]:
-        """Itself, or the phases in the group, each once."""
+        """This phase or, for a group, the phases in it. A repeated phase comes once."""
         for phase in self.phases or ():
             yield from phase.written()
         if not self.phases:
@@ -114,7 +114,7 @@ class ArmChoice(Model):
 
 
 def _named_arms(raw: Any, info: ValidationInfo) -> Any:
-    """Each is checked under its name, so that a mistake is reported at its own line."""
+    """Each arm is validated under its name, so that a mistake is reported at its own line."""
     if not isinstance(raw, Mapping):
         return raw
     named = {
@@ -194,7 +194,7 @@ class Scenario(Model):
     @field_validator("gate", mode="before")
     @classmethod
     def _one_reading(cls, raw: Any, info: ValidationInfo) -> Any:
-        """So that a mistake in the anchors is reported as that, and not as a wrong boolean too."""
+        """A mapping is read only as anchors, or a mistake in it would also be reported as a bad boolean."""
         if isinstance(raw, Mapping):
             return Anchors.model_validate(raw, context=info.context)
         return raw if raw is None else TypeAdapter(bool).validate_python(raw)
@@ -216,7 +216,7 @@ class Scenario(Model):
         return (each for phase in self.phases for each in phase.written())
 
     def referees(self) -> list[str]:
-        """Those that it names. The first one takes the captures."""
+        """The referees that it names. The first one takes the captures."""
         choices = [arm.referee or self.referee for arm in self.arms] if self.arms else [self.referee]
         return list(dict.fromkeys(choice.name for choice in choices if choice))
 

@@ -12,7 +12,7 @@ from faultwright.syntax.fields import Model, Name, is_null
 
 
 def matches(pattern: str, *names: str | None) -> bool:
-    """A name always matches itself, whatever brackets it has."""
+    """A glob match, except that a name with brackets or stars still matches itself."""
     return any(name == pattern or fnmatchcase(name, pattern) for name in names if name)
 
 
@@ -98,7 +98,7 @@ class Sweep(Model):
         return wanted and not any(matches(pattern, *names) for pattern in self.exclude)
 
     def sampled(self, names: Sequence[str]) -> set[str]:
-        """Each name draws its own lot, so the sample depends on neither their order nor Python's version."""
+        """Names are ranked by a seeded hash, so neither their order nor Python's version matters."""
         if self.sample is None:
             return set(names)
         seed = self.seed if self.sample.seed is None else self.sample.seed

@@ -33,7 +33,7 @@ def verified(digest: str, data: bytes) -> bytes:
 
 
 class Store(Protocol):
-    """`put` and `missing` count as a use, which keeps a piece from a clean-up that runs meanwhile."""
+    """`put` and `missing` mark evidence as used now, so that a concurrent `discard` spares it."""
 
     def put(self, data: bytes) -> str: ...
     def get(self, digest: str) -> bytes: ...

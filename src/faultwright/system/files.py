@@ -1,4 +1,4 @@
-"""File operations that a power cut cannot leave half done."""
+"""File locks, and writes that a power cut cannot leave half done."""
 
 import fcntl
 import os
@@ -30,7 +30,7 @@ def write(path: Path, data: bytes, mode: int = 0o644) -> None:
 
 
 def keep(path: Path, make: Callable[[], str]) -> str:
-    """The text of a private file that is made once. Of racing processes, all get the winner's."""
+    """The text of a private file, which `make` fills if it is missing. Racing processes get one text."""
     if not path.exists():
         with suppress(FileExistsError):
             _place(path, make().encode() + b"\n", 0o600, os.link)
@@ -62,7 +62,7 @@ def is_locked(path: Path) -> bool:
 
 
 def wait_lock(path: Path, seconds: float) -> int | None:
-    """Like `try_lock`, with patience: `is_locked` holds a lock for an instant."""
+    """Like `try_lock`, but it tries for `seconds`. Even `is_locked` holds the lock for an instant."""
     deadline = time.monotonic() + seconds
     while (descriptor := try_lock(path)) is None and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -1,4 +1,4 @@
-"""Reads a referee's JSON report, given where it keeps things."""
+"""Reads a referee's JSON report, given the keys that hold its findings."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ class Layout(Model):
     def read(self, text: str, exit_code: int, *, lenient: bool = False) -> Report:
         """`lenient` lets the declines and the count be missing.
 
-        A referee that could not complete owes no report, since its exit code never reads as clean.
+        A referee that exited 2 need not give a report, since that exit code never reads as clean.
         """
         gave_up = exit_code == 2
         try:

@@ -57,7 +57,7 @@ class _File(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Described(Referee[NoOptions]):
+class _TomlReferee(Referee[NoOptions]):
     file: _File
     here: Path
 
@@ -86,7 +86,7 @@ class _Described(Referee[NoOptions]):
 
 
 def read_vertical(path: Path) -> Vertical:
-    """Its version is a digest of what the file says, so a run records which description graded it."""
+    """The vertical's version is a digest of the file's content, so each run records which one it used."""
     try:
         file = _File.model_validate(tomllib.loads(decode(read_bytes(path), str(path))))
     except ScenarioError as error:
@@ -101,7 +101,7 @@ def read_vertical(path: Path) -> Vertical:
         raise _error(path, ("executable",), "it holds a NUL character")
     if file.anchors and not (here / file.anchors).is_file():
         raise _error(path, ("anchors",), f"{file.anchors!r} is not a file beside this one")
-    referee = _Described(
+    referee = _TomlReferee(
         file=file,
         here=here,
         name=file.name,

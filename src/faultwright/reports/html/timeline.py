@@ -25,7 +25,7 @@ _KINDS = {
     "undo": "undo",
     "doubt": "in doubt, or not landed",
     "capture": "capture",
-    "gap": "gap of our own making",
+    "gap": "capture delayed by the run",
     "outage": "outage of the substrate",
     "steady": "many verdicts as expected",
     "held": "as expected",

@@ -18,7 +18,7 @@ from faultwright.syntax.located_errors import Document, Where
 
 @dataclass(frozen=True)
 class Arm:
-    """A referee, as the scenario sets it up."""
+    """One referee, with the mode, options and configs that the scenario gives it."""
 
     name: str
     referee: Referee[Any]
@@ -42,7 +42,7 @@ class Arm:
         return name if key in self._shared_keys else key
 
     def paired(self, report: Report) -> Mapping[str, Sequence[str]]:
-        """A mode that compares captures names entities as the substrate does."""
+        """The entities that the referee calls something else. A mode that compares captures has none."""
         return {} if self.capabilities.compares else self.referee.paired(self.configs, report)
 
     @cached_property
@@ -126,7 +126,7 @@ def locate_configs(
 
 
 def beside(document: Document, base: Path, name: str, *, program: bool = False) -> str:
-    """A host path that a local scenario writes relative to itself. A program's bare name is left for PATH."""
+    """Resolve a path that is relative to a local scenario. A program's bare name is left for PATH."""
     if program and "/" not in name:
         return name
     return str(Path(base, posixpath.dirname(document.file), name).absolute())

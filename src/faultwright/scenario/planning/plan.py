@@ -1,4 +1,4 @@
-"""Joins a scenario with the loaded verticals. What comes out can be run, as far as text can tell."""
+"""Compiles a scenario with the loaded verticals. It finds every mistake that needs no substrate."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class Plan:
 
     @property
     def arm(self) -> Arm:
-        """The one that takes the captures."""
+        """The arm that takes the captures."""
         return self.arms[0]
 
     @property
@@ -103,7 +103,7 @@ def compile_plan(
     base: Path = Path(),
     rig_base: Path | None = None,
 ) -> Plan:
-    """`rig` holds the inventory's settings for the tier. Unless `trusted`, only they may reach the host."""
+    """`rig` has the inventory's settings. Unless `trusted`, only they may name addresses or host paths."""
     scenario = Scenario.of(document, trusted=trusted)
     context = {"locate": locate, "untrusted": not trusted, "foreign": not scenario.native, "base": base}
     with document.at(("substrate",)):

@@ -27,7 +27,7 @@ from faultwright_worker.lab.processes.run import (
 from faultwright_worker.lab.step_errors import RigUnfit
 
 _SECRET_SUFFIXES = ("TOKEN", "SECRET", "KEY", "DATABASE_URL")
-"""How the names of our own secret settings end. Commands do not get those."""
+"""A `FAULTWRIGHT_*` variable that ends so is a secret, and is kept from commands."""
 
 _ATTEMPTS_IF_KILLED = 5
 

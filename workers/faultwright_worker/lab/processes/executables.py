@@ -33,7 +33,7 @@ def locate(referee: Referee[Any]) -> Path | None:
 
 
 def environment_for(referee: Referee[Any]) -> dict[str, str]:
-    """All that a referee gets of ours."""
+    """The only variables of our environment that a referee gets."""
     return {name: os.environ[name] for name in (*_PASSED_ON, *referee.environment) if name in os.environ}
 
 

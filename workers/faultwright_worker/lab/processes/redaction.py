@@ -14,7 +14,7 @@ _SHORTEST_BASE64 = 6
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), hidden_prefix: str = "") -> None:
-        """`hidden_prefix` is a folder of this host that means nothing to the reader."""
+        """`hidden_prefix` is a folder that is cut from paths, because it means nothing off this host."""
         self._forms: set[bytes] = set()
         self._pattern: re.Pattern[bytes] | None = None
         self._prefix = hidden_prefix

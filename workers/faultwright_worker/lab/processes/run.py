@@ -24,15 +24,15 @@ _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
 
 
 class Unfinished(Exception):
-    """The command did not end by itself. The message goes after its name."""
+    """The command did not end by itself. The message reads on from the command's name."""
 
 
 class NotStarted(Unfinished):
-    """So it certainly did nothing."""
+    """The command could not be started, so it certainly did nothing."""
 
 
 class Killed(Unfinished):
-    """By somebody else, which says nothing about the command."""
+    """Another process killed the command, so it may work if it is run again."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Command:
 def run_contained(
     command: Command, redact: Redactor, child_cleanup: ChildCleanup, stopping: threading.Event
 ) -> Output:
-    """Its whole process group ends with it, with us, and when `stopping` is set."""
+    """Its process group is killed when the command ends, when we die, and when `stopping` is set."""
     return _run(command, redact, child_cleanup, stopping, ())
 
 
@@ -78,7 +78,7 @@ def _run(
                 stdout=out,
                 stderr=err,
                 pass_fds=locks,
-                # Linux shares processors out by session first, so a priority counts only within ours.
+                # A referee stays in our session: Linux compares priorities only within a session.
                 process_group=0 if child_cleanup else None,
                 start_new_session=not child_cleanup,
             )
@@ -87,7 +87,7 @@ def _run(
         if child_cleanup:
             child_cleanup.watch(process.pid)
             with suppress(OSError):
-                # However many referees run, the worker and a service beside it must still answer.
+                # Referees get a lower priority, so that the worker and the service still answer.
                 os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
         watchdog = _Watchdog(process.pid, command.timeout, (out, err), stopping)
         status = process.wait()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class StartLimiter:
-    """A place is given up after `seconds` at the latest: a referee that waits or hangs needs no processor."""
+    """A slot is freed after `seconds` at the latest: a referee that waits or hangs needs no processor."""
 
     def __init__(self, places: int, seconds: float) -> None:
         self._places, self._seconds = places, seconds

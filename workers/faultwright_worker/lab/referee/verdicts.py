@@ -1,4 +1,4 @@
-"""What one judgement of a referee came to, and how it is shown."""
+"""The result of one judgement by a referee, and its summary for the run document."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
