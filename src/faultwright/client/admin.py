@@ -15,44 +15,50 @@ from faultwright.records.admin import (
 
 
 class AdminClient(Connection):
-    """It has the methods of an `Admin`."""
+    """Manages tokens, webhooks and schedules over HTTP, with the method names of the service's classes."""
 
     def create_token(self, asked: TokenRequest) -> Token:
-        return Token(**self._once("POST", "/v1/tokens", json=asked.model_dump()).json())
+        return Token(**self._send("POST", "/v1/tokens", json=asked.model_dump()).json())
 
     def tokens(self) -> list[Token]:
-        return [Token(**each) for each in self._ask("GET", "/v1/tokens").json()["tokens"]]
+        return [Token(**each) for each in self._send_with_retries("GET", "/v1/tokens").json()["tokens"]]
 
     def revoke_token(self, name: str) -> Token:
-        return Token(**self._ask("DELETE", path_to("tokens", name)).json())
+        return Token(**self._send_with_retries("DELETE", path_to("tokens", name)).json())
 
     def subscribe(self, asked: SubscriptionRequest) -> Subscription:
-        return Subscription(**self._once("POST", "/v1/webhooks", json=asked.model_dump()).json())
+        return Subscription(**self._send("POST", "/v1/webhooks", json=asked.model_dump()).json())
 
     def subscriptions(self) -> list[Subscription]:
-        return [Subscription(**each) for each in self._ask("GET", "/v1/webhooks").json()["webhooks"]]
+        return [
+            Subscription(**each) for each in self._send_with_retries("GET", "/v1/webhooks").json()["webhooks"]
+        ]
 
     def rotate(self, subscription: str, overlap: float) -> Subscription:
         path = path_to("webhooks", subscription, "rotate")
-        return Subscription(**self._once("POST", path, json={"overlap": f"{overlap:f}"}).json())
+        return Subscription(**self._send("POST", path, json={"overlap": f"{overlap:f}"}).json())
 
     def unsubscribe(self, subscription: str) -> None:
-        self._once("DELETE", path_to("webhooks", subscription))
+        self._send("DELETE", path_to("webhooks", subscription))
 
     def deliveries(self, wanted: DeliveryFilter) -> DeliveryPage:
         return DeliveryPage(
-            **self._ask("GET", "/v1/deliveries", params=wanted.model_dump(exclude_none=True)).json()
+            **self._send_with_retries(
+                "GET", "/v1/deliveries", params=wanted.model_dump(exclude_none=True)
+            ).json()
         )
 
     def redeliver(self, delivery: str) -> Delivery:
-        return Delivery(**self._once("POST", path_to("deliveries", delivery, "redeliver")).json())
+        return Delivery(**self._send("POST", path_to("deliveries", delivery, "redeliver")).json())
 
     def schedule(self, asked: ScheduleRequest) -> Schedule:
         body = asked.model_dump(mode="json", exclude_defaults=True)
-        return Schedule(**self._once("POST", "/v1/schedules", json=body).json())
+        return Schedule(**self._send("POST", "/v1/schedules", json=body).json())
 
     def schedules(self) -> list[Schedule]:
-        return [Schedule(**each) for each in self._ask("GET", "/v1/schedules").json()["schedules"]]
+        return [
+            Schedule(**each) for each in self._send_with_retries("GET", "/v1/schedules").json()["schedules"]
+        ]
 
     def unschedule(self, name: str) -> None:
-        self._once("DELETE", path_to("schedules", name))
+        self._send("DELETE", path_to("schedules", name))

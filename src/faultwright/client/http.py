@@ -1,28 +1,30 @@
-"""HTTP to a service: its token, its problems as our errors, and patience while it restarts."""
+"""Sends requests to a service with a token, raises its errors as ours, and retries while it restarts."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 
 from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable, explain
+from faultwright.system.clock import Clock
+from faultwright.system.retries import retry
 from faultwright.wording import clip
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
-_OUR_TYPES = ("application/json", "application/octet-stream", "text/event-stream")
-_PATIENCE = 10
+_API_MEDIA_TYPES = ("application/json", "application/octet-stream", "text/event-stream")
+_RETRY_SECONDS = 10
 """Seconds for which a request that is safe to repeat is repeated."""
-
+_RETRY_PAUSE = 0.5
 
 _ERRORS = {401: Denied, 403: Denied, 404: NotFound, 409: Conflict, 429: Unavailable}
 
 
 class Connection:
-    def __init__(self, server: str, token: str) -> None:
-        self._server = server.rstrip("/")
+    def __init__(self, server: str, token: str, clock: Clock | None = None) -> None:
+        self._server, self._clock = server.rstrip("/"), clock or Clock()
         try:
             url = httpx.URL(self._server)
         except httpx.InvalidURL:
@@ -40,7 +42,7 @@ class Connection:
             # A proxy named in the environment cannot reach this machine's loopback.
             trust_env=url.scheme == "https" or url.host not in LOOPBACK_HOSTS,
         )
-        self._reached = False
+        self._has_answered = False
 
     def __enter__(self) -> Self:
         return self
@@ -51,33 +53,33 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def _ask(self, method: str, path: str, **request: Any) -> httpx.Response:
-        """A service that has never answered is likely misnamed, and is not waited for."""
-        deadline = time.monotonic() + _PATIENCE
-        while True:
-            try:
-                return self._once(method, path, **request)
-            except Unavailable as error:
-                refused = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
-                if time.monotonic() > deadline or (refused and not self._reached):
-                    raise
-            time.sleep(0.5)
+    def _send_with_retries(self, method: str, path: str, **request: Any) -> httpx.Response:
+        """Only for a request that is safe to repeat."""
+        attempt = partial(self._send, method, path, **request)
+        return retry(
+            attempt, self._clock, on=self._worth_retrying, seconds=_RETRY_SECONDS, pause=_RETRY_PAUSE
+        )
 
-    def _once(self, method: str, path: str, **request: Any) -> httpx.Response:
-        with self._reachable():
+    def _worth_retrying(self, error: BaseException) -> bool:
+        # An address that refuses the connection and has never answered is probably wrong, so fail at once.
+        refused = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
+        return isinstance(error, Unavailable) and (self._has_answered or not refused)
+
+    def _send(self, method: str, path: str, **request: Any) -> httpx.Response:
+        with self._as_unavailable():
             return self._check(self._http.request(method, path, **request))
 
     @contextmanager
-    def _reachable(self) -> Iterator[None]:
+    def _as_unavailable(self) -> Iterator[None]:
         try:
             yield
         except httpx.HTTPError as error:
             raise Unavailable(f"the service at {self._server} cannot be reached: {explain(error)}") from error
 
     def _check(self, reply: httpx.Response) -> httpx.Response:
-        self._reached = True
+        self._has_answered = True
         status, kind = reply.status_code, reply.headers.get("content-type", "")
-        if status == 204 or (reply.is_success and kind.startswith(_OUR_TYPES)):
+        if status == 204 or (reply.is_success and kind.startswith(_API_MEDIA_TYPES)):
             return reply
         reply.read()
         if kind == "application/problem+json":

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from pydantic import TypeAdapter
 from faultwright.client.http import Connection, path_to
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.plugins.catalog import Catalog
+from faultwright.records.event_types import RunBlocked, RunFinished
 from faultwright.records.events import Answer, Event
 from faultwright.records.lab import Hold, Host, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Submission
@@ -23,6 +23,10 @@ _LONG_POLL = 30
 class Client(Connection):
     """`Client(server, token)`, as a context manager. Every error of the service is a `FaultwrightError`."""
 
+    def __init__(self, server: str, token: str) -> None:
+        # This signature is public, and the base class's `clock` is not.
+        super().__init__(server, token)
+
     def submit(
         self,
         scenario: str | os.PathLike[str] | Bundle,
@@ -33,13 +37,13 @@ class Client(Connection):
     ) -> Run:
         """Send a scenario file with the files that it names.
 
-        Its configs are always found. For a file that only a tier's `setup` names, that tier must be
-        installed here, or be among `plugins`.
+        The referee's config files are always sent. A file that only a tier's `setup` names is sent if
+        that tier is installed here, or is among `plugins`.
         """
-        bundle = scenario if isinstance(scenario, Bundle) else _gather(Path(scenario), plugins)
+        bundle = scenario if isinstance(scenario, Bundle) else _read_bundle(Path(scenario), plugins)
         body = Submission.of(bundle, options or RunOptions()).model_dump(mode="json", exclude_defaults=True)
         key = {"idempotency-key": idempotency_key or secrets.token_hex(16)}
-        return Run(**self._ask("POST", "/v1/runs", json=body, headers=key).json())
+        return Run(**self._send_with_retries("POST", "/v1/runs", json=body, headers=key).json())
 
     def submit_text(
         self,
@@ -60,50 +64,53 @@ class Client(Connection):
         )
 
     def wait(self, run: str, timeout: float | None = None) -> Run:
-        """The finished run. It outlasts restarts of the service. After `TimeoutError` the run goes on."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        """Wait for the run to finish, across restarts of the service. A `TimeoutError` does not stop it."""
+        deadline = self._clock.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            poll = {"wait": f"{min(max(deadline - time.monotonic(), 0), _LONG_POLL):.3f}"}
+            poll = {"wait": f"{min(max(deadline - self._clock.monotonic(), 0), _LONG_POLL):.3f}"}
             try:
-                document = Run(**self._once("GET", path_to("runs", run), params=poll).json())
+                document = Run(**self._send("GET", path_to("runs", run), params=poll).json())
             except Unavailable as error:
-                if not self._reached:
+                if not self._has_answered:
                     raise
                 state = str(error)
             else:
                 if document.state == "finished":
                     return document
                 state = f"it is {document.state}"
-            if time.monotonic() >= deadline:
+            if self._clock.monotonic() >= deadline:
                 raise TimeoutError(f"run {run} has not finished within {timeout:g} s: {state}")
-            time.sleep(0.25)
+            self._clock.sleep(0.25)
 
     def run(self, run: str) -> Run:
-        return Run(**self._ask("GET", path_to("runs", run)).json())
+        return Run(**self._send_with_retries("GET", path_to("runs", run)).json())
 
     def runs(self, wanted: RunFilter) -> RunPage:
         query = wanted.model_dump(mode="json", exclude_defaults=True)
-        return RunPage(**self._ask("GET", "/v1/runs", params=query).json())
+        return RunPage(**self._send_with_retries("GET", "/v1/runs", params=query).json())
 
     def follow(self, run: str) -> Iterator[Event]:
-        """Every event of the run, until it has finished. It outlasts any restart of the service."""
-        position, away = "0", False
+        """Yield every event of the run until it has finished, reconnecting if the service restarts."""
+        position, unreachable = "0", False
         while True:
             try:
                 for reached, event in self._stream(run, position):
-                    position, away = reached, False
+                    position, unreachable = reached, False
                     yield event
-                    if event.type == "finished":
+                    if event.type == RunFinished.type:
                         return
             except Unavailable as error:
-                if not away:
-                    yield Event(key="away", type="blocked", message=f"{error}. Waiting for it")
-                away = True
-            time.sleep(0.5)
+                if not unreachable:
+                    yield RunBlocked(key="away", message=f"{error}. Waiting for it").event()
+                unreachable = True
+            self._clock.sleep(0.5)
 
     def _stream(self, run: str, position: str) -> Iterator[tuple[str, Event]]:
         path, data = path_to("runs", run, "events"), ""
-        with self._reachable(), self._http.stream("GET", path, headers={"last-event-id": position}) as reply:
+        with (
+            self._as_unavailable(),
+            self._http.stream("GET", path, headers={"last-event-id": position}) as reply,
+        ):
             self._check(reply)
             for line in reply.iter_lines():
                 name, _, value = line.partition(": ")
@@ -116,42 +123,50 @@ class Client(Connection):
                     data = ""
 
     def evidence(self, run: str, digest: str) -> bytes:
-        return self._ask("GET", path_to("runs", run, "evidence", digest)).content
+        return self._send_with_retries("GET", path_to("runs", run, "evidence", digest)).content
 
     def locate(self, run: str, digest: str) -> str:
         return self._server + path_to("runs", run, "evidence", digest)
 
     def cancel(self, run: str) -> Run:
-        return Run(**self._ask("POST", path_to("runs", run, "cancel")).json())
+        return Run(**self._send_with_retries("POST", path_to("runs", run, "cancel")).json())
 
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
         body = {"decision": answer, "note": note, "question": about}
-        return Run(**self._once("POST", path_to("runs", run, "decision"), json=body).json())
+        return Run(**self._send("POST", path_to("runs", run, "decision"), json=body).json())
 
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
-        return Run(**self._once("POST", path_to("runs", run, "rulings"), json=ruling.model_dump()).json())
+        return Run(**self._send("POST", path_to("runs", run, "rulings"), json=ruling.model_dump()).json())
 
     def hosts(self) -> list[Host]:
-        return TypeAdapter(list[Host]).validate_python(self._ask("GET", "/v1/hosts").json()["hosts"])
+        return TypeAdapter(list[Host]).validate_python(
+            self._send_with_retries("GET", "/v1/hosts").json()["hosts"]
+        )
 
     def rigs(self) -> list[Rig]:
-        return TypeAdapter(list[Rig]).validate_python(self._ask("GET", "/v1/rigs").json()["rigs"])
+        return TypeAdapter(list[Rig]).validate_python(
+            self._send_with_retries("GET", "/v1/rigs").json()["rigs"]
+        )
 
     def quarantine(self, rig: str, reason: str) -> Rig:
-        return Rig(**self._ask("POST", path_to("rigs", rig, "quarantine"), json={"reason": reason}).json())
+        return Rig(
+            **self._send_with_retries(
+                "POST", path_to("rigs", rig, "quarantine"), json={"reason": reason}
+            ).json()
+        )
 
     def release(self, rig: str) -> Rig:
-        return Rig(**self._once("POST", path_to("rigs", rig, "release")).json())
+        return Rig(**self._send("POST", path_to("rigs", rig, "release")).json())
 
     def hold(self, rig: str, seconds: float, renew: str | None = None) -> Hold:
-        send = self._ask if renew else self._once
+        send = self._send_with_retries if renew else self._send
         return Hold(
             **send("POST", path_to("rigs", rig, "hold"), json={"seconds": seconds, "id": renew}).json()
         )
 
     def end_hold(self, rig: str, hold: str) -> None:
-        self._ask("DELETE", path_to("rigs", rig, "hold", hold))
+        self._send_with_retries("DELETE", path_to("rigs", rig, "hold", hold))
 
 
-def _gather(path: Path, plugins: Sequence[str]) -> Bundle:
+def _read_bundle(path: Path, plugins: Sequence[str]) -> Bundle:
     return OnDisk(path).for_service(Catalog.load(plugins))

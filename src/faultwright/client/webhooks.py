@@ -1,4 +1,4 @@
-"""The receiving end of a webhook."""
+"""Verifies and parses a webhook, for the program that receives it."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -21,7 +21,7 @@ class Quarantine(Wire):
 
 class Notification(Wire):
     id: str
-    """The same for each delivery of one message."""
+    """The message's id, which is the same each time that the message is delivered."""
     type: str
     timestamp: datetime
     run: RunSummary | None = None
