@@ -1,26 +1,100 @@
-"""For scripts: submit a scenario to a service, wait for its result, and verify a webhook."""
+"""For scripts: submit a scenario to a service, wait for its result, and verify a webhook.
+
+Every type that `Client` takes or returns can be imported from here, and so can the types of their fields.
+"""
 
 from faultwright.client.runs import Client
-from faultwright.client.webhooks import BadSignature, Notification, verify_webhook
+from faultwright.client.webhooks import BadSignature, Notification, Quarantine, verify_webhook
 from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable
-from faultwright.records.events import Event
-from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
-from faultwright.records.run import Run, RunSummary
+from faultwright.records.events import (
+    Answer,
+    Capture,
+    Case,
+    Cleanup,
+    Comparison,
+    Decision,
+    Detection,
+    Event,
+    Flag,
+    Gate,
+    Injection,
+    Judgement,
+    Mismatch,
+    Outcome,
+    PhaseResult,
+    Provenance,
+    Question,
+    Ruling,
+    Score,
+    Skip,
+    Stimulus,
+)
+from faultwright.records.lab import Hold, Host, Rig
+from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Tags
+from faultwright.records.run import (
+    Facts,
+    Incident,
+    Links,
+    Outage,
+    PhaseRecord,
+    Run,
+    RunPage,
+    RunSummary,
+    Scorecard,
+    State,
+)
+from faultwright.scenario.bundle import Bundle
+from faultwright.scenario.model import Unanswered
 
 __all__ = [
+    "Answer",
     "BadSignature",
+    "Bundle",
+    "Capture",
+    "Case",
+    "Cleanup",
     "Client",
+    "Comparison",
     "Conflict",
+    "Decision",
     "Denied",
+    "Detection",
     "Event",
+    "Facts",
     "FaultwrightError",
+    "Flag",
+    "Gate",
+    "Hold",
+    "Host",
+    "Incident",
+    "Injection",
+    "Judgement",
+    "Links",
+    "Mismatch",
     "NotFound",
     "Notification",
+    "Outage",
+    "Outcome",
+    "PhaseRecord",
+    "PhaseResult",
+    "Provenance",
+    "Quarantine",
+    "Question",
+    "Rig",
+    "Ruling",
     "RulingRequest",
     "Run",
     "RunFilter",
     "RunOptions",
+    "RunPage",
     "RunSummary",
+    "Score",
+    "Scorecard",
+    "Skip",
+    "State",
+    "Stimulus",
+    "Tags",
+    "Unanswered",
     "Unavailable",
     "verify_webhook",
 ]
