@@ -11,6 +11,7 @@ from faultwright.protocol.hosts import Needs
 from faultwright.protocol.stored import Recording
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
+from faultwright.records.wire import updated
 from faultwright.service.validate import ValidSubmission
 from faultwright.store import earlier_runs, runs
 from faultwright.store.database import Database
@@ -56,7 +57,7 @@ def link_baseline(database: Database, needs: Needs) -> EarlierRuns:
     """A named baseline is resolved now, and `last-passed` when the run is placed."""
     if needs.baseline and needs.baseline != earlier_runs.LAST_PASSED:
         with database.read() as connection:
-            needs = needs.model_copy(update={"baseline": earlier_runs.named(connection, needs.baseline).run})
+            needs = updated(needs, baseline=earlier_runs.named(connection, needs.baseline).run)
     return EarlierRuns({"needs": needs.model_dump(), "rig": needs.rig}, [])
 
 
@@ -73,7 +74,7 @@ def link_rejudged(
         raise Conflict(f"run {run.id} has {lacks}, so it cannot be rejudged")
     recording = Recording(manifest=row.manifest, baseline=row.job.get("baseline"), run=run)
     digest = store.put(recording.model_dump_json(exclude_defaults=True).encode())
-    needs = needs.model_copy(update={"rig": None, "tags": [], "recording": digest})
+    needs = updated(needs, rig=None, tags=[], recording=digest)
     digests = [digest, *run.evidence.values()]
     if recording.baseline and recording.baseline.run:
         # Its host may fetch, and retention spares, only what the new run refers to.

@@ -18,10 +18,12 @@ from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.protocol.service import MANIFEST
 from faultwright.protocol.stored import Manifest
 from faultwright.protocol.workflow import RunResult
+from faultwright.records.event_types import RunSubmitted
 from faultwright.records.events import Answer, Cleanup, Event
 from faultwright.records.lab import Hold, Host, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
 from faultwright.records.run import Links, Run, RunPage, RunSummary, fold
+from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright.service import new_run
 from faultwright.service.notifier import WORK, Notifier
@@ -122,8 +124,8 @@ class Desk:
             with self.database.write() as connection:
                 row = runs.add(connection, earlier.digests, **values)
                 if row.id == values["id"]:
-                    queued = Event(key="queued", type="submitted", message="submitted", evidence=evidence)
-                    runs.append(connection, row.id, [queued])
+                    queued = RunSubmitted(key="queued", message="submitted", evidence=evidence)
+                    runs.append(connection, row.id, [queued.event()])
             self.notifier.notify(WORK)
             if row.id == values["id"]:
                 self.telemetry.submitted(runs.summary(row), trace, began, origin)
@@ -193,7 +195,7 @@ class Desk:
         )
         orphan = row.state != "finished" and self.interrupted(row.owner)
         waiting_for = f"`faultwright resume {row.id}`: its process has died" if orphan else row.waiting_for
-        return runs.summary(row).model_copy(update={"links": links, "waiting_for": waiting_for})
+        return updated(runs.summary(row), links=links, waiting_for=waiting_for)
 
     def events(self, run: str, after: int) -> tuple[list[tuple[int, Event]], bool]:
         """The next events with their positions, and whether none will follow them."""

@@ -10,7 +10,8 @@ from sqlalchemy import Connection, select
 from faultwright.errors import UnknownName
 from faultwright.protocol.hosts import PROTOCOL, Needs
 from faultwright.protocol.workflow import Job
-from faultwright.records.events import Event
+from faultwright.records.event_types import RunQueued, RunStarted
+from faultwright.records.wire import updated
 from faultwright.store import earlier_runs, hosts, rigs, runs, transitions
 from faultwright.store.database import lock_rigs
 from faultwright.store.hosts import KnownHost
@@ -71,8 +72,8 @@ class Scheduler:
                 transitions.stop(self._connection, row, f"it would wait for {found.words}")
             else:
                 runs.change(self._connection, row.id, waiting_for=found.words)
-                queue = Event(key=f"queued/{now()}", type="queued", message=f"waiting for {found.words}")
-                runs.append(self._connection, row.id, [queue])
+                queue = RunQueued(key=f"queued/{now()}", message=f"waiting for {found.words}")
+                runs.append(self._connection, row.id, [queue.event()])
 
     def _promise(self, run: str, owner: str, needs: Needs) -> None:
         """Owners of one database share the queues. Only a run that could start keeps its place."""
@@ -164,7 +165,7 @@ class Scheduler:
         )
         if rig:
             epoch = rigs.lease(self._connection, rig, row.id)
-            job = job.model_copy(update={"rig": rig.name, "epoch": epoch, "cleared": rig.cleared})
+            job = updated(job, rig=rig.name, epoch=epoch, cleared=rig.cleared)
             self._rigs = rigs.every(self._connection)
         else:
             self._load[host.name] += 1
@@ -182,7 +183,7 @@ class Scheduler:
         )
         where = f"rig {rig.name} of host {host.name}" if rig else f"host {host.name}"
         runs.append(
-            self._connection, row.id, [Event(key="started", type="started", message=f"started on {where}")]
+            self._connection, row.id, [RunStarted(key="started", message=f"started on {where}").event()]
         )
 
 

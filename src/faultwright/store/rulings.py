@@ -4,7 +4,8 @@ from sqlalchemy import Connection
 
 from faultwright.errors import Conflict
 from faultwright.grading.sweep import is_mismatch
-from faultwright.records.events import Event, Ruling
+from faultwright.records.event_types import RulingMade
+from faultwright.records.events import Ruling
 from faultwright.records.requests import RulingRequest
 from faultwright.records.run import Run
 from faultwright.store import runs
@@ -30,5 +31,5 @@ def add(connection: Connection, run: Run, asked: RulingRequest, by: str) -> None
     message = ruling.in_words()
     runs.find(connection, run.id, lock=True)
     runs.append(
-        connection, run.id, [Event(key=f"ruling/{ruling.at}", type="ruling", message=message, ruling=ruling)]
+        connection, run.id, [RulingMade(key=f"ruling/{ruling.at}", message=message, ruling=ruling).event()]
     )

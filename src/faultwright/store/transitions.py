@@ -6,7 +6,9 @@ from sqlalchemy import Connection
 
 from faultwright.errors import Conflict
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
-from faultwright.records.events import Answer, Decision, Event, Question
+from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping, RunWaiting
+from faultwright.records.events import Answer, Decision, Question
+from faultwright.records.wire import updated
 from faultwright.store import rigs, runs, webhook_outbox
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
@@ -44,10 +46,10 @@ def _ask(connection: Connection, row: RunRow, question: Question) -> None:
     if not row.decision_timeout:
         stop(connection, row, f"nobody can be asked (on_unanswered: incomplete): {question.text}")
         return
-    question = question.model_copy(update={"deadline": now() + timedelta(seconds=row.decision_timeout)})
+    question = updated(question, deadline=now() + timedelta(seconds=row.decision_timeout))
     runs.change(connection, row.id, state="waiting", question=question.model_dump(mode="json"))
-    waiting = Event(key=f"waiting/{question.key}", type="waiting", message=question.text, question=question)
-    runs.append(connection, row.id, [waiting])
+    waiting = RunWaiting(key=f"waiting/{question.key}", message=question.text, question=question)
+    runs.append(connection, row.id, [waiting.event()])
     webhook_outbox.announce_run(connection, "run.waiting", runs.find(connection, row.id))
 
 
@@ -64,10 +66,10 @@ def decide(
     if answer not in question.answers:
         raise Conflict(f"{answer!r} does not answer this question. Choose from: {listing(question.answers)}")
     decision = Decision(question=question.key, decision=answer, by=by, at=now(), note=note)
-    decided = Event(
-        key=f"decision/{question.key}", type="decision", message=f"{by} decided: {answer}", decision=decision
+    decided = DecisionMade(
+        key=f"decision/{question.key}", message=f"{by} decided: {answer}", decision=decision
     )
-    runs.append(connection, row.id, [decided])
+    runs.append(connection, row.id, [decided.event()])
     saved = decision.model_dump(mode="json")
     runs.change(connection, row.id, state="running", question=None, decision=saved, attention=True)
     if answer == "abort" and question.kind != "mismatch":
@@ -81,7 +83,7 @@ def stop(connection: Connection, row: RunRow, reason: str) -> None:
         return
     state = "running" if row.state == "waiting" else row.state
     runs.change(connection, row.id, stop=reason, attention=True, state=state, question=None, waiting_for=None)
-    runs.append(connection, row.id, [Event(key="stopping", type="stopping", message=f"stopping: {reason}")])
+    runs.append(connection, row.id, [RunStopping(key="stopping", message=f"stopping: {reason}").event()])
 
 
 def finish(connection: Connection, ending: RunResult) -> RunResult:
@@ -101,8 +103,8 @@ def finish(connection: Connection, ending: RunResult) -> RunResult:
         finished_at=now(),
         **dict.fromkeys(["progress", "waiting_for", "question", "deadline"]),
     )
-    finished = Event(key="finished", type="finished", message=f"{ending.outcome}: {reason}")
-    runs.append(connection, row.id, [finished])
+    finished = RunFinished(key="finished", message=f"{ending.outcome}: {reason}")
+    runs.append(connection, row.id, [finished.event()])
     row = runs.find(connection, row.id)
     webhook_outbox.announce_run(connection, "run.finished", row)
     if row.rig:

@@ -9,13 +9,33 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from faultwright.records.event_types import (
+    DecisionMade,
+    FaultInDoubt,
+    FaultInjected,
+    RunFinished,
+    RunStarted,
+    RunStopping,
+    RunSubmitted,
+    RunWaiting,
+    WorkerRecovered,
+)
 from faultwright.records.events import Event
 from faultwright.records.lab import Rig
 from faultwright.records.run import RunSummary
 from faultwright.records.wire import Wire
 
 _log = logging.getLogger("faultwright.runs")
-_LOGGED = {"started", "injected", "in_doubt", "recovered", "waiting", "decision", "stopping", "finished"}
+_LOGGED = {
+    RunStarted.type,
+    FaultInjected.type,
+    FaultInDoubt.type,
+    WorkerRecovered.type,
+    RunWaiting.type,
+    DecisionMade.type,
+    RunStopping.type,
+    RunFinished.type,
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +64,7 @@ class Telemetry:
         return None
 
     def submitted(self, run: RunSummary, trace: Trace | None, began: datetime, origin: Origin | None) -> None:
-        _log.info("submitted by %s", run.submitted_by, extra={"run_id": run.id, "event": "submitted"})
+        _log.info("submitted by %s", run.submitted_by, extra={"run_id": run.id, "event": RunSubmitted.type})
 
     def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
         for event in events:

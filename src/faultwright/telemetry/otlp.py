@@ -26,6 +26,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from faultwright import __version__
 from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.records.event_types import FaultInDoubt, FaultInjected, RunFinished
 from faultwright.records.events import Event
 from faultwright.records.lab import Rig
 from faultwright.records.run import RunSummary
@@ -96,9 +97,9 @@ class OpenTelemetry(Telemetry):
     def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
         super().recorded(run, trace, events)
         for event in events:
-            if event.type == "finished":
+            if event.type == RunFinished.type:
                 self._finished(run, trace)
-            if event.type == "in_doubt":
+            if event.type == FaultInDoubt.type:
                 self._doubts.add(1, {"faultwright.rig": run.rig or ""})
             if trace:
                 for name, began, attributes in _work(event):
@@ -198,7 +199,7 @@ def _about(run: RunSummary) -> dict[str, Any]:
 
 def _work(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
     phase = {"faultwright.phase": event.phase}
-    if event.injection and event.type == "injected":
+    if event.injection and event.type == FaultInjected.type:
         fault = {"faultwright.fault": event.injection.description, "faultwright.how": event.injection.how}
         yield "inject", event.injection.at, phase | fault
     if event.capture:

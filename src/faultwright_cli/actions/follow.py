@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 
 from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import RunService
+from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping
 from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
 from faultwright_cli.output.progress import Progress
@@ -94,7 +95,7 @@ class Watch:
 
     def _event(self, run: str, event: Event) -> None:
         self._progress.event(run, event)
-        if event.type in ("decision", "stopping", "finished"):
+        if event.type in (DecisionMade.type, RunStopping.type, RunFinished.type):
             self._questions.pop(run, None)
         elif question := event.question:
             self._questions[run] = question

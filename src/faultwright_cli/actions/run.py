@@ -10,6 +10,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.service import stored_bundle
 from faultwright.records.requests import RunOptions
+from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright_cli import compose
 from faultwright_cli.actions import submit
@@ -137,7 +138,7 @@ def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results
             plugins=plugins.specs(), installed=plugins.installed
         )
         if lab:
-            invocation = invocation.model_copy(update={"lab": lab.absolute()})
+            invocation = updated(invocation, lab=lab.absolute())
         with LocalStack(settings, invocation, invocation.catalog(), owner) as stack:
             watch = Watch(stack.desk, cancels=True)
             stack.serve(watch.fail)

@@ -1,6 +1,6 @@
 """An operator's commands: tokens, webhooks and schedules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from faultwright.errors import FaultwrightError
-from faultwright_cli.options import AsJson, Server, from_flags
+from faultwright_cli.options import AsJson, ModelT, Server, from_flags
 from faultwright_cli.output import terminal
 
 if TYPE_CHECKING:
@@ -32,8 +32,13 @@ def _office(server: str | None) -> "Admin | AdminClient":
     return compose.open_office(server)
 
 
-def _show(items: Sequence["BaseModel"], columns: str, as_json: bool) -> None:
-    def cell(value: object) -> str:
+def _show(
+    items: Sequence[ModelT], columns: str, as_json: bool, **computed: Callable[[ModelT], object]
+) -> None:
+    """Print JSON lines or a table. Each column is a field of the items, or is one of `computed`."""
+
+    def cell(item: ModelT, name: str) -> str:
+        value = computed[name](item) if name in computed else getattr(item, name)
         if isinstance(value, datetime):
             return f"{value.astimezone():%Y-%m-%d %H:%M}"
         return ",".join(value) if isinstance(value, list) else "-" if value is None else str(value)
@@ -44,7 +49,7 @@ def _show(items: Sequence["BaseModel"], columns: str, as_json: bool) -> None:
     elif items:
         names = columns.split()
         terminal.table(
-            [[name.upper() for name in names], *([cell(getattr(i, name)) for name in names] for i in items)]
+            [[name.upper() for name in names], *([cell(i, name) for name in names] for i in items)]
         )
     else:
         terminal.err("There are none.")
@@ -144,11 +149,8 @@ def log(
     found = (
         _office(server).deliveries(from_flags(DeliveryFilter, run=run, state=state, limit=limit)).deliveries
     )
-    latest = [
-        each.model_copy(update={"last": each.attempts[-1].result if each.attempts else None})
-        for each in found
-    ]
-    _show(found if as_json else latest, "id created_at type run state last url", as_json)
+    columns = "id created_at type run state last url"
+    _show(found, columns, as_json, last=lambda each: each.attempts[-1].result if each.attempts else None)
 
 
 @webhooks.command()

@@ -5,6 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from faultwright.records.event_types import (
+    CaptureTaken,
+    EarlierCaptureJudged,
+    FaultInjected,
+    FaultUndone,
+    OutputKept,
+    PhaseStarted,
+    RunFinished,
+    RunPrepared,
+    RunStarted,
+    RunSubmitted,
+)
 from faultwright.records.events import Event
 from faultwright.records.run import Run
 from faultwright.wording import clip
@@ -13,8 +25,8 @@ from faultwright_cli.output import terminal
 if TYPE_CHECKING:
     from rich.live import Live
 
-_SILENT = {"submitted", "finished", "output"}
-_FLEETING = {"captured", "looked", "started", "prepared"}
+_SILENT = {RunSubmitted.type, RunFinished.type, OutputKept.type}
+_FLEETING = {CaptureTaken.type, EarlierCaptureJudged.type, RunStarted.type, RunPrepared.type}
 """On a terminal these show only until the next event."""
 
 
@@ -28,10 +40,12 @@ class Progress:
         self._live: Live | None = None
 
     def event(self, run: str, event: Event) -> None:
-        if event.type == "finished":
+        if event.type == RunFinished.type:
             self._latest.pop(run, None)
         # A sweep's faults have no phase, and each case has a line of its own.
-        if event.type in _SILENT or (event.type in ("injected", "undone") and not event.phase):
+        if event.type in _SILENT or (
+            event.type in (FaultInjected.type, FaultUndone.type) and not event.phase
+        ):
             return
         if event.planned is not None:
             self._cases[run] = (0, event.planned)
@@ -93,7 +107,7 @@ def _title(run: Run) -> str:
 
 
 def _words(event: Event) -> str:
-    if event.type == "phase":
+    if event.type == PhaseStarted.type:
         return f"phase {event.phase}: {event.message}"
     if event.result and event.result.mismatches:
         return f"  MISMATCH {event.message}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
+from faultwright.records.event_types import CaptureLate, WorkerRecovered
 from faultwright.records.events import Comparison
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.syntax.fields import show_duration
@@ -50,13 +51,13 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
         yield from scorecard_lines(run.scorecard)
     for outage in run.outages[:_LISTED]:
         yield f"outage: {outage.in_words()}"
-    if gaps := sum(incident.type == "gap" for incident in run.incidents):
+    if gaps := sum(incident.type == CaptureLate.type for incident in run.incidents):
         yield f"{count(gaps, 'gap')} of our own making, where a capture was late"
     for ruling in run.rulings:
         yield ruling.in_words()
     for decision in run.decisions:
         yield f"{decision.by} decided {decision.decision} at {decision.at:%Y-%m-%d %H:%M:%S} UTC"
-    if recoveries := sum(incident.type == "recovered" for incident in run.incidents):
+    if recoveries := sum(incident.type == WorkerRecovered.type for incident in run.incidents):
         yield f"recovered from {count(recoveries, 'worker restart')}"
     if run.scorecard and run.outcome == "failed":
         yield f"failed: {run.reason}"
