@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from faultwright.records.admin import ADMIN, Identity, Role
 from faultwright.service.runs import Desk
-from faultwright.store import tokens
+from faultwright.store.admin import tokens
 
 _bearer = HTTPBearer(auto_error=False)
 _COVERS: dict[Role, set[Role]] = {

@@ -99,7 +99,7 @@ def open_office(server: str | None, catalog: Catalog | None = None) -> "Admin | 
 
 def with_own_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
     """`up` makes the secrets that are not set, and keeps them in these files."""
-    from faultwright.store import subscriptions, tokens
+    from faultwright.store.admin import subscriptions, tokens
 
     makers = {
         "admin_token": tokens.new_secret,

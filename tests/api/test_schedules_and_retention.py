@@ -8,7 +8,8 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.records.requests import RunFilter
 from faultwright.service import retention
 from faultwright.service.admin import Admin
-from faultwright.store import runs, schedules
+from faultwright.store import runs
+from faultwright.store.admin import schedules
 from faultwright.system.clock import now
 from support import desks, toy
 

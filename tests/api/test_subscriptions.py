@@ -12,7 +12,8 @@ from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
 from faultwright.config.ciphers import Cipher
-from faultwright.store import subscriptions, webhook_outbox
+from faultwright.store import webhook_outbox
+from faultwright.store.admin import subscriptions
 from faultwright.system.clock import now
 from faultwright_worker.control.webhooks import WebhookSender
 from support import desks, toy

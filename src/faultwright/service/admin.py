@@ -19,7 +19,8 @@ from faultwright.records.admin import (
 from faultwright.records.requests import MAX_LABELS, RunOptions
 from faultwright.service.notifier import WORK
 from faultwright.service.runs import Desk
-from faultwright.store import earlier_runs, runs, schedules, subscriptions, tokens, webhook_outbox
+from faultwright.store import earlier_runs, runs, webhook_outbox
+from faultwright.store.admin import schedules, subscriptions, tokens
 
 if TYPE_CHECKING:
     from faultwright.config.ciphers import Cipher

@@ -23,8 +23,9 @@ from faultwright.protocol.workflow import control_queue
 from faultwright.service import retention
 from faultwright.service.admin import Admin
 from faultwright.service.runs import Desk
-from faultwright.store import schedules, webhook_outbox
-from faultwright.store.schedules import ScheduleRow
+from faultwright.store import webhook_outbox
+from faultwright.store.admin import schedules
+from faultwright.store.admin.schedules import ScheduleRow
 from faultwright.system.clock import now
 from faultwright.wording import count
 

@@ -19,7 +19,8 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from faultwright import __version__
 from faultwright.errors import FaultwrightError, NotFound, Refusal, explain
 from faultwright.service.runs import Desk
-from faultwright.store import subscriptions, webhook_outbox
+from faultwright.store import webhook_outbox
+from faultwright.store.admin import subscriptions
 from faultwright.system.clock import now
 from faultwright.telemetry.base import Trace
 from faultwright.wording import clip

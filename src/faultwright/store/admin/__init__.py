@@ -1,0 +1,1 @@
+"""The queries for what an operator manages: tokens, webhook subscriptions and schedules."""
