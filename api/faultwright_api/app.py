@@ -1,11 +1,13 @@
-"""The HTTP API, put together."""
+"""Builds the HTTP API from its routes."""
 
 from functools import cache
 
 from fastapi import APIRouter, FastAPI, Request
 
 from faultwright import __version__
-from faultwright.service.runs import Desk
+from faultwright.plugins.catalog import Catalog
+from faultwright.service.resources import Resources
+from faultwright.store.database import Database
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
 from faultwright_api.routes import admin, hosts, pages, rigs, runs
@@ -26,12 +28,13 @@ async def alive() -> dict[str, str]:
 @health.get("/readyz", responses=problems.documented(503))
 def ready(request: Request) -> dict[str, str]:
     """The database answers, so requests can be taken."""
-    with request.app.state.desk.database.read() as connection:
-        connection.exec_driver_sql("SELECT 1")
+    request.app.state.database.ping()
     return {"status": "ok"}
 
 
-def create_app(desk: Desk, admin_token: str | None, rate_limit: int) -> FastAPI:
+def create_app(
+    resources: Resources, database: Database, catalog: Catalog, admin_token: str | None, rate_limit: int
+) -> FastAPI:
     # The interactive documentation pages would load their scripts from the internet.
     app = FastAPI(
         title="Faultwright",
@@ -41,7 +44,7 @@ def create_app(desk: Desk, admin_token: str | None, rate_limit: int) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.desk, app.state.admin_token = desk, admin_token
+    app.state.resources, app.state.database, app.state.admin_token = resources, database, admin_token
     app.state.rate = RateLimit(rate_limit)
     app.add_middleware(BodyLimit)
     problems.install(app)
@@ -52,5 +55,5 @@ def create_app(desk: Desk, admin_token: str | None, rate_limit: int) -> FastAPI:
     app.include_router(health)
     app.include_router(pages.status)
     generate = app.openapi
-    app.openapi = cache(lambda: openapi.complete(generate(), desk.catalog))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: openapi.complete(generate(), catalog))  # type: ignore[method-assign]
     return app

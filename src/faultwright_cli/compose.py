@@ -1,33 +1,51 @@
-"""Builds the parts from the settings."""
+"""Builds the parts from the settings, and gives each the others that it needs.
+
+Each function imports what it builds, so that a command loads only the libraries that it uses.
+"""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from faultwright import telemetry
 from faultwright.config.settings import Settings
 from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.evidence import Evidence, Store
 from faultwright.system.files import is_locked, keep
+from faultwright.telemetry import from_environment
+from faultwright.telemetry.base import Telemetry
 
 if TYPE_CHECKING:
+    from temporalio.client import Client as TemporalClient
+
     from faultwright.client import Client
     from faultwright.client.admin import AdminClient
     from faultwright.client.lab_host import HostClient
-    from faultwright.protocol.service import HostService, RunService
-    from faultwright.service.admin import Admin
-    from faultwright.service.runs import Desk
+    from faultwright.protocol.service import HostService, RigService, RunService
+    from faultwright.service.hosts import Hosts
+    from faultwright.service.resources import Resources
+    from faultwright.service.rigs import Rigs
+    from faultwright.service.runs import Runs
+    from faultwright.service.schedules import Schedules
+    from faultwright.service.tokens import Tokens
+    from faultwright.service.unit_of_work import UnitOfWork
+    from faultwright.service.webhooks import Webhooks
     from faultwright.system.child_cleanup import ChildCleanup
+    from faultwright_worker.control_worker import ControlWorker
     from faultwright_worker.lab.host.host import LabHost
     from faultwright_worker.lab.host.inventory import Inventory
 
+T = TypeVar("T")
+
 LOCAL = "local-"
-"""A local owner's name is this, and the name of its folder."""
+"""The prefix of a local owner's name. The rest is the name of its folder."""
 
 
 def user() -> str:
@@ -50,55 +68,213 @@ def make_home(settings: Settings) -> Path:
     return settings.home
 
 
-def open_desk(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
-    from faultwright.service.runs import Desk
+@dataclass(frozen=True)
+class Storage:
+    """The database and the evidence store, which a process opens once for all its parts."""
+
+    uow: "UnitOfWork"
+    store: Store
+
+
+def open_storage(settings: Settings, telemetry: Telemetry | None = None) -> Storage:
+    """Also brings the database to this release's schema."""
+    from faultwright.service.unit_of_work import UnitOfWork
     from faultwright.store.database import Database
     from faultwright.store.evidence import DatabaseEvidence
     from faultwright_migrations import upgrade
-
-    def interrupted(owner: str) -> bool:
-        lock = settings.home / "local" / owner.removeprefix(LOCAL) / "lock"
-        return owner.startswith(LOCAL) and not is_locked(lock)
 
     if not settings.database_url:
         make_home(settings)
     database = Database(settings.database)
     upgrade(database)
-    _ = database.id  # Its row is also the lock on the rigs.
+    _ = database.id  # This creates the row that `lock_rigs` locks.
     store = Evidence(settings.home / "evidence") if database.sqlite else DatabaseEvidence(database)
-    return Desk(database, store, catalog, caller=user(), interrupted=interrupted, **fields)
+    return Storage(UnitOfWork(database, telemetry or Telemetry()), store)
 
 
-def open_service(settings: Settings, catalog: Catalog, **fields: Any) -> "Desk":
-    payloads = settings.cipher("payload_key")
-    return open_desk(
-        settings,
-        catalog,
-        telemetry=telemetry.from_environment(),
-        webhook_secrets=settings.webhook_secrets,
-        cipher=settings.cipher("secret_key"),
-        payload_key=payloads.key_ids[0] if payloads else None,
-        **fields,
+def local_folder(settings: Settings, owner: str) -> Path:
+    return settings.home / "local" / owner.removeprefix(LOCAL)
+
+
+def is_interrupted(settings: Settings, owner: str) -> bool:
+    """Whether the owner is a local `run` command whose process has died."""
+    return owner.startswith(LOCAL) and not is_locked(local_folder(settings, owner) / "lock")
+
+
+def make_runs(
+    settings: Settings,
+    storage: Storage,
+    catalog: Catalog,
+    *,
+    local_owner: str | None = None,
+    attended: bool = True,
+    allowlist: WebhookAllowlist | None = None,
+    workflows_url: str | None = None,
+) -> "Runs":
+    """New runs belong to the service, unless `local_owner` is given."""
+    from faultwright.service.runs import SERVICE, Runs
+    from faultwright.service.submitting.validate import Validator
+
+    owner = local_owner or SERVICE
+    validator = Validator(
+        uow=storage.uow,
+        catalog=catalog,
+        owner=owner,
+        trusted=owner != SERVICE,
+        allowlist=allowlist or WebhookAllowlist(),
+        signs_callbacks=bool(settings.webhook_secrets),
+    )
+    return Runs(
+        uow=storage.uow,
+        store=storage.store,
+        validator=validator,
+        owner=owner,
+        caller=user(),
+        attended=attended,
+        is_interrupted=partial(is_interrupted, settings),
+        workflows_url=workflows_url,
     )
 
 
-def open_office(server: str | None, catalog: Catalog | None = None) -> "Admin | AdminClient":
+def make_rigs(storage: Storage) -> "Rigs":
+    from faultwright.service.rigs import Rigs
+
+    return Rigs(storage.uow, user())
+
+
+def make_local_hosts(storage: Storage, owner: str) -> "Hosts":
+    from faultwright.service.hosts import Hosts
+
+    return Hosts(storage.uow, storage.store, owner)
+
+
+def make_resources(
+    settings: Settings,
+    storage: Storage,
+    catalog: Catalog,
+    allowlist: WebhookAllowlist,
+    *,
+    temporal_address: str | None = None,
+    temporal_namespace: str = "default",
+    temporal_ui: str | None = None,
+) -> "Resources":
+    """All of a service's resources. A command that needs only one makes that one, and imports less."""
+    from faultwright.service.hosts import Hosts
+    from faultwright.service.resources import Resources
+    from faultwright.service.schedules import Schedules
+    from faultwright.service.tokens import Tokens
+    from faultwright.service.webhooks import Webhooks
+
+    uow, store, caller = storage.uow, storage.store, user()
+    workflows_url = temporal_ui and f"{temporal_ui}/namespaces/{temporal_namespace}/workflows"
+    runs = make_runs(settings, storage, catalog, allowlist=allowlist, workflows_url=workflows_url)
+    payload_cipher = settings.cipher("payload_key")
+    payload_key_id = payload_cipher.key_ids[0] if payload_cipher else None
+    return Resources(
+        runs=runs,
+        rigs=make_rigs(storage),
+        hosts=Hosts(uow, store, runs.owner, temporal_address, temporal_namespace, payload_key_id),
+        tokens=Tokens(uow, caller),
+        webhooks=Webhooks(
+            uow=uow,
+            allowlist=allowlist,
+            cipher=settings.cipher("secret_key"),
+            callback_secrets=settings.webhook_secrets,
+            caller=caller,
+        ),
+        schedules=Schedules(uow=uow, store=store, validator=runs.validator, runs=runs, caller=caller),
+    )
+
+
+def make_control_worker(
+    settings: Settings, storage: Storage, client: "TemporalClient", owner: str
+) -> "ControlWorker":
+    """A worker that only drives this owner's runs, which is all that a local `run` needs."""
+    from faultwright.protocol.workflow import control_queue
+    from faultwright_worker.control.reconciler import Reconciler
+    from faultwright_worker.control.run_activities import RunActivities
+    from faultwright_worker.control_worker import ControlWorker
+
+    uow = storage.uow
+    reconciler = Reconciler(
+        uow,
+        client,
+        owner,
+        partial(is_interrupted, settings),
+        host_timeout=settings.host_timeout,
+        rig_host_timeout=settings.rig_host_timeout,
+    )
+    return ControlWorker(client, control_queue(uow.database.id), RunActivities(uow), reconciler)
+
+
+def make_service_control_worker(
+    settings: Settings, storage: Storage, client: "TemporalClient", resources: "Resources"
+) -> "ControlWorker":
+    """A worker that also delivers webhooks, fires schedules and applies retention."""
+    from faultwright_worker.control.retention import RetentionTimer
+    from faultwright_worker.control.schedules import ScheduleActivities, ScheduleSync
+    from faultwright_worker.control.webhooks import WebhookSender
+
+    uow = storage.uow
+    sender = WebhookSender(resources.webhooks, resources.webhooks.allowlist, uow.telemetry)
+    maintenance = [ScheduleSync(uow, client).sync]
+    if settings.retention is not None:
+        maintenance.append(RetentionTimer(uow, storage.store, settings.retention).prune_if_due)
+    return replace(
+        make_control_worker(settings, storage, client, resources.runs.owner),
+        service_activities=[sender.deliver, ScheduleActivities(resources.schedules).fire],
+        maintenance=maintenance,
+    )
+
+
+def open_runs(server: str | None) -> "RunService":
+    """A client if a server is named, and otherwise this machine's database."""
+    settings = Settings.load()
+    if server := server or settings.server:
+        return make_client(settings, server)
+    return make_runs(settings, open_storage(settings), Catalog.of())
+
+
+def open_rigs(server: str | None) -> "RigService":
+    """A client if a server is named, and otherwise this machine's database."""
+    settings = Settings.load()
+    if server := server or settings.server:
+        return make_client(settings, server)
+    return make_rigs(open_storage(settings))
+
+
+def open_tokens(server: str | None) -> "Tokens | AdminClient":
+    return _open_admin(server, lambda resources: resources.tokens)
+
+
+def open_webhooks(server: str | None) -> "Webhooks | AdminClient":
+    return _open_admin(server, lambda resources: resources.webhooks)
+
+
+def open_schedules(server: str | None, catalog: Catalog | None = None) -> "Schedules | AdminClient":
+    return _open_admin(server, lambda resources: resources.schedules, catalog)
+
+
+def _open_admin(
+    server: str | None, pick: Callable[["Resources"], T], catalog: Catalog | None = None
+) -> "T | AdminClient":
+    """A client if a server is named, and otherwise one resource on this machine's database."""
     settings = Settings.load()
     if server := server or settings.server:
         from faultwright.client.admin import AdminClient
 
         return AdminClient(server, _token(settings, server))
-    from faultwright.service.admin import Admin
-
+    # If `faultwright up` has used this state folder, use the secrets and the allowlist that it does.
     embedded = (settings.home / "service").is_dir()
     if embedded:
-        settings, _ = with_own_secrets(settings)
-    destinations = WebhookAllowlist.of(f"{LOOPBACK if embedded else ''},{settings.webhook_allow}")
-    return Admin(open_service(settings, catalog or Catalog.of(), destinations=destinations))
+        settings, _ = with_generated_secrets(settings)
+    allowlist = WebhookAllowlist.of(f"{LOOPBACK if embedded else ''},{settings.webhook_allow}")
+    storage = open_storage(settings, from_environment())
+    return pick(make_resources(settings, storage, catalog or Catalog.of(), allowlist))
 
 
-def with_own_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
-    """`up` makes the secrets that are not set, and keeps them in these files."""
+def with_generated_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
+    """The settings with each unset secret of `up` generated once, and the files that keep those secrets."""
     from faultwright.store.admin import subscriptions, tokens
 
     makers = {
@@ -111,13 +287,13 @@ def with_own_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
     return settings.model_copy(update=made), files
 
 
-def open_client(settings: Settings, server: str) -> "Client":
+def make_client(settings: Settings, server: str) -> "Client":
     from faultwright.client import Client
 
     return Client(server, _token(settings, server))
 
 
-def open_link(settings: Settings, server: str) -> "HostClient":
+def make_host_client(settings: Settings, server: str) -> "HostClient":
     from faultwright.client.lab_host import HostClient
 
     return HostClient(server, _token(settings, server))
@@ -142,14 +318,6 @@ def _on_loopback(server: str) -> bool:
         return False
 
 
-def open_backend(server: str | None) -> "RunService":
-    """The service, if one is named. Otherwise this machine's own database."""
-    settings = Settings.load()
-    if server := server or settings.server:
-        return open_client(settings, server)
-    return open_desk(settings, Catalog.of())
-
-
 def load_inventory(lab: Path | None, catalog: Catalog) -> "Inventory":
     from faultwright_worker.lab.host.inventory import Inventory
 
@@ -161,12 +329,12 @@ def make_lab_host(
     folder: Path,
     catalog: Catalog,
     inventory: "Inventory",
-    link: "HostService",
+    service: "HostService",
     child_cleanup: "ChildCleanup",
     store: Store | None = None,
     **fields: Any,
 ) -> "LabHost":
-    """`store` is the service's, if that is in this process. The host shares it if it is a folder."""
+    """Pass the service's `store` if the service is in this process. If it is a folder, the host shares it."""
     from faultwright_worker.lab.host.host import LabHost
 
     return LabHost(
@@ -176,7 +344,7 @@ def make_lab_host(
         inventory=inventory,
         evidence=store if isinstance(store, Evidence) else Evidence(folder / "evidence"),
         shares_evidence=isinstance(store, Evidence),
-        link=link,
+        link=service,
         child_cleanup=child_cleanup,
         referee_timeout=settings.referee_timeout,
         secrets=tuple(settings.secrets()),

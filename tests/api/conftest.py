@@ -1,6 +1,6 @@
 import pytest
 
-from support import desks, toy
+from support import services, toy
 from support.processes import Faultwright
 
 
@@ -14,12 +14,13 @@ def service(tmp_path_factory):
 
 
 @pytest.fixture
-def desk(tmp_path):
-    with desks.open_desk(tmp_path / "home") as opened:
+def parts(tmp_path):
+    """The parts of a service in this process, with no Temporal."""
+    with services.open_in(tmp_path / "home") as opened:
         yield opened
 
 
 @pytest.fixture
-def api(desk):
-    with desks.api_of(desk) as client:
+def api(parts):
+    with services.api_of(parts) as client:
         yield client

@@ -6,9 +6,9 @@ from fastapi.routing import iter_route_contexts
 
 from faultwright.protocol.workflow import Job
 from faultwright.store import runs
-from support import desks, toy
-from support.desks import OFFER, bearer, token
+from support import services, toy
 from support.processes import documents
+from support.services import OFFER, bearer, token
 
 pytestmark = pytest.mark.xdist_group("api")
 
@@ -63,12 +63,12 @@ ROUTES = {
 }
 
 
-def placed(desk, host):
+def placed(parts, host):
     """A live run on this host, and the digest of its scenario."""
-    run = desks.submit(desk, toy.scenario(host))
-    with desk.database.write() as connection:
+    run = services.submit(parts, toy.scenario(host))
+    with parts.uow.write() as connection:
         runs.change(connection, run, job=Job(run=run, host=host, database="d", manifest="m").model_dump())
-    return run, desk.run(run).evidence["input/scenario.yaml"]
+    return run, parts.runs.run(run).evidence["input/scenario.yaml"]
 
 
 def test_the_table_has_every_route(api):
@@ -78,9 +78,9 @@ def test_the_table_has_every_route(api):
     assert {route.replace("HEAD ", "GET ") for route in found} == set(ROUTES)
 
 
-def test_each_route_lets_in_its_roles_and_no_other(api, desk):
+def test_each_route_lets_in_its_roles_and_no_other(api, parts):
     tokens = {None: {}} | {role: token(api, f"a-{role}", role) for role in ANY_TOKEN}
-    _, digest = placed(desk, "a-worker")
+    _, digest = placed(parts, "a-worker")
     del api.headers["authorization"]
     wrong = []
     for route, allowed in ROUTES.items():
@@ -93,29 +93,29 @@ def test_each_route_lets_in_its_roles_and_no_other(api, desk):
     assert wrong == []
 
 
-def test_a_workers_token_speaks_only_for_its_host(api, desk):
+def test_a_workers_token_speaks_only_for_its_host(api, parts):
     headers, offer = token(api, "left", "worker", host="lab-1"), OFFER.model_dump()
     assert api.put("/v1/hosts/lab-2", json=offer, headers=headers).status_code == 403
     assert api.put("/v1/hosts/lab-1", json=offer, headers=headers).status_code == 200
-    assert [host.name for host in desk.hosts()] == ["lab-1"]
+    assert [host.name for host in parts.hosts.hosts()] == ["lab-1"]
 
     def fetching(digest):
         return api.get(f"/v1/evidence/{digest}", headers=headers).status_code
 
-    (run, own), (_, other) = placed(desk, "lab-1"), placed(desk, "lab-2")
+    (run, own), (_, other) = placed(parts, "lab-1"), placed(parts, "lab-2")
     assert (fetching(own), fetching(other)) == (200, 403)
-    desks.finish(desk, run)
+    services.finish(parts, run)
     assert fetching(own) == 403
 
 
-def test_starts_cancels_decisions_and_releases_record_who_asked(api, desk):
+def test_starts_cancels_decisions_and_releases_record_who_asked(api, parts):
     ci, other, oncall = (
         token(api, "ci", "submitter"),
         token(api, "other", "submitter"),
         token(api, "oncall", "operator"),
     )
     run = api.post("/v1/runs", json={"scenario": toy.scenario()}, headers=ci).json()["id"]
-    desks.ask(desk, run)
+    services.ask(parts, run)
     api.post(f"/v1/runs/{run}/decision", json={"decision": "landed"}, headers=oncall).raise_for_status()
     assert api.post(f"/v1/runs/{run}/cancel", headers=other).status_code == 403
     api.post(f"/v1/runs/{run}/cancel", headers=ci).raise_for_status()
@@ -126,7 +126,7 @@ def test_starts_cancels_decisions_and_releases_record_who_asked(api, desk):
         "oncall",
     )
 
-    desk.register("lab-1", OFFER)
+    parts.hosts.register("lab-1", OFFER)
     assert api.post("/v1/rigs/a/quarantine").json()["quarantine"].startswith("by admin")
     assert api.post("/v1/rigs/a/release", headers=oncall).json()["released_by"] == "oncall"
 

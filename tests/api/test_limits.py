@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import desks, toy
+from support import services, toy
 from support.processes import TOKEN
 
 TOY = json.loads(toy.scenario()) | {"format": "faultwright/1"}
@@ -29,13 +29,13 @@ def phases(*given):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_submission_past_a_limit_is_refused_and_stores_nothing(api, desk, keys, limit):
-    before, run = desks.stored(desk), {"scenario": toy.scenario(), **keys}
+def test_a_submission_past_a_limit_is_refused_and_stores_nothing(api, parts, keys, limit):
+    before, run = services.stored(parts), {"scenario": toy.scenario(), **keys}
     for path, body in (("runs", run), ("schedules", {"name": "a", "every": "1h", "run": run})):
         reply = api.post(f"/v1/{path}", json=body)
         assert reply.status_code == 422
         assert re.search(limit, reply.json()["detail"])
-    assert desks.stored(desk) == before
+    assert services.stored(parts) == before
 
 
 @pytest.mark.parametrize(
@@ -48,8 +48,8 @@ def test_a_submission_past_a_limit_is_refused_and_stores_nothing(api, desk, keys
     ],
 )
 @pytest.mark.parametrize("declared", [True, False])
-def test_an_endless_body_is_not_read_past_the_limit(api, desk, method, path, mebibytes, declared):
-    before, read, sent = desks.stored(desk), [], []
+def test_an_endless_body_is_not_read_past_the_limit(api, parts, method, path, mebibytes, declared):
+    before, read, sent = services.stored(parts), [], []
     headers = [(b"authorization", f"Bearer {TOKEN}".encode())] + [(b"content-length", b"9" * 12)] * declared
     scope = {"type": "http", "method": method, "path": path, "query_string": b"", "headers": headers}
 
@@ -62,15 +62,15 @@ def test_an_endless_body_is_not_read_past_the_limit(api, desk, method, path, meb
 
     asyncio.run(api.app(scope, receive, send))
     assert (sent[0]["status"], len(read)) == (413, 0 if declared else mebibytes + 1)
-    assert desks.stored(desk) == before
+    assert services.stored(parts) == before
 
 
-def test_a_token_past_its_rate_is_told_when_to_return_and_may_still_read(desk):
-    api, body = desks.api_of(desk, rate_limit=1), {"scenario": toy.scenario()}
-    ci = desks.token(api, "ci", "submitter")
+def test_a_token_past_its_rate_is_told_when_to_return_and_may_still_read(parts):
+    api, body = services.api_of(parts, rate_limit=1), {"scenario": toy.scenario()}
+    ci = services.token(api, "ci", "submitter")
     assert api.post("/v1/runs", json=body, headers=ci).status_code == 202
-    before = desks.stored(desk)
+    before = services.stored(parts)
     refused = api.post("/v1/runs", json={"scenario": toy.scenario("another")}, headers=ci)
     assert (refused.status_code, 1 <= int(refused.headers["retry-after"]) <= 60) == (429, True)
-    assert desks.stored(desk) == before
+    assert services.stored(parts) == before
     assert api.get("/v1/runs", headers=ci).status_code == 200

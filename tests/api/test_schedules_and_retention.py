@@ -7,28 +7,27 @@ import pytest
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.requests import RunFilter
 from faultwright.service import retention
-from faultwright.service.admin import Admin
 from faultwright.store import runs
 from faultwright.store.admin import schedules
 from faultwright.system.clock import now
-from support import desks, toy
+from support import services, toy
 
 
-def schedule(api, desk, **run):
-    """Returns what fires it."""
+def schedule(api, parts, **run):
+    """Makes a schedule, and returns a function that fires it."""
     body = {"name": "night", "cron": "0 2 * * *", "run": {"scenario": toy.scenario("nightly"), **run}}
     api.post("/v1/schedules", json=body).raise_for_status()
-    with desk.database.read() as connection:
-        [row] = schedules.out_of_step(connection)
-    return lambda occasion, through=desk: Admin(through).fire(row.id, occasion)
+    with parts.uow.read() as connection:
+        [row] = schedules.unsynced(connection)
+    return lambda occasion, through=parts: through.schedules.fire(row.id, occasion)
 
 
-def ids(desk):
-    return [run.id for run in desk.runs(RunFilter()).runs]
+def ids(parts):
+    return [run.id for run in parts.runs.runs(RunFilter()).runs]
 
 
-def prune(desk):
-    return retention.prune(desk.database, desk.store, now())
+def prune(parts):
+    return retention.prune(parts.uow, parts.store, now())
 
 
 @pytest.mark.parametrize(
@@ -51,88 +50,88 @@ def prune(desk):
         ({"every": "1h", "run": {"scenario": "format: faultwright/1"}}, "scenario.yaml"),
     ],
 )
-def test_a_bad_schedule_is_refused_with_its_cause(api, desk, keys, detail):
-    before, run = desks.stored(desk), {"scenario": toy.scenario(), **keys.get("run", {})}
+def test_a_bad_schedule_is_refused_with_its_cause(api, parts, keys, detail):
+    before, run = services.stored(parts), {"scenario": toy.scenario(), **keys.get("run", {})}
     reply = api.post("/v1/schedules", json={"name": "night", **keys, "run": run})
     assert reply.status_code == 422
     assert detail in reply.json()["detail"]
-    assert desks.stored(desk) == before
+    assert services.stored(parts) == before
 
 
-def test_each_time_starts_one_run_however_often_it_is_retried(api, desk):
-    fire = schedule(api, desk)
+def test_each_time_starts_one_run_however_often_it_is_retried(api, parts):
+    fire = schedule(api, parts)
     for occasion in ("monday", "monday", "tuesday"):
         fire(occasion)
-    [first] = ids(desk)
-    desks.finish(desk, first)
+    [first] = ids(parts)
+    services.finish(parts, first)
     fire("monday")
     fire("wednesday")
-    [listed] = Admin(desk).schedules()
-    assert (ids(desk), listed.skipped) == ([listed.last_run, first], 1)
-    desks.finish(desk, listed.last_run)
+    [listed] = parts.schedules.schedules()
+    assert (ids(parts), listed.skipped) == ([listed.last_run, first], 1)
+    services.finish(parts, listed.last_run)
     api.delete("/v1/schedules/night").raise_for_status()
-    assert (fire("thursday"), len(ids(desk))) == ("the schedule was removed", 2)
+    assert (fire("thursday"), len(ids(parts))) == ("the schedule was removed", 2)
 
 
-def test_a_time_at_which_the_scenario_is_refused_leaves_one_incomplete_run(api, desk):
-    fire, without_toy = schedule(api, desk), replace(desk, catalog=Catalog.of())
+def test_a_time_at_which_the_scenario_is_refused_leaves_one_incomplete_run(api, parts):
+    fire, without_toy = schedule(api, parts), replace(parts, catalog=Catalog.of())
     fire("monday", without_toy)
     fire("monday", without_toy)
-    [run], [listed] = desk.runs(RunFilter()).runs, Admin(desk).schedules()
+    [run], [listed] = parts.runs.runs(RunFilter()).runs, parts.schedules.schedules()
     assert (run.outcome, run.labels, listed.problem) == ("incomplete", {"schedule": "night"}, run.reason)
     assert "toy" in run.reason
 
 
-def test_retention_deletes_an_old_run_whole_and_keeps_what_a_younger_one_shares(desk):
-    empty = desks.stored(desk)
-    old = desks.finish(
-        desk, desks.submit(desk, toy.scenario("old"), files={"a": "shared"}, labels={"a": "b"})
+def test_retention_deletes_an_old_run_whole_and_keeps_what_a_younger_one_shares(parts):
+    empty = services.stored(parts)
+    old = services.finish(
+        parts, services.submit(parts, toy.scenario("old"), files={"a": "shared"}, labels={"a": "b"})
     )
-    young = desks.submit(desk, files={"a": "shared"})
+    young = services.submit(parts, files={"a": "shared"})
     then = now()
-    desks.finish(desk, young)
-    assert (retention.prune(desk.database, desk.store, then), ids(desk)) == (1, [young])
-    assert desks.stored(desk)["evidence"] == sorted(desk.run(young).evidence.values())
-    assert old not in repr(desks.stored(desk))
-    prune(desk)
-    assert desks.stored(desk) == empty
+    services.finish(parts, young)
+    assert (retention.prune(parts.uow, parts.store, then), ids(parts)) == (1, [young])
+    assert services.stored(parts)["evidence"] == sorted(parts.runs.run(young).evidence.values())
+    assert old not in repr(services.stored(parts))
+    prune(parts)
+    assert services.stored(parts) == empty
 
 
-def test_retention_keeps_a_live_run_and_its_baseline(desk):
-    baseline = desks.finish(desk, desks.submit(desk, toy.scenario("baseline")), b"healthy")
-    live = desks.submit(desk, baseline=baseline[:8])
-    before = desks.stored(desk)
-    assert (prune(desk), desks.stored(desk)) == (0, before)
-    desks.finish(desk, live)
-    assert prune(desk) == 2
+def test_retention_keeps_a_live_run_and_its_baseline(parts):
+    baseline = services.finish(parts, services.submit(parts, toy.scenario("baseline")), b"healthy")
+    live = services.submit(parts, baseline=baseline[:8])
+    before = services.stored(parts)
+    assert (prune(parts), services.stored(parts)) == (0, before)
+    services.finish(parts, live)
+    assert prune(parts) == 2
 
 
-def test_retention_keeps_a_schedules_files_and_baseline(api, desk):
-    baseline = desks.finish(desk, desks.submit(desk), b"healthy")
-    fire = schedule(api, desk, baseline=baseline[:8], files={"a": "nightly"})
+def test_retention_keeps_a_schedules_files_and_baseline(api, parts):
+    baseline = services.finish(parts, services.submit(parts), b"healthy")
+    fire = schedule(api, parts, baseline=baseline[:8], files={"a": "nightly"})
     fire("monday")
-    desks.finish(desk, ids(desk)[0])
-    assert (prune(desk), ids(desk)) == (1, [baseline])
+    services.finish(parts, ids(parts)[0])
+    assert (prune(parts), ids(parts)) == (1, [baseline])
     assert fire("tuesday").startswith("started run")
 
 
-def test_retention_keeps_a_run_whose_webhook_is_pending(desk, receiver):
-    desk = replace(desk, destinations=desks.allowing("127.0.0.1"))
-    run = desks.finish(desk, desks.submit(desk, callback_url=receiver.url))
-    assert (prune(desk), ids(desk)) == (0, [run])
+def test_retention_keeps_a_run_whose_webhook_is_pending(parts, receiver):
+    parts = replace(parts, allowlist=services.allowing("127.0.0.1"))
+    run = services.finish(parts, services.submit(parts, callback_url=receiver.url))
+    assert (prune(parts), ids(parts)) == (0, [run])
 
 
-def test_pages_of_a_rigs_runs_neither_repeat_nor_skip_while_runs_come_and_go(api, desk):
+def test_pages_of_a_rigs_runs_neither_repeat_nor_skip_while_runs_come_and_go(api, parts):
     def on(rig):
-        run = desks.submit(desk)
-        with desk.database.write() as connection:
+        run = services.submit(parts)
+        with parts.uow.write() as connection:
             runs.change(connection, run, rig=rig)
         return run
 
     first, _, second, third = map(on, "abaa")
     page = api.get("/v1/runs?rig=a&limit=1").json()
-    desks.finish(desk, third)
+    services.finish(parts, third)
     on("a")
-    assert ([run["id"] for run in page["runs"]], prune(desk)) == ([third], 1)
+    assert ([run["id"] for run in page["runs"]], prune(parts)) == ([third], 1)
     rest = api.get("/v1/runs", params={"rig": "a", "cursor": page["next"]}).json()
     assert ([run["id"] for run in rest["runs"]], rest["next"]) == ([second, first], None)

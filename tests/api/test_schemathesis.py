@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from support import desks, toy
+from support import services, toy
 from support.processes import TOKEN
 
 PATHS = json.loads((Path(__file__).parents[1] / "snapshots/openapi.json").read_text())["paths"]
@@ -19,11 +19,16 @@ pytestmark = pytest.mark.xdist_group("schemathesis")
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """The schema, and names that exist. The run has finished, so no request waits for it."""
-    with desks.open_desk(tmp_path_factory.mktemp("schemathesis")) as desk:
-        desk.register("lab-1", desks.OFFER)
-        run = desks.finish(desk, desks.submit(desk))
-        known = {"run": run, "rig": "a", "host": "lab-1", "digest": desk.run(run).evidence["input.json"]}
-        yield schemathesis.openapi.from_asgi("/openapi.json", desks.api_of(desk).app), known
+    with services.open_in(tmp_path_factory.mktemp("schemathesis")) as parts:
+        parts.hosts.register("lab-1", services.OFFER)
+        run = services.finish(parts, services.submit(parts))
+        known = {
+            "run": run,
+            "rig": "a",
+            "host": "lab-1",
+            "digest": parts.runs.run(run).evidence["input.json"],
+        }
+        yield schemathesis.openapi.from_asgi("/openapi.json", services.api_of(parts).app), known
 
 
 @pytest.mark.parametrize(("method", "path"), [(method, path) for path in PATHS for method in PATHS[path]])
@@ -39,7 +44,7 @@ def test_no_request_gets_a_server_error(served, method, path):
             run = case.body.get("run", case.body) if isinstance(case.body, dict) else None
             if isinstance(run, dict) and "scenario" in run:
                 run["scenario"] = toy.scenario()
-        reply = case.call(headers=desks.bearer(TOKEN))
+        reply = case.call(headers=services.bearer(TOKEN))
         assert reply.status_code < 500, reply.text
         statuses.add(reply.status_code)
 

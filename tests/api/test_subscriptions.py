@@ -1,4 +1,4 @@
-"""The API and the courier in this process, and receivers on loopback. Names come from the test's table."""
+"""The API and the webhook sender in this process, with receivers on loopback. No real name is looked up."""
 
 import asyncio
 import socket
@@ -11,36 +11,36 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from faultwright.config.ciphers import Cipher
 from faultwright.store import webhook_outbox
 from faultwright.store.admin import subscriptions
 from faultwright.system.clock import now
 from faultwright_worker.control.webhooks import WebhookSender
-from support import desks, toy
+from support import services, toy
 from support.processes import WEBHOOK_SECRET, documents, wait_for
 
 pytestmark = pytest.mark.xdist_group("api")
 
 
 @pytest.fixture
-def desk(desk):
-    return replace(desk, destinations=desks.allowing("127.0.0.1"))
+def parts(parts):
+    return replace(parts, allowlist=services.allowing("127.0.0.1"))
 
 
-def deliver(desk, age=timedelta()):
+def deliver(parts, age=timedelta()):
     """One attempt at each pending delivery."""
     environment = ActivityEnvironment()
     environment.info = replace(environment.info, scheduled_time=now() - age)
-    with desk.database.read() as connection:
-        errands = webhook_outbox.unstarted(connection)
-    for errand in errands:
+    with parts.uow.read() as connection:
+        pending = webhook_outbox.unstarted(connection)
+    sender = WebhookSender(parts.resources.webhooks, parts.allowlist, parts.uow.telemetry)
+    for each in pending:
         with suppress(ApplicationError):
-            asyncio.run(environment.run(WebhookSender(desk).deliver, errand))
+            asyncio.run(environment.run(sender.deliver, each))
 
 
-def announce(desk, **options):
-    run = desks.finish(desk, desks.submit(desk, **options))
-    deliver(desk)
+def announce(parts, **options):
+    run = services.finish(parts, services.submit(parts, **options))
+    deliver(parts)
     return run
 
 
@@ -62,15 +62,15 @@ def signed_with(hook, *secrets):
     return found
 
 
-def test_a_subscription_gets_the_events_that_it_chose_under_its_own_secret(api, desk, receiver):
+def test_a_subscription_gets_the_events_that_it_chose_under_its_own_secret(api, parts, receiver):
     every, one = subscribe(api, receiver.url), subscribe(api, receiver.url, events=["rig.quarantined"])
-    desk.register("lab-1", desks.OFFER)
-    run = desks.submit(desk)
-    desks.ask(desk, run)
-    desks.finish(desk, run)
+    parts.hosts.register("lab-1", services.OFFER)
+    run = services.submit(parts)
+    services.ask(parts, run)
+    services.finish(parts, run)
     for _ in range(2):
         api.post("/v1/rigs/a/quarantine", json={"reason": "smoke"}).raise_for_status()
-    deliver(desk)
+    deliver(parts)
 
     def heard(subscription):
         return [each.message for each in receiver.received if signed_with(each, subscription["secret"])]
@@ -84,79 +84,79 @@ def test_a_subscription_gets_the_events_that_it_chose_under_its_own_secret(api, 
     assert (len(page["deliveries"]), len(log(api, cursor=page["next"]))) == (3, 1)
 
 
-def test_a_delivery_is_given_up_after_three_days_and_can_be_sent_again(api, desk, receiver):
+def test_a_delivery_is_given_up_after_three_days_and_can_be_sent_again(api, parts, receiver):
     subscribe(api, receiver.url)
     receiver.replies += [(500, {})] * 2
-    announce(desk)
+    announce(parts)
     assert log(api) == [("pending", "HTTP 500")]
-    deliver(desk, timedelta(days=3, seconds=1))
+    deliver(parts, timedelta(days=3, seconds=1))
     assert log(api, state="failed") == [("failed", "HTTP 500", "HTTP 500; given up")]
     assert (
         api.post(f"/v1/deliveries/{receiver.received[0].headers['webhook-id']}/redeliver").status_code == 202
     )
-    deliver(desk)
+    deliver(parts)
     assert log(api) == [("delivered", "HTTP 500", "HTTP 500; given up", "HTTP 204")]
     assert len({(each.headers["webhook-id"], each.body) for each in receiver.received}) == 1
 
 
-def test_both_secrets_sign_while_they_overlap_and_none_is_stored_plain(api, desk, receiver):
+def test_both_secrets_sign_while_they_overlap_and_none_is_stored_plain(api, parts, receiver):
     made = subscribe(api, receiver.url)
     secrets = [made["secret"]]
     for overlap in ("1h", "0s"):
         secrets.append(
             api.post(f"/v1/webhooks/{made['id']}/rotate", json={"overlap": overlap}).json()["secret"]
         )
-        announce(desk)
+        announce(parts)
     assert [signed_with(each, *secrets) for each in receiver.received] == [secrets[:2], secrets[2:]]
-    kept = repr(desks.stored(desk)) + api.get("/v1/webhooks").text
+    kept = repr(services.stored(parts)) + api.get("/v1/webhooks").text
     assert [secret for secret in secrets if secret.removeprefix("whsec_") in kept] == []
 
 
-def test_a_callback_is_signed_with_each_of_the_services_secrets(desk, receiver):
+def test_a_callback_is_signed_with_each_of_the_services_secrets(parts, receiver):
     secrets = [WEBHOOK_SECRET, subscriptions.new_secret()]
-    announce(replace(desk, webhook_secrets=secrets), callback_url=receiver.url)
+    announce(replace(parts, webhook_secrets=secrets), callback_url=receiver.url)
     assert signed_with(*receiver.received, *secrets) == secrets
 
 
-def test_a_delivery_waits_for_the_key_that_opens_its_secret(api, desk, receiver):
+def test_a_delivery_waits_for_the_key_that_opens_its_secret(api, parts, receiver):
     def with_keys(*keys):
-        return replace(desk, cipher=Cipher("FAULTWRIGHT_SECRET_KEY", keys))
+        return replace(parts, secret_keys=keys)
 
     secret = subscribe(api, receiver.url)["secret"]
     announce(with_keys("new"))
     assert log(api) == [("pending", "FAULTWRIGHT_SECRET_KEY lacks the key that this was encrypted with")]
-    deliver(with_keys("new", desks.SECRET_KEY))
+    deliver(with_keys("new", services.SECRET_KEY))
     assert signed_with(*receiver.received, secret)
-    refused = desks.api_of(replace(desk, cipher=None)).post("/v1/webhooks", json={"url": receiver.url})
+    refused = services.api_of(replace(parts, secret_keys=())).post("/v1/webhooks", json={"url": receiver.url})
     assert (refused.status_code, "FAULTWRIGHT_SECRET_KEY" in refused.text) == (409, True)
 
 
-def test_410_disables_a_subscription(api, desk, receiver):
+def test_410_disables_a_subscription(api, parts, receiver):
     subscribe(api, receiver.url)
     receiver.replies.append((410, {}))
-    announce(desk)
-    announce(desk)
+    announce(parts)
+    announce(parts)
     assert log(api) == [("failed", "HTTP 410")]
     assert "410" in api.get("/v1/webhooks").json()["webhooks"][0]["disabled"]
 
 
-def test_nothing_is_sent_for_a_removed_subscription(api, desk, receiver):
+def test_nothing_is_sent_for_a_removed_subscription(api, parts, receiver):
     made = subscribe(api, receiver.url)
-    desks.finish(desk, desks.submit(desk))
+    services.finish(parts, services.submit(parts))
     assert api.delete(f"/v1/webhooks/{made['id']}").status_code == 204
-    announce(desk)
+    announce(parts)
     assert ([each[0] for each in log(api)], receiver.received) == (["failed"], [])
 
 
-def test_the_address_that_was_checked_is_dialled_and_a_changed_one_is_not(desk, receiver):
+def test_the_address_that_was_checked_is_dialled_and_a_changed_one_is_not(parts, receiver):
     good, bad = "127.0.0.1", "127.0.0.2"
     answers = iter([[good], [bad, good], [bad]])
-    desk = replace(desk, destinations=desks.allowing(f"hooks.test,{good}", lambda *_: next(answers)))
-    api, place = desks.api_of(desk), f"hooks.test:{receiver.server_port}"
+    parts = replace(parts, allowlist=services.allowing(f"hooks.test,{good}", lambda *_: next(answers)))
+    api, place = services.api_of(parts), f"hooks.test:{receiver.server_port}"
     with socket.create_server((bad, receiver.server_port)) as forbidden:
         subscribe(api, f"http://{place}/hook")
-        announce(desk)
-        announce(desk)
+        announce(parts)
+        announce(parts)
         forbidden.setblocking(False)
         with pytest.raises(BlockingIOError):
             forbidden.accept()
@@ -169,16 +169,16 @@ def test_the_address_that_was_checked_is_dialled_and_a_changed_one_is_not(desk, 
 @pytest.mark.parametrize(
     "host", ["other.test", "hooks.test.other.test", "127.0.0.2", "2130706434", "[::ffff:7f00:2]"]
 )
-def test_an_unlisted_destination_is_refused_without_a_lookup(desk, receiver, host):
-    api = desks.api_of(replace(desk, destinations=desks.allowing("hooks.test,127.0.0.1")))
-    before, url = desks.stored(desk), f"http://{host}:{receiver.server_port}/"
+def test_an_unlisted_destination_is_refused_without_a_lookup(parts, receiver, host):
+    api = services.api_of(replace(parts, allowlist=services.allowing("hooks.test,127.0.0.1")))
+    before, url = services.stored(parts), f"http://{host}:{receiver.server_port}/"
     for path, body in (
         ("webhooks", {"url": url}),
         ("runs", {"scenario": toy.scenario(), "callback_url": url}),
     ):
         reply = api.post(f"/v1/{path}", json=body)
         assert (reply.status_code, "FAULTWRIGHT_WEBHOOK_ALLOW" in reply.text) == (422, True)
-    assert desks.stored(desk) == before
+    assert services.stored(parts) == before
 
 
 def test_the_commands_subscribe_rotate_and_redeliver_on_a_real_service(service, receiver):

@@ -3,11 +3,8 @@ import pytest
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
 from faultwright.scenario.dry_run import rehearse
-from faultwright.service.runs import Desk
 from faultwright.store.database import Database
-from faultwright.store.evidence import DatabaseEvidence
 from faultwright.syntax.encoding import ScenarioError
-from faultwright.system.evidence import Evidence
 from faultwright_migrations import upgrade
 from support.postgres import Postgres
 from support.processes import ROOT
@@ -88,9 +85,3 @@ def database(url):
     assert database.id
     yield database
     database.close()
-
-
-@pytest.fixture
-def desk(database, tmp_path):
-    store = Evidence(tmp_path / "evidence") if database.sqlite else DatabaseEvidence(database)
-    return Desk(database, store, Catalog.of())

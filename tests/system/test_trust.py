@@ -1,14 +1,15 @@
 """The lab host refuses what reaches into it, even where the service has let it through."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
 from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import Bundle
-from faultwright.service.runs import Desk
-from support import desks, toy
+from faultwright.service.runs import Runs
+from faultwright.service.submitting.validate import Validator
+from support import services, toy
 from support.bmc import Bmc, board
 from support.processes import Faultwright
 
@@ -53,9 +54,9 @@ INLINE = {
 }
 
 
-class Gullible(Desk):
-    def examine(self, bundle, options):
-        return super().examine(Bundle("toy.yaml", {"toy.yaml": toy.scenario().encode()}, "toy"), options)
+class Gullible(Validator):
+    def validate(self, bundle, options):
+        return super().validate(Bundle("toy.yaml", {"toy.yaml": toy.scenario().encode()}, "toy"), options)
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Host:
     """`folder` holds files of the host's own. `bmc` hears any request that gets through."""
 
     service: object
-    desk: Desk
+    runs: Runs
     folder: object
     bmc: Bmc
 
@@ -76,7 +77,7 @@ class Host:
         sent = {"scenario": text, "files": {"board.json": board(), name: "written"}}
         reply = self.service.http.post("/v1/runs", json=sent)
         assert reply.status_code == 422, reply.text
-        run = self.service.finished(self.desk.submit(bundle, RunOptions()).id)
+        run = self.service.finished(self.runs.submit(bundle, RunOptions()).id)
         assert (run["outcome"], run["phases"], run["injections"]) == ("incomplete", [], [])
         assert run["host"]
         assert (sorted(each.name for each in self.folder.iterdir()), self.bmc.requests) == (
@@ -93,12 +94,13 @@ def host(tmp_path_factory):
     (root / "own/board.json").write_text(board())
     with Faultwright(root, PLUGINS=toy.PLUGIN) as faultwright, Bmc() as bmc:
         service = faultwright.up("--lab", bmc.inventory(root), env={"PLANTED": "planted-secret"})
-        with desks.open_desk(faultwright.home, Gullible) as desk:
-            yield Host(service, desk, root / "own", bmc)
+        with services.open_in(faultwright.home) as parts:
+            runs = replace(parts.runs, validator=Gullible(**vars(parts.runs.validator)))
+            yield Host(service, runs, root / "own", bmc)
 
 
-def test_what_the_gullible_desk_takes_does_run(host):
-    assert host.service.finished(desks.submit(host.desk, json.dumps(TOY)))["outcome"] == "passed"
+def test_what_the_gullible_service_takes_does_run(host):
+    assert host.service.finished(services.submit(host, json.dumps(TOY)))["outcome"] == "passed"
 
 
 @pytest.mark.parametrize("key", INLINE)

@@ -19,9 +19,15 @@ from faultwright.records.admin import (
     Token,
     TokenRequest,
 )
-from faultwright.service.admin import Admin as Office
 from faultwright_api import request_body
-from faultwright_api.auth import Admin, Operator, Viewer, Who
+from faultwright_api.auth import Who
+from faultwright_api.routes.dependencies import (
+    SchedulesForOperator,
+    SchedulesForViewer,
+    TokensForAdmin,
+    WebhooksForAdmin,
+    WebhooksForOperator,
+)
 
 router = APIRouter()
 
@@ -45,52 +51,56 @@ async def who_am_i(who: Who) -> Identity:
 
 
 @router.post("/tokens", status_code=201, tags=["tokens"])
-def create_token(desk: Admin, body: TokenRequest) -> Token:
+def create_token(tokens: TokensForAdmin, body: TokenRequest) -> Token:
     """The token itself is in this answer alone."""
-    return Office(desk).create_token(body)
+    return tokens.create_token(body)
 
 
 @router.get("/tokens", tags=["tokens"])
-def list_tokens(desk: Admin) -> TokenList:
-    return TokenList(tokens=Office(desk).tokens())
+def list_tokens(tokens: TokensForAdmin) -> TokenList:
+    return TokenList(tokens=tokens.tokens())
 
 
 @router.delete("/tokens/{name}", tags=["tokens"])
-def revoke_token(desk: Admin, name: str) -> Token:
-    return Office(desk).revoke_token(name)
+def revoke_token(tokens: TokensForAdmin, name: str) -> Token:
+    return tokens.revoke_token(name)
 
 
 @router.post("/webhooks", status_code=201, tags=["webhooks"])
-def subscribe(desk: Admin, body: SubscriptionRequest) -> Subscription:
+def subscribe(webhooks: WebhooksForAdmin, body: SubscriptionRequest) -> Subscription:
     """Receive these events of every run and rig. The signing secret is in this answer alone."""
-    return Office(desk).subscribe(body)
+    return webhooks.subscribe(body)
 
 
 @router.get("/webhooks", tags=["webhooks"])
-def list_subscriptions(desk: Operator) -> SubscriptionList:
-    return SubscriptionList(webhooks=Office(desk).subscriptions())
+def list_subscriptions(webhooks: WebhooksForOperator) -> SubscriptionList:
+    return SubscriptionList(webhooks=webhooks.subscriptions())
 
 
 @router.post("/webhooks/{subscription}/rotate", tags=["webhooks"])
-def rotate_secret(desk: Admin, subscription: str, body: RotationRequest | None = None) -> Subscription:
-    return Office(desk).rotate(subscription, (body or RotationRequest()).overlap)
+def rotate_secret(
+    webhooks: WebhooksForAdmin, subscription: str, body: RotationRequest | None = None
+) -> Subscription:
+    return webhooks.rotate(subscription, (body or RotationRequest()).overlap)
 
 
 @router.delete("/webhooks/{subscription}", status_code=204, tags=["webhooks"])
-def unsubscribe(desk: Admin, subscription: str) -> None:
-    Office(desk).unsubscribe(subscription)
+def unsubscribe(webhooks: WebhooksForAdmin, subscription: str) -> None:
+    webhooks.unsubscribe(subscription)
 
 
 @router.get("/deliveries", tags=["webhooks"])
-def list_deliveries(desk: Operator, wanted: Annotated[DeliveryFilter, Query()]) -> DeliveryPage:
+def list_deliveries(
+    webhooks: WebhooksForOperator, wanted: Annotated[DeliveryFilter, Query()]
+) -> DeliveryPage:
     """The log of webhooks, newest first."""
-    return Office(desk).deliveries(wanted)
+    return webhooks.deliveries(wanted)
 
 
 @router.post("/deliveries/{delivery}/redeliver", status_code=202, tags=["webhooks"])
-def redeliver(desk: Operator, delivery: str) -> Delivery:
+def redeliver(webhooks: WebhooksForOperator, delivery: str) -> Delivery:
     """Send it again now, under the same `webhook-id`."""
-    return Office(desk).redeliver(delivery)
+    return webhooks.redeliver(delivery)
 
 
 @router.post(
@@ -99,18 +109,18 @@ def redeliver(desk: Operator, delivery: str) -> Delivery:
     tags=["schedules"],
     openapi_extra={"requestBody": request_body.json_body(ScheduleRequest)},
 )
-async def create_schedule(desk: Operator, request: Request) -> Schedule:
+async def create_schedule(schedules: SchedulesForOperator, request: Request) -> Schedule:
     """Start a run at set times. A time at which the last one is still going is skipped."""
     body = await request.body()
-    return await run_in_threadpool(lambda: Office(desk).schedule(request_body.parse(ScheduleRequest, body)))
+    return await run_in_threadpool(lambda: schedules.schedule(request_body.parse(ScheduleRequest, body)))
 
 
 @router.get("/schedules", tags=["schedules"])
-def list_schedules(desk: Viewer) -> ScheduleList:
-    return ScheduleList(schedules=Office(desk).schedules())
+def list_schedules(schedules: SchedulesForViewer) -> ScheduleList:
+    return ScheduleList(schedules=schedules.schedules())
 
 
 @router.delete("/schedules/{name}", status_code=204, tags=["schedules"])
-def remove_schedule(desk: Operator, name: str) -> None:
+def remove_schedule(schedules: SchedulesForOperator, name: str) -> None:
     """Runs that it has started go on."""
-    Office(desk).unschedule(name)
+    schedules.unschedule(name)

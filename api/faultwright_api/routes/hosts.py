@@ -11,7 +11,8 @@ from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.records.admin import HOST_NAME
 from faultwright.records.lab import Host
 from faultwright.system.evidence import DIGEST, digest_of
-from faultwright_api.auth import Viewer, Who, Worker
+from faultwright_api.auth import Who
+from faultwright_api.routes.dependencies import HostsForViewer, HostsForWorker
 
 router = APIRouter(tags=["hosts"])
 
@@ -27,40 +28,40 @@ class Digests(BaseModel):
 
 
 @router.get("/hosts")
-def list_hosts(desk: Viewer) -> HostList:
-    return HostList(hosts=desk.hosts())
+def list_hosts(hosts: HostsForViewer) -> HostList:
+    return HostList(hosts=hosts.hosts())
 
 
 @router.put("/hosts/{host}")
 def register_host(
-    desk: Worker, who: Who, host: Annotated[str, Path(pattern=HOST_NAME)], offer: Offer
+    hosts: HostsForWorker, who: Who, host: Annotated[str, Path(pattern=HOST_NAME)], offer: Offer
 ) -> Welcome:
     """A worker says what it can do. It repeats this every few seconds, as its sign of life."""
     if who.host not in (None, host):
         raise HTTPException(
             403, f"the token {who.name!r} speaks for the host {who.host!r}, and not for {host!r}"
         )
-    return desk.register(host, offer)
+    return hosts.register(host, offer)
 
 
 @router.post("/evidence/missing")
-def find_missing_evidence(desk: Worker, asked: Digests) -> Digests:
+def find_missing_evidence(hosts: HostsForWorker, asked: Digests) -> Digests:
     """Which of these the service does not have."""
-    return Digests(digests=desk.missing(asked.digests))
+    return Digests(digests=hosts.missing(asked.digests))
 
 
 @router.get("/evidence/{digest}", response_class=Response, responses={200: _BYTES})
-def download_evidence(desk: Worker, who: Who, digest: str) -> Response:
+def download_evidence(hosts: HostsForWorker, who: Who, digest: str) -> Response:
     """A worker fetches a run's scenario and files."""
-    if who.host and not desk.needed_by(who.host, digest):
+    if who.host and not hosts.may_download(who.host, digest):
         raise HTTPException(403, f"no live run of the host {who.host!r} has this evidence")
-    return Response(desk.download(digest), media_type="application/octet-stream")
+    return Response(hosts.download(digest), media_type="application/octet-stream")
 
 
 @router.put("/evidence/{digest}", status_code=204, openapi_extra={"requestBody": _BYTES})
-async def upload_evidence(desk: Worker, digest: str, request: Request) -> None:
+async def upload_evidence(hosts: HostsForWorker, digest: str, request: Request) -> None:
     """A worker sends a capture or a report."""
     data = await request.body()
     if await run_in_threadpool(digest_of, data) != digest:
         raise FaultwrightError("the body's SHA-256 is not the digest in the path")
-    await run_in_threadpool(desk.upload, data)
+    await run_in_threadpool(hosts.upload, data)

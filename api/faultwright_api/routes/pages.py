@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
-from faultwright_api.auth import Viewer
+from faultwright_api.routes.dependencies import RunsForViewer
 
 reports = APIRouter(tags=["runs"])
 # These hold no data, so they need no token. The page's script asks the API like any other client.
@@ -17,9 +17,9 @@ status = APIRouter(include_in_schema=False)
 @reports.get(
     "/runs/{run}/report.html", response_class=Response, responses={200: {"content": {"text/html": {}}}}
 )
-def get_html_report(desk: Viewer, run: str) -> Response:
+def get_html_report(runs: RunsForViewer, run: str) -> Response:
     """One self-contained page. For a run that has not finished, it says so."""
-    return _reply(html.render([desk.run(run)]), "text/html", html.policy())
+    return _reply(html.render([runs.run(run)]), "text/html", html.policy())
 
 
 @status.get("/")

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import Line, Request, Word
-from faultwright_api.auth import Operator, Viewer
+from faultwright_api.routes.dependencies import RigsForOperator, RigsForViewer
 
 router = APIRouter(prefix="/rigs", tags=["rigs"])
 
@@ -24,28 +24,28 @@ class HoldRequest(Request):
 
 
 @router.get("")
-def list_rigs(desk: Viewer) -> RigList:
-    return RigList(rigs=desk.rigs())
+def list_rigs(rigs: RigsForViewer) -> RigList:
+    return RigList(rigs=rigs.rigs())
 
 
 @router.post("/{rig}/quarantine")
-def quarantine_rig(desk: Operator, rig: str, body: QuarantineRequest | None = None) -> Rig:
+def quarantine_rig(rigs: RigsForOperator, rig: str, body: QuarantineRequest | None = None) -> Rig:
     """No further run starts on the rig. One that has it goes on."""
-    return desk.quarantine(rig, (body or QuarantineRequest()).reason)
+    return rigs.quarantine(rig, (body or QuarantineRequest()).reason)
 
 
 @router.post("/{rig}/release")
-def release_rig(desk: Operator, rig: str) -> Rig:
+def release_rig(rigs: RigsForOperator, rig: str) -> Rig:
     """Lift the rig's quarantine and any hold."""
-    return desk.release(rig)
+    return rigs.release(rig)
 
 
 @router.post("/{rig}/hold")
-def hold_rig(desk: Operator, rig: str, body: HoldRequest) -> Hold:
+def hold_rig(rigs: RigsForOperator, rig: str, body: HoldRequest) -> Hold:
     """Keep the rig for runs that name this hold. Renew it until it is `granted`, and while it is needed."""
-    return desk.hold(rig, body.seconds, body.id)
+    return rigs.hold(rig, body.seconds, body.id)
 
 
 @router.delete("/{rig}/hold/{hold}", status_code=204)
-def end_hold(desk: Operator, rig: str, hold: str) -> None:
-    desk.end_hold(rig, hold)
+def end_hold(rigs: RigsForOperator, rig: str, hold: str) -> None:
+    rigs.end_hold(rig, hold)

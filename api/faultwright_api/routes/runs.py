@@ -15,7 +15,8 @@ from faultwright.records.run import Run, RunPage
 from faultwright.reports import junit
 from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
-from faultwright_api.auth import Operator, Submitter, Viewer, Who, acts_as
+from faultwright_api.auth import Who, acts_as
+from faultwright_api.routes.dependencies import RunsForOperator, RunsForSubmitter, RunsForViewer
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -29,8 +30,8 @@ class DecisionRequest(requests.Request):
     """The `key` of the question that was read. If the run has moved on to another, the answer is refused."""
 
 
-def _whole_id(desk: Viewer, run: str) -> str:
-    return desk.summary(run).id
+def _whole_id(runs: RunsForViewer, run: str) -> str:
+    return runs.summary(run).id
 
 
 RunId = Annotated[str, Depends(_whole_id)]
@@ -38,7 +39,7 @@ RunId = Annotated[str, Depends(_whole_id)]
 
 @router.post("", status_code=202, openapi_extra={"requestBody": request_body.REQUEST_BODY})
 async def submit_run(
-    desk: Submitter,
+    runs: RunsForSubmitter,
     request: Request,
     response: Response,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
@@ -47,57 +48,57 @@ async def submit_run(
     bundle, options = await request_body.read(request)
     key = idempotency_key and idempotency_key.removeprefix('"').removesuffix('"')
     run = await run_in_threadpool(
-        desk.submit, bundle, options, key or None, Origin("/v1/runs", request.headers)
+        runs.submit, bundle, options, key or None, Origin("/v1/runs", request.headers)
     )
     response.headers["location"] = f"/v1/runs/{run.id}"
     return run
 
 
 @router.get("")
-def list_runs(desk: Viewer, wanted: Annotated[requests.RunFilter, Query()]) -> RunPage:
+def list_runs(runs: RunsForViewer, wanted: Annotated[requests.RunFilter, Query()]) -> RunPage:
     """Newest first."""
-    return desk.runs(wanted)
+    return runs.runs(wanted)
 
 
 @router.get("/{run}")
 async def get_run(
-    desk: Viewer, request: Request, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0
+    runs: RunsForViewer, request: Request, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0
 ) -> Run:
     """With `wait`, the answer comes once the run has finished, or after that many seconds."""
     if wait:
-        run = (await run_in_threadpool(desk.summary, run)).id
+        run = (await run_in_threadpool(runs.summary, run)).id
         deadline = asyncio.get_running_loop().time() + wait
-        with desk.notifier.subscribe_async(run) as rung:
-            while (await run_in_threadpool(desk.summary, run)).state != "finished":
+        with runs.subscribe_async(run) as changed:
+            while (await run_in_threadpool(runs.summary, run)).state != "finished":
                 if asyncio.get_running_loop().time() >= deadline or await request.is_disconnected():
                     break
-                await rung()
-    return await run_in_threadpool(desk.run, run)
+                await changed()
+    return await run_in_threadpool(runs.run, run)
 
 
 @router.get("/{run}/events", response_class=EventSourceResponse)
 async def follow_run(
-    desk: Viewer, id: RunId, last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0
+    runs: RunsForViewer, id: RunId, last_event_id: Annotated[int, Header(ge=0, lt=2**63)] = 0
 ) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events from the run's start, or after `Last-Event-ID`. The stream ends with the run."""
     after, ended = last_event_id, False
-    with desk.notifier.subscribe_async(id) as rung:
+    with runs.subscribe_async(id) as changed:
         while not ended:
-            found, ended = await run_in_threadpool(desk.events, id, after)
+            found, ended = await run_in_threadpool(runs.events, id, after)
             for after, event in found:
                 # Escaped to ASCII, because some readers break lines at U+2028 too.
                 data = event.model_dump_json(exclude_defaults=True, ensure_ascii=True)
                 yield ServerSentEvent(raw_data=data, event=event.type, id=str(after))
             if not (found or ended):
-                await rung()
+                await changed()
 
 
 @router.get(
     "/{run}/report.xml", response_class=Response, responses={200: {"content": {"application/xml": {}}}}
 )
-def get_junit_report(desk: Viewer, run: str) -> Response:
+def get_junit_report(runs: RunsForViewer, run: str) -> Response:
     """JUnit XML. A run that has not finished is reported as an error."""
-    return Response(junit.render([desk.run(run)]), media_type="application/xml")
+    return Response(junit.render([runs.run(run)]), media_type="application/xml")
 
 
 @router.get(
@@ -105,41 +106,41 @@ def get_junit_report(desk: Viewer, run: str) -> Response:
     response_class=Response,
     responses={200: {"content": {"application/octet-stream": {}}}},
 )
-def get_evidence(desk: Viewer, run: str, digest: str) -> Response:
+def get_evidence(runs: RunsForViewer, run: str, digest: str) -> Response:
     """One of the files in the run's `evidence`, by its SHA-256."""
-    data = desk.evidence(run, digest.removeprefix("sha256:"))
+    data = runs.evidence(run, digest.removeprefix("sha256:"))
     return Response(
         data, media_type="application/octet-stream", headers={"x-content-type-options": "nosniff"}
     )
 
 
 @router.post("/{run}/cancel", status_code=202)
-def cancel_run(desk: Submitter, who: Who, run: str) -> Run:
+def cancel_run(runs: RunsForSubmitter, who: Who, run: str) -> Run:
     """The run restores its substrate and ends `incomplete`. One that has finished stays as it is."""
-    if not acts_as(who, "operator") and desk.summary(run).submitted_by != who.name:
+    if not acts_as(who, "operator") and runs.summary(run).submitted_by != who.name:
         raise HTTPException(403, "a submitter may cancel only its own runs. This needs the role operator")
-    return desk.cancel(run)
+    return runs.cancel(run)
 
 
 @router.post("/{run}/decision")
-def decide_run(desk: Operator, run: str, body: DecisionRequest) -> Run:
+def decide_run(runs: RunsForOperator, run: str, body: DecisionRequest) -> Run:
     """Answer a waiting run's `question`."""
-    return desk.decide(run, body.decision, body.note, body.question)
+    return runs.decide(run, body.decision, body.note, body.question)
 
 
 @router.post("/{run}/rejudge", status_code=202)
-def rejudge_run(desk: Submitter, request: Request, run: str) -> Run:
+def rejudge_run(runs: RunsForSubmitter, request: Request, run: str) -> Run:
     """Grade the run's captures again, as a new run.
 
     To edit the scenario, POST it to `/v1/runs` with `rejudge`.
     """
-    found = desk.run(run)
+    found = runs.run(run)
     options = requests.RunOptions(rejudge=found.id, labels=found.labels)
     origin = Origin("/v1/runs/{run}/rejudge", request.headers)
-    return desk.submit(stored_bundle(desk, found), options, origin=origin)
+    return runs.submit(stored_bundle(runs, found), options, origin=origin)
 
 
 @router.post("/{run}/rulings")
-def adjudicate_run(desk: Operator, run: str, body: requests.RulingRequest) -> Run:
+def adjudicate_run(runs: RunsForOperator, run: str, body: requests.RulingRequest) -> Run:
     """Record a person's ruling on a mismatch. The run's outcome never changes."""
-    return desk.adjudicate(run, body)
+    return runs.adjudicate(run, body)

@@ -1,4 +1,7 @@
-"""What the command line and a lab host ask of a service. A `Desk` answers directly, a `Client` over HTTP."""
+"""What the command line and a lab host ask of a service.
+
+The classes in `faultwright.service` answer from the database, and those in `faultwright.client` over HTTP.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,13 +11,13 @@ from faultwright.errors import Conflict
 from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.protocol.stored import Manifest
 from faultwright.records.events import Answer, Event
-from faultwright.records.lab import Hold, Host, Rig
+from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
 from faultwright.records.run import Run, RunPage
 from faultwright.scenario.bundle import Bundle
 
 MANIFEST = "input.json"
-"""Among a run's evidence: the list of the files that were submitted."""
+"""The name, in a run's evidence, of the list of the files that were submitted."""
 
 
 class RunService(Protocol):
@@ -27,7 +30,9 @@ class RunService(Protocol):
     def cancel(self, run: str) -> Run: ...
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run: ...
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run: ...
-    def hosts(self) -> list[Host]: ...
+
+
+class RigService(Protocol):
     def rigs(self) -> list[Rig]: ...
     def quarantine(self, rig: str, reason: str) -> Rig: ...
     def release(self, rig: str) -> Rig: ...
@@ -36,7 +41,7 @@ class RunService(Protocol):
 
 
 class HostService(Protocol):
-    """A lab host's way to the service. Every call goes out from the host, through a `HostClient`."""
+    """A lab host's calls to the service. The service never calls the host."""
 
     def register(self, host: str, offer: Offer) -> Welcome: ...
     def download(self, digest: str) -> bytes: ...
@@ -44,9 +49,9 @@ class HostService(Protocol):
     def upload(self, data: bytes) -> None: ...
 
 
-def stored_bundle(backend: RunService, run: Run) -> Bundle:
+def stored_bundle(service: RunService, run: Run) -> Bundle:
     """The scenario and files that the run was submitted with."""
     if MANIFEST not in run.evidence:
         raise Conflict(f"run {run.id} has no captures, so it cannot be rejudged")
-    manifest = Manifest.model_validate_json(backend.evidence(run.id, run.evidence[MANIFEST]))
-    return manifest.bundle(partial(backend.evidence, run.id))
+    manifest = Manifest.model_validate_json(service.evidence(run.id, run.evidence[MANIFEST]))
+    return manifest.bundle(partial(service.evidence, run.id))

@@ -1,4 +1,7 @@
-"""Tells those who wait in this process that the database has changed. Other processes' changes are polled."""
+"""Wakes this process's waiting threads and tasks when it has changed the database.
+
+A change that another process makes is found by polling.
+"""
 
 import asyncio
 import threading
@@ -6,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
-WORK = "work"
+RECONCILER = "reconciler"
 """The reconciler's topic. Each run's id is a topic too."""
 
 POLL_SECONDS = 0.5
@@ -25,32 +28,32 @@ class Notifier:
 
     @contextmanager
     def subscribe(self, topic: str) -> Iterator[Callable[[], None]]:
-        """Gives a function that returns at the next ring, or when it is time to poll."""
-        rung = threading.Event()
+        """Yields a function that blocks until the topic is notified, or until it is time to poll."""
+        notified = threading.Event()
 
         def wait() -> None:
-            rung.wait(POLL_SECONDS)
-            rung.clear()
+            notified.wait(POLL_SECONDS)
+            notified.clear()
 
-        with self._listening(topic, rung.set):
+        with self._listening(topic, notified.set):
             yield wait
 
     @contextmanager
     def subscribe_async(self, topic: str) -> Iterator[Callable[[], Awaitable[None]]]:
         """Like `subscribe`, for a coroutine."""
-        loop, rung = asyncio.get_running_loop(), asyncio.Event()
+        loop, notified = asyncio.get_running_loop(), asyncio.Event()
 
-        def tell() -> None:
+        def wake() -> None:
             with suppress(RuntimeError):  # The loop has closed.
-                loop.call_soon_threadsafe(rung.set)
+                loop.call_soon_threadsafe(notified.set)
 
         async def wait() -> None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
-                    await rung.wait()
-            rung.clear()
+                    await notified.wait()
+            notified.clear()
 
-        with self._listening(topic, tell):
+        with self._listening(topic, wake):
             yield wait
 
     @contextmanager

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, exists, select
 
-from faultwright.store.database import Database
+from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store.runs import LIVE
 from faultwright.store.tables import deliveries, run_evidence, runs, schedules
 from faultwright.system.evidence import Store
@@ -13,14 +13,14 @@ _RUNS_AT_ONCE = 50
 _DIGESTS_AT_ONCE = 500
 
 
-def prune(database: Database, store: Store, before: datetime) -> int:
+def prune(uow: UnitOfWork, store: Store, before: datetime) -> int:
     """Delete the runs that finished before this time, and return how many."""
     total = 0
-    with database.write() as connection:
+    with uow.write() as connection:
         settled = (deliveries.c.state != "pending", deliveries.c.created_at < before)
         connection.execute(deliveries.delete().where(deliveries.c.run.is_(None), *settled))
     while True:
-        with database.write() as connection:
+        with uow.write() as connection:
             if not (old := _expired(connection, before)):
                 return total
             digests = set(
@@ -32,7 +32,7 @@ def prune(database: Database, store: Store, before: datetime) -> int:
         ordered = sorted(digests)
         for start in range(0, len(ordered), _DIGESTS_AT_ONCE):
             some = ordered[start : start + _DIGESTS_AT_ONCE]
-            with database.read() as connection:
+            with uow.read() as connection:
                 shared = set(
                     connection.scalars(select(run_evidence.c.digest).where(run_evidence.c.digest.in_(some)))
                 )

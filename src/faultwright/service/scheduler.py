@@ -12,7 +12,8 @@ from faultwright.protocol.hosts import PROTOCOL, Needs
 from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import RunQueued, RunStarted
 from faultwright.records.wire import updated
-from faultwright.store import earlier_runs, hosts, rigs, runs, transitions
+from faultwright.service.submitting import earlier_runs
+from faultwright.store import hosts, rigs, runs, transitions
 from faultwright.store.database import lock_rigs
 from faultwright.store.hosts import KnownHost
 from faultwright.store.rigs import RigRow
@@ -120,7 +121,7 @@ class Scheduler:
                 way_out = f"Finish that with: faultwright resume {rig.run}"
                 return _Wait(f"{name}, which the interrupted run {rig.run} has. {way_out}", hopeless=True)
             return _Wait(f"{name}, which run {rig.run} has")
-        if (hold := rigs.hold_on(rig)) and hold.id != needs.hold:
+        if (hold := rigs.active_hold(rig)) and hold.id != needs.hold:
             return _Wait(f"{name}, which {hold.by} holds")
         if not host.online:
             return _Wait(f"{name}, whose host {host.name!r} is offline")

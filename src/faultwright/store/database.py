@@ -67,6 +67,11 @@ class Database:
             insert_new(connection, meta, [{"key": "id", "value": secrets.token_hex(8)}])
             return str(connection.scalar(select(meta.c.value).where(meta.c.key == "id")))
 
+    def ping(self) -> None:
+        """Raises `Unavailable` unless the database answers."""
+        with self.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
-from faultwright.errors import Conflict
 from faultwright.protocol.hosts import Offer
 from faultwright.records.lab import Host
-from faultwright.store.database import insert_new, lock_rigs
+from faultwright.store.database import insert_new
 from faultwright.store.tables import hosts, rigs
 from faultwright.system.clock import now
 
@@ -45,11 +44,11 @@ def known(connection: Connection, owner: str | None = None) -> list[KnownHost]:
     return [KnownHost(row.owner, row.name, Offer(**row.offer), row.last_seen) for row in rows]
 
 
-def register(connection: Connection, owner: str, name: str, offer: Offer) -> dict[str, int]:
-    """Returns the epoch at which each of the host's rigs was last released."""
-    lock_rigs(connection)
-    for other in known(connection, owner):
-        _check_clash(connection, name, offer, other)
+def save(connection: Connection, owner: str, name: str, offer: Offer) -> dict[str, int]:
+    """Store the host and its rigs, and return the epoch at which each rig was last released.
+
+    Call `lock_rigs` first.
+    """
     values = {"offer": offer.model_dump(mode="json"), "last_seen": now()}
     insert_new(connection, hosts, [{"owner": owner, "name": name, **values}])
     connection.execute(hosts.update().where(hosts.c.owner == owner, hosts.c.name == name), values)
@@ -66,25 +65,3 @@ def register(connection: Connection, owner: str, name: str, offer: Offer) -> dic
 
 def forget(connection: Connection, owner: str) -> None:
     connection.execute(hosts.delete().where(hosts.c.owner == owner))
-
-
-def _check_clash(connection: Connection, name: str, offer: Offer, other: KnownHost) -> None:
-    if other.name == name:
-        if other.online and other.offer.folder != offer.folder:
-            raise Conflict(
-                f"a host named {name!r} is already online, with another state folder. "
-                "Give each its own `host` in its inventory"
-            )
-        return
-    for rig in offer.rigs:
-        for theirs in other.offer.rigs:
-            if rig.name != theirs.name and not set(rig.equipment) & set(theirs.equipment):
-                continue
-            # A rig may move to another host once the old one is silent and no run is left on it.
-            lease = select(rigs.c.run).where(rigs.c.name == theirs.name, rigs.c.host == other.name)
-            if other.online or connection.scalar(lease):
-                same = "name" if rig.name == theirs.name else "target"
-                raise Conflict(
-                    f"rig {rig.name!r} has the same {same} as rig {theirs.name!r} of host {other.name!r}. "
-                    "A rig belongs to one host: remove it from one inventory"
-                )

@@ -1,7 +1,8 @@
 """Runs and their events: storing and finding them."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,8 +19,7 @@ from faultwright.wording import clip
 
 RunRow = Row[Any]
 LIVE = runs.c.state.in_(["queued", "running", "waiting"])
-NEWS = "news"
-"""Where a connection's `info` has this key, `append` lists there what was really new, by run."""
+_COLLECTED = "collected_events"
 
 
 def new_id() -> str:
@@ -70,9 +70,16 @@ def unfinished(connection: Connection) -> dict[str, list[str]]:
     return found
 
 
-def live_one_of(connection: Connection, submitter: str) -> str | None:
+def live_run_of(connection: Connection, submitter: str) -> str | None:
     live = select(runs.c.id).where(LIVE, runs.c.submitted_by == submitter)
     return next(iter(connection.scalars(live.limit(1))), None)
+
+
+def last_passed(connection: Connection, name_digest: str, rig: str | None) -> str | None:
+    """The id of the newest run of this scenario that passed on this rig. A rejudge does not count."""
+    same = (runs.c.name_digest == name_digest, runs.c.rig.is_not_distinct_from(rig))
+    passed = select(runs.c.id).where(*same, runs.c.outcome == "passed", runs.c.rejudges.is_(None))
+    return next(iter(connection.scalars(passed.order_by(runs.c.seq.desc()).limit(1))), None)
 
 
 def needed_by(connection: Connection, host: str, digest: str) -> bool:
@@ -92,6 +99,18 @@ def change(connection: Connection, run: str, **values: Any) -> None:
     connection.execute(runs.update().where(runs.c.id == run), values)
 
 
+@contextmanager
+def collecting_events(connection: Connection) -> Iterator[dict[str, list[Event]]]:
+    """Yields a dictionary in which `append` lists, by run, the events that it stores on this connection."""
+    collected: dict[str, list[Event]] = {}
+    connection.info[_COLLECTED] = collected
+    try:
+        yield collected
+    finally:
+        if not connection.invalidated:
+            del connection.info[_COLLECTED]
+
+
 def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
     """The caller holds the run's row, so a reader that follows `seq` misses none."""
     if not given:
@@ -105,8 +124,8 @@ def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
     ]
     insert_new(connection, events, rows)
     refer(connection, run, (digest for each in new for digest in each.evidence.values()))
-    if NEWS in connection.info:
-        connection.info[NEWS].setdefault(run, []).extend(new)
+    if _COLLECTED in connection.info:
+        connection.info[_COLLECTED].setdefault(run, []).extend(new)
 
 
 def refer(connection: Connection, run: str, digests: Iterable[str]) -> None:

@@ -16,27 +16,27 @@ from faultwright.system.clock import now
 from faultwright.wording import clip, listing
 
 
-def orders(connection: Connection, run: str) -> RunControl:
+def read_control(connection: Connection, run: str) -> RunControl:
     row = runs.find(connection, run, lock=True)
     if row.attention:
         runs.change(connection, run, attention=False)
     return RunControl(**{name: getattr(row, name) for name in RunControl.model_fields})
 
 
-def record(connection: Connection, entry: StepRecord) -> RunControl:
-    row = runs.find(connection, entry.run, lock=True)
+def record(connection: Connection, step: StepRecord) -> RunControl:
+    row = runs.find(connection, step.run, lock=True)
     if row.state != "finished":
-        runs.append(connection, row.id, entry.events)
-        token = row.token or entry.token
-        runs.change(connection, row.id, progress=entry.progress, waiting_for=entry.blocked, token=token)
-        for event in entry.events:
+        runs.append(connection, row.id, step.events)
+        token = row.token or step.token
+        runs.change(connection, row.id, progress=step.progress, waiting_for=step.blocked, token=token)
+        for event in step.events:
             if event.score:
                 runs.change(connection, row.id, scorecard=event.score.model_dump())
-        if entry.stop:
-            stop(connection, row, entry.stop)
-        if entry.question:
-            _ask(connection, row, entry.question)
-    return orders(connection, entry.run)
+        if step.stop:
+            stop(connection, row, step.stop)
+        if step.question:
+            _ask(connection, row, step.question)
+    return read_control(connection, step.run)
 
 
 def _ask(connection: Connection, row: RunRow, question: Question) -> None:
@@ -86,27 +86,27 @@ def stop(connection: Connection, row: RunRow, reason: str) -> None:
     runs.append(connection, row.id, [RunStopping(key="stopping", message=f"stopping: {reason}").event()])
 
 
-def finish(connection: Connection, ending: RunResult) -> RunResult:
+def finish(connection: Connection, result: RunResult) -> RunResult:
     """Record the outcome, free or quarantine the rig, and queue the webhooks. The first ending stays."""
     lock_rigs(connection)
-    row = runs.find(connection, ending.run, lock=True)
+    row = runs.find(connection, result.run, lock=True)
     if row.state == "finished":
         return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
-    reason = clip(ending.reason, 4000)
+    reason = clip(result.reason, 4000)
     runs.change(
         connection,
         row.id,
         state="finished",
-        outcome=ending.outcome,
+        outcome=result.outcome,
         reason=reason,
-        cleanup=ending.cleanup.model_dump(mode="json"),
+        cleanup=result.cleanup.model_dump(mode="json"),
         finished_at=now(),
         **dict.fromkeys(["progress", "waiting_for", "question", "deadline"]),
     )
-    finished = RunFinished(key="finished", message=f"{ending.outcome}: {reason}")
+    finished = RunFinished(key="finished", message=f"{result.outcome}: {reason}")
     runs.append(connection, row.id, [finished.event()])
     row = runs.find(connection, row.id)
     webhook_outbox.announce_run(connection, "run.finished", row)
     if row.rig:
-        rigs.end_lease(connection, row, ending.cleanup)
-    return ending
+        rigs.end_lease(connection, row, result.cleanup)
+    return result

@@ -14,6 +14,8 @@ from faultwright.store.tables import deliveries, subscriptions
 from faultwright.system.clock import now
 from faultwright.wording import clip
 
+DeliveryRow = Row[Any]
+
 _MOST_BYTES = 19_000
 _KEPT_ATTEMPTS = 50
 
@@ -68,8 +70,8 @@ def unstarted(connection: Connection) -> list[str]:
     return [f"{row.id}/{row.round}" for row in connection.execute(new.order_by(deliveries.c.seq).limit(100))]
 
 
-def mark_started(connection: Connection, errand: str) -> None:
-    id, _, round = errand.partition("/")
+def mark_started(connection: Connection, delivery_round: str) -> None:
+    id, _, round = delivery_round.partition("/")
     same = deliveries.update().where(deliveries.c.id == id, deliveries.c.round == int(round))
     connection.execute(same, {"started": True})
 
@@ -79,14 +81,14 @@ def start_again(connection: Connection) -> None:
     connection.execute(deliveries.update().where(deliveries.c.state == "pending"), {"started": False})
 
 
-def due(connection: Connection, errand: str) -> Row[Any] | None:
+def due(connection: Connection, delivery_round: str) -> DeliveryRow | None:
     """None once it is settled or deleted, or a redelivery has taken over."""
-    id, _, round = errand.partition("/")
+    id, _, round = delivery_round.partition("/")
     same = (deliveries.c.id == id, deliveries.c.round == int(round), deliveries.c.state == "pending")
     return connection.execute(select(deliveries).where(*same)).first()
 
 
-def log_attempt(connection: Connection, seen: Row[Any], state: str, result: str) -> None:
+def log_attempt(connection: Connection, seen: DeliveryRow, state: str, result: str) -> None:
     same = deliveries.c.id == seen.id
     if row := connection.execute(select(deliveries).where(same).with_for_update()).first():
         attempts = [*row.attempts, {"at": now().isoformat(), "result": result}][-_KEPT_ATTEMPTS:]
@@ -117,5 +119,5 @@ def page(connection: Connection, wanted: DeliveryFilter) -> DeliveryPage:
     return DeliveryPage(deliveries=[_public(row) for row in shown], next=cursor)
 
 
-def _public(row: Row[Any]) -> Delivery:
+def _public(row: DeliveryRow) -> Delivery:
     return Delivery(**{name: getattr(row, name) for name in Delivery.model_fields})

@@ -8,7 +8,7 @@ from faultwright.store import runs, transitions
 from faultwright.store.runs import LIVE, RunRow
 from faultwright.store.tables import runs as table
 
-PATROL = 25
+STARTED_PAGE = 25
 _AT_ONCE = 50
 
 
@@ -29,7 +29,7 @@ def needing_signal(connection: Connection, owner: str) -> list[RunRow]:
 
 
 def started(connection: Connection, owner: str, after: int) -> list[RunRow]:
-    return _live(connection, owner, PATROL, table.c.workflow_started, table.c.seq > after)
+    return _live(connection, owner, STARTED_PAGE, table.c.workflow_started, table.c.seq > after)
 
 
 def _live(

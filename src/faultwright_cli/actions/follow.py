@@ -26,8 +26,8 @@ class Abandoned(Exception):
 class Watch:
     """Everything happens in the main thread: followers, signals and typed lines only queue their news."""
 
-    def __init__(self, backend: RunService, *, cancels: bool) -> None:
-        self._backend, self._cancels = backend, cancels
+    def __init__(self, service: RunService, *, cancels: bool) -> None:
+        self._service, self._cancels = service, cancels
         self._news: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._open: dict[str, Run] = {}
         self._questions: dict[str, Question] = {}
@@ -87,9 +87,9 @@ class Watch:
                     run = unfollowed.popleft()
                 except IndexError:
                     return
-                for event in self._backend.follow(run):
+                for event in self._service.follow(run):
                     self._news.put(partial(self._event, run, event))
-                self._news.put(partial(self._end, self._backend.run(run)))
+                self._news.put(partial(self._end, self._service.run(run)))
         except Exception as error:
             self.fail(error)
 
@@ -123,7 +123,7 @@ class Watch:
             try:
                 if answer is None:
                     raise FaultwrightError(f"Type one of: {', '.join(question.answers)}")
-                self._backend.decide(run, answer, about=question.key)
+                self._service.decide(run, answer, about=question.key)
             except FaultwrightError as error:
                 self._progress.say(f"  {error}")
 
@@ -137,4 +137,4 @@ class Watch:
             raise Abandoned(" ".join(self._open))
         self._progress.say("Cancelling. The substrate is restored first; interrupt again to leave at once")
         for run in reversed(self._open):
-            self._backend.cancel(run)
+            self._service.cancel(run)

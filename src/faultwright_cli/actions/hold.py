@@ -7,22 +7,22 @@ import time
 from contextlib import suppress
 
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.protocol.service import RunService
+from faultwright.protocol.service import RigService
 from faultwright_cli.output import terminal
 
 
-def run_holding(backend: RunService, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
+def run_holding(rigs: RigService, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
     """The hold is renewed while we live, so it expires only if we die or cannot reach the service."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _give_up)
-    hold = backend.hold(rig, seconds)
+    hold = rigs.hold(rig, seconds)
     try:
         if not hold.granted:
             terminal.err(f"Waiting for the run that has rig {rig}")
         while not hold.granted:
             time.sleep(0.25)
-            hold = backend.hold(rig, seconds, hold.id)
-        if why := next(each.quarantine for each in backend.rigs() if each.name == rig):
+            hold = rigs.hold(rig, seconds, hold.id)
+        if why := next(each.quarantine for each in rigs.rigs() if each.name == rig):
             terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
         ours = {"FAULTWRIGHT_HOLD": hold.id, **({"FAULTWRIGHT_SERVER": server} if server else {})}
         try:
@@ -39,7 +39,7 @@ def run_holding(backend: RunService, server: str | None, rig: str, seconds: floa
                 process.wait(min(seconds / 4, 30))
             try:
                 if not lost:
-                    backend.hold(rig, seconds, hold.id)
+                    rigs.hold(rig, seconds, hold.id)
             except Unavailable:
                 continue
             except FaultwrightError as error:
@@ -47,7 +47,7 @@ def run_holding(backend: RunService, server: str | None, rig: str, seconds: floa
                 terminal.err(f"faultwright: {error}. Other runs may now start on it")
         return 2 if lost or process.returncode < 0 else process.returncode
     finally:
-        backend.end_hold(rig, hold.id)
+        rigs.end_hold(rig, hold.id)
 
 
 def _give_up(*_: object) -> None:

@@ -35,11 +35,11 @@ class Results:
         except OSError as error:
             raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
 
-    def follow(self, backend: RunService, watch: Watch, runs: list[Run], way_back: str) -> None:
+    def follow(self, service: RunService, watch: Watch, runs: list[Run], way_back: str) -> None:
         """`way_back` is the command that takes up runs which the user leaves."""
         self.expect(runs)
         try:
-            watch.until_finished(runs, lambda run: self.add(backend, run))
+            watch.until_finished(runs, lambda run: self.add(service, run))
         except Abandoned as left:
             terminal.err(f"Left unfinished. Go on with: faultwright {way_back} {str(left).split()[0]}")
         finally:
@@ -49,14 +49,14 @@ class Results:
         self.runs.update({run.id: run for run in runs})
         self.write_reports()
 
-    def add(self, backend: RunService, run: Run) -> None:
+    def add(self, service: RunService, run: Run) -> None:
         # A scenario that the service never took has no id.
         self.runs[run.id or f"#{len(self.runs)}"] = run
-        summary.show(run, backend.locate, sys.stderr if self.as_json else sys.stdout)
+        summary.show(run, service.locate, sys.stderr if self.as_json else sys.stdout)
         if self.as_json:
             terminal.out(run.model_dump_json(ensure_ascii=True))
         if self.workdir:
-            self._copy_evidence(backend, run, self.workdir / run.id if len(self.runs) > 1 else self.workdir)
+            self._copy_evidence(service, run, self.workdir / run.id if len(self.runs) > 1 else self.workdir)
 
     def write_reports(self) -> None:
         if self.junit and self.runs:
@@ -74,11 +74,11 @@ class Results:
             terminal.write(sys.stderr if self.as_json else sys.stdout, f"{count(len(codes), 'run')}: {tally}")
         return max(codes, default=2)
 
-    def _copy_evidence(self, backend: RunService, run: Run, folder: Path) -> None:
+    def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         for name, digest in run.evidence.items():
             if "/" not in name:
                 try:
-                    (folder / name).write_bytes(backend.evidence(run.id, digest))
+                    (folder / name).write_bytes(service.evidence(run.id, digest))
                 except (FaultwrightError, OSError) as error:
                     terminal.err(f"faultwright: {folder / name} was not written: {error}")

@@ -19,7 +19,7 @@ from faultwright_cli.actions.results import Results
 from faultwright_cli.actions.submit import Refused
 from faultwright_cli.options import Plugins, from_flags
 from faultwright_cli.output import logs, terminal
-from faultwright_cli.stacks.local import Invocation, LocalStack, recall
+from faultwright_cli.stacks.local import Invocation, LocalStack, saved_invocation
 
 
 def run_options(labels: list[str], **options: Any) -> RunOptions:
@@ -45,10 +45,10 @@ class Request:
         catalog, results = self.plugins.catalog(), self.results
         scenarios = [submit.read(file, catalog, remote=False) for file in self.files]
         if not any(isinstance(each, Bundle) for each in scenarios):
-            desk = compose.open_desk(self.settings, catalog)
+            service = compose.make_runs(self.settings, compose.open_storage(self.settings), catalog)
             for each in scenarios:
                 assert isinstance(each, Refused)
-                results.add(desk, desk.refuse(each.name, each.reason, self.options))
+                results.add(service, service.refuse(each.name, each.reason, self.options))
             results.write_reports()
             return results.close()
         invocation = Invocation(
@@ -60,20 +60,20 @@ class Request:
         )
         logs.start(self.settings, daemon=False)
         with LocalStack(self.settings, invocation, catalog) as stack:
-            desk, watch = stack.desk, Watch(stack.desk, cancels=True)
+            service, watch = stack.runs, Watch(stack.runs, cancels=True)
             stack.serve(watch.fail)
-            ours = [name for host in desk.hosts() for name in host.rigs]
-            each_rig = submit.on_each_rig(desk, self.options, self.each_rig, ours)
+            ours = [name for host in stack.hosts.hosts() for name in host.rigs]
+            each_rig = submit.on_each_rig(stack.rigs, self.options, self.each_rig, ours)
             with watch.heeding_signals():
-                runs, refused = submit.submit(desk, watch, scenarios, each_rig)
-                runs += [desk.refuse(each.name, each.reason, self.options) for each in refused]
-                results.follow(desk, watch, runs, "resume")
+                runs, refused = submit.submit(service, watch, scenarios, each_rig)
+                runs += [service.refuse(each.name, each.reason, self.options) for each in refused]
+                results.follow(service, watch, runs, "resume")
         return results.close()
 
     def on_service(self, server: str, *, detach: bool) -> int:
         catalog, results = self.plugins.catalog(), self.results
         scenarios = [submit.read(file, catalog, remote=True) for file in self.files]
-        client = compose.open_client(self.settings, server)
+        client = compose.make_client(self.settings, server)
         watch = Watch(client, cancels=True)
         each_rig = submit.on_each_rig(client, self.options, self.each_rig)
         with watch.heeding_signals():
@@ -103,10 +103,10 @@ def rejudge(
     options: RunOptions,
     results: Results,
 ) -> int:
-    settings, backend = Settings.load(), compose.open_backend(server)
-    found = backend.run(run)
+    settings, service = Settings.load(), compose.open_runs(server)
+    found = service.run(run)
     options = options.model_copy(update={"rejudge": found.id})
-    request = Request(settings, plugins, [scenario or stored_bundle(backend, found)], options, None, results)
+    request = Request(settings, plugins, [scenario or stored_bundle(service, found)], options, None, results)
     if server := server or settings.server:
         return request.on_service(server, detach=False)
     return request.here(None, 1)
@@ -114,36 +114,36 @@ def rejudge(
 
 def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
     settings = Settings.load()
-    desk = compose.open_desk(settings, Catalog.of())
-    owners = {owner: runs for owner, runs in desk.unfinished().items() if owner.startswith(compose.LOCAL)}
+    service = compose.make_runs(settings, compose.open_storage(settings), Catalog.of())
+    owners = {owner: runs for owner, runs in service.unfinished().items() if owner.startswith(compose.LOCAL)}
     if run:
-        found = desk.run(run)
+        found = service.run(run)
         if found.state == "finished":
-            results.add(desk, found)
+            results.add(service, found)
             results.write_reports()
             return results.close()
         owners = {owner: runs for owner, runs in owners.items() if found.id in runs}
         if not owners:
             raise FaultwrightError(f"run {found.id} belongs to the service, and goes on when that is started")
     else:
-        owners = {owner: runs for owner, runs in owners.items() if desk.interrupted(owner)}
+        owners = {owner: runs for owner, runs in owners.items() if compose.is_interrupted(settings, owner)}
         if not owners:
             raise FaultwrightError("no local run is interrupted, so there is nothing to resume")
     logs.start(settings, daemon=False)
     # An owner whose runs only queue may be waiting for a rig that another of them has.
     for owner in sorted(
-        owners, key=lambda each: all(desk.summary(run).state == "queued" for run in owners[each])
+        owners, key=lambda each: all(service.summary(run).state == "queued" for run in owners[each])
     ):
-        invocation = recall(settings, owner) or Invocation(
+        invocation = saved_invocation(settings, owner) or Invocation(
             plugins=plugins.specs(), installed=plugins.installed
         )
         if lab:
             invocation = updated(invocation, lab=lab.absolute())
         with LocalStack(settings, invocation, invocation.catalog(), owner) as stack:
-            watch = Watch(stack.desk, cancels=True)
+            watch = Watch(stack.runs, cancels=True)
             stack.serve(watch.fail)
             with watch.heeding_signals():
-                results.follow(stack.desk, watch, [stack.desk.run(each) for each in owners[owner]], "resume")
+                results.follow(stack.runs, watch, [stack.runs.run(each) for each in owners[owner]], "resume")
         if watch.interrupted:
             break
     return results.close()

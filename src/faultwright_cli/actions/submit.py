@@ -5,7 +5,7 @@ from pathlib import Path
 
 from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName
 from faultwright.plugins.catalog import Catalog
-from faultwright.protocol.service import RunService
+from faultwright.protocol.service import RigService, RunService
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
@@ -45,18 +45,18 @@ def _text(text: str) -> str:
 
 
 def on_each_rig(
-    backend: RunService, options: RunOptions, tag: str | None, among: list[str] | None = None
+    service: RigService, options: RunOptions, tag: str | None, among: list[str] | None = None
 ) -> list[RunOptions]:
     if tag is None:
         return [options]
-    rigs = [rig for rig in backend.rigs() if among is None or rig.name in among]
+    rigs = [rig for rig in service.rigs() if among is None or rig.name in among]
     if not (chosen := [rig.name for rig in rigs if tag in rig.tags]):
         raise UnknownName("tag", tag, (each for rig in rigs for each in rig.tags), "on any rig")
     return [options.model_copy(update={"rig": name}) for name in chosen]
 
 
 def submit(
-    backend: RunService, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
+    service: RunService, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
 ) -> tuple[list[Run], list[Refused]]:
     runs: list[Run] = []
     refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
@@ -66,7 +66,7 @@ def submit(
             try:
                 if watch.interrupted:
                     raise FaultwrightError("interrupted before it was submitted")
-                runs.append(backend.submit(bundle, options))
+                runs.append(service.submit(bundle, options))
             except FaultwrightError as error:
                 if isinstance(error, Unavailable | Denied) and not runs:
                     raise

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from faultwright.client.admin import AdminClient
-    from faultwright.service.admin import Admin
+    from faultwright.service.schedules import Schedules
+    from faultwright.service.tokens import Tokens
+    from faultwright.service.webhooks import Webhooks
 
 tokens = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True)
 webhooks = typer.Typer(help="Manage webhook subscriptions, and see their deliveries.", no_args_is_help=True)
@@ -26,10 +28,22 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 _SCHEDULE = "name scenario cron every timezone next_at last_run skipped problem"
 
 
-def _office(server: str | None) -> "Admin | AdminClient":
+def _tokens(server: str | None) -> "Tokens | AdminClient":
     from faultwright_cli import compose
 
-    return compose.open_office(server)
+    return compose.open_tokens(server)
+
+
+def _webhooks(server: str | None) -> "Webhooks | AdminClient":
+    from faultwright_cli import compose
+
+    return compose.open_webhooks(server)
+
+
+def _schedules(server: str | None) -> "Schedules | AdminClient":
+    from faultwright_cli import compose
+
+    return compose.open_schedules(server)
 
 
 def _show(
@@ -74,20 +88,20 @@ def create_token(
     """Make a token, and print it."""
     from faultwright.records.admin import TokenRequest
 
-    made = _office(server).create_token(from_flags(TokenRequest, name=name, role=role, host=host))
+    made = _tokens(server).create_token(from_flags(TokenRequest, name=name, role=role, host=host))
     _secret(made, made.token, f"The {role} token {name}.", as_json)
 
 
 @tokens.command("list")
 def list_tokens(server: Server = None, as_json: AsJson = False) -> None:
     """Show the tokens' names and roles."""
-    _show(_office(server).tokens(), "name role host created_by created_at revoked_at", as_json)
+    _show(_tokens(server).tokens(), "name role host created_by created_at revoked_at", as_json)
 
 
 @tokens.command()
 def revoke(name: Name, server: Server = None) -> None:
     """Refuse a token from now on."""
-    terminal.out(f"token {_office(server).revoke_token(name).name} is revoked")
+    terminal.out(f"token {_tokens(server).revoke_token(name).name} is revoked")
 
 
 @webhooks.command("add")
@@ -103,7 +117,7 @@ def subscribe(
     """Subscribe to every run's and rig's events, and print the signing secret."""
     from faultwright.records.admin import SubscriptionRequest
 
-    made = _office(server).subscribe(
+    made = _webhooks(server).subscribe(
         from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {}))
     )
     _secret(made, made.secret, f"The secret of subscription {made.id}.", as_json)
@@ -112,7 +126,7 @@ def subscribe(
 @webhooks.command("list")
 def list_subscriptions(server: Server = None, as_json: AsJson = False) -> None:
     """Show the subscriptions."""
-    _show(_office(server).subscriptions(), "id url events created_by disabled", as_json)
+    _show(_webhooks(server).subscriptions(), "id url events created_by disabled", as_json)
 
 
 @webhooks.command()
@@ -125,14 +139,14 @@ def rotate(
     """Give a subscription a new secret, and print it."""
     from faultwright.records.admin import RotationRequest
 
-    made = _office(server).rotate(subscription, from_flags(RotationRequest, overlap=overlap).overlap)
+    made = _webhooks(server).rotate(subscription, from_flags(RotationRequest, overlap=overlap).overlap)
     _secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json)
 
 
 @webhooks.command("remove")
 def unsubscribe(subscription: Id, server: Server = None) -> None:
     """End a subscription."""
-    _office(server).unsubscribe(subscription)
+    _webhooks(server).unsubscribe(subscription)
 
 
 @webhooks.command()
@@ -147,7 +161,7 @@ def log(
     from faultwright.records.admin import DeliveryFilter
 
     found = (
-        _office(server).deliveries(from_flags(DeliveryFilter, run=run, state=state, limit=limit)).deliveries
+        _webhooks(server).deliveries(from_flags(DeliveryFilter, run=run, state=state, limit=limit)).deliveries
     )
     columns = "id created_at type run state last url"
     _show(found, columns, as_json, last=lambda each: each.attempts[-1].result if each.attempts else None)
@@ -156,7 +170,7 @@ def log(
 @webhooks.command()
 def redeliver(delivery: Id, server: Server = None) -> None:
     """Send a delivery again, under the same webhook-id."""
-    terminal.out(f"delivery {_office(server).redeliver(delivery).id} is queued")
+    terminal.out(f"delivery {_webhooks(server).redeliver(delivery).id} is queued")
 
 
 @schedules.command("add")
@@ -197,16 +211,16 @@ def add_schedule(
         bundle, running.run_options(label or [], rig=rig, priority=priority, baseline=baseline)
     )
     asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, run=run)
-    _show([compose.open_office(server, context.obj.catalog()).schedule(asked)], _SCHEDULE, as_json)
+    _show([compose.open_schedules(server, context.obj.catalog()).schedule(asked)], _SCHEDULE, as_json)
 
 
 @schedules.command("list")
 def list_schedules(server: Server = None, as_json: AsJson = False) -> None:
     """Show the schedules. `faultwright runs --label schedule=NAME` shows their runs."""
-    _show(_office(server).schedules(), _SCHEDULE, as_json)
+    _show(_schedules(server).schedules(), _SCHEDULE, as_json)
 
 
 @schedules.command("remove")
 def remove_schedule(name: Name, server: Server = None) -> None:
     """Start no more of its runs."""
-    _office(server).unschedule(name)
+    _schedules(server).unschedule(name)

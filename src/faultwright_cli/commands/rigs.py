@@ -8,7 +8,7 @@ from faultwright.errors import FaultwrightError
 from faultwright_cli.options import AsJson, Finished, Server
 
 if TYPE_CHECKING:
-    from faultwright.protocol.service import RunService
+    from faultwright.protocol.service import RigService
 
 app = typer.Typer(invoke_without_command=True)
 RigName = Annotated[str, typer.Argument(metavar="RIG")]
@@ -19,10 +19,10 @@ def _server(context: typer.Context, server: str | None) -> str | None:
     return server or (context.parent.params.get("server") if context.parent else None)
 
 
-def _backend(context: typer.Context, server: str | None) -> "RunService":
+def _rigs(context: typer.Context, server: str | None) -> "RigService":
     from faultwright_cli import compose
 
-    return compose.open_backend(_server(context, server))
+    return compose.open_rigs(_server(context, server))
 
 
 @app.callback()
@@ -37,7 +37,7 @@ def list_rigs(context: typer.Context, server: Server = None, as_json: AsJson = F
     """Show each rig with its state and its queue."""
     from faultwright_cli.output import tables
 
-    tables.list_rigs(_backend(context, server).rigs(), as_json=as_json)
+    tables.list_rigs(_rigs(context, server).rigs(), as_json=as_json)
 
 
 @app.command()
@@ -51,7 +51,7 @@ def quarantine(
     """Start no further run on a rig. One that has it goes on."""
     from faultwright_cli.output import tables
 
-    tables.list_rigs([_backend(context, server).quarantine(rig, reason)], as_json=as_json)
+    tables.list_rigs([_rigs(context, server).quarantine(rig, reason)], as_json=as_json)
 
 
 @app.command()
@@ -59,7 +59,7 @@ def release(context: typer.Context, rig: RigName, server: Server = None, as_json
     """Vouch for a rig: lift its quarantine and any hold."""
     from faultwright_cli.output import tables
 
-    tables.list_rigs([_backend(context, server).release(rig)], as_json=as_json)
+    tables.list_rigs([_rigs(context, server).release(rig)], as_json=as_json)
 
 
 @app.command()
@@ -82,4 +82,4 @@ def hold(
         raise FaultwrightError(f"--expires: {error}") from None
     if seconds < 1:
         raise FaultwrightError("--expires: it must be at least 1s")
-    raise Finished(run_holding(_backend(context, server), _server(context, server), rig, seconds, command))
+    raise Finished(run_holding(_rigs(context, server), _server(context, server), rig, seconds, command))

@@ -39,7 +39,7 @@ def runs(
     wanted = tables.run_filter(
         state=state, outcome=outcome, rig=rig, label=label or [], since=since, until=until
     )
-    tables.list_runs(compose.open_backend(server), wanted, limit, as_json=as_json)
+    tables.list_runs(compose.open_runs(server), wanted, limit, as_json=as_json)
 
 
 @app.command()
@@ -55,8 +55,8 @@ def show(
     from faultwright_cli import compose
     from faultwright_cli.actions.results import Results
 
-    backend, results = compose.open_backend(server), Results(as_json, junit, workdir, html)
-    results.add(backend, backend.run(run))
+    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html)
+    results.add(service, service.run(run))
     results.write_reports()
 
 
@@ -74,14 +74,14 @@ def wait(
     from faultwright_cli.actions.follow import Watch
     from faultwright_cli.actions.results import Results
 
-    backend, results = compose.open_backend(server), Results(as_json, junit, workdir, html)
-    found = list({run.id: run for run in map(backend.run, runs)}.values())
+    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html)
+    found = list({run.id: run for run in map(service.run, runs)}.values())
     for run in found:
         if run.waiting_for:
             terminal.err(f"run {run.id} is waiting for {run.waiting_for}")
-    watch = Watch(backend, cancels=False)
+    watch = Watch(service, cancels=False)
     with watch.heeding_signals():
-        results.follow(backend, watch, found, "wait")
+        results.follow(service, watch, found, "wait")
     raise Finished(results.close())
 
 
@@ -90,7 +90,7 @@ def cancel(run: RunId, server: Server = None, as_json: AsJson = False) -> None:
     """Stop a run. It restores its substrate and ends incomplete."""
     from faultwright_cli import compose
 
-    found = compose.open_backend(server).cancel(run)
+    found = compose.open_runs(server).cancel(run)
     if as_json:
         terminal.out(found.model_dump_json(ensure_ascii=True))
     if found.state == "finished":
@@ -114,7 +114,7 @@ def decide(
     """Answer a waiting run."""
     from faultwright_cli import compose
 
-    found = compose.open_backend(server).decide(run, decision, note)
+    found = compose.open_runs(server).decide(run, decision, note)
     terminal.out(
         found.model_dump_json(ensure_ascii=True) if as_json else f"run {found.id}: recorded {decision}"
     )
@@ -149,5 +149,5 @@ def adjudicate(
         phase=phase,
         case=case,
     )
-    backend = compose.open_backend(server)
-    Results(as_json).add(backend, backend.adjudicate(run, asked))
+    service = compose.open_runs(server)
+    Results(as_json).add(service, service.adjudicate(run, asked))

@@ -55,10 +55,9 @@ def serve(
 def migrate() -> None:
     """Bring the database to this release's schema."""
     from faultwright.config.settings import Settings
-    from faultwright.plugins.catalog import Catalog
     from faultwright_cli import compose
     from faultwright_cli.output import terminal
     from faultwright_migrations import REVISIONS
 
-    database = compose.open_desk(Settings.load(), Catalog.of()).database
+    database = compose.open_storage(Settings.load()).uow.database
     terminal.out(f"{database.name} is at revision {REVISIONS[-1]}")

@@ -35,11 +35,11 @@ def _moment(flag: str, text: str | None) -> datetime | None:
             ) from None
 
 
-def list_runs(backend: RunService, wanted: RunFilter, limit: int, *, as_json: bool) -> None:
+def list_runs(service: RunService, wanted: RunFilter, limit: int, *, as_json: bool) -> None:
     found: list[RunSummary] = []
     cursor: str | None = None
     while len(found) < limit and (cursor or not found):
-        page = backend.runs(
+        page = service.runs(
             wanted.model_copy(update={"cursor": cursor, "limit": min(limit - len(found), 500)})
         )
         found, cursor = found + page.runs, page.next

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 from faultwright import telemetry
 from faultwright.config.settings import Settings
@@ -21,9 +21,6 @@ from faultwright_cli import compose
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
-
-if TYPE_CHECKING:
-    from faultwright_worker.lab.host.host import LabHost
 
 
 class Invocation(Wire):
@@ -52,7 +49,7 @@ class LocalStack:
         self._settings, self._invocation, self._catalog = settings, invocation, catalog
         self._inventory = compose.load_inventory(invocation.lab, catalog)
         self._owner = owner or compose.LOCAL + secrets.token_hex(6)
-        self._folder = folder_of(settings, self._owner)
+        self._folder = compose.local_folder(settings, self._owner)
         self._stop: Callable[[], object] = lambda: None
         self._stopping = False
         self._thread: threading.Thread | None = None
@@ -63,27 +60,33 @@ class LocalStack:
         compose.make_home(settings)
         if (lock := files.wait_lock(self._folder / "lock", 5)) is None:
             raise FaultwrightError(f"another process is already running what is in {self._folder}")
-        # Only a stack that has live runs leaves its folder behind.
+        # A folder is left behind only with live runs in it, so an earlier server's data is always needed.
         binary = pin(self._folder, binary, lambda: True)
-        self._lock, self._reaper = lock, ChildCleanup()
-        self._server = TemporalServer(binary, self._folder, self._reaper, keep_fds=[lock])
+        self._lock, self._child_cleanup = lock, ChildCleanup()
+        self._server = TemporalServer(binary, self._folder, self._child_cleanup, keep_fds=[lock])
         try:
             self._server.start()
             files.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
             attended = sys.stdin is not None and sys.stdin.isatty()
-            self.desk = compose.open_desk(
+            self._storage = storage = compose.open_storage(settings, telemetry.from_environment())
+            self.runs = compose.make_runs(
+                settings, storage, self._catalog, local_owner=self._owner, attended=attended
+            )
+            self.rigs = compose.make_rigs(storage)
+            self.hosts = compose.make_local_hosts(storage, self._owner)
+            self._lab_host = compose.make_lab_host(
                 settings,
+                self._folder,
                 self._catalog,
-                owner=self._owner,
-                attended=attended,
-                telemetry=telemetry.from_environment(),
+                self._inventory,
+                self.hosts,
+                self._child_cleanup,
+                storage.store,
+                slots=self._invocation.jobs,
+                local=True,
+                base=self._invocation.folder,
             )
-            fields: dict[str, Any] = {"local": True, "base": self._invocation.folder}
-            parts = (self._catalog, self._inventory, self.desk, self._reaper, self.desk.store)
-            self._station = compose.make_lab_host(
-                settings, self._folder, *parts, slots=self._invocation.jobs, **fields
-            )
-            self._welcome = self._station.register()
+            self._welcome = self._lab_host.register()
         except BaseException:
             self._release()
             raise
@@ -92,7 +95,7 @@ class LocalStack:
     def serve(self, failed: Callable[[BaseException], None]) -> None:
         def run() -> None:
             try:
-                asyncio.run(self._serve(self._station))
+                asyncio.run(self._serve())
             except BaseException as error:
                 while isinstance(error, BaseExceptionGroup):
                     error = error.exceptions[0]
@@ -101,9 +104,10 @@ class LocalStack:
         self._thread = threading.Thread(target=run, name="stack", daemon=True)
         self._thread.start()
 
-    async def _serve(self, station: "LabHost") -> None:
+    async def _serve(self) -> None:
+        # `compose` imports the control worker too, but here the import overlaps with Temporal's start.
+        import faultwright_worker.control_worker  # noqa: F401
         from faultwright_cli.temporal import client as temporal_client
-        from faultwright_worker.control_worker import run_control
         from faultwright_worker.lab.worker import LabWorker
 
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -111,44 +115,39 @@ class LocalStack:
         client = await self._server.connect(**temporal_client.options(self._settings))
         if self._stopping:
             return
+        control = compose.make_control_worker(self._settings, self._storage, client, self._owner)
         async with asyncio.TaskGroup() as group:
             supervising = group.create_task(self._server.supervise())
-            group.create_task(LabWorker(station, client, self._welcome).run(stop))
-            group.create_task(run_control(self.desk, client, stop, self._settings))
+            group.create_task(LabWorker(self._lab_host, client, self._welcome).run(stop))
+            group.create_task(control.run(stop))
             await stop.wait()
             supervising.cancel()
 
     def __exit__(self, *_: object) -> None:
-        from faultwright.store import hosts
-
         unfinished = True
         try:
-            self.desk.telemetry.close()
-            unfinished = self._owner in self.desk.unfinished()
+            self._storage.uow.telemetry.close()
+            unfinished = self._owner in self.runs.unfinished()
             if not unfinished:
                 self._stopping = True
                 if self._thread and self._thread.is_alive():
                     self._stop()
                     self._thread.join(5)
-                with self.desk.database.write() as connection:
-                    hosts.forget(connection, self._owner)
+                self.hosts.forget_all()
         finally:
             self._release(remove=not unfinished)
 
     def _release(self, *, remove: bool = False) -> None:
         self._server.stop()
-        self._reaper.close()
+        self._child_cleanup.close()
         if remove:
             shutil.rmtree(self._folder, ignore_errors=True)
         os.close(self._lock)
 
 
-def folder_of(settings: Settings, owner: str) -> Path:
-    return settings.home / "local" / owner.removeprefix(compose.LOCAL)
-
-
-def recall(settings: Settings, owner: str) -> Invocation | None:
+def saved_invocation(settings: Settings, owner: str) -> Invocation | None:
+    file = compose.local_folder(settings, owner) / "invocation.json"
     try:
-        return Invocation.model_validate_json((folder_of(settings, owner) / "invocation.json").read_bytes())
+        return Invocation.model_validate_json(file.read_bytes())
     except FileNotFoundError:
         return None

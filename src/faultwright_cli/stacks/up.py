@@ -3,9 +3,10 @@
 import asyncio
 import socket
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from faultwright import telemetry
 from faultwright.config.settings import Settings
 from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
@@ -35,16 +36,17 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
         )
     settings = Settings.load()
     inventory = compose.load_inventory(lab, catalog)
-    destinations = WebhookAllowlist.of(f"{LOOPBACK},{settings.webhook_allow}")
+    allowlist = WebhookAllowlist.of(f"{LOOPBACK},{settings.webhook_allow}")
     home, binary = compose.make_home(settings), find_temporal(settings.temporal_bin)
     lock = daemon.claim_folder(home / "service", "`faultwright up`")
     if worker:
         daemon.claim_folder(home / "lab", "worker")
     listener = listen("127.0.0.1", ports.api)
-    settings, kept = compose.with_own_secrets(settings)
+    settings, secret_files = compose.with_generated_secrets(settings)
     logs.start(settings, daemon=True)
-    desk = compose.open_service(settings, catalog, destinations=destinations)
-    binary = pin(home / "service", binary, lambda: SERVICE in desk.unfinished())
+    storage = compose.open_storage(settings, telemetry.from_environment())
+    runs = compose.make_runs(settings, storage, catalog)
+    binary = pin(home / "service", binary, lambda: SERVICE in runs.unfinished())
     with closing(ChildCleanup()) as child_cleanup:
         server = TemporalServer(
             binary,
@@ -62,22 +64,41 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
 
             connecting = asyncio.ensure_future(server.connect(**temporal_client.options(settings)))
             client = await connecting
-            ours = replace(desk, temporal_address=server.address, temporal_ui=server.ui_url)
+            resources = compose.make_resources(
+                settings,
+                storage,
+                catalog,
+                allowlist,
+                temporal_address=server.address,
+                temporal_ui=server.ui_url,
+            )
             drained = asyncio.Event()
             async with asyncio.TaskGroup() as group:
                 supervising = group.create_task(server.supervise())
-                group.create_task(serve.serve(ours, settings, listener, lambda: connecting, drained))
+                group.create_task(
+                    serve.serve(settings, storage, resources, catalog, listener, lambda: connecting, drained)
+                )
                 if worker:
-                    station = compose.make_lab_host(
-                        settings, home / "lab", catalog, inventory, ours, child_cleanup, ours.store
+                    lab_host = compose.make_lab_host(
+                        settings,
+                        home / "lab",
+                        catalog,
+                        inventory,
+                        resources.hosts,
+                        child_cleanup,
+                        storage.store,
                     )
-                    working = group.create_task(LabWorker(station, client, station.register()).run(stop))
+                    working = group.create_task(LabWorker(lab_host, client, lab_host.register()).run(stop))
                 terminal.out(f"API and status  http://127.0.0.1:{listener.getsockname()[1]}")
                 terminal.out(f"Temporal UI     {server.ui_url}")
                 terminal.out(f"Temporal        {server.address}")
                 # A secret is never printed, since output is logged.
                 for title, name in (("Token", "admin_token"), ("Webhook secret", "webhook_secret")):
-                    where = f"in {kept[name]}" if name in kept else f"as set in FAULTWRIGHT_{name.upper()}"
+                    where = (
+                        f"in {secret_files[name]}"
+                        if name in secret_files
+                        else f"as set in FAULTWRIGHT_{name.upper()}"
+                    )
                     terminal.out(f"{title:<16}{where}")
                 terminal.out("Faultwright is ready. Ctrl-C stops it.")
                 await (working if worker else stop.wait())

@@ -1,4 +1,4 @@
-"""`faultwright worker`: a lab host of a service. It only dials out, and has no database."""
+"""`faultwright worker`: a lab host of a service. It only makes outgoing connections, and has no database."""
 
 import asyncio
 from contextlib import closing
@@ -24,18 +24,18 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
     settings = Settings.load()
     inventory = compose.load_inventory(lab, catalog)
     server = server or settings.server or DEFAULT_SERVER
-    link = compose.open_link(settings, server)
+    service = compose.make_host_client(settings, server)
     folder = compose.make_home(settings) / "lab"
     daemon.claim_folder(folder, "worker")
     logs.start(settings, daemon=True)
     with closing(ChildCleanup()) as child_cleanup:
 
         async def main(stop: asyncio.Event) -> None:
-            if not (identity := await daemon.patiently(lambda: asyncio.to_thread(link.identity), stop)):
+            if not (identity := await daemon.patiently(lambda: asyncio.to_thread(service.identity), stop)):
                 return
             named = replace(inventory, host=inventory.host or identity.host)
-            station = compose.make_lab_host(settings, folder, catalog, named, link, child_cleanup)
-            if not (welcome := await daemon.patiently(lambda: asyncio.to_thread(station.register), stop)):
+            lab_host = compose.make_lab_host(settings, folder, catalog, named, service, child_cleanup)
+            if not (welcome := await daemon.patiently(lambda: asyncio.to_thread(lab_host.register), stop)):
                 return
             if not (address := settings.temporal_address or welcome.temporal_address):
                 raise FaultwrightError("FAULTWRIGHT_TEMPORAL_ADDRESS is not set, and the service names none")
@@ -47,10 +47,10 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
 
             def ready() -> None:
                 rigs = f", with the rigs {listing(inventory.rigs)}" if inventory.rigs else ""
-                terminal.out(f"Host {station.name} is ready, serving {server}{rigs}")
+                terminal.out(f"Host {lab_host.name} is ready, serving {server}{rigs}")
 
             if client := await daemon.patiently(connect, stop):
-                await LabWorker(station, client, welcome).run(stop, ready)
+                await LabWorker(lab_host, client, welcome).run(stop, ready)
 
         daemon.serve(main)
 

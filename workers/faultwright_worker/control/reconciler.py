@@ -1,9 +1,12 @@
-"""Makes Temporal do what the database says. Any number of these may run, and each may die at any point."""
+"""Starts and signals workflows so that Temporal follows the database.
+
+Any number of reconcilers may run at once, and each may be killed at any point.
+"""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -17,9 +20,10 @@ from faultwright.errors import explain
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import RunWorkflowInput, control_queue
 from faultwright.service import deadlines
-from faultwright.service.notifier import WORK
-from faultwright.service.runs import SERVICE, Desk
+from faultwright.service.notifier import RECONCILER
+from faultwright.service.runs import SERVICE
 from faultwright.service.scheduler import Scheduler
+from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import webhook_outbox, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
@@ -28,113 +32,133 @@ from faultwright.wording import clip
 
 _log = logging.getLogger(__name__)
 
-_RPC = timedelta(seconds=5)
-_PATROL_EVERY = 1
-_GONE: dict[WorkflowExecutionStatus | None, str] = {
+Task = Callable[[], Awaitable[None]]
+
+_RPC_TIMEOUT = timedelta(seconds=5)
+_REPEAT_SECONDS = 1
+_STOP_REASONS: dict[WorkflowExecutionStatus | None, str] = {
     WorkflowExecutionStatus.TERMINATED: "terminated in the Temporal UI",
     WorkflowExecutionStatus.CANCELED: "cancelled in the Temporal UI",
 }
 
 
 @dataclass(frozen=True)
-class _Chores:
+class _PendingCalls:
+    """What Temporal has yet to be told."""
+
     unstarted: list[RunRow]
     needing_signal: list[RunRow]
     deliveries: list[str]
 
 
 class Reconciler:
-    """It touches only the rows of its desk's owner."""
+    """Handles the runs of one owner. `is_interrupted` says whether an owner's process has died."""
 
-    def __init__(self, desk: Desk, client: Client, host_timeout: float, rig_host_timeout: float) -> None:
-        self._desk, self._client = desk, client
-        self._patience = timedelta(seconds=host_timeout), timedelta(seconds=rig_host_timeout)
+    def __init__(
+        self,
+        uow: UnitOfWork,
+        client: Client,
+        owner: str,
+        is_interrupted: Callable[[str], bool],
+        *,
+        host_timeout: float,
+        rig_host_timeout: float,
+    ) -> None:
+        self._uow, self._client, self._owner, self._is_interrupted = uow, client, owner, is_interrupted
+        self._host_timeouts = timedelta(seconds=host_timeout), timedelta(seconds=rig_host_timeout)
         self._listening_since = self._last_pass = now()
         self._signalled: dict[str, float] = {}
-        self._patrolled_to = 0
+        self._checked_up_to = 0
         self._problems: dict[object, str] = {}
 
-    async def run(self, *chores: Callable[[], Awaitable[None]]) -> None:
-        """`chores` are done every second too."""
+    async def run(self, maintenance: Sequence[Task] = ()) -> None:
+        """Reconcile until cancelled. Beside that, run the `maintenance` tasks in order every second."""
 
-        async def keep_at(chore: Callable[[], Awaitable[None]]) -> None:
+        async def maintain() -> None:
+            for task in maintenance:
+                await task()
+
+        async def repeat(task: Task) -> None:
             while True:
-                await self._surviving(chore)
-                await asyncio.sleep(_PATROL_EVERY)
+                await self._log_failure(task)
+                await asyncio.sleep(_REPEAT_SECONDS)
 
         async with asyncio.TaskGroup() as group:
-            for chore in (self._patrol, *chores):
-                group.create_task(keep_at(chore))
-            with self._desk.notifier.subscribe_async(WORK) as rung:
+            group.create_task(repeat(self._check_some_workflows))
+            if maintenance:
+                group.create_task(repeat(maintain))
+            with self._uow.notifier.subscribe_async(RECONCILER) as woken:
                 while True:
                     began = time.monotonic()
-                    await self._surviving(self._pass)
-                    # Under load, passes take at most half of the time and each does more.
+                    await self._log_failure(self._reconcile)
+                    # Pause for as long as the pass took. Under load, passes then use at most half of
+                    # the time, and each one handles more runs.
                     pause = min(time.monotonic() - began, 0.5)
-                    await asyncio.gather(rung(), asyncio.sleep(pause))
+                    await asyncio.gather(woken(), asyncio.sleep(pause))
 
-    async def _surviving(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def _log_failure(self, task: Task) -> None:
+        """Run the task. An error is logged instead of raised, and only once while it stays the same."""
         try:
-            await work()
-            self._problems.pop(work, None)
+            await task()
+            self._problems.pop(task, None)
         except Exception as error:
-            if self._problems.get(work) != (problem := explain(error)):
+            if self._problems.get(task) != (problem := explain(error)):
                 _log.warning("Reconciling failed, and is tried again: %s", problem)
-            self._problems[work] = problem
+            self._problems[task] = problem
 
-    async def _pass(self) -> None:
-        chores = await asyncio.to_thread(self._look)
+    async def _reconcile(self) -> None:
+        pending = await asyncio.to_thread(self._expire_and_place)
         clock = time.monotonic()
         self._signalled = {run: at for run, at in self._signalled.items() if clock - at < 1}
         await asyncio.gather(
             *(
                 self._start("Run", RunWorkflowInput(run=row.id), row.workflow_id, row.name)
-                for row in chores.unstarted
+                for row in pending.unstarted
             ),
             *(
                 self._start("Webhook", each, f"webhook-{each.replace('/', '-')}", "deliver a webhook")
-                for each in chores.deliveries
+                for each in pending.deliveries
             ),
-            *map(self._wake, chores.needing_signal),
+            *map(self._wake, pending.needing_signal),
         )
-        if chores.unstarted or chores.deliveries:
-            await asyncio.to_thread(self._mark_started, chores)
+        if pending.unstarted or pending.deliveries:
+            await asyncio.to_thread(self._mark_started, pending)
 
-    def _look(self) -> _Chores:
-        desk, database = self._desk, self._desk.database
-        with database.read() as connection:
+    def _expire_and_place(self) -> _PendingCalls:
+        uow, owner = self._uow, self._owner
+        with uow.read() as connection:
             if now() - self._last_pass > timedelta(seconds=10):
-                self._listening_since = now()  # Hosts could not be heard meanwhile.
+                # This process or the database was stalled, so hosts may have been unable to register.
+                self._listening_since = now()
             self._last_pass = now()
-            overdue = deadlines.overdue(connection, desk.owner)
-            stranded = deadlines.stranded(connection, desk.owner, *self._patience, self._listening_since)
-            queued = workflow_sync.any_queued(connection, desk.owner)
+            overdue = deadlines.overdue(connection, owner)
+            stranded = deadlines.stranded(connection, owner, *self._host_timeouts, self._listening_since)
+            queued = workflow_sync.any_queued(connection, owner)
         for run in overdue:
-            with desk.writing() as connection:
+            with uow.write() as connection:
                 deadlines.expire(connection, run)
-        for run, patience in stranded.items():
-            with desk.writing() as connection:
-                deadlines.abandon(connection, run, patience)
+        for run, timeout in stranded.items():
+            with uow.write() as connection:
+                deadlines.abandon(connection, run, timeout)
         if queued:
-            with desk.writing() as connection:
-                Scheduler(connection, desk.owner, database.id, desk.interrupted).place_all(
-                    patient=desk.owner == SERVICE
-                )
-        with database.read() as connection:
-            return _Chores(
-                workflow_sync.unstarted(connection, desk.owner),
-                workflow_sync.needing_signal(connection, desk.owner),
-                webhook_outbox.unstarted(connection) if desk.owner == SERVICE else [],
+            with uow.write() as connection:
+                scheduler = Scheduler(connection, owner, uow.database.id, self._is_interrupted)
+                scheduler.place_all(patient=owner == SERVICE)
+        with uow.read() as connection:
+            return _PendingCalls(
+                workflow_sync.unstarted(connection, owner),
+                workflow_sync.needing_signal(connection, owner),
+                webhook_outbox.unstarted(connection) if owner == SERVICE else [],
             )
 
-    def _mark_started(self, chores: _Chores) -> None:
-        with self._desk.database.write() as connection:
-            lock_rigs(connection)  # A dispatcher locks the same rows, in the order of their priority.
-            for row in chores.unstarted:
+    def _mark_started(self, pending: _PendingCalls) -> None:
+        with self._uow.write(wake_reconciler=True) as connection:
+            # The scheduler locks the same rows in order of priority. Without this, the two could deadlock.
+            lock_rigs(connection)
+            for row in pending.unstarted:
                 workflow_sync.mark_started(connection, row)
-            for delivery in chores.deliveries:
+            for delivery in pending.deliveries:
                 webhook_outbox.mark_started(connection, delivery)
-        self._desk.notifier.notify(WORK)
 
     async def _start(self, kind: str, argument: object, id: str, summary: str) -> None:
         with suppress(WorkflowAlreadyStartedError):
@@ -142,40 +166,42 @@ class Reconciler:
                 kind,
                 argument,
                 id=id,
-                task_queue=control_queue(self._desk.database.id),
+                task_queue=control_queue(self._uow.database.id),
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 static_summary=plain(clip(" ".join(summary.split()), 150)),
                 task_timeout=timedelta(seconds=5),
-                rpc_timeout=_RPC,
+                rpc_timeout=_RPC_TIMEOUT,
             )
 
     async def _wake(self, row: RunRow) -> None:
-        # The same news is signalled again only if the workflow has not looked for a while.
-        news = f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned}"
-        if news not in self._signalled:
-            self._signalled[news] = time.monotonic()
+        # The same change is signalled again only if the workflow has still not read it a second later.
+        change = f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned}"
+        if change not in self._signalled:
+            self._signalled[change] = time.monotonic()
             try:
-                await self._client.get_workflow_handle(row.workflow_id).signal("wake", rpc_timeout=_RPC)
+                await self._client.get_workflow_handle(row.workflow_id).signal(
+                    "wake", rpc_timeout=_RPC_TIMEOUT
+                )
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:
                     raise
-                await self._check(row)
+                await self._replace_if_ended(row)
 
-    async def _patrol(self) -> None:
-        """A terminate runs no code, so it is found by asking. A few workflows are asked each time."""
+    async def _check_some_workflows(self) -> None:
+        """A terminated workflow cannot report its end, so ask Temporal. Each call checks the next few."""
 
         def next_few() -> list[RunRow]:
-            with self._desk.database.read() as connection:
-                return workflow_sync.started(connection, self._desk.owner, self._patrolled_to)
+            with self._uow.read() as connection:
+                return workflow_sync.started(connection, self._owner, self._checked_up_to)
 
         rows = await asyncio.to_thread(next_few)
-        self._patrolled_to = rows[-1].seq if len(rows) == workflow_sync.PATROL else 0
-        await asyncio.gather(*map(self._check, rows))
+        self._checked_up_to = rows[-1].seq if len(rows) == workflow_sync.STARTED_PAGE else 0
+        await asyncio.gather(*map(self._replace_if_ended, rows))
 
-    async def _check(self, row: RunRow) -> None:
+    async def _replace_if_ended(self, row: RunRow) -> None:
         try:
             status = (
-                await self._client.get_workflow_handle(row.workflow_id).describe(rpc_timeout=_RPC)
+                await self._client.get_workflow_handle(row.workflow_id).describe(rpc_timeout=_RPC_TIMEOUT)
             ).status
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
@@ -183,11 +209,10 @@ class Reconciler:
             status = None
         if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
             return
-        reason = _GONE.get(status, "its workflow is gone from Temporal")
+        reason = _STOP_REASONS.get(status, "its workflow is gone from Temporal")
 
-        def close() -> None:
-            with self._desk.writing() as connection:
+        def replace_workflow() -> None:
+            with self._uow.write(wake_reconciler=True) as connection:
                 workflow_sync.replace(connection, row, reason)
 
-        await asyncio.to_thread(close)
-        self._desk.notifier.notify(WORK)
+        await asyncio.to_thread(replace_workflow)

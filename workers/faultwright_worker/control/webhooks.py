@@ -1,28 +1,25 @@
-"""Signs and sends a webhook, as Standard Webhooks lays down."""
+"""Signs and sends a webhook, as the Standard Webhooks specification says."""
 
 import asyncio
 import logging
 import random
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 import httpx
-from sqlalchemy import Row
 from standardwebhooks import Webhook
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from faultwright import __version__
+from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError, NotFound, Refusal, explain
-from faultwright.service.runs import Desk
-from faultwright.store import webhook_outbox
-from faultwright.store.admin import subscriptions
+from faultwright.service.webhooks import Webhooks
+from faultwright.store.webhook_outbox import DeliveryRow
 from faultwright.system.clock import now
-from faultwright.telemetry.base import Trace
+from faultwright.telemetry.base import Telemetry, Trace
 from faultwright.wording import clip
 
 _log = logging.getLogger(__name__)
@@ -41,16 +38,18 @@ class _Attempt:
 
 @dataclass(frozen=True)
 class WebhookSender:
-    desk: Desk
+    webhooks: Webhooks
+    allowlist: WebhookAllowlist
+    telemetry: Telemetry
 
     @activity.defn(name="deliver")
-    async def deliver(self, delivery: str) -> str:
-        row = await asyncio.to_thread(self._find, delivery)
+    async def deliver(self, delivery_round: str) -> str:
+        row = await asyncio.to_thread(self.webhooks.due, delivery_round)
         if row is None:
             return "settled"
-        carried, done = self.desk.telemetry.delivering(row.trace and Trace(**row.trace))
-        attempt = await self._try(row, carried)
-        done(row.type, attempt.result, attempt.state == "delivered")
+        trace_headers, report_attempt = self.telemetry.delivering(row.trace and Trace(**row.trace))
+        attempt = await self._try(row, trace_headers)
+        report_attempt(row.type, attempt.result, attempt.state == "delivered")
         if attempt.state != "delivered":
             _log.warning(
                 "webhook %s failed: %s", row.id, attempt.result, extra={"run_id": row.run, "event": "webhook"}
@@ -58,7 +57,7 @@ class WebhookSender:
         info = activity.info()
         if attempt.state == "pending" and now() - info.scheduled_time > GIVE_UP_AFTER:
             attempt = _Attempt("failed", f"{attempt.result}; given up")
-        await asyncio.to_thread(self._keep, row, attempt)
+        await asyncio.to_thread(self.webhooks.record_attempt, row, attempt.state, attempt.result)
         if attempt.state != "pending":
             return attempt.state
         pause = min(2 ** min(info.attempt - 1, 20), _LONGEST_PAUSE) * random.uniform(0.75, 1.25)
@@ -68,26 +67,26 @@ class WebhookSender:
             category=ApplicationErrorCategory.BENIGN,
         )
 
-    async def _try(self, row: Row[Any], carried: dict[str, str]) -> _Attempt:
+    async def _try(self, row: DeliveryRow, trace_headers: dict[str, str]) -> _Attempt:
         try:
             async with asyncio.timeout(_TIMEOUT):
-                response = await self._post(row, carried)
+                response = await self._post(row, trace_headers)
         except (Refusal, NotFound, httpx.InvalidURL) as refusal:
             return _Attempt("failed", str(refusal))
         except (OSError, FaultwrightError, httpx.HTTPError) as error:
             return _Attempt("pending", clip(explain(error), 300))
         state = "delivered" if response.is_success else "failed" if response.status_code == 410 else "pending"
         return _Attempt(
-            state, f"HTTP {response.status_code}", _seconds(response.headers.get("retry-after", ""))
+            state, f"HTTP {response.status_code}", _retry_after(response.headers.get("retry-after", ""))
         )
 
-    async def _post(self, row: Row[Any], carried: dict[str, str]) -> httpx.Response:
-        """The address that was checked is the one that is dialled. The reply's body is never read."""
+    async def _post(self, row: DeliveryRow, trace_headers: dict[str, str]) -> httpx.Response:
+        """Connect only to the addresses that the allowlist returned. The reply's body is never read."""
         url, at = httpx.URL(row.url), now()
-        *others, last = await asyncio.to_thread(self.desk.destinations.addresses, row.url)
-        secrets = await asyncio.to_thread(self._secrets, row)
+        *others, last = await asyncio.to_thread(self.allowlist.addresses, row.url)
+        secrets = await asyncio.to_thread(self.webhooks.signing_secrets, row)
         headers = {
-            **carried,
+            **trace_headers,
             "host": url.netloc.decode(),
             "content-type": "application/json",
             "user-agent": f"faultwright/{__version__}",
@@ -116,36 +115,11 @@ class WebhookSender:
                     return await post(address)
             return await post(last)
 
-    def _find(self, delivery: str) -> Row[Any] | None:
-        with self.desk.database.read() as connection:
-            return webhook_outbox.due(connection, delivery)
 
-    def _secrets(self, row: Row[Any]) -> Sequence[str]:
-        desk = self.desk
-        if not (desk.cipher if row.subscription else desk.webhook_secrets):
-            raise FaultwrightError(
-                f"FAULTWRIGHT_{'SECRET_KEY' if row.subscription else 'WEBHOOK_SECRET'} is not set"
-            )
-        if not (row.subscription and desk.cipher):
-            return desk.webhook_secrets
-        with desk.database.read() as connection:
-            return subscriptions.secrets_of(connection, row.subscription, desk.cipher)
-
-    def _keep(self, row: Row[Any], attempt: _Attempt) -> None:
-        with self.desk.database.write() as connection:
-            webhook_outbox.log_attempt(connection, row, attempt.state, attempt.result)
-            if row.subscription and attempt.result == "HTTP 410":
-                subscriptions.disable(connection, row.subscription, "its receiver answered 410 Gone")
-
-
-def _seconds(retry_after: str) -> float:
+def _retry_after(header: str) -> float:
     """`Retry-After` is a number of seconds, or a date."""
     try:
-        seconds = (
-            int(retry_after)
-            if retry_after.isdigit()
-            else (parsedate_to_datetime(retry_after) - now()).total_seconds()
-        )
+        seconds = int(header) if header.isdigit() else (parsedate_to_datetime(header) - now()).total_seconds()
     except (ValueError, TypeError, OverflowError):
         return 0
     return min(max(seconds, 0), 86400)

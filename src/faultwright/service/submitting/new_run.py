@@ -1,4 +1,4 @@
-"""What a new run's row holds: who asked, its limits, and what ties it to earlier runs."""
+"""Builds a new run's row: who submitted it, its time limits, and the earlier runs that it refers to."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,9 +12,10 @@ from faultwright.protocol.stored import Recording
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.wire import updated
-from faultwright.service.validate import ValidSubmission
-from faultwright.store import earlier_runs, runs
-from faultwright.store.database import Database
+from faultwright.service.submitting import earlier_runs
+from faultwright.service.submitting.validate import ValidSubmission
+from faultwright.service.unit_of_work import UnitOfWork
+from faultwright.store import runs
 from faultwright.system.clock import now
 from faultwright.system.evidence import Store
 
@@ -39,9 +40,9 @@ def new_row(name: str, options: RunOptions, owner: str, caller: str) -> dict[str
 
 
 def queued_row(
-    intake: ValidSubmission, options: RunOptions, owner: str, caller: str, *, attended: bool
+    valid: ValidSubmission, options: RunOptions, owner: str, caller: str, *, attended: bool
 ) -> dict[str, Any]:
-    values, scenario = new_row(intake.name, options, owner, caller), intake.scenario
+    values, scenario = new_row(valid.name, options, owner, caller), valid.scenario
     unanswered = options.on_unanswered or scenario.on_unanswered
     waits = unanswered == "wait" if unanswered else attended
     if scenario.queue_timeout is not None:
@@ -53,19 +54,19 @@ def queued_row(
     }
 
 
-def link_baseline(database: Database, needs: Needs) -> EarlierRuns:
+def link_baseline(uow: UnitOfWork, needs: Needs) -> EarlierRuns:
     """A named baseline is resolved now, and `last-passed` when the run is placed."""
     if needs.baseline and needs.baseline != earlier_runs.LAST_PASSED:
-        with database.read() as connection:
+        with uow.read() as connection:
             needs = updated(needs, baseline=earlier_runs.named(connection, needs.baseline).run)
     return EarlierRuns({"needs": needs.model_dump(), "rig": needs.rig}, [])
 
 
 def link_rejudged(
-    database: Database, store: Store, needs: Needs, rejudged: str, document: Callable[[str], Run]
+    uow: UnitOfWork, store: Store, needs: Needs, rejudged: str, document: Callable[[str], Run]
 ) -> EarlierRuns:
     """A rejudge of a rejudge grades the first run's captures."""
-    with database.read() as connection:
+    with uow.read() as connection:
         row = runs.find(connection, rejudged)
         row = runs.find(connection, row.rejudges) if row.rejudges else row
     run = document(row.id)
@@ -77,7 +78,7 @@ def link_rejudged(
     needs = updated(needs, rig=None, tags=[], recording=digest)
     digests = [digest, *run.evidence.values()]
     if recording.baseline and recording.baseline.run:
-        # Its host may fetch, and retention spares, only what the new run refers to.
+        # Refer to the baseline's evidence too, so that the lab host may fetch it and retention keeps it.
         with suppress(NotFound):
             digests += document(recording.baseline.run).evidence.values()
     return EarlierRuns({"needs": needs.model_dump(), "rejudges": run.id}, digests)

@@ -1,20 +1,18 @@
-"""People's rulings on a run's mismatches."""
+"""Matches a person's ruling to one of a run's mismatches."""
 
-from sqlalchemy import Connection
+from datetime import datetime
 
 from faultwright.errors import Conflict
 from faultwright.grading.sweep import is_mismatch
 from faultwright.records.event_types import RulingMade
-from faultwright.records.events import Ruling
+from faultwright.records.events import Event, Ruling
 from faultwright.records.requests import RulingRequest
 from faultwright.records.run import Run
-from faultwright.store import runs
-from faultwright.system.clock import now
 from faultwright.wording import listing
 
 
-def add(connection: Connection, run: Run, asked: RulingRequest, by: str) -> None:
-    """Where the request names no mismatch, the run must have just one. Earlier rulings stay."""
+def ruling_event(run: Run, asked: RulingRequest, by: str, at: datetime) -> Event:
+    """The event that records the ruling. If the request names no mismatch, the run must have only one."""
     phases = [phase.number for phase in run.phases if phase.mismatches]
     cases = [case.title for case in (run.scorecard.results if run.scorecard else ()) if is_mismatch(case)]
     if not (phases or cases):
@@ -27,9 +25,5 @@ def add(connection: Connection, run: Run, asked: RulingRequest, by: str) -> None
         phase, case = next(iter(phases), None), next(iter(cases), None)
     if phase not in (None, *phases) or case not in (None, *cases):
         raise Conflict(f"run {run.id} has no such mismatch. It has: {known}")
-    ruling = Ruling(ruling=asked.ruling, reason=asked.reason, by=by, at=now(), phase=phase, case=case)
-    message = ruling.in_words()
-    runs.find(connection, run.id, lock=True)
-    runs.append(
-        connection, run.id, [RulingMade(key=f"ruling/{ruling.at}", message=message, ruling=ruling).event()]
-    )
+    ruling = Ruling(ruling=asked.ruling, reason=asked.reason, by=by, at=at, phase=phase, case=case)
+    return RulingMade(key=f"ruling/{at}", message=ruling.in_words(), ruling=ruling).event()

@@ -1,17 +1,20 @@
-"""What the service can tell of a scenario before a lab host has seen it."""
+"""Checks a submission as far as the service can, before a lab host has seen it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from faultwright.errors import UnknownName
+from faultwright.config.webhook_allowlist import WebhookAllowlist
+from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Needs, Offer
 from faultwright.records.requests import RunOptions, Tags
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.plan import compile_plan, name_of
+from faultwright.service.unit_of_work import UnitOfWork
+from faultwright.store import hosts
 from faultwright.syntax.encoding import ScenarioError
 
 
@@ -22,10 +25,35 @@ class ValidSubmission:
     needs: Needs
 
 
-def examine(
+@dataclass(frozen=True, kw_only=True)
+class Validator:
+    uow: UnitOfWork
+    catalog: Catalog
+    owner: str
+    """The owner whose lab hosts would run the scenario."""
+    trusted: bool
+    """Whether a scenario may name the lab host's own addresses and files, as a local one may."""
+    allowlist: WebhookAllowlist
+    signs_callbacks: bool
+    """Whether the service has a secret to sign a `callback_url`'s webhooks with."""
+
+    def validate(self, bundle: Bundle, options: RunOptions) -> ValidSubmission:
+        """Raises `FaultwrightError` if the submission must be refused."""
+        if options.callback_url:
+            self.allowlist.check(options.callback_url)
+            if not self.signs_callbacks:
+                raise FaultwrightError(
+                    "callback_url: this service has no FAULTWRIGHT_WEBHOOK_SECRET to sign with"
+                )
+        with self.uow.read() as connection:
+            offers = [host.offer for host in hosts.known(connection, self.owner)]
+        return _validate_scenario(bundle, options, self.catalog, offers, trusted=self.trusted)
+
+
+def _validate_scenario(
     bundle: Bundle, options: RunOptions, catalog: Catalog, offers: Sequence[Offer], *, trusted: bool
 ) -> ValidSubmission:
-    """Raises `ScenarioError`. A scenario whose vertical only a host has is left to that host."""
+    """Raises `ScenarioError`. A name that only a lab host knows is accepted, and that host checks it."""
     document = bundle.document()
     scenario = Scenario.of(document, trusted=trusted)
     try:

@@ -1,0 +1,42 @@
+"""The resources that a route can take as a parameter.
+
+Each name gives a resource and the lowest role that may use it, so no route gets one without a check.
+"""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from faultwright.records.admin import Role
+from faultwright.service.hosts import Hosts
+from faultwright.service.resources import Resources
+from faultwright.service.rigs import Rigs
+from faultwright.service.runs import Runs
+from faultwright.service.schedules import Schedules
+from faultwright.service.tokens import Tokens
+from faultwright.service.webhooks import Webhooks
+from faultwright_api.auth import Who, authorize
+
+
+def _requires(role: Role, pick: Callable[[Resources], object]) -> object:
+    async def resource(request: Request, who: Who) -> object:
+        authorize(request, who, role)
+        resources: Resources = request.app.state.resources
+        return pick(resources.acting_as(who.name))
+
+    return Depends(resource)
+
+
+RunsForViewer = Annotated[Runs, _requires("viewer", lambda resources: resources.runs)]
+RunsForSubmitter = Annotated[Runs, _requires("submitter", lambda resources: resources.runs)]
+RunsForOperator = Annotated[Runs, _requires("operator", lambda resources: resources.runs)]
+RigsForViewer = Annotated[Rigs, _requires("viewer", lambda resources: resources.rigs)]
+RigsForOperator = Annotated[Rigs, _requires("operator", lambda resources: resources.rigs)]
+HostsForViewer = Annotated[Hosts, _requires("viewer", lambda resources: resources.hosts)]
+HostsForWorker = Annotated[Hosts, _requires("worker", lambda resources: resources.hosts)]
+TokensForAdmin = Annotated[Tokens, _requires("admin", lambda resources: resources.tokens)]
+WebhooksForOperator = Annotated[Webhooks, _requires("operator", lambda resources: resources.webhooks)]
+WebhooksForAdmin = Annotated[Webhooks, _requires("admin", lambda resources: resources.webhooks)]
+SchedulesForViewer = Annotated[Schedules, _requires("viewer", lambda resources: resources.schedules)]
+SchedulesForOperator = Annotated[Schedules, _requires("operator", lambda resources: resources.schedules)]

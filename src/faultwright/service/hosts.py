@@ -1,0 +1,87 @@
+"""Registers lab hosts, and moves evidence to and from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from faultwright.errors import Conflict
+from faultwright.protocol.hosts import Offer, Welcome
+from faultwright.records.lab import Host
+from faultwright.service.unit_of_work import UnitOfWork
+from faultwright.store import hosts, rigs, runs, workflow_sync
+from faultwright.store.database import lock_rigs
+from faultwright.store.hosts import KnownHost
+from faultwright.system.evidence import Store
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """A `HostService` on the database, for the lab hosts of one owner."""
+
+    uow: UnitOfWork
+    store: Store
+    owner: str
+    # A host that registers is told these three, in its `Welcome`.
+    temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    payload_key_id: str | None = None
+
+    def hosts(self) -> list[Host]:
+        with self.uow.read() as connection:
+            return [host.public() for host in hosts.known(connection, self.owner)]
+
+    def register(self, host: str, offer: Offer) -> Welcome:
+        database = self.uow.database.id
+        with self.uow.write(wake_reconciler=True) as connection:
+            lock_rigs(connection)
+            for other in hosts.known(connection, self.owner):
+                _refuse_clash(connection, host, offer, other)
+            cleared = hosts.save(connection, self.owner, host, offer)
+            live = workflow_sync.on_host(connection, self.owner, host)
+        return Welcome(
+            database=database,
+            temporal_address=self.temporal_address,
+            temporal_namespace=self.temporal_namespace,
+            payload_key=self.payload_key_id,
+            cleared=cleared,
+            workflows=live,
+        )
+
+    def forget_all(self) -> None:
+        with self.uow.write() as connection:
+            hosts.forget(connection, self.owner)
+
+    def may_download(self, host: str, digest: str) -> bool:
+        with self.uow.read() as connection:
+            return runs.needed_by(connection, host, digest)
+
+    def download(self, digest: str) -> bytes:
+        return self.store.get(digest)
+
+    def missing(self, digests: Sequence[str]) -> list[str]:
+        return self.store.missing(digests)
+
+    def upload(self, data: bytes) -> None:
+        self.store.put(data)
+
+
+def _refuse_clash(connection: Connection, name: str, offer: Offer, other: KnownHost) -> None:
+    if other.name == name:
+        if other.online and other.offer.folder != offer.folder:
+            raise Conflict(
+                f"a host named {name!r} is already online, with another state folder. "
+                "Give each its own `host` in its inventory"
+            )
+        return
+    for rig in offer.rigs:
+        for theirs in other.offer.rigs:
+            if rig.name != theirs.name and not set(rig.equipment) & set(theirs.equipment):
+                continue
+            # A rig may move to another host once the old one is offline and no run has the rig.
+            if other.online or rigs.is_leased(connection, theirs.name, other.name):
+                same = "name" if rig.name == theirs.name else "target"
+                raise Conflict(
+                    f"rig {rig.name!r} has the same {same} as rig {theirs.name!r} of host {other.name!r}. "
+                    "A rig belongs to one host: remove it from one inventory"
+                )

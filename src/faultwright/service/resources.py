@@ -1,0 +1,34 @@
+"""The resources that the API serves."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from faultwright.service.hosts import Hosts
+from faultwright.service.rigs import Rigs
+from faultwright.service.runs import Runs
+from faultwright.service.schedules import Schedules
+from faultwright.service.tokens import Tokens
+from faultwright.service.webhooks import Webhooks
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Only wiring code holds this. A route or an activity is given the one resource that it uses."""
+
+    runs: Runs
+    rigs: Rigs
+    hosts: Hosts
+    tokens: Tokens
+    webhooks: Webhooks
+    schedules: Schedules
+
+    def acting_as(self, caller: str) -> Self:
+        """The same resources, recording this name as the author of each change."""
+        return replace(
+            self,
+            runs=replace(self.runs, caller=caller),
+            rigs=replace(self.rigs, caller=caller),
+            tokens=replace(self.tokens, caller=caller),
+            webhooks=replace(self.webhooks, caller=caller),
+            schedules=replace(self.schedules, caller=caller),
+        )

@@ -1,0 +1,1 @@
+"""Checks a submission, and turns it into the row of a new run."""

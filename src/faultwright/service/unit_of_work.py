@@ -1,0 +1,40 @@
+"""The one way in which the service opens a transaction."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from faultwright.service.notifier import RECONCILER, Notifier
+from faultwright.store import runs
+from faultwright.store.database import Database
+from faultwright.telemetry.base import Telemetry, Trace
+
+
+@dataclass(frozen=True)
+class UnitOfWork:
+    """Opens transactions, and announces what each one changed. A process has one, for all its threads."""
+
+    database: Database
+    telemetry: Telemetry
+    notifier: Notifier = field(default_factory=Notifier)
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self.database.read()
+
+    @contextmanager
+    def write(self, *, wake_reconciler: bool = False) -> Iterator[Connection]:
+        """One transaction. After it commits, its new events go to telemetry and their runs' followers wake.
+
+        Pass `wake_reconciler` if the change may give the reconciler work, which it would otherwise find
+        only at its next poll. A transaction that is rolled back announces nothing.
+        """
+        with self.database.write() as connection, runs.collecting_events(connection) as added:
+            yield connection
+            rows = [runs.find(connection, run) for run in added]
+        for row in rows:
+            self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), added[row.id])
+        self.notifier.notify(*added)
+        if wake_reconciler:
+            self.notifier.notify(RECONCILER)

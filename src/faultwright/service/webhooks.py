@@ -1,0 +1,87 @@
+"""Manages webhook subscriptions, and the deliveries that wait in the outbox."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from faultwright.config.webhook_allowlist import WebhookAllowlist
+from faultwright.errors import Conflict, FaultwrightError
+from faultwright.records.admin import (
+    Delivery,
+    DeliveryFilter,
+    DeliveryPage,
+    Subscription,
+    SubscriptionRequest,
+)
+from faultwright.service.unit_of_work import UnitOfWork
+from faultwright.store import webhook_outbox
+from faultwright.store.admin import subscriptions
+from faultwright.store.webhook_outbox import DeliveryRow
+
+if TYPE_CHECKING:
+    from faultwright.config.ciphers import Cipher
+
+
+@dataclass(frozen=True, kw_only=True)
+class Webhooks:
+    uow: UnitOfWork
+    allowlist: WebhookAllowlist
+    cipher: "Cipher | None"
+    """Encrypts the subscriptions' secrets in the database."""
+    callback_secrets: Sequence[str]
+    """The secrets that sign the webhooks of a run's `callback_url`."""
+    caller: str
+    """The name that is recorded as a new subscription's creator."""
+
+    def subscribe(self, asked: SubscriptionRequest) -> Subscription:
+        self.allowlist.check(asked.url)
+        with self.uow.write() as connection:
+            return subscriptions.create(connection, asked, self.caller, self._required_cipher())
+
+    def subscriptions(self) -> list[Subscription]:
+        with self.uow.read() as connection:
+            return subscriptions.listed(connection)
+
+    def rotate(self, subscription: str, overlap: float) -> Subscription:
+        with self.uow.write() as connection:
+            return subscriptions.rotate(connection, subscription, overlap, self._required_cipher())
+
+    def unsubscribe(self, subscription: str) -> None:
+        with self.uow.write() as connection:
+            subscriptions.remove(connection, subscription)
+
+    def deliveries(self, wanted: DeliveryFilter) -> DeliveryPage:
+        with self.uow.read() as connection:
+            return webhook_outbox.page(connection, wanted)
+
+    def redeliver(self, delivery: str) -> Delivery:
+        with self.uow.write(wake_reconciler=True) as connection:
+            return webhook_outbox.redeliver(connection, delivery)
+
+    def due(self, delivery_round: str) -> DeliveryRow | None:
+        """The delivery with this `id/round`, if it is still to be sent."""
+        with self.uow.read() as connection:
+            return webhook_outbox.due(connection, delivery_round)
+
+    def signing_secrets(self, delivery: DeliveryRow) -> Sequence[str]:
+        if not delivery.subscription:
+            if not self.callback_secrets:
+                raise FaultwrightError("FAULTWRIGHT_WEBHOOK_SECRET is not set")
+            return self.callback_secrets
+        if not self.cipher:
+            raise FaultwrightError("FAULTWRIGHT_SECRET_KEY is not set")
+        with self.uow.read() as connection:
+            return subscriptions.secrets_of(connection, delivery.subscription, self.cipher)
+
+    def record_attempt(self, delivery: DeliveryRow, state: str, result: str) -> None:
+        with self.uow.write() as connection:
+            webhook_outbox.log_attempt(connection, delivery, state, result)
+            if delivery.subscription and result == "HTTP 410":
+                subscriptions.disable(connection, delivery.subscription, "its receiver answered 410 Gone")
+
+    def _required_cipher(self) -> "Cipher":
+        if self.cipher is None:
+            raise Conflict(
+                "a subscription's secret is stored encrypted, and FAULTWRIGHT_SECRET_KEY is not set"
+            )
+        return self.cipher
