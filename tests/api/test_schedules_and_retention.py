@@ -6,7 +6,7 @@ import pytest
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.requests import RunFilter
-from faultwright.service import retention
+from faultwright.service.scheduling import retention
 from faultwright.store import runs
 from faultwright.store.admin import schedules
 from faultwright.system.clock import now

@@ -7,9 +7,10 @@ from datetime import timedelta
 from faultwright.errors import Conflict
 from faultwright.protocol.hosts import Needs
 from faultwright.records.lab import Hold, Rig
+from faultwright.service.scheduling.placement import suits
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts, rigs, scheduling
-from faultwright.store.rigs import RigRow, suits
+from faultwright.store.rigs import RigRow
 from faultwright.system.clock import now
 
 

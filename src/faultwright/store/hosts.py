@@ -11,8 +11,8 @@ from faultwright.store.database import insert_new
 from faultwright.store.tables import hosts, rigs
 from faultwright.system.clock import now
 
-SILENCE = timedelta(seconds=15)
-"""A host that has not been heard for this long is offline."""
+OFFLINE_AFTER = timedelta(seconds=15)
+"""A host that has not registered for this long is offline."""
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,8 @@ class KnownHost:
     name: str
     offer: Offer
     last_seen: datetime
-
-    @property
-    def online(self) -> bool:
-        return now() - self.last_seen < SILENCE
+    online: bool
+    """Whether it was online when its row was read."""
 
     def public(self) -> Host:
         return Host(
@@ -41,7 +39,12 @@ class KnownHost:
 def known(connection: Connection, owner: str | None = None) -> list[KnownHost]:
     query = select(hosts).order_by(hosts.c.name)
     rows = connection.execute(query.where(hosts.c.owner == owner) if owner else query)
-    return [KnownHost(row.owner, row.name, Offer(**row.offer), row.last_seen) for row in rows]
+    return [
+        KnownHost(
+            row.owner, row.name, Offer(**row.offer), row.last_seen, now() - row.last_seen < OFFLINE_AFTER
+        )
+        for row in rows
+    ]
 
 
 def save(connection: Connection, owner: str, name: str, offer: Offer) -> dict[str, int]:

@@ -5,7 +5,6 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from faultwright.errors import NotFound, UnknownName
-from faultwright.protocol.hosts import Needs
 from faultwright.records.events import Cleanup
 from faultwright.records.lab import Hold
 from faultwright.store import webhook_outbox
@@ -19,11 +18,6 @@ RigRow = Row[Any]
 
 def every(connection: Connection) -> dict[str, RigRow]:
     return {row.name: row for row in connection.execute(select(rigs).order_by(rigs.c.name))}
-
-
-def suits(needs: Needs, name: str, tiers: list[str], tags: list[str]) -> bool:
-    asked = name == needs.rig if needs.rig else bool(needs.tags) and set(needs.tags) <= set(tags)
-    return asked and needs.tier in tiers
 
 
 def active_hold(row: RigRow) -> Hold | None:

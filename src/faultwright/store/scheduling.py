@@ -1,11 +1,13 @@
 """The queries that placement and deadlines are decided from."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, exists, select
 
-from faultwright.store.tables import runs
+from faultwright.store.runs import LIVE, RunRow
+from faultwright.store.tables import rigs, runs
 
 
 def queued(connection: Connection) -> Sequence[Row[Any, Any, Any, Any]]:
@@ -13,3 +15,32 @@ def queued(connection: Connection) -> Sequence[Row[Any, Any, Any, Any]]:
     query = select(runs.c.id, runs.c.owner, runs.c.needs, runs.c.waiting_for)
     query = query.where(runs.c.state == "queued", runs.c.stop.is_(None))
     return connection.execute(query.order_by(runs.c.priority.desc(), runs.c.seq)).all()
+
+
+def any_queued(connection: Connection, owner: str) -> bool:
+    return bool(connection.scalar(select(exists().where(runs.c.state == "queued", runs.c.owner == owner))))
+
+
+def busy_slots(connection: Connection, owner: str) -> list[str]:
+    """The host of each of the owner's live runs that has a host and no rig."""
+    placed = (runs.c.rig.is_(None), runs.c.host.is_not(None))
+    return list(connection.scalars(select(runs.c.host).where(runs.c.owner == owner, LIVE, *placed)))
+
+
+def owners_of_leases(connection: Connection) -> dict[str, str]:
+    """The owner of each run that has a rig, by the run's id."""
+    query = select(runs.c.id, runs.c.owner).where(runs.c.id.in_(select(rigs.c.run)))
+    return {row.id: row.owner for row in connection.execute(query)}
+
+
+def maybe_overdue(connection: Connection, owner: str, at: datetime) -> Sequence[RunRow]:
+    """The owner's runs that are past their deadline or wait for a decision, and are not yet stopping."""
+    timed = (runs.c.deadline <= at) | (runs.c.state == "waiting")
+    query = select(runs).where(runs.c.owner == owner, LIVE, runs.c.stop.is_(None), timed)
+    return connection.execute(query).all()
+
+
+def live_on(connection: Connection, owner: str, hosts: Sequence[str]) -> Sequence[RunRow]:
+    """The owner's live runs on these hosts, except those that are already abandoned."""
+    query = select(runs).where(runs.c.owner == owner, LIVE, runs.c.host.in_(hosts), ~runs.c.abandoned)
+    return connection.execute(query).all()

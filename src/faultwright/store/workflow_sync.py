@@ -2,7 +2,7 @@
 
 import secrets
 
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from faultwright.store import runs, transitions
 from faultwright.store.runs import LIVE, RunRow
@@ -10,10 +10,6 @@ from faultwright.store.tables import runs as table
 
 STARTED_PAGE = 25
 _AT_ONCE = 50
-
-
-def any_queued(connection: Connection, owner: str) -> bool:
-    return bool(connection.scalar(select(exists().where(table.c.state == "queued", table.c.owner == owner))))
 
 
 def on_host(connection: Connection, owner: str, host: str) -> list[str]:

@@ -15,9 +15,9 @@ from faultwright.protocol.workflow import RunResult, StepRecord
 from faultwright.records.events import Cleanup, Event, Question
 from faultwright.records.requests import RunFilter, RunOptions
 from faultwright.scenario.bundle import Bundle
-from faultwright.service import deadlines
 from faultwright.service.runs import SERVICE
-from faultwright.service.scheduler import Scheduler
+from faultwright.service.scheduling import deadlines
+from faultwright.service.scheduling.scheduler import Scheduler
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, tables, transitions
 from faultwright.store.evidence import DatabaseEvidence
@@ -53,7 +53,7 @@ def place(service):
     """Returns the runs that are running."""
     with service.uow.write() as connection:
         Scheduler(connection, SERVICE, service.uow.database.id, service.runs.is_interrupted).place_all(
-            patient=True
+            wait_for_person=True
         )
     return {run.id: run for run in service.runs.runs(RunFilter(state="running")).runs}
 
@@ -282,8 +282,21 @@ def test_another_owners_run_keeps_its_place_only_if_it_could_start(service, prio
     register(service, "local", rig, owner="local-1")
     ours, theirs = queue(service, "r"), queue(service, "r", owner="local-1", priority=priority)
     with service.uow.write() as connection:
-        Scheduler(connection, SERVICE, service.uow.database.id, lambda _: not alive).place_all(patient=True)
+        Scheduler(connection, SERVICE, service.uow.database.id, lambda _: not alive).place_all(
+            wait_for_person=True
+        )
     waits = ("queued", f"rig 'r', for which run {theirs} is next")
     assert (service.runs.run(ours).state, service.runs.run(ours).waiting_for) == (
         waits if yields else ("running", None)
     )
+
+
+def test_a_run_that_may_not_wait_for_a_person_is_stopped_behind_an_interrupted_run(service):
+    register(service, "h", "r")
+    first, second = queue(service, "r"), queue(service, "r")
+    place(service)
+    with service.uow.write() as connection:
+        Scheduler(connection, SERVICE, service.uow.database.id, lambda _: True).place_all(
+            wait_for_person=False
+        )
+    assert f"the interrupted run {first} has" in record(service, second).stop

@@ -19,12 +19,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from faultwright.errors import explain
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import RunWorkflowInput, control_queue
-from faultwright.service import deadlines
 from faultwright.service.notifier import RECONCILER
 from faultwright.service.runs import SERVICE
-from faultwright.service.scheduler import Scheduler
+from faultwright.service.scheduling import deadlines
+from faultwright.service.scheduling.scheduler import Scheduler
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import webhook_outbox, workflow_sync
+from faultwright.store import scheduling, webhook_outbox, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
@@ -133,7 +133,7 @@ class Reconciler:
             self._last_pass = now()
             overdue = deadlines.overdue(connection, owner)
             stranded = deadlines.stranded(connection, owner, *self._host_timeouts, self._listening_since)
-            queued = workflow_sync.any_queued(connection, owner)
+            queued = scheduling.any_queued(connection, owner)
         for run in overdue:
             with uow.write() as connection:
                 deadlines.expire(connection, run)
@@ -143,7 +143,7 @@ class Reconciler:
         if queued:
             with uow.write() as connection:
                 scheduler = Scheduler(connection, owner, uow.database.id, self._is_interrupted)
-                scheduler.place_all(patient=owner == SERVICE)
+                scheduler.place_all(wait_for_person=owner == SERVICE)
         with uow.read() as connection:
             return _PendingCalls(
                 workflow_sync.unstarted(connection, owner),

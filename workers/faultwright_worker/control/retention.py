@@ -5,7 +5,7 @@ import logging
 import time
 from datetime import timedelta
 
-from faultwright.service import retention
+from faultwright.service.scheduling import retention
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.system.clock import now
 from faultwright.system.evidence import Store

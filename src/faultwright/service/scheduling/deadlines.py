@@ -2,29 +2,26 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from faultwright.records.events import Question
-from faultwright.store import hosts, runs, transitions
-from faultwright.store.runs import LIVE, RunRow
-from faultwright.store.tables import runs as run_table
+from faultwright.store import hosts, runs, scheduling, transitions
+from faultwright.store.runs import RunRow
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
 
 
 def overdue(connection: Connection, owner: str) -> list[str]:
-    timed = (run_table.c.deadline <= now()) | (run_table.c.state == "waiting")
-    query = select(run_table).where(run_table.c.owner == owner, LIVE, run_table.c.stop.is_(None), timed)
-    return [row.id for row in connection.execute(query) if _why(row)]
+    return [row.id for row in scheduling.maybe_overdue(connection, owner, now()) if _why_overdue(row)]
 
 
 def expire(connection: Connection, run: str) -> None:
     row = runs.find(connection, run, lock=True)
-    if why := _why(row):
+    if why := _why_overdue(row):
         transitions.stop(connection, row, why)
 
 
-def _why(row: RunRow) -> str | None:
+def _why_overdue(row: RunRow) -> str | None:
     if row.deadline and row.deadline <= now():
         if row.state == "queued":
             waited = show_duration((row.deadline - row.created_at).total_seconds())
@@ -36,29 +33,28 @@ def _why(row: RunRow) -> str | None:
 
 
 def stranded(
-    connection: Connection, owner: str, patience: timedelta, rig_patience: timedelta, since: datetime
+    connection: Connection, owner: str, timeout: timedelta, rig_timeout: timedelta, since: datetime
 ) -> dict[str, timedelta]:
-    """Runs whose substrate died with their host. Silence counts from `since`, when we began to listen.
+    """The runs whose substrate died with their silent host, each with the timeout that has passed.
 
-    A run on an external tier is never among them: its faults are still there, and only its host knows them.
+    A host's silence counts from no earlier than `since`, when this process was first able to hear it.
+    A run on an external tier is never included: its faults are still in place, and only its host knows them.
     """
     known = {host.name: host for host in hosts.known(connection, owner)}
     silence = {name: now() - max(host.last_seen, since) for name, host in known.items()}
-    if not (silent := [name for name in known if silence[name] > min(patience, rig_patience)]):
+    if not (silent := [name for name in known if silence[name] > min(timeout, rig_timeout)]):
         return {}
-    query = select(run_table).where(
-        run_table.c.owner == owner, LIVE, run_table.c.host.in_(silent), ~run_table.c.abandoned
-    )
     return {
         row.id: allowed
-        for row in connection.execute(query)
-        if silence[row.host] > (allowed := rig_patience if row.rig else patience)
+        for row in scheduling.live_on(connection, owner, silent)
+        if silence[row.host] > (allowed := rig_timeout if row.rig else timeout)
         and (row.rejudges or row.needs["tier"] not in known[row.host].offer.external_tiers)
     }
 
 
-def abandon(connection: Connection, run: str, patience: timedelta) -> None:
+def abandon(connection: Connection, run: str, timeout: timedelta) -> None:
+    """Stop a stranded run, and tell its workflow not to wait for the host."""
     row = runs.find(connection, run, lock=True)
-    silence = show_duration(patience.total_seconds())
+    silence = show_duration(timeout.total_seconds())
     transitions.stop(connection, row, f"its host {row.host!r} was silent for {silence}")
     runs.change(connection, row.id, abandoned=True, attention=True)

@@ -1,0 +1,98 @@
+"""Starts the queued runs that `Placement` finds a place for, and records why the others wait."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from sqlalchemy import Connection
+
+from faultwright.protocol.hosts import Needs
+from faultwright.protocol.workflow import Job
+from faultwright.records.event_types import RunQueued, RunStarted
+from faultwright.records.wire import updated
+from faultwright.service.scheduling.placement import Lease, Place, Placement, RigState, Wait
+from faultwright.service.submitting import earlier_runs
+from faultwright.store import hosts, rigs, runs, scheduling, transitions
+from faultwright.store.database import lock_rigs
+from faultwright.store.runs import RunRow
+from faultwright.system.clock import now
+
+
+class Scheduler:
+    """One pass over one owner's queue. Making one locks the rigs until the connection's transaction ends."""
+
+    def __init__(
+        self, connection: Connection, owner: str, database_id: str, is_interrupted: Callable[[str], bool]
+    ) -> None:
+        lock_rigs(connection)
+        self._connection, self._owner, self._database_id = connection, owner, database_id
+        known = hosts.known(connection)
+        self._rigs = rigs.every(connection)
+        owners = scheduling.owners_of_leases(connection)
+        states = [
+            RigState(
+                name,
+                row.quarantine,
+                row.run and Lease(row.run, owners.get(row.run, owner)),
+                rigs.active_hold(row),
+            )
+            for name, row in self._rigs.items()
+        ]
+        busy_slots = scheduling.busy_slots(connection, owner)
+        self._placement = Placement(owner, known, states, busy_slots, is_interrupted)
+
+    def place_all(self, *, wait_for_person: bool) -> None:
+        """Without `wait_for_person`, a run that cannot start until a person acts is stopped."""
+        waits: dict[str, Wait] = {}  # A later run with the same needs waits too, with no new search.
+        for queued in scheduling.queued(self._connection):
+            if queued.owner != self._owner:
+                self._placement.reserve(queued.id, queued.owner, Needs(**queued.needs))
+                continue
+            found = waits.get(str(queued.needs)) or self._placement.find(Needs(**queued.needs))
+            if isinstance(found, Wait):
+                waits[str(queued.needs)] = found
+                if found.reason == queued.waiting_for and (wait_for_person or not found.needs_person):
+                    continue
+            row = runs.find(self._connection, queued.id, lock=True)
+            if row.stop or row.state != "queued":
+                continue
+            if isinstance(found, Place):
+                self._start(row, found)
+            elif found.needs_person and not wait_for_person:
+                transitions.stop(self._connection, row, f"it would wait for {found.reason}")
+            else:
+                runs.change(self._connection, row.id, waiting_for=found.reason)
+                waiting = RunQueued(key=f"queued/{now()}", message=f"waiting for {found.reason}")
+                runs.append(self._connection, row.id, [waiting.event()])
+
+    def _start(self, row: RunRow, place: Place) -> None:
+        needs = Needs(**row.needs)
+        job = Job(
+            run=row.id,
+            database=self._database_id,
+            manifest=row.manifest,
+            host=place.host,
+            baseline=earlier_runs.resolve(self._connection, row, place.rig),
+            recording=needs.recording,
+            lanes=self._placement.lanes(needs) if needs.sweep and not place.rig else {},
+        )
+        if place.rig:
+            rig = self._rigs[place.rig]
+            job = updated(
+                job, rig=rig.name, epoch=rigs.lease(self._connection, rig, row.id), cleared=rig.cleared
+            )
+        self._placement.occupy(place, row.id)
+        runs.change(
+            self._connection,
+            row.id,
+            state="running",
+            job=job.model_dump(mode="json"),
+            host=place.host,
+            rig=place.rig,
+            started_at=now(),
+            deadline=now() + timedelta(seconds=row.timeout) if row.timeout is not None else None,
+            waiting_for=None,
+            attention=True,
+        )
+        where = f"rig {place.rig} of host {place.host}" if place.rig else f"host {place.host}"
+        started = RunStarted(key="started", message=f"started on {where}")
+        runs.append(self._connection, row.id, [started.event()])
