@@ -13,7 +13,7 @@ _ID, _NONCE = 4, 12
 
 
 class Cipher:
-    """AES-256-GCM. The first key encrypts and any of them decrypts, which is how a key is replaced."""
+    """AES-256-GCM. The first key encrypts and any key decrypts, so that keys can be rotated."""
 
     def __init__(self, setting: str, keys: Sequence[str]) -> None:
         self._setting = setting

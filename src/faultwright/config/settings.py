@@ -1,4 +1,4 @@
-"""Settings: `FAULTWRIGHT_*` variables, and below them a file of the same `NAME=value` lines."""
+"""Reads the settings from `FAULTWRIGHT_*` variables, which override a file of `NAME=value` lines."""
 
 import base64
 import binascii
@@ -101,7 +101,7 @@ class Settings(BaseSettings):
 
     @property
     def webhook_secrets(self) -> list[str]:
-        """Webhooks are signed with each, which is how one is replaced."""
+        """A webhook is signed with each of these secrets, so that they can be rotated."""
         return _listed(self.webhook_secret)
 
     def secrets(self) -> list[str]:

@@ -23,7 +23,7 @@ def _resolve(host: str, port: int) -> list[str]:
 
 @dataclass(frozen=True)
 class WebhookAllowlist:
-    """A listed name may lead to any public address. A private address must be listed itself."""
+    """A listed name may resolve to any public address. A private address must be listed itself."""
 
     networks: tuple[IPv4Network | IPv6Network, ...] = ()
     names: tuple[str, ...] = ()
@@ -48,18 +48,18 @@ class WebhookAllowlist:
         return cls(tuple(networks), tuple(names))
 
     def check(self, url: str) -> None:
-        """Refuse now what delivery would refuse. A listed name that does not resolve yet is let through."""
+        """Raise for a URL that a delivery would refuse. A listed name that does not resolve yet passes."""
         try:
             self.addresses(url)
         except OSError as error:
-            if not self._named(_place(url)[0]):
+            if not self._named(_host_and_port(url)[0]):
                 raise Refusal(
                     f"the webhook's host cannot be resolved ({error}), and is not in {_SETTING}"
                 ) from None
 
     def addresses(self, url: str) -> list[str]:
-        """The addresses that may be dialled for this URL. Dial these, and never the name again."""
-        host, port = _place(url)
+        """The allowed addresses of this URL. Connect to one of these: the name could resolve differently."""
+        host, port = _host_and_port(url)
         try:
             found = [str(ip_address(host))]
         except ValueError:
@@ -72,7 +72,7 @@ class WebhookAllowlist:
         )
 
     def _look_up(self, host: str, port: int) -> list[str]:
-        """A lookup carries the name to its owner's server, so none is made that could not end in a yes."""
+        """Resolve the name, unless no answer could be allowed: a lookup leaks the name to its DNS server."""
         local = host.rstrip(".") == "localhost"
         if not (self._named(host) or any(local or not each.is_loopback for each in self.networks)):
             raise Refusal(f"webhooks may not go to {host}. The service's operator can add it to {_SETTING}")
@@ -87,7 +87,7 @@ class WebhookAllowlist:
         return any(address in network for network in self.networks) or (public and self._named(host))
 
 
-def _place(url: str) -> tuple[str, int]:
+def _host_and_port(url: str) -> tuple[str, int]:
     try:
         parts = urlsplit(url)
         if (

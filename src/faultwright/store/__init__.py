@@ -1,1 +1,1 @@
-"""The database: the record of every run."""
+"""The database's tables and queries."""

@@ -1,4 +1,4 @@
-"""Connections and transactions, alike on SQLite and PostgreSQL."""
+"""Opens connections and transactions, which behave the same on SQLite and PostgreSQL."""
 
 import secrets
 import threading
@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.store.tables import meta
 
-_CONNECTION = {
+_CONNECTION_DEFAULTS = {
     "application_name": "faultwright",
     "connect_timeout": 5,
     # Without these, a query to a server that lost its power waits for hours.
@@ -22,10 +22,10 @@ _CONNECTION = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
-"""Defaults for PostgreSQL. The URL's own parameters come first."""
+"""Defaults for PostgreSQL. A parameter in the URL overrides its default."""
 
 # A replica that freezes or loses its network would otherwise keep its locks, and no run could start or end.
-_SESSION = "-c idle_in_transaction_session_timeout=60s"
+_SESSION_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
 
 
 class Database:
@@ -33,18 +33,19 @@ class Database:
         self.engine = _engine(url)
         self.sqlite = self.engine.dialect.name == "sqlite"
         self.name = str(self.engine.url.set(drivername=self.engine.dialect.name, query={}))
-        """The URL without a password, which its query may hold too."""
-        # SQLite makes a second writer sleep and retry; a lock hands over at once.
+        """The URL for messages. It has no password, and no query, since that may hold one too."""
+        # SQLite makes a second writer sleep and retry. With this lock, a waiting thread starts at once.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
 
     @contextmanager
     def bare(self) -> Iterator[Connection]:
-        with self._reachable(), self.engine.connect() as connection:
+        """A connection on which no transaction has been started."""
+        with self._as_unavailable(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One snapshot."""
+        """A connection whose queries all see the same snapshot."""
         with self.bare() as connection:
             if self.sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -55,14 +56,14 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction. Lock a row with `with_for_update()` before deciding anything by it."""
-        with self._reachable(), self._writer, self.engine.begin() as connection:
+        with self._as_unavailable(), self._writer, self.engine.begin() as connection:
             if self.sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     @cached_property
     def id(self) -> str:
-        """Tells this database from others in a rig's owner record."""
+        """A random id, by which a rig's owner record and Temporal's queues tell databases apart."""
         with self.write() as connection:
             insert_new(connection, meta, [{"key": "id", "value": secrets.token_hex(8)}])
             return str(connection.scalar(select(meta.c.value).where(meta.c.key == "id")))
@@ -76,7 +77,7 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def _reachable(self) -> Iterator[None]:
+    def _as_unavailable(self) -> Iterator[None]:
         try:
             yield
         except (DBAPIError, TimeoutError) as error:
@@ -85,7 +86,7 @@ class Database:
 
 
 def lock_rigs(connection: Connection) -> None:
-    """Take turns at everything that leases or frees a rig. Call it before locking any row."""
+    """Lock out every other transaction that leases or frees a rig. Call it before locking any row."""
     connection.execute(select(meta.c.key).where(meta.c.key == "id").with_for_update())
 
 
@@ -107,8 +108,8 @@ def _engine(text: str) -> Engine:
     except (ArgumentError, ValueError):
         url = None
     if url and url.get_backend_name() in ("postgresql", "postgres"):
-        defaults = {name: value for name, value in _CONNECTION.items() if name not in url.query}
-        options = " ".join([_SESSION, *url.normalized_query.get("options", ())])
+        defaults = {name: value for name, value in _CONNECTION_DEFAULTS.items() if name not in url.query}
+        options = " ".join([_SESSION_OPTIONS, *url.normalized_query.get("options", ())])
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,

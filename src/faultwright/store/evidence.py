@@ -50,7 +50,7 @@ class DatabaseEvidence:
 
 
 def _locked_in_order(digests: Sequence[str]) -> ColumnElement[bool]:
-    """Runs share evidence, and two that locked it in different orders would deadlock."""
+    """Selects the rows and locks them by digest. Runs share evidence, so any other order could deadlock."""
     rows = blobs.alias()
     return blobs.c.digest.in_(
         select(rows.c.digest).where(rows.c.digest.in_(digests)).order_by(rows.c.digest).with_for_update()

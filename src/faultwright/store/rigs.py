@@ -1,4 +1,4 @@
-"""Rigs: their leases, quarantines and holds. Owners that share a database share these rows."""
+"""Rigs: their leases, quarantines and holds. All owners of runs in one database use the same rows."""
 
 from typing import Any
 

@@ -13,7 +13,7 @@ from faultwright.records.events import EXIT_CODES, Event
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
 from faultwright.store.database import insert_new
-from faultwright.store.tables import Key, events, run_evidence, run_labels, runs
+from faultwright.store.tables import LookupKey, events, run_evidence, run_labels, runs
 from faultwright.system.evidence import digest_of
 from faultwright.wording import clip
 
@@ -27,7 +27,7 @@ def new_id() -> str:
 
 
 def add(connection: Connection, digests: Iterable[str], **values: Any) -> RunRow:
-    """Returns the earlier run instead, if one has this submitter and idempotency key."""
+    """Insert a run and return its row, or that of an earlier run with its submitter and idempotency key."""
     insert_new(
         connection, runs, [{**values, "name_digest": digest_of(values["name"].encode(errors="replace"))}]
     )
@@ -48,7 +48,7 @@ def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
 
 
 def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
-    """By its id, or by four or more characters that start only one id."""
+    """The run with this id, or the only one whose id starts with these four or more characters."""
     query = select(runs).with_for_update() if lock else select(runs)
     found = connection.execute(query.where(runs.c.id == run)).all()
     if not found and len(run) >= 4 and run.isalnum():
@@ -112,13 +112,17 @@ def collecting_events(connection: Connection) -> Iterator[dict[str, list[Event]]
 
 
 def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
-    """The caller holds the run's row, so a reader that follows `seq` misses none."""
+    """Store the events whose keys the run does not have yet.
+
+    The caller must have locked the run's row. Events then commit in the order of `seq`, so a reader that
+    follows `seq` misses none.
+    """
     if not given:
         return
     taken = select(events.c.key).where(events.c.run == run, events.c.key.in_([each.key for each in given]))
     known = set(connection.scalars(taken))
     first = {each.key: each for each in reversed(given)}
-    new = [first[key] for key in dict.fromkeys(each.key for each in given) if Key.of(key) not in known]
+    new = [first[key] for key in dict.fromkeys(each.key for each in given) if LookupKey.of(key) not in known]
     rows = [
         {"run": run, "key": each.key, "body": each.model_dump_json(exclude_defaults=True)} for each in new
     ]
@@ -129,6 +133,7 @@ def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
 
 
 def refer(connection: Connection, run: str, digests: Iterable[str]) -> None:
+    """Record that this evidence belongs to the run."""
     insert_new(connection, run_evidence, [{"run": run, "digest": digest} for digest in set(digests)])
 
 
@@ -155,7 +160,9 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     """Newest first, with one row more than the limit if there is a next page."""
     query, order = select(runs), runs.c.seq
     rarest_first = (
-        sorted(wanted.label, key=partial(_spread, connection)) if len(wanted.label) > 1 else wanted.label
+        sorted(wanted.label, key=partial(_count_labelled, connection))
+        if len(wanted.label) > 1
+        else wanted.label
     )
     for label in rarest_first[:1]:
         # Walking the label's own index finds a page without reading the other runs.
@@ -172,7 +179,7 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
         query = query.where(runs.c.created_at < wanted.until)
     keys = [order]
     if (wanted.since or wanted.until) and not wanted.label:
-        keys.insert(0, runs.c.created_at)  # So that the index of times does the work.
+        keys.insert(0, runs.c.created_at)  # Sorting by time lets the query use that index.
     if wanted.cursor:
         seq = int(wanted.cursor)
         at = connection.scalar(select(runs.c.created_at).where(runs.c.seq == seq)) if len(keys) > 1 else None
@@ -187,8 +194,8 @@ def _labelled(labels: FromClause, label: str) -> list[ColumnElement[bool]]:
     return [labels.c.key == key, *([labels.c.value == value] if has_value else [])]
 
 
-def _spread(connection: Connection, label: str) -> int:
-    """How many runs have the label, counting only so far."""
+def _count_labelled(connection: Connection, label: str) -> int:
+    """How many runs have the label, counting no further than 1000."""
     some = select(run_labels.c.seq).where(*_labelled(run_labels, label)).limit(1000).subquery()
     return connection.scalar(select(func.count()).select_from(some)) or 0
 

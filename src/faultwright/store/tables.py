@@ -23,8 +23,8 @@ from sqlalchemy import (
 )
 
 
-class Moment(TypeDecorator[datetime]):
-    """An aware time, in every database."""
+class UtcDateTime(TypeDecorator[datetime]):
+    """A time that is stored in UTC and read back with its zone, in every database."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -40,8 +40,8 @@ def _utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-class Words(TypeDecorator[str]):
-    """Text without what a database refuses: NUL and halves of surrogate pairs."""
+class SafeText(TypeDecorator[str]):
+    """Text in which NUL and lone surrogates are replaced, because a database would refuse them."""
 
     impl = Text
     cache_ok = True
@@ -54,8 +54,11 @@ def _storable(text: str) -> str:
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
-class Key(Words):
-    """Text of any length that is only looked up, never read. PostgreSQL indexes at most 2704 bytes a row."""
+class LookupKey(SafeText):
+    """Text of any length that is only looked up, and never read back.
+
+    Long text is shortened with a hash, because PostgreSQL indexes at most 2704 bytes a row.
+    """
 
     cache_ok = True
 
@@ -64,7 +67,7 @@ class Key(Words):
 
     @staticmethod
     def of(text: str) -> str:
-        """As it is stored."""
+        """The text as it is stored."""
         text = _storable(text)
         return text if len(text) <= 250 else text[:200] + hashlib.sha256(text.encode()).hexdigest()
 
@@ -84,62 +87,62 @@ metadata = MetaData(
 
 def _run_key(*, primary_key: bool = False) -> Column[str]:
     return Column(
-        "run", Words, ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, primary_key=primary_key
+        "run", SafeText, ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, primary_key=primary_key
     )
 
 
 meta = Table(
     "meta",
     metadata,
-    Column("key", Words, primary_key=True),
-    Column("value", Words, nullable=False),
+    Column("key", SafeText, primary_key=True),
+    Column("value", SafeText, nullable=False),
 )
 
 runs = Table(
     "runs",
     metadata,
     Column("seq", _Serial, primary_key=True),
-    Column("id", Words, nullable=False, unique=True),
-    Column("owner", Words, nullable=False),
-    # What was asked.
-    Column("name", Words, nullable=False),
-    Column("name_digest", Words),
-    Column("manifest", Words),
+    Column("id", SafeText, nullable=False, unique=True),
+    Column("owner", SafeText, nullable=False),
+    # The submission.
+    Column("name", SafeText, nullable=False),
+    Column("name_digest", SafeText),
+    Column("manifest", SafeText),
     Column("needs", _Json),
     Column("priority", Integer, nullable=False, default=0),
     Column("labels", _Json, nullable=False, default={}),
-    Column("callback_url", Words),
-    Column("submitted_by", Words, nullable=False),
-    Column("cancelled_by", Words),
+    Column("callback_url", SafeText),
+    Column("submitted_by", SafeText, nullable=False),
+    Column("cancelled_by", SafeText),
     Column("trace", _Json),
-    Column("idempotency_key", Key),
-    Column("fingerprint", Words),
-    Column("rejudges", Words),
+    Column("idempotency_key", LookupKey),
+    Column("fingerprint", SafeText),
+    Column("rejudges", SafeText),
     Column("timeout", Float),
     Column("decision_timeout", Float),
-    # Where it stands.
-    Column("state", Words, nullable=False),
-    Column("outcome", Words),
-    Column("reason", Words),
+    # The run's current state.
+    Column("state", SafeText, nullable=False),
+    Column("outcome", SafeText),
+    Column("reason", SafeText),
     Column("cleanup", _Json),
     Column("scorecard", _Json),
-    Column("progress", Words),
-    Column("waiting_for", Words),
+    Column("progress", SafeText),
+    Column("waiting_for", SafeText),
     Column("question", _Json),
-    Column("created_at", Moment, nullable=False),
-    Column("started_at", Moment),
-    Column("finished_at", Moment),
-    Column("deadline", Moment),
-    Column("host", Words),
-    Column("rig", Words),
-    # What its workflow is told. `attention` is set with each change, until the workflow has looked.
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("started_at", UtcDateTime),
+    Column("finished_at", UtcDateTime),
+    Column("deadline", UtcDateTime),
+    Column("host", SafeText),
+    Column("rig", SafeText),
+    # What the workflow reads. Each change sets `attention`, and the workflow's next read clears it.
     Column("job", _Json),
-    Column("token", Words),
-    Column("stop", Words),
+    Column("token", SafeText),
+    Column("stop", SafeText),
     Column("abandoned", Boolean, nullable=False, default=False),
     Column("decision", _Json),
     Column("attention", Boolean, nullable=False, default=False),
-    Column("workflow_id", Words),
+    Column("workflow_id", SafeText),
     Column("workflow_started", Boolean, nullable=False, default=False),
     UniqueConstraint("submitted_by", "idempotency_key"),
     Index(None, "state", "seq"),
@@ -154,8 +157,8 @@ run_labels = Table(
     "run_labels",
     metadata,
     Column("seq", _Serial, ForeignKey("runs.seq", ondelete="CASCADE"), primary_key=True, autoincrement=False),
-    Column("key", Words, primary_key=True),
-    Column("value", Key, nullable=False),
+    Column("key", SafeText, primary_key=True),
+    Column("value", LookupKey, nullable=False),
     Index(None, "key", "value", "seq"),
     Index(None, "key", "seq"),
 )
@@ -165,8 +168,8 @@ events = Table(
     metadata,
     Column("seq", _Serial, primary_key=True),
     _run_key(),
-    Column("key", Key, nullable=False),
-    Column("body", Words, nullable=False),
+    Column("key", LookupKey, nullable=False),
+    Column("body", SafeText, nullable=False),
     UniqueConstraint("run", "key"),
     Index(None, "run", "seq"),
 )
@@ -175,101 +178,101 @@ run_evidence = Table(
     "run_evidence",
     metadata,
     _run_key(primary_key=True),
-    Column("digest", Words, primary_key=True, index=True),
+    Column("digest", SafeText, primary_key=True, index=True),
 )
 
 hosts = Table(
     "hosts",
     metadata,
-    Column("owner", Words, primary_key=True),
-    Column("name", Words, primary_key=True),
+    Column("owner", SafeText, primary_key=True),
+    Column("name", SafeText, primary_key=True),
     Column("offer", _Json, nullable=False),
-    Column("last_seen", Moment, nullable=False),
+    Column("last_seen", UtcDateTime, nullable=False),
 )
 
 rigs = Table(
     "rigs",
     metadata,
-    Column("name", Words, primary_key=True),
-    Column("host", Words, nullable=False),
+    Column("name", SafeText, primary_key=True),
+    Column("host", SafeText, nullable=False),
     Column("tiers", _Json, nullable=False),
     Column("tags", _Json, nullable=False),
     Column("epoch", BigInteger, nullable=False, default=0),
     Column("cleared", BigInteger, nullable=False, default=0),
-    Column("run", Words),
-    Column("quarantine", Words),
-    Column("released_by", Words),
+    Column("run", SafeText),
+    Column("quarantine", SafeText),
+    Column("released_by", SafeText),
     Column("hold", _Json),
 )
 
 tokens = Table(
     "tokens",
     metadata,
-    Column("name", Words, primary_key=True),
-    Column("hash", Words, nullable=False, unique=True),
-    Column("role", Words, nullable=False),
-    Column("host", Words),
-    Column("created_by", Words, nullable=False),
-    Column("created_at", Moment, nullable=False),
-    Column("revoked_at", Moment),
+    Column("name", SafeText, primary_key=True),
+    Column("hash", SafeText, nullable=False, unique=True),
+    Column("role", SafeText, nullable=False),
+    Column("host", SafeText),
+    Column("created_by", SafeText, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("revoked_at", UtcDateTime),
 )
 
 subscriptions = Table(
     "subscriptions",
     metadata,
-    Column("id", Words, primary_key=True),
-    Column("url", Words, nullable=False),
+    Column("id", SafeText, primary_key=True),
+    Column("url", SafeText, nullable=False),
     Column("events", _Json, nullable=False),
     Column("secret", LargeBinary, nullable=False),
     Column("old_secret", LargeBinary),
-    Column("old_secret_until", Moment),
-    Column("disabled", Words),
-    Column("created_by", Words, nullable=False),
-    Column("created_at", Moment, nullable=False),
+    Column("old_secret_until", UtcDateTime),
+    Column("disabled", SafeText),
+    Column("created_by", SafeText, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
 )
 
 deliveries = Table(
     "deliveries",
     metadata,
     Column("seq", _Serial, primary_key=True),
-    Column("id", Words, nullable=False, unique=True),
-    Column("type", Words, nullable=False),
-    Column("run", Words, ForeignKey("runs.id", ondelete="CASCADE"), index=True),
-    Column("subscription", Words),
-    Column("url", Words, nullable=False),
-    Column("body", Words, nullable=False),
+    Column("id", SafeText, nullable=False, unique=True),
+    Column("type", SafeText, nullable=False),
+    Column("run", SafeText, ForeignKey("runs.id", ondelete="CASCADE"), index=True),
+    Column("subscription", SafeText),
+    Column("url", SafeText, nullable=False),
+    Column("body", SafeText, nullable=False),
     Column("trace", _Json),
-    Column("state", Words, nullable=False, index=True),
+    Column("state", SafeText, nullable=False, index=True),
     Column("round", Integer, nullable=False, default=1),
     Column("started", Boolean, nullable=False, default=False),
     Column("attempts", _Json, nullable=False, default=[]),
-    Column("created_at", Moment, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
 )
 
 schedules = Table(
     "schedules",
     metadata,
-    Column("id", Words, primary_key=True),
-    Column("name", Words, unique=True),
-    Column("cron", Words),
+    Column("id", SafeText, primary_key=True),
+    Column("name", SafeText, unique=True),
+    Column("cron", SafeText),
     Column("every", Float),
-    Column("timezone", Words, nullable=False),
-    Column("scenario", Words, nullable=False),
-    Column("manifest", Words, nullable=False),
+    Column("timezone", SafeText, nullable=False),
+    Column("scenario", SafeText, nullable=False),
+    Column("manifest", SafeText, nullable=False),
     Column("digests", _Json, nullable=False),
     Column("options", _Json, nullable=False),
-    Column("created_by", Words, nullable=False),
-    Column("created_at", Moment, nullable=False),
+    Column("created_by", SafeText, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
     Column("synced", Boolean, nullable=False, default=False),
-    Column("last_run", Words),
+    Column("last_run", SafeText),
     Column("skipped", Integer, nullable=False, default=0),
-    Column("problem", Words),
+    Column("problem", SafeText),
 )
 
 blobs = Table(
     "blobs",
     metadata,
-    Column("digest", Words, primary_key=True),
+    Column("digest", SafeText, primary_key=True),
     Column("data", LargeBinary, nullable=False),
-    Column("used_at", Moment, nullable=False),
+    Column("used_at", UtcDateTime, nullable=False),
 )

@@ -1,4 +1,4 @@
-"""How a run moves between its states. Each function is one transaction's work, and can be repeated."""
+"""Moves a run between its states. Each function is the work of one transaction, and is safe to repeat."""
 
 from datetime import timedelta
 
@@ -17,6 +17,7 @@ from faultwright.wording import clip, listing
 
 
 def read_control(connection: Connection, run: str) -> RunControl:
+    """What the workflow must act on. Reading it ends the reconciler's signals for this change."""
     row = runs.find(connection, run, lock=True)
     if row.attention:
         runs.change(connection, run, attention=False)
@@ -78,7 +79,7 @@ def decide(
 
 
 def stop(connection: Connection, row: RunRow, reason: str) -> None:
-    """Have the workflow restore and end the run. The caller holds the row. The first reason stays."""
+    """Have the workflow restore and end the run, whose row the caller has locked. A repeat does nothing."""
     if row.state == "finished" or row.stop:
         return
     state = "running" if row.state == "waiting" else row.state
@@ -87,7 +88,7 @@ def stop(connection: Connection, row: RunRow, reason: str) -> None:
 
 
 def finish(connection: Connection, result: RunResult) -> RunResult:
-    """Record the outcome, free or quarantine the rig, and queue the webhooks. The first ending stays."""
+    """Record the outcome, free or quarantine the rig, and queue the webhooks. A repeat changes nothing."""
     lock_rigs(connection)
     row = runs.find(connection, result.run, lock=True)
     if row.state == "finished":

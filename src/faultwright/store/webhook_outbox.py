@@ -1,4 +1,4 @@
-"""The webhook outbox. A delivery is stored in the transaction that made its news true."""
+"""The webhook outbox. A delivery is stored in the same transaction as the change that it reports."""
 
 import json
 import secrets
@@ -26,8 +26,8 @@ def announce_run(connection: Connection, type: str, row: RunRow) -> None:
 
 
 def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRow | None) -> None:
-    standing = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None)))
-    targets = [(row.url, row.id) for row in standing if type in row.events]
+    enabled = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None)))
+    targets = [(row.url, row.id) for row in enabled if type in row.events]
     if run and run.callback_url:
         targets.append((run.callback_url, None))
     for url, subscription in targets:
@@ -48,7 +48,7 @@ def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRo
 
 
 def _body(type: str, data: dict[str, Any]) -> str:
-    """Receivers cap a webhook's size. What is cut to fit is whole in the run document."""
+    """The message as JSON, shortened if receivers would find it too large. The run document has it all."""
     message = {"type": type, "timestamp": now().isoformat(), "data": data}
     body = json.dumps(message)
     if len(body) > _MOST_BYTES:
@@ -63,7 +63,7 @@ def _shortened(data: Any) -> Any:
 
 
 def unstarted(connection: Connection) -> list[str]:
-    """Each as `id/round`, which names one workflow."""
+    """The pending deliveries that have no workflow yet, each as `id/round`. A redelivery is a new round."""
     new = select(deliveries.c.id, deliveries.c.round).where(
         deliveries.c.state == "pending", ~deliveries.c.started
     )
@@ -77,12 +77,12 @@ def mark_started(connection: Connection, delivery_round: str) -> None:
 
 
 def start_again(connection: Connection) -> None:
-    """Temporal may have been replaced. Starting a workflow that it still has does nothing."""
+    """Have each pending delivery's workflow started again. Temporal ignores those that it still has."""
     connection.execute(deliveries.update().where(deliveries.c.state == "pending"), {"started": False})
 
 
 def due(connection: Connection, delivery_round: str) -> DeliveryRow | None:
-    """None once it is settled or deleted, or a redelivery has taken over."""
+    """The delivery, or None if it is no longer pending, was deleted, or has a later round."""
     id, _, round = delivery_round.partition("/")
     same = (deliveries.c.id == id, deliveries.c.round == int(round), deliveries.c.state == "pending")
     return connection.execute(select(deliveries).where(*same)).first()

@@ -1,4 +1,4 @@
-"""Which runs' workflows need starting, waking or replacing."""
+"""Finds the runs whose workflows must be started, signalled or replaced."""
 
 import secrets
 
@@ -41,9 +41,9 @@ def mark_started(connection: Connection, row: RunRow) -> None:
 
 
 def replace(connection: Connection, seen: RunRow, reason: str) -> None:
-    """The workflow has ended and the run has not. A new one, which finds the run stopped, restores it."""
+    """Stop a live run whose workflow has ended, and give it a new workflow that will restore it."""
     row = runs.find(connection, seen.id, lock=True)
     if row.state != "finished" and row.workflow_id == seen.workflow_id:
         transitions.stop(connection, row, reason)
-        closer = f"{row.id}-close-{secrets.token_hex(2)}"
-        runs.change(connection, row.id, workflow_id=closer, workflow_started=False)
+        new_id = f"{row.id}-close-{secrets.token_hex(2)}"
+        runs.change(connection, row.id, workflow_id=new_id, workflow_started=False)

@@ -1,7 +1,7 @@
-"""Traces and metrics, sent where the standard `OTEL_*` variables say. Without them, nothing is imported.
+"""The calls that the service makes for logs, traces and metrics.
 
 Spans are made from a run's events as they are first recorded, and not around the code that does the work.
-So a lab host's crash loses none, a retry or a replay adds none, and hosts need no way to the collector.
+So a lab host's crash loses no span, a retry or a replay adds none, and hosts never contact the collector.
 """
 
 import logging
@@ -47,7 +47,7 @@ class Origin:
 
 
 class Trace(Wire):
-    """A run's place in its trace, chosen when it is submitted."""
+    """The ids of a run's trace and spans, which are chosen when it is submitted."""
 
     trace: int
     request: int
@@ -58,7 +58,7 @@ class Trace(Wire):
 
 
 class Telemetry:
-    """This one only logs. `from_environment` may give one that also exports."""
+    """Only logs. If the standard `OTEL_*` variables ask, `from_environment` gives a subclass that exports."""
 
     def begin(self, origin: Origin | None) -> Trace | None:
         return None
@@ -72,11 +72,11 @@ class Telemetry:
                 _log.info("%s", event.message, extra={"run_id": run.id, "event": event.type})
 
     def delivering(self, trace: Trace | None) -> tuple[dict[str, str], Callable[[str, str, bool], None]]:
-        """Headers that carry the trace on, and what to call with the attempt's type, result and success."""
+        """A webhook attempt's trace headers, and a function to call with its type, result and success."""
         return {}, lambda type, result, delivered: None
 
     def watch_rigs(self, rigs: Callable[[], Iterable[Rig]]) -> None:
         """Report the rigs' states with each export."""
 
     def close(self) -> None:
-        """Send what is left, if the collector takes it promptly."""
+        """Export what is still buffered, but wait only briefly for the collector."""

@@ -35,19 +35,22 @@ from faultwright.telemetry.base import Origin, Telemetry, Trace
 
 _RESULTS = {"passed": "success", "failed": "failure", "incomplete": "error"}
 _CASE_RESULTS = {"caught": "pass", "missed": "fail"}
-_LAST_EXPORT = 2
+_FINAL_EXPORT_SECONDS = 2
 """Seconds for which a process that is ending waits for the collector."""
-_chosen: ContextVar[tuple[int, int] | None] = ContextVar("chosen", default=None)
+_preset_ids: ContextVar[tuple[int, int] | None] = ContextVar("preset", default=None)
 
 
-class _Ids(RandomIdGenerator):
-    """A span that ends in another process, hours after its children began, needs its id beforehand."""
+class _PresetIds(RandomIdGenerator):
+    """Lets a span take ids that were chosen earlier.
+
+    A run's span is made when the run ends, perhaps in another process, and its children name it before that.
+    """
 
     def generate_trace_id(self) -> int:
-        return chosen[0] if (chosen := _chosen.get()) else super().generate_trace_id()
+        return preset[0] if (preset := _preset_ids.get()) else super().generate_trace_id()
 
     def generate_span_id(self) -> int:
-        return chosen[1] if (chosen := _chosen.get()) else super().generate_span_id()
+        return preset[1] if (preset := _preset_ids.get()) else super().generate_span_id()
 
 
 class OpenTelemetry(Telemetry):
@@ -56,7 +59,7 @@ class OpenTelemetry(Telemetry):
         ours = {"name": "faultwright", "version": __version__, "instance.id": str(uuid.uuid4())}
         resource = Resource.create({f"service.{key}": value for key, value in ours.items()})
         resource = resource.merge(OTELResourceDetector().detect())
-        self._ids = _Ids()
+        self._ids = _PresetIds()
         self._traces = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
         if exporter := _exporter("TRACES", "trace_exporter", "OTLPSpanExporter"):
             delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else 500
@@ -87,7 +90,7 @@ class OpenTelemetry(Telemetry):
 
     def submitted(self, run: RunSummary, trace: Trace | None, began: datetime, origin: Origin | None) -> None:
         super().submitted(run, trace, began, origin)
-        name, kind, attributes = "submit", SpanKind.INTERNAL, _about(run)
+        name, kind, attributes = "submit", SpanKind.INTERNAL, _run_attributes(run)
         if origin:
             name, kind = f"POST {origin.route}", SpanKind.SERVER
             attributes |= {"http.request.method": "POST", "http.route": origin.route}
@@ -102,8 +105,10 @@ class OpenTelemetry(Telemetry):
             if event.type == FaultInDoubt.type:
                 self._doubts.add(1, {"faultwright.rig": run.rig or ""})
             if trace:
-                for name, began, attributes in _work(event):
-                    self._span(trace, name, trace.run, began, event.at, {**_about(run), **attributes})
+                for name, began, attributes in _spans_of(event):
+                    self._span(
+                        trace, name, trace.run, began, event.at, {**_run_attributes(run), **attributes}
+                    )
 
     def _finished(self, run: RunSummary, trace: Trace | None) -> None:
         assert run.outcome and run.finished_at
@@ -117,7 +122,7 @@ class OpenTelemetry(Telemetry):
         result = {"faultwright.outcome": run.outcome, "cicd.pipeline.result": _RESULTS[run.outcome]}
         if trace:
             attributes = {
-                **_about(run),
+                **_run_attributes(run),
                 **result,
                 **({} if run.outcome == "passed" else {"error": run.reason}),
             }
@@ -148,10 +153,10 @@ class OpenTelemetry(Telemetry):
         self._meter.create_observable_gauge("faultwright.rig.state", [observe], "{rig}")
 
     def close(self) -> None:
-        # The exporters keep retrying a collector that is down, and cannot be told to hurry.
+        # The exporters keep retrying a collector that is down, and have no setting to give up sooner.
         ends = (self._traces.shutdown, self._metrics.shutdown)
         threads = [threading.Thread(target=end, daemon=True) for end in ends]
-        deadline = time.monotonic() + _LAST_EXPORT
+        deadline = time.monotonic() + _FINAL_EXPORT_SECONDS
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -178,17 +183,17 @@ class OpenTelemetry(Telemetry):
             )
             context = tracing.set_span_in_context(NonRecordingSpan(above), context)
         given = {key: value for key, value in attributes.items() if value is not None and key != "error"}
-        reset = _chosen.set((trace.trace, id) if id else None)
+        reset = _preset_ids.set((trace.trace, id) if id else None)
         try:
             span = self._tracer.start_span(name, context, kind, given, start_time=_nanoseconds(began))
         finally:
-            _chosen.reset(reset)
+            _preset_ids.reset(reset)
         if "error" in attributes:
             span.set_status(StatusCode.ERROR, attributes["error"])
         span.end(_nanoseconds(max(began, ended)))
 
 
-def _about(run: RunSummary) -> dict[str, Any]:
+def _run_attributes(run: RunSummary) -> dict[str, Any]:
     return {
         "cicd.pipeline.run.id": run.id,
         "cicd.worker.name": run.host,
@@ -197,7 +202,7 @@ def _about(run: RunSummary) -> dict[str, Any]:
     }
 
 
-def _work(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
+def _spans_of(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
     phase = {"faultwright.phase": event.phase}
     if event.injection and event.type == FaultInjected.type:
         fault = {"faultwright.fault": event.injection.description, "faultwright.how": event.injection.how}

@@ -50,7 +50,7 @@ def queue(service, rig=None, tags=(), hold=None, **columns):
 
 
 def place(service):
-    """Returns the runs that are running."""
+    """Make one pass of the scheduler, and return the runs that are then running."""
     with service.uow.write() as connection:
         Scheduler(connection, SERVICE, service.uow.database.id, service.runs.is_interrupted).place_all(
             wait_for_person=True

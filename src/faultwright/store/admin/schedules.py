@@ -1,4 +1,4 @@
-"""Schedules. These rows are the truth, and the reconciler makes Temporal's Schedules match them."""
+"""Schedules. The control worker makes Temporal's Schedules match these rows."""
 
 import secrets
 from typing import Any
@@ -35,7 +35,7 @@ def listed(connection: Connection) -> list[ScheduleRow]:
 
 
 def remove(connection: Connection, name: str) -> None:
-    """Its row stays, without a name, until Temporal has dropped it too."""
+    """Clear the schedule's name. Its row stays until the schedule has been deleted from Temporal too."""
     if not connection.execute(schedules.update().where(schedules.c.name == name), {"name": None}).rowcount:
         raise NotFound(str(UnknownName("schedule", name, (each.name for each in listed(connection)))))
 

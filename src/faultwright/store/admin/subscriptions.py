@@ -1,4 +1,4 @@
-"""Standing webhook subscriptions. Their secrets are stored encrypted."""
+"""Webhook subscriptions. Their secrets are stored encrypted."""
 
 import base64
 import secrets
@@ -61,7 +61,7 @@ def disable(connection: Connection, id: str, why: str) -> None:
 
 
 def secrets_of(connection: Connection, id: str, cipher: "Cipher") -> list[str]:
-    """Those to sign with now."""
+    """The secrets to sign with now: the current one and, during a rotation's overlap, the old one."""
     row = _row(connection, id)
     overlapping = row.old_secret and row.old_secret_until > now()
     return [

@@ -1,4 +1,4 @@
-"""API tokens. They are long and random, so a plain hash is all that needs keeping."""
+"""API tokens. Only a hash is stored, and it needs no salt because tokens are long and random."""
 
 import secrets
 
@@ -19,7 +19,7 @@ def new_secret() -> str:
 
 
 def create(connection: Connection, asked: TokenRequest, by: str) -> Token:
-    """A name is never used twice, so that what was recorded under it has one meaning."""
+    """A name is never reused, even after a revocation, so each recorded action points to one token."""
     secret = new_secret()
     host = (asked.host or asked.name) if asked.role == "worker" else None
     made = {"name": asked.name, "role": asked.role, "host": host, "created_by": by, "created_at": now()}
