@@ -1,4 +1,4 @@
-"""Refuses, before reading it, a request that is too large or one too many."""
+"""Refuses a request that is too large or over its token's rate limit, before reading its body."""
 
 import math
 import time

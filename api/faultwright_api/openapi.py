@@ -1,4 +1,4 @@
-"""Adds to the OpenAPI document what the routes cannot say by their signatures."""
+"""Adds to the OpenAPI document the schemas and examples that the routes' signatures do not give."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Every error leaves the API as an RFC 9457 problem."""
+"""Turns every error into an RFC 9457 problem response."""
 
 import json
 import logging
@@ -42,14 +42,14 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(FaultwrightError)
     async def refused(_: Request, error: FaultwrightError) -> Response:
         if isinstance(error, Unavailable):
-            _log.warning("%s", error)  # Its address is nothing that a client needs.
+            _log.warning("%s", error)  # Only the log gets the message, which names the database.
             return _reply(503, "the service cannot use its database just now. Try again")
         place = vars(error) if isinstance(error, ScenarioError) else {}
         return _reply(_STATUSES.get(type(error), 422), str(error), **place)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return _reply(422, in_words(error.errors()))
+        return _reply(422, describe_errors(error.errors()))
 
     @app.exception_handler(HTTPException)
     async def plain(_: Request, error: HTTPException) -> Response:
@@ -60,7 +60,7 @@ def install(app: FastAPI) -> None:
         return _reply(500, "the service failed. Its log has the cause")
 
 
-def in_words(errors: Sequence[Any]) -> str:
+def describe_errors(errors: Sequence[Any]) -> str:
     def one(error: Any) -> str:
         place = ".".join(str(part) for part in error["loc"] if part != "body" and "[" not in str(part))
         problem = (

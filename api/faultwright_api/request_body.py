@@ -14,7 +14,7 @@ from faultwright.records.requests import RunOptions, Submission
 from faultwright.scenario.bundle import MAX_FILES, Bundle
 from faultwright.wording import clip
 from faultwright_api.limits import SUBMISSION_BYTES
-from faultwright_api.problems import in_words
+from faultwright_api.problems import describe_errors
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -34,7 +34,7 @@ _FORM = {
 
 
 def json_body(model: type[BaseModel], **others: Any) -> dict[str, Any]:
-    """For the API's description. Routes read large bodies themselves, once the token has been checked."""
+    """The OpenAPI description of a large body, which its route reads only after checking the token."""
     schema = {"$ref": f"#/components/schemas/{model.__name__}"}
     return {"required": True, "content": {"application/json": {"schema": schema}, **others}}
 
@@ -46,7 +46,7 @@ def parse(model: type[ModelT], body: bytes) -> ModelT:
     try:
         return model.model_validate(_json("the body", body))
     except ValidationError as error:
-        raise FaultwrightError(in_words(error.errors())) from None
+        raise FaultwrightError(describe_errors(error.errors())) from None
 
 
 async def read(request: Request) -> tuple[Bundle, RunOptions]:
@@ -55,7 +55,7 @@ async def read(request: Request) -> tuple[Bundle, RunOptions]:
             return await _from_form(request)
         return await run_in_threadpool(_from_json, await request.body())
     except ValidationError as error:
-        raise FaultwrightError(in_words(error.errors())) from None
+        raise FaultwrightError(describe_errors(error.errors())) from None
 
 
 def _from_json(body: bytes) -> tuple[Bundle, RunOptions]:
@@ -91,19 +91,21 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
                 fields.append((key, _json(key, data) if data.startswith(b"{") else part))
     if scenario is None:
         raise FaultwrightError("scenario: it is missing. Send it with: -F scenario=@FILE")
-    options = _once([*fields, *([("labels", _once(labels))] if labels else [])])
+    options = _without_duplicates([*fields, *([("labels", _without_duplicates(labels))] if labels else [])])
     path = str(options.pop("scenario_path", scenario[0]))
-    return Bundle(path, _once([*files, (path, scenario[1])]), path), RunOptions.model_validate(options)
+    return Bundle(path, _without_duplicates([*files, (path, scenario[1])]), path), RunOptions.model_validate(
+        options
+    )
 
 
 def _json(what: str, data: bytes) -> Any:
     try:
-        return json.loads(data, object_pairs_hook=_once)
+        return json.loads(data, object_pairs_hook=_without_duplicates)
     except (ValueError, RecursionError) as error:
         raise FaultwrightError(f"{clip(what, 80)} is not valid JSON: {error}") from None
 
 
-def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:

@@ -10,7 +10,8 @@ from faultwright.reports import html
 from faultwright_api.routes.dependencies import RunsForViewer
 
 reports = APIRouter(tags=["runs"])
-# These hold no data, so they need no token. The page's script asks the API like any other client.
+# The status page's files hold no data, so they need no token.
+# Its script asks the API like any other client.
 status = APIRouter(include_in_schema=False)
 
 
@@ -24,7 +25,7 @@ def get_html_report(runs: RunsForViewer, run: str) -> Response:
 
 @status.get("/")
 def status_page() -> Response:
-    # A report is shown in place of the page, and so under the page's policy.
+    # The script shows a report inside this page, so the policy must allow the report's style too.
     policy = (
         f"default-src 'none'; script-src 'self'; style-src 'self' {html.style_source()}; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'"

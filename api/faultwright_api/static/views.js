@@ -3,7 +3,7 @@
 import { element } from "./dom.js";
 
 const ANSWERS = { landed: "It landed", not_landed: "It did not land", continue: "Continue", abort: "Abort" };
-const TONES = {
+const BADGE_CLASSES = {
   passed: "passed", free: "passed", online: "passed",
   failed: "failed", quarantined: "failed",
   incomplete: "incomplete", offline: "incomplete", waiting: "incomplete",
@@ -11,20 +11,20 @@ const TONES = {
 };
 
 const quiet = (text) => element("p", { class: "quiet" }, text);
-const badge = (word) => element("span", { class: `badge ${TONES[word] ?? "done"}` }, word);
+const badge = (word) => element("span", { class: `badge ${BADGE_CLASSES[word] ?? "done"}` }, word);
 const clip = (text) => (text?.length > 240 ? `${text.slice(0, 239)}…` : text);
 const place = (run) => run.rig ?? run.host;
 
-function when(moment) {
+function timeOf(moment) {
   const shown = new Date(moment).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   return element("time", { datetime: moment, class: "whole" }, shown);
 }
 
-function report(run) {
+function reportLink(run) {
   return element("a", { href: `?report=${encodeURIComponent(run.id)}`, "data-key": `report ${run.id}` }, run.name);
 }
 
-function about(run) {
+function idAndLinks(run) {
   const address = run.links.temporal_ui;
   const link = { href: address, "data-key": `temporal ${run.id}`, "aria-label": `Temporal UI for run ${run.id}` };
   const temporal = /^https?:\/\//.test(address) ? [" · ", element("a", link, "Temporal UI")] : [];
@@ -51,11 +51,11 @@ export function waiting(runs, mayDecide) {
     return element(
       "div",
       { class: "phase incomplete", role: "group", "aria-label": `${run.name}, run ${run.id}`, "data-key": `${run.id} ${key}` },
-      element("h3", {}, report(run), place(run) && ` on ${place(run)}`),
+      element("h3", {}, reportLink(run), place(run) && ` on ${place(run)}`),
       element("p", {}, text),
-      deadline && element("p", { class: "quiet" }, "With no answer by ", when(deadline), ", the run ends incomplete."),
+      deadline && element("p", { class: "quiet" }, "With no answer by ", timeOf(deadline), ", the run ends incomplete."),
       mayDecide ? element("div", { class: "answers" }, note, answers.map(button)) : quiet("Answering needs the role operator."),
-      about(run),
+      idAndLinks(run),
     );
   });
 }
@@ -64,10 +64,10 @@ export function live(runs, more) {
   const rows = runs.map((run) => [
     run.id,
     badge(run.state),
-    [report(run), about(run)],
+    [reportLink(run), idAndLinks(run)],
     run.waiting_for ? `waiting for ${run.waiting_for}` : clip(run.progress),
     place(run),
-    when(run.started_at ?? run.created_at),
+    timeOf(run.started_at ?? run.created_at),
   ]);
   const shown = table("Live runs", ["State", "Run", "Progress", "Where", "Since"], rows, "Nothing is running or queued.");
   return more ? [...shown, quiet("Older runs are queued too, and not shown.")] : shown;
@@ -77,16 +77,16 @@ export function recent(runs) {
   const rows = runs.map((run) => [
     run.id,
     badge(run.outcome),
-    [report(run), about(run)],
+    [reportLink(run), idAndLinks(run)],
     [clip(run.reason), run.cleanup?.state === "failed" && element("p", {}, element("strong", {}, "The restore failed."))],
     place(run),
-    when(run.finished_at),
+    timeOf(run.finished_at),
   ]);
   return table("Recent results", ["Outcome", "Run", "Why", "Where", "Finished"], rows, "No run has finished.");
 }
 
 export function rigs(found, runs) {
-  const named = (id) => report(runs.get(id) ?? { id, name: id });
+  const named = (id) => reportLink(runs.get(id) ?? { id, name: id });
   const queue = (ids) => [
     ids.length > 0 && element("ol", {}, ids.slice(0, 10).map((id) => element("li", { "data-key": id }, named(id)))),
     ids.length > 10 && `and ${ids.length - 10} more`,
@@ -99,7 +99,7 @@ export function rigs(found, runs) {
     [
       rig.run && named(rig.run),
       rig.quarantine && element("p", {}, rig.quarantine),
-      rig.hold && element("p", {}, `held by ${rig.hold.by} until `, when(rig.hold.expires)),
+      rig.hold && element("p", {}, `held by ${rig.hold.by} until `, timeOf(rig.hold.expires)),
     ],
     queue(rig.queue),
   ]);
@@ -114,7 +114,7 @@ export function hosts(found) {
     host.version,
     host.tiers.join(", "),
     host.referees.join(", "),
-    when(host.last_seen),
+    timeOf(host.last_seen),
   ]);
   const headings = ["State", "Host", "Version", "Tiers", "Referees", "Last seen"];
   return table("Hosts", headings, rows, "No worker has connected, so no run can start.");
