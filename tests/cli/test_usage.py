@@ -25,6 +25,13 @@ def test_light_commands_import_no_heavy_library(faultwright, arguments):
     assert not faultwright.home.exists()
 
 
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "--help"], ["--version"]], ids=str)
+def test_help_imports_no_pydantic(faultwright, arguments):
+    done = faultwright(*arguments, env={"PYTHONPROFILEIMPORTTIME": 1})
+    assert (done.returncode, "typer" in done.err) == (0, True)
+    assert "pydantic" not in done.err
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_parameter_has_help(name):
     assert COMMANDS[name].help
