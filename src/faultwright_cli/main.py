@@ -1,4 +1,4 @@
-"""The `faultwright` command. It exits 1 only when a verdict disagreed, never for trouble of its own."""
+"""The `faultwright` command. It exits 1 only when a verdict disagreed. Its own errors exit 2."""
 
 import atexit
 import gc
@@ -60,7 +60,7 @@ def _options(
 
 
 def main() -> None:
-    # Starting up makes many objects and little garbage. By default they would be scanned again and again.
+    # Collect garbage less often: imports make many objects that would otherwise be scanned repeatedly.
     gc.set_threshold(50_000)
     # Pydantic would read every installed package's entry points, and its plug-ins would see secrets.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
@@ -69,7 +69,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = _status()
-    # Everything is stored and every child has ended. Taking the interpreter apart would only cost time.
+    # Everything is stored and every child has ended. Skip the interpreter's slow shutdown.
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):

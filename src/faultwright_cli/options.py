@@ -1,4 +1,4 @@
-"""What several commands take, and how they end."""
+"""The options that several commands share, and the exception that ends a command."""
 
 import os
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the capt
 
 
 class Finished(BaseException):
-    """Ends a command with this exit code. No other way of leaving can give 1."""
+    """Ends a command with this exit code. It is the only way to exit with 1."""
 
     def __init__(self, status: int) -> None:
         self.status = status
@@ -43,7 +43,7 @@ class Plugins:
     installed: bool = True
 
     def specs(self) -> list[str]:
-        """Those of the settings, ours and then other tools', and then those of the command line."""
+        """The plug-ins to load, in order: from our settings, from other tools', and from the command line."""
         from faultwright.plugins.loading import configured_elsewhere
 
         configured = os.environ.get(f"{PREFIX}PLUGINS", "")
@@ -67,7 +67,7 @@ class Plugins:
         return Catalog.load(self.specs(), installed=self.installed)
 
     def arguments(self) -> list[str]:
-        """For another `faultwright` process."""
+        """The options that make another `faultwright` process load the same plug-ins."""
         return [f"--plugin={spec}" for spec in self.given] + ([] if self.installed else ["--no-entry-points"])
 
 
@@ -78,7 +78,7 @@ def _importable(name: str) -> bool:
 
 
 def from_flags(model: type[ModelT], **values: Any) -> ModelT:
-    """A request whose fields are named as the flags are. A bad value names its flag."""
+    """Build a request whose fields are named after flags. The error for a bad value names its flag."""
     from pydantic import ValidationError
 
     try:
@@ -91,7 +91,7 @@ def from_flags(model: type[ModelT], **values: Any) -> ModelT:
 
 
 def scenario_files(paths: list[Path]) -> list[Path]:
-    """A folder stands for the `.yaml` and `.yml` files in it and below it, hidden ones aside."""
+    """A folder stands for the `.yaml` and `.yml` files in it and below it, except hidden ones."""
     found: list[Path] = []
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)

@@ -11,7 +11,7 @@ from support.processes import COMMAND, ROOT, Faultwright
 
 
 def _peer():
-    """Its environment's `bin`, and its bundled scenarios. It is installed once, under `.tools`."""
+    """The peer's `bin` folder and its bundled scenarios. It is installed once, under `.tools`."""
     referee = f"bmc-sensor-audit[detect]=={version('bmc-sensor-audit')}"
     home = ROOT / ".tools" / f"peer-{version('bmc-sensor-audit')}"
     if not (home / "installed").exists():
@@ -27,7 +27,7 @@ def scenarios(folder):
         theirs = faultwright.env | {"PATH": f"{programs}:{faultwright.env['PATH']}", "TMPDIR": str(folder)}
 
         def cold(scenario):
-            """With no state at all: the database is made too."""
+            """Run in a new state folder, so that making the database is timed too."""
             shutil.rmtree(folder / "cold", ignore_errors=True)
             call(COMMAND, "run", scenario, env=faultwright.env | {"FAULTWRIGHT_HOME": str(folder / "cold")})
 

@@ -1,4 +1,4 @@
-"""The floor: the referee's own calls, one after another, against a mock in this process."""
+"""The least time that a run could take serially: only the referee's calls, on a mock in this process."""
 
 import sys
 from contextlib import closing
@@ -30,7 +30,7 @@ class Floor:
                     self._judge(captures)
 
     def cases(self, every):
-        """Every so many of a sweep's cases. Returns how many that was."""
+        """Run one in `every` of a sweep's cases, and return how many were run."""
         with self._session() as session:
             cases = [fault.aimed_at(entity) for entity in session.entities() for fault in self._plan.faults]
             for fault in cases[::every]:

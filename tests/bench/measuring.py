@@ -36,7 +36,7 @@ def seconds(work):
 
 
 def interleaved(rounds, **works):
-    """Each work's median. They take turns, so a machine that slows down slows them all."""
+    """The median time of each function. They take turns, so a slowdown of the machine affects all alike."""
     times = {name: [] for name in works}
     for _ in range(rounds):
         for name, work in works.items():
@@ -45,7 +45,7 @@ def interleaved(rounds, **works):
 
 
 def call(*arguments, exits=(0,), **options):
-    """A command that fails is not a measurement."""
+    """Run a command, and raise on an unexpected exit code so that a failure is never timed."""
     done = subprocess.run(
         list(map(str, arguments)), stdin=subprocess.DEVNULL, capture_output=True, text=True, **options
     )

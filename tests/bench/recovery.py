@@ -1,4 +1,4 @@
-"""From a restarted worker being ready to the run's next step."""
+"""The time from a restarted worker being ready to the run's next step."""
 
 import statistics
 import time

@@ -22,7 +22,7 @@ def service(tmp_path_factory):
 
 @pytest.fixture
 def closed_port():
-    """Ours, and not listening."""
+    """A port that this test has bound, and on which nothing listens."""
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{bound.getsockname()[1]}"

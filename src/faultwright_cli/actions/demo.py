@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -24,14 +23,16 @@ from faultwright.errors import FaultwrightError
 from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import OnDisk
 from faultwright.system.child_cleanup import ChildCleanup
+from faultwright.system.clock import Clock
+from faultwright.system.retries import poll
 from faultwright.vertical import DemoRig
-from faultwright_cli.actions.follow import Watch
+from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
 from faultwright_cli.options import Plugins
 from faultwright_cli.output import terminal
 from faultwright_cli.temporal.binary import find_temporal
 
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 def run_demo(plugins: Plugins) -> int:
@@ -62,30 +63,30 @@ def run_demo(plugins: Plugins) -> int:
         processes = stack.enter_context(closing(_Processes(plugins, settings)))
 
         terminal.out("== Starting the service, a lab host, and a stand-in device")
-        _, said = processes.start("up", "--no-worker", "--port=0", "--temporal-port=0", "--ui-port=0")
-        server = re.findall(r"http://\S+", said)[0]
+        _, output = processes.start("up", "--no-worker", "--port=0", "--temporal-port=0", "--ui-port=0")
+        server = re.findall(r"http://\S+", output)[0]
         worker = ("worker", f"--server={server}", f"--lab={rig.inventory}")
         first, _ = processes.start(*worker)
         client = stack.enter_context(Client(server, token))
         terminal.out(f"== POST {server}/v1/runs")
         run = client.submit(scenario.bundle(), RunOptions(callback_url=callback_url))
 
-        watch, results, killed = Watch(client, cancels=False), Results(), threading.Event()
+        follower, results, killed = Follower(client, cancels=False), Results(), threading.Event()
 
         def crash_and_restart() -> None:
             try:
                 _await_injection(rig)
                 processes.kill(first)
                 killed.set()
-                watch.say("== The device has the fault. Killed the worker with SIGKILL; starting another")
+                follower.say("== The device has the fault. Killed the worker with SIGKILL; starting another")
                 processes.start(*worker)
             except FaultwrightError as error:
-                watch.fail(error)
+                follower.fail(error)
 
         threading.Thread(target=crash_and_restart, daemon=True).start()
-        results.follow(client, watch, [run], "wait")
+        results.follow(client, follower, [run], "wait")
         try:
-            webhook = webhooks.get(timeout=_PATIENCE)
+            webhook = webhooks.get(timeout=_TIMEOUT)
         except Empty:
             raise FaultwrightError("no webhook with a valid signature arrived") from None
         terminal.out(f"== Webhook {webhook['type']}, signature verified: {webhook['data']['outcome']}")
@@ -94,11 +95,8 @@ def run_demo(plugins: Plugins) -> int:
 
 
 def _await_injection(rig: DemoRig) -> None:
-    deadline = time.monotonic() + _PATIENCE
-    while not rig.injections():
-        if time.monotonic() > deadline:
-            raise FaultwrightError("the demo's fault was never injected")
-        time.sleep(0.01)
+    if not poll(lambda: rig.injections() > 0, Clock(), seconds=_TIMEOUT, pause=0.01):
+        raise FaultwrightError("the demo's fault was never injected")
 
 
 class _Processes:
@@ -112,11 +110,11 @@ class _Processes:
             "FAULTWRIGHT_PLUGINS": os.environ.get("FAULTWRIGHT_PLUGINS", ""),
             "no_proxy": "127.0.0.1",
         }
-        self._reaper = ChildCleanup()
+        self._child_cleanup = ChildCleanup()
         self._started: list[subprocess.Popen[str]] = []
 
     def start(self, *arguments: str) -> tuple["subprocess.Popen[str]", str]:
-        """Returns once it says that it is ready, with what it has said."""
+        """Start a process and wait for its line that says it is ready. Returns it and its output so far."""
         process = subprocess.Popen(
             [*self._command, *arguments],
             env=self._environment,
@@ -126,26 +124,26 @@ class _Processes:
             text=True,
             start_new_session=True,
         )
-        self._reaper.watch(process.pid)
+        self._child_cleanup.watch(process.pid)
         self._started.append(process)
-        said = ""
+        output = ""
         for line in process.stdout or ():
-            said += line
+            output += line
             if " is ready" in line:
-                return process, said
-        raise FaultwrightError(f"`faultwright {arguments[0]}` did not start:\n{said.strip()}")
+                return process, output
+        raise FaultwrightError(f"`faultwright {arguments[0]}` did not start:\n{output.strip()}")
 
     def kill(self, process: "subprocess.Popen[str]") -> None:
-        self._reaper.kill(process.pid)
+        self._child_cleanup.kill(process.pid)
         process.wait()
 
     def close(self) -> None:
         try:
             for process in reversed(self._started):
                 process.terminate()
-                process.communicate(timeout=_PATIENCE)
+                process.communicate(timeout=_TIMEOUT)
         finally:
-            self._reaper.close()
+            self._child_cleanup.close()
 
 
 @contextmanager
@@ -164,7 +162,7 @@ def _receiver(secret: str) -> Iterator[tuple[str, "SimpleQueue[Any]"]]:
             return verified.put(message)
 
         def log_message(self, format: str, *args: Any) -> None:
-            """The demo tells its own story."""
+            """Print no access log, which would mix with the demo's output."""
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()

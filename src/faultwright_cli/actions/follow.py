@@ -1,4 +1,4 @@
-"""Follows runs to their end, passing on signals and a person's answers."""
+"""Follows runs to their end, and acts on Ctrl-C and on a person's typed answers."""
 
 import signal
 import sys
@@ -16,20 +16,24 @@ from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
 from faultwright_cli.output.progress import Progress
 
-_FOLLOWERS = 24
+_MAX_THREADS = 24
 
 
-class Abandoned(Exception):
+class LeftUnfinished(Exception):
     """The user left without waiting for the runs."""
 
 
-class Watch:
-    """Everything happens in the main thread: followers, signals and typed lines only queue their news."""
+class Follower:
+    """Shows runs until they finish. With `cancels`, an interrupt cancels them instead of leaving them.
+
+    All work is done in the main thread. The threads that read events or typed lines, and the signal
+    handlers, only queue tasks for it.
+    """
 
     def __init__(self, service: RunService, *, cancels: bool) -> None:
         self._service, self._cancels = service, cancels
-        self._news: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._open: dict[str, Run] = {}
+        self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._unfinished: dict[str, Run] = {}
         self._questions: dict[str, Question] = {}
         self._reading = False
         self._signals = 0
@@ -39,12 +43,12 @@ class Watch:
         return self._signals > 0
 
     @contextmanager
-    def heeding_signals(self) -> Iterator[None]:
+    def handling_signals(self) -> Iterator[None]:
         """SIGINT and SIGTERM are acted on in `until_finished`. A hangup changes nothing."""
 
         def interrupt(*_: object) -> None:
             self._signals += 1
-            self._news.put(partial(self._interrupt, self._signals))
+            self._tasks.put(partial(self._on_interrupt, self._signals))
 
         handlers = {signal.SIGINT: interrupt, signal.SIGTERM: interrupt, signal.SIGHUP: lambda *_: None}
         before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
@@ -60,23 +64,23 @@ class Watch:
         def reraise() -> None:
             raise error
 
-        self._news.put(reraise)
+        self._tasks.put(reraise)
 
     def say(self, line: str) -> None:
         """From any thread: print a line among the progress."""
-        self._news.put(lambda: self._progress.say(line))
+        self._tasks.put(lambda: self._progress.say(line))
 
     def until_finished(self, runs: list[Run], finished: Callable[[Run], None]) -> None:
-        self._open, self._finished = {run.id: run for run in runs}, finished
+        self._unfinished, self._finished = {run.id: run for run in runs}, finished
         self._progress = Progress(runs)
-        unfollowed = deque(self._open)
-        for _ in range(min(len(runs), _FOLLOWERS)):
+        unfollowed = deque(self._unfinished)
+        for _ in range(min(len(runs), _MAX_THREADS)):
             threading.Thread(target=self._follow, args=(unfollowed,), daemon=True).start()
         try:
-            while self._open:
-                # A signal that another thread caught is handled only once this one wakes.
+            while self._unfinished:
+                # Wake regularly, since signal handlers run only in this thread, whichever got the signal.
                 with suppress(Empty):
-                    self._news.get(timeout=0.2)()
+                    self._tasks.get(timeout=0.2)()
         finally:
             self._progress.close()
 
@@ -88,12 +92,12 @@ class Watch:
                 except IndexError:
                     return
                 for event in self._service.follow(run):
-                    self._news.put(partial(self._event, run, event))
-                self._news.put(partial(self._end, self._service.run(run)))
+                    self._tasks.put(partial(self._on_event, run, event))
+                self._tasks.put(partial(self._on_finished, self._service.run(run)))
         except Exception as error:
             self.fail(error)
 
-    def _event(self, run: str, event: Event) -> None:
+    def _on_event(self, run: str, event: Event) -> None:
         self._progress.event(run, event)
         if event.type in (DecisionMade.type, RunStopping.type, RunFinished.type):
             self._questions.pop(run, None)
@@ -111,13 +115,13 @@ class Watch:
                 threading.Thread(target=self._read_answers, daemon=True).start()
 
     def _read_answers(self) -> None:
-        # Unbuffered, or this thread would hold a lock that Python needs in order to exit.
+        # Read unbuffered, or this thread would hold a lock that Python needs in order to exit.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTTIN})
         with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as typed:
             for line in typed:
-                self._news.put(partial(self._answer, line.decode(errors="replace").strip()))
+                self._tasks.put(partial(self._on_typed_line, line.decode(errors="replace").strip()))
 
-    def _answer(self, typed: str) -> None:
+    def _on_typed_line(self, typed: str) -> None:
         for run, question in list(self._questions.items())[:1]:
             answer = next((each for each in question.answers if each == typed), None)
             try:
@@ -127,14 +131,14 @@ class Watch:
             except FaultwrightError as error:
                 self._progress.say(f"  {error}")
 
-    def _end(self, run: Run) -> None:
-        del self._open[run.id]
-        with self._progress.aside():
+    def _on_finished(self, run: Run) -> None:
+        del self._unfinished[run.id]
+        with self._progress.hidden():
             self._finished(run)
 
-    def _interrupt(self, times: int) -> None:
+    def _on_interrupt(self, times: int) -> None:
         if times > 1 or not self._cancels:
-            raise Abandoned(" ".join(self._open))
+            raise LeftUnfinished(" ".join(self._unfinished))
         self._progress.say("Cancelling. The substrate is restored first; interrupt again to leave at once")
-        for run in reversed(self._open):
+        for run in reversed(self._unfinished):
             self._service.cancel(run)

@@ -12,7 +12,7 @@ from faultwright_cli.output import terminal
 
 
 def run_holding(rigs: RigService, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
-    """The hold is renewed while we live, so it expires only if we die or cannot reach the service."""
+    """This process keeps renewing the hold, which expires only if it dies or cannot reach the service."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _give_up)
     hold = rigs.hold(rig, seconds)
@@ -24,9 +24,9 @@ def run_holding(rigs: RigService, server: str | None, rig: str, seconds: float, 
             hold = rigs.hold(rig, seconds, hold.id)
         if why := next(each.quarantine for each in rigs.rigs() if each.name == rig):
             terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
-        ours = {"FAULTWRIGHT_HOLD": hold.id, **({"FAULTWRIGHT_SERVER": server} if server else {})}
+        variables = {"FAULTWRIGHT_HOLD": hold.id, **({"FAULTWRIGHT_SERVER": server} if server else {})}
         try:
-            process = subprocess.Popen(command, env={**os.environ, **ours})
+            process = subprocess.Popen(command, env={**os.environ, **variables})
         except OSError as error:
             raise FaultwrightError(f"{command[0]!r} cannot be run: {error.strerror}") from error
         # The rig stays held until the command has ended: it may be half-way through a flash.

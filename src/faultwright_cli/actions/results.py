@@ -1,4 +1,4 @@
-"""Where a command's finished runs go: the console, report files, and the exit code."""
+"""Turns a command's finished runs into console output, report files and an exit code."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from faultwright.protocol.service import RunService
 from faultwright.records.run import Run
 from faultwright.reports import junit
 from faultwright.wording import count
-from faultwright_cli.actions.follow import Abandoned, Watch
+from faultwright_cli.actions.follow import Follower, LeftUnfinished
 from faultwright_cli.output import summary, terminal
 
 
@@ -23,7 +23,7 @@ class Results:
     runs: dict[str, Run] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        """Hours of work must not end at a path that cannot be written, or beside an earlier green report."""
+        """Empty the report files now, so that a bad path fails before the runs and no old pass remains."""
         if self.junit and self.html and os.path.realpath(self.junit) == os.path.realpath(self.html):
             raise FaultwrightError(f"--junit and --html both name {self.html}. Give each its own file")
         try:
@@ -35,13 +35,13 @@ class Results:
         except OSError as error:
             raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
 
-    def follow(self, service: RunService, watch: Watch, runs: list[Run], way_back: str) -> None:
-        """`way_back` is the command that takes up runs which the user leaves."""
+    def follow(self, service: RunService, follower: Follower, runs: list[Run], continue_with: str) -> None:
+        """`continue_with` is the command to suggest if the user leaves before the runs have finished."""
         self.expect(runs)
         try:
-            watch.until_finished(runs, lambda run: self.add(service, run))
-        except Abandoned as left:
-            terminal.err(f"Left unfinished. Go on with: faultwright {way_back} {str(left).split()[0]}")
+            follower.until_finished(runs, lambda run: self.add(service, run))
+        except LeftUnfinished as left:
+            terminal.err(f"Left unfinished. Go on with: faultwright {continue_with} {str(left).split()[0]}")
         finally:
             self.write_reports()
 
@@ -67,7 +67,7 @@ class Results:
             self.html.write_bytes(html.render(list(self.runs.values())))
 
     def close(self) -> int:
-        """The highest exit code. A run that has not finished has proved nothing."""
+        """The highest exit code. A run that has not finished counts as incomplete."""
         codes = [2 if run.exit_code is None else run.exit_code for run in self.runs.values()]
         if len(codes) > 1:
             tally = f"{codes.count(0)} passed, {codes.count(1)} failed, {codes.count(2)} incomplete"

@@ -14,7 +14,7 @@ from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright_cli import compose
 from faultwright_cli.actions import submit
-from faultwright_cli.actions.follow import Watch
+from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
 from faultwright_cli.actions.submit import Refused
 from faultwright_cli.options import Plugins, from_flags
@@ -33,7 +33,7 @@ def run_options(labels: list[str], **options: Any) -> RunOptions:
 
 
 @dataclass(frozen=True)
-class Request:
+class RunCommand:
     settings: Settings
     plugins: Plugins
     files: Sequence[Path | Bundle]
@@ -41,7 +41,7 @@ class Request:
     each_rig: str | None
     results: Results
 
-    def here(self, lab: Path | None, jobs: int) -> int:
+    def run_locally(self, lab: Path | None, jobs: int) -> int:
         catalog, results = self.plugins.catalog(), self.results
         scenarios = [submit.read(file, catalog, remote=False) for file in self.files]
         if not any(isinstance(each, Bundle) for each in scenarios):
@@ -60,28 +60,28 @@ class Request:
         )
         logs.start(self.settings, daemon=False)
         with LocalStack(self.settings, invocation, catalog) as stack:
-            service, watch = stack.runs, Watch(stack.runs, cancels=True)
-            stack.serve(watch.fail)
-            ours = [name for host in stack.hosts.hosts() for name in host.rigs]
-            each_rig = submit.on_each_rig(stack.rigs, self.options, self.each_rig, ours)
-            with watch.heeding_signals():
-                runs, refused = submit.submit(service, watch, scenarios, each_rig)
+            service, follower = stack.runs, Follower(stack.runs, cancels=True)
+            stack.serve(follower.fail)
+            own_rigs = [name for host in stack.hosts.hosts() for name in host.rigs]
+            each_rig = submit.on_each_rig(stack.rigs, self.options, self.each_rig, own_rigs)
+            with follower.handling_signals():
+                runs, refused = submit.submit(service, follower, scenarios, each_rig)
                 runs += [service.refuse(each.name, each.reason, self.options) for each in refused]
-                results.follow(service, watch, runs, "resume")
+                results.follow(service, follower, runs, "resume")
         return results.close()
 
-    def on_service(self, server: str, *, detach: bool) -> int:
+    def run_on_service(self, server: str, *, detach: bool) -> int:
         catalog, results = self.plugins.catalog(), self.results
         scenarios = [submit.read(file, catalog, remote=True) for file in self.files]
         client = compose.make_client(self.settings, server)
-        watch = Watch(client, cancels=True)
+        follower = Follower(client, cancels=True)
         each_rig = submit.on_each_rig(client, self.options, self.each_rig)
-        with watch.heeding_signals():
-            runs, refused = submit.submit(client, watch, scenarios, each_rig)
+        with follower.handling_signals():
+            runs, refused = submit.submit(client, follower, scenarios, each_rig)
             results.expect(runs)
             for each in refused:
                 results.add(client, each.document())
-            if detach and not watch.interrupted:
+            if detach and not follower.interrupted:
                 for run in runs:
                     terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)
                 results.write_reports()
@@ -91,11 +91,11 @@ class Request:
                     f"run {run.id}: {run.name}"
                     + (f"  {run.links.temporal_ui}" if run.links.temporal_ui else "")
                 )
-            results.follow(client, watch, runs, "wait")
+            results.follow(client, follower, runs, "wait")
         return results.close()
 
 
-def rejudge(
+def rejudge_run(
     plugins: Plugins,
     run: str,
     scenario: Path | None,
@@ -106,13 +106,15 @@ def rejudge(
     settings, service = Settings.load(), compose.open_runs(server)
     found = service.run(run)
     options = options.model_copy(update={"rejudge": found.id})
-    request = Request(settings, plugins, [scenario or stored_bundle(service, found)], options, None, results)
+    command = RunCommand(
+        settings, plugins, [scenario or stored_bundle(service, found)], options, None, results
+    )
     if server := server or settings.server:
-        return request.on_service(server, detach=False)
-    return request.here(None, 1)
+        return command.run_on_service(server, detach=False)
+    return command.run_locally(None, 1)
 
 
-def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
+def resume_runs(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
     settings = Settings.load()
     service = compose.make_runs(settings, compose.open_storage(settings), Catalog.of())
     owners = {owner: runs for owner, runs in service.unfinished().items() if owner.startswith(compose.LOCAL)}
@@ -130,7 +132,7 @@ def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results
         if not owners:
             raise FaultwrightError("no local run is interrupted, so there is nothing to resume")
     logs.start(settings, daemon=False)
-    # An owner whose runs only queue may be waiting for a rig that another of them has.
+    # Resume last the owners whose runs are all queued: they may need a rig that another owner has.
     for owner in sorted(
         owners, key=lambda each: all(service.summary(run).state == "queued" for run in owners[each])
     ):
@@ -140,10 +142,12 @@ def resume(plugins: Plugins, run: str | None, lab: Path | None, results: Results
         if lab:
             invocation = updated(invocation, lab=lab.absolute())
         with LocalStack(settings, invocation, invocation.catalog(), owner) as stack:
-            watch = Watch(stack.runs, cancels=True)
-            stack.serve(watch.fail)
-            with watch.heeding_signals():
-                results.follow(stack.runs, watch, [stack.runs.run(each) for each in owners[owner]], "resume")
-        if watch.interrupted:
+            follower = Follower(stack.runs, cancels=True)
+            stack.serve(follower.fail)
+            with follower.handling_signals():
+                results.follow(
+                    stack.runs, follower, [stack.runs.run(each) for each in owners[owner]], "resume"
+                )
+        if follower.interrupted:
             break
     return results.close()

@@ -1,4 +1,4 @@
-"""Has a vertical write a scenario, and lets out only one that `lint --strict` accepts."""
+"""Has a vertical write a scenario, and refuses one that `lint --strict` would reject."""
 
 import os
 import tempfile
@@ -23,7 +23,7 @@ from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Unfinished, run_contained
 
 
-def writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
+def find_writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
     able = {each.name: each.scaffold for each in catalog.verticals if each.scaffold}
     if not able:
         raise FaultwrightError("no loaded vertical writes scaffolds. `faultwright list` shows those loaded")
@@ -34,8 +34,8 @@ def writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], st
     return able[name or next(iter(able))]
 
 
-def written(config: Path, out: Path | None) -> str:
-    """Standard output may end up anywhere, so there a path stays as it was given."""
+def path_to_write(config: Path, out: Path | None) -> str:
+    """The config's path relative to `out`. For standard output, whose place is unknown, it is as given."""
     if out is None:
         return str(config)
     return os.path.relpath(config.parent.resolve() / config.name, out.parent.resolve())
@@ -46,7 +46,7 @@ def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
     document = Document.of(text.encode(), str(out or "scaffold"))
 
     def find(name: str) -> Path:
-        # The folder of `out` may not exist yet, and then no `..` leads out of it.
+        # Normalise the path: the folder of `out` may not exist yet, and `..` cannot be followed through it.
         return Path(os.path.normpath(folder / name)) if out else folder / name
 
     remarks = lint(document, catalog, lambda: compile_plan(document, catalog, find))
@@ -54,7 +54,8 @@ def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
         raise FaultwrightError("\n".join(["nothing was written, because `lint` would reject it:", *found]))
 
 
-def ask(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[Path]) -> Report:
+def ask_referee(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[Path]) -> Report:
+    """Have the referee take one capture of the endpoint and judge it."""
     with tempfile.TemporaryDirectory(prefix="faultwright-") as name:
         folder = Path(name)
         capture, reports = folder / "capture.json", folder / "report"

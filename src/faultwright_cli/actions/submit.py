@@ -10,7 +10,7 @@ from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
 from faultwright.system.clock import now
-from faultwright_cli.actions.follow import Watch
+from faultwright_cli.actions.follow import Follower
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Refused:
     reason: str
 
     def document(self) -> Run:
-        """For a scenario that never reached the service, and so has no id."""
+        """An `incomplete` run document for this scenario. It has no id, since the service never stored it."""
         at = now()
         unproved = {"state": "finished", "outcome": "incomplete", "exit_code": 2, "reason": self.reason}
         return Run.model_validate(
@@ -56,7 +56,7 @@ def on_each_rig(
 
 
 def submit(
-    service: RunService, watch: Watch, scenarios: list[Bundle | Refused], each: list[RunOptions]
+    service: RunService, follower: Follower, scenarios: list[Bundle | Refused], each: list[RunOptions]
 ) -> tuple[list[Run], list[Refused]]:
     runs: list[Run] = []
     refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
@@ -64,7 +64,7 @@ def submit(
         for options in each if isinstance(bundle, Bundle) else ():
             assert isinstance(bundle, Bundle)
             try:
-                if watch.interrupted:
+                if follower.interrupted:
                     raise FaultwrightError("interrupted before it was submitted")
                 runs.append(service.submit(bundle, options))
             except FaultwrightError as error:

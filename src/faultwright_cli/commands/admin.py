@@ -25,7 +25,7 @@ schedules = typer.Typer(help="Start runs nightly, or at an interval.", no_args_i
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 Id = Annotated[str, typer.Argument(metavar="ID")]
-_SCHEDULE = "name scenario cron every timezone next_at last_run skipped problem"
+_SCHEDULE_COLUMNS = "name scenario cron every timezone next_at last_run skipped problem"
 
 
 def _tokens(server: str | None) -> "Tokens | AdminClient":
@@ -69,8 +69,8 @@ def _show(
         terminal.err("There are none.")
 
 
-def _secret(made: "BaseModel", secret: str | None, about: str, as_json: bool) -> None:
-    """Alone on standard output, for `$(...)`."""
+def _show_secret(made: "BaseModel", secret: str | None, about: str, as_json: bool) -> None:
+    """Print only the secret on standard output, so that `$(...)` can capture it."""
     terminal.err(f"{about} It is not shown again.")
     terminal.out(made.model_dump_json() if as_json else str(secret))
 
@@ -89,7 +89,7 @@ def create_token(
     from faultwright.records.admin import TokenRequest
 
     made = _tokens(server).create_token(from_flags(TokenRequest, name=name, role=role, host=host))
-    _secret(made, made.token, f"The {role} token {name}.", as_json)
+    _show_secret(made, made.token, f"The {role} token {name}.", as_json)
 
 
 @tokens.command("list")
@@ -120,7 +120,7 @@ def subscribe(
     made = _webhooks(server).subscribe(
         from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {}))
     )
-    _secret(made, made.secret, f"The secret of subscription {made.id}.", as_json)
+    _show_secret(made, made.secret, f"The secret of subscription {made.id}.", as_json)
 
 
 @webhooks.command("list")
@@ -140,7 +140,7 @@ def rotate(
     from faultwright.records.admin import RotationRequest
 
     made = _webhooks(server).rotate(subscription, from_flags(RotationRequest, overlap=overlap).overlap)
-    _secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json)
+    _show_secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json)
 
 
 @webhooks.command("remove")
@@ -193,8 +193,8 @@ def add_schedule(
     from faultwright.records.admin import ScheduleRequest
     from faultwright.records.requests import Submission
     from faultwright_cli import compose
-    from faultwright_cli.actions import run as running
     from faultwright_cli.actions import submit
+    from faultwright_cli.actions.run import run_options
 
     if sum(each is not None for each in (nightly, cron, every)) != 1:
         raise FaultwrightError("give one of --nightly, --cron and --every")
@@ -207,17 +207,15 @@ def add_schedule(
     bundle = submit.read(path, context.obj.catalog(), remote=True)
     if isinstance(bundle, submit.Refused):
         raise FaultwrightError(bundle.reason)
-    run = Submission.of(
-        bundle, running.run_options(label or [], rig=rig, priority=priority, baseline=baseline)
-    )
+    run = Submission.of(bundle, run_options(label or [], rig=rig, priority=priority, baseline=baseline))
     asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, run=run)
-    _show([compose.open_schedules(server, context.obj.catalog()).schedule(asked)], _SCHEDULE, as_json)
+    _show([compose.open_schedules(server, context.obj.catalog()).schedule(asked)], _SCHEDULE_COLUMNS, as_json)
 
 
 @schedules.command("list")
 def list_schedules(server: Server = None, as_json: AsJson = False) -> None:
     """Show the schedules. `faultwright runs --label schedule=NAME` shows their runs."""
-    _show(_schedules(server).schedules(), _SCHEDULE, as_json)
+    _show(_schedules(server).schedules(), _SCHEDULE_COLUMNS, as_json)
 
 
 @schedules.command("remove")

@@ -79,7 +79,7 @@ def scaffold(
 ) -> None:
     """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
     from faultwright.plugins.authoring import ScaffoldRequest
-    from faultwright_cli.actions import scaffold as scaffolding
+    from faultwright_cli.actions.scaffold import ask_referee, find_writer, path_to_write, refuse_unless_clean
 
     if not config:
         why = ", to tell which of the target's entities the referee is meant to watch" if target else ""
@@ -96,8 +96,8 @@ def scaffold(
     catalog, configs = context.obj.catalog(), list(dict.fromkeys([*config, *(more or ())]))
     request = ScaffoldRequest(
         configs=tuple(each.absolute() for each in configs),
-        written_configs=tuple(scaffolding.written(each, out) for each in configs),
-        ask=scaffolding.ask,
+        written_configs=tuple(path_to_write(each, out) for each in configs),
+        ask=ask_referee,
         sweep=sweep,
         mode=mode,
         target=target,
@@ -107,8 +107,8 @@ def scaffold(
         cafile=cafile,
         pin_sha256=pin_sha256,
     )
-    text = scaffolding.writer(catalog, vertical)(request)
-    scaffolding.refuse_unless_clean(text, out, catalog)
+    text = find_writer(catalog, vertical)(request)
+    refuse_unless_clean(text, out, catalog)
     if out is None:
         terminal.out(text.removesuffix("\n"))
         return

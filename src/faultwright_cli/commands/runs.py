@@ -71,7 +71,7 @@ def wait(
 ) -> None:
     """Follow runs to their end, and exit as `run` would. An interrupt leaves them running."""
     from faultwright_cli import compose
-    from faultwright_cli.actions.follow import Watch
+    from faultwright_cli.actions.follow import Follower
     from faultwright_cli.actions.results import Results
 
     service, results = compose.open_runs(server), Results(as_json, junit, workdir, html)
@@ -79,9 +79,9 @@ def wait(
     for run in found:
         if run.waiting_for:
             terminal.err(f"run {run.id} is waiting for {run.waiting_for}")
-    watch = Watch(service, cancels=False)
-    with watch.heeding_signals():
-        results.follow(service, watch, found, "wait")
+    follower = Follower(service, cancels=False)
+    with follower.handling_signals():
+        results.follow(service, follower, found, "wait")
     raise Finished(results.close())
 
 

@@ -1,4 +1,4 @@
-"""Commands that start runs, and take up interrupted ones."""
+"""Commands that start runs, and resume interrupted ones."""
 
 import os
 from pathlib import Path
@@ -61,14 +61,14 @@ def run(
 ) -> None:
     """Run scenarios, here or on a service. The exit code is the highest of theirs."""
     from faultwright.config.settings import Settings
-    from faultwright_cli.actions import run as running
     from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.run import RunCommand, run_options
 
     results = Results(as_json, junit, workdir, html)
     if rig and each_rig:
         raise FaultwrightError("give either --rig or --each-rig")
     settings = Settings.load()
-    options = running.run_options(
+    options = run_options(
         label or [],
         rig=rig,
         priority=priority,
@@ -76,16 +76,16 @@ def run(
         on_unanswered=on_unanswered,
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
-    request = running.Request(settings, context.obj, scenario_files(paths), options, each_rig, results)
+    command = RunCommand(settings, context.obj, scenario_files(paths), options, each_rig, results)
     if server := server or settings.server:
         if lab:
             raise FaultwrightError(
                 f"--lab is for a local run. On {server}, the lab hosts have the inventories"
             )
-        raise Finished(request.on_service(server, detach=detach))
+        raise Finished(command.run_on_service(server, detach=detach))
     if detach:
         raise FaultwrightError("--detach needs --server: a local run lives in this process")
-    raise Finished(request.here(lab, jobs or os.cpu_count() or 1))
+    raise Finished(command.run_locally(lab, jobs or os.cpu_count() or 1))
 
 
 @app.command()
@@ -99,10 +99,10 @@ def resume(
     html: Html = None,
 ) -> None:
     """Continue interrupted local runs."""
-    from faultwright_cli.actions import run as running
     from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.run import resume_runs
 
-    raise Finished(running.resume(context.obj, run, lab, Results(as_json, junit, workdir, html)))
+    raise Finished(resume_runs(context.obj, run, lab, Results(as_json, junit, workdir, html)))
 
 
 @app.command()
@@ -121,10 +121,10 @@ def rejudge(
     html: Html = None,
 ) -> None:
     """Grade a stored run's captures again, as a new run. No rig is touched."""
-    from faultwright_cli.actions import run as running
     from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.run import rejudge_run, run_options
 
     if edited and scenario:
         raise FaultwrightError("give the scenario once")
-    results, options = Results(as_json, junit, workdir, html), running.run_options(label or [])
-    raise Finished(running.rejudge(context.obj, run, edited or scenario, server, options, results))
+    results, options = Results(as_json, junit, workdir, html), run_options(label or [])
+    raise Finished(rejudge_run(context.obj, run, edited or scenario, server, options, results))

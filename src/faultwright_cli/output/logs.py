@@ -32,11 +32,11 @@ class _Lines(logging.Formatter):
             }
             return json.dumps(line | fields)
         run = f"run {fields['run_id']}: " if "run_id" in fields else ""
-        return terminal.harmless(f"{time} {record.levelname.lower()} {run}{message}")
+        return terminal.escape_controls(f"{time} {record.levelname.lower()} {run}{message}")
 
 
 def start(settings: Settings, *, daemon: bool) -> None:
-    """A command with progress of its own logs only trouble, and as text."""
+    """Set up logging. A command that is no daemon shows progress, so by default it logs only warnings."""
     debug = bool(os.environ.get("FAULTWRIGHT_DEBUG"))
     handler = logging.StreamHandler()
     by_default = "json" if daemon and not sys.stderr.isatty() else "text"

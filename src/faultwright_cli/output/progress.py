@@ -25,9 +25,9 @@ from faultwright_cli.output import terminal
 if TYPE_CHECKING:
     from rich.live import Live
 
-_SILENT = {RunSubmitted.type, RunFinished.type, OutputKept.type}
-_FLEETING = {CaptureTaken.type, EarlierCaptureJudged.type, RunStarted.type, RunPrepared.type}
-"""On a terminal these show only until the next event."""
+_NEVER_SHOWN = {RunSubmitted.type, RunFinished.type, OutputKept.type}
+_TRANSIENT = {CaptureTaken.type, EarlierCaptureJudged.type, RunStarted.type, RunPrepared.type}
+"""On a terminal, events of these types are shown only until the next event."""
 
 
 class Progress:
@@ -43,7 +43,7 @@ class Progress:
         if event.type == RunFinished.type:
             self._latest.pop(run, None)
         # A sweep's faults have no phase, and each case has a line of its own.
-        if event.type in _SILENT or (
+        if event.type in _NEVER_SHOWN or (
             event.type in (FaultInjected.type, FaultUndone.type) and not event.phase
         ):
             return
@@ -52,25 +52,25 @@ class Progress:
         done, planned = self._cases.get(run, (0, 0))
         self._cases[run] = (done + len(event.cases), planned)
         tally = f"  {done + len(event.cases)}/{planned} " if event.cases else ""
-        line = self._prefixes[run] + tally + _words(event)
+        line = self._prefixes[run] + tally + _describe(event)
         self._latest[run] = line
         if event.question:
             del self._latest[run]
         routine = event.cases and all(
             case.result == "caught" and not case.false_alarms for case in event.cases
         )
-        if self._terminal and (routine or event.type in _FLEETING):
+        if self._terminal and (routine or event.type in _TRANSIENT):
             self._draw()
         else:
             self.say(line)
 
     def say(self, line: str) -> None:
-        with self.aside():
+        with self.hidden():
             terminal.err(line)
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
-        """Take the live lines away while something else is printed."""
+    def hidden(self) -> Iterator[None]:
+        """Remove the live lines while something else is printed."""
         self.close()
         yield
         self._draw()
@@ -79,7 +79,7 @@ class Progress:
         if self._live:
             with suppress(OSError):
                 self._live.stop()
-            # Started again, it would erase as many lines as it last drew, and those are now others'.
+            # Never reuse it: on a restart it erases as many lines as it last drew, now other output.
             self._live = None
 
     def _draw(self) -> None:
@@ -93,7 +93,10 @@ class Progress:
                 console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
             )
             width = self._live.console.width - 3
-            lines = (clip(terminal.harmless(" ".join(line.split())), width) for line in self._latest.values())
+            lines = (
+                clip(terminal.escape_controls(" ".join(line.split())), width)
+                for line in self._latest.values()
+            )
             with suppress(OSError):
                 self._live.update(
                     Group(*(Spinner("dots", Text(line, "dim")) for line in lines)),
@@ -106,7 +109,7 @@ def _title(run: Run) -> str:
     return clip(" ".join(run.name.split()), 40) + (f" on {run.rig}" if run.rig else "")
 
 
-def _words(event: Event) -> str:
+def _describe(event: Event) -> str:
     if event.type == PhaseStarted.type:
         return f"phase {event.phase}: {event.message}"
     if event.result and event.result.mismatches:

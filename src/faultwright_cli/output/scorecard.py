@@ -7,7 +7,7 @@ from faultwright.records.events import Case, Score
 from faultwright.records.run import Scorecard, tally
 from faultwright.wording import clip, count, listing
 
-_NAMES = 12
+_MAX_NAMES = 12
 
 
 def scorecard_lines(card: Scorecard) -> Iterator[str]:
@@ -26,16 +26,16 @@ def scorecard_lines(card: Scorecard) -> Iterator[str]:
     if card.cases < card.planned:
         yield f"{card.planned - card.cases} of {count(card.planned, 'case')} not run"
     for name, cases in rows.items():
-        yield from _exceptions(name, cases)
+        yield from _problem_lines(name, cases)
     left_out: dict[str, list[str]] = defaultdict(list)
     for skip in card.skipped:
         reason = clip(skip.reason.replace(repr(skip.entity), "it"), 100)
         left_out[f"of {skip.fault} ({reason})" if skip.fault else f"({reason})"].append(skip.entity)
-    for reason, entities in list(left_out.items())[:_NAMES]:
+    for reason, entities in list(left_out.items())[:_MAX_NAMES]:
         yield f"left out {reason}: {listing(entities, 6)}"
 
 
-def _exceptions(row: str, cases: list[Case]) -> Iterator[str]:
+def _problem_lines(row: str, cases: list[Case]) -> Iterator[str]:
     groups: dict[str, list[str]] = defaultdict(list)
     for case in cases:
         if case.result != "caught":
@@ -45,4 +45,4 @@ def _exceptions(row: str, cases: list[Case]) -> Iterator[str]:
         if case.false_alarms:
             groups["false alarm"].append(f"{listing(case.false_alarms, 2)} (while on {case.entity})")
     for word, names in groups.items():
-        yield f"{word}, {row}: {listing(names, _NAMES)}"
+        yield f"{word}, {row}: {listing(names, _MAX_NAMES)}"

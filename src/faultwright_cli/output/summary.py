@@ -1,4 +1,4 @@
-"""A run in words, for a person: the outcome, why, and where to look."""
+"""Prints a run for a person: its outcome, the reasons, and where its evidence is."""
 
 from collections.abc import Callable, Iterator
 from typing import TextIO
@@ -65,7 +65,7 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
         yield f"nothing was proved: {run.reason}"
         if digest := run.evidence.get("referee-output.json"):
             yield f"the referee's output: {locate(run.id, digest)}"
-    yield from _standing(run)
+    yield from _current_state(run)
     if run.links.temporal_ui:
         yield f"Temporal UI: {run.links.temporal_ui}"
 
@@ -101,7 +101,7 @@ def _comparison(baseline: Comparison) -> Iterator[str]:
             yield f"  and {total - _LISTED} more {word}"
 
 
-def _standing(run: Run) -> Iterator[str]:
+def _current_state(run: Run) -> Iterator[str]:
     if run.waiting_for:
         yield f"waiting for {run.waiting_for}"
     elif run.question:

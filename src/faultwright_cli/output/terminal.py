@@ -1,4 +1,4 @@
-"""Prints lines. Users' text cannot steer the terminal, and a terminal that is gone stops nothing."""
+"""Prints lines, with control characters escaped. A closed terminal or pipe is not an error."""
 
 import os
 import re
@@ -16,7 +16,7 @@ class Styled(str):
     __slots__ = ()
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
@@ -24,7 +24,7 @@ def headline(outcome: str, rest: str, stream: TextIO) -> Styled:
     word = outcome.upper()
     if stream.isatty() and not os.environ.get("NO_COLOR") and outcome in _COLOURS:
         word = f"\x1b[1;{_COLOURS[outcome]}m{word}\x1b[0m"
-    return Styled(f"{word}  {harmless(rest)}")
+    return Styled(f"{word}  {escape_controls(rest)}")
 
 
 def out(text: str = "") -> None:
@@ -37,10 +37,10 @@ def err(text: str = "") -> None:
 
 def write(stream: TextIO, text: str) -> None:
     try:
-        stream.write((text if isinstance(text, Styled) else harmless(text)) + "\n")
+        stream.write((text if isinstance(text, Styled) else escape_controls(text)) + "\n")
         stream.flush()
     except OSError:
-        # From now on into the void, or Python would fail again as it exits, and change our exit code.
+        # Send the stream to /dev/null, or Python's last flush would fail too and change the exit code.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

@@ -13,7 +13,7 @@ from faultwright.errors import FaultwrightError
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Requests queue on the socket until the API serves."""
+    """Open the API's socket. Connections queue on it until the API serves."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -28,6 +28,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    """Installs no signal handlers, since the daemon has its own."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield
@@ -43,11 +45,11 @@ async def serve_api(app: FastAPI, listener: socket.socket, stop: asyncio.Event) 
         timeout_graceful_shutdown=1,
     )
     server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    stopping = asyncio.create_task(stop.wait())
+    server_task = asyncio.create_task(server.serve([listener]))
+    stop_task = asyncio.create_task(stop.wait())
     try:
-        await asyncio.wait([serving, stopping], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([server_task, stop_task], return_when=asyncio.FIRST_COMPLETED)
     finally:
-        stopping.cancel()
+        stop_task.cancel()
         server.should_exit = True
-        await serving
+        await server_task

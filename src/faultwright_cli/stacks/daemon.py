@@ -1,4 +1,4 @@
-"""What the commands that keep running have in common."""
+"""Folder locks, signals and start-up retries for the commands that keep running."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def claim_folder(folder: Path, what: str) -> int:
-    """The lock is held until the process ends."""
+    """Lock the folder until the process ends, and return the lock's file descriptor."""
     if (lock := files.wait_lock(folder / "lock", 2)) is None:
         raise FaultwrightError(f"another {what} is using {folder}. Stop it, or set another FAULTWRIGHT_HOME")
     return lock
@@ -40,7 +40,7 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, signalled)
         await main(stop)
 
-    # A request waits for the interpreter after each database call, and by default up to 5 ms each time.
+    # After each database call a request's thread waits for the GIL, by default for up to 5 ms.
     sys.setswitchinterval(0.0005)
     try:
         asyncio.run(run())
@@ -51,16 +51,19 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         raise error from None
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T | None:
-    """The parts of a lab may boot in any order. None if we are stopped meanwhile."""
-    said = None
+async def retry_until_available(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T | None:
+    """Retry while `attempt` raises `Unavailable`, since a lab's parts may start in any order.
+
+    Returns None if `stop` is set first.
+    """
+    logged = None
     while not stop.is_set():
         try:
             return await attempt()
         except Unavailable as error:
-            if said != str(error):
+            if logged != str(error):
                 _log.warning("%s. Waiting for it", error)
-            said = str(error)
+            logged = str(error)
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 0.5)
     return None

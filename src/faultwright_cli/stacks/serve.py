@@ -47,7 +47,7 @@ async def serve(
 
 
 def run_serve(catalog: Catalog, host: str, port: int) -> None:
-    """`faultwright serve`. It keeps nothing outside PostgreSQL, so any number may run at once."""
+    """`faultwright serve`. It keeps no state outside PostgreSQL, so any number may run at once."""
     settings = Settings.load()
     if not (address := settings.temporal_address):
         raise FaultwrightError(
@@ -61,7 +61,7 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
 
     async def main(stop: asyncio.Event) -> None:
         open_storage = partial(compose.open_storage, settings, telemetry.from_environment())
-        if not (storage := await daemon.patiently(lambda: asyncio.to_thread(open_storage), stop)):
+        if not (storage := await daemon.retry_until_available(lambda: asyncio.to_thread(open_storage), stop)):
             return
         resources = compose.make_resources(
             settings,
@@ -74,7 +74,7 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
         )
 
         async def connect() -> Client | None:
-            client = await daemon.patiently(
+            client = await daemon.retry_until_available(
                 lambda: temporal_client.connect(settings, address, namespace, options), stop
             )
             if client:

@@ -72,11 +72,13 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                 temporal_address=server.address,
                 temporal_ui=server.ui_url,
             )
-            drained = asyncio.Event()
+            worker_stopped = asyncio.Event()
             async with asyncio.TaskGroup() as group:
                 supervising = group.create_task(server.supervise())
                 group.create_task(
-                    serve.serve(settings, storage, resources, catalog, listener, lambda: connecting, drained)
+                    serve.serve(
+                        settings, storage, resources, catalog, listener, lambda: connecting, worker_stopped
+                    )
                 )
                 if worker:
                     lab_host = compose.make_lab_host(
@@ -102,7 +104,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                     terminal.out(f"{title:<16}{where}")
                 terminal.out("Faultwright is ready. Ctrl-C stops it.")
                 await (working if worker else stop.wait())
-                drained.set()
+                worker_stopped.set()
                 supervising.cancel()
 
         try:

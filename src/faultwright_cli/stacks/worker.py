@@ -31,11 +31,19 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
     with closing(ChildCleanup()) as child_cleanup:
 
         async def main(stop: asyncio.Event) -> None:
-            if not (identity := await daemon.patiently(lambda: asyncio.to_thread(service.identity), stop)):
+            if not (
+                identity := await daemon.retry_until_available(
+                    lambda: asyncio.to_thread(service.identity), stop
+                )
+            ):
                 return
             named = replace(inventory, host=inventory.host or identity.host)
             lab_host = compose.make_lab_host(settings, folder, catalog, named, service, child_cleanup)
-            if not (welcome := await daemon.patiently(lambda: asyncio.to_thread(lab_host.register), stop)):
+            if not (
+                welcome := await daemon.retry_until_available(
+                    lambda: asyncio.to_thread(lab_host.register), stop
+                )
+            ):
                 return
             if not (address := settings.temporal_address or welcome.temporal_address):
                 raise FaultwrightError("FAULTWRIGHT_TEMPORAL_ADDRESS is not set, and the service names none")
@@ -49,7 +57,7 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
                 rigs = f", with the rigs {listing(inventory.rigs)}" if inventory.rigs else ""
                 terminal.out(f"Host {lab_host.name} is ready, serving {server}{rigs}")
 
-            if client := await daemon.patiently(connect, stop):
+            if client := await daemon.retry_until_available(connect, stop):
                 await LabWorker(lab_host, client, welcome).run(stop, ready)
 
         daemon.serve(main)

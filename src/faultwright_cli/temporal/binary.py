@@ -47,7 +47,7 @@ def _checked(configured: Path) -> Path:
 
 
 def _install(target: Path) -> None:
-    """The program appears whole or not at all, and the kernel frees the lock of a killed installer."""
+    """Install the program atomically, under a lock that the kernel frees if this process is killed."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with (target.parent / "lock").open("a") as lock:
         try:

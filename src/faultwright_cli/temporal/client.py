@@ -49,7 +49,7 @@ class _Encryption(PayloadCodec):
 
 
 def options(settings: Settings) -> dict[str, Any]:
-    """The arguments of every connection, to the embedded server too."""
+    """The arguments of `Client.connect` that every connection uses, also one to the embedded server."""
     # The SDK's core warns of every poll that fails while a server restarts.
     level = "WARN" if os.environ.get("FAULTWRIGHT_DEBUG") else "OFF"
     telemetry = TelemetryConfig(logging=LoggingConfig(TelemetryFilter(core_level=level, other_level=level)))
@@ -61,7 +61,7 @@ def options(settings: Settings) -> dict[str, Any]:
 
 
 async def connect(settings: Settings, address: str, namespace: str, common: dict[str, Any]) -> Client:
-    """To a server that is not our own. Raises `Unavailable` where waiting may help."""
+    """Connect to a server that is not the embedded one. Raises `Unavailable` if waiting may help."""
     key = settings.temporal_api_key.get_secret_value() if settings.temporal_api_key else None
     tls = _tls(settings)
     try:
@@ -102,7 +102,7 @@ def _tls(settings: Settings) -> TLSConfig | bool:
 
 
 def _check_pem(ca: Path | None, cert: Path | None, key: Path | None) -> None:
-    """To the SDK a wrong file is a failure to connect, for which we would wait."""
+    """Refuse a bad file now. The SDK would report it as a failure to connect, which is retried for ever."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     problem = f"CA: {ca} holds no PEM certificate"
     try:

@@ -20,7 +20,7 @@ from faultwright.errors import FaultwrightError
 
 _PACKAGE = "temporalio-cli"
 _MIRROR = "CONDA_CHANNEL_ALIAS"
-_SILENCE = 20.0
+_STALL_SECONDS = 20.0
 """Seconds without a byte, after which the network counts as down."""
 
 _Show = Callable[[int, int | None], None]
@@ -29,7 +29,7 @@ _Show = Callable[[int, int | None], None]
 def download(version: str, scratch: Path) -> Path:
     """Fetch, verify and unpack the package inside `scratch`, and return the program's path there."""
     abandoned = Event()
-    # A thread of its own, because the caller's may already run an event loop.
+    # Use a new thread, because the caller's may already run an event loop.
     with _progress(f"Installing the Temporal server {version}, once") as show, ThreadPoolExecutor(1) as pool:
         try:
             return pool.submit(asyncio.run, _Download(version, scratch, show).run(abandoned)).result()
@@ -55,14 +55,14 @@ class _Download:
 
     async def run(self, abandoned: Event) -> Path:
         fetch = asyncio.create_task(self._fetch())
-        received, heard = 0, time.monotonic()
+        received, last_progress = 0, time.monotonic()
         while not fetch.done():
             await asyncio.wait([fetch], timeout=0.1)
             if (stored := _bytes_under(self._scratch)) != received:
-                received, heard = stored, time.monotonic()
-            if abandoned.is_set() or time.monotonic() - heard > _SILENCE:
+                received, last_progress = stored, time.monotonic()
+            if abandoned.is_set() or time.monotonic() - last_progress > _STALL_SECONDS:
                 fetch.cancel()
-                raise TimeoutError(f"nothing arrived for {_SILENCE:.0f} s")
+                raise TimeoutError(f"nothing arrived for {_STALL_SECONDS:.0f} s")
             self._show(_bytes_in(self._archive), self._size)
         record = fetch.result()
         sha256, _ = extract(self._archive, self._scratch / "unpacked")

@@ -35,7 +35,7 @@ _DYNAMIC_CONFIG = {
     "history.timerProcessorMaxPollRPS": "1000",
     # No timer fires sooner than this. The default is a second.
     "history.timerProcessorMaxTimeShift": '"10ms"',
-    # With more, a task and the poller that waits for it can be on different partitions.
+    # With more partitions, a task and the poller that waits for it can be on different partitions.
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
 }
@@ -60,7 +60,7 @@ class TemporalServer:
     ) -> None:
         self._binary = binary
         self._folder = folder.absolute()
-        self._reaper = child_cleanup
+        self._child_cleanup = child_cleanup
         self._given_port = port
         self._port = port
         self._ui_port = ui_port
@@ -115,15 +115,15 @@ class TemporalServer:
                 raise FaultwrightError("the Temporal server was stopped before it was ready")
             if (status := self._process.poll()) is not None:
                 if attempts == _ATTEMPTS or not _PORT_LOST.search(self._output()):
-                    raise self._failure(f"ended with {_ending(status)} while starting")
-                # It picks ports for its inner services too, and any of them can be lost to a race.
+                    raise self._failure(f"ended with {_describe_exit(status)} while starting")
+                # The server picks ports for its inner services too, and another process may take one first.
                 attempts, client = attempts + 1, None
                 self._kill()
                 self.start()
-            elif self._announced():
+            elif self._is_listening():
                 try:
                     client = client or await Client.connect(self.address, **client_kwargs)
-                    # The question passes through the namespace cache, the history service and the file.
+                    # This query needs the namespace cache, the history service and the database all to work.
                     probe = DescribeWorkflowExecutionRequest(
                         namespace=client.namespace, execution=WorkflowExecution(workflow_id=_PROBE)
                     )
@@ -132,7 +132,7 @@ class TemporalServer:
                     )
                 except RPCError as error:
                     if error.status == RPCStatusCode.NOT_FOUND and _PROBE in error.message and client:
-                        self._mark_finished()
+                        self._mark_initialised()
                         return client
                     answer = error.message
                 except RuntimeError as error:
@@ -148,11 +148,11 @@ class TemporalServer:
         while True:
             await asyncio.sleep(0.1)
             if self._process and (status := self._process.poll()) is not None:
-                _log.warning("The Temporal server ended with %s. Restarting it", _ending(status))
+                _log.warning("The Temporal server ended with %s. Restarting it", _describe_exit(status))
                 await self._restart()
 
     def stop(self) -> None:
-        """Kill the server, which loses nothing. On return its ports and descriptors are free."""
+        """Kill the server. No data is lost. On return its ports and descriptors are free."""
         self._stopped = True
         self._kill()
         self._release()
@@ -175,7 +175,7 @@ class TemporalServer:
         self._release()
         self._reservation = _bind(port, "the Temporal server")
         self._port = self._reservation.getsockname()[1]
-        # Linux lets the server listen beside our idle socket, and meanwhile picks that port for nobody else.
+        # Linux lets the server listen beside our idle socket, and gives that port to nobody else meanwhile.
         if sys.platform != "linux":
             self._release()
 
@@ -186,7 +186,7 @@ class TemporalServer:
 
     def _spawn(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        # The server creates its tables only in a new file, so one killed at its first start is useless.
+        # The server creates its tables only in a new file, so delete a file from a killed first start.
         if self._unfinished.exists() or not self._database.exists():
             self._unfinished.touch()
             for suffix in ("", "-wal", "-shm", "-journal"):
@@ -203,7 +203,7 @@ class TemporalServer:
                 pass_fds=self._keep_fds,
                 start_new_session=True,
             )
-        self._reaper.watch(self._process.pid)
+        self._child_cleanup.watch(self._process.pid)
 
     def _command(self) -> list[str]:
         return [
@@ -219,14 +219,14 @@ class TemporalServer:
     def _kill(self) -> None:
         if process := self._process:
             self._process = None
-            self._reaper.kill(process.pid)
+            self._child_cleanup.kill(process.pid)
             process.wait()
 
-    def _announced(self) -> bool:
+    def _is_listening(self) -> bool:
         """Whether our own child listens. An answer on the port could come from somebody else's server."""
         return re.search(rf"Server: +\S+:{self._port}\b", self._output()) is not None
 
-    def _mark_finished(self) -> None:
+    def _mark_initialised(self) -> None:
         self._has_served = True
         if self._unfinished.exists():
             self._unfinished.unlink()
@@ -261,5 +261,5 @@ def _bind(port: int | None, purpose: str) -> socket.socket:
     return bound
 
 
-def _ending(status: int) -> str:
+def _describe_exit(status: int) -> str:
     return f"signal {-status}" if status < 0 else f"exit code {status}"
