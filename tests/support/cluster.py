@@ -33,7 +33,7 @@ class Temporal(TemporalServer):
 
     def __exit__(self, *_):
         self.stop()
-        self._reaper.close()
+        self._child_cleanup.close()
 
     def _command(self):
         return [*super()._command(), "--namespace", NAMESPACE]
