@@ -1,6 +1,5 @@
 """A lab of breadboard rigs, the scenarios for them, and a service with one lab host to run them."""
 
-import asyncio
 import json
 import os
 import secrets
@@ -9,8 +8,6 @@ import sys
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from temporalio.client import Client
 
 from support.device import PARTS, Device
 from support.processes import Faultwright, Service, wait_for
@@ -187,12 +184,7 @@ class World:
         return self.host / "lab" / "runs" / run / "journal"
 
     def temporal(self, use):
-        """Returns what `use` makes of a Temporal client."""
-
-        async def connected():
-            return await use(await Client.connect(self.service.temporal))
-
-        return asyncio.run(connected())
+        return self.service.ask_temporal(use)
 
     def kill_temporal(self):
         """`up` starts it again."""

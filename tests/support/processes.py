@@ -1,5 +1,6 @@
 """Real `faultwright` processes, seen from outside."""
 
+import asyncio
 import json
 import os
 import re
@@ -172,6 +173,15 @@ class Service:
         reply = self.http.post("/v1/runs", json={"scenario": scenario, "files": files or {}, **options})
         assert reply.status_code == 202, reply.text
         return reply.json()["id"]
+
+    def ask_temporal(self, use):
+        """Returns what the coroutine function `use` makes of a Temporal client."""
+        from temporalio.client import Client  # Every test imports this module, and few need Temporal's.
+
+        async def connected():
+            return await use(await Client.connect(self.temporal))
+
+        return asyncio.run(connected())
 
     def get(self, run):
         return self.http.get(f"/v1/runs/{run}").raise_for_status().json()

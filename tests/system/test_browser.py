@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from faultwright.reports import html
 from support import made_up_runs
-from support.lab import HEALTHY, MANUAL, new_world
+from support.lab import HEALTHY, MANUAL
 from support.made_up_runs import HOSTILE
 from support.processes import ROOT, TOKEN
 from support.programs import require
@@ -36,18 +36,6 @@ def page(browser):
         page.on("console", lambda said: "Content Security Policy" in said.text and trouble.append(said.text))
         yield page
         assert trouble == []
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with new_world(tmp_path_factory.mktemp("world")) as world:
-        yield world
-
-
-@pytest.fixture
-def world(shared):
-    yield shared
-    shared.tidy()
 
 
 def assert_accessible(page, schemes=("light", "dark")):

@@ -3,22 +3,10 @@ from datetime import datetime
 
 import pytest
 
-from support.lab import MANUAL, fault, new_world
+from support.lab import MANUAL, fault
 from support.processes import documents
 
 pytestmark = pytest.mark.xdist_group(__name__)
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with new_world(tmp_path_factory.mktemp("world")) as world:
-        yield world
-
-
-@pytest.fixture
-def world(shared):
-    yield shared
-    shared.tidy()
 
 
 def test_an_injection_in_doubt_waits_for_a_decision_across_restarts(world, receiver):

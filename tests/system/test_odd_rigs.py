@@ -2,17 +2,10 @@
 
 import json
 
-import pytest
-
-from support.lab import HEALTHY, OURS, Lab, kill
+from support.lab import HEALTHY, OURS, kill
 from support.processes import alive, documents
 
 DAEMON = "sleep 120 & echo $! >> daemons"
-
-
-@pytest.fixture
-def lab(tmp_path):
-    return Lab(tmp_path / "lab")
 
 
 def rig(lab, name, restore=None, **commands):

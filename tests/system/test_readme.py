@@ -5,30 +5,25 @@ import re
 import shutil
 import subprocess
 
+from support.pages import example
 from support.processes import ROOT
 from support.programs import require
 
-
-def block(language, holding):
-    blocks = re.findall(
-        rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    [found] = [each for each in blocks if holding in each]
-    return found
+README = "../README.md"
 
 
 def test_the_curl_example_gets_a_verdict_from_faultwright_up(faultwright):
     require("curl")
     unset = {"FAULTWRIGHT_ADMIN_TOKEN": ""}
     service = faultwright.up(env=unset)
-    script = block("sh", "curl").replace("http://127.0.0.1:8765", service.url)
+    script = example(README, "sh", "curl").replace("http://127.0.0.1:8765", service.url)
     assert set(re.findall(r"http://[\w.:]+", script)) == {service.url}
     said = subprocess.check_output(["sh", "-ec", script], cwd=ROOT, env=faultwright.env | unset, timeout=200)
     assert json.loads(said)["outcome"] == "passed"
 
 
 def test_the_scenario_passes(faultwright, tmp_path):
-    (tmp_path / "fan.yaml").write_text(block("yaml", "phases:"))
+    (tmp_path / "fan.yaml").write_text(example(README, "yaml", "phases:"))
     shutil.copy(ROOT / "src/faultwright_bmc/scenarios/board.json", tmp_path)
     done = faultwright("run", "fan.yaml", cwd=tmp_path)
     assert done.returncode == 0, done.out

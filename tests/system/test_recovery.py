@@ -7,22 +7,10 @@ from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import EventType
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 
-from support.lab import HEALTHY, MANUAL, UNDO, fault, kill, new_world
+from support.lab import HEALTHY, MANUAL, UNDO, fault, kill
 from support.processes import wait_for
 
 pytestmark = pytest.mark.xdist_group(__name__)
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with new_world(tmp_path_factory.mktemp("world")) as world:
-        yield world
-
-
-@pytest.fixture
-def world(shared):
-    yield shared
-    shared.tidy()
 
 
 PAUSE = {"action": MANUAL["action"]}

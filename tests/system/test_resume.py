@@ -1,14 +1,5 @@
-import pytest
-
-from support.lab import OURS, Lab, fault
+from support.lab import OURS, fault
 from support.processes import documents
-
-
-@pytest.fixture
-def lab(tmp_path):
-    lab = Lab(tmp_path / "lab")
-    yield lab
-    lab.disarm()
 
 
 def test_a_killed_run_keeps_its_rig_until_it_is_resumed(faultwright, lab, tmp_path):

@@ -4,22 +4,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.lab import HEALTHY, MANUAL, OURS, fault, new_world
+from support.lab import HEALTHY, MANUAL, OURS, fault
 from support.processes import COMMAND, documents, wait_for
 
 pytestmark = pytest.mark.xdist_group(__name__)
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with new_world(tmp_path_factory.mktemp("world")) as world:
-        yield world
-
-
-@pytest.fixture
-def world(shared):
-    yield shared
-    shared.tidy()
 
 
 def occupy(world, **keys):

@@ -1,19 +1,14 @@
 """Schedules and retention, on a real service and its Temporal."""
 
-import asyncio
-
-from temporalio.client import Client
-
 from support import toy
 from support.processes import documents, wait_for
 
 
 def in_temporal(service):
-    async def listed():
-        client = await Client.connect(service.temporal)
+    async def listed(client):
         return [each async for each in await client.list_schedules()]
 
-    return asyncio.run(listed())
+    return service.ask_temporal(listed)
 
 
 def test_schedules_skip_overlaps_outlast_a_restart_and_end_when_removed(faultwright, tmp_path):

@@ -1,12 +1,9 @@
 """Planted secrets are looked for in everything that a service keeps or sends."""
 
-import asyncio
 import base64
 import json
 import sys
 from urllib.parse import quote
-
-from temporalio.client import Client
 
 from support import blabber, toy
 from support.bmc import PASSWORD, USERNAME, Bmc
@@ -19,12 +16,11 @@ MASK = b"[redacted]"
 
 
 def histories(service, runs):
-    async def fetch():
-        client = await Client.connect(service.temporal)
+    async def fetch(client):
         found = [await client.get_workflow_handle(run).fetch_history() for run in runs]
         return b"".join(event.SerializeToString() for history in found for event in history.events)
 
-    return asyncio.run(fetch())
+    return service.ask_temporal(fetch)
 
 
 def files(folder, pattern):

@@ -28,7 +28,7 @@ def spacing(run):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def shared_world(tmp_path_factory):
     with forgetful_world(tmp_path_factory.mktemp("time")) as world:
         yield world
 
