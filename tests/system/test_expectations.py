@@ -1,4 +1,7 @@
-"""Each expectation holds where it should, and exits 1 or 2 in a scenario that is wrong on purpose."""
+"""Each expectation holds where it should, and exits 1 or 2 in a scenario that is wrong on purpose.
+
+tests/core/grading has the full tables. The rows here check what a run hands to that logic.
+"""
 
 import pytest
 
@@ -25,20 +28,14 @@ CASES = {
     "wrong kind": case(1, "of kind bad", expecting(GONE, findings={"kind": "bad", "names": "b"})),
     "wrong only": case(1, "c is absent", expecting(GONE, findings=ONLY_B), **DIRTY),
     "within": case(0, "held", driving("b", 1, "bad", "bad", within=2, **BAD_B)),
-    "wrong within": case(1, "within 2 captures", driving("b", 1, 1, "bad", within=2, **BAD_B)),
     "within and gone": case(1, "at capture 2", driving("b", "bad", 1, within=2, **BAD_B)),
-    "within an outage": case(2, "an outage took", driving("link", "down", 1, within=2, **BAD_B)),
     "wrong throughout": case(1, "at capture 2", driving("b", 1, "bad", 1, **STEADY)),
     "stated outage": case(0, "held", driving("link", 1, "down", "down", 1, outages=2, **STEADY)),
     "unstated outage": case(2, "state 'outages'", driving("link", "down", 1, **STEADY)),
-    "too many outages": case(1, "at most 1", driving("link", "down", 1, "down", outages=1, **STEADY)),
     "long outage": case(1, "none longer", driving("link", "down", 1, outages={"longest": "1ms"}, **STEADY)),
-    "open outage": case(2, "ended during", driving("link", 1, "down", outages={"longest": "1h"}, **STEADY)),
-    "only outages": case(2, "every capture", driving("link", "down", outages=5, **STEADY)),
     "scenario baseline": case(0, "held", CLEAN, expecting(GONE, findings=ONLY_B), **MARKED, **DIRTY),
     "phase baseline": case(0, "held", MARKED, expecting(GONE, findings=ONLY_B), **DIRTY),
     "referee baseline": case(0, "held", {}, expecting(GONE, findings=ONLY_B, **MARKED), **DIRTY),
-    "wrong baseline": case(1, "a finding on c", MARKED, expecting(GONE, findings={"names": "c"}), **DIRTY),
     "baseline off": case(1, "c is absent", MARKED, expecting(exit=0, baseline=False), **DIRTY),
     "none matched": case(2, "wrong config", MARKED, expecting({"remove": "x"}, exit=0), present="x"),
     "own baseline": case(2, "its own baseline", CLEAN, **MARKED, **DIRTY),
