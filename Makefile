@@ -6,12 +6,13 @@ UV := .tools/uv-$(UV_VERSION)
 SYNCED := .venv/.synced
 BIN := .venv/bin
 
-.PHONY: help install demo test check chaos lab bench histories
+.PHONY: help install demo quick test check chaos lab bench histories
 
 help:
 	@echo 'make install   install Faultwright and its development tools into .venv'
 	@echo 'make demo      run the whole service on a bundled scenario'
-	@echo 'make test      run the tests; ARGS="-k name" passes arguments to pytest'
+	@echo 'make quick     run the tests that need no server and no download'
+	@echo 'make test      run all the tests; ARGS="-k name" passes arguments to pytest'
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
 	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn'
@@ -24,6 +25,9 @@ install: $(SYNCED)
 
 demo: install
 	@$(BIN)/faultwright demo
+
+quick: install
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not needs_server' $(ARGS)
 
 # Three at once keep two cores busy, because many tests wait for other processes.
 test: install

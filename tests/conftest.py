@@ -1,9 +1,11 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support import servers
 from support.processes import Faultwright
 from support.webhooks import Receiver
 
@@ -26,6 +28,11 @@ def test_data():
     return Path(folder).absolute()
 
 
+@pytest.fixture(scope="session")
+def needs_server():
+    """A fixture that starts a server asks for this one. That gives its tests the marker of the same name."""
+
+
 @pytest.fixture
 def faultwright(tmp_path):
     """Runs the real command, with a state folder and a lock folder of its own."""
@@ -39,9 +46,29 @@ def receiver():
         yield listening
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_server: starts a server or downloads; not in `make quick`")
+
+
+def pytest_itemcollected(item):
+    if "needs_server" in item.fixturenames:
+        item.add_marker("needs_server")
+
+
+def pytest_collection_modifyitems(items):
+    """The long tests go first, so that the short ones keep every process busy to the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("needs_server"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with nullcontext() if item.get_closest_marker("needs_server") else servers.refusing_servers():
+        return (yield)
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport():
-    return _no_skip_in_ci((yield))
+    return _no_skip_in_ci(servers.fail_if_refused((yield)))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

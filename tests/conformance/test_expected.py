@@ -71,7 +71,7 @@ phases:
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(tmp_path_factory, needs_server):
     folder = tmp_path_factory.mktemp("conformance")
     (folder / "idle.json").write_text(json.dumps(IDLE_BOARD))
     (folder / "unjudged.yaml").write_text(UNJUDGED)
@@ -121,6 +121,13 @@ def test_check_gives_the_right_exit_for_the_right_reason(faultwright, file):
         assert done.out.startswith(f"{file}: ok")
 
 
-@pytest.mark.parametrize("file", ["pass-bom-crlf.yml", "wrong-exit.yaml", "trap-latin1.yaml"])
+@pytest.mark.parametrize(
+    "file",
+    [
+        pytest.param("pass-bom-crlf.yml", marks=pytest.mark.needs_server),
+        pytest.param("wrong-exit.yaml", marks=pytest.mark.needs_server),
+        "trap-latin1.yaml",
+    ],
+)
 def test_the_process_exits_with_the_runs_code(faultwright, file):
     assert faultwright("run", FOLDER / file).returncode == RUNS[file]

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from support.pages import example
 from support.processes import ROOT, documents
 from support.programs import CHECK_HTTP, require
@@ -10,6 +12,7 @@ EXAMPLE = ROOT / "examples/check_http"
 SENSORS = "/redfish/v1/Chassis/1/Sensors"
 
 
+@pytest.mark.needs_server
 def test_the_documented_command_grades_the_real_check_http(faultwright):
     require(CHECK_HTTP)
     done = faultwright(*example("referees.md", "sh").split()[1:], "--json", cwd=ROOT)
@@ -22,6 +25,7 @@ def test_the_documented_command_grades_the_real_check_http(faultwright):
     assert finding["text"].startswith("HTTP CRITICAL: HTTP/1.") and " 503 " in finding["text"]
 
 
+@pytest.mark.needs_server
 def test_a_wrong_expectation_exits_1(faultwright, tmp_path):
     require(CHECK_HTTP)
     folder = shutil.copytree(EXAMPLE, tmp_path / "a copy")
@@ -35,6 +39,7 @@ def test_a_wrong_expectation_exits_1(faultwright, tmp_path):
     assert done.returncode == 1
 
 
+@pytest.mark.needs_server
 def test_without_check_http_nothing_is_proved(faultwright, tmp_path):
     arguments = ("--plugin", "check_http.toml", "run", "outage.yaml")
     done = faultwright(*arguments, cwd=EXAMPLE, env={"CHECK_HTTP": tmp_path / "absent"})

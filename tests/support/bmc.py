@@ -12,6 +12,7 @@ from pathlib import Path
 
 from faultwright.vertical import Context
 from support.processes import Process, wait_for
+from support.servers import check_marked
 
 ROOT = "/redfish/v1"
 CHASSIS = f"{ROOT}/Chassis/1"
@@ -167,6 +168,7 @@ def free_port(kind=socket.SOCK_STREAM):
 @contextmanager
 def sushy(program, folder, *arguments):
     """Yields the process, which has a `url`."""
+    check_marked(program)
     port = free_port()
     command = [Path(sys.executable).with_name(program), "-i", "127.0.0.1", "-p", str(port), *arguments]
     process = Process(command, folder / program, env={"TMPDIR": str(folder), "PYTHONUNBUFFERED": "1"})

@@ -9,14 +9,18 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from support.servers import check_marked
+
 
 def program(name, package=None):
     """The one on PATH, else conda-forge's."""
+    check_marked(name)
     return Path(shutil.which(name) or installed(package or name) / name)
 
 
 def installed(package, cache=None):
     """The package's `bin` folder. Several processes may ask at once."""
+    check_marked(f"a download of {package}")
     cache = (cache or user_cache_path("faultwright")) / "test-tools"
     prefix = cache / f"{package}-{os.uname().machine}"
     cache.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ _REQUIREMENT = """qa-orchestrator==0.3.4 \\
 
 
 @pytest.fixture(scope="session")
-def peer_sdist(pytestconfig):
+def peer_sdist(pytestconfig, needs_server):
     """The unpacked folder. It is downloaded once, into pytest's cache."""
     cache = pytestconfig.cache.mkdir("peer")
     with (cache / "lock").open("w") as lock:

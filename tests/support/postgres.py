@@ -18,6 +18,7 @@ import psycopg
 from faultwright.system.child_cleanup import ChildCleanup
 from support import conda
 from support.processes import alive, wait_for
+from support.servers import check_marked
 
 # Tests kill processes and never cut the power, so what was written needs no flush.
 _SETTINGS = ("listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "shared_buffers=32MB")
@@ -56,6 +57,7 @@ class Postgres:
     """Use it as a context. `revive` uses the same port and data again after a `sigkill`."""
 
     def __init__(self):
+        check_marked("PostgreSQL")
         self._folder, self._user = Path(tempfile.mkdtemp(prefix="faultwright-postgres-")), _unprivileged()
         self._reservation, self._reaper = reserve_port(), ChildCleanup()
         self.port, self.password = self._reservation.getsockname()[1], secrets.token_hex(8)

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from support.servers import check_marked
+
 CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
 PACKAGES = {
     CHECK_HTTP: "monitoring-plugins-basic",
@@ -19,10 +21,13 @@ PACKAGES = {
     "zsh": "zsh",
 }
 """The package of each program. `.ci/run` installs them all."""
+SERVERS = {"chromium", "ipmi_sim", "qemu-system-arm"}
 
 
 def require(name):
     """The program's path. Without the program, the test skips and says how to install it."""
+    if name in SERVERS:
+        check_marked(name)
     package = PACKAGES[name]
     if not (path := shutil.which(name)):
         pytest.skip(f"{name} is not installed. On Debian or Ubuntu: sudo apt-get install {package}")

@@ -4,7 +4,7 @@ from support.lab import Lab, new_world
 
 
 @pytest.fixture(scope="module")
-def shared_world(tmp_path_factory):
+def shared_world(tmp_path_factory, needs_server):
     """One service and worker for a module. The module needs an `xdist_group`, so that it starts only one."""
     with new_world(tmp_path_factory.mktemp("world")) as world:
         yield world

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from support.bmc import Bmc, board
 from support.processes import documents
 from support.roll_call import CLEAN, FILES, PLUGIN, expecting, scenario
+
+pytestmark = pytest.mark.needs_server
 
 
 def test_a_real_board_is_compared_with_an_earlier_night(faultwright, tmp_path):

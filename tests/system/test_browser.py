@@ -20,7 +20,7 @@ expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(needs_server):
     program = require("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])

@@ -6,8 +6,12 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from faultwright_bmc import vertical
 from support.processes import documents
+
+pytestmark = pytest.mark.needs_server
 
 BOARD = vertical.example[1]
 SENSORS = "/redfish/v1/Chassis/1/Sensors"

@@ -1,3 +1,8 @@
+import pytest
+
+pytestmark = pytest.mark.needs_server
+
+
 def test_the_demo_kills_its_worker_and_the_device_counts_one_injection(faultwright):
     demo = faultwright("demo")
     said = demo.out + demo.err

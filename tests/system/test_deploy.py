@@ -38,6 +38,7 @@ def compose(folder, values):
     return run(program, *files, "--profile=worker", "config", "--format=json", env={"HOME": str(folder)})
 
 
+@pytest.mark.needs_server
 def test_compose_pins_its_images_stays_on_loopback_and_gives_valid_settings(tmp_path):
     done = compose(tmp_path, VALUES)
     assert (done.returncode, done.stderr) == (0, "")
@@ -54,11 +55,13 @@ def test_compose_pins_its_images_stays_on_loopback_and_gives_valid_settings(tmp_
 
 
 @pytest.mark.parametrize("name", SECRETS)
+@pytest.mark.needs_server
 def test_compose_has_no_default_for_a_secret(tmp_path, name):
     done = compose(tmp_path, VALUES | {name: ""})
     assert (done.returncode != 0, name in done.stderr) == (True, True)
 
 
+@pytest.mark.needs_server
 def test_the_database_that_compose_makes_can_be_migrated_and_is_closed_to_temporal(faultwright):
     with Postgres() as server:
         script = ("--set=ON_ERROR_STOP=1", "--file", DEPLOY / "databases.sql")
@@ -98,6 +101,7 @@ def test_the_sample_inventory_loads():
     assert (inventory.host, list(inventory.rigs)) == ("lab-1", ["sled-7"])
 
 
+@pytest.mark.needs_server
 def test_the_image_s_installation_works_from_the_files_that_docker_is_given(tmp_path):
     source, dockerfile = tmp_path / "source", (DEPLOY / "Dockerfile").read_text()
     source.mkdir()

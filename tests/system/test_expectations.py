@@ -65,7 +65,7 @@ def faultwright(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def runs(faultwright):
+def runs(faultwright, needs_server):
     folder = faultwright.folder / "scenarios"
     files = [write(folder, name, *phases, **keys) for name, (_, _, phases, keys) in CASES.items()]
     (folder / "kept").mkdir()

@@ -10,6 +10,8 @@ from support.processes import ROOT
 from support.programs import require
 from support.tools import tool
 
+pytestmark = pytest.mark.needs_server
+
 
 def call(*arguments, **options):
     done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, timeout=280, **options)

@@ -17,6 +17,8 @@ from support.cluster import Api, Replica, Temporal, caddy
 from support.postgres import Postgres, reserve_port
 from support.processes import ROOT, WEBHOOK_SECRET, wait_for
 
+pytestmark = pytest.mark.needs_server
+
 RUNS = int(os.environ.get("LAB_RUNS", 21))
 PLUGINS = (*lab.OURS, f"--plugin={toy.PLUGIN}")
 

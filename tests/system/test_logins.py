@@ -9,6 +9,8 @@ import pytest
 from support.bmc import HANG_UP, PASSWORD, SENSORS, Bmc, board, collection
 from support.processes import documents, wait_for
 
+pytestmark = pytest.mark.needs_server
+
 ENV = {"SLED_PASSWORD": PASSWORD}
 HEAD = "substrate: testbed\nreferee: bmc-sensor-audit\nmode: coverage\nconfig: board.json\n"
 

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from support.lab import HEALTHY, OURS, kill
 from support.processes import alive, documents
+
+pytestmark = pytest.mark.needs_server
 
 DAEMON = "sleep 120 & echo $! >> daemons"
 

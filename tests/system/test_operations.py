@@ -8,6 +8,8 @@ import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import pytest
+
 from faultwright.config.settings import Settings
 from support import lab, toy
 from support.cluster import Api, Temporal
@@ -53,6 +55,7 @@ def test_the_table_has_every_setting_and_no_other():
     )
 
 
+@pytest.mark.needs_server
 def test_a_lab_is_set_up_backed_up_and_restored_as_the_page_says(faultwright, tmp_path):
     with ExitStack() as stack:
         postgres, temporal = map(stack.enter_context, (Postgres(), Temporal(tmp_path / "temporal")))
@@ -105,6 +108,7 @@ def test_a_lab_is_set_up_backed_up_and_restored_as_the_page_says(faultwright, tm
         assert "30 2 * * *" in shell(SCHEDULE)
 
 
+@pytest.mark.needs_server
 def test_an_embedded_service_is_backed_up_and_restored_as_the_page_says(faultwright, tmp_path):
     bench, unset = (
         lab.Lab(tmp_path / "bench"),

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from support.bmc import Bmc
 from support.processes import documents
+
+pytestmark = pytest.mark.needs_server
 
 BOARD = {
     "Exposes": [

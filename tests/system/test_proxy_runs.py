@@ -1,9 +1,13 @@
 import json
 from collections import Counter
 
+import pytest
+
 from faultwright_bmc.tiers.proxy import PROXY
 from support.bmc import board, opener, sushy
 from support.processes import documents
+
+pytestmark = pytest.mark.needs_server
 
 
 def test_a_run_through_the_proxy_keeps_its_fault_when_it_is_killed(faultwright, test_data, tmp_path):

@@ -58,7 +58,7 @@ class Machine:
 
 
 @pytest.fixture
-def machine(tmp_path_factory):
+def machine(tmp_path_factory, needs_server):
     folder = tmp_path_factory.mktemp("q")
     arguments = (
         "-M romulus-bmc -S -display none -serial none -monitor none -nic none "

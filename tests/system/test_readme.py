@@ -5,9 +5,13 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from support.pages import example
 from support.processes import ROOT
 from support.programs import require
+
+pytestmark = pytest.mark.needs_server
 
 README = "../README.md"
 

@@ -10,7 +10,7 @@ import pytest
 from support import toy
 from support.processes import Faultwright, alive, documents, wait_for
 
-pytestmark = pytest.mark.xdist_group("referee-trouble")
+pytestmark = [pytest.mark.needs_server, pytest.mark.xdist_group("referee-trouble")]
 
 CAUSES = {
     "capture:hang": "capture command hung: it did not end within 4s",

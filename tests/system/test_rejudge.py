@@ -11,7 +11,7 @@ from support.bmc import Bmc, board
 from support.processes import Faultwright, documents
 from support.roll_call import CLEAN, FILES, PLUGIN, expecting, scenario
 
-pytestmark = pytest.mark.xdist_group(__name__)
+pytestmark = [pytest.mark.needs_server, pytest.mark.xdist_group(__name__)]
 
 GONE = expecting({"remove": "b"}, exit=1)
 LIVE = {**GONE, "expect": {"substrate": {"b": "absent"}}}

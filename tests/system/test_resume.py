@@ -1,5 +1,9 @@
+import pytest
+
 from support.lab import OURS, fault
 from support.processes import documents
+
+pytestmark = pytest.mark.needs_server
 
 
 def test_a_killed_run_keeps_its_rig_until_it_is_resumed(faultwright, lab, tmp_path):

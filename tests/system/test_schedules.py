@@ -1,7 +1,11 @@
 """Schedules and retention, on a real service and its Temporal."""
 
+import pytest
+
 from support import toy
 from support.processes import documents, wait_for
+
+pytestmark = pytest.mark.needs_server
 
 
 def in_temporal(service):

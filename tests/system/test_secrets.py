@@ -5,10 +5,14 @@ import json
 import sys
 from urllib.parse import quote
 
+import pytest
+
 from support import blabber, toy
 from support.bmc import PASSWORD, USERNAME, Bmc
 from support.collector import Collector
 from support.processes import TOKEN, WEBHOOK_SECRET, wait_for
+
+pytestmark = pytest.mark.needs_server
 
 BASIC = base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()
 FORMS = [PASSWORD, PASSWORD[-11:], json.dumps(PASSWORD)[1:-1], quote(PASSWORD), BASIC, BASIC[8:20]]

@@ -55,7 +55,7 @@ https://:{$STRICT} {
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(tmp_path_factory, needs_server):
     """Temporal has two fronts: one with TLS, and a strict one that wants a certificate and an API key."""
     folder, authority = tmp_path_factory.mktemp("site"), trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")

@@ -3,10 +3,13 @@
 import signal
 
 import psutil
+import pytest
 from standardwebhooks import Webhook
 
 from support import toy
 from support.processes import WEBHOOK_SECRET, alive, documents, wait_for
+
+pytestmark = pytest.mark.needs_server
 
 
 def test_a_run_passes_on_the_next_worker_with_each_injection_once(faultwright, receiver, tmp_path):

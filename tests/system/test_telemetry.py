@@ -1,10 +1,14 @@
 import json
 from collections import Counter
 
+import pytest
+
 from support import toy
 from support.collector import Collector, attributes
 from support.lab import FILES, HEALTHY, World, fault, scenario
 from support.processes import documents, wait_for
+
+pytestmark = pytest.mark.needs_server
 
 TRACE, CALLER = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 

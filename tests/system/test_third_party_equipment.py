@@ -15,6 +15,8 @@ from support.bmc import Bmc, board, free_port, sushy
 from support.processes import Process, wait_for
 from support.programs import require
 
+pytestmark = pytest.mark.needs_server
+
 HEAD = (
     "format: faultwright/1\nsubstrate: testbed\nrig: sled\n"
     "referee: bmc-sensor-audit\nmode: coverage\nconfig: board.json\nphases:\n"

@@ -12,7 +12,7 @@ from support.histories import forgetful_world
 from support.processes import documents, wait_for
 from support.roll_call import CLEAN, expecting, run_all, write
 
-pytestmark = pytest.mark.xdist_group(__name__)
+pytestmark = [pytest.mark.needs_server, pytest.mark.xdist_group(__name__)]
 
 
 def moment(event):

@@ -88,7 +88,7 @@ class Host:
 
 
 @pytest.fixture(scope="module")
-def host(tmp_path_factory):
+def host(tmp_path_factory, needs_server):
     root = tmp_path_factory.mktemp("trust")
     (root / "own").mkdir()
     (root / "own/board.json").write_text(board())

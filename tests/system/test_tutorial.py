@@ -13,6 +13,8 @@ import trustme
 from support.bmc import PASSWORD, Bmc
 from support.processes import COMMAND, ROOT
 
+pytestmark = pytest.mark.needs_server
+
 # What a block is saved as, if the sentence before it says so; its language; its text.
 BLOCK = re.compile(r"(?:\bas `([\w.-]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 RELAYCTL = """#!/bin/sh

@@ -23,7 +23,7 @@ STORED = {"passed": "passed", "failed": "failed", "sweep": "passed"}
 
 
 @pytest.fixture(scope="module", params=RELEASES)
-def release(request, pytestconfig):
+def release(request, pytestconfig, needs_server):
     return install(request.param, pytestconfig.cache.mkdir("releases"))
 
 

@@ -66,6 +66,7 @@ def test_a_changed_workflow_is_found_out(name, changed):
     assert isinstance(replay(recorded(name), [changed]), workflow.NondeterminismError)
 
 
+@pytest.mark.needs_server
 def test_continuing_as_new_keeps_the_faults_the_mismatch_and_the_evidence(tmp_path):
     wrong = {**fault("blind"), **HEALTHY, "captures": 16}
     with forgetful_world(tmp_path) as world:
