@@ -4,8 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support.peer import peer_sdist  # noqa: F401 (a fixture)
 from support.processes import documents, wait_for
+
+pytestmark = pytest.mark.needs_server
 
 HERE = Path(__file__).parent
 CLEAN = {"referee": {"exit": 0}}

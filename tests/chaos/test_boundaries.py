@@ -11,7 +11,7 @@ pytestmark = pytest.mark.xdist_group("chaos")
 
 
 @pytest.fixture(scope="module")
-def check(tmp_path_factory):
+def check(tmp_path_factory, needs_server):
     checker = Checker()
     with new_world(tmp_path_factory.mktemp("chaos")) as world:
 
@@ -81,6 +81,7 @@ def test_a_lost_journal_ends_the_run_and_quarantines_the_rig(check):
     assert result.document["outcome"] == "incomplete" and result.document["cleanup"]["quarantined"]
 
 
+@pytest.mark.needs_server
 def test_without_the_journal_the_checker_finds_doubles(tmp_path):
     with new_world(tmp_path, plugins=[Path(__file__).with_name("amnesia.py")]) as world:
         result = Checker().check(world, Trial("plain", (Strike("end-of-inject"),)))

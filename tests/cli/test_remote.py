@@ -15,7 +15,7 @@ SCENARIOS = ROOT / "tests/conformance/scenarios"
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
+def service(tmp_path_factory, needs_server):
     with Faultwright(tmp_path_factory.mktemp("service"), PLUGINS=toy.PLUGIN) as faultwright:
         yield faultwright.up()
 

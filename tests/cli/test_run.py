@@ -19,7 +19,7 @@ ODD = "[bold]wrong[/] \x1b[2J"
 
 
 @pytest.fixture(scope="module")
-def user(tmp_path_factory):
+def user(tmp_path_factory, needs_server):
     with Faultwright(tmp_path_factory.mktemp("user"), PLUGINS=toy.PLUGIN) as faultwright:
         folder = faultwright.folder / "scénarios à moi"
         folder.mkdir()
@@ -82,6 +82,7 @@ def left_on_screen(shown):
     return lines
 
 
+@pytest.mark.needs_server
 def test_live_progress_on_a_terminal_erases_only_itself(faultwright, tmp_path):
     files = [tmp_path / "a.yaml", tmp_path / "b.yaml"]
     for file, name in zip(files, ("plain", ODD), strict=True):
@@ -104,6 +105,7 @@ def test_live_progress_on_a_terminal_erases_only_itself(faultwright, tmp_path):
     assert not any("capture 1" in line for line in lines)
 
 
+@pytest.mark.needs_server
 def test_several_commands_share_one_fresh_state_folder(faultwright, tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.yaml").write_text(toy.scenario(blames=name))

@@ -44,6 +44,7 @@ def scaffold(faultwright, *arguments, **options):
     return done.out
 
 
+@pytest.mark.needs_server
 def test_scaffolds_of_a_board_run_from_wherever_they_are_written(faultwright, tmp_path):
     shutil.copy(BOARD, tmp_path / "it's: #1.json")
     odd = [{"Name": "a PID loop", "Type": "Pid"}, {"Name": "NO: 'a' #\"b\" \\n {x}", "Type": "TMP75"}]
@@ -71,6 +72,7 @@ def test_the_sweep_of_a_real_board_is_printed_and_passes_check_and_lint(faultwri
     assert faultwright("lint", "--strict", path).returncode == 0
 
 
+@pytest.mark.needs_server
 def test_a_live_target_gets_a_sensor_that_is_declared_and_not_yet_flagged(faultwright, tmp_path, test_data):
     limit = {"Name": "upper critical", "Direction": "greater than", "Severity": 1, "Value": 1}
     entries = [{"Name": name, "Type": "TMP75"} for name in ("GONE", "CPU2_TEMP", "SYSTEM_BOARD_INLET_TEMP")]
@@ -90,6 +92,7 @@ def test_a_live_target_gets_a_sensor_that_is_declared_and_not_yet_flagged(faultw
     assert "Is this the wrong board file?" in wrong.err
 
 
+@pytest.mark.needs_server
 def test_a_target_with_a_login_is_only_read_and_its_password_is_not_written(faultwright, tmp_path):
     (tmp_path / "board.json").write_text(board())
     with Bmc(auth="basic") as bmc:

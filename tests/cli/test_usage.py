@@ -77,7 +77,12 @@ def test_a_mistake_exits_2_with_its_cause(faultwright, tmp_path, arguments, caus
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("HOME", "file/home"), ("HOME", "file"), ("REFEREE_TIMEOUT", "soon"), ("DATABASE_URL", "mysql:")],
+    [
+        ("HOME", "file/home"),
+        ("HOME", "file"),
+        ("REFEREE_TIMEOUT", "soon"),
+        pytest.param("DATABASE_URL", "mysql:", marks=pytest.mark.needs_server),
+    ],
 )
 def test_a_bad_setting_exits_2_and_names_its_variable(faultwright, tmp_path, name, value):
     (tmp_path / "file").touch()

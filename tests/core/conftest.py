@@ -65,12 +65,12 @@ def refusal(read):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres(needs_server):
     with Postgres() as server:
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.needs_server)])
 def url(request, tmp_path):
     """The URL of an empty database."""
     if request.param == "sqlite":

@@ -12,7 +12,7 @@ from support import lab
 from support.bmc import Bmc, board
 from support.processes import Faultwright, documents
 
-pytestmark = pytest.mark.xdist_group(__name__)
+pytestmark = [pytest.mark.needs_server, pytest.mark.xdist_group(__name__)]
 
 WRAPPER = """\
 #!{python}

@@ -9,7 +9,7 @@ from support import lab
 from support.processes import Faultwright, documents, wait_for
 from support.roll_call import OURS, run_all, scenario, write
 
-pytestmark = pytest.mark.xdist_group(__name__)
+pytestmark = [pytest.mark.needs_server, pytest.mark.xdist_group(__name__)]
 
 BLIND = {"blind": ["b"]}
 COUNTS = ("cases", "caught", "missed", "declined", "incomplete", "false_alarms")

@@ -31,6 +31,7 @@ def wrapper(path, program, first=":"):
     return staged.replace(path)
 
 
+@pytest.mark.needs_server
 def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
     with lab.new_world(tmp_path / "world") as world:
         device, inventory = world.lab.devices["a"], ("--lab", world.lab.inventory)
@@ -71,6 +72,7 @@ def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
         assert (device.count("inject", part="blind"), device.count("inject", part="plain")) == (1, 1)
 
 
+@pytest.mark.needs_server
 def test_temporal_keeps_its_build_for_a_live_run_whose_referee_may_not_change(faultwright, tmp_path):
     temporal = find_temporal(faultwright.env["FAULTWRIGHT_TEMPORAL_BIN"] or None)
     started = tmp_path / "started"

@@ -34,7 +34,7 @@ def http():
 
 
 @pytest.fixture(scope="module", params=["dell-idrac", "nvidia-gb200"])
-def vendor(request, test_data, tmp_path_factory):
+def vendor(request, test_data, tmp_path_factory, needs_server):
     tree = test_data / "vendor-dumps" / request.param / "redfish/v1"
     with sushy("sushy-static", tmp_path_factory.mktemp("vendor"), "-m", tree) as server:
         server.tree = tree

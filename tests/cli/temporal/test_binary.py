@@ -77,6 +77,7 @@ def test_unusable_cache_gives_the_way_out(tmp_path, cached, offline):
         find_temporal(None)
 
 
+@pytest.mark.needs_server
 def test_racing_installers_download_once_over_what_a_killed_one_left(cached):
     program(cached.parent / "partial" / "package.conda")
     with (cached.parent / "lock").open("a") as lock:

@@ -30,7 +30,7 @@ time.sleep(120)
 
 
 @pytest.fixture(scope="module")
-def binary():
+def binary(needs_server):
     configured = os.environ.get("FAULTWRIGHT_TEMPORAL_BIN")
     return find_temporal(Path(configured) if configured else None)
 

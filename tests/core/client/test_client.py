@@ -26,7 +26,7 @@ PAPER = ROOT / "examples/paper"
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
+def service(tmp_path_factory, needs_server):
     with Faultwright(tmp_path_factory.mktemp("client")) as faultwright:
         yield faultwright.up(plugins=[toy.PLUGIN, PAPER / "vertical.py"])
 

@@ -40,6 +40,7 @@ def read(folder, said, text=DOCUMENTED, exit_code=1):
     return load(folder, text).referee("stocktake").read(case(folder), [output])
 
 
+@pytest.mark.needs_server
 def test_the_documented_file_grades_a_program_and_a_missing_findings_key_is_not_clean(faultwright, tmp_path):
     load(tmp_path)
     (tmp_path / "stocktake").write_text(f"#!{sys.executable} -IS{PROGRAM}")

@@ -53,6 +53,7 @@ class TestProxy(TierContract):
             yield bmc.access()
 
 
+@pytest.mark.needs_server
 def test_the_documented_tests_of_the_paper_vertical_pass(faultwright, tmp_path):
     folder = shutil.copytree(ROOT / "examples/paper", tmp_path / "paper")
     (folder / "test_paper.py").write_text(example("verticals.md", "python", "TierContract"))
