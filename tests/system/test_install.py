@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -10,7 +11,7 @@ from support.processes import ROOT
 from support.programs import require
 from support.tools import tool
 
-pytestmark = pytest.mark.needs_server
+pytestmark = [pytest.mark.needs_server, pytest.mark.xdist_group(__name__)]
 
 
 def call(*arguments, **options):
@@ -19,7 +20,9 @@ def call(*arguments, **options):
     return done.stdout
 
 
-def wheel(folder):
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
     call(tool("uv"), "build", "--wheel", "--python", sys.executable, "--out-dir", folder, ROOT)
     return next(folder.glob("*.whl"))
 
@@ -34,14 +37,24 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_demo_passes(faultwright, tmp_path, source):
+def test_the_demo_passes(faultwright, tmp_path, wheel):
     uv, venv, locked = tool("uv"), tmp_path / "venv", tmp_path / "locked.txt"
     locked.write_text(call(uv, "export", "--frozen", "--no-hashes", "--no-emit-project", cwd=ROOT))
     call(uv, "venv", "--python", sys.executable, venv, cwd=tmp_path)
-    install = ["pip", "install", "--compile-bytecode", "--python", venv, "--constraint", locked]
-    call(uv, *install, source(tmp_path / "source"), cwd=tmp_path)
+    call(uv, "pip", "install", "--python", venv, "--constraint", locked, wheel, cwd=tmp_path)
 
-    said = call(venv / "bin/faultwright", "demo", cwd=tmp_path, env=faultwright.env)
+    # The demo starts Python several times. With bytecode allowed, each module is compiled only once.
+    env = faultwright.env | {"PYTHONDONTWRITEBYTECODE": ""}
+    said = call(venv / "bin/faultwright", "demo", cwd=tmp_path, env=env)
     assert "run.finished, signature verified: passed" in said
     assert "own count: 1" in said
+
+
+def test_a_git_url_installs_the_same_files_and_requirements_as_the_wheel(tmp_path, wheel):
+    source, target = git_url(tmp_path / "source"), tmp_path / "target"
+    call(tool("uv"), "pip", "install", "--no-deps", "--python", sys.executable, "--target", target, source)
+    with zipfile.ZipFile(wheel) as archive:
+        # The installer writes its own RECORD.
+        files = {name: archive.read(name) for name in archive.namelist() if not name.endswith("/RECORD")}
+    assert "faultwright_cli/main.py" in files
+    assert [name for name, data in files.items() if (target / name).read_bytes() != data] == []

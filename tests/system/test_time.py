@@ -27,6 +27,16 @@ def spacing(run):
     return [moment(later) - moment(first) for first, later in pairwise(captures(run))]
 
 
+def restart_worker_after(world, seconds):
+    """Keep the worker dead until a capture is overdue. Returns the time at which that pause ended."""
+    world.worker.sigkill()
+    world.lab.disarm()
+    overdue = datetime.now(UTC).timestamp() + seconds
+    wait_for(lambda: datetime.now(UTC).timestamp() > overdue, "a capture to be overdue")
+    world.start_worker()
+    return overdue
+
+
 @pytest.fixture(scope="module")
 def shared_world(tmp_path_factory):
     with forgetful_world(tmp_path_factory.mktemp("time")) as world:
@@ -60,11 +70,7 @@ def test_a_restart_neither_skips_nor_bunches_and_leaves_a_gap(world, trap):
         run, _ = world.caught_at(trap, phase)
     else:
         world.until(run := world.submit(phase), captures)
-    world.worker.sigkill()
-    world.lab.disarm()
-    overdue = datetime.now(UTC).timestamp() + 3
-    wait_for(lambda: datetime.now(UTC).timestamp() > overdue, "the next capture to be overdue")
-    world.start_worker()
+    overdue = restart_worker_after(world, seconds=3)
     ended = world.service.finished(run)
     assert ended["outcome"] == "passed", ended["reason"]
     assert [each["number"] for each in captures(ended)] == list(range(1, phase["captures"] + 1))
@@ -75,11 +81,7 @@ def test_a_restart_neither_skips_nor_bunches_and_leaves_a_gap(world, trap):
 
 def test_a_wait_that_a_restart_outlasts_leaves_a_gap(world):
     run, _ = world.caught_at("after-step-open", {**lab.HEALTHY, "wait": "100ms"})
-    world.worker.sigkill()
-    world.lab.disarm()
-    overdue = datetime.now(UTC).timestamp() + 1.2
-    wait_for(lambda: datetime.now(UTC).timestamp() > overdue, "the first capture to be overdue")
-    world.start_worker()
+    restart_worker_after(world, seconds=1.2)
     ended = world.service.finished(run)
     assert captures(ended)[0]["late_by"] > 1 and "gap" in [each["type"] for each in ended["incidents"]]
 
