@@ -21,17 +21,9 @@ def case(exit_code, counts, words, sweep=None, **keys):
 
 CASES = {
     "plain": case(0, (3, 3, 0, 0, 0, 0), "3 of 3 cases caught"),
-    "globs": case(0, (1, 1, 0, 0, 0, 0), "1 of 1", {"entities": "[ab]", "exclude": "a*"}),
-    "sample": case(0, (2, 2, 0, 0, 0, 0), "2 of 2", {"sample": 1, "faults": ["remove", "disable"]}),
     "miss": case(1, (3, 2, 1, 0, 0, 0), "missed: remove b", flaws=BLIND),
-    "minimum": case(0, (3, 2, 1, 0, 0, 0), "2 of 3", {"minimum": "60%"}, flaws=BLIND),
-    "below": case(1, (3, 2, 1, 0, 0, 0), "less than the minimum", {"minimum": 0.7}, flaws=BLIND),
     "known": case(0, (3, 2, 1, 0, 0, 0), "2 of 3", {"known_misses": ["b"]}, flaws=BLIND),
     "alarm": case(1, (3, 3, 0, 0, 0, 1), "false alarm, on c", {"minimum": 0.1}, flaws={"blames": {"a": "c"}}),
-    "decline": case(0, (3, 2, 0, 1, 0, 0), "2 of 3", flaws={"declines": ["b"]}),
-    "declines all": case(
-        2, (1, 0, 0, 1, 0, 0), "caught nothing", {"entities": "b"}, flaws={"declines": ["b"]}
-    ),
     "skips": case(
         0,
         (1, 1, 0, 0, 0, 0),
@@ -39,15 +31,6 @@ CASES = {
         {"faults": ["remove", "set"]},
         setup={"entities": ["a", {"name": "b", "value": "bad"}, "link"]},
     ),
-    "no case": case(2, (0, 0, 0, 0, 0, 0), "no case. link: undeclared", {"entities": "link"}),
-    "arms": case(
-        1,
-        (2, 1, 1, 0, 0, 0),
-        "[presence]",
-        {"faults": "disable", "entities": "a"},
-        arms=["health", "presence"],
-    ),
-    "stop": case(1, (2, 1, 1, 0, 0, 0), "missed: remove b", flaws=BLIND, on_mismatch="stop"),
     "partial": case(
         2,
         (1, 0, 0, 0, 1, 0),

@@ -52,7 +52,7 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
     for outage in run.outages[:_LISTED]:
         yield f"outage: {outage.in_words()}"
     if gaps := sum(incident.type == CaptureLate.type for incident in run.incidents):
-        yield f"{count(gaps, 'gap')} of our own making, where a capture was late"
+        yield f"{count(gaps, 'gap')} where a capture was late, because the run was held up"
     for ruling in run.rulings:
         yield ruling.in_words()
     for decision in run.decisions:
