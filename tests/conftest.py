@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,6 +9,9 @@ from hypothesis import HealthCheck, settings
 from support import servers
 from support.processes import Faultwright
 from support.webhooks import Receiver
+
+# The suite imports many large libraries, whose objects the default would scan again and again.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",

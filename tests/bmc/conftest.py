@@ -8,6 +8,7 @@ import pytest
 from faultwright.vertical import Case, Context, Output
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.tiers.mock import MOCK
+from support import forked
 
 
 class Audit:
@@ -17,6 +18,10 @@ class Audit:
         self.folder, self.numbers, self.environment = folder, count(1), {"TMPDIR": str(folder)}
 
     def run(self, arguments):
+        """With any further variable, the referee is started afresh, so that Python reads it too."""
+        if self.environment.keys() == {"TMPDIR"}:
+            ended = forked.run(forked.SENSOR_AUDIT, arguments, env=self.environment, cwd=self.folder)
+            return Output(ended.returncode, ended.out, ended.err)
         command = [Path(sys.executable).with_name(SENSOR_AUDIT.executable), *arguments]
         done = subprocess.run(command, capture_output=True, text=True, cwd=self.folder, env=self.environment)
         return Output(done.returncode, done.stdout, done.stderr)

@@ -141,7 +141,9 @@ def test_a_target_with_a_login_is_only_read_and_its_password_is_not_written(faul
 def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(faultwright, tmp_path, arguments, cause):
     shutil.copy(BOARD, tmp_path)
     with Bmc() as bmc:
-        done = faultwright("scaffold", *(each.replace("URL", bmc.url) for each in arguments), cwd=tmp_path)
+        done = faultwright.forked(
+            "scaffold", *(each.replace("URL", bmc.url) for each in arguments), cwd=tmp_path
+        )
     assert (done.returncode, done.out, bmc.requests) == (2, "", [])
     assert cause in done.err
     assert (tmp_path / "board.json").read_bytes() == BOARD.read_bytes()

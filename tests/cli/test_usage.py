@@ -70,7 +70,7 @@ def test_list_shows_installed_verticals_unless_told_not_to(faultwright):
 def test_a_mistake_exits_2_with_its_cause(faultwright, tmp_path, arguments, cause):
     (tmp_path / "file").touch()
     (tmp_path / "empty").mkdir()
-    done = faultwright(*arguments, cwd=tmp_path)
+    done = faultwright.forked(*arguments, cwd=tmp_path)
     assert done.returncode == 2
     assert cause in done.out + done.err
 

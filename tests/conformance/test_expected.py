@@ -113,7 +113,7 @@ def test_silence_of_a_referee_that_judged_nothing_is_not_a_pass(runs):
 
 @pytest.mark.parametrize("file", CHECKS)
 def test_check_gives_the_right_exit_for_the_right_reason(faultwright, file):
-    done = faultwright("check", file, cwd=FOLDER)
+    done = faultwright.forked("check", file, cwd=FOLDER)
     assert done.returncode == CHECKS[file], done.err
     if CHECKS[file]:
         assert re.search(REASONS[Path(file).stem], done.err)

@@ -77,7 +77,6 @@ def test_citation_without_quotation_is_declined_and_uncited_source_is_an_issue(s
 
 def test_tier_accepts_only_the_verbs_that_it_can_perform():
     assert {name for name, verb in CATALOG.verbs.items() if TIER.accepts(verb)} == {
-        *("inject", "manual", "undo"),  # The engine carries these out, on any tier.
         "remove",
         "disable",
         "misquote",

@@ -14,6 +14,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from support import forked
+
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("faultwright"))
 TOKEN = "fw_test-admin-token"
@@ -76,6 +78,12 @@ class Process(subprocess.Popen):
         self.wait()
 
 
+def _without_crash(ended):
+    assert "Traceback" not in ended.err.replace("Python traceback", ""), ended.err
+    assert "internal error" not in ended.err, ended.err
+    return ended
+
+
 class Faultwright:
     """One user's state folder. Leaving it as a context ends every process that it started.
 
@@ -134,9 +142,12 @@ class Faultwright:
         """Run a command to its end. The result has `returncode`, `out` and `err`."""
         process = self.start(*arguments, **options)
         process.wait(timeout)
-        assert "Traceback" not in process.err.replace("Python traceback", ""), process.err
-        assert "internal error" not in process.err, process.err
-        return process
+        return _without_crash(process)
+
+    def forked(self, *arguments, env=None, cwd=None):
+        """The same for a short command that starts no server, without the cost of starting Python."""
+        environment = self.env | {name: str(value) for name, value in (env or {}).items()}
+        return _without_crash(forked.run(forked.FAULTWRIGHT, arguments, env=environment, cwd=cwd))
 
     def up(self, *arguments, plugins=(), env=None):
         return Service(self, [*(f"--plugin={each}" for each in plugins), "up", *arguments], env)

@@ -136,7 +136,7 @@ def test_the_bundled_scenarios_and_examples_pass_strictly_and_their_info_is_show
 
 def test_a_warning_exits_1_only_when_strict(faultwright, write):
     path = write(GOOD.replace(HEALTHY, ""))
-    lenient, strict = faultwright("lint", path), faultwright("lint", "--strict", path)
+    lenient, strict = faultwright.forked("lint", path), faultwright.forked("lint", "--strict", path)
     assert (lenient.returncode, strict.returncode) == (0, 1)
     assert lenient.out.startswith(f"{path}:8:5: warning: ")
     assert "\n  fix: Start with a phase" in lenient.out
@@ -144,7 +144,7 @@ def test_a_warning_exits_1_only_when_strict(faultwright, write):
 
 def test_an_error_exits_1_and_an_unreadable_path_2_with_the_others_still_linted(faultwright, write):
     typo, empty = write(GOOD.replace("not_names", "not_name")), write("", "empty.yaml")
-    done = faultwright("lint", "--json", typo, empty)
+    done = faultwright.forked("lint", "--json", typo, empty)
     first, second = documents(done.out)
     assert done.returncode == 1
     assert first == {
@@ -157,12 +157,12 @@ def test_an_error_exits_1_and_an_unreadable_path_2_with_the_others_still_linted(
         "fix": "Did you mean 'not_names'?",
     }
     assert (second["rule"], second["line"], second["column"]) == ("invalid", 1, 1)
-    done = faultwright("lint", "--json", "missing.yaml", typo)
+    done = faultwright.forked("lint", "--json", "missing.yaml", typo)
     assert (done.returncode, documents(done.out)) == (2, [first])
     assert "missing.yaml: cannot be read" in done.err
 
 
 def test_help_shows_arguments_plainly(faultwright):
-    shown = faultwright("lint", "--help").out
+    shown = faultwright.forked("lint", "--help").out
     assert "lint [OPTIONS] PATH...\n" in shown
     assert "  PATH...  Scenario files" in shown
