@@ -7,7 +7,7 @@ from typing import Self
 
 from faultwright.errors import Unproved
 from faultwright.records.events import Judgement, Mismatch
-from faultwright.records.wire import Wire
+from faultwright.records.wire import Wire, updated
 from faultwright.scenario.expectations import Outages, RefereeExpectation
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import count
@@ -45,7 +45,7 @@ class PhaseTally(Wire):
             change |= {"last_chance": verdict} if verdict.mismatches else {"first_held": verdict.position}
         elif verdict.mismatches:
             change |= {"first_lapse": self.first_lapse or verdict, "lapses": self.lapses + 1}
-        return self.model_copy(update=change)
+        return updated(self, **change)
 
     def conclude(self, expected: RefereeExpectation, captures: Captures) -> list[Mismatch]:
         """The phase's mismatches. Raises `Unproved` if an outage could be their only cause."""
@@ -96,7 +96,7 @@ def last_to_judge(expected: RefereeExpectation, captures: Captures) -> int:
 
 
 def _at(verdict: CaptureVerdict, when: str) -> list[Mismatch]:
-    return [each.model_copy(update={"what": f"{each.what} {when}"}) for each in verdict.mismatches]
+    return [updated(each, what=f"{each.what} {when}") for each in verdict.mismatches]
 
 
 def _beyond(allowed: Outages, captures: Captures) -> Iterator[Mismatch]:

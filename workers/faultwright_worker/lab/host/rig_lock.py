@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from faultwright.errors import Unproved
 from faultwright.protocol.workflow import Job
-from faultwright.records.wire import Wire
+from faultwright.records.wire import Wire, updated
 from faultwright.syntax.fields import show_duration
 from faultwright.system import files
 from faultwright.system.evidence import digest_of
@@ -71,7 +71,7 @@ class Equipment:
         if owner and released and (descriptor := files.try_lock(self.lock)) is not None:
             try:
                 if self.owner() == owner:
-                    self.write(owner.model_copy(update={"state": "closed", "epoch": cleared}))
+                    self.write(updated(owner, state="closed", epoch=cleared))
             finally:
                 os.close(descriptor)
 
