@@ -2,7 +2,8 @@
 
 A retried step is recognised by its path alone. If a live run were walked under other paths, its
 faults would be injected again. So a run keeps the layout that it was opened with: its journal names
-the version, and `LAYOUTS` has every version that was ever released.
+the version, and `LAYOUTS` has every version that was ever released. The layout starts after `open`,
+because the steps before that inject nothing into the run's substrate.
 
 To change the layout, add a subclass of `StepOrder` to `LAYOUTS` under the next version. Never edit a
 released one.
@@ -10,13 +11,19 @@ released one.
 
 import hashlib
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from faultwright.protocol.step_outcome import Proceed
 from faultwright.protocol.workflow import Assignment, Step
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright.wording import clip
+
+_LARGEST_BATCH = 8
+_ROUND = 400
+"""Cases between two points at which the workflow may continue as new."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class StepOrder:
                 if plan.faults
                 else None
             )
-        if step.activity == "inject" and phase.interrupts:
+        if step.activity == "inject" and phase.awaits_recovery:
             return _step(phase, "recover", "wait until the substrate is back")
         if step.number < phase.captures:
             return self._capture(phase, step.number + 1)
@@ -49,6 +56,15 @@ class StepOrder:
         if phase.action and phase.series is None and not phase.already_done:
             return _step(phase, "inject", phase.action.describe())
         return self._capture(phase, 1)
+
+    def after_mismatch(self, step: Step) -> Step | None:
+        """The step that follows a `judge` that found a mismatch. None if the run ends there."""
+        match self.plan.scenario.on_mismatch:
+            case "ask":
+                return self.ask(self.plan.phase(step.phase))
+            case "stop":
+                return None
+        return self.after(step)
 
     def ask(self, phase: PlannedPhase) -> Step:
         return _step(phase, "ask", "ask whether to go on")
@@ -63,22 +79,50 @@ class StepOrder:
         faults = len(phase.series[position - 1])
         return [f"{phase.path}/capture-{position}/fault-{number}" for number in range(1, faults + 1)]
 
+    def latest_fault_paths(self, phase: PlannedPhase, position: int) -> list[str]:
+        """The same, filled up with earlier faults where a series injects fewer here than at its start."""
+        paths = self.fault_paths(phase, position)
+        wanted = max(len(paths), len(self.fault_paths(phase, 1)), 1)
+        while len(paths) < wanted and position > 1:
+            position -= 1
+            paths = self.fault_paths(phase, position) + paths
+        return paths[-wanted:]
+
     def case_path(self, number: int) -> str:
         return f"case-{number}"
 
     def undo_path(self, case: PlannedPhase) -> str:
         return f"{case.path}/undo"
 
-    def case(self, case: Assignment, total: int) -> Step:
-        words = clip(f"case {case.number} of {total}: {case.fault} {case.entity}", 150)
-        return Step(activity="case", path=self.case_path(case.number), words=words, number=case.number)
+    def after_cases(self, cases: Sequence[Assignment], done: int, lanes: int | None) -> Proceed:
+        """What follows a sweep's first `done` cases: the next case, a round of batches, or the score.
 
-    def batch(self, first: int, last: int, total: int) -> Step:
-        return Step(activity="batch", path=f"batch-{first}", words=f"cases {first} to {last} of {total}")
-
-    def gather(self, first: int, last: int, total: int) -> Step:
-        words = f"cases {first} to {last} of {total}"
-        return Step(activity="gather", path=f"sweep/gather-{last}", words=words, number=last)
+        `lanes` is how many batches can run at once, or None if the cases must run one at a time.
+        """
+        total = len(cases)
+        if done == total:
+            return Proceed(self.score())
+        if lanes is None:
+            case = cases[done]
+            words = clip(f"case {case.number} of {total}: {case.fault} {case.entity}", 150)
+            return Proceed(
+                Step(activity="case", path=self.case_path(case.number), words=words, number=case.number)
+            )
+        end = min(done + _ROUND, total)
+        # Every lane should get several batches, so that none is left working alone for long.
+        size = max(1, min(_LARGEST_BATCH, math.ceil((end - done) / (4 * lanes))))
+        batches = [
+            Step(
+                activity="batch",
+                path=f"batch-{first + 1}",
+                words=f"cases {first + 1} to {min(first + size, end)} of {total}",
+                cases=list(cases[first : min(first + size, end)]),
+            )
+            for first in range(done, end, size)
+        ]
+        words = f"cases {done + 1} to {end} of {total}"
+        gather = Step(activity="gather", path=f"sweep/gather-{end}", words=words, number=end)
+        return Proceed(gather, batches=batches)
 
     def score(self) -> Step:
         return Step(activity="score", path="sweep/score", words="score the sweep")
@@ -89,9 +133,9 @@ class StepOrder:
             (
                 phase.path,
                 phase.action.verb if phase.action else None,
-                phase.action.targets() if phase.action else (),
+                sorted(map(str, phase.action.targets())) if phase.action else [],
                 phase.undoes,
-                phase.interrupts,
+                phase.awaits_recovery,
                 phase.captures,
                 len(phase.series[0]) if phase.series else 0,
             )

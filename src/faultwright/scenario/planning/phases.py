@@ -65,11 +65,16 @@ class PlannedPhase:
 
     @cached_property
     def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
-        return self.verb.series() if self.verb else None
+        """The faults to inject before each capture. A case has none: it undoes only one injection."""
+        return self.verb.series() if self.verb and not self.unlisted_as else None
 
     @property
-    def interrupts(self) -> bool:
-        return bool(self.verb and self.verb.interrupts)
+    def awaits_recovery(self) -> bool:
+        """Whether its action interrupts the substrate, and its captures wait until that is back.
+
+        A case does not wait, because it asks whether the referee sees the fault itself.
+        """
+        return bool(self.verb and self.verb.interrupts and not self.unlisted_as)
 
     @property
     def touched(self) -> tuple[str, ...]:
@@ -212,7 +217,7 @@ class PhaseCompiler:
 
     def _check(self, phase: PlannedPhase, expect: Expect, where: Where) -> None:
         error = self.document.error
-        if expect.ready_within is not None and not phase.interrupts:
+        if expect.ready_within is not None and not phase.awaits_recovery:
             raise error(
                 (*where, "ready_within"), "'ready_within' needs an action that interrupts, such as a reset"
             )

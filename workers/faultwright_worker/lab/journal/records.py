@@ -1,4 +1,8 @@
-"""The kinds of record in a journal. Their `kind` and field names are stored, and must never change."""
+"""The kinds of record in a journal. Their `kind` and field names are stored, and must never change.
+
+What a plug-in supplies has the type `Any`. A journal that is refused counts as lost, and its faults are
+then not undone, so an odd value from a plug-in must never be a reason to refuse one.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -50,7 +54,7 @@ class Opened(Record):
 
 class Inspected(Record):
     kind = "inspected"
-    reading: dict[str, str]
+    reading: dict[Any, Any]
     """The names of the entities that were reading before the first fault, by address."""
 
 
@@ -64,7 +68,7 @@ class Intended(Record):
     at: datetime
     phase: int | None
     verb: str
-    parameters: dict[str, Any]
+    parameters: Any
     before: Any = None
     """What the fault's `remember` returned."""
     shown: bool = False
@@ -147,13 +151,13 @@ class NoteSet(Record):
     """An assignment to a session's `Context.notes`."""
 
     kind = "note"
-    key: str
+    key: Any
     value: Any
 
 
 class NoteDeleted(Record):
     kind = "unnote"
-    key: str
+    key: Any
 
 
 class Resumed(Record):

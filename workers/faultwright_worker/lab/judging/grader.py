@@ -33,7 +33,7 @@ class CountedVerdict:
 
 
 class VerdictSource(Protocol):
-    """Calls the referee against the right baseline. Phases, cases and anchors differ only in this."""
+    """Calls the referee against the right baseline. Phases, cases and anchors each have their own."""
 
     def verdict(
         self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
@@ -83,8 +83,8 @@ class Grader:
     def grade_arms(self, phase: PlannedPhase, stimulus: Stimulus | None) -> Iterator[ArmGrade]:
         """An arm's referee is called only when its grade is asked for."""
         cause = self.plan.cause_of(phase)
-        # After an interruption the substrate is meant to be healthy, so silence says nothing of the fault.
-        stimulus = stimulus if cause and not cause.interrupts else None
+        # A substrate that has recovered is meant to be healthy, so silence says nothing of the fault.
+        stimulus = stimulus if cause and not cause.awaits_recovery else None
         for arm, expected in expectations(self.plan, phase):
             yield self._grade_arm(phase, arm, expected, stimulus)
 

@@ -131,7 +131,7 @@ class LiveSource:
         """The faults that the phase's capture at this position is about."""
         if (cause := self.order.plan.cause_of(phase)) is None:
             return []
-        paths = self.order.fault_paths(cause, position if cause is phase else cause.captures)
+        paths = self.order.latest_fault_paths(cause, position if cause is phase else cause.captures)
         return [self.connect().journal.intents[path] for path in paths]
 
     def _observe_expected_names(self) -> None:

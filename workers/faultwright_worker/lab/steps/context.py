@@ -52,12 +52,10 @@ class PhaseContext:
     def grader(self) -> Grader:
         return Grader(self.plan, self.log, self.verdicts, self.clock, self.emit)
 
-    def onward(
-        self, step: Step, mismatch: str | None = None, reason: str | None = None
-    ) -> Proceed | Complete:
+    def go_on_after(self, step: Step, reason: str | None = None) -> Proceed | Complete:
         """Go on with whatever follows the step. `reason` is used only at the end of the plan."""
         following = self.order.after(step)
-        return Proceed(following, mismatch) if following else Complete(mismatch, reason)
+        return Proceed(following) if following else Complete(reason=reason)
 
 
 @dataclass(frozen=True, kw_only=True)

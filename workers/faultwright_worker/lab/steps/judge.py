@@ -32,22 +32,22 @@ def judge(context: StepContext, request: StepRequest) -> Proceed | Complete:
     context.emit(PhaseJudged(key=step.path, message=message, phase=phase.number, result=result))
     if not result.mismatches:
         last = phase is plan.phases[-1] and not plan.faults
-        return context.onward(step, reason=_what_was_proved(context, request.job.run) if last else None)
+        return context.go_on_after(step, reason=_what_was_proved(context, request.job.run) if last else None)
     mismatch = f"phase {phase.number}: {result.mismatches[0]}"
-    match plan.scenario.on_mismatch:
-        case "ask":
-            context.journal.remember(memos.MISMATCH, mismatch)
-            return Proceed(context.order.ask(phase), mismatch)
-        case "stop":
-            return Complete(mismatch)
-    return context.onward(step, mismatch)
+    if (following := context.order.after_mismatch(step)) is None:
+        return Complete(mismatch)
+    if following.activity == "ask":
+        context.journal.remember(memos.MISMATCH, mismatch)
+    return Proceed(following, mismatch)
 
 
 def ask(context: StepContext, request: StepRequest) -> Proceed | Complete:
     mismatch = context.journal.recall(memos.MISMATCH)
     assert mismatch
     return (
-        context.onward(request.step) if goes_on(request.decision, request.step.path, mismatch) else Complete()
+        context.go_on_after(request.step)
+        if goes_on(request.decision, request.step.path, mismatch)
+        else Complete()
     )
 
 

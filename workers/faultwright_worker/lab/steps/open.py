@@ -21,4 +21,4 @@ def open_run(context: StepContext, request: StepRequest) -> StepOutcome:
         comparison = Comparison(run=wanted.run, missing=wanted.missing)
         context.emit(BaselineCompared(key="comparison", message=comparison.in_words(), comparison=comparison))
     context.source.open()
-    return context.onward(request.step)
+    return context.go_on_after(request.step)

@@ -14,7 +14,7 @@ from faultwright.grading.sweep import (
 )
 from faultwright.protocol.workflow import Assignment, StepRequest
 from faultwright.records.event_types import CaseJudged
-from faultwright.records.events import Case
+from faultwright.records.events import Capture, Case
 from faultwright.scenario.expectations import Expect, RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -86,14 +86,14 @@ class CaseRun:
     def _as_phase(self) -> PlannedPhase:
         """A rejudged case has its recorded captures, and no fault to inject."""
         context, case = self._context, self._case
-        swept = next(each for each in context.plan.faults if each.name == case.fault)
+        planned = (each.captures for each in context.plan.faults if each.name == case.fault)
         return PlannedPhase(
             number=2,
             where=("sweep",),
             unlisted_as=context.order.case_path(case.number),
             action=load_fault(context.catalog, case.verb, case.parameters) if case.verb else None,
             stimulus=2,
-            captures=len(case.captures) or swept.captures,
+            captures=len(case.captures) or next(planned, 1),
             captures_before=self._baseline.samples[-1].number,
             window=context.plan.phases[0].window,
             expect=Expect.model_construct(referee=case_expectation(case.entity)),
@@ -152,9 +152,18 @@ class CaseRun:
         assert graded.verdict, "a case is graded by the attempt that finishes it"
         return classify(graded.grade, graded.verdict, self._case.entity)
 
+    def _captures_before_failure(self) -> list[Capture]:
+        """A case lists its captures only if it took them all. Fewer are still kept as evidence."""
+        phase, journal = self._phase, self._context.journal
+        numbers = range(phase.captures_before + 1, phase.captures_before + phase.captures + 1)
+        return [
+            taken for number in numbers if (taken := journal.recall(memos.case_capture(phase.path, number)))
+        ]
+
     def _report(self, results: list[Case]) -> None:
         plan, folder = self._context.plan, f"cases/{self._case.number}"
-        evidence = {f"{folder}/capture_{each.number:03}.json": each.digest for each in results[0].captures}
+        captures = results[0].captures or self._captures_before_failure()
+        evidence = {f"{folder}/capture_{each.number:03}.json": each.digest for each in captures}
         for arm, case in zip(plan.arms, results, strict=True):
             if case.report:
                 evidence[f"{folder}/report{arm_suffix(plan, arm)}.json"] = case.report

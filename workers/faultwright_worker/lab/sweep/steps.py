@@ -1,6 +1,6 @@
 """A sweep's steps. A throwaway substrate takes its cases in parallel batches, and a rig one at a time."""
 
-import math
+from dataclasses import replace
 
 from faultwright.errors import Unproved
 from faultwright.grading.sweep import shortfall
@@ -16,9 +16,6 @@ from faultwright_worker.lab.journal.memos import ChosenCases
 from faultwright_worker.lab.steps.context import StepContext
 from faultwright_worker.lab.sweep.case import CaseRun
 
-_LARGEST_BATCH = 8
-_ROUND = 400
-"""Cases between two points at which the workflow may continue as new."""
 _SKIPS_LISTED = 2000
 _BASELINE = "sweep.json"
 
@@ -46,7 +43,7 @@ def case(context: StepContext, request: StepRequest) -> Proceed:
 
 
 def batch(context: StepContext, request: StepRequest, *, on_own_host: bool) -> None:
-    """It has a session and a journal of its own, on any host."""
+    """Run one batch of cases, with its own session and journal."""
     step = request.step
     assert step.healthy
     for arm in context.plan.arms:
@@ -117,26 +114,13 @@ def _results(context: StepContext) -> list[Case]:
 
 
 def _after(context: StepContext, job: Job, done: int) -> Proceed:
-    """What follows the first `done` cases: the next case, the next round of batches, or the score."""
-    chosen, order = _chosen(context), context.order
-    cases, total = chosen.cases, len(chosen.cases)
-    if done == total:
-        return Proceed(order.score())
-    if not context.cases.in_batches:
-        return Proceed(order.case(cases[done], total))
-    end = min(done + _ROUND, total)
-    # Every lane should get several batches, so that none is left working alone for long.
-    size = max(1, min(_LARGEST_BATCH, math.ceil((end - done) / (4 * sum(job.lanes.values() or [1])))))
-    batches = [
-        updated(
-            order.batch(first + 1, min(first + size, end), total),
-            cases=cases[first : min(first + size, end)],
-            healthy=chosen.event.evidence[_BASELINE],
-            referees=context.journal.header.referees,
-        )
-        for first in range(done, end, size)
-    ]
-    return Proceed(order.gather(done + 1, end, total), batches=batches)
+    """What follows the first `done` cases. A batch is told all that another host needs to run it."""
+    chosen, lanes = _chosen(context), sum(job.lanes.values() or [1]) if context.cases.in_batches else None
+    outcome = context.order.after_cases(chosen.cases, done, lanes)
+    healthy, referees = chosen.event.evidence[_BASELINE], context.journal.header.referees
+    return replace(
+        outcome, batches=[updated(each, healthy=healthy, referees=referees) for each in outcome.batches]
+    )
 
 
 def _version(fingerprint: str) -> str:
