@@ -18,7 +18,7 @@ from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.evidence import Evidence, Store
-from faultwright.system.files import is_locked, keep
+from faultwright.system.files import is_locked, read_or_create
 from faultwright.telemetry import from_environment
 from faultwright.telemetry.base import Telemetry
 
@@ -283,7 +283,7 @@ def with_generated_secrets(settings: Settings) -> tuple[Settings, dict[str, Path
         "secret_key": tokens.new_secret,
     }
     files = {name: settings.home / name.replace("_", "-") for name in makers if not getattr(settings, name)}
-    made = {name: SecretStr(keep(file, makers[name])) for name, file in files.items()}
+    made = {name: SecretStr(read_or_create(file, makers[name])) for name, file in files.items()}
     return settings.model_copy(update=made), files
 
 
@@ -344,7 +344,7 @@ def make_lab_host(
         inventory=inventory,
         evidence=store if isinstance(store, Evidence) else Evidence(folder / "evidence"),
         shares_evidence=isinstance(store, Evidence),
-        link=service,
+        service=service,
         child_cleanup=child_cleanup,
         referee_timeout=settings.referee_timeout,
         secrets=tuple(settings.secrets()),

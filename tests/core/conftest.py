@@ -2,7 +2,7 @@ import pytest
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.dry_run import rehearse
+from faultwright.scenario.dry_run import dry_run
 from faultwright.store.database import Database
 from faultwright.syntax.encoding import ScenarioError
 from faultwright_migrations import upgrade
@@ -47,7 +47,7 @@ def write(tmp_path):
 def read(catalog):
     def read(path):
         plan = OnDisk(path).plan(catalog)
-        rehearse(plan)
+        dry_run(plan)
         return plan
 
     return read

@@ -59,7 +59,7 @@ class Postgres:
     def __init__(self):
         check_marked("PostgreSQL")
         self._folder, self._user = Path(tempfile.mkdtemp(prefix="faultwright-postgres-")), _unprivileged()
-        self._reservation, self._reaper = reserve_port(), ChildCleanup()
+        self._reservation, self._child_cleanup = reserve_port(), ChildCleanup()
         self.port, self.password = self._reservation.getsockname()[1], secrets.token_hex(8)
         (self._folder / "password").write_text(self.password)
         for path in (self._folder, self._folder / "password") if self._user else ():
@@ -81,7 +81,7 @@ class Postgres:
     def __exit__(self, *_):
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
-        self._reaper.close()
+        self._child_cleanup.close()
         self._reservation.close()
         shutil.rmtree(self._folder)
 
@@ -96,7 +96,7 @@ class Postgres:
                 start_new_session=True,
                 **self._user,
             )
-        self._reaper.watch(self._process.pid)
+        self._child_cleanup.watch(self._process.pid)
         wait_for(self._answers, "PostgreSQL")
 
     def _answers(self):
@@ -115,7 +115,7 @@ class Postgres:
         for child in children:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
-        self._reaper.kill(self._process.pid)
+        self._child_cleanup.kill(self._process.pid)
         self._process.wait()
         wait_for(lambda: not alive(child.pid for child in children), "PostgreSQL's processes to end")
 

@@ -36,7 +36,7 @@ def open_host(folder, *plugins, inventory=None, installed=False):
             inventory=Inventory.load(inventory, catalog) if inventory else Inventory(),
             evidence=Evidence(folder / "evidence"),
             shares_evidence=True,
-            link=None,
+            service=None,
             child_cleanup=child_cleanup,
             slots=1,
             local=True,
@@ -70,18 +70,18 @@ class Walk:
         bundle = Bundle("s.yaml", {name: text.encode() for name, text in texts.items()}, "s.yaml")
         for data in bundle.files.values():
             host.evidence.put(data)
-        ties = {}
+        earlier_runs = {}
         if baseline:
             healthy = baseline.document().evidence["healthy.json"]
-            ties["baseline"] = BaselineRun(run=baseline.job.run, healthy=healthy)
+            earlier_runs["baseline"] = BaselineRun(run=baseline.job.run, healthy=healthy)
         if rejudges:
             first = rejudges.job
             recording = Recording(manifest=first.manifest, baseline=first.baseline, run=rejudges.document())
-            ties["recording"] = host.evidence.put(recording.model_dump_json().encode())
+            earlier_runs["recording"] = host.evidence.put(recording.model_dump_json().encode())
         epoch = len(list(host.runs_folder.glob("*"))) + 1
         manifest = host.evidence.put(Manifest.of(bundle).encoded())
         ids = {"run": secrets.token_hex(8), "database": "d", "host": host.name}
-        return cls(host, Job(**ids, manifest=manifest, rig=rig, epoch=epoch, **ties))
+        return cls(host, Job(**ids, manifest=manifest, rig=rig, epoch=epoch, **earlier_runs))
 
     @property
     def journal(self):

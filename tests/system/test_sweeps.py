@@ -150,8 +150,8 @@ def test_a_sweep_outlasts_a_lost_host_and_a_crash_of_its_own(faultwright, receiv
 
 def test_a_killed_sweep_on_a_rig_injects_no_case_twice(faultwright, tmp_path):
     rigs = lab.Lab(tmp_path / "lab")
-    wiring = '[rigs.a.faults.blind]\nperforms = {remove = "blind"}'
-    rigs.inventory.write_text(rigs.inventory.read_text().replace("[rigs.a.faults.blind]", wiring))
+    performs = '[rigs.a.faults.blind]\nperforms = {remove = "blind"}'
+    rigs.inventory.write_text(rigs.inventory.read_text().replace("[rigs.a.faults.blind]", performs))
     file, device = rigs.folder / "sweep.yaml", rigs.devices["a"]
     keys = json.loads(lab.scenario(sweep={"faults": "remove"}))
     file.write_text(json.dumps({key: value for key, value in keys.items() if key != "phases"}))

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from faultwright.errors import Unproved
 from faultwright.grading.phase import Grade
 from faultwright.grading.verdict import Verdict, rename_subjects
-from faultwright.records.events import Case
+from faultwright.records.events import Case, CaseOutcome
 from faultwright.records.run import tally
 from faultwright.scenario.expectations import Findings, RefereeExpectation
 from faultwright.wording import clip, count, listing
@@ -17,7 +16,7 @@ _LISTED_FALSE_ALARMS = 5
 
 @dataclass(frozen=True)
 class CaseResult:
-    result: Literal["caught", "missed", "declined", "incomplete"]
+    result: CaseOutcome
     detail: str | None = None
     false_alarms: Sequence[str] = ()
     false_alarm_count: int = 0

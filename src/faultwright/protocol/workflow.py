@@ -81,7 +81,7 @@ class StepRequest(Wire):
 
 
 class StepResult(Wire):
-    """How a step ended, as it is stored. Make it and read it through `step_outcome`."""
+    """How a step ended, as it is stored. `step_outcome` has a typed view of it."""
 
     events: list[Event] = []
     next: Step | None = None

@@ -27,6 +27,13 @@ from faultwright.records.events import (
     Skip,
 )
 
+# The service looks these up in an earlier run, to make that run a baseline.
+HEALTHY_KEY = "healthy"
+"""The key of the event whose evidence has the healthy captures."""
+HEALTHY_EVIDENCE = "healthy.json"
+FIRST_FACTS_KEY = "open/facts"
+"""The key of the event with the facts that were read before the first phase."""
+
 
 class NewEvent(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
@@ -152,13 +159,16 @@ class CaptureLate(_InPhase):
     at: datetime
 
 
-class LastCaptureJudged(_InPhase):
-    type = "verdict"
+class _WithJudgement(_InPhase):
     judgement: Judgement
     evidence: dict[str, str] = {}
 
 
-class EarlierCaptureJudged(LastCaptureJudged):
+class LastCaptureJudged(_WithJudgement):
+    type = "verdict"
+
+
+class EarlierCaptureJudged(_WithJudgement):
     type = "looked"
 
 

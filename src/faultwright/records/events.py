@@ -1,7 +1,7 @@
 """A run's events as they are stored and read, and their parts. These models only ever gain fields."""
 
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -11,6 +11,18 @@ from faultwright.wording import count
 
 Outcome = Literal["passed", "failed", "incomplete"]
 Answer = Literal["landed", "not_landed", "continue", "abort"]
+
+if TYPE_CHECKING:
+    InjectionState = Literal["landed", "not_landed", "in_doubt"]
+    KnownBy = Literal["applied", "probe", "decision", "person", "unknown"]
+    GateState = Literal["passed", "failed", "no_anchors"]
+    Anchor = Literal["clean", "faulty"]
+    CaseOutcome = Literal["caught", "missed", "declined", "incomplete"]
+    QuestionKind = Literal["in_doubt", "manual", "mismatch"]
+    CleanupState = Literal["restored", "failed", "not_needed"]
+else:
+    # The type check refuses a misspelt value in our code. A reader must accept one from a later release.
+    InjectionState = KnownBy = GateState = Anchor = CaseOutcome = QuestionKind = CleanupState = str
 
 EXIT_CODES: dict[Outcome, int] = {"passed": 0, "failed": 1, "incomplete": 2}
 
@@ -39,8 +51,8 @@ class Injection(Wire):
     description: str
     targets: list[str] = []
     at: datetime
-    state: str = "landed"
-    how: str = "applied"
+    state: InjectionState = "landed"
+    how: KnownBy = "applied"
     read_back: bool | None = None
     intents: int = 1
     series: bool = False
@@ -196,8 +208,8 @@ class Comparison(Wire):
 class Gate(Wire):
     """`state` is `passed`, `failed` or `no_anchors`. `anchor` is the one that failed: `clean` or `faulty`."""
 
-    state: str
-    anchor: str | None = None
+    state: GateState
+    anchor: Anchor | None = None
 
 
 class Ruling(Wire):
@@ -228,7 +240,7 @@ class Case(Wire):
     """Names that the fault gave the entity."""
     fault: str
     arm: str | None = None
-    result: str
+    result: CaseOutcome
     detail: str | None = None
     known: bool = False
     """The sweep lists it among its known misses."""
@@ -264,7 +276,7 @@ class Question(Wire):
     """What a waiting run asks. `key` names one intent of one step."""
 
     key: str
-    kind: str
+    kind: QuestionKind
     text: str
     answers: list[Answer]
     deadline: datetime | None = None
@@ -281,7 +293,7 @@ class Decision(Wire):
 class Cleanup(Wire):
     """`state` is `restored`, `failed`, or `not_needed` when nothing was opened."""
 
-    state: str
+    state: CleanupState
     detail: str | None = None
     quarantined: bool = False
 

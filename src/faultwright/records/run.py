@@ -168,7 +168,7 @@ INCIDENTS = frozenset(
 
 
 def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
-    run = Run(**{**dict(summary), "scorecard": None})
+    run = Run.model_validate({**dict(summary), "scorecard": None})
     latest: dict[str, Any] = {}
     phases: dict[int, PhaseRecord] = {}
     injections: dict[str, Injection] = {}
@@ -229,7 +229,7 @@ def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
 
 
 def tally(cases: Sequence[Case]) -> Score:
-    results = Counter(case.result for case in cases)
+    results: Counter[str] = Counter(case.result for case in cases)
     return Score(cases=len(cases), false_alarms=sum(case.false_alarm_count for case in cases), **results)
 
 

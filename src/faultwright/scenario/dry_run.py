@@ -18,9 +18,9 @@ from faultwright.syntax.located_errors import Where
 from faultwright.wording import suggest
 
 
-def rehearse(plan: Plan) -> None:
+def dry_run(plan: Plan) -> None:
     """Check the referee's config. On a self-contained tier, also play every fault on a throwaway session."""
-    _rehearse_anchors(plan)
+    _dry_run_anchors(plan)
     if not plan.tier.self_contained:
         _declared(plan)
         return
@@ -78,7 +78,7 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], No
     return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
 
 
-def _rehearse_anchors(plan: Plan) -> None:
+def _dry_run_anchors(plan: Plan) -> None:
     if not (plan.gates and isinstance(plan.scenario.gate, Anchors)):
         return
     gate = plan.gates[0]

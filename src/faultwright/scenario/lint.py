@@ -8,7 +8,7 @@ from pathlib import Path
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.dry_run import rehearse
+from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.lint_rules import RULES, Severity, doubts
 from faultwright.scenario.planning.plan import Plan
 from faultwright.syntax.encoding import ScenarioError
@@ -87,7 +87,7 @@ def lint(document: Document, catalog: Catalog, compile_it: Callable[[], Plan]) -
             remarks.append(
                 Remark(document.file, line, column, severity, doubt.rule, doubt.message, doubt.fix)
             )
-        rehearse(plan)
+        dry_run(plan)
     except ScenarioError as error:
         remarks.append(_refused(error))
     return sorted({(each.line, each.column, each.rule): each for each in reversed(remarks)}.values())

@@ -72,12 +72,12 @@ def doubts(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
     if plan.faults:
         yield from _sweep(plan)
         return
-    claims = list(_expectations(plan))
+    expectations = list(_expectations(plan))
     yield from _unjudged(plan)
     yield from _no_healthy_phase(plan)
     yield from _live_only(plan)
     for rule in (_subjects, _no_control, _blind, _too_soon, _too_few_to_warm_up, _own_baseline):
-        yield from rule(plan, claims)
+        yield from rule(plan, expectations)
 
 
 def _expectations(plan: Plan) -> Iterator[_ArmExpectation]:
@@ -148,16 +148,16 @@ def _live_only(plan: Plan) -> Iterator[Doubt]:
             )
 
 
-def _subjects(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
+def _subjects(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     touched = _first_touched(plan)
-    for claim in claims:
-        expected, cause = claim.expected, claim.cause
-        if not claim.fires:
+    for wanted in expectations:
+        expected, cause = wanted.expected, wanted.cause
+        if not wanted.fires:
             continue
-        if not claim.names and not (expected.declines and expected.declines.names):
+        if not wanted.names and not (expected.declines and expected.declines.names):
             yield Doubt(
                 "unnamed-subject",
-                claim.where,
+                wanted.where,
                 "findings are expected and no subject is named, so a finding on anything would pass",
                 "Add 'findings: {names: [...]}' with the entity that is faulted",
             )
@@ -165,25 +165,25 @@ def _subjects(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
             cause
             and (targets := cause.touched)
             and expected.findings
-            and claim.names
+            and wanted.names
             and not expected.findings.only
             and set(targets).isdisjoint(expected.names_used())
-            and all(touched.get(name, cause.number) < cause.number for name in claim.names)
+            and all(touched.get(name, cause.number) < cause.number for name in wanted.names)
         ):
             yield Doubt(
                 "stale-subject",
-                claim.where,
-                f"an earlier fault explains {listing(claim.names, 3)}, so this would hold without "
+                wanted.where,
+                f"an earlier fault explains {listing(wanted.names, 3)}, so this would hold without "
                 "the new one",
                 f"Add {targets[0]!r} to 'names' or 'not_names'",
             )
 
 
-def _no_control(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
+def _no_control(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     touched = _first_touched(plan)
-    firing = [claim for claim in claims if claim.fires and claim.cause]
-    for claim in firing:
-        findings, now = claim.expected.findings, claim.phase.number
+    firing = [wanted for wanted in expectations if wanted.fires and wanted.cause]
+    for wanted in firing:
+        findings, now = wanted.expected.findings, wanted.phase.number
         if findings and (
             findings.only or any(touched.get(name, now + 1) > now for name in findings.not_names)
         ):
@@ -197,17 +197,17 @@ def _no_control(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
         )
 
 
-def _blind(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
+def _blind(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     seen_since: dict[tuple[str, str], int] = {}
     for phase in reversed(plan.phases):
         for arm in plan.arms:
             if phase.action and phase.action.verb not in arm.capabilities.blind_to:
                 seen_since |= {(arm.name, name): phase.number for name in phase.touched}
-    for claim in claims:
-        cause, arm = claim.cause, claim.arm
+    for wanted in expectations:
+        cause, arm = wanted.cause, wanted.arm
         if (
             not (cause and cause.action and cause.action.verb in arm.capabilities.blind_to)
-            or claim.expected.exit == 2
+            or wanted.expected.exit == 2
         ):
             continue
         verb = cause.action.verb
@@ -215,30 +215,32 @@ def _blind(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
         fix = f"Use 'mode: {able[0]}'" if able else "Use a fault that this referee judges"
         blind = f"{_mode(arm)} does not judge {verb!r}"
         if any(
-            name in claim.names and seen_since.get((arm.name, name), cause.number) >= cause.number
+            name in wanted.names and seen_since.get((arm.name, name), cause.number) >= cause.number
             for name in cause.touched
         ):
-            yield Doubt("cannot-evaluate", claim.where, f"{blind}, so no finding can come of it", fix)
+            yield Doubt("cannot-evaluate", wanted.where, f"{blind}, so no finding can come of it", fix)
         elif all(verb in other.capabilities.blind_to for other in plan.arms):
-            yield Doubt("blind-mode", claim.where, f"{blind}, so its verdict says nothing of this fault", fix)
+            yield Doubt(
+                "blind-mode", wanted.where, f"{blind}, so its verdict says nothing of this fault", fix
+            )
 
 
-def _too_soon(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
-    for claim in claims:
-        phase, cause, able = claim.phase, claim.cause, claim.arm.capabilities
+def _too_soon(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
+    for wanted in expectations:
+        phase, cause, able = wanted.phase, wanted.cause, wanted.arm.capabilities
         needed = able.captures_to_see.get(cause.action.verb, 1) if cause and cause.action else 1
-        if cause and cause.action and (taken := claim.last_capture - cause.captures_before) < needed:
-            key = "within" if claim.expected.within else "captures"
+        if cause and cause.action and (taken := wanted.last_capture - cause.captures_before) < needed:
+            key = "within" if wanted.expected.within else "captures"
             yield Doubt(
                 "too-few-captures",
-                claim.where,
-                f"{_mode(claim.arm)} needs {needed} captures to see {cause.action.verb!r}, and gets {taken}",
+                wanted.where,
+                f"{_mode(wanted.arm)} needs {needed} captures to see {cause.action.verb!r}, and gets {taken}",
                 f"Raise {key!r} by {needed - taken}",
             )
         if phase.window < max(needed, able.warm_up):
             own = phase.window == plan.scenario.window
             where: Where = ("window",) if own else (*phase.where, "window")
-            yield _small_window(where, claim.arm, phase.window, max(needed, able.warm_up))
+            yield _small_window(where, wanted.arm, phase.window, max(needed, able.warm_up))
 
 
 def _small_window(where: Where, arm: Arm, window: int, needed: int) -> Doubt:
@@ -246,33 +248,37 @@ def _small_window(where: Where, arm: Arm, window: int, needed: int) -> Doubt:
     return Doubt("small-window", where, message, f"Write 'window: {needed}' or more")
 
 
-def _too_few_to_warm_up(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
-    """Reports only the first phase with too few captures. More there warm up the later phases too."""
-    for claim in claims:
-        expected, needed, findings = claim.expected, claim.arm.capabilities.warm_up, claim.expected.findings
+def _too_few_to_warm_up(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
+    """Reports only the first such phase, since adding captures to it also warms up the later ones."""
+    for wanted in expectations:
+        expected, needed, findings = (
+            wanted.expected,
+            wanted.arm.capabilities.warm_up,
+            wanted.expected.findings,
+        )
         silence = not expected.positive or bool(findings and (findings.not_names or findings.only))
         foreseen = expected.exit == 2 or bool(expected.declines and expected.declines.positive)
-        taken = claim.phase.captures_before + claim.phase.captures
+        taken = wanted.phase.captures_before + wanted.phase.captures
         if silence and not foreseen and taken < needed:
             yield Doubt(
                 "too-few-captures",
-                claim.where,
-                f"{_mode(claim.arm)} judges everything only from {needed} captures on, and its silence "
+                wanted.where,
+                f"{_mode(wanted.arm)} judges everything only from {needed} captures on, and its silence "
                 f"is trusted after {count(taken, 'capture')}",
-                f"Write 'captures: {needed - claim.phase.captures_before}' in this phase",
+                f"Write 'captures: {needed - wanted.phase.captures_before}' in this phase",
             )
             return
 
 
-def _own_baseline(plan: Plan, claims: list[_ArmExpectation]) -> Iterator[Doubt]:
-    for claim in claims:
-        phase, expected = claim.phase, claim.expected
+def _own_baseline(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
+    for wanted in expectations:
+        phase, expected = wanted.phase, wanted.expected
         if phase is not plan.healthy or (expected.throughout and phase.captures > 1):
             continue
-        if plan.hides(phase, expected) or claim.arm.capabilities.compares:
+        if plan.hides(phase, expected) or wanted.arm.capabilities.compares:
             yield Doubt(
                 "own-baseline",
-                claim.where,
+                wanted.where,
                 "this phase is the baseline, so it is compared with itself unless `run --baseline` is given",
                 "None is needed if a later phase proves the point",
             )

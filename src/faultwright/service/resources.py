@@ -13,7 +13,7 @@ from faultwright.service.webhooks import Webhooks
 
 @dataclass(frozen=True)
 class Resources:
-    """Only wiring code holds this. A route or an activity is given the one resource that it uses."""
+    """Only the code that builds the service holds this. A route or activity gets the one that it uses."""
 
     runs: Runs
     rigs: Rigs

@@ -1,4 +1,4 @@
-"""The one way in which the service opens a transaction."""
+"""Opens the service's transactions. Only the evidence store, which writes no events, opens its own."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager

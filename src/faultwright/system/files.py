@@ -29,7 +29,7 @@ def write(path: Path, data: bytes, mode: int = 0o644) -> None:
     _place(path, data, mode, os.replace)
 
 
-def keep(path: Path, make: Callable[[], str]) -> str:
+def read_or_create(path: Path, make: Callable[[], str]) -> str:
     """The text of a private file, which `make` fills if it is missing. Racing processes get one text."""
     if not path.exists():
         with suppress(FileExistsError):

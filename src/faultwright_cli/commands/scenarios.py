@@ -37,13 +37,13 @@ def list_names(context: typer.Context) -> None:
 def check(context: typer.Context, paths: Paths) -> None:
     """Check scenarios and their files without running them."""
     from faultwright.scenario.bundle import OnDisk
-    from faultwright.scenario.dry_run import rehearse
+    from faultwright.scenario.dry_run import dry_run
 
     catalog, status = context.obj.catalog(), 0
     for path in scenario_files(paths):
         try:
             plan = OnDisk(path).plan(catalog)
-            rehearse(plan)
+            dry_run(plan)
         except FaultwrightError as error:
             terminal.err(str(error))
             status = 2

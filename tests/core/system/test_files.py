@@ -30,8 +30,8 @@ def test_racers_all_get_the_one_private_text(tmp_path):
         return f"token-{everyone.wait()}"
 
     with ThreadPoolExecutor(4) as pool:
-        texts = set(pool.map(lambda _: files.keep(path, make), range(4)))
-    assert texts == {files.keep(path, lambda: "later")}
+        texts = set(pool.map(lambda _: files.read_or_create(path, make), range(4)))
+    assert texts == {files.read_or_create(path, lambda: "later")}
     assert path.stat().st_mode & 0o777 == 0o600
     assert list(tmp_path.iterdir()) == [path]
 

@@ -240,7 +240,7 @@ class CommandFault(BoundFault):
         if not self.lasts:
             # A probe with a mark cannot say that the fault is gone, so only its undo can.
             return doubt if commands.undo and not (restored or commands.wears_off) else None
-        # With neither `undo` nor `performs` it may be an event, which a probe goes on seeing for ever.
+        # A fault with no `undo` or `performs` may be a one-off event that its probe always reports.
         if restored and (attempt.shown_before or not (commands.undo or commands.performs)):
             return None
         if not poll(lambda: not attempt.probe(), attempt.clock, seconds=commands.settle, pause=0.25):
@@ -261,7 +261,7 @@ class ManualFault(BoundFault):
         return self.action.instruction
 
     def check(self, undone: bool) -> None:
-        """Any instruction will do, and the plan lets no phase undo one."""
+        """Nothing to check: any text is valid, and the plan refuses to undo a manual step."""
 
     def remember(self) -> JsonValue:
         return None

@@ -31,7 +31,7 @@ from faultwright_worker.lab.steps.context import SetupContext, StepContext
 
 
 class RunContext:
-    """Builds the contexts that steps are given. No step sees it.
+    """Builds the contexts that the plan's steps are given, so that none of them needs this class.
 
     Hold `mutex` to use it: an attempt that has timed out may still be running beside its retry.
     """
@@ -136,7 +136,7 @@ class RunContext:
             redact=self.redact,
         )
 
-    def tidy(self) -> None:
+    def close(self) -> None:
         self.substrate.close()
         self.folder.delete_work()
 

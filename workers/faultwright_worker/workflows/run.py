@@ -115,7 +115,7 @@ class RunWorkflow:
             outcome = outcome_of(result)
             if not isinstance(outcome, RetryLater):
                 self._gathered = []
-            await self._record(result)
+            await self._record(result, outcome)
             if not isinstance(outcome, Proceed | AskPerson | RetryLater):
                 return outcome
             if isinstance(outcome, Proceed) and outcome.batches and (failed := await self._fan_out(outcome)):
@@ -171,23 +171,32 @@ class RunWorkflow:
         record = StepRecord(run=self._progress.run, events=batch.events, progress=then.words)
         self._control = await self._call_control("record", record, RunControl)
 
-    async def _record(self, result: StepResult) -> None:
-        progress, step = self._progress, result.next
-        if step and result.question:
-            step = updated(step, wait=0)
+    async def _record(self, result: StepResult, outcome: StepOutcome) -> None:
+        """Note which step comes next, and store what this one reported."""
+        step, mismatch, question, blocked = None, None, None, None
+        match outcome:
+            case Proceed():
+                step, mismatch = outcome.next, outcome.mismatch
+            case Complete():
+                mismatch = outcome.mismatch
+            case AskPerson():
+                step, question = updated(outcome.again, wait=0), outcome.question
+            case RetryLater():
+                step, blocked = outcome.again, outcome.waiting_for
+        progress = self._progress
         self._progress = updated(
             progress,
             step=step,
-            mismatch=progress.mismatch or result.mismatch,
-            mismatches=progress.mismatches + bool(result.mismatch),
+            mismatch=progress.mismatch or mismatch,
+            mismatches=progress.mismatches + bool(mismatch),
         )
         record = StepRecord(
             run=progress.run,
             progress=(step or _RESTORE).words,
             events=result.events,
             token=result.token,
-            question=result.question,
-            blocked=result.blocked,
+            question=question,
+            blocked=blocked,
         )
         self._control = await self._call_control("record", record, RunControl)
 
@@ -195,10 +204,12 @@ class RunWorkflow:
         if (job := self._control.job) is None or self._control.outcome:
             return Cleanup(state="not_needed")
         while result := await self._lab(_RESTORE, lambda: self._control.abandoned):
-            if result.events or result.blocked:
-                record = StepRecord(run=self._progress.run, events=result.events, blocked=result.blocked)
+            outcome = outcome_of(result)
+            blocked = outcome.waiting_for if isinstance(outcome, RetryLater) else None
+            if result.events or blocked:
+                record = StepRecord(run=self._progress.run, events=result.events, blocked=blocked)
                 self._control = await self._call_control("record", record, RunControl)
-            if isinstance(outcome := outcome_of(result), Closed):
+            if isinstance(outcome, Closed):
                 if result.upload:
                     if self._upload:
                         await self._finished(self._upload, lambda: self._control.abandoned)
@@ -255,7 +266,7 @@ class RunWorkflow:
         return True
 
     async def _idle(self, ready: Callable[[], bool]) -> None:
-        """Wait for the database to change. It is also read every minute, since a reset can undo a signal."""
+        """Wait for the run's row to change. It is polled too, since a workflow reset can drop a signal."""
         while True:
             await self._refresh_control()
             if ready() or self._stopped():

@@ -25,7 +25,7 @@ class Layout(Model):
     findings: Name
     subject: Keys
     text: Keys
-    """All that have a value are joined."""
+    """With several keys, their non-empty values are joined."""
     kind: Keys | None = None
     unnamed: Name | None = None
     """The subject of an entry that has none. Without it, such an entry makes the report unreadable."""

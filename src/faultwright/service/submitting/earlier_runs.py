@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.stored import BaselineRun
+from faultwright.records.event_types import FIRST_FACTS_KEY, HEALTHY_EVIDENCE, HEALTHY_KEY
 from faultwright.store import runs
 from faultwright.store.runs import RunRow
 
@@ -16,12 +17,12 @@ def named(connection: Connection, run: str) -> BaselineRun:
         row = runs.find(connection, run)
     except NotFound as error:
         raise FaultwrightError(f"the baseline is missing: {error}") from None
-    if not (row.state == "finished" and (healthy := runs.event(connection, row.id, "healthy"))):
+    if not (row.state == "finished" and (healthy := runs.event(connection, row.id, HEALTHY_KEY))):
         why = "has no healthy capture" if row.state == "finished" else "has not finished"
         raise FaultwrightError(f"the baseline is missing: run {row.id} {why}")
-    facts = runs.event(connection, row.id, "open/facts")
+    facts = runs.event(connection, row.id, FIRST_FACTS_KEY)
     return BaselineRun(
-        run=row.id, healthy=healthy.evidence["healthy.json"], facts=facts.facts if facts else {}
+        run=row.id, healthy=healthy.evidence[HEALTHY_EVIDENCE], facts=facts.facts if facts else {}
     )
 
 

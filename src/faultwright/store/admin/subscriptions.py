@@ -80,6 +80,6 @@ def _change(connection: Connection, id: str, **values: Any) -> None:
 
 
 def _public(row: Row[Any], secret: str | None = None) -> Subscription:
-    return Subscription(
-        **{name: getattr(row, name) for name in Subscription.model_fields} | {"secret": secret}
+    return Subscription.model_validate(
+        {name: getattr(row, name) for name in Subscription.model_fields} | {"secret": secret}
     )

@@ -34,7 +34,7 @@ def run_batch(run: RunContext, request: StepRequest) -> StepResult:
     except Exception as error:
         return result_of(Incomplete(clip(run.redact.text(explain(error)), 2000)), run.events.drain())
     finally:
-        run.tidy()
+        run.close()
         os.close(lock)
 
 

@@ -96,7 +96,7 @@ def _begin(run: RunContext, step: Step) -> StepContext:
     """Only `open` creates a journal, so that a lost one is noticed."""
     if step.activity != "open":
         raise JournalLost("its file is gone")
-    run.substrate.lock.take(patient=not run.host.local)
+    run.substrate.lock.take(wait_for_dead_owner=not run.host.local)
     journal = run.create_journal(step.referees)
     run.substrate.lock.check()
     return run.step_context(journal)
@@ -104,7 +104,7 @@ def _begin(run: RunContext, step: Step) -> StepContext:
 
 def _resume(run: RunContext, journal: Journal, step: Step) -> StepContext:
     if journal.expected != step.path:
-        journal.write(records.Shortened())  # The restore cannot see this for itself.
+        journal.write(records.StepsMissing())  # Or the restore would trust an incomplete journal.
         raise JournalLost("its end is missing")
     run.substrate.lock.check()
     context = run.step_context(journal)

@@ -35,7 +35,7 @@ def _restore(run: RunContext, request: StepRequest) -> Cleanup:
             return Cleanup(state="not_needed")
         reached = request.reached
         known = reached is None or reached in ("gate", journal.expected) or journal.has_finished(reached)
-        if journal.shortened or not known:
+        if journal.steps_missing or not known:
             raise JournalLost("its end is missing")
     except JournalLost as lost:
         journal = lost
@@ -68,5 +68,5 @@ def _close(run: RunContext, cleanup: Cleanup) -> Cleanup:
             cleanup = Cleanup(
                 state="failed", detail=f"the restore could not be recorded: {error}", quarantined=True
             )
-    run.tidy()
+    run.close()
     return cleanup

@@ -33,7 +33,7 @@ class LabHost:
     catalog: Catalog
     inventory: Inventory
     evidence: Evidence
-    link: HostService
+    service: HostService
     child_cleanup: ChildCleanup
     slots: int
     local: bool = False
@@ -61,7 +61,7 @@ class LabHost:
 
     @cached_property
     def evidence_cache(self) -> EvidenceCache:
-        return EvidenceCache(self.evidence, self.link)
+        return EvidenceCache(self.evidence, self.service)
 
     @cached_property
     def boot_id(self) -> str | None:
@@ -72,7 +72,7 @@ class LabHost:
 
     @cached_property
     def folder_id(self) -> str:
-        return files.keep(self.folder / "id", lambda: secrets.token_hex(8))
+        return files.read_or_create(self.folder / "id", lambda: secrets.token_hex(8))
 
     @cached_property
     def name(self) -> str:
@@ -83,10 +83,10 @@ class LabHost:
         if self.inventory.host and not self.local:
             return self.inventory.host
         generated = "local" if self.local else f"{machine or 'host'}-{self.folder_id[:4]}"
-        return files.keep(self.folder / "name", lambda: self.inventory.host or generated)
+        return files.read_or_create(self.folder / "name", lambda: self.inventory.host or generated)
 
     def register(self) -> Welcome:
-        welcome = self.link.register(self.name, self._offer())
+        welcome = self.service.register(self.name, self._offer())
         for name, cleared in welcome.cleared.items():
             for each in self._equipment(self.inventory.rigs[name]):
                 each.clear(cleared)

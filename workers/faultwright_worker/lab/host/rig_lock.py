@@ -79,19 +79,17 @@ class Equipment:
 class RigLock:
     """A run's hold on its equipment. With no addresses, every method does nothing."""
 
-    def __init__(
-        self, folder: Path, addresses: Sequence[str], job: Job, alive: Path, patience: float
-    ) -> None:
-        self._folder, self._job, self._alive, self._patience = folder, job, alive, patience
+    def __init__(self, folder: Path, addresses: Sequence[str], job: Job, alive: Path, timeout: float) -> None:
+        self._folder, self._job, self._alive, self._timeout = folder, job, alive, timeout
         self.addresses = sorted(addresses)
         self._equipment = [Equipment(folder, address) for address in self.addresses]
         self.locks: list[int] = []
 
     @contextmanager
-    def locked(self, patience: float | None = None) -> Iterator[None]:
+    def locked(self, timeout: float | None = None) -> Iterator[None]:
         """A command that an earlier worker left running still holds the lock, and is waited for."""
         try:
-            self._lock(self._patience if patience is None else patience)
+            self._lock(self._timeout if timeout is None else timeout)
             yield
         finally:
             self._unlock()
@@ -99,7 +97,7 @@ class RigLock:
     def outwait_children(self) -> None:
         """Inside `locked`: return once nothing that our own commands left behind holds the lock."""
         self._unlock()
-        self._lock(self._patience)
+        self._lock(self._timeout)
 
     def disown_children(self) -> None:
         """Inside `locked`, once our commands have ended: take the lock from any daemon that they left."""
@@ -107,18 +105,18 @@ class RigLock:
             fcntl.flock(descriptor, fcntl.LOCK_UN)
         self.outwait_children()
 
-    def take(self, *, patient: bool) -> None:
-        """Become the owner. If the present owner's worker has died, wait for it only if `patient`."""
+    def take(self, *, wait_for_dead_owner: bool) -> None:
+        """Become the owner. Unless `wait_for_dead_owner`, give up if the present owner's worker has died."""
         try:
             self._lock(1)
         except Unproved:
             self._unlock()
             for each in self._equipment:
-                self._check_free(each, patient)
+                self._check_free(each, wait_for_dead_owner)
             raise Blocked(f"{self._name} is locked by another process") from None
         try:
             for each in self._equipment:
-                self._check_free(each, patient)
+                self._check_free(each, wait_for_dead_owner)
             self.mark("open")
         finally:
             self._unlock()
@@ -129,7 +127,7 @@ class RigLock:
             owner = each.owner()
             if owner is None:
                 # The lock folder was wiped. The journal shows that the equipment is ours.
-                self.take(patient=False)
+                self.take(wait_for_dead_owner=False)
             elif not self._ours(owner):
                 raise Fenced(
                     f"{self._name} has passed to run {owner.run or 'unknown'}, so nothing more was done"
@@ -150,8 +148,17 @@ class RigLock:
         for each in self._equipment:
             before = each.owner() or Owner(state="closed")
             epoch = before.epoch if self._ours(before) else max(before.epoch + 1, job.epoch)
-            ours = {"database": job.database, "run": job.run, "rig": job.rig, "alive": str(self._alive)}
-            each.write(Owner(**ours, lease=job.epoch, epoch=epoch, state=state, detail=detail))
+            owner = Owner(
+                database=job.database,
+                run=job.run,
+                rig=job.rig,
+                lease=job.epoch,
+                epoch=epoch,
+                state=state,
+                alive=str(self._alive),
+                detail=detail,
+            )
+            each.write(owner)
 
     @property
     def _name(self) -> str:
@@ -160,7 +167,7 @@ class RigLock:
     def _ours(self, owner: Owner) -> bool:
         return (owner.database, owner.run) == (self._job.database, self._job.run)
 
-    def _check_free(self, equipment: Equipment, patient: bool) -> None:
+    def _check_free(self, equipment: Equipment, wait_for_dead_owner: bool) -> None:
         job, owner = self._job, equipment.owner()
         if owner is None or (self._ours(owner) and owner.state == "open"):
             return
@@ -177,23 +184,23 @@ class RigLock:
         if owner.state == "quarantined" or same_queue:
             cause = owner.detail or "it was never restored"
             raise RigUnfit(f"run {owner.run} left {self._name} unfit: {cause}. Once it is healthy: {way_out}")
-        raise (Blocked if patient else Unproved)(
+        raise (Blocked if wait_for_dead_owner else Unproved)(
             f"the interrupted run {owner.run} still has {self._name}. Let that finish first: start its "
             f"worker again or, for a local run, `faultwright resume {owner.run}`. "
             f"Its state is in {Path(owner.alive).parent}. If that is gone, restore by hand, then: {way_out}"
         )
 
-    def _lock(self, patience: float) -> None:
+    def _lock(self, timeout: float) -> None:
         if self._equipment and not self._folder.is_dir():
             files.make_folder(self._folder)
             with suppress(OSError):
                 # Every user of the machine must be able to take part.
                 self._folder.chmod(0o777)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         for each in self._equipment:
             if (descriptor := files.wait_lock(each.lock, deadline - time.monotonic())) is None:
                 raise Unproved(
-                    f"an earlier command still holds the lock of {self._name} after {show_duration(patience)}"
+                    f"an earlier command still holds the lock of {self._name} after {show_duration(timeout)}"
                 )
             self.locks.append(descriptor)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from typing import Literal, NoReturn, Protocol, assert_never
+from typing import NoReturn, Protocol, assert_never
 
 from faultwright.errors import Refusal, Unproved, explain
 from faultwright.records.event_types import FaultInDoubt, FaultInjected, FaultNotLanded, FaultUndone
-from faultwright.records.events import Decision, Injection, Question
+from faultwright.records.events import Decision, Injection, InjectionState, KnownBy, Question
 from faultwright.records.wire import updated
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.faults import BoundFault, FaultBinder, dump_fault
@@ -130,8 +130,8 @@ class Injector:
     def describe(
         self,
         intent: Intent,
-        state: Literal["landed", "not_landed", "in_doubt"],
-        how: str,
+        state: InjectionState,
+        how: KnownBy,
         read_back: bool | None = None,
     ) -> Injection:
         record, fault = intent.record, self.fault(intent)

@@ -150,7 +150,8 @@ def _resolve(
             return GiveUp("vanished")
         seen = None  # The reboot may have cleared a fault that did land.
     if seen is False and record.shown and not record.undoes:
-        seen = None  # It showed before the intent. Whatever cleared that may have cleared this too.
+        # The fault showed before the intent, so its absence now does not prove that the attempt failed.
+        seen = None
     if seen or answer == "landed":
         return RecordLanded("probe" if seen else "decision", seen)
     if seen is False and intent.failures >= MOST_FAILURES:
@@ -171,7 +172,7 @@ def next_probe(
 
 
 def can_probe(intent: Intent, fault: FaultTraits) -> bool:
-    """An assumed intent lacks its `before`. An undo takes that from the fault, so it always has it."""
+    """An intent that was assumed after a torn record has no `before`. An undo copies its fault's."""
     return not (intent.record.guessed and fault.probe_needs_before and not intent.record.undoes)
 
 

@@ -172,7 +172,7 @@ class TailTorn(Record):
     kind = "torn"
 
 
-class Shortened(Record):
+class StepsMissing(Record):
     """A finished step was found missing from the end."""
 
     kind = "shortened"

@@ -75,7 +75,7 @@ class Journal:
         """The digests of evidence that the service may lack."""
         self.resumes = 0
         self.restoring = False
-        self.shortened = False
+        self.steps_missing = False
         """A step was found missing from the end, so the faults on the substrate are not all known."""
         self._torn = False
         self._intent_numbers: dict[str, int] = {}
@@ -196,8 +196,8 @@ class Journal:
                 self.resumes += 1
             case records.TailTorn():
                 self._torn = True
-            case records.Shortened():
-                self.shortened = True
+            case records.StepsMissing():
+                self.steps_missing = True
             case records.Restoring():
                 self.restoring = True
 

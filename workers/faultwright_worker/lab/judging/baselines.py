@@ -141,7 +141,7 @@ class Baselines:
         return {**paired, **arm.paired(self.judged(own, arm).verdict.report)}
 
     def _not_fixed_since(self, earlier: Baseline, arm: Arm) -> Verdict:
-        """The earlier verdict without what has been fixed, so that a fault which brings that back counts."""
+        """The earlier verdict without the findings now fixed, which count if a fault causes them again."""
         own, verdict = self.own(), self.judged(earlier, arm).verdict
         assert own
         fixed = beyond(verdict.report.findings, self.judged(own, arm).verdict.report.findings)

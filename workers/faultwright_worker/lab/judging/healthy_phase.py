@@ -3,7 +3,13 @@
 from faultwright.errors import Unproved
 from faultwright.grading.baseline import beyond, since
 from faultwright.protocol.stored import BaselineRun
-from faultwright.records.event_types import BaselineCompared, LastCaptureJudged, OutputKept
+from faultwright.records.event_types import (
+    HEALTHY_EVIDENCE,
+    HEALTHY_KEY,
+    BaselineCompared,
+    LastCaptureJudged,
+    OutputKept,
+)
 from faultwright.records.events import Comparison
 from faultwright_worker.lab.judging.baselines import Baseline, Baselines
 from faultwright_worker.lab.referee.verdicts import flags
@@ -24,7 +30,7 @@ def close_healthy_phase(baselines: Baselines) -> None:
         return
     digest = baselines.evidence.put(own.healthy.model_dump_json().encode())
     baselines.emit(
-        OutputKept(key="healthy", message="kept the healthy captures", evidence={"healthy.json": digest})
+        OutputKept(key=HEALTHY_KEY, message="kept the healthy captures", evidence={HEALTHY_EVIDENCE: digest})
     )
     if earlier_run and (earlier := baselines.earlier()):
         _compare(baselines, own, earlier, earlier_run)

@@ -64,7 +64,7 @@ class CaptureSource(Protocol):
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:
         """The phase's expectations that this source cannot evaluate."""
 
-    def report_facts(self, path: str, phase: int | None) -> None:
+    def report_facts(self, key: str, phase: int | None) -> None:
         """Emit what the substrate says of itself, such as its version."""
 
 

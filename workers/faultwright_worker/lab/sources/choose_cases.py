@@ -48,9 +48,15 @@ def choose_cases(
                 )
                 continue
             parameters = dump_fault(fault)
-            target = {"entity": entity.name, "address": entity.address}
             candidates.append(
-                Assignment(number=0, **target, fault=swept.name, verb=fault.verb, parameters=parameters)
+                Assignment(
+                    number=0,
+                    entity=entity.name,
+                    address=entity.address,
+                    fault=swept.name,
+                    verb=fault.verb,
+                    parameters=parameters,
+                )
             )
     absent = sorted({name for arm in arms for name in arm.declared_but_absent(names) if sweep.chooses(name)})
     skipped += [Skip(entity=name, reason="declared, and absent at baseline") for name in absent]

@@ -9,7 +9,7 @@ from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import FaultInDoubt, FaultInjected, WorkerRecovered
 from faultwright.records.events import Cleanup
-from faultwright.scenario.dry_run import rehearse
+from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.planning.plan import Plan
 from faultwright.wording import clip, count
 from faultwright_worker.lab.event_sink import Emit
@@ -66,8 +66,8 @@ class LiveSubstrate:
     def lock(self) -> RigLock:
         host, rig = self._host, self._inputs.rig
         addresses = rig.equipment if rig else filter(None, [self.plan.tier.equipment(self.plan.setup)])
-        patience = rig_settings(rig).command_timeout + 5
-        return RigLock(host.lock_dir, list(addresses), self._job, host.lock_file, patience)
+        timeout = rig_settings(rig).command_timeout + 5
+        return RigLock(host.lock_dir, list(addresses), self._job, host.lock_file, timeout)
 
     @property
     def baseline_run(self) -> BaselineRun | None:
@@ -79,7 +79,7 @@ class LiveSubstrate:
 
     def check(self) -> None:
         plan, error = self.plan, self.plan.document.error
-        rehearse(plan)
+        dry_run(plan)
         for phase in plan.phases:
             if isinstance(phase.action, Inject):
                 with plan.document.at((*phase.where, "action", "inject")):

@@ -10,7 +10,7 @@ from typing import Any
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.grading.verdict import grade_ready_within, grade_substrate
 from faultwright.plugins.substrate import Session
-from faultwright.records.event_types import FactsRead
+from faultwright.records.event_types import FIRST_FACTS_KEY, FactsRead
 from faultwright.records.events import Capture, Decision, Injection, Stimulus
 from faultwright.scenario.dry_run import inspect
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -55,7 +55,7 @@ class LiveSource:
                 self._observe_expected_names()
             reading = inspect(plan, self.session, injector.binder.check)
             injector.journal.write(records.Inspected(reading=reading))
-        self.report_facts("open", None)
+        self.report_facts(FIRST_FACTS_KEY, None)
 
     def act(self, phase: PlannedPhase, decision: Decision | None) -> float:
         injector, path, number = self.connect(), self.order.action_path(phase), phase.listed_number
@@ -119,10 +119,10 @@ class LiveSource:
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:
         return []
 
-    def report_facts(self, path: str, phase: int | None) -> None:
-        if facts := {key: self.redact.text(value)[:200] for key, value in self.session.facts().items()}:
-            message = ", ".join(f"{key} {value}" for key, value in facts.items())
-            self.emit(FactsRead(key=f"{path}/facts", message=message, phase=phase, facts=facts))
+    def report_facts(self, key: str, phase: int | None) -> None:
+        if facts := {name: self.redact.text(value)[:200] for name, value in self.session.facts().items()}:
+            message = ", ".join(f"{name} {value}" for name, value in facts.items())
+            self.emit(FactsRead(key=key, message=message, phase=phase, facts=facts))
 
     def _action_intent(self, phase: PlannedPhase) -> Intent:
         return self.connect().journal.intents[self.order.action_path(phase)]

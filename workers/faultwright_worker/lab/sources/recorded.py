@@ -68,7 +68,7 @@ class RecordedSource:
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:
         return phase.expect.live_only() if phase.expect else []
 
-    def report_facts(self, path: str, phase: int | None) -> None:
+    def report_facts(self, key: str, phase: int | None) -> None:
         """`open` has reported them all."""
 
 
@@ -120,7 +120,7 @@ class RecordedSubstrate:
 
     def __init__(self, host: LabHost, job: Job, inputs: RunInputs, recording: str, emit: Emit) -> None:
         self._host, self._inputs, self._digest, self._emit = host, inputs, recording, emit
-        self.lock = RigLock(host.lock_dir, [], job, host.lock_file, patience=0)
+        self.lock = RigLock(host.lock_dir, [], job, host.lock_file, timeout=0)
 
     @cached_property
     def plan(self) -> Plan:

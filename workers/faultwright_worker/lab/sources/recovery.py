@@ -24,12 +24,12 @@ class RecoveryWatch:
         assert intent.done
         clock, fault, record = injector.clock, injector.fault(intent), intent.record
         if intent.done.ready_after is None:
-            patience = timeout if within is None else within + max(within, 10)
+            limit = timeout if within is None else within + max(within, 10)
             until = clock.monotonic() + _LONGEST_CALL
             while not fault.recovered(record.before):
                 self._saw_it_down = True
-                if clock.seconds_since(record.at) > patience:
-                    return NotBack(gave_up_after=patience)
+                if clock.seconds_since(record.at) > limit:
+                    return NotBack(gave_up_after=limit)
                 if clock.monotonic() > until:
                     return NotBack()
                 clock.sleep(0.25)

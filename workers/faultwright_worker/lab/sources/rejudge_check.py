@@ -7,7 +7,7 @@ from typing import Any
 from faultwright.errors import Unproved
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import Bundle
-from faultwright.scenario.dry_run import check_names, rehearse
+from faultwright.scenario.dry_run import check_names, dry_run
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.fields import show_duration
@@ -44,7 +44,7 @@ def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catal
             if (seconds := getattr(theirs, key)) != getattr(ours, key):
                 raise differs((*ours.where, key), f"there its {key} is {show_duration(seconds)}")
     if plan.tier.self_contained:
-        rehearse(plan)
+        dry_run(plan)
     else:
         # The rig cannot be asked, so accept the names that the recorded run checked against it.
         expected = (name for phase in original.phases if phase.expect for _, name in phase.expect.subjects())

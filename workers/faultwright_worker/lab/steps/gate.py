@@ -15,7 +15,7 @@ from faultwright.errors import Refusal, Unproved
 from faultwright.protocol.step_outcome import Proceed
 from faultwright.protocol.workflow import StepRequest
 from faultwright.records.event_types import GateJudged
-from faultwright.records.events import Gate
+from faultwright.records.events import Anchor, Gate
 from faultwright.scenario.expectations import Expect, Findings, RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.gate import PlannedGate
@@ -84,7 +84,8 @@ class _Anchors:
 
     def check(self, folder: Path) -> None:
         """Raises `Unproved`, after an event that names the anchor which failed."""
-        planned, anchor = self._planned, "clean"
+        planned = self._planned
+        anchor: Anchor = "clean"
         clean = self._phase(1, anchor, RefereeExpectation(exit=0))
         try:
             injector = self._connect(self._plan(clean), folder)

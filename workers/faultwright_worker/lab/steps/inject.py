@@ -29,7 +29,7 @@ def recover(context: PhaseContext, request: StepRequest) -> Proceed | Complete:
         )
     message = f"back after {show_duration(found.ready_after or 0)}"
     context.emit(SubstrateReady(key=step.path, message=message, phase=phase.listed_number, injection=found))
-    context.source.report_facts(step.path, phase.listed_number)
+    context.source.report_facts(f"{step.path}/facts", phase.listed_number)
     return context.go_on_after(step)
 
 
