@@ -72,21 +72,9 @@ class StepOrder:
     def action_path(self, phase: PlannedPhase) -> str:
         return f"{phase.path}/inject"
 
-    def fault_paths(self, phase: PlannedPhase, position: int) -> list[str]:
-        """The paths of the faults that the phase has injected for its capture at this position, from 1."""
-        if phase.series is None:
-            return [self.action_path(phase)]
-        faults = len(phase.series[position - 1])
-        return [f"{phase.path}/capture-{position}/fault-{number}" for number in range(1, faults + 1)]
-
-    def latest_fault_paths(self, phase: PlannedPhase, position: int) -> list[str]:
-        """The same, filled up with earlier faults where a series injects fewer here than at its start."""
-        paths = self.fault_paths(phase, position)
-        wanted = max(len(paths), len(self.fault_paths(phase, 1)), 1)
-        while len(paths) < wanted and position > 1:
-            position -= 1
-            paths = self.fault_paths(phase, position) + paths
-        return paths[-wanted:]
+    def series_path(self, phase: PlannedPhase, position: int, number: int) -> str:
+        """The path of one fault that a series injects before a capture. Both numbers count from 1."""
+        return f"{phase.path}/capture-{position}/fault-{number}"
 
     def case_path(self, number: int) -> str:
         return f"case-{number}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from faultwright.errors import FaultwrightError, Refusal
@@ -77,9 +78,8 @@ class LiveSource:
         if phase.series is None:
             return
         injector = self.connect()
-        for path, fault in zip(
-            self.order.fault_paths(phase, position), phase.series[position - 1], strict=True
-        ):
+        for number, fault in enumerate(phase.series[position - 1], 1):
+            path = self.order.series_path(phase, position, number)
             intent = injector.inject(path, phase.listed_number, injector.binder.bind(fault), decision)
             injector.clock.sleep(injector.capture_delay(intent))
 
@@ -131,8 +131,13 @@ class LiveSource:
         """The faults that the phase's capture at this position is about."""
         if (cause := self.order.plan.cause_of(phase)) is None:
             return []
-        paths = self.order.latest_fault_paths(cause, position if cause is phase else cause.captures)
-        return [self.connect().journal.intents[path] for path in paths]
+        if cause.series is None:
+            return [self._action_intent(cause)]
+        # Where a series injects fewer faults than at its start, earlier ones make up the number.
+        latest = cause.series[(position if cause is phase else cause.captures) - 1]
+        newest_first = reversed(self.connect().journal.intents.values())
+        own = (each for each in newest_first if each.record.phase == cause.number)
+        return list(islice(own, max(len(latest), len(cause.series[0]), 1)))[::-1]
 
     def _observe_expected_names(self) -> None:
         """A session that cannot list its entities learns of them by being asked for each."""
