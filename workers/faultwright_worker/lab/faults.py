@@ -1,7 +1,7 @@
 """Binds a fault to whatever carries it out: the tier, one of the rig's commands, or a person.
 
-`FaultBinder` is the only code that tells the three apart. Everything else applies, probes and undoes
-a `BoundFault`.
+`FaultBinder` chooses among the three. Code that applies, probes or undoes a fault then uses the
+`BoundFault`, whichever it is.
 """
 
 from abc import ABC, abstractmethod

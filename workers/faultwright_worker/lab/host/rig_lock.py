@@ -86,10 +86,10 @@ class RigLock:
         self.locks: list[int] = []
 
     @contextmanager
-    def locked(self, timeout: float | None = None) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """A command that an earlier worker left running still holds the lock, and is waited for."""
         try:
-            self._lock(self._timeout if timeout is None else timeout)
+            self._lock(self._timeout)
             yield
         finally:
             self._unlock()

@@ -219,11 +219,12 @@ class Injector:
     def _intent(self, change: _Change, **known: object) -> Intended:
         """The next intent at the change's path. An undo repeats what the journal has on its fault."""
         action = change.fault.action
-        fields: dict[str, object] = {"verb": action.verb, "parameters": dump_fault(action)}
         if change.undoes:
             undone = change.undoes.record
             fields = {name: getattr(undone, name) for name in ("verb", "parameters", "before", "shown")}
             fields["undoes"] = undone.path
+        else:
+            fields = {"verb": action.verb, "parameters": dump_fault(action)}
         number = self.journal.next_intent_number(change.path)
         own = {"path": change.path, "number": number, "at": self.clock.now(), "phase": change.phase}
         return Intended.model_validate(own | fields | known)

@@ -196,7 +196,8 @@ def must_still_show(
         fault = traits(intent)
         if fault.interrupts or fault.instruction:
             return  # A reset or a person may rightly have cleared what came before.
-        undisturbed = intent.path not in being_undone and faulted_later.isdisjoint(targets(intent))
-        faulted_later.update(targets(intent))
+        faulted = targets(intent)
+        undisturbed = intent.path not in being_undone and faulted_later.isdisjoint(faulted)
+        faulted_later.update(faulted)
         if intent.done and undisturbed and fault.external and fault.lasts:
             yield intent

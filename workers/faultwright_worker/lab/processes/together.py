@@ -1,4 +1,4 @@
-"""Runs several commands at the same time."""
+"""Calls several functions at the same time, each in a thread."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
