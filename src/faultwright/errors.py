@@ -17,6 +17,14 @@ class Unproved(FaultwrightError):
     """The run cannot prove anything from here on. It ends `incomplete`, and this is its reason."""
 
 
+class FaultFailed(Unproved):
+    """The equipment says that a fault which it accepted has failed. Nothing more will come of it.
+
+    The fault is never tried again, and the run ends `incomplete` with this message. Unlike after a
+    `Refusal`, something may have changed, so the restore still deals with the fault.
+    """
+
+
 class NotFound(FaultwrightError):
     """No such run, rig or evidence."""
 

@@ -1,6 +1,6 @@
 """The plug-in API. A vertical imports from this module alone."""
 
-from faultwright.errors import Refusal, UnknownName
+from faultwright.errors import FaultFailed, Refusal, UnknownName
 from faultwright.plugins.authoring import Caution, ScaffoldRequest, quoted
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
@@ -46,6 +46,7 @@ __all__ = [
     "Entity",
     "Fail",
     "Fails",
+    "FaultFailed",
     "Finding",
     "HostPath",
     "InputPath",
