@@ -144,6 +144,9 @@ def test_a_failed_restore_quarantines_the_rig_and_says_so(world, receiver):
         waited = world.command("wait", run)
     cleanup = world.service.get(run)["cleanup"]
     assert (cleanup["state"], cleanup["quarantined"]) == ("failed", True)
+    announced = receiver.first("run.finished").message["data"]
+    assert (waited.returncode, announced["outcome"]) == (2, "incomplete")
+    assert "the restore failed" in announced["reason"] and "restore is broken" in announced["reason"]
     assert "RESTORE FAILED" in waited.out and "restore is broken" in waited.out
     assert "rig a is QUARANTINED" in waited.out
     assert receiver.first("rig.quarantined").message["data"].items() >= {"rig": "a", "run": run}.items()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.events import Case
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.wording import listing
@@ -78,17 +79,19 @@ def _cases(run: Run) -> Iterator[_Case]:
         for phase in run.phases
         for what in phase.not_evaluated
     ]
+    held = run.outcome == "passed" or only_the_restore_failed(run)
     if run.scorecard:
         cases_per_title = Counter(case.title for case in run.scorecard.results)
-        cases += [
-            _sweep_case(case, cases_per_title[case.title] > 1, run.outcome == "passed")
-            for case in run.scorecard.results
-        ]
+        cases += [_sweep_case(case, cases_per_title[case.title] > 1, held) for case in run.scorecard.results]
     yield from cases
     # Add a case for the run itself if it has none, or if it did not pass and no other case shows that.
-    problem = {"passed": None, "failed": "failure"}.get(run.outcome or "", "error")
+    problem = None if held else "failure" if run.outcome == "failed" else "error"
     if not cases or (problem and not any(case.problem == problem for case in cases)):
         yield _Case("the run", 0, problem, run.reason or f"the run is still {run.state}")
+    if run.cleanup and run.cleanup.state == "failed":
+        yield _Case(
+            "the restore", 0, "error", f"the restore failed: {run.cleanup.detail or 'it gave no cause'}"
+        )
 
 
 def _phase(phase: PhaseRecord) -> _Case:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from faultwright.errors import Conflict
+from faultwright.grading.outcome import withhold_pass
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping, RunWaiting
 from faultwright.records.events import Answer, Decision, Question
@@ -93,6 +94,7 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     row = runs.find(connection, result.run, lock=True)
     if row.state == "finished":
         return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
+    result = withhold_pass(result, row.stop)  # The workflow may not have heard of the stop yet.
     reason = clip(result.reason, 4000)
     runs.change(
         connection,

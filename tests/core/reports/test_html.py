@@ -41,7 +41,10 @@ def plot_of(document):
     [
         ({"outcome": "passed"}, "✓ Passed exit 0"),
         ({"outcome": "failed", "reason": "too quiet"}, "exit 1: an expectation did not hold too quiet"),
-        ({"outcome": "incomplete", "reason": "cancelled"}, "exit 2: nothing was proved cancelled"),
+        (
+            {"outcome": "incomplete", "reason": "cancelled"},
+            "exit 2: the run could not be completed cancelled",
+        ),
         ({"outcome": None, "state": "running", "finished_at": None}, "Not finished the run was running"),
         ({"outcome": None, "state": "queued", "started_at": None, "waiting_for": "rig a"}, "waits for rig a"),
     ],

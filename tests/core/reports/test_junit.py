@@ -4,8 +4,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from faultwright.records.events import Mismatch
+from faultwright.grading.outcome import conclude
+from faultwright.protocol.step_outcome import Complete, Incomplete
+from faultwright.protocol.workflow import RunWorkflowInput
+from faultwright.records.events import Cleanup, Mismatch
 from faultwright.records.run import PhaseRecord, Run
+from faultwright.records.wire import updated
 from faultwright.reports import junit
 from faultwright.system.clock import now
 
@@ -56,3 +60,20 @@ def test_any_text_stays_text(name):
     assert not list(failure)
     if name.isprintable():
         assert failure.text.endswith(name)
+
+
+@pytest.mark.parametrize(
+    ("last", "mismatch", "problems"),
+    [
+        (Complete(), None, {"the restore": "error"}),
+        (Complete(), "wrong", {"the run": "failure", "the restore": "error"}),
+        (Incomplete("no verdict"), None, {"the run": "error", "the restore": "error"}),
+    ],
+)
+def test_a_failed_restore_is_an_error_whatever_the_outcome(last, mismatch, problems):
+    progress = RunWorkflowInput(run="1", mismatch=mismatch, mismatches=1)
+    ending = conclude(progress, last, Cleanup(state="failed", detail="the relay is stuck"))
+    ended = updated(run(ending.outcome, "passed"), reason=ending.reason, cleanup=ending.cleanup)
+    cases = {case.get("name"): case[0] for case in parsed(ended).iter("testcase") if len(case)}
+    assert {name: each.tag for name, each in cases.items()} == problems
+    assert "the relay is stuck" in cases["the restore"].get("message")

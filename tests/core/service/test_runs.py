@@ -150,6 +150,16 @@ def test_a_run_waits_for_one_decision_and_keeps_its_first_ending(service):
     assert sorted(sent) == ["run.finished", "run.waiting"]
 
 
+def test_a_run_that_is_cancelled_just_before_it_finishes_does_not_pass(service):
+    register(service, "h")
+    run = queue(service)
+    place(service)
+    service.runs.cancel(run)
+    assert finish(service, run, "passed").outcome == "incomplete"
+    ended = service.runs.summary(run)
+    assert ended.exit_code == 2 and ended.reason.startswith("cancelled by")
+
+
 def test_only_runs_whose_substrate_died_with_a_silent_host_are_stranded(service):
     register(service, "h", "r")
     in_memory, _ = queue(service), queue(service, "r")
@@ -202,7 +212,7 @@ def test_text_that_a_database_refuses_never_stops_a_run(service):
     record(
         service, run, progress="p\0", blocked="b\0", events=[Event(key="k\0", type="output", message="m\0")]
     )
-    finish(service, run, reason="r\0", state="failed", detail="d\0", quarantined=True)
+    finish(service, run, "failed", reason="r\0", state="failed", detail="d\0", quarantined=True)
     ended = service.runs.run(run)
     assert (ended.name, ended.reason, ended.cleanup.detail) == ("a\ufffdb?", "r\ufffd", "d\0")
     assert "m\0" in [event.message for _, event in service.runs.events(run, 0)[0]]

@@ -10,6 +10,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
+from faultwright.grading.outcome import conclude
 from faultwright.protocol.step_outcome import (
     AskPerson,
     Closed,
@@ -32,7 +33,7 @@ from faultwright.protocol.workflow import (
     StepResult,
     lab_queue,
 )
-from faultwright.records.events import Case, Cleanup, Outcome
+from faultwright.records.events import Case, Cleanup
 from faultwright.records.wire import updated
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ T = TypeVar("T")
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))
 _HEARTBEAT = timedelta(seconds=10)
 _LOOK_AGAIN = timedelta(minutes=1)
+_CANCELLED = "cancelled in the Temporal UI"
 _PREPARE = Step(activity="prepare", path="prepare", words="prepare")
 _RESTORE = Step(activity="restore", path="restore", words="restore")
 _UPLOAD = Step(activity="upload", path="upload", words="upload the evidence")
@@ -82,24 +84,10 @@ class RunWorkflow:
         await self._idle(lambda: self._control.job is not None)
         last = await self._walk()
         cleanup = await self._restore()
-        if isinstance(last, Incomplete) and last.unfit_rig and not cleanup.quarantined:
-            cleanup = updated(cleanup, quarantined=True, detail=last.unfit_rig.detail)
-        outcome, reason = self._outcome(last)
-        workflow.set_current_details(plain(f"{outcome}: {reason}"))
-        result = RunResult(run=self._progress.run, outcome=outcome, reason=reason, cleanup=cleanup)
+        stop = self._control.stop or (_CANCELLED if self._cancelled else None)
+        result = conclude(self._progress, last, cleanup, stop)
+        workflow.set_current_details(plain(f"{result.outcome}: {result.reason}"))
         return await self._call_control("finish", result, RunResult)
-
-    def _outcome(self, last: StepOutcome | None) -> tuple[Outcome, str]:
-        """Only a plan that was walked to its end can pass or fail."""
-        mismatch, more = self._progress.mismatch, self._progress.mismatches - 1
-        match last:
-            case Complete() if mismatch:
-                return "failed", mismatch + (f" (and {more} more)" if more else "")
-            case Complete():
-                return "passed", last.reason or "every expectation held"
-            case Incomplete():
-                return "incomplete", last.reason
-        return "incomplete", self._control.stop or "the run had already finished"
 
     async def _walk(self) -> StepOutcome | None:
         """Returns the last step's outcome, or None if the run was stopped."""
@@ -281,7 +269,7 @@ class RunWorkflow:
         while self._woken:
             self._woken = False
             if self._cancelled and not self._control.stop:
-                entry = StepRecord(run=self._progress.run, stop="cancelled in the Temporal UI")
+                entry = StepRecord(run=self._progress.run, stop=_CANCELLED)
                 self._control = await self._call_control("record", entry, RunControl)
             else:
                 self._control = await self._call_control("orders", self._progress.run, RunControl)
