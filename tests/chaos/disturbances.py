@@ -6,7 +6,7 @@ import time
 
 from temporalio.api.enums.v1 import PendingActivityState
 
-from support.lab import children, kill
+from support.lab import descendants, kill
 from support.processes import wait_for
 
 
@@ -58,7 +58,7 @@ def pause(world, run, held):
 def reboot(world, run, held):
     """Every process dies, the temporary and lock folders are wiped, and the devices lose their faults."""
     world.worker.send_signal(signal.SIGSTOP)
-    kill(*children(world.worker.pid), *([held.pid] if held else []))
+    kill(*descendants(world.worker.pid), *([held.pid] if held else []))
     world.worker.sigkill()
     world.service.process.sigkill()
     for folder in (world.temporary, world.faultwright.folder / "locks"):

@@ -45,10 +45,17 @@ def test_killing_the_worker_at_each_boundary_changes_nothing(check, group):
     assert check("plain", *strikes).figures["same verdict"]
 
 
-@pytest.mark.parametrize("scenario", ["blind", "late", "fleeting"])
-def test_each_kind_of_fault_is_injected_once(check, scenario):
+@pytest.mark.parametrize(
+    ("scenario", "ending"),
+    [
+        ("blind", "same verdict"),
+        ("late", "same verdict"),
+        ("fleeting", "incomplete after a fault wore off unseen"),
+    ],
+)
+def test_each_kind_of_fault_is_injected_once(check, scenario, ending):
     result = check(scenario, Strike("after-intent"), Strike("end-of-inject"), rig="bare")
-    assert result.figures["same verdict"] and result.figures["kills between intent and done"] == 2
+    assert result.figures[ending] and result.figures["kills between intent and done"] == 2
 
 
 @pytest.mark.parametrize(

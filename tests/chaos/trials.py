@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from chaos import disturbances
 from chaos.plans import SCENARIOS, Trial
-from support.lab import FAULTS, children, command_line
+from support.lab import command_line, descendants
 
 PATIENCE = 90
 """Seconds after its last strike at which an unfinished run counts as lost."""
@@ -56,17 +56,13 @@ def _difference(trial, result):
     """Another verdict is right only where the journal or the fault did not survive."""
     befell = {strike.disturbance for strike in result.struck}
     outcome, cleanup = result.document["outcome"], result.document["cleanup"]
-    unprobed = any(name in FAULTS and "probe" not in FAULTS[name][0] for name in result.injected)
     expected = "failed" if trial.scenario == "disagreeing" else "passed"
     if disturbances.lost_journal in befell and cleanup["quarantined"] and outcome in ("incomplete", expected):
         return "quarantined after a lost journal"
     if disturbances.reboot in befell and outcome == "incomplete":
         return "incomplete after a reboot"
-    if disturbances.reboot in befell and unprobed and outcome == "failed":
-        return "failed after a reboot took a fault that has no probe"
-    unseen = [each for each in result.document["injections"] if each["read_back"] is None]
-    untrusted = outcome == "incomplete" and "untrusted" in result.document["reason"]
-    if untrusted and result.struck and unseen and unseen[-1]["description"] == "inject blip":
+    reason = result.document["reason"]
+    if outcome == "incomplete" and result.struck and "untrusted" in reason and "`inject blip`" in reason:
         return "incomplete after a fault wore off unseen"
     return "verdict differences"
 
@@ -123,7 +119,7 @@ def _carry_out(world, trial):
 def _in_reach(world, strike, pid):
     """An earlier strike may have killed or orphaned the trapped process. Its trap is then set again."""
     if strike.disturbance is disturbances.pause:
-        return pid in (world.worker.pid, *children(world.worker.pid))
+        return pid in (world.worker.pid, *descendants(world.worker.pid))
     return bool(command_line(pid))
 
 

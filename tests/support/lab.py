@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from support.device import PARTS, Device
 from support.processes import Faultwright, Service, wait_for
 
@@ -230,6 +232,10 @@ def children(pid):
         with suppress(OSError):
             found += map(int, (task / "children").read_text().split())
     return found
+
+
+def descendants(pid):
+    return [each.pid for each in psutil.Process(pid).children(recursive=True)]
 
 
 def kill(*pids):

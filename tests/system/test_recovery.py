@@ -150,20 +150,21 @@ def test_a_fault_that_vanished_while_the_worker_was_down_proves_nothing(world):
 
 
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "remembered"),
     [
-        lambda file: file.unlink(),
-        lambda file: file.write_bytes(file.read_bytes().replace(b'"intent"', b'"?"', 1)),
-        lambda file: file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:3])),
+        (lambda file: file.unlink(), True),
+        (lambda file: file.write_bytes(file.read_bytes().replace(b'"intent"', b'"?"', 1)), True),
+        (lambda file: file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:3])), False),
     ],
     ids=["deleted", "broken in the middle", "an older copy"],
 )
-def test_a_lost_journal_runs_the_restore_command_and_quarantines(world, damage):
+def test_a_lost_journal_runs_the_restore_command_and_quarantines(world, damage, remembered):
     run = world.submit(fault("blind"), PAUSE, fault("plain"))
     world.question(run)
     damage(world.journal(run))
     world.post(f"runs/{run}/decision", decision="continue")
     ended = world.service.finished(run)
     assert ended["outcome"] == "incomplete" and "journal" in ended["reason"]
-    assert events(world, run) == ["health -", "inject blind", "restore -"]
+    # The worker still remembers the fault, unless it has taken an older copy for the run's journal.
+    assert events(world, run) == ["health -", "inject blind", *["undo blind"] * remembered, "restore -"]
     assert ended["cleanup"]["quarantined"] and world.rig("a")["state"] == "quarantined"

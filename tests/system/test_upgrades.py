@@ -35,7 +35,6 @@ def wrapper(path, program, first=":"):
 def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
     with lab.new_world(tmp_path / "world") as world:
         device, inventory = world.lab.devices["a"], ("--lab", world.lab.inventory)
-        (tmp_path / "empty.toml").write_text('host = "lab-1"')
         (tmp_path / "plain.toml").write_text('host = "lab-1"\n[rigs.a]\ntiers = ["memory"]\n')
 
         def earlier(name, change):
@@ -47,7 +46,6 @@ def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
             "the run's plan has version": earlier("plan", "run_context.LAYOUTS = {}"),
             "the run needs worker protocol": earlier("protocol", "blocked.PROTOCOL -= 1"),
             "'breadboard'": ("--no-entry-points", "worker", "--lab", tmp_path / "plain.toml"),
-            "in this host's inventory": (*lab.OURS, "worker", "--lab", tmp_path / "empty.toml"),
         }
         run, _ = world.caught_at("in-capture", lab.fault("blind"), lab.UNDO, lab.fault("plain"))
         world.worker.sigkill()

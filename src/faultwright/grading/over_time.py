@@ -1,8 +1,8 @@
 """Expectations that cover several captures of a phase: `within`, `throughout` and `outages`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Self
 
 from faultwright.errors import Unproved
@@ -14,6 +14,9 @@ from faultwright.wording import count
 
 Captures = Sequence[tuple[datetime, bool]]
 """When each of a phase's captures began, and whether it is partial."""
+
+Lateness = Mapping[int, float]
+"""By its position, the seconds for which a capture was held up. Nobody watched the substrate meanwhile."""
 
 
 class CaptureVerdict(Wire):
@@ -47,10 +50,12 @@ class PhaseTally(Wire):
             change |= {"first_lapse": self.first_lapse or verdict, "lapses": self.lapses + 1}
         return updated(self, **change)
 
-    def conclude(self, expected: RefereeExpectation, captures: Captures) -> list[Mismatch]:
+    def conclude(
+        self, expected: RefereeExpectation, captures: Captures, late: Lateness | None = None
+    ) -> list[Mismatch]:
         """The phase's mismatches. Raises `Unproved` if an outage could be their only cause."""
         outages = [] if expected.exit == 2 else [n for n, (_, partial) in enumerate(captures, 1) if partial]
-        mismatches = list(_beyond(expected.outages, captures)) if expected.outages else []
+        mismatches = list(_beyond(expected.outages, captures, late or {})) if expected.outages else []
         if expected.within and not self.first_held:
             if not self.last_chance or (outages and outages[0] <= expected.within):
                 raise Unproved(
@@ -72,8 +77,11 @@ class PhaseTally(Wire):
             mismatches += (
                 _at(lapse, f"at capture {lapse.position} of the phase{more}") if timed else lapse.mismatches
             )
-        if not mismatches and expected.outages and expected.outages.longest is not None and captures[-1][1]:
-            raise Unproved("the phase ended during an outage, so it is not known whether 'longest' held")
+        if not mismatches and expected.outages and (longest := expected.outages.longest) is not None:
+            if captures[-1][1]:
+                raise Unproved("the phase ended during an outage, so it is not known whether 'longest' held")
+            if late and _longest_possible(captures, late) > longest:
+                raise Unproved("the captures were held up, so it is not known whether 'longest' held")
         return mismatches
 
     def silent(self, mismatches: Sequence[Mismatch]) -> bool:
@@ -99,18 +107,35 @@ def _at(verdict: CaptureVerdict, when: str) -> list[Mismatch]:
     return [updated(each, what=f"{each.what} {when}") for each in verdict.mismatches]
 
 
-def _beyond(allowed: Outages, captures: Captures) -> Iterator[Mismatch]:
+def _beyond(allowed: Outages, captures: Captures, late: Lateness) -> Iterator[Mismatch]:
     partial = sum(is_partial for _, is_partial in captures)
     if allowed.at_most is not None and partial > allowed.at_most:
         expected = f"at most {count(allowed.at_most, 'partial capture')}"
         yield Mismatch(what="outages", expected=expected, observed=f"{partial} of {len(captures)}")
-    longest, position = 0.0, 0
-    for is_partial, group in groupby(captures, key=lambda capture: capture[1]):
-        start, position = position, position + len(list(group))
-        if is_partial:
-            # Until the next whole capture, or the last capture if none came.
-            end = captures[min(position, len(captures) - 1)][0]
-            longest = max(longest, (end - captures[start][0]).total_seconds())
+    # Each outage lasts until the next whole capture, or the last capture if none came.
+    longest = _longest_stretch(
+        seconds - late.get(position, 0) if in_outage else None
+        for position, seconds, in_outage in _gaps(captures)
+    )
     if allowed.longest is not None and longest > allowed.longest:
         expected = f"none longer than {show_duration(allowed.longest)}"
         yield Mismatch(what="outages", expected=expected, observed=f"one of {show_duration(longest)}")
+
+
+def _longest_possible(captures: Captures, late: Lateness) -> float:
+    """The longest outage that there could have been, if there was one whenever nobody watched."""
+    return _longest_stretch(
+        seconds if in_outage else late.get(position) for position, seconds, in_outage in _gaps(captures)
+    )
+
+
+def _gaps(captures: Captures) -> Iterator[tuple[int, float, bool]]:
+    """For each capture but the first: its position, the time since the one before, and if that is partial."""
+    for position, ((start, is_partial), (end, _)) in enumerate(pairwise(captures), 2):
+        yield position, (end - start).total_seconds(), is_partial
+
+
+def _longest_stretch(spans: Iterable[float | None]) -> float:
+    """The largest sum of spans with no None between them."""
+    stretches = groupby(spans, key=lambda span: span is not None)
+    return round(max((sum(filter(None, group)) for _, group in stretches), default=0), 6)

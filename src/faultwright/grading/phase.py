@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from faultwright.errors import Unproved
-from faultwright.grading.over_time import Captures, PhaseTally
+from faultwright.grading.over_time import Captures, Lateness, PhaseTally
 from faultwright.grading.verdict import (
     Verdict,
     grade,
@@ -12,7 +12,7 @@ from faultwright.grading.verdict import (
     map_subjects_to_entities,
     normalise_subjects,
 )
-from faultwright.records.events import Mismatch, Stimulus
+from faultwright.records.events import Mismatch, Stimulus, Unconfirmed
 from faultwright.scenario.expectations import RefereeExpectation
 
 
@@ -57,22 +57,49 @@ class Grade:
         return self.unproved
 
 
-def grade_capture(expected: RefereeExpectation, verdict: Verdict, naming: Naming) -> CaptureGrade:
-    verdict = map_subjects_to_entities(verdict, expected, naming.paired)
-    verdict = normalise_subjects(verdict, [*naming.faulted, *expected.names_used()], naming.key)
+def grade_capture(
+    expected: RefereeExpectation, verdict: Verdict, naming: Naming, unconfirmed: Sequence[Unconfirmed] = ()
+) -> CaptureGrade:
+    """`unconfirmed` has the faults that may have been missing from the captures that were judged."""
+    earlier = [each for each in unconfirmed if each.earlier]
+    names = [*naming.faulted, *(name for each in earlier for name in each.targets), *expected.names_used()]
+    verdict = normalise_subjects(
+        map_subjects_to_entities(verdict, expected, naming.paired), names, naming.key
+    )
     try:
         mismatches = grade(expected, verdict)
     except Unproved as unproved:
         return CaptureGrade(verdict, unproved=str(unproved))
-    return CaptureGrade(verdict, mismatches, is_silent(expected, verdict, mismatches, naming.faulted))
+    silent = any(_rests_on_silence(expected, verdict, mismatches, each) for each in earlier)
+    if len(earlier) < len(unconfirmed) or not earlier:
+        silent = silent or is_silent(expected, verdict, mismatches, naming.faulted)
+    return CaptureGrade(verdict, mismatches, silent)
+
+
+def _rests_on_silence(
+    expected: RefereeExpectation, verdict: Verdict, mismatches: Sequence[Mismatch], fault: Unconfirmed
+) -> bool:
+    """A verdict that flags the latest fault may still hold only because it left out an earlier one."""
+    if is_silent(expected, verdict, mismatches, fault.targets):
+        return True
+    wanted, flagged = expected.findings, {each.subject for each in verdict.report.findings if not each.note}
+    if mismatches or wanted is None or not flagged.isdisjoint(fault.targets):
+        return False
+    if fault.targets:
+        return wanted.only or not set(fault.targets).isdisjoint(wanted.not_names)
+    return fault.read_back is False and bool(wanted.only or wanted.not_names)
 
 
 def grade_phase(
-    expected: RefereeExpectation, tally: PhaseTally, captures: Captures, stimulus: Stimulus | None
+    expected: RefereeExpectation,
+    tally: PhaseTally,
+    captures: Captures,
+    stimulus: Stimulus | None,
+    late: Lateness | None = None,
 ) -> Grade:
     """`stimulus` is None where the phase has no fault that the referee should still see."""
     try:
-        mismatches = tally.conclude(expected, captures)
+        mismatches = tally.conclude(expected, captures, late)
     except Unproved as unproved:
         return Grade(unproved=str(unproved))
     return Grade(mismatches, untrusted=stimulus.doubt if stimulus and tally.silent(mismatches) else None)

@@ -60,6 +60,17 @@ class Injection(Wire):
     undone_at: datetime | None = None
 
 
+class Unconfirmed(Wire):
+    """A standing fault that was not seen to be on the substrate when a capture was taken."""
+
+    fault: str
+    targets: list[str] = []
+    read_back: bool | None = None
+    """False if it was seen to be gone."""
+    earlier: bool = False
+    """Another action came after it."""
+
+
 class Capture(Wire):
     """A partial one is an outage. `late_by` is a gap of our own making, in seconds."""
 
@@ -70,6 +81,8 @@ class Capture(Wire):
     late_by: float | None = None
     fetched: bool | None = None
     readings: dict[str, float | None] = {}
+    unconfirmed: list[Unconfirmed] | None = None
+    """None if the faults were not probed for this capture."""
 
 
 class Mismatch(Wire):
@@ -127,17 +140,23 @@ class Judgement(Wire):
 
 
 class Stimulus(Wire):
-    """Whether the fault was read back from the substrate, and fetched by the referee. None is unknown."""
+    """Whether the standing faults were read back from the substrate, and fetched by the referee.
+
+    None is unknown.
+    """
 
     read_back: bool | None = None
     fetched: bool | None = None
+    fault: str | None = None
+    """The one that was not read back."""
 
     @property
     def doubt(self) -> str | None:
         """Why the referee's silence about the fault cannot be trusted."""
         if not self.read_back:
             unknown = self.read_back is None
-            return "nothing could read the fault back" if unknown else "the fault was not on the substrate"
+            why = "nothing could read the fault back" if unknown else "the fault was not on the substrate"
+            return f"{why} (`{self.fault}`)" if self.fault else why
         return "the referee never fetched what was faulted" if self.fetched is False else None
 
     def in_words(self) -> str:

@@ -14,14 +14,22 @@ from contextlib import suppress
 
 _WATCHER = """
 import os, sys
-groups = set()
+groups = {}
 for line in sys.stdin:
-    (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
-for group in groups:
-    try:
-        os.killpg(group, 9)
-    except OSError:
-        pass
+    group, *tag = line[1:].split()
+    groups.update({group: tag}) if line[0] == "+" else groups.pop(group, None)
+try:
+    sys.path += sys.argv[1:]
+    for group, tag in groups.items():
+        if tag:
+            from faultwright.system.process_family import Family
+            Family(*tag, int(group)).kill()
+finally:
+    for group in groups:
+        try:
+            os.killpg(int(group), 9)
+        except OSError:
+            pass
 """
 
 
@@ -30,20 +38,21 @@ class ChildCleanup:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._groups: set[int] = set()
+        self._groups: dict[int, str] = {}
         self._watcher = _start_watcher()
 
-    def watch(self, group: int) -> None:
+    def watch(self, group: int, tag: str = "") -> None:
+        """With the tag of a `Family`, our death also ends the processes that have left the group."""
         with self._lock:
-            self._groups.add(group)
-            self._tell(f"+{group}\n")
+            self._groups[group] = tag
+            self._tell(f"+{group} {tag}\n")
 
     def kill(self, group: int) -> None:
         """End the whole group now, and stop watching it."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(group, signal.SIGKILL)
         with self._lock:
-            self._groups.discard(group)
+            self._groups.pop(group, None)
             self._tell(f"-{group}\n")
 
     def close(self) -> None:
@@ -61,12 +70,12 @@ class ChildCleanup:
         except BrokenPipeError:
             self._watcher.communicate()
             self._watcher = _start_watcher()
-            self._tell("".join(f"+{group}\n" for group in self._groups))
+            self._tell("".join(f"+{group} {tag}\n" for group, tag in self._groups.items()))
 
 
 def _start_watcher() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-I", "-S", "-c", _WATCHER],
+        [sys.executable, "-I", "-S", "-c", _WATCHER, *sys.path],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -11,14 +11,13 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from faultwright.errors import Refusal
+from faultwright.errors import FaultFailed, Refusal
 from faultwright.plugins.builtin.host_actions import Fault, Inject, Manual, Undo
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Session, Tier, Verb
-from faultwright.system.clock import Clock
-from faultwright.system.retries import poll
 from faultwright.wording import listing
-from faultwright_worker.lab.host.rig_commands import RigCommandRunner
+from faultwright_worker.lab.host.rig_commands import CommandSet, RigCommandRunner, RigCommands, check_programs
+from faultwright_worker.lab.processes.command_status import Ending
 
 
 class BoundFault(ABC):
@@ -53,13 +52,23 @@ class BoundFault(ABC):
         return True
 
     @property
+    def stays(self) -> bool:
+        """Whether it is meant to be on the substrate until it is undone, whatever its probe can see."""
+        return self.lasts and not self.interrupts
+
+    @property
+    def wears_off(self) -> bool:
+        """Whether its effect goes away by itself, so that a late capture may miss it."""
+        return False
+
+    @property
     def settle(self) -> float:
         """Seconds that the effect may take to show. Until then, a probe's False means nothing."""
         return 0
 
     @property
     def capture_delay(self) -> float:
-        """Seconds from applying it to the first capture, however early its probe sees it."""
+        """Seconds from when it is known to have landed to the first capture."""
         return 0
 
     @property
@@ -68,9 +77,13 @@ class BoundFault(ABC):
         return True
 
     @property
-    def has_undo_command(self) -> bool:
-        """Whether the restore must call `undo`. The session restores the tier's own faults."""
-        return False
+    def commands(self) -> CommandSet | None:
+        """The rig's commands that carry it out, if any do."""
+        return None
+
+    @property
+    def runs_command(self) -> bool:
+        return self.commands is not None
 
     def describe(self) -> str:
         return self.action.describe()
@@ -85,13 +98,21 @@ class BoundFault(ABC):
     @abstractmethod
     def remember(self) -> JsonValue: ...
 
+    def announce(self, attempt: str) -> None:
+        """Called before the intent is written, so that `ending` can tell if the command never started."""
+        return
+
+    def ending(self, attempt: str) -> Ending:
+        """For a fault that `runs_command`: wait until the command has ended, and say how it did."""
+        raise NotImplementedError
+
     @abstractmethod
     def apply(self, before: JsonValue) -> None:
         """Raises `Refusal` only if certainly nothing was changed."""
 
     @abstractmethod
     def probe(self, before: JsonValue) -> bool | None:
-        """Whether the effect shows now. None if that cannot be told."""
+        """Whether the effect shows now. None if that cannot be told. It may raise `FaultFailed`."""
 
     @abstractmethod
     def undo(self, before: JsonValue) -> None: ...
@@ -101,7 +122,7 @@ class BoundFault(ABC):
         return True
 
     def left_behind(self, attempt: "RestoreAttempt") -> str | None:
-        """Why it may have survived the restore. The session answers for the tier's own faults."""
+        """Why it may have survived the restore. It is asked again for a while."""
         return None
 
 
@@ -115,8 +136,9 @@ class RestoreAttempt:
     """The rig's `restore` command succeeded."""
     shown_before: bool
     """The probe saw the fault even before it was injected."""
+    read_back: bool
+    """The probe saw the fault when it landed, so it can be expected to tell now."""
     probe: Callable[[], bool | None]
-    clock: Clock
 
 
 class TierFault(BoundFault):
@@ -161,8 +183,8 @@ class TierFault(BoundFault):
     def probe(self, before: JsonValue) -> bool | None:
         try:
             return self.action.landed(self._session, before)
-        except Exception:
-            if not self.external:
+        except Exception as error:
+            if isinstance(error, FaultFailed) or not self.external:
                 raise
             return None  # Equipment that does not answer cannot tell.
 
@@ -172,24 +194,42 @@ class TierFault(BoundFault):
     def recovered(self, before: JsonValue) -> bool:
         return self.action.recovered(self._session, before)
 
+    def left_behind(self, attempt: RestoreAttempt) -> str | None:
+        if self.external and self.stays and not attempt.shown_before and attempt.probe():
+            return f"`{self.describe()}` still shows after the restore"
+        return None
+
 
 class CommandFault(BoundFault):
     """A fault that the rig's inventory defines by its commands."""
 
     action: Inject
 
-    def __init__(self, action: Inject, runner: RigCommandRunner) -> None:
-        self.action, self._name, self._runner = action, action.fault, runner
+    def __init__(self, action: Inject, commands: CommandSet, runner: RigCommandRunner) -> None:
+        self.action, self._commands, self._runner = action, commands, runner
+
+    @property
+    def commands(self) -> CommandSet:
+        return self._commands
 
     @property
     def lasts(self) -> bool:
         """A probe that compares with a mark tells whether the fault happened, not whether it still shows."""
-        commands = self._runner.commands(self._name)
-        return not (commands.wears_off or commands.mark)
+        return not (self._commands.wears_off or self._commands.mark)
+
+    @property
+    def stays(self) -> bool:
+        """With a `mark` and no `undo`, it is an event."""
+        commands = self._commands
+        return not commands.wears_off and bool(commands.undo or not commands.mark)
+
+    @property
+    def wears_off(self) -> bool:
+        return self._commands.wears_off
 
     @property
     def settle(self) -> float:
-        return self._runner.commands(self._name).settle
+        return self._commands.settle
 
     @property
     def capture_delay(self) -> float:
@@ -201,51 +241,56 @@ class CommandFault(BoundFault):
         """A probe that lacks its mark answers None by itself."""
         return False
 
-    @property
-    def has_undo_command(self) -> bool:
-        return bool(self._runner.commands(self._name).undo)
-
     def describe(self) -> str:
-        performed = self._runner.performed_by(self._name)
-        return self.action.describe() + (f" ({performed.describe()})" if performed else "")
+        performs = self._commands.performs
+        return self.action.describe() + (f" ({performs})" if performs else "")
 
     def targets(self) -> tuple[str, ...]:
-        performed = self._runner.performed_by(self._name)
-        return self.action.targets() or (performed.targets() if performed else ())
+        return self.action.targets() or tuple(self._commands.targets)
 
     def check(self, undone: bool) -> None:
-        self._runner.check(self._name)
-        if undone and not self.has_undo_command:
-            raise Refusal(f"a later phase undoes {self._name!r}, which has no `undo` in the inventory")
+        check_programs(self._commands)
+        if undone and not self._commands.undo:
+            raise Refusal(f"a later phase undoes {self.action.fault!r}, which has no `undo` in the inventory")
 
     def remember(self) -> JsonValue:
-        return self._runner.mark(self._name)
+        return self._runner.mark(self._commands)
+
+    def announce(self, attempt: str) -> None:
+        self._runner.processes.announce(attempt, self._commands.timeout)
+
+    def ending(self, attempt: str) -> Ending:
+        return self._runner.processes.ending(attempt)
 
     def apply(self, before: JsonValue) -> None:
-        self._runner.inject(self._name)
+        self._runner.carry_out(self._commands, "inject")
 
     def probe(self, before: JsonValue) -> bool | None:
-        try:
-            return self._runner.probe(self._name, before)
-        except Exception:
-            return None  # A probe that cannot be run cannot tell.
+        status = self._runner.probe(self._commands, before)
+        if status == 1 and (self._commands.mark or not self._commands.wears_off):
+            return False
+        return True if status == 0 else None
 
     def undo(self, before: JsonValue) -> None:
-        self._runner.undo(self._name)
+        if not self._commands.undo:
+            raise Refusal(f"the fault {self.action.fault!r} has no `undo` in the inventory")
+        self._runner.carry_out(self._commands, "undo")
 
     def left_behind(self, attempt: RestoreAttempt) -> str | None:
-        commands, restored = self._runner.commands(self._name), attempt.undone or attempt.rig_restored
-        cause = "its undo failed" if commands.undo else "it has no `undo`"
-        doubt = f"{self._name!r} may still be there: {cause}, and the rig has no `restore`"
-        if not self.lasts:
-            # A probe with a mark cannot say that the fault is gone, so only its undo can.
-            return doubt if commands.undo and not (restored or commands.wears_off) else None
-        # A fault with no `undo` or `performs` may be a one-off event that its probe always reports.
-        if restored and (attempt.shown_before or not (commands.undo or commands.performs)):
+        commands, name = self._commands, repr(self.action.fault)
+        # A probe with a mark cannot say that the fault is gone.
+        shows = None if commands.mark else attempt.probe()
+        if shows:
+            event = ". If it is an event, which a probe goes on seeing, give it a `mark`"
+            return f"the probe of {name} says that it is still there{'' if commands.undo else event}"
+        if shows is False or not self.stays:
             return None
-        if not poll(lambda: not attempt.probe(), attempt.clock, seconds=commands.settle, pause=0.25):
-            return f"the probe of {self._name!r} says that it is still there"
-        return doubt if not restored and attempt.probe() is None else None
+        if attempt.read_back and self.lasts:
+            return f"the probe of {name} cannot tell whether it is gone"
+        if attempt.undone or attempt.rig_restored:
+            return None
+        cause = "its undo failed" if commands.undo else "it has no `undo`"
+        return f"{name} may still be there: {cause}, and no `restore` of the rig made up for that"
 
 
 class ManualFault(BoundFault):
@@ -259,6 +304,11 @@ class ManualFault(BoundFault):
     @property
     def instruction(self) -> str:
         return self.action.instruction
+
+    @property
+    def stays(self) -> bool:
+        """A person may as well have put something back."""
+        return False
 
     def check(self, undone: bool) -> None:
         """Nothing to check: any text is valid, and the plan refuses to undo a manual step."""
@@ -281,17 +331,19 @@ class FaultBinder:
     catalog: Catalog
     tier: Tier[Any]
     session: Session[Any]
-    runner: RigCommandRunner
+    offered: RigCommands
+    runner: RigCommandRunner | None
+    """None where there is no rig."""
 
     def bind(self, fault: Fault) -> BoundFault:
         """For a fault that is yet to be injected. On a `wired` tier, a command may stand in for a verb."""
         bound = self._bind(fault)
         if not (self.tier.wired and (verb := bound.verb)):
             return bound
-        if command := self.runner.standing_in_for(verb):
+        if command := self.offered.standing_in_for(verb):
             return self._bind(command)
         if not self.tier.accepts(type(verb)):
-            known = listing(each.describe() for each in self.runner.performs.values())
+            known = listing(each.describe() for each in self.offered.performs.values())
             raise Refusal(
                 f"no fault in the rig's inventory has `performs` for `{verb.describe()}`"
                 + (f". It performs: {known}" if known else "")
@@ -311,7 +363,9 @@ class FaultBinder:
     def _bind(self, fault: Fault) -> BoundFault:
         match fault:
             case Inject():
-                return CommandFault(fault, self.runner)
+                commands = self.offered.of(fault.fault)
+                assert self.runner
+                return CommandFault(fault, commands, self.runner)
             case Manual():
                 return ManualFault(fault)
         return TierFault(fault, self.session, external=self.tier.state == "external")

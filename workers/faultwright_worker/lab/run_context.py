@@ -12,7 +12,7 @@ from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.run_folder import RunFolder
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.file import Damaged, JournalFile
-from faultwright_worker.lab.journal.records import later_version
+from faultwright_worker.lab.journal.records import Opened, later_version
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import RunLog
@@ -43,18 +43,20 @@ class RunContext:
         self.host, self.job = host, job
         self.folder = RunFolder(host.runs_folder / job.run / ("" if batch is None else f"batch-{batch}"))
         self.mutex = threading.Lock()
-        self.clock = StepClock(host.clock)
+        self.clock = StepClock(host.clock, host.boot_id)
         self.redact = Redactor([*host.secrets, *host.inventory.secrets()], f"{self.folder.inputs}/")
         self.events = EventBuffer()
         self.disk_errors = 0
         """How many attempts in a row have failed with an `OSError`."""
         self.journal: Journal | None = None
         """As `find_journal` or `create_journal` last left it."""
+        self.last_seen: Journal | None = None
+        """The run's own journal as this process last had it, even if its file has been lost since."""
         inputs, emit = RunInputs(host, job, self.folder.inputs, self.redact), self.events.emit
         self.substrate: Substrate = (
             RecordedSubstrate(host, job, inputs, job.recording, emit)
             if job.recording
-            else LiveSubstrate(host, job, inputs, self.folder, self.clock, self.redact, emit)
+            else LiveSubstrate(host, job, inputs, self.folder, self.clock, self.redact, emit, self._opened)
         )
         self._order: StepOrder | None = None
         self._baseline_reports: dict[str, Judged] = {}
@@ -73,16 +75,21 @@ class RunContext:
             raise JournalLost("its file is gone")
         if self.journal and token not in (None, self.journal.header.token):
             raise JournalLost("another one is in its place")
+        if self.journal and self.journal is not self.last_seen:
+            self.last_seen = self.journal
+            self.clock.continue_from(self.journal.anchor, self.journal.latest_time)
         return self.journal
 
     def create_journal(self, referees: dict[str, str]) -> Journal:
         self._order = LAYOUTS[PLAN_VERSION](self.substrate.plan)
-        self.journal = Journal.create(
+        self.journal = self.last_seen = Journal.create(
             JournalFile(self.folder.journal),
             plan=PLAN_VERSION,
             layout=self._order.digest(),
             equipment=self.substrate.lock.addresses,
             referees=referees,
+            clock=self.clock.anchor,
+            site=self.substrate.site,
         )
         return self.journal
 
@@ -139,6 +146,9 @@ class RunContext:
     def close(self) -> None:
         self.substrate.close()
         self.folder.delete_work()
+
+    def _opened(self) -> Opened | None:
+        return self.last_seen.header if self.last_seen else None
 
     def _read_journal(self) -> Journal | None:
         try:

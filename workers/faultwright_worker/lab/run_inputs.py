@@ -4,7 +4,7 @@ import shutil
 from functools import cached_property, partial
 from pathlib import Path
 
-from faultwright.errors import UnknownName
+from faultwright.errors import UnknownName, Unproved
 from faultwright.protocol.workflow import Job
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright_worker.lab.host.host import LabHost
@@ -21,10 +21,12 @@ class RunInputs:
 
     @cached_property
     def rig(self) -> LabRig | None:
-        name, rigs = self._job.rig, self._host.inventory.rigs
-        if name and name not in rigs:
-            raise UnknownName("rig", name, rigs, "in this host's inventory")
-        return rigs[name] if name else None
+        name, inventory = self._job.rig, self._host.inventory
+        if name and name not in inventory.rigs:
+            unknown = UnknownName("rig", name, inventory.rigs, "in this host's inventory")
+            # A worker that was started with no inventory at all has only forgotten it, and the run can wait.
+            raise Unproved(str(unknown)) if inventory.host or inventory.rigs else unknown
+        return inventory.rigs[name] if name else None
 
     @cached_property
     def plan(self) -> Plan:

@@ -1,7 +1,9 @@
 import pytest
 
 from faultwright.protocol.workflow import Job
-from faultwright_worker.lab.host.rig_lock import Equipment, RigLock
+from faultwright.system.clock import Clock
+from faultwright_worker.lab.host.equipment import Equipment
+from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.step_errors import Fenced, RigUnfit
 
 
@@ -9,7 +11,7 @@ from faultwright_worker.lab.step_errors import Fenced, RigUnfit
 def lock_for(tmp_path):
     def lock_for(database, run, epoch, cleared=0):
         job = Job(run=run, database=database, manifest="", host="h", rig="a", epoch=epoch, cleared=cleared)
-        return RigLock(tmp_path, ["rig:a"], job, tmp_path / "alive", 1)
+        return RigLock([Equipment(tmp_path, "rig:a")], job, tmp_path / "alive", 1, Clock())
 
     return lock_for
 

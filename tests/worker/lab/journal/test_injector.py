@@ -1,6 +1,7 @@
 """The injector on a simulated journal, clock and device, where a crash can fall at any write."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -13,8 +14,10 @@ from faultwright.records.events import Decision
 from faultwright.vertical import Session, Tier, Verb, Vertical
 from faultwright_worker.lab.event_sink import EventBuffer
 from faultwright_worker.lab.faults import FaultBinder
+from faultwright_worker.lab.host.rig_commands import RigCommands
 from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector, NoLock
+from faultwright_worker.lab.journal.prober import Prober, bind_recorded
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_errors import NeedsDecision, Stopped
@@ -98,19 +101,14 @@ class Rig:
 
     def injector(self, boot="first"):
         """As a new process would make it."""
-        return Injector(
-            binder=FaultBinder(CATALOG, TIER, self.device, runner=None),
-            journal=Journal(self.lines),
-            lock=NoLock(),
-            clock=StepClock(self.clock),
-            boot=boot,
-            redact=str,
-            emit=self.events.emit,
-        )
+        binder = FaultBinder(CATALOG, TIER, self.device, RigCommands(None), runner=None)
+        bind = partial(bind_recorded, runner=None, binder=lambda: binder)
+        prober = Prober(journal=Journal(self.lines), bind=bind, clock=StepClock(self.clock, boot), redact=str)
+        return Injector(binder=binder, prober=prober, lock=NoLock(), emit=self.events.emit)
 
     def inject(self, injector=None):
         injector = injector or self.injector()
-        return injector.inject(PATH, 1, injector.binder.bind(Cut()), self.decision)
+        return injector.inject(PATH, 1, Cut(), self.decision)
 
     def undo(self):
         injector = self.injector()

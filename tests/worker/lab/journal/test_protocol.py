@@ -12,6 +12,7 @@ from faultwright_worker.lab.journal.protocol import (
     Apply,
     Ask,
     AssumeIntent,
+    AwaitCommand,
     Finished,
     GiveUp,
     Observed,
@@ -37,28 +38,33 @@ class Fault:
     lasts: bool = True
     settle: float = 0
     probe_needs_before: bool = True
+    runs_command: bool = False
 
 
 @dataclass
 class JournalStub:
     intents: dict = field(default_factory=dict)
     may_lack_an_intent: bool = False
+    refusals: dict = field(default_factory=dict)
 
     def standing(self):
         return [each for each in self.intents.values() if not each.record.undoes]
 
 
-def intent(path=PATH, applied=None, failures=0, done=None, **record):
+def intent(path=PATH, applied=None, failures=0, done=None, ending=None, rejected=None, **record):
     fields = {"number": 1, "at": START, "phase": 1, "verb": "inject", "parameters": {}, "boot": BOOT}
-    return Intent(Intended(path=path, **fields | record), applied, failures, done)
+    known = {"applied": applied, "failures": failures, "done": done, "ending": ending, "rejected": rejected}
+    return Intent(Intended(path=path, **fields | record), **known)
 
 
 def probed(shows, at=0):
     return Observed(since=0, probed_at=at, shows=shows)
 
 
-def move(found=None, observed=None, answer=None, about=f"{PATH}#1", torn=False, now=0, **fault):
-    journal = JournalStub({PATH: found} if found else {}, torn)
+def move(
+    found=None, observed=None, answer=None, about=f"{PATH}#1", torn=False, now=0, refused=False, **fault
+):
+    journal = JournalStub({PATH: found} if found else {}, torn, {PATH: "no"} if refused else {})
     decision = answer and Decision(question=about, decision=answer, by="tester", at=START)
     return decide(
         journal, PATH, Fault(**fault), observed or Observed(0), decision=decision, boot=BOOT, now=now
@@ -70,6 +76,7 @@ def row(name, expected, *found, **given):
 
 
 APPLIED, REBOOTED, UNDO = intent(applied=START), intent(boot="another"), intent(undoes="phase-0/inject")
+CUT_OFF = intent(ending="cut_off")
 
 
 @pytest.mark.parametrize(
@@ -102,6 +109,15 @@ APPLIED, REBOOTED, UNDO = intent(applied=START), intent(boot="another"), intent(
         row("a mark outlasts a reboot", Apply(), REBOOTED, probed(False), lasts=False),
         row("showed before and shows", IN_DOUBT, intent(shown=True), probed(True)),
         row("showed before and is absent", IN_DOUBT, intent(shown=True), probed(False)),
+        row("a command comes before the probe", AwaitCommand(), intent(), probed(True), runs_command=True),
+        row("its command failed", Apply(), intent(ending="failed"), probed(False), runs_command=True),
+        row("cut off and absent", IN_DOUBT, CUT_OFF, probed(False), runs_command=True),
+        row("cut off and shows", RecordLanded("probe", True), CUT_OFF, probed(True), runs_command=True),
+        row("cut off, and decided", Apply(), CUT_OFF, probed(False), "not_landed", runs_command=True),
+        row("succeeded unseen and absent", IN_DOUBT, intent(ending="succeeded"), probed(False)),
+        row("refused", GiveUp("refused"), refused=True),
+        row("rejected", GiveUp("rejected"), intent(rejected="no"), probed(False), "not_landed"),
+        row("rejected after it seemed to land", GiveUp("rejected"), intent(done=DONE, rejected="no")),
         row("torn with no intent", AssumeIntent(), torn=True),
         row("torn after a decision", AssumeIntent(), intent(), probed(None), "not_landed", torn=True),
         row("assumed, with no before", IN_DOUBT, intent(guessed=True), probed(False)),
@@ -130,8 +146,9 @@ def test_the_next_move(found, given, expected):
 def test_a_fault_is_applied_again_only_on_evidence_that_it_never_landed():
     both = (False, True)
     intents = [
-        intent(applied=applied, shown=shown, guessed=guessed, boot=boot)
+        intent(applied=applied, shown=shown, guessed=guessed, boot=boot, ending=ending)
         for applied, shown, guessed, boot in product((None, START), both, both, (BOOT, "another"))
+        for ending in (None, "failed", "succeeded", "cut_off")
     ]
     observations = [Observed(0), *(probed(shows, at) for shows in (None, False, True) for at in (1, 5))]
     answers = (None, "landed", "not_landed", "continue", "abort")
@@ -142,6 +159,7 @@ def test_a_fault_is_applied_again_only_on_evidence_that_it_never_landed():
         reapplied += 1
         record = found.record
         unexplained = not (record.shown or record.guessed or (lasts and record.boot != BOOT))
+        unexplained &= found.ending in (None, "failed")
         seen_absent = observed.shows is False and unexplained and (answer or observed.probed_at >= 5)
         assert not (found.applied or torn or answer == "landed")
         assert seen_absent or answer == "not_landed", (found, observed, answer)

@@ -114,13 +114,13 @@ def _resume(run: RunContext, journal: Journal, step: Step) -> StepContext:
 
 
 def _announce(context: StepContext, step: Step, following: Step) -> Step:
-    """Report a phase that begins. If the scenario has it wait, note when its first capture is due."""
+    """Report a phase that begins. If it has to wait, note when its first capture is due."""
     if not following.phase:
         return following
     phase = context.plan.phase(following.phase)
     if following.phase != step.phase:
         context.emit(PhaseStarted(key=phase.path, message=phase.title, phase=phase.number))
-    if following.activity == "capture" and following.number == 1 and following.wait and phase.wait:
+    if following.activity == "capture" and following.number == 1 and following.wait:
         return updated(following, due=context.clock.now() + timedelta(seconds=following.wait))
     return following
 

@@ -2,45 +2,44 @@
 
 from contextlib import suppress
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, explain
 from faultwright.protocol.step_outcome import Closed, result_of
 from faultwright.protocol.workflow import StepRequest, StepResult
 from faultwright.records.events import Cleanup, Event
-from faultwright_worker.lab.activities.blocked import check_protocol, retry_later
-from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.journal.file import Damaged
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.sources.base import owns_equipment
 from faultwright_worker.lab.step_errors import Blocked, JournalLost
 
 
 def restore(run: RunContext, request: StepRequest) -> StepResult:
-    """Each call restores again, until the run is recorded as closed. From then on it gives that result."""
-    try:
-        check_protocol(request.job)
-        run.stop()
-        with run.mutex:
-            cleanup = run.folder.cleanup() or _restore(run, request)
-            unreported = _unreported(run, request.token)
-            cleanup = _close(run, cleanup)
-            events = [*unreported, *run.events.events]
-    except Blocked as blocked:
-        return retry_later(run, request.step, blocked)
+    """Each call restores again, until the run is recorded as closed. From then on it gives that result.
+
+    It always ends the run. What it cannot read or write is a reason to quarantine, never to wait.
+    """
+    run.stop()
+    with run.mutex:
+        cleanup = run.folder.cleanup() or _restore(run, request)
+        unreported = _unreported(run, request.token)
+        cleanup = _close(run, cleanup)
+        events = [*unreported, *run.events.events]
     return result_of(Closed(cleanup), events, upload=not run.host.shares_evidence)
 
 
 def _restore(run: RunContext, request: StepRequest) -> Cleanup:
-    journal: Journal | JournalLost | None
     try:
         if (journal := run.find_journal(request.token)) is None:
-            return Cleanup(state="not_needed")
-        reached = request.reached
-        known = reached is None or reached in ("gate", journal.expected) or journal.has_finished(reached)
-        if journal.steps_missing or not known:
-            raise JournalLost("its end is missing")
-    except JournalLost as lost:
-        journal = lost
-    run.check_readable()
-    return run.substrate.restore(journal)
+            raise JournalLost("its file is gone")
+    except (JournalLost, Blocked, OSError) as error:
+        if not (request.token or run.last_seen):
+            return Cleanup(state="not_needed")  # Nothing is injected before the service has the token.
+        run.journal = None
+        lost = error if isinstance(error, JournalLost) else JournalLost(explain(error))
+        return run.substrate.restore(run.last_seen and run.last_seen.detach(), lost)
+    reached = request.reached
+    known = reached is None or reached in ("gate", journal.expected) or journal.has_finished(reached)
+    whole = known and not journal.steps_missing
+    return run.substrate.restore(journal, None if whole else JournalLost("its end is missing"))
 
 
 def _unreported(run: RunContext, token: str | None) -> list[Event]:
@@ -49,7 +48,7 @@ def _unreported(run: RunContext, token: str | None) -> list[Event]:
     The faults of a step that was cut short are emitted too.
     """
     events: list[Event] = []
-    with suppress(FaultwrightError, OSError):
+    with suppress(FaultwrightError, OSError, Damaged):
         if journal := run.find_journal(token):
             events = last.events if (last := journal.last_result()) else []
             run.substrate.report_interrupted(journal)
@@ -58,15 +57,15 @@ def _unreported(run: RunContext, token: str | None) -> list[Event]:
 
 def _close(run: RunContext, cleanup: Cleanup) -> Cleanup:
     """The run's own record comes first: once the owner record is closed, another run may have the rig."""
-    try:
+    with suppress(OSError):  # The owner record then stands in for it.
         if not run.folder.cleanup():
             run.folder.record_cleanup(cleanup)
+    try:
         if owns_equipment(run.substrate):
             run.substrate.lock.mark("quarantined" if cleanup.quarantined else "closed", cleanup.detail)
     except OSError as error:
-        if owns_equipment(run.substrate) and not cleanup.quarantined:
-            cleanup = Cleanup(
-                state="failed", detail=f"the restore could not be recorded: {error}", quarantined=True
-            )
+        if not cleanup.quarantined:
+            detail = f"the restore could not be recorded: {error}"
+            cleanup = Cleanup(state="failed", detail=detail, quarantined=True)
     run.close()
     return cleanup

@@ -3,6 +3,7 @@
 import os
 import secrets
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,9 +17,9 @@ from faultwright.system import files
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.system.clock import Clock
 from faultwright.system.evidence import Evidence, digest_of
+from faultwright_worker.lab.host.equipment import Equipment
 from faultwright_worker.lab.host.evidence import EvidenceCache
 from faultwright_worker.lab.host.inventory import Inventory, LabRig
-from faultwright_worker.lab.host.rig_lock import Equipment
 from faultwright_worker.lab.processes.executables import Executables, locate
 from faultwright_worker.lab.processes.start_limit import StartLimiter
 
@@ -88,7 +89,7 @@ class LabHost:
     def register(self) -> Welcome:
         welcome = self.service.register(self.name, self._offer())
         for name, cleared in welcome.cleared.items():
-            for each in self._equipment(self.inventory.rigs[name]):
+            for each in self.equipment(self.inventory.rigs[name].equipment):
                 each.clear(cleared)
         return welcome
 
@@ -108,7 +109,7 @@ class LabHost:
         )
 
     def _rig_offer(self, rig: LabRig) -> RigOffer:
-        owners = [each.owner() for each in self._equipment(rig)]
+        owners = [each.owner() for each in self.equipment(rig.equipment)]
         return RigOffer(
             name=rig.name,
             tiers=rig.entry.tiers,
@@ -117,8 +118,8 @@ class LabHost:
             epoch=max((owner.epoch for owner in owners if owner), default=0),
         )
 
-    def _equipment(self, rig: LabRig) -> list[Equipment]:
-        return [Equipment(self.lock_dir, address) for address in rig.equipment]
+    def equipment(self, addresses: Iterable[str]) -> list[Equipment]:
+        return [Equipment(self.lock_dir, address) for address in addresses]
 
 
 def _unique_across_machines(address: str) -> str:

@@ -86,6 +86,14 @@ class LabRig:
         return self.entry.model_extra or {}
 
 
+_NO_RIG = RigEntry(tiers=["any"])
+
+
+def rig_settings(rig: LabRig | None) -> RigEntry:
+    """A run with no rig has no commands, and the default timeouts."""
+    return rig.entry if rig else _NO_RIG
+
+
 @dataclass(frozen=True)
 class Inventory:
     host: str | None = None

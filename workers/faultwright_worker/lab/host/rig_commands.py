@@ -1,9 +1,10 @@
-"""Carries out a rig's commands, as its inventory defines them."""
+"""Carries out a rig's commands, as its inventory defines them or as a journal has recorded them."""
 
-import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
@@ -12,22 +13,13 @@ from faultwright.errors import FaultwrightError, Refusal, UnknownName
 from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.plugins.referee import Output
 from faultwright.plugins.substrate import Verb
-from faultwright.system.clock import Clock
+from faultwright.records.wire import Wire
 from faultwright.system.retries import retry
-from faultwright_worker.lab.host.inventory import FaultCommands, LabRig, RigEntry
-from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.processes.run import (
-    Command,
-    Killed,
-    NotStarted,
-    Unfinished,
-    last_words,
-    run_to_its_end,
-)
+from faultwright_worker.lab.host.inventory import LabRig
+from faultwright_worker.lab.host.site import RestoreSettings
+from faultwright_worker.lab.processes.run import Command, Killed, NotStarted, Unfinished, last_words
+from faultwright_worker.lab.processes.supervised import SupervisedCommands
 from faultwright_worker.lab.step_errors import RigUnfit
-
-_SECRET_SUFFIXES = ("TOKEN", "SECRET", "KEY", "DATABASE_URL")
-"""A `FAULTWRIGHT_*` variable that ends so is a secret, and is kept from commands."""
 
 _ATTEMPTS_IF_KILLED = 5
 
@@ -36,23 +28,32 @@ class CommandFailed(FaultwrightError):
     """The command ran, so it may have had its effect all the same."""
 
 
-def rig_settings(rig: LabRig | None) -> RigEntry:
-    """A run with no rig has no commands, and the default timeouts."""
-    return rig.entry if rig else RigEntry(tiers=["any"])
+class CommandSet(Wire):
+    """All that is needed to inject, probe and undo one of a rig's faults. The journal keeps it.
+
+    A fault is then dealt with by the commands that injected it, whatever becomes of the inventory.
+    """
+
+    fault: str
+    folder: str
+    timeout: float
+    inject: list[str]
+    probe: list[str] | None = None
+    undo: list[str] | None = None
+    mark: list[str] | None = None
+    settle: float = 0
+    wears_off: bool = False
+    performs: str | None = None
+    """The verb that it stands in for, in words."""
+    targets: list[str] = []
+    """Those of that verb."""
 
 
 @dataclass(frozen=True)
-class RigCommandRunner:
-    rig: LabRig | None
-    run: str
-    redact: Redactor
-    locks: Callable[[], Sequence[int]]
-    """The descriptors of the rig's locks. A command that changes the rig inherits them."""
-    clock: Clock
+class RigCommands:
+    """What a rig's inventory offers. It runs nothing."""
 
-    @property
-    def rig_settings(self) -> RigEntry:
-        return rig_settings(self.rig)
+    rig: LabRig | None
 
     @property
     def performs(self) -> Mapping[str, Action]:
@@ -66,107 +67,134 @@ class RigCommandRunner:
                 return Inject(fault=name, affects=fault.targets())
         return None
 
-    def performed_by(self, fault: str) -> Action | None:
-        return self.performs.get(fault)
-
-    def commands(self, fault: str) -> FaultCommands:
-        if self.rig is None:
+    def of(self, fault: str) -> CommandSet:
+        if (rig := self.rig) is None:
             raise Refusal(
                 f"{fault!r} is a command of a rig, and this run has no rig. Name one with `rig` or --rig"
             )
-        if fault not in self.rig.entry.faults:
-            raise UnknownName("fault", fault, self.rig.entry.faults, f"on rig {self.rig.name!r}")
-        return self.rig.entry.faults[fault]
+        if fault not in rig.entry.faults:
+            raise UnknownName("fault", fault, rig.entry.faults, f"on rig {rig.name!r}")
+        performed = rig.performs.get(fault)
+        return CommandSet(
+            **{key: value for key, value in rig.entry.faults[fault] if key != "performs"},
+            fault=fault,
+            folder=str(rig.folder),
+            timeout=rig.entry.command_timeout,
+            performs=performed.describe() if performed else None,
+            targets=list(performed.targets()) if performed else [],
+        )
 
-    def check(self, fault: str) -> None:
-        commands = self.commands(fault)
-        for role in ("inject", "probe", "undo", "mark"):
-            self.check_program(f"the {role} command of {fault!r}", getattr(commands, role))
+    def check_restore(self) -> None:
+        if self.rig:
+            _check_program("the rig's restore command", self.rig.entry.restore, self.rig.folder)
 
-    def check_program(self, what: str, arguments: Sequence[str] | None) -> None:
-        if arguments and self.rig:
-            program = arguments[0]
-            if not shutil.which(self.rig.folder / program if "/" in program else program):
-                raise Refusal(f"{what} cannot run: {program!r} is not an executable on this host")
 
-    def check_health(self) -> None:
-        if self.rig and self.rig.entry.health:
-            try:
-                self.repeatable("its health command", self.rig.entry.health)
-            except CommandFailed as failure:
-                raise RigUnfit(f"rig {self.rig.name!r} is not healthy: {failure}") from failure
+def check_programs(commands: CommandSet) -> None:
+    for role in ("inject", "probe", "undo", "mark"):
+        _check_program(_name(role, commands), getattr(commands, role), Path(commands.folder))
 
-    def mark(self, fault: str) -> JsonValue:
-        """What the fault's `mark` command prints, for its probe to compare with."""
-        mark = self.commands(fault).mark
-        try:
-            return (
-                self.repeatable(f"the mark command of {fault!r}", mark, fault).stdout.strip()
-                if mark
-                else None
+
+@dataclass(frozen=True)
+class RigCommandRunner:
+    run: str
+    rig: str
+    processes: SupervisedCommands
+
+    def check_health(self, rig: LabRig) -> None:
+        if rig.entry.health:
+            command = Command(
+                rig.entry.health, rig.folder, self._environment("", None), rig.entry.command_timeout
             )
+            try:
+                self._repeatable("its health command", command)
+            except CommandFailed as failure:
+                raise RigUnfit(f"rig {rig.name!r} is not healthy: {failure}") from failure
+
+    def restore(self, settings: RestoreSettings) -> None:
+        assert settings.command
+        environment = self._environment("", None)
+        command = Command(settings.command, Path(settings.folder), environment, settings.command_timeout)
+        self._repeatable("the restore command", _in_its_folder(command))
+
+    def mark(self, commands: CommandSet) -> JsonValue:
+        """What the fault's `mark` command prints, for its probe to compare with."""
+        if not commands.mark:
+            return None
+        try:
+            return self._repeatable(_name("mark", commands), self._of(commands, commands.mark)).stdout.strip()
         except CommandFailed as failure:
             raise Refusal(str(failure)) from failure
 
-    def inject(self, fault: str) -> None:
-        self._once(f"the inject command of {fault!r}", self.commands(fault).inject, fault)
-
-    def undo(self, fault: str) -> None:
-        if (undo := self.commands(fault).undo) is None:
-            raise Refusal(f"the fault {fault!r} has no `undo` in the inventory")
-        self._once(f"the undo command of {fault!r}", undo, fault)
-
-    def probe(self, fault: str, before: JsonValue) -> bool | None:
-        commands = self.commands(fault)
-        if commands.probe is None or (commands.mark and before is None):
-            return None
+    def carry_out(self, commands: CommandSet, role: str) -> None:
+        """Run the fault's `inject` or `undo`, once. It must have been announced."""
+        what = _name(role, commands)
         try:
-            status = self._run_again_if_killed(commands.probe, fault, before, ()).exit_code
-        except Unfinished:
-            return None
-        if status == 1 and (commands.mark or not commands.wears_off):
-            return False
-        return True if status == 0 else None
-
-    def repeatable(self, what: str, arguments: Sequence[str], fault: str = "") -> Output:
-        """Run a command that may be repeated. Raises `CommandFailed` unless it exits 0."""
-        try:
-            return _succeeded(what, self._run_again_if_killed(arguments, fault, None, self.locks()))
-        except Unfinished as problem:
-            raise CommandFailed(f"{what} {problem}") from problem
-
-    def _once(self, what: str, arguments: Sequence[str], fault: str) -> None:
-        try:
-            _succeeded(what, self._run(arguments, fault, None, self.locks()))
+            _succeeded(what, self.processes.carry_out(self._of(commands, getattr(commands, role))))
         except NotStarted as problem:
             raise Refusal(f"{what} {problem}") from problem
         except Unfinished as problem:
             raise CommandFailed(f"{what} {problem}") from problem
 
-    def _run_again_if_killed(
-        self, arguments: Sequence[str], fault: str, mark: JsonValue, locks: Sequence[int]
-    ) -> Output:
+    def take_back(self, commands: CommandSet) -> None:
+        """Run the fault's `undo` in a restore, where it needs no intent."""
+        assert commands.undo
+        self._repeatable(_name("undo", commands), _in_its_folder(self._of(commands, commands.undo)))
+
+    def probe(self, commands: CommandSet, mark: JsonValue) -> int | None:
+        """The probe's exit status. None if the fault has no probe, or that could not run to its end."""
+        if commands.probe is None or (commands.mark and mark is None):
+            return None
+        try:
+            return self._again_if_killed(
+                self.processes.look, self._of(commands, commands.probe, mark)
+            ).exit_code
+        except (Unfinished, OSError):
+            return None
+
+    def _repeatable(self, what: str, command: Command) -> Output:
+        """Raises `CommandFailed` unless it exits 0."""
+        try:
+            return _succeeded(what, self._again_if_killed(self.processes.repeat, command))
+        except Unfinished as problem:
+            raise CommandFailed(f"{what} {problem}") from problem
+
+    def _again_if_killed(self, run: Callable[[Command], Output], command: Command) -> Output:
         return retry(
-            lambda: self._run(arguments, fault, mark, locks),
-            self.clock,
+            lambda: run(command),
+            self.processes.clock,
             on=lambda error: isinstance(error, Killed),
             attempts=_ATTEMPTS_IF_KILLED,
         )
 
-    def _run(self, arguments: Sequence[str], fault: str, mark: JsonValue, locks: Sequence[int]) -> Output:
-        assert self.rig
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not (name.startswith("FAULTWRIGHT_") and name.endswith(_SECRET_SUFFIXES))
-        } | {
+    def _of(self, commands: CommandSet, arguments: Sequence[str], mark: JsonValue = None) -> Command:
+        return Command(
+            arguments, Path(commands.folder), self._environment(commands.fault, mark), commands.timeout
+        )
+
+    def _environment(self, fault: str, mark: JsonValue) -> dict[str, str]:
+        return {
             "FAULTWRIGHT_RUN": self.run,
-            "FAULTWRIGHT_RIG": self.rig.name,
+            "FAULTWRIGHT_RIG": self.rig,
             "FAULTWRIGHT_FAULT": fault,
             "FAULTWRIGHT_MARK": str(mark or ""),
         }
-        command = Command(arguments, self.rig.folder, environment, self.rig.entry.command_timeout)
-        return run_to_its_end(command, self.redact, locks)
+
+
+def _name(role: str, commands: CommandSet) -> str:
+    return f"the {role} command of {commands.fault!r}"
+
+
+def _in_its_folder(command: Command) -> Command:
+    """For a restore, which must go on even if the inventory's folder was deleted, as a CI job's may be."""
+    with suppress(OSError):
+        command.folder.mkdir(parents=True, exist_ok=True)
+    return command
+
+
+def _check_program(what: str, arguments: Sequence[str] | None, folder: Path) -> None:
+    program = arguments[0] if arguments else None
+    if program and not shutil.which(folder / program if "/" in program else program):
+        raise Refusal(f"{what} cannot run: {program!r} is not an executable on this host")
 
 
 def _succeeded(what: str, output: Output) -> Output:

@@ -1,109 +1,38 @@
-"""Decides which run has a piece of equipment, by a lock file and an owner record beside it.
+"""Decides which run has a piece of equipment, by its lock and its owner record."""
 
-Both are in the lock folder, which every state folder on the machine shares.
-"""
-
-import fcntl
-import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from faultwright.errors import Unproved
 from faultwright.protocol.workflow import Job
-from faultwright.records.wire import Wire, updated
 from faultwright.syntax.fields import show_duration
-from faultwright.system import files
-from faultwright.system.evidence import digest_of
+from faultwright.system.clock import Clock
+from faultwright_worker.lab.host.equipment import Equipment, Owner
 from faultwright_worker.lab.step_errors import Blocked, Fenced, RigUnfit
 
 
-class Owner(Wire):
-    """`state` is `open`, `restoring`, `closed` or `quarantined`."""
-
-    version: int = 1
-    database: str = ""
-    run: str = ""
-    rig: str | None = None
-    lease: int = 0
-    """The epoch of the run's lease, in its own database."""
-    epoch: int = 0
-    """Rises with every owner, of whichever database."""
-    state: str
-    alive: str = ""
-    """A file that the owner's worker keeps locked."""
-    detail: str | None = None
-
-
-class Equipment:
-    """One address's lock and record."""
-
-    def __init__(self, folder: Path, address: str) -> None:
-        self.address = address
-        self.lock = folder / f"{digest_of(address.encode())[:32]}.lock"
-        self.record = self.lock.with_suffix(".owner")
-
-    def owner(self) -> Owner | None:
-        try:
-            return Owner.model_validate_json(self.record.read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError:
-            return Owner(
-                state="quarantined", epoch=1, detail=f"its owner record {self.record} cannot be read"
-            )
-
-    def write(self, owner: Owner) -> None:
-        files.write(self.record, owner.model_dump_json().encode())
-
-    def clear(self, cleared: int) -> None:
-        """Lift a quarantine that an operator has released, so that other databases' runs can start too.
-
-        The record takes the release's epoch. With a lower one, the same release would also lift the
-        quarantines of later owners.
-        """
-        owner = self.owner()
-        lifted = owner and owner.state == "quarantined" and owner.epoch <= cleared
-        released = lifted or (owner and owner.state == "closed" and owner.epoch < cleared)
-        if owner and released and (descriptor := files.try_lock(self.lock)) is not None:
-            try:
-                if self.owner() == owner:
-                    self.write(updated(owner, state="closed", epoch=cleared))
-            finally:
-                os.close(descriptor)
-
-
 class RigLock:
-    """A run's hold on its equipment. With no addresses, every method does nothing."""
+    """A run's hold on its equipment. With none, every method does nothing."""
 
-    def __init__(self, folder: Path, addresses: Sequence[str], job: Job, alive: Path, timeout: float) -> None:
-        self._folder, self._job, self._alive, self._timeout = folder, job, alive, timeout
-        self.addresses = sorted(addresses)
-        self._equipment = [Equipment(folder, address) for address in self.addresses]
+    def __init__(
+        self, equipment: Iterable[Equipment], job: Job, alive: Path, timeout: float, clock: Clock
+    ) -> None:
+        """`alive` is a file that this worker keeps locked. `timeout` is how long `locked` waits."""
+        self._job, self._alive, self._timeout, self._clock = job, alive, timeout, clock
+        self._equipment = sorted(equipment, key=lambda each: each.address)
+        self.addresses = [each.address for each in self._equipment]
         self.locks: list[int] = []
+        """The descriptors that hold the locks, inside `locked`."""
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """A command that an earlier worker left running still holds the lock, and is waited for."""
+        """The supervisor of a command that an earlier worker left running has the lock, and is waited for."""
         try:
             self._lock(self._timeout)
             yield
         finally:
             self._unlock()
-
-    def outwait_children(self) -> None:
-        """Inside `locked`: return once nothing that our own commands left behind holds the lock."""
-        self._unlock()
-        self._lock(self._timeout)
-
-    def disown_children(self) -> None:
-        """Inside `locked`, once our commands have ended: take the lock from any daemon that they left."""
-        for descriptor in self.locks:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-        self.outwait_children()
 
     def take(self, *, wait_for_dead_owner: bool) -> None:
         """Become the owner. Unless `wait_for_dead_owner`, give up if the present owner's worker has died."""
@@ -139,6 +68,11 @@ class RigLock:
         """Whether a record names this run and is not yet closed."""
         owners = (each.owner() for each in self._equipment)
         return any(owner and self._ours(owner) and owner.state in ("open", "restoring") for owner in owners)
+
+    def closed_as(self) -> Owner | None:
+        """This run's own record, if that says that its restore is over."""
+        owners = (each.owner() for each in self._equipment)
+        return next((o for o in owners if o and self._ours(o) and o.state in ("closed", "quarantined")), None)
 
     def other_owner(self) -> Owner | None:
         return next((o for each in self._equipment if (o := each.owner()) and not self._ours(o)), None)
@@ -176,7 +110,7 @@ class RigLock:
             raise Fenced(f"this run's lease of {self._name} is over, so nothing was done")
         if owner.state == "closed":
             return
-        if owner.state != "quarantined" and not same_queue and files.is_locked(Path(owner.alive)):
+        if owner.state != "quarantined" and not same_queue and equipment.worker_lives(owner):
             raise Blocked(f"run {owner.run} has {self._name}")
         if owner.epoch <= job.cleared:
             return
@@ -191,20 +125,15 @@ class RigLock:
         )
 
     def _lock(self, timeout: float) -> None:
-        if self._equipment and not self._folder.is_dir():
-            files.make_folder(self._folder)
-            with suppress(OSError):
-                # Every user of the machine must be able to take part.
-                self._folder.chmod(0o777)
-        deadline = time.monotonic() + timeout
+        deadline = self._clock.monotonic() + timeout
         for each in self._equipment:
-            if (descriptor := files.wait_lock(each.lock, deadline - time.monotonic())) is None:
-                raise Unproved(
-                    f"an earlier command still holds the lock of {self._name} after {show_duration(timeout)}"
-                )
+            while (descriptor := each.try_lock()) is None:
+                if self._clock.monotonic() >= deadline:
+                    waited = show_duration(timeout)
+                    raise Unproved(f"an earlier command still holds the lock of {self._name} after {waited}")
+                self._clock.sleep(0.02)
             self.locks.append(descriptor)
 
     def _unlock(self) -> None:
-        # Close, never unlock: unlocking would also release the copy that a running child holds.
         while self.locks:
-            os.close(self.locks.pop())
+            self._equipment[len(self.locks) - 1].unlock(self.locks.pop())

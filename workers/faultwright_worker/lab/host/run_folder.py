@@ -4,6 +4,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from faultwright.records.events import Cleanup
 from faultwright.system import files
 
@@ -22,6 +24,11 @@ class RunFolder:
         return self.path / "closed"
 
     @property
+    def command_status(self) -> Path:
+        """What has become of the latest command that changes the rig."""
+        return self.path / "command"
+
+    @property
     def work(self) -> Path:
         """Scratch files, which can all be made again."""
         return self.path / "work"
@@ -31,10 +38,10 @@ class RunFolder:
         return self.work / "input"
 
     def cleanup(self) -> Cleanup | None:
-        """How the restore went, once it is over."""
+        """How the restore went, once it is over. If that cannot be read, the restore is done again."""
         try:
             return Cleanup.model_validate_json(self.closed.read_bytes())
-        except FileNotFoundError:
+        except (OSError, ValidationError):
             return None
 
     def record_cleanup(self, cleanup: Cleanup) -> None:

@@ -19,6 +19,8 @@ class JournalView(Protocol):
     @property
     def intents(self) -> Mapping[str, Intent]: ...
     @property
+    def refusals(self) -> Mapping[str, str]: ...
+    @property
     def may_lack_an_intent(self) -> bool: ...
     def standing(self) -> Sequence[Intent]: ...
 
@@ -38,6 +40,8 @@ class FaultTraits(Protocol):
     def settle(self) -> float: ...
     @property
     def probe_needs_before(self) -> bool: ...
+    @property
+    def runs_command(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,11 @@ class AnnounceManualStep:
 
 
 @dataclass(frozen=True)
+class AwaitCommand:
+    """Wait until no process of the intent's command is left, and write how it ended."""
+
+
+@dataclass(frozen=True)
 class Probe:
     after: float = 0
     """Seconds to wait first."""
@@ -90,7 +99,7 @@ class Ask:
 class GiveUp:
     """End the run `incomplete`."""
 
-    why: Literal["does_not_show", "keeps_failing", "vanished"]
+    why: Literal["does_not_show", "keeps_failing", "vanished", "refused", "rejected"]
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,9 @@ class Finished:
     """The journal says that the fault has landed."""
 
 
-Move = Apply | AssumeIntent | AnnounceManualStep | Probe | RecordLanded | Ask | GiveUp | Finished
+Move = (
+    Apply | AssumeIntent | AnnounceManualStep | AwaitCommand | Probe | RecordLanded | Ask | GiveUp | Finished
+)
 
 
 def decide(
@@ -113,8 +124,12 @@ def decide(
 ) -> Move:
     """The next move for the fault at `path`. `decision` is the run's latest, whatever it was about."""
     intent = journal.intents.get(path)
+    if intent and intent.rejected:
+        return GiveUp("rejected")
     if intent and intent.done:
         return Finished()
+    if path in journal.refusals:
+        return GiveUp("refused")
     answer = decision.decision if intent and decision and decision.question == intent.question else None
     if fault.instruction:
         if intent is None:
@@ -142,6 +157,8 @@ def _resolve(
     intent: Intent, fault: FaultTraits, observed: Observed, answer: str | None, boot: str | None, now: float
 ) -> Move:
     """For an intent whose attempt failed or was interrupted, and so may or may not have had its effect."""
+    if command_is_unseen(intent, fault):
+        return AwaitCommand()
     if probe := next_probe(intent, fault, observed, 0 if answer else fault.settle, now):
         return probe
     record, seen = intent.record, landed(intent, fault, observed.shows)
@@ -152,11 +169,23 @@ def _resolve(
     if seen is False and record.shown and not record.undoes:
         # The fault showed before the intent, so its absence now does not prove that the attempt failed.
         seen = None
+    if seen is False and intent.ending in ("cut_off", "succeeded"):
+        seen = None  # The effect may be on its way, or have come and gone.
     if seen or answer == "landed":
         return RecordLanded("probe" if seen else "decision", seen)
     if seen is False and intent.failures >= MOST_FAILURES:
         return GiveUp("keeps_failing")
     return Apply() if seen is False or answer == "not_landed" else Ask("in_doubt")
+
+
+def command_is_unseen(intent: Intent, fault: FaultTraits) -> bool:
+    """Whether the intent has a command that may still be running, or whose ending nobody has recorded."""
+    return fault.runs_command and not (intent.applied or intent.done or intent.ending)
+
+
+def may_still_land(intent: Intent) -> bool:
+    """A command that was cut off may have left its work running, as `ssh` does at its far end."""
+    return intent.ending == "cut_off" and not intent.done
 
 
 def next_probe(

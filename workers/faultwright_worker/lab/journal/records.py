@@ -12,7 +12,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from faultwright.protocol.workflow import StepResult
 from faultwright.records.events import Capture, Injection
+from faultwright_worker.lab.host.rig_commands import CommandSet
+from faultwright_worker.lab.host.site import Site
 from faultwright_worker.lab.journal.file import Damaged, Line
+from faultwright_worker.lab.processes.command_status import Ending
+from faultwright_worker.lab.step_clock import ClockAnchor
 from faultwright_worker.lab.step_errors import Blocked
 
 VERSION = 1
@@ -50,6 +54,8 @@ class Opened(Record):
     equipment: list[str]
     referees: dict[str, str]
     """The fingerprint of each arm's executable."""
+    clock: ClockAnchor | None = None
+    site: Site | None = None
 
 
 class Inspected(Record):
@@ -79,6 +85,8 @@ class Intended(Record):
     """For an undo: the path of the fault that it takes back."""
     guessed: bool = False
     """It stands in for a torn record, which may have been this intent. Its `before` is unknown."""
+    commands: CommandSet | None = None
+    """For a fault of the rig's inventory. Journals of the first release have none."""
 
 
 class Applied(Record):
@@ -96,11 +104,28 @@ class Failed(Record):
     path: str
 
 
+class CommandEnded(Record):
+    """How the command of an intent ended, where its worker did not see it succeed."""
+
+    kind = "ended"
+    path: str
+    ending: Ending
+
+
+class Rejected(Record):
+    """The equipment reported that the fault has failed. It is not tried again."""
+
+    kind = "rejected"
+    path: str
+    reason: str
+
+
 class Voided(Record):
     """The command or verb refused, so the intent certainly had no effect."""
 
     kind = "void"
     path: str
+    reason: str | None = None
 
 
 class Landed(Record):
@@ -109,6 +134,15 @@ class Landed(Record):
     kind = "done"
     path: str
     injection: Injection
+    at: datetime | None = None
+    """When it became known to have landed."""
+
+
+class Recovered(Record):
+    """The substrate was seen to be back from this fault's interruption."""
+
+    kind = "recovered"
+    path: str
 
 
 class Undone(Record):
@@ -164,6 +198,7 @@ class Resumed(Record):
     """A new session has taken over from one that was lost."""
 
     kind = "resumed"
+    clock: ClockAnchor | None = None
 
 
 class TailTorn(Record):

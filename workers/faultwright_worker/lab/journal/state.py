@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self, TypeVar
@@ -10,11 +10,12 @@ from typing import Any, Self, TypeVar
 from pydantic import JsonValue
 
 from faultwright.protocol.workflow import StepResult
-from faultwright.records.events import Capture, Injection
+from faultwright.records.events import Capture, Injection, Unconfirmed
 from faultwright_worker.lab.journal import records
-from faultwright_worker.lab.journal.file import Damaged, Lines
+from faultwright_worker.lab.journal.file import Damaged, Lines, LinesInMemory
 from faultwright_worker.lab.journal.memos import Memo
 from faultwright_worker.lab.journal.records import Intended, Opened, Record
+from faultwright_worker.lab.processes.command_status import Ending
 
 T = TypeVar("T")
 
@@ -24,10 +25,18 @@ class Intent:
     """The latest intent at one path, and what became of it."""
 
     record: Intended
+    resumes: int = 0
+    """How often the run had been resumed when the intent was written."""
     applied: datetime | None = None
     failures: int = 0
     """Of this intent and the earlier ones at its path."""
+    ending: Ending | None = None
+    rejected: str | None = None
+    """The equipment's reason, if it reported that the fault has failed."""
     done: Injection | None = None
+    landed_at: datetime | None = None
+    resumes_when_landed: int = 0
+    recovered: bool = False
     undone: bool = False
     taken_back: bool = False
     """The restore has run its undo command."""
@@ -50,10 +59,25 @@ class Sample:
     digest: str
     at: datetime
     partial: bool
+    late_by: float | None = None
+    unconfirmed: Sequence[Unconfirmed] | None = None
 
     @classmethod
     def of(cls, capture: Capture) -> Self:
-        return cls(capture.number, capture.digest, capture.at, capture.partial)
+        return cls(
+            capture.number, capture.digest, capture.at, capture.partial, capture.late_by, capture.unconfirmed
+        )
+
+
+def unconfirmed_in(samples: Sequence[Sample]) -> list[Unconfirmed]:
+    """Each fault once, those that were gone first. Partial captures count only if there is no whole one."""
+    found = [
+        fault for each in [s for s in samples if not s.partial] or samples for fault in each.unconfirmed or ()
+    ]
+    distinct: dict[str, Unconfirmed] = {}
+    for each in sorted(found, key=lambda fault: fault.read_back is None):
+        distinct.setdefault(each.fault, each)
+    return list(distinct.values())
 
 
 class Journal:
@@ -66,6 +90,8 @@ class Journal:
         self.reading: dict[str, str] = {}
         """The names of the entities that were reading before the first fault, by address."""
         self.intents: dict[str, Intent] = {}
+        self.refusals: dict[str, str] = {}
+        """Why each intent that is void was refused, by its path."""
         self.samples: list[Sample] = []
         self.last_capture: Capture | None = None
         self.notes: dict[str, JsonValue] = {}
@@ -77,6 +103,10 @@ class Journal:
         self.restoring = False
         self.steps_missing = False
         """A step was found missing from the end, so the faults on the substrate are not all known."""
+        self.latest_time: datetime | None = None
+        """Of those in its intents and captures."""
+        self._standing: dict[str, Intent] = {}
+        self._newest_on: dict[str, Intent] | None = {}
         self._torn = False
         self._intent_numbers: dict[str, int] = {}
         self._step_offsets: dict[str, int] = {}
@@ -86,23 +116,14 @@ class Journal:
         _, first = next(stored, (0, None))
         if not isinstance(first, Opened):
             raise Damaged("its first record is missing")
-        self.header = first
+        self.header, self.anchor = first, first.clock
         for offset, record in stored:
             self._apply(offset, record)
 
     @classmethod
-    def create(
-        cls, lines: Lines, *, plan: int, layout: str | None, equipment: list[str], referees: dict[str, str]
-    ) -> Self:
-        header = Opened(
-            version=records.VERSION,
-            plan=plan,
-            layout=layout,
-            token=secrets.token_hex(16),
-            equipment=equipment,
-            referees=referees,
-        )
-        lines.create(header.encode())
+    def create(cls, lines: Lines, **header: Any) -> Self:
+        """`header` has the fields of `Opened`, but for its version and token."""
+        lines.create(Opened(version=records.VERSION, token=secrets.token_hex(16), **header).encode())
         journal = cls(lines)
         journal.created_here = True
         return journal
@@ -118,10 +139,24 @@ class Journal:
         return self._torn or self._lines.torn
 
     def write(self, record: Record) -> None:
-        """Returns once the record is on disk. A tier may write a note from a thread of its own."""
+        """Returns once the record is on disk. A tier may write a note from a thread of its own.
+
+        A restore goes on without the disk, because all that it does is safe to repeat.
+        """
         with self._writing:
             for each in [records.TailTorn(), record] if self._lines.torn else [record]:
-                self._apply(self._lines.append(each.encode()), each)
+                try:
+                    offset = self._lines.append(each.encode())
+                except OSError:
+                    if not (self.restoring or isinstance(record, records.Restoring)):
+                        raise
+                    offset = -1
+                self._apply(offset, each)
+
+    def detach(self) -> Self:
+        """For a journal whose file is lost. What it knows can still guide a restore."""
+        self._lines = LinesInMemory()
+        return self
 
     def next_intent_number(self, path: str) -> int:
         """A void intent keeps its number, or a decision about it would answer for the next one too."""
@@ -129,7 +164,15 @@ class Journal:
 
     def standing(self) -> list[Intent]:
         """The faults that are, or may be, on the substrate, oldest first."""
-        return [each for each in self.intents.values() if not (each.undone or each.record.undoes)]
+        return list(self._standing.values())
+
+    def in_force(self) -> list[Intent]:
+        """The standing faults that have landed, but for those that a later one on the same entity hides."""
+        if (newest := self._newest_on) is None:
+            newest = self._newest_on = {key: each for each in self.standing() for key in _places(each)}
+        distinct = {each.path: each for each in newest.values()}.values()
+        visible = (each for each in distinct if all(newest[key] is each for key in _places(each)))
+        return sorted(visible, key=lambda each: each.record.at)
 
     def remember(self, memo: Memo[T], value: T) -> None:
         self.write(records.MemoKept(key=memo.key, value=memo.encode(value)))
@@ -158,27 +201,35 @@ class Journal:
                 self.reading = record.reading
             case Intended():
                 earlier = self.intents.get(record.path)
-                self.intents[record.path] = Intent(record, failures=earlier.failures if earlier else 0)
-                self._intent_numbers[record.path] = record.number
-                self._torn = False
+                intent = Intent(record, self.resumes, failures=earlier.failures if earlier else 0)
+                self.intents[record.path], self._intent_numbers[record.path] = intent, record.number
+                if not record.undoes:
+                    self._standing[record.path] = intent
+                self._torn, self.latest_time = False, record.at
             case records.Applied():
-                self.intents[record.path].applied = record.at
+                self.intents[record.path].applied = self.latest_time = record.at
             case records.Failed():
                 self.intents[record.path].failures += 1
+            case records.CommandEnded():
+                self.intents[record.path].ending = record.ending
+            case records.Rejected():
+                self.intents[record.path].rejected = record.reason
             case records.Voided():
                 del self.intents[record.path]
+                self._standing.pop(record.path, None)
+                if record.reason:
+                    self.refusals[record.path] = record.reason
             case records.Landed():
-                intent = self.intents[record.path]
-                intent.done = record.injection
-                if intent.record.undoes:
-                    self.intents[intent.record.undoes].undone = True
+                self._land(self.intents[record.path], record)
+            case records.Recovered():
+                self.intents[record.path].recovered = True
             case records.Undone():
                 for path in record.paths:
-                    self.intents[path].undone = True
+                    self._undo(path)
             case records.TakenBack():
                 self.intents[record.path].taken_back = True
             case records.Captured():
-                self.last_capture = record.capture
+                self.last_capture, self.latest_time = record.capture, record.capture.at
                 self.samples.append(Sample.of(record.capture))
             case records.StepFinished(result=result):
                 self._step_offsets[record.path] = offset
@@ -193,13 +244,34 @@ class Journal:
             case records.NoteDeleted():
                 del self.notes[record.key]
             case records.Resumed():
-                self.resumes += 1
+                self.resumes, self.anchor = self.resumes + 1, record.clock or self.anchor
             case records.TailTorn():
                 self._torn = True
             case records.StepsMissing():
                 self.steps_missing = True
             case records.Restoring():
                 self.restoring = True
+
+    def _land(self, intent: Intent, record: records.Landed) -> None:
+        first, intent.done = intent.done is None, record.injection
+        intent.recovered |= record.injection.ready_after is not None
+        if not first:
+            return
+        intent.landed_at, intent.resumes_when_landed = record.at, self.resumes
+        self.latest_time = record.at or self.latest_time
+        if intent.record.undoes:
+            self._undo(intent.record.undoes)
+        elif self._newest_on is not None:
+            self._newest_on.update(dict.fromkeys(_places(intent), intent))
+
+    def _undo(self, path: str) -> None:
+        self.intents[path].undone, self._newest_on = True, None
+        self._standing.pop(path, None)
+
+
+def _places(intent: Intent) -> Sequence[str]:
+    """What a fault that has landed acts on. One that names no entity is hidden only by its own repeat."""
+    return (intent.done.targets or [f"\0{intent.done.description}"]) if intent.done else ()
 
 
 class Notes(MutableMapping[str, JsonValue]):

@@ -16,7 +16,7 @@ from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
-from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.journal.state import Sample, unconfirmed_in
 from faultwright_worker.lab.judging.capture_log import CaptureLog
 from faultwright_worker.lab.referee.verdicts import Judged
 from faultwright_worker.lab.step_clock import StepClock
@@ -83,8 +83,8 @@ class Grader:
     def grade_arms(self, phase: PlannedPhase, stimulus: Stimulus | None) -> Iterator[ArmGrade]:
         """An arm's referee is called only when its grade is asked for."""
         cause = self.plan.cause_of(phase)
-        # A substrate that has recovered is meant to be healthy, so silence says nothing of the fault.
-        stimulus = stimulus if cause and not cause.awaits_recovery else None
+        if cause and cause.awaits_recovery and stimulus and not stimulus.fault:
+            stimulus = None  # A substrate that has recovered is meant to be healthy.
         for arm, expected in expectations(self.plan, phase):
             yield self._grade_arm(phase, arm, expected, stimulus)
 
@@ -102,21 +102,20 @@ class Grader:
             if graded.unproved:
                 return ArmGrade(arm, Grade(unproved=graded.unproved), report, graded.verdict)
             tally, verdict = self.log.tally(phase, arm.name), graded.verdict
-        return ArmGrade(
-            arm, grade_phase(expected, tally, captures, stimulus), report, verdict, tally.first_held
-        )
+        late = {n: each.late_by for n, each in enumerate(self.log.of_phase(phase), 1) if each.late_by}
+        grade = grade_phase(expected, tally, captures, stimulus, late)
+        return ArmGrade(arm, grade, report, verdict, tally.first_held)
 
     def _grade_capture(
         self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int
     ) -> tuple[CaptureGrade, str]:
         """Adds the grade to the arm's tally, unless it is unproved. Also returns the report's digest."""
         began, cause = self.clock.now(), self.plan.cause_of(phase)
-        found = self.verdicts.verdict(
-            arm, phase, expected, self.log.window(phase, phase.captures_before + position)
-        )
-        graded = grade_capture(
-            expected, found.counted, Naming(arm.key, found.paired, cause.touched if cause else ())
-        )
+        samples = self.log.window(phase, phase.captures_before + position)
+        found = self.verdicts.verdict(arm, phase, expected, samples)
+        naming = Naming(arm.key, found.paired, cause.touched if cause else ())
+        own = [each for each in samples if each.number > phase.captures_before]
+        graded = grade_capture(expected, found.counted, naming, unconfirmed_in(own))
         judgement = updated(found.judged.describe(arm, found.counted), at=began)
         verdict = CaptureVerdict(position=position, judgement=judgement)
         if not graded.unproved:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -15,6 +16,7 @@ from typing import IO
 from faultwright.plugins.referee import Output
 from faultwright.syntax.fields import show_duration
 from faultwright.system.child_cleanup import ChildCleanup
+from faultwright.system.process_family import Family, new_tag, tagged
 from faultwright.wording import clip
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.step_errors import Stopped
@@ -46,59 +48,51 @@ class Command:
 def run_contained(
     command: Command, redact: Redactor, child_cleanup: ChildCleanup, stopping: threading.Event
 ) -> Output:
-    """Its process group is killed when the command ends, when we die, and when `stopping` is set."""
-    return _run(command, redact, child_cleanup, stopping, ())
+    """Its process group is killed when the command ends.
 
-
-def run_to_its_end(command: Command, redact: Redactor, locks: Sequence[int]) -> Output:
-    """For a command that changes equipment. It outlives us, and holds `locks` for as long as it lives."""
-    return _run(command, redact, None, threading.Event(), locks)
-
-
-def last_words(output: Output) -> str:
-    lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
-    return f". It said: {clip(lines[-1].strip(), 300)}" if lines else ""
-
-
-def _run(
-    command: Command,
-    redact: Redactor,
-    child_cleanup: ChildCleanup | None,
-    stopping: threading.Event,
-    locks: Sequence[int],
-) -> Output:
-    # Files, not pipes: a command that outlives us must not die of SIGPIPE half-way through its work.
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    At its timeout, when we die and when `stopping` is set, so is every other process that it started.
+    """
+    tag = new_tag()
+    with output_file() as out, output_file() as err:
         try:
             process = subprocess.Popen(
                 command.arguments,
                 cwd=command.folder,
-                env=command.environment,
+                env={**command.environment, **tagged(tag)},
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
-                pass_fds=locks,
-                # A referee stays in our session: Linux compares priorities only within a session.
-                process_group=0 if child_cleanup else None,
-                start_new_session=not child_cleanup,
+                # It stays in our session: Linux compares priorities only within a session.
+                process_group=0,
             )
         except (OSError, ValueError) as error:
             raise NotStarted(f"could not be started: {error}") from error
-        if child_cleanup:
-            child_cleanup.watch(process.pid)
-            with suppress(OSError):
-                # Referees get a lower priority, so that the worker and the service still answer.
-                os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
-        watchdog = _Watchdog(process.pid, command.timeout, (out, err), stopping)
+        child_cleanup.watch(process.pid, tag)
+        with suppress(OSError):
+            # Referees get a lower priority, so that the worker and the service still answer.
+            os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
+        family = Family(tag, process.pid)
+        watchdog = _Watchdog(family, command.timeout, (out, err), stopping)
         status = process.wait()
         watchdog.ended.set()
-        if child_cleanup:
-            child_cleanup.kill(process.pid)
-        elif status < 0:
-            _kill(process.pid)
+        if status < 0:
+            family.kill()
+        child_cleanup.kill(process.pid)
         if problem := (watchdog.problem if status < 0 else watchdog.flood()):
             raise problem
-        output = Output(status, _text(out, redact), _text(err, redact))
+        return read_output(status, out, err, redact)
+
+
+def output_file() -> IO[bytes]:
+    """A file, because a command that outlives us would die of a pipe. On Linux it needs no room on a disk."""
+    if sys.platform == "linux":
+        return os.fdopen(os.memfd_create("output"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def read_output(status: int, out: IO[bytes], err: IO[bytes], redact: Redactor) -> Output:
+    """Raises `Unfinished` for a negative status, which is the signal that ended the command."""
+    output = Output(status, _text(out, redact), _text(err, redact))
     if status < 0:
         name = signal.strsignal(-status) or "unknown"
         raise (Killed if -status in _FROM_OUTSIDE else Unfinished)(
@@ -107,21 +101,34 @@ def _run(
     return output
 
 
+def hung(timeout: float) -> Unfinished:
+    return Unfinished(f"hung: it did not end within {show_duration(timeout)}")
+
+
+def flooded() -> Unfinished:
+    return Unfinished(f"printed more than the limit of {MAX_OUTPUT >> 20} MiB")
+
+
+def last_words(output: Output) -> str:
+    lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
+    return f". It said: {clip(lines[-1].strip(), 300)}" if lines else ""
+
+
 class _Watchdog:
     def __init__(
-        self, group: int, timeout: float, files: Sequence[IO[bytes]], stopping: threading.Event
+        self, family: Family, timeout: float, files: Sequence[IO[bytes]], stopping: threading.Event
     ) -> None:
         self.ended = threading.Event()
         self.problem: Exception | None = None
         self._files = files
-        threading.Thread(target=self._watch, args=(group, timeout, stopping), daemon=True).start()
+        threading.Thread(target=self._watch, args=(family, timeout, stopping), daemon=True).start()
 
     def flood(self) -> Unfinished | None:
-        if sum(os.fstat(file.fileno()).st_size for file in self._files) <= MAX_OUTPUT:
-            return None
-        return Unfinished(f"printed more than the limit of {MAX_OUTPUT >> 20} MiB")
+        return (
+            flooded() if sum(os.fstat(file.fileno()).st_size for file in self._files) > MAX_OUTPUT else None
+        )
 
-    def _watch(self, group: int, timeout: float, stopping: threading.Event) -> None:
+    def _watch(self, family: Family, timeout: float, stopping: threading.Event) -> None:
         # Counted in short spans, so that time during which we were paused is not held against the command.
         spent, last = 0.0, time.monotonic()
         with suppress(ValueError, OSError):  # The files were closed: the command has ended.
@@ -129,17 +136,10 @@ class _Watchdog:
                 spent, last = spent + min(time.monotonic() - last, 1), time.monotonic()
                 if stopping.is_set():
                     self.problem = Stopped()
-                elif spent > timeout:
-                    self.problem = Unfinished(f"hung: it did not end within {show_duration(timeout)}")
                 else:
-                    self.problem = self.flood()
+                    self.problem = hung(timeout) if spent > timeout else self.flood()
         if self.problem:
-            _kill(group)
-
-
-def _kill(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
+            family.kill()
 
 
 def _text(file: IO[bytes], redact: Redactor) -> str:

@@ -13,7 +13,8 @@ from faultwright.records.events import Capture, Cleanup, Decision, Injection, Mi
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.host.rig_lock import RigLock
-from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.host.site import Site
+from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.referee.commands import RefereeCalls
 from faultwright_worker.lab.step_errors import JournalLost
 from faultwright_worker.lab.step_order import StepOrder
@@ -54,8 +55,8 @@ class CaptureSource(Protocol):
     def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
         """The phase's capture at this position, from 1."""
 
-    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus | None:
-        """Whether the fault that the phase is about reached the referee. None if it is about no fault."""
+    def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
+        """Whether the standing faults reached the referee in the phase's captures. None if there are none."""
 
     def injected_at(self, phase: int) -> datetime | None: ...
 
@@ -107,6 +108,10 @@ class Substrate(Protocol):
         """The run's hold on whatever equipment is involved."""
 
     @property
+    def site(self) -> Site | None:
+        """What the journal must keep for a restore."""
+
+    @property
     def baseline_run(self) -> BaselineRun | None:
         """The earlier run that this one is judged against."""
 
@@ -126,8 +131,8 @@ class Substrate(Protocol):
     def rebuild(self, journal: Journal) -> None:
         """Like `resume`, for a batch. The run gets no incident."""
 
-    def restore(self, journal: Journal | JournalLost) -> Cleanup:
-        """Return to the healthy state, as far as that can be done."""
+    def restore(self, journal: Journal | None, lost: JournalLost | None) -> Cleanup:
+        """Return to the healthy state, as far as can be. If it is `lost`, `journal` is what is left."""
 
     def report_interrupted(self, journal: Journal) -> None:
         """Emit the faults of a step that never finished, which the run document would otherwise lack."""
@@ -140,5 +145,5 @@ def owns_equipment(substrate: Substrate) -> bool:
     """Whether an owner record names the run, and is not yet closed."""
     try:
         return substrate.lock.held()
-    except FaultwrightError:
+    except (FaultwrightError, OSError):
         return False  # Without a plan or a rig, no equipment was ever taken.

@@ -1,26 +1,39 @@
 """The substrate of a run that injects its faults and takes its captures now."""
 
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
 
-from faultwright.errors import Refusal, Unavailable, explain
+from faultwright.errors import FaultwrightError, Refusal, explain
 from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.substrate import Tier
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import FaultInDoubt, FaultInjected, WorkerRecovered
 from faultwright.records.events import Cleanup
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.planning.plan import Plan
+from faultwright.syntax.fields import Model
 from faultwright.wording import clip, count
 from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.faults import FaultBinder
 from faultwright_worker.lab.host.host import LabHost
-from faultwright_worker.lab.host.rig_commands import RigCommandRunner, rig_settings
+from faultwright_worker.lab.host.inventory import LabRig
+from faultwright_worker.lab.host.rig_commands import RigCommandRunner, RigCommands, check_programs
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.host.run_folder import RunFolder
+from faultwright_worker.lab.host.site import RestoreSettings, Site
 from faultwright_worker.lab.journal import records
+from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector
+from faultwright_worker.lab.journal.prober import Prober, bind_recorded
+from faultwright_worker.lab.journal.records import Opened
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.processes.supervised import TIME_TO_KILL, SupervisedCommands
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import owns_equipment
 from faultwright_worker.lab.sources.live_captures import LiveSource
@@ -29,7 +42,7 @@ from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.restore import Restoration
 from faultwright_worker.lab.sources.session import SessionOpener
 from faultwright_worker.lab.step_clock import StepClock
-from faultwright_worker.lab.step_errors import Blocked, JournalLost
+from faultwright_worker.lab.step_errors import JournalLost
 from faultwright_worker.lab.step_order import StepOrder
 
 _log = logging.getLogger(__name__)
@@ -45,9 +58,11 @@ class LiveSubstrate:
         clock: StepClock,
         redact: Redactor,
         emit: Emit,
+        opened: Callable[[], Opened | None],
     ) -> None:
+        """`opened` gives the first record of the run's journal, once there is one."""
         self._host, self._job, self._inputs, self._folder = host, job, inputs, folder
-        self._clock, self._redact, self._emit = clock, redact, emit
+        self._clock, self._redact, self._emit, self._opened = clock, redact, emit, opened
         self._injector: Injector | None = None
         self._recovery = RecoveryWatch()
         self._had_session = False
@@ -64,10 +79,15 @@ class LiveSubstrate:
 
     @cached_property
     def lock(self) -> RigLock:
-        host, rig = self._host, self._inputs.rig
-        addresses = rig.equipment if rig else filter(None, [self.plan.tier.equipment(self.plan.setup)])
-        timeout = rig_settings(rig).command_timeout + 5
-        return RigLock(host.lock_dir, list(addresses), self._job, host.lock_file, timeout)
+        """Of the equipment that the run was opened on, whatever the inventory says now."""
+        host, opened = self._host, self._opened()
+        equipment = host.equipment(opened.equipment if opened else self._addresses())
+        timeout = max((each.command_timeout for each in self._restore_settings()), default=0) + TIME_TO_KILL
+        return RigLock(equipment, self._job, host.lock_file, timeout, host.clock)
+
+    @property
+    def site(self) -> Site:
+        return Site.of(self.plan, self._inputs.rig)
 
     @property
     def baseline_run(self) -> BaselineRun | None:
@@ -79,12 +99,13 @@ class LiveSubstrate:
 
     def check(self) -> None:
         plan, error = self.plan, self.plan.document.error
+        offered = RigCommands(self._inputs.rig)
         dry_run(plan)
         for phase in plan.phases:
             if isinstance(phase.action, Inject):
                 with plan.document.at((*phase.where, "action", "inject")):
-                    self._runner.check(phase.action.fault)
-        self._runner.check_program("the rig's restore command", self._runner.rig_settings.restore)
+                    check_programs(offered.of(phase.action.fault))
+        offered.check_restore()
         for index, path in enumerate(plan.guards):
             if not path.parent.is_dir():
                 raise error(("guard", index), f"{path.parent} is not a folder, so nothing is guarded")
@@ -98,6 +119,7 @@ class LiveSubstrate:
         source = LiveSource(
             order=order,
             connect=partial(self._connect, journal),
+            rig=self._inputs.rig,
             runner=self._runner,
             watched=self.plan.watched,
             recovery=self._recovery,
@@ -110,7 +132,7 @@ class LiveSubstrate:
         injector, tier = self._connect(journal), self.plan.tier
         if self._matches_journal:
             return
-        journal.write(records.Resumed())
+        journal.write(records.Resumed(clock=self._clock.anchor))
         faults = count(sum(bool(each.done) for each in journal.standing()), "fault")
         how = "reattached to" if tier.state == "external" else "rebuilt"
         message = f"{cause}, and {how} the {tier.name} substrate with {faults}"
@@ -122,29 +144,28 @@ class LiveSubstrate:
     def rebuild(self, journal: Journal) -> None:
         self._connect(journal).replay()
 
-    def restore(self, journal: Journal | JournalLost) -> Cleanup:
-        problems = [str(journal)] if isinstance(journal, JournalLost) else []
+    def restore(self, journal: Journal | None, lost: JournalLost | None) -> Cleanup:
+        problems = [str(lost)] if lost else []
         try:
-            if not self.lock.addresses and self.plan.tier.self_contained:
+            if not self.lock.addresses and self._self_contained():
                 return Cleanup(state="restored")
             with self.lock.locked():
                 if other := self.lock.other_owner():
                     detail = f"the equipment has passed to run {other.run or 'unknown'}"
-                    faulted = isinstance(journal, JournalLost) or bool(journal.standing())
+                    faulted = bool(lost or (journal and journal.standing()))
                     return Cleanup(state="failed", detail=detail, quarantined=faulted and bool(self._job.rig))
-                restoration = Restoration(self.lock, self._runner, self._host.clock, problems)
-                if isinstance(journal, JournalLost):
-                    restoration.without_journal(lambda: self._opener().session({}, resumed=True))
+                if closed := self.lock.closed_as():
+                    # An earlier restore could record its end only there.
+                    problems += [closed.detail] if closed.detail else []
                 else:
-                    restoration.by_journal(journal, partial(self._connect, journal))
-                self.lock.disown_children()
-        except (Blocked, Unavailable):
-            raise
+                    with suppress(OSError):
+                        self.lock.mark("restoring")
+                    problems += self._restoration(journal).carry_out()
         except Exception as error:
             problems.append(explain(error))
         if not problems:
             return Cleanup(state="restored")
-        detail = clip(self._redact.text("; ".join(problems)), 1000)
+        detail = clip(self._redact.text("; ".join(dict.fromkeys(problems))), 1000)
         return Cleanup(state="failed", detail=detail, quarantined=bool(self._job.rig or owns_equipment(self)))
 
     def report_interrupted(self, journal: Journal) -> None:
@@ -155,10 +176,12 @@ class LiveSubstrate:
                 or intent.record.verb == Manual.verb
             ):
                 continue
+            if intent.rejected:
+                continue
             if landed := intent.done:
                 self._emit(FaultInjected(key=path, message=landed.description, phase=phase, injection=landed))
             else:
-                doubt = self._connect(journal).describe(intent, "in_doubt", "unknown")
+                doubt = self._restoration(journal).prober.describe(intent, "in_doubt", "unknown")
                 message = f"`{doubt.description}` was cut short"
                 self._emit(FaultInDoubt(key=path, message=message, phase=phase, injection=doubt))
 
@@ -173,18 +196,82 @@ class LiveSubstrate:
 
     @cached_property
     def _runner(self) -> RigCommandRunner:
-        rig, clock = self._inputs.rig, self._host.clock
-        return RigCommandRunner(rig, self._job.run, self._redact, lambda: self.lock.locks, clock)
+        processes = SupervisedCommands(
+            status_file=self._folder.command_status,
+            locks=lambda: self.lock.locks,
+            boot=self._clock.boot,
+            redact=self._redact,
+            clock=self._host.clock,
+        )
+        return RigCommandRunner(self._job.run, self._job.rig or "", processes)
 
-    def _opener(self) -> SessionOpener:
+    def _addresses(self) -> list[str]:
+        """Where the equipment is by today's inventory."""
+        rig = self._inputs.rig
+        return sorted(rig.equipment if rig else filter(None, [self.plan.tier.equipment(self.plan.setup)]))
+
+    def _check_unmoved(self) -> None:
+        if (opened := self._opened()) and opened.equipment != self._addresses():
+            raise Refusal("the rig's address was changed in the inventory during the run")
+
+    def _recorded_site(self) -> Site | None:
+        return opened.site if (opened := self._opened()) else None
+
+    def _self_contained(self) -> bool:
+        return (self._recorded_site() or self.plan.tier).self_contained
+
+    def _restore_settings(self) -> list[RestoreSettings]:
+        """Those that the run was opened with, and then any that the same rig has been given since."""
+        found = [site.restore] if (site := self._recorded_site()) else []
+        with suppress(FaultwrightError, OSError):
+            self._check_unmoved()
+            if (current := RestoreSettings.of(self._inputs.rig)) not in found:
+                found.append(current)
+        return found
+
+    def _restoration(self, journal: Journal | None) -> Restoration:
+        known = journal or Journal.create(LinesInMemory(), plan=0, layout=None, equipment=[], referees={})
+
+        def binder() -> FaultBinder:
+            self._injector = self._injector or self._opener_for_restore().injector(known, resumed=True)
+            return self._injector.binder
+
+        bind = partial(bind_recorded, runner=self._runner, binder=binder)
+        return Restoration(
+            prober=Prober(
+                journal=known, bind=bind, clock=self._clock.unstoppable(), redact=self._redact.text
+            ),
+            session=lambda: binder().session,
+            runner=self._runner,
+            settings=self._restore_settings() or [RestoreSettings.of(None)],
+            touched=journal is None or bool(journal.intents or journal.notes),
+        )
+
+    def _opener_for_restore(self) -> SessionOpener:
+        try:
+            return self._opener_by_plan()
+        except Exception:
+            if (site := self._recorded_site()) is None:
+                raise
+        return self._opener(*site.tier_and_setup(self._host.catalog), (), None)
+
+    def _opener_by_plan(self) -> SessionOpener:
+        self._check_unmoved()
+        return self._opener(self.plan.tier, self.plan.setup, self.plan.paths, self._inputs.rig)
+
+    def _opener(
+        self, tier: Tier[Any], setup: Model, configs: tuple[Path, ...], rig: LabRig | None
+    ) -> SessionOpener:
         return SessionOpener(
-            plan=self.plan,
+            tier=tier,
+            setup=setup,
+            configs=configs,
             folder=self._folder.work / "session",
             catalog=self._host.catalog,
+            rig=rig,
             runner=self._runner,
             lock=self.lock,
             clock=self._clock,
-            boot=self._host.boot_id,
             redact=self._redact,
             emit=self._emit,
         )
@@ -192,9 +279,7 @@ class LiveSubstrate:
     def _connect(self, journal: Journal) -> Injector:
         """The session is opened at the first call, and kept until `close`."""
         if self._injector is None:
-            if journal.header.equipment != self.lock.addresses:
-                raise Refusal("the rig's address was changed in the inventory during the run")
             first = journal.created_here and not self._had_session
-            self._injector = self._opener().injector(journal, resumed=not first)
+            self._injector = self._opener_by_plan().injector(journal, resumed=not first)
             self._matches_journal, self._had_session = first, True
         return self._injector

@@ -16,14 +16,15 @@ from faultwright.records.events import Capture, Decision, Injection, Stimulus
 from faultwright.scenario.dry_run import inspect
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.host.inventory import LabRig, rig_settings
 from faultwright_worker.lab.host.rig_commands import RigCommandRunner
 from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.journal.injector import Injector
-from faultwright_worker.lab.journal.state import Intent
+from faultwright_worker.lab.journal.state import Intent, Sample
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.commands import RefereeCalls
-from faultwright_worker.lab.sources import read_back
 from faultwright_worker.lab.sources.base import NotBack, SubstrateGrade
+from faultwright_worker.lab.sources.read_back import ReadBack
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.step_order import StepOrder
 
@@ -33,7 +34,8 @@ class LiveSource:
     order: StepOrder
     connect: Callable[[], Injector]
     """Opens the session at its first call."""
-    runner: RigCommandRunner
+    rig: LabRig | None = None
+    runner: RigCommandRunner | None = None
     watched: Sequence[str]
     """The entities whose readings are kept with each capture, for plots."""
     recovery: RecoveryWatch
@@ -46,12 +48,13 @@ class LiveSource:
 
     def open(self) -> None:
         plan = self.order.plan
-        self.runner.check_health()
+        if self.rig and self.runner:
+            self.runner.check_health(self.rig)
         try:
             injector = self.connect()
         except Refusal as refusal:
             raise plan.document.error(("substrate",), str(refusal)) from refusal
-        if self.runner.rig or not plan.tier.self_contained:
+        if self.rig or not plan.tier.self_contained:
             if not self.session.enumerable:
                 self._observe_expected_names()
             reading = inspect(plan, self.session, injector.binder.check)
@@ -61,17 +64,17 @@ class LiveSource:
     def act(self, phase: PlannedPhase, decision: Decision | None) -> float:
         injector, path, number = self.connect(), self.order.action_path(phase), phase.listed_number
         if fault := phase.fault:
-            acted = [injector.inject(path, number, injector.binder.bind(fault), decision)]
+            acted = [injector.inject(path, number, fault, decision)]
         else:
             intents = injector.journal.intents.values()
             faults = [each for each in reversed(intents) if each.record.phase in phase.undoes]
             injector.undo(path, number, faults, decision)
             acted = [each for each in intents if each.record.phase == number]
-        return max(map(injector.capture_delay, acted), default=0)
+        return max(map(injector.prober.capture_delay, acted), default=0)
 
     def await_recovery(self, phase: PlannedPhase) -> Injection | NotBack:
         within = phase.expect.ready_within if phase.expect else None
-        timeout = self.runner.rig_settings.ready_timeout
+        timeout = rig_settings(self.rig).ready_timeout
         return self.recovery.wait(self.connect(), self._action_intent(phase), within, timeout)
 
     def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
@@ -80,24 +83,32 @@ class LiveSource:
         injector = self.connect()
         for number, fault in enumerate(phase.series[position - 1], 1):
             path = self.order.series_path(phase, position, number)
-            intent = injector.inject(path, phase.listed_number, injector.binder.bind(fault), decision)
-            injector.clock.sleep(injector.capture_delay(intent))
+            intent = injector.inject(path, phase.listed_number, fault, decision)
+            injector.clock.sleep(injector.prober.capture_delay(intent))
 
     def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
         injector, number = self.connect(), phase.captures_before + position
-        faults = [injector.fault(intent) for intent in self._causes(phase, position)]
+        check = ReadBack(injector.prober, self.session, phase, self._causes(phase, position))
+        last = position == phase.captures
+        judged = last or bool(phase.expect and any(phase.expect.of_referees()))
+        before = check.before_capture(position) if judged else []
         at = injector.clock.now()
         digest, partial = referee.capture(self.session.endpoint(number))
-        fetched = read_back.fetched(self.session, faults)
-        readings = {} if partial else self._readings()
+        fetched = check.fetched()
         return Capture(
-            number=number, digest=digest, at=at, partial=partial, fetched=fetched, readings=readings
+            number=number,
+            digest=digest,
+            at=at,
+            partial=partial,
+            fetched=fetched,
+            readings={} if partial else self._readings(),
+            # What an outage hides from the referee, it may hide from a probe too.
+            unconfirmed=check.after_capture(before) if judged and (last or not partial) else None,
         )
 
-    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus | None:
-        if not (intents := self._causes(phase, phase.captures)):
-            return None
-        return Stimulus(read_back=read_back.all_read_back(self.connect(), intents), fetched=last.fetched)
+    def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
+        check = ReadBack(self.connect().prober, self.session, phase, self._causes(phase, phase.captures))
+        return check.stimulus(samples, last)
 
     def injected_at(self, phase: int) -> datetime | None:
         intents = (each.record for each in self.connect().journal.intents.values())
@@ -112,7 +123,7 @@ class LiveSource:
         mismatches = grade_substrate(expect.substrate or {}, observed)
         if expect.ready_within is not None:
             landed = self._action_intent(phase).done
-            assert landed and landed.ready_after is not None
+            assert landed and landed.ready_after is not None, "`await_recovery` raises if it is unknown"
             mismatches += grade_ready_within(expect.ready_within, landed.ready_after, back=True)
         return SubstrateGrade(bool(expect.live_only()), observed, mismatches)
 

@@ -50,7 +50,7 @@ class LiveCases:
         if journal.recall(confirmed):
             return
         if undoing := journal.intents.get(f"{path}/{intent.path}"):
-            injector.clock.sleep(injector.capture_delay(undoing))
+            injector.clock.sleep(injector.prober.capture_delay(undoing))
         name = case.address or case.entity
         if (presence := self.live.session.observe(name).presence) != "reading":
             raise Unproved(f"after undoing `{intent.done.description}`, {name} is {presence}")

@@ -1,4 +1,4 @@
-"""Finds out whether a fault really reached the referee. Only then does the referee's silence count."""
+"""Finds out whether the standing faults reached the referee. Only then does the referee's silence count."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -6,32 +6,141 @@ from typing import Any
 
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.substrate import Session
-from faultwright_worker.lab.faults import BoundFault
-from faultwright_worker.lab.journal.injector import Injector
-from faultwright_worker.lab.journal.state import Intent, Journal
+from faultwright.records.events import Capture, Stimulus, Unconfirmed
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.wording import clip
+from faultwright_worker.lab.journal.prober import Prober
+from faultwright_worker.lab.journal.state import Intent, Journal, Sample, unconfirmed_in
+
+_PROBE_PAUSES = (0, 0.25, 1)
+"""A probe that could tell before and cannot now is tried again, after each of these."""
+_HELD_UP = 5
+"""Seconds by which a capture must be late before a fault that wears off is doubted."""
+_MOST_LISTED = 20
 
 
-def fetched(session: Session[Any], faults: Sequence[BoundFault]) -> bool | None:
-    """Whether the referee asked for all that these faults changed. Only the tier's own faults can tell."""
-    served = [fault.verb for fault in faults if fault.verb and not fault.interrupts]
-    return _all(map(session.fetched, served)) if served else None
+class ReadBack:
+    """For one capture. It concerns the phase's own cause, and every earlier fault that should still show."""
 
+    def __init__(
+        self, prober: Prober, session: Session[Any], phase: PlannedPhase, causes: Sequence[Intent]
+    ) -> None:
+        self._prober, self._journal, self._session, self._phase = prober, prober.journal, session, phase
+        self._causes = {each.path: each for each in causes}
+        self._held_up = False
+        in_force = self._journal.in_force()
+        self._earlier = [
+            each
+            for each in in_force
+            if each.path not in self._causes and prober.fault(each).stays and not self._hidden(each, in_force)
+        ]
 
-def all_read_back(injector: Injector, intents: Sequence[Intent]) -> bool | None:
-    return _all(_read_back(injector, intent) for intent in intents)
+    def before_capture(self, position: int) -> list[Unconfirmed]:
+        """Equipment can lose a fault and get it back, so it is probed on both sides of the capture."""
+        self._held_up = position == 1 and any(map(self._is_held_up, self._causes.values()))
+        return self._unconfirmed(each for each in self._faults() if self._prober.fault(each).external)
 
+    def fetched(self) -> bool | None:
+        """Whether the referee asked for all that the faults changed. Only the tier's own faults can tell."""
+        faults = map(self._prober.fault, self._faults())
+        served = [fault.verb for fault in faults if fault.verb and not fault.interrupts]
+        return _all(map(self._session.fetched, served)) if served else None
 
-def _read_back(injector: Injector, intent: Intent) -> bool | None:
-    """Whether the fault is on the substrate now or, if it does not last, whether it was seen to land."""
-    fault = injector.fault(intent)
-    assert intent.done
-    if not fault.interrupts and fault.lasts and (seen := fault.probe(intent.record.before)) is not None:
-        return seen
-    if intent.done.read_back or intent.done.how in ("decision", "person"):
+    def after_capture(self, before: Sequence[Unconfirmed]) -> list[Unconfirmed]:
+        found = {each.fault: each for each in self._unconfirmed(self._faults())}
+        found |= {each.fault: each for each in before if each.read_back is False or each.fault not in found}
+        return sorted(found.values(), key=lambda each: (each.read_back is None, each.earlier))[:_MOST_LISTED]
+
+    def stimulus(self, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
+        if not (self._causes or self._earlier):
+            return None
+        # The first release did not probe at each capture.
+        found = self.after_capture(()) if last.unconfirmed is None else unconfirmed_in(samples)
+        if found:
+            return Stimulus(read_back=found[0].read_back, fetched=last.fetched, fault=found[0].fault)
+        interruptions = (each for each in self._causes.values() if each not in self._faults())
+        return Stimulus(read_back=_all(map(self._read_back, interruptions)), fetched=last.fetched)
+
+    def _faults(self) -> list[Intent]:
+        """An interruption that the phase has waited out is meant to leave nothing to see."""
+        return [*(each for each in self._causes.values() if not each.recovered), *self._earlier]
+
+    def _hidden(self, intent: Intent, in_force: Sequence[Intent]) -> bool:
+        """A fault that lives in this process cannot vanish, but a later one of the scenario can cover it."""
+        if self._prober.fault(intent).external or intent is in_force[-1]:
+            return False
+        with suppress(FaultwrightError):
+            return not self._prober.shows(intent)
         return True
-    with suppress(FaultwrightError):
-        return _shows_in_entities(injector.journal, injector.binder.session, intent) or None
-    return None
+
+    def _unconfirmed(self, intents: Iterable[Intent]) -> list[Unconfirmed]:
+        return [
+            Unconfirmed(
+                fault=clip(each.done.description, 200),
+                targets=each.done.targets[:_MOST_LISTED],
+                read_back=seen,
+                earlier=each.path not in self._causes,
+            )
+            for each in intents
+            if each.done and not (seen := self._read_back(each))
+        ]
+
+    def _read_back(self, intent: Intent) -> bool | None:
+        """Whether the fault is on the substrate now or, if it is an event, whether it was seen to happen."""
+        fault, done = self._prober.fault(intent), intent.done
+        assert done
+        if fault.instruction:
+            return True
+        missed = fault.wears_off and self._may_have_missed(intent)
+        can_see = not (fault.commands and fault.commands.mark)
+        if (
+            (fault.stays or missed)
+            and can_see
+            and (seen := self._probe(intent, patient=fault.stays)) is not None
+        ):
+            return seen
+        # What was known when it landed counts only where nothing better can be had.
+        vouched = done.how == "decision" and intent.record.boot == self._prober.clock.boot_id
+        if fault.stays:
+            if (vouched or (done.read_back and not can_see)) and self._undisturbed(intent):
+                return True
+        elif (vouched or done.read_back) and not missed:
+            return True
+        with suppress(FaultwrightError):
+            return _shows_in_entities(self._journal, self._session, intent) or None
+        return None
+
+    def _probe(self, intent: Intent, *, patient: bool) -> bool | None:
+        assert intent.done
+        again = patient and intent.done.read_back and self._prober.fault(intent).external
+        for pause in _PROBE_PAUSES if again else _PROBE_PAUSES[:1]:
+            self._prober.clock.sleep(pause)
+            if (seen := self._prober.shows(intent)) is not None:
+                return seen
+        return None
+
+    def _undisturbed(self, intent: Intent) -> bool:
+        """Whether there has been no restart, no undo and no other action since it landed."""
+        journal = self._journal
+        return intent.resumes_when_landed == journal.resumes and intent is next(
+            reversed(journal.intents.values())
+        )
+
+    def _may_have_missed(self, intent: Intent) -> bool:
+        """For a fault that wears off: whether it matters that the capture may have come after it.
+
+        That matters where the referee must report the fault, and where trouble has put the capture off.
+        A fault with a `mark` is an event, which a referee can report afterwards, so it takes both.
+        """
+        commands, phase = self._prober.fault(intent).commands, self._phase
+        wanted = bool(phase.expect and any(each.positive for _, each in phase.expect.of_referees()))
+        own = intent.record.phase == phase.listed_number
+        put_off = own and (self._held_up or intent.resumes != self._journal.resumes)
+        return wanted and put_off if commands and commands.mark else wanted or put_off
+
+    def _is_held_up(self, intent: Intent) -> bool:
+        since = self._prober.clock.seconds_since(intent.landed_at or intent.record.at)
+        return since > self._prober.fault(intent).capture_delay + self._phase.wait + _HELD_UP
 
 
 def _shows_in_entities(journal: Journal, session: Session[Any], intent: Intent) -> bool:

@@ -1,6 +1,6 @@
 """The substrate of a rejudge: an earlier run's captures. Nothing is injected, and nothing is waited for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -18,7 +18,7 @@ from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.rig_lock import RigLock
-from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.referee.commands import RefereeCalls
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import SubstrateGrade
@@ -56,7 +56,7 @@ class RecordedSource:
             raise Unproved(f"run {self.run.id} ended before this capture was taken")
         return captures[position - 1]
 
-    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus | None:
+    def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
         return self.run.phases[phase.number - 1].stimulus or (Stimulus() if phase.stimulus else None)
 
     def injected_at(self, phase: int) -> datetime | None:
@@ -81,7 +81,7 @@ class _RecordedCase(RecordedSource):
             raise Unproved("it has no recorded capture")
         return self.case.captures[position - 1]
 
-    def stimulus(self, phase: PlannedPhase, last: Capture) -> Stimulus:
+    def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus:
         return self.case.stimulus
 
 
@@ -117,10 +117,11 @@ class RecordedSubstrate:
     """It has no state, so there is nothing to resume, restore or close."""
 
     throwaway = True
+    site = None
 
     def __init__(self, host: LabHost, job: Job, inputs: RunInputs, recording: str, emit: Emit) -> None:
         self._host, self._inputs, self._digest, self._emit = host, inputs, recording, emit
-        self.lock = RigLock(host.lock_dir, [], job, host.lock_file, timeout=0)
+        self.lock = RigLock([], job, host.lock_file, 0, host.clock)
 
     @cached_property
     def plan(self) -> Plan:
@@ -153,7 +154,7 @@ class RecordedSubstrate:
 
     def rebuild(self, journal: Journal) -> None: ...
 
-    def restore(self, journal: Journal | JournalLost) -> Cleanup:
+    def restore(self, journal: Journal | None, lost: JournalLost | None) -> Cleanup:
         return Cleanup(state="not_needed")
 
     def report_interrupted(self, journal: Journal) -> None: ...

@@ -1,6 +1,8 @@
 """Waits for a substrate to come back from an interruption, such as a reset, and times that."""
 
-from faultwright.errors import Unproved
+from datetime import datetime
+
+from faultwright.errors import FaultFailed, Unproved
 from faultwright.records.events import Injection
 from faultwright.records.wire import updated
 from faultwright_worker.lab.journal import records
@@ -10,37 +12,61 @@ from faultwright_worker.lab.sources.base import NotBack
 
 _LONGEST_CALL = 10
 """Seconds of polling in one activity, so that a worker that is shutting down need not wait for a reboot."""
+_PAUSE = 0.25
 
 
 class RecoveryWatch:
     def __init__(self) -> None:
-        self._saw_it_down = False
-        """Whether this process has seen the substrate down during the present interruption."""
+        self._seen_down: dict[str, datetime] = {}
+        """By a fault's path: when this process last found the substrate not yet back."""
 
     def wait(
         self, injector: Injector, intent: Intent, within: float | None, timeout: float
     ) -> Injection | NotBack:
         """Gives the injection its `ready_after`. `timeout` applies if the phase has no `ready_within`."""
         assert intent.done
-        clock, fault, record = injector.clock, injector.fault(intent), intent.record
-        if intent.done.ready_after is None:
-            limit = timeout if within is None else within + max(within, 10)
-            until = clock.monotonic() + _LONGEST_CALL
-            while not fault.recovered(record.before):
-                self._saw_it_down = True
-                if clock.seconds_since(record.at) > limit:
-                    return NotBack(gave_up_after=limit)
-                if clock.monotonic() > until:
-                    return NotBack()
-                clock.sleep(0.25)
-            seconds = round(clock.seconds_since(record.at), 2)
-            unseen = injector.binder.session.context.resumed and not self._saw_it_down
-            if within is not None and seconds > within and unseen:
-                raise Unproved(
-                    "the substrate came back while the worker was down, so `ready_within` is unknown"
-                )
-            injector.journal.write(
-                records.Landed(path=intent.path, injection=updated(intent.done, ready_after=seconds))
-            )
-        self._saw_it_down = False
+        clock, began = injector.clock, intent.record.at
+        limit = timeout if within is None else within + max(within, 10)
+        until = clock.monotonic() + _LONGEST_CALL
+        while not intent.recovered:
+            unwatched, asked_after = self._unwatched(injector, intent), clock.seconds_since(began)
+            if _recovered(injector, intent):
+                _record(injector, intent, within, unwatched)
+                break
+            self._seen_down = {intent.path: clock.now()}
+            if asked_after > limit:
+                return NotBack(gave_up_after=limit)
+            if clock.monotonic() > until:
+                return NotBack()
+            clock.sleep(_PAUSE)
         return intent.done
+
+    def _unwatched(self, injector: Injector, intent: Intent) -> float:
+        """The seconds until now for which nobody has been looking, beyond the usual pause."""
+        undisturbed = intent.resumes == injector.journal.resumes
+        looked = self._seen_down.get(intent.path) or (intent.landed_at if undisturbed else None)
+        return max(0, injector.clock.seconds_since(looked or intent.record.at) - (_PAUSE if looked else 0))
+
+
+def _recovered(injector: Injector, intent: Intent) -> bool:
+    try:
+        if intent.rejected:
+            raise FaultFailed(intent.rejected)
+        return injector.prober.fault(intent).recovered(intent.record.before)
+    except FaultFailed as failure:
+        injector.reject(intent, failure)
+
+
+def _record(injector: Injector, intent: Intent, within: float | None, unwatched: float) -> None:
+    """The substrate came back at some time in the `unwatched` seconds, or since. Only a sure grade counts."""
+    assert intent.done
+    clock, journal, began = injector.clock, injector.journal, intent.record.at
+    seconds, known = round(clock.seconds_since(began), 2), clock.knows(began)
+    if within is not None and (not known or seconds - unwatched <= within < seconds):
+        raise Unproved(
+            "the substrate came back while the worker was down or held up, so `ready_within` is unknown"
+        )
+    if known:
+        journal.write(records.Landed(path=intent.path, injection=updated(intent.done, ready_after=seconds)))
+    else:
+        journal.write(records.Recovered(path=intent.path))

@@ -13,6 +13,9 @@ from faultwright.syntax.fields import show_duration
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.steps.context import PhaseContext
 
+_LONGEST_SLEEP = 2
+"""Seconds that the step waits by itself. The workflow does any longer wait."""
+
 
 def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     step, log, source = request.step, context.log, context.source
@@ -22,6 +25,9 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
         context.referees.of(context.plan.arm),
     )
     number = phase.captures_before + position
+    if (early := _earliness(context, step)) > _LONGEST_SLEEP:
+        return Proceed(updated(step, wait=early))
+    context.clock.sleep(early)
     # The first finished capture counts. No later attempt replaces it or adds one.
     earlier_attempt, late_by = log.recall(number), _lateness(context, phase, step)
     source.prepare_capture(phase, position, request.decision)
@@ -39,7 +45,7 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     taken = together(take_and_grade, *(partial(referee.validate, each) for each in previous))
     following = context.order.after(step)
     assert following
-    if following.activity != "capture" or not phase.interval:
+    if following.activity != "capture" or not (phase.interval or _times_outages(phase)):
         return Proceed(following)
     # The interval counts from this capture's start, so a late capture delays the rest and none are bunched.
     wait = min(max(phase.interval - context.clock.seconds_since(taken.at), 0), phase.interval)
@@ -48,11 +54,22 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     return Proceed(updated(following, wait=wait, due=start + timedelta(seconds=delay)))
 
 
+def _earliness(context: PhaseContext, step: Step) -> float:
+    """The workflow's timers go by the Temporal server's wall clock, and end early if that is stepped."""
+    return max(0, (step.due - context.clock.now()).total_seconds()) if step.due else 0
+
+
+def _times_outages(phase: PlannedPhase) -> bool:
+    expected = (each for _, each in phase.expect.of_referees()) if phase.expect else ()
+    return any(each.outages and each.outages.longest is not None for each in expected)
+
+
 def _lateness(context: PhaseContext, phase: PlannedPhase, step: Step) -> float | None:
     """Seconds since the capture was due, if that is more than a second and a quarter of its pause."""
-    seconds = context.clock.seconds_since(step.due) if step.due else 0
+    seconds = (context.clock.now() - step.due).total_seconds() if step.due else 0
     pause = phase.wait if step.number == 1 else phase.interval
-    return round(seconds, 2) if seconds > max(1, pause / 4) else None
+    on_schedule = pause or step.number > 1
+    return round(seconds, 2) if on_schedule and seconds > max(1, pause / 4) else None
 
 
 def _report(context: PhaseContext, step: Step, phase: PlannedPhase, taken: Capture) -> None:

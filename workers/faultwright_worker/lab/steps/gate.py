@@ -22,7 +22,6 @@ from faultwright.scenario.planning.gate import PlannedGate
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import discard
-from faultwright_worker.lab.host.rig_commands import RigCommandRunner
 from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector, NoLock
 from faultwright_worker.lab.journal.state import Journal, Sample
@@ -78,7 +77,6 @@ class _Anchors:
 
     def __init__(self, context: SetupContext, request: StepRequest, planned: PlannedGate) -> None:
         self._context, self._request, self._planned = context, request, planned
-        self._runner = RigCommandRunner(None, request.job.run, context.redact, tuple, context.clock.base)
         configs = TamperCheck.of_configs(planned.arm.paths, shown=lambda path: Path(path).name)
         self._referees = replace(context.referees, tamper_checks=[*context.referees.tamper_checks, configs])
 
@@ -131,13 +129,13 @@ class _Anchors:
     def _connect(self, plan: Plan, folder: Path) -> Injector:
         context = self._context
         opener = SessionOpener(
-            plan=plan,
+            tier=plan.tier,
+            setup=plan.setup,
+            configs=plan.paths,
             folder=folder,
             catalog=context.catalog,
-            runner=self._runner,
             lock=NoLock(),
             clock=context.clock,
-            boot=None,
             redact=context.redact,
             emit=discard,
         )
@@ -150,7 +148,6 @@ class _Anchors:
         source = LiveSource(
             order=order,
             connect=lambda: injector,
-            runner=self._runner,
             watched=(),
             recovery=RecoveryWatch(),
             redact=self._context.redact,

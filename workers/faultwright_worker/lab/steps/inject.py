@@ -27,7 +27,7 @@ def recover(context: PhaseContext, request: StepRequest) -> Proceed | Complete:
         return (
             Proceed(step) if found.gave_up_after is None else _never_back(context, phase, found.gave_up_after)
         )
-    message = f"back after {show_duration(found.ready_after or 0)}"
+    message = "back" if found.ready_after is None else f"back after {show_duration(found.ready_after)}"
     context.emit(SubstrateReady(key=step.path, message=message, phase=phase.listed_number, injection=found))
     context.source.report_facts(f"{step.path}/facts", phase.listed_number)
     return context.go_on_after(step)

@@ -67,7 +67,7 @@ def while_validating(context: PhaseContext, grade: Callable[[], T]) -> T:
 def stimulus_of(context: PhaseContext, phase: PlannedPhase) -> Stimulus | None:
     last = context.log.recall(phase.captures_before + phase.captures)
     assert last
-    return context.source.stimulus(phase, last)
+    return context.source.stimulus(phase, context.log.of_phase(phase), last)
 
 
 def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
