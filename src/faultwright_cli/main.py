@@ -2,12 +2,8 @@
 
 import atexit
 import gc
-import io
 import os
-import signal
-import sys
 import traceback
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -18,6 +14,8 @@ from faultwright_cli.commands import admin, authoring, demo, rigs, runs, scenari
 from faultwright_cli.options import Finished, Plugins
 from faultwright_cli.output import terminal
 from faultwright_cli.output.help import use_plain_help
+from faultwright_cli.output.streams import StandardStreams
+from faultwright_cli.signals import interrupts
 
 app = typer.Typer(
     help="Inject faults, take captures, and check that the referee reached the verdict it should have.\n\n"
@@ -64,17 +62,16 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Pydantic would read every installed package's entry points, and its plug-ins would see secrets.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = _status()
-    # Everything is stored and every child has ended. Skip the interpreter's slow shutdown.
-    atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, AttributeError):
-            stream.flush()
-    os._exit(status)
+    streams, status = StandardStreams(), 2
+    try:
+        interrupts.install()
+        verdict = _status()
+        # Everything is stored and every child has ended. Skip the interpreter's slow shutdown.
+        atexit._run_exitfuncs()
+        streams.drain(patient=not interrupts.received)
+        status = verdict
+    finally:
+        os._exit(status)
 
 
 def _status() -> int:
@@ -92,7 +89,7 @@ def _status() -> int:
         )
     except KeyboardInterrupt:
         pass
-    except Exception as error:
+    except BaseException as error:
         if os.environ.get("FAULTWRIGHT_DEBUG"):
             traceback.print_exc()
         terminal.err(f"faultwright: internal error: {explain(error)}. FAULTWRIGHT_DEBUG=1 shows where")

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+from contextlib import suppress
+from itertools import product
 
 import psutil
 import pytest
@@ -77,6 +79,10 @@ def test_an_interrupt_restores_exits_2_and_leaves_no_process(faultwright, tmp_pa
     family = [child.pid for child in psutil.Process(process.pid).children(recursive=True)]
     assert set(toy.pids(file.parent)) < set(family)
     os.killpg(process.pid, number)  # As a terminal does.
+    if number == signal.SIGTERM:  # As systemd does, to the whole cgroup.
+        for pid, again in product([process.pid, *family], [number, signal.SIGHUP]):
+            with suppress(ProcessLookupError):
+                os.kill(pid, again)
     assert process.wait(90) == 2
     [run] = documents(process.out)
     assert (run["outcome"], run["cleanup"]["state"]) == ("incomplete", "restored")

@@ -10,7 +10,9 @@ def test_a_killed_run_keeps_its_rig_until_it_is_resumed(faultwright, lab, tmp_pa
     device = lab.devices["a"]
     command = (*OURS, "run", lab.write(fault("plain"), fault("blind")), "--lab", lab.inventory, "--json")
     lab.arm("end-of-inject")
-    first = faultwright.start(*command)
+    wrong = lab.write({"expect": {"referee": {"exit": 1}}}, rig="b")
+    first = faultwright.start(*command, wrong)
+    first.until_it_says("FAILED")
     held = lab.caught()
     first.sigkill()
     held.release()
@@ -23,8 +25,13 @@ def test_a_killed_run_keeps_its_rig_until_it_is_resumed(faultwright, lab, tmp_pa
     assert device.log() == left
 
     resumed = faultwright("resume", "--json")
-    [ended] = documents(resumed.out)
-    assert (resumed.returncode, ended["id"]) == (0, run)
+    earlier, ended = documents(resumed.out)
+    assert (resumed.returncode, earlier["outcome"], ended["outcome"], ended["id"]) == (
+        1,
+        "failed",
+        "passed",
+        run,
+    )
     assert [each["how"] for each in ended["injections"]] == ["probe", "applied"]
     assert device.count("inject") == 2 and not device.faults()
     assert "nothing to resume" in faultwright("resume").err

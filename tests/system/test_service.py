@@ -72,7 +72,8 @@ def test_up_keeps_its_secrets_refuses_a_second_and_stops_cleanly(faultwright):
     assert (second.returncode, "another `faultwright up` is using" in second.err) == (2, True)
 
     family = [child.pid for child in psutil.Process(service.process.pid).children(recursive=True)]
-    service.process.send_signal(signal.SIGINT)
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        service.process.send_signal(number)
     assert service.process.wait(60) == 0
     assert family
     assert not alive(family)

@@ -118,6 +118,21 @@ class Runs:
         with self.uow.read() as connection:
             return runs.unfinished(connection)
 
+    def owner_of(self, run: str) -> str:
+        with self.uow.read() as connection:
+            return str(runs.find(connection, run).owner)
+
+    def of_owner(self, owner: str) -> list[str]:
+        """The ids of all the owner's runs, oldest first."""
+        with self.uow.read() as connection:
+            return runs.of_owner(connection, owner)
+
+    def submitted_with(self, idempotency_key: str) -> str | None:
+        """The id of the run that the caller submitted, or had refused, under this key."""
+        with self.uow.read() as connection:
+            row = runs.by_key(connection, self.caller, idempotency_key)
+        return str(row.id) if row else None
+
     def runs(self, wanted: RunFilter) -> RunPage:
         with self.uow.read() as connection:
             rows = runs.page(connection, wanted)

@@ -70,6 +70,10 @@ def unfinished(connection: Connection) -> dict[str, list[str]]:
     return found
 
 
+def of_owner(connection: Connection, owner: str) -> list[str]:
+    return list(connection.scalars(select(runs.c.id).where(runs.c.owner == owner).order_by(runs.c.seq)))
+
+
 def live_run_of(connection: Connection, submitter: str) -> str | None:
     live = select(runs.c.id).where(LIVE, runs.c.submitted_by == submitter)
     return next(iter(connection.scalars(live.limit(1))), None)

@@ -3,74 +3,76 @@
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from queue import Empty, SimpleQueue
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.protocol.service import RunService
 from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping
 from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
+from faultwright.system.clock import Clock
+from faultwright.system.retries import retry
+from faultwright_cli.output import terminal
 from faultwright_cli.output.progress import Progress
+from faultwright_cli.signals import Interrupts, interrupts
 
 _MAX_THREADS = 24
-
-
-class LeftUnfinished(Exception):
-    """The user left without waiting for the runs."""
+_OUTAGE_SECONDS = 90
+"""For how long a call is repeated while the service or the database cannot be reached."""
 
 
 class Follower:
     """Shows runs until they finish. With `cancels`, an interrupt cancels them instead of leaving them.
 
-    All work is done in the main thread. The threads that read events or typed lines, and the signal
-    handlers, only queue tasks for it.
+    All work is done in the main thread. The threads that call the service or read typed lines only queue
+    tasks for it.
     """
 
-    def __init__(self, service: RunService, *, cancels: bool) -> None:
-        self._service, self._cancels = service, cancels
+    def __init__(self, service: RunService, *, cancels: bool, signals: Interrupts = interrupts) -> None:
+        self._service, self._cancels, self._signals = service, cancels, signals
         self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._unfinished: dict[str, Run] = {}
         self._questions: dict[str, Question] = {}
-        self._reading = False
-        self._signals = 0
+        self._reading = self._cancelling = False
+        self._failure: BaseException | None = None
 
     @property
     def interrupted(self) -> bool:
-        return self._signals > 0
-
-    @contextmanager
-    def handling_signals(self) -> Iterator[None]:
-        """SIGINT and SIGTERM are acted on in `until_finished`. A hangup changes nothing."""
-
-        def interrupt(*_: object) -> None:
-            self._signals += 1
-            self._tasks.put(partial(self._on_interrupt, self._signals))
-
-        handlers = {signal.SIGINT: interrupt, signal.SIGTERM: interrupt, signal.SIGHUP: lambda *_: None}
-        before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        return self._signals.received
 
     def fail(self, error: BaseException) -> None:
-        """From any thread: have `until_finished` raise this."""
-
-        def reraise() -> None:
-            raise error
-
-        self._tasks.put(reraise)
+        """From any thread: the runs cannot be brought to an end, so stop waiting for them and raise this."""
+        self._failure = self._failure or error
 
     def say(self, line: str) -> None:
         """From any thread: print a line among the progress."""
         self._tasks.put(lambda: self._progress.say(line))
 
+    @contextmanager
+    def cancelling_on_error(self, runs: list[Run], finished: Callable[[Run], None]) -> Iterator[None]:
+        """With `cancels`, an error gets out only once the runs have been cancelled and restored."""
+        try:
+            yield
+        except Exception as error:
+            if self._cancels and not self._failure:
+                terminal.err("Cancelling after an error. The substrate is restored first")
+                self._cancel(runs)
+                for run in runs:
+                    while (found := self._patiently(self._service.run, run.id)).state != "finished":
+                        if self._failure:
+                            raise self._failure from error
+                        time.sleep(0.2)
+                    finished(found)
+            raise
+
     def until_finished(self, runs: list[Run], finished: Callable[[Run], None]) -> None:
+        """Raises `KeyboardInterrupt` if the user leaves without waiting."""
         self._unfinished, self._finished = {run.id: run for run in runs}, finished
         self._progress = Progress(runs)
         unfollowed = deque(self._unfinished)
@@ -78,6 +80,10 @@ class Follower:
             threading.Thread(target=self._follow, args=(unfollowed,), daemon=True).start()
         try:
             while self._unfinished:
+                if self._failure:
+                    raise self._failure
+                if self.interrupted and not self._cancelling:
+                    self._on_interrupt()
                 # Wake regularly, since signal handlers run only in this thread, whichever got the signal.
                 with suppress(Empty):
                     self._tasks.get(timeout=0.2)()
@@ -91,11 +97,22 @@ class Follower:
                     run = unfollowed.popleft()
                 except IndexError:
                     return
-                for event in self._service.follow(run):
-                    self._tasks.put(partial(self._on_event, run, event))
-                self._tasks.put(partial(self._on_finished, self._service.run(run)))
+                self._follow_one(run)
         except Exception as error:
-            self.fail(error)
+            self._tasks.put(partial(_raise, error))
+
+    def _follow_one(self, run: str) -> None:
+        shown = 0
+        while True:
+            try:
+                for event in islice(self._service.follow(run), shown, None):
+                    self._tasks.put(partial(self._on_event, run, event))
+                    shown += 1
+                break
+            except Unavailable:
+                time.sleep(0.5)
+                self._patiently(self._service.run, run)
+        self._tasks.put(partial(self._on_finished, self._patiently(self._service.run, run)))
 
     def _on_event(self, run: str, event: Event) -> None:
         self._progress.event(run, event)
@@ -136,9 +153,37 @@ class Follower:
         with self._progress.hidden():
             self._finished(run)
 
-    def _on_interrupt(self, times: int) -> None:
-        if times > 1 or not self._cancels:
-            raise LeftUnfinished(" ".join(self._unfinished))
+    def _on_interrupt(self) -> None:
+        if not self._cancels:
+            raise KeyboardInterrupt
+        self._cancel(list(self._unfinished.values()))
         self._progress.say("Cancelling. The substrate is restored first; interrupt again to leave at once")
-        for run in reversed(self._unfinished):
-            self._service.cancel(run)
+
+    def _cancel(self, runs: list[Run]) -> None:
+        def cancel_each() -> None:
+            problem = None
+            # Last first, or a queued run would start in the place of one that was cancelled.
+            for run in reversed(runs):
+                try:
+                    self._patiently(self._service.cancel, run.id)
+                except Exception as error:
+                    way_out = f"Try again with: faultwright cancel {run.id}"
+                    problem = FaultwrightError(f"run {run.id} was not cancelled: {explain(error)}. {way_out}")
+                    if isinstance(error, Unavailable):
+                        break
+            if problem:
+                self.fail(problem)
+
+        if not self._cancelling:
+            self._cancelling = True
+            threading.Thread(target=cancel_each, daemon=True).start()
+
+    def _patiently(self, call: Callable[[str], Run], run: str) -> Run:
+        def may_pass(error: BaseException) -> bool:
+            return isinstance(error, Unavailable) and not self._failure
+
+        return retry(partial(call, run), Clock(), on=may_pass, seconds=_OUTAGE_SECONDS, pause=0.5)
+
+
+def _raise(error: Exception) -> None:
+    raise error

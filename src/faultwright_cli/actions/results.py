@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from faultwright.protocol.service import RunService
 from faultwright.records.run import Run
 from faultwright.reports import junit
 from faultwright.wording import count
-from faultwright_cli.actions.follow import Follower, LeftUnfinished
+from faultwright_cli.actions.follow import Follower
 from faultwright_cli.output import summary, terminal
 
 
@@ -21,6 +23,10 @@ class Results:
     workdir: Path | None = None
     html: Path | None = None
     runs: dict[str, Run] = field(default_factory=dict)
+    awaited: dict[str, list[Run]] = field(default_factory=dict)
+    """By owner, the runs of the interrupted commands that `resume` has not come to yet."""
+    cut_short: bool = False
+    """The command left something undone, so it exits 2 whatever its runs say."""
 
     def __post_init__(self) -> None:
         """Empty the report files now, so that a bad path fails before the runs and no old pass remains."""
@@ -30,55 +36,105 @@ class Results:
             if self.workdir:
                 self.workdir.mkdir(parents=True, exist_ok=True)
             for report in filter(None, (self.junit, self.html)):
-                report.parent.mkdir(parents=True, exist_ok=True)
-                report.write_bytes(b"")
+                if not _is_stream(report):
+                    _write(report, b"")
         except OSError as error:
             raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
+        # The working folder may be deleted, or deleted and made again, before the runs end.
+        self.junit, self.html, self.workdir = (
+            path and path.absolute() for path in (self.junit, self.html, self.workdir)
+        )
 
-    def follow(self, service: RunService, follower: Follower, runs: list[Run], continue_with: str) -> None:
-        """`continue_with` is the command to suggest if the user leaves before the runs have finished."""
-        self.expect(runs)
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Writes the reports at the end, also after an error or if the user leaves."""
         try:
-            follower.until_finished(runs, lambda run: self.add(service, run))
-        except LeftUnfinished as left:
-            terminal.err(f"Left unfinished. Go on with: faultwright {continue_with} {str(left).split()[0]}")
+            yield
+        except KeyboardInterrupt:
+            self.cut_short = True
         finally:
             self.write_reports()
 
+    def follow(self, service: RunService, follower: Follower, runs: list[Run], continue_with: str) -> None:
+        """`continue_with` is the command to suggest if the user leaves before the runs have finished."""
+        try:
+            with follower.cancelling_on_error(runs, self.update):
+                self.expect(runs)
+                follower.until_finished(runs, lambda run: self.add(service, run))
+        except KeyboardInterrupt:
+            if left := [run.id for run in runs if self.runs.get(run.id, run).state != "finished"]:
+                terminal.err(f"Left unfinished. Go on with: faultwright {continue_with} {left[0]}")
+            raise
+
     def expect(self, runs: list[Run]) -> None:
-        self.runs.update({run.id: run for run in runs})
-        self.write_reports()
+        """Show the runs in the report files as they stand, in case the command is killed."""
+        self.runs.update({_key(run): run for run in runs})
+        for report, render in self._reports():
+            # The runs matter more than this draft. The last write says what is wrong.
+            with suppress(OSError):
+                if not _is_stream(report):
+                    _write(report, render(self._all()))
+
+    def update(self, run: Run) -> None:
+        self.runs[_key(run)] = run
 
     def add(self, service: RunService, run: Run) -> None:
-        # A scenario that the service never took has no id.
-        self.runs[run.id or f"#{len(self.runs)}"] = run
+        """Count the run, and show it."""
+        self.update(run)
         summary.show(run, service.locate, sys.stderr if self.as_json else sys.stdout)
         if self.as_json:
             terminal.out(run.model_dump_json(ensure_ascii=True))
         if self.workdir:
-            self._copy_evidence(service, run, self.workdir / run.id if len(self.runs) > 1 else self.workdir)
+            self._copy_evidence(service, run, self.workdir / run.id if len(self._all()) > 1 else self.workdir)
 
     def write_reports(self) -> None:
-        if self.junit and self.runs:
-            self.junit.write_bytes(junit.render(list(self.runs.values())))
-        if self.html and self.runs:
-            from faultwright.reports import html
-
-            self.html.write_bytes(html.render(list(self.runs.values())))
+        for report, render in self._reports():
+            try:
+                _write(report, render(self._all()))
+            except OSError as error:
+                self.cut_short = True
+                terminal.err(f"faultwright: {report} was not written: {error.strerror or error}")
 
     def close(self) -> int:
         """The highest exit code. A run that has not finished counts as incomplete."""
-        codes = [2 if run.exit_code is None else run.exit_code for run in self.runs.values()]
+        codes = [2 if run.exit_code is None else run.exit_code for run in self._all()]
         if len(codes) > 1:
             tally = f"{codes.count(0)} passed, {codes.count(1)} failed, {codes.count(2)} incomplete"
             terminal.write(sys.stderr if self.as_json else sys.stdout, f"{count(len(codes), 'run')}: {tally}")
-        return max(codes, default=2)
+        return 2 if self.cut_short else max(codes, default=2)
+
+    def _all(self) -> list[Run]:
+        return [*self.runs.values(), *(run for runs in self.awaited.values() for run in runs)]
+
+    def _reports(self) -> Iterator[tuple[Path, Callable[[Sequence[Run]], bytes]]]:
+        if self.junit and self._all():
+            yield self.junit, junit.render
+        if self.html and self._all():
+            from faultwright.reports import html
+
+            yield self.html, html.render
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
         for name, digest in run.evidence.items():
             if "/" not in name:
                 try:
                     (folder / name).write_bytes(service.evidence(run.id, digest))
                 except (FaultwrightError, OSError) as error:
                     terminal.err(f"faultwright: {folder / name} was not written: {error}")
+
+
+def _key(run: Run) -> str:
+    """A scenario that the service never took has no id."""
+    return run.id or f"#{id(run)}"
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device is written only once: it cannot be rewritten, and it may block."""
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)

@@ -1,5 +1,6 @@
-"""What `run` and `resume` do."""
+"""What `run` and `rejudge` do."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,19 +8,20 @@ from typing import Any
 
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
-from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.service import stored_bundle
 from faultwright.records.requests import RunOptions
-from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright_cli import compose
-from faultwright_cli.actions import submit
+from faultwright_cli.actions import local_command, submit
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
 from faultwright_cli.actions.submit import Refused
 from faultwright_cli.options import Plugins, from_flags
 from faultwright_cli.output import logs, terminal
-from faultwright_cli.stacks.local import Invocation, LocalStack, saved_invocation
+from faultwright_cli.signals import interrupts
+from faultwright_cli.stacks.command_folder import CommandFolder, Invocation
+from faultwright_cli.stacks.local import LocalStack
+from faultwright_cli.temporal.binary import find_temporal
 
 
 def run_options(labels: list[str], **options: Any) -> RunOptions:
@@ -55,20 +57,18 @@ class RunCommand:
             plugins=self.plugins.specs(),
             installed=self.plugins.installed,
             lab=lab and lab.absolute(),
-            folder=Path.cwd(),
+            folder=_working_folder(),
             jobs=jobs,
         )
         logs.start(self.settings, daemon=False)
-        with LocalStack(self.settings, invocation, catalog) as stack:
-            service, follower = stack.runs, Follower(stack.runs, cancels=True)
-            stack.serve(follower.fail)
-            own_rigs = [name for host in stack.hosts.hosts() for name in host.rigs]
-            each_rig = submit.on_each_rig(stack.rigs, self.options, self.each_rig, own_rigs)
-            with follower.handling_signals():
-                runs, refused = submit.submit(service, follower, scenarios, each_rig)
-                runs += [service.refuse(each.name, each.reason, self.options) for each in refused]
-                results.follow(service, follower, runs, "resume")
-        return results.close()
+        binary = find_temporal(self.settings.temporal_bin)
+        with interrupts.deferred(), CommandFolder.new(self.settings) as folder:
+            with results.reporting(), LocalStack(self.settings, folder, invocation, catalog, binary) as stack:
+                own_rigs = [name for host in stack.hosts.hosts() for name in host.rigs]
+                each_rig = submit.on_each_rig(stack.rigs, self.options, self.each_rig, own_rigs)
+                planned = local_command.plan(stack.runs, invocation, scenarios, each_rig, self.options)
+                local_command.finish(stack, folder, planned, results)
+            return local_command.close(results, [folder])
 
     def run_on_service(self, server: str, *, detach: bool) -> int:
         catalog, results = self.plugins.catalog(), self.results
@@ -76,23 +76,32 @@ class RunCommand:
         client = compose.make_client(self.settings, server)
         follower = Follower(client, cancels=True)
         each_rig = submit.on_each_rig(client, self.options, self.each_rig)
-        with follower.handling_signals():
-            runs, refused = submit.submit(client, follower, scenarios, each_rig)
-            results.expect(runs)
-            for each in refused:
-                results.add(client, each.document())
-            if detach and not follower.interrupted:
-                for run in runs:
-                    terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)
-                results.write_reports()
+        with interrupts.deferred():
+            with results.reporting():
+                runs, refused = submit.submit(client, follower, scenarios, each_rig)
+                with follower.cancelling_on_error(runs, results.update):
+                    results.expect(runs)
+                    for each in refused:
+                        results.add(client, each.document())
+                if detached := detach and not follower.interrupted:
+                    for run in runs:
+                        terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)
+                else:
+                    for run in runs:
+                        link = f"  {run.links.temporal_ui}" if run.links.temporal_ui else ""
+                        terminal.err(f"run {run.id}: {run.name}{link}")
+                    results.follow(client, follower, runs, "wait")
+            if not results.cut_short and detached:
                 return 2 if refused else 0
-            for run in runs:
-                terminal.err(
-                    f"run {run.id}: {run.name}"
-                    + (f"  {run.links.temporal_ui}" if run.links.temporal_ui else "")
-                )
-            results.follow(client, follower, runs, "wait")
-        return results.close()
+            return results.close()
+
+
+def _working_folder() -> Path:
+    """If it has been deleted, its old name serves: no relative path can be found in either case."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path(os.environ.get("PWD", "/"))
 
 
 def rejudge_run(
@@ -112,42 +121,3 @@ def rejudge_run(
     if server := server or settings.server:
         return command.run_on_service(server, detach=False)
     return command.run_locally(None, 1)
-
-
-def resume_runs(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
-    settings = Settings.load()
-    service = compose.make_runs(settings, compose.open_storage(settings), Catalog.of())
-    owners = {owner: runs for owner, runs in service.unfinished().items() if owner.startswith(compose.LOCAL)}
-    if run:
-        found = service.run(run)
-        if found.state == "finished":
-            results.add(service, found)
-            results.write_reports()
-            return results.close()
-        owners = {owner: runs for owner, runs in owners.items() if found.id in runs}
-        if not owners:
-            raise FaultwrightError(f"run {found.id} belongs to the service, and goes on when that is started")
-    else:
-        owners = {owner: runs for owner, runs in owners.items() if compose.is_interrupted(settings, owner)}
-        if not owners:
-            raise FaultwrightError("no local run is interrupted, so there is nothing to resume")
-    logs.start(settings, daemon=False)
-    # Resume last the owners whose runs are all queued: they may need a rig that another owner has.
-    for owner in sorted(
-        owners, key=lambda each: all(service.summary(run).state == "queued" for run in owners[each])
-    ):
-        invocation = saved_invocation(settings, owner) or Invocation(
-            plugins=plugins.specs(), installed=plugins.installed
-        )
-        if lab:
-            invocation = updated(invocation, lab=lab.absolute())
-        with LocalStack(settings, invocation, invocation.catalog(), owner) as stack:
-            follower = Follower(stack.runs, cancels=True)
-            stack.serve(follower.fail)
-            with follower.handling_signals():
-                results.follow(
-                    stack.runs, follower, [stack.runs.run(each) for each in owners[owner]], "resume"
-                )
-        if follower.interrupted:
-            break
-    return results.close()

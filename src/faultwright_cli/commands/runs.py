@@ -7,6 +7,7 @@ import typer
 
 from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir, from_flags
 from faultwright_cli.output import terminal
+from faultwright_cli.signals import interrupts
 
 app = typer.Typer()
 
@@ -58,6 +59,7 @@ def show(
     service, results = compose.open_runs(server), Results(as_json, junit, workdir, html)
     results.add(service, service.run(run))
     results.write_reports()
+    raise Finished(2 if results.cut_short else 0)
 
 
 @app.command()
@@ -80,7 +82,7 @@ def wait(
         if run.waiting_for:
             terminal.err(f"run {run.id} is waiting for {run.waiting_for}")
     follower = Follower(service, cancels=False)
-    with follower.handling_signals():
+    with interrupts.deferred(), results.reporting():
         results.follow(service, follower, found, "wait")
     raise Finished(results.close())
 

@@ -19,6 +19,7 @@ from faultwright_cli.options import (
     Workdir,
     scenario_files,
 )
+from faultwright_cli.signals import interrupts
 
 app = typer.Typer()
 
@@ -91,18 +92,22 @@ def run(
 @app.command()
 def resume(
     context: typer.Context,
-    run: Annotated[str | None, typer.Argument(metavar="RUN", help="Default: every interrupted run.")] = None,
+    run: Annotated[
+        str | None, typer.Argument(metavar="RUN", help="Any run of the command. Default: every command.")
+    ] = None,
     lab: Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory, if it has moved.")] = None,
     workdir: Workdir = None,
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
 ) -> None:
-    """Continue interrupted local runs."""
-    from faultwright_cli.actions.results import Results
-    from faultwright_cli.actions.run import resume_runs
+    """Finish interrupted `run` commands, and report all of their runs."""
+    # Faults may be standing already, so even a signal during the imports must lead to their restore.
+    with interrupts.deferred():
+        from faultwright_cli.actions.results import Results
+        from faultwright_cli.actions.resume import resume_runs
 
-    raise Finished(resume_runs(context.obj, run, lab, Results(as_json, junit, workdir, html)))
+        raise Finished(resume_runs(context.obj, run, lab, Results(as_json, junit, workdir, html)))
 
 
 @app.command()

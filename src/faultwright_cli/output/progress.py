@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from faultwright.records.event_types import (
@@ -77,8 +77,7 @@ class Progress:
 
     def close(self) -> None:
         if self._live:
-            with suppress(OSError):
-                self._live.stop()
+            self._live.stop()
             # Never reuse it: on a restart it erases as many lines as it last drew, now other output.
             self._live = None
 
@@ -97,12 +96,10 @@ class Progress:
                 clip(terminal.escape_controls(" ".join(line.split())), width)
                 for line in self._latest.values()
             )
-            with suppress(OSError):
-                self._live.update(
-                    Group(*(Spinner("dots", Text(line, "dim")) for line in lines)),
-                    refresh=self._live.is_started,
-                )
-                self._live.start(refresh=True)
+            self._live.update(
+                Group(*(Spinner("dots", Text(line, "dim")) for line in lines)), refresh=self._live.is_started
+            )
+            self._live.start(refresh=True)
 
 
 def _title(run: Run) -> str:

@@ -1,4 +1,4 @@
-"""Prints lines, with control characters escaped. A closed terminal or pipe is not an error."""
+"""Prints lines, with control characters escaped."""
 
 import os
 import re
@@ -36,12 +36,8 @@ def err(text: str = "") -> None:
 
 
 def write(stream: TextIO, text: str) -> None:
-    try:
-        stream.write((text if isinstance(text, Styled) else escape_controls(text)) + "\n")
-        stream.flush()
-    except OSError:
-        # Send the stream to /dev/null, or Python's last flush would fail too and change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    stream.write((text if isinstance(text, Styled) else escape_controls(text)) + "\n")
+    stream.flush()
 
 
 def table(rows: Sequence[Sequence[str]]) -> None:

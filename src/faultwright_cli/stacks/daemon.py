@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import TypeVar
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.system import files
+from faultwright_cli.signals import interrupts
 
 _log = logging.getLogger("faultwright")
 T = TypeVar("T")
@@ -25,25 +25,27 @@ def claim_folder(folder: Path, what: str) -> int:
 
 
 def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
-    """Run `main` with an event that SIGINT or SIGTERM sets. A second signal ends the process at once."""
+    """Run `main` with an event that SIGINT or SIGTERM sets. A deliberate second one ends the process."""
 
     async def run() -> None:
         stop = asyncio.Event()
 
-        def signalled() -> None:
-            if stop.is_set():
-                os._exit(2)
+        async def stop_when_signalled() -> None:
+            # Polled, since a signal that another thread takes does not wake this loop.
+            while not interrupts.received:  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
             _log.info("Stopping, once the steps in hand have finished. Runs go on at the next start")
             stop.set()
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, signalled)
+        waiting = asyncio.create_task(stop_when_signalled())
         await main(stop)
+        waiting.cancel()
 
     # After each database call a request's thread waits for the GIL, by default for up to 5 ms.
     sys.setswitchinterval(0.0005)
     try:
-        asyncio.run(run())
+        with interrupts.deferred(leave=lambda: os._exit(2)):
+            asyncio.run(run())
     except BaseExceptionGroup as group:
         error: BaseException = group
         while isinstance(error, BaseExceptionGroup):

@@ -1,72 +1,50 @@
 """The stack of a local `run`: its own Temporal server and lab host, in a folder that outlives a crash."""
 
 import asyncio
-import os
-import secrets
-import shutil
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from faultwright import telemetry
 from faultwright.config.settings import Settings
-from faultwright.errors import FaultwrightError
+from faultwright.errors import Unavailable
 from faultwright.plugins.catalog import Catalog
-from faultwright.records.wire import Wire
-from faultwright.system import files
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
-from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.stacks.command_folder import CommandFolder, Invocation
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
-
-
-class Invocation(Wire):
-    """How `run` was called, so that `resume` can do the same from anywhere."""
-
-    version: int = 1
-    plugins: list[str] = []
-    installed: bool = True
-    lab: Path | None = None
-    folder: Path = Path()
-    jobs: int = 1
-
-    def catalog(self) -> Catalog:
-        specs = [
-            str(self.folder / spec) if ".py" in spec or ".toml" in spec else spec for spec in self.plugins
-        ]
-        return Catalog.load(specs, installed=self.installed)
 
 
 class LocalStack:
     """Entering it spawns Temporal, which boots while the rest is imported. `serve` starts the workers."""
 
     def __init__(
-        self, settings: Settings, invocation: Invocation, catalog: Catalog, owner: str | None = None
+        self,
+        settings: Settings,
+        folder: CommandFolder,
+        invocation: Invocation,
+        catalog: Catalog,
+        binary: Path,
     ) -> None:
-        self._settings, self._invocation, self._catalog = settings, invocation, catalog
+        self._settings, self._invocation, self._catalog, self._binary = settings, invocation, catalog, binary
         self._inventory = compose.load_inventory(invocation.lab, catalog)
-        self._owner = owner or compose.LOCAL + secrets.token_hex(6)
-        self._folder = compose.local_folder(settings, self._owner)
+        self._owner, self._folder, self._lock = folder.owner, folder.path, folder.lock
         self._stop: Callable[[], object] = lambda: None
         self._stopping = False
         self._thread: threading.Thread | None = None
 
     def __enter__(self) -> Self:
         settings = self._settings
-        binary = find_temporal(settings.temporal_bin)
-        compose.make_home(settings)
-        if (lock := files.wait_lock(self._folder / "lock", 5)) is None:
-            raise FaultwrightError(f"another process is already running what is in {self._folder}")
-        # A folder is left behind only with live runs in it, so an earlier server's data is always needed.
-        binary = pin(self._folder, binary, lambda: True)
-        self._lock, self._child_cleanup = lock, ChildCleanup()
-        self._server = TemporalServer(binary, self._folder, self._child_cleanup, keep_fds=[lock])
+        # Temporal is started on an earlier command's folder only for live runs, which need its data.
+        binary = pin(self._folder, self._binary, lambda: True)
+        self._child_cleanup = ChildCleanup()
+        self._server = TemporalServer(binary, self._folder, self._child_cleanup, keep_fds=[self._lock])
         try:
             self._server.start()
-            files.write(self._folder / "invocation.json", self._invocation.model_dump_json().encode())
             attended = sys.stdin is not None and sys.stdin.isatty()
             self._storage = storage = compose.open_storage(settings, telemetry.from_environment())
             self.runs = compose.make_runs(
@@ -123,31 +101,24 @@ class LocalStack:
             await stop.wait()
             supervising.cancel()
 
-    def __exit__(self, *_: object) -> None:
-        unfinished = True
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         try:
             self._storage.uow.telemetry.close()
-            unfinished = self._owner in self.runs.unfinished()
-            if not unfinished:
-                self._stopping = True
-                if self._thread and self._thread.is_alive():
-                    self._stop()
-                    self._thread.join(5)
-                self.hosts.forget_all()
+            if not isinstance(error, KeyboardInterrupt):
+                with suppress(Unavailable):
+                    self._retire()
         finally:
-            self._release(remove=not unfinished)
+            self._release()
 
-    def _release(self, *, remove: bool = False) -> None:
+    def _retire(self) -> None:
+        """With runs left, the host stays registered and the workers end with the process."""
+        if self._owner not in self.runs.unfinished():
+            self._stopping = True
+            if self._thread and self._thread.is_alive():
+                self._stop()
+                self._thread.join(5)
+            self.hosts.forget_all()
+
+    def _release(self) -> None:
         self._server.stop()
         self._child_cleanup.close()
-        if remove:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        os.close(self._lock)
-
-
-def saved_invocation(settings: Settings, owner: str) -> Invocation | None:
-    file = compose.local_folder(settings, owner) / "invocation.json"
-    try:
-        return Invocation.model_validate_json(file.read_bytes())
-    except FileNotFoundError:
-        return None

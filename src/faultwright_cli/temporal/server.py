@@ -5,6 +5,7 @@ import errno
 import logging
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -114,7 +115,9 @@ class TemporalServer:
             if self._process is None:
                 raise FaultwrightError("the Temporal server was stopped before it was ready")
             if (status := self._process.poll()) is not None:
-                if attempts == _ATTEMPTS or not _PORT_LOST.search(self._output()):
+                # A signal to our whole cgroup reaches the server too. Once it handles signals, it exits 0.
+                signalled = status in (0, -signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
+                if attempts == _ATTEMPTS or not (signalled or _PORT_LOST.search(self._output())):
                     raise self._failure(f"ended with {_describe_exit(status)} while starting")
                 # The server picks ports for its inner services too, and another process may take one first.
                 attempts, client = attempts + 1, None

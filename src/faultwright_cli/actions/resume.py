@@ -1,0 +1,100 @@
+"""What `resume` does: it finishes interrupted `run` commands, and answers for all of their runs."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from faultwright.config.settings import Settings
+from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
+from faultwright.records.wire import updated
+from faultwright_cli import compose
+from faultwright_cli.actions import local_command
+from faultwright_cli.actions.results import Results
+from faultwright_cli.options import Plugins
+from faultwright_cli.output import logs, terminal
+from faultwright_cli.stacks.command_folder import (
+    CommandFolder,
+    Invocation,
+    owners_with_folders,
+    saved_invocation,
+)
+from faultwright_cli.stacks.local import LocalStack
+from faultwright_cli.temporal.binary import find_temporal
+
+if TYPE_CHECKING:
+    from faultwright.service.runs import Runs
+
+
+def resume_runs(plugins: Plugins, run: str | None, lab: Path | None, results: Results) -> int:
+    settings = Settings.load()
+    storage = compose.open_storage(settings)
+    service = compose.make_runs(settings, storage, Catalog.of())
+    owners = [service.owner_of(run)] if run else _interrupted(settings, service)
+    if run and not owners[0].startswith(compose.LOCAL):
+        if (found := service.run(run)).state != "finished":
+            raise FaultwrightError(f"run {found.id} belongs to the service, and goes on when that is started")
+        with results.reporting():
+            results.add(service, found)
+        return results.close()
+    logs.start(settings, daemon=False)
+
+    def saved(owner: str) -> Invocation:
+        invocation = saved_invocation(settings, owner)
+        invocation = invocation or Invocation(plugins=plugins.specs(), installed=plugins.installed)
+        return updated(invocation, lab=lab.absolute()) if lab else invocation
+
+    # Every folder is kept until the reports are written, so that another crash forgets no command.
+    with ExitStack() as locked:
+        folders = []
+        with results.reporting():
+            for owner in owners:
+                results.awaited[owner] = local_command.documents(service, owner, saved(owner))
+            results.expect([])
+            for owner in owners:
+                try:
+                    # Locked one at a time: a run would wait for ever for a rig of a command that looks alive.
+                    folders.append(folder := locked.enter_context(CommandFolder(settings, owner)))
+                    _resume(settings, storage, service, folder, saved(owner), results)
+                except FaultwrightError as error:
+                    terminal.err(f"faultwright: {error}")
+                    results.cut_short = True
+                    locked.close()  # Or the next command's runs would wait for this one's rigs.
+        return local_command.close(results, folders)
+
+
+def _interrupted(settings: Settings, service: "Runs") -> list[str]:
+    """The owners of this database whose command died before it had reported."""
+    unfinished, owners = service.unfinished(), []
+    for owner in dict.fromkeys([*owners_with_folders(settings), *unfinished]):
+        if compose.is_interrupted(settings, owner):
+            saved = saved_invocation(settings, owner)
+            if (saved and saved.database == service.uow.database.id) or service.of_owner(owner):
+                owners.append(owner)
+    if not owners:
+        raise FaultwrightError("no local run is interrupted, so there is nothing to resume")
+    # Resume last the owners whose runs are all queued: they may need a rig that another owner has.
+    return sorted(
+        owners,
+        key=lambda each: all(service.summary(run).state == "queued" for run in unfinished.get(each, ())),
+    )
+
+
+def _resume(
+    settings: Settings,
+    storage: compose.Storage,
+    service: "Runs",
+    folder: CommandFolder,
+    invocation: Invocation,
+    results: Results,
+) -> None:
+    owner = folder.owner
+    if owner in service.unfinished() or not all(each.run for each in invocation.planned):
+        binary = find_temporal(settings.temporal_bin)
+        with LocalStack(settings, folder, invocation, invocation.catalog(), binary) as stack:
+            local_command.finish(stack, folder, invocation, results)
+    else:
+        local_command.show_finished(
+            service, local_command.documents(service, owner, invocation), owner, results
+        )
+        compose.make_local_hosts(storage, owner).forget_all()

@@ -1,0 +1,102 @@
+"""The folder of one local `run` command. It exists until the command has reported all of its runs."""
+
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from faultwright.config.settings import Settings
+from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
+from faultwright.records.requests import RunOptions
+from faultwright.records.wire import Wire
+from faultwright.system import files
+from faultwright_cli import compose
+
+_RECORD = "invocation.json"
+
+
+class PlannedRun(Wire):
+    """One run that the command is to make. It has a `manifest` or a `refusal`."""
+
+    name: str
+    options: RunOptions
+    manifest: str | None = None
+    refusal: str | None = None
+    run: str | None = None
+    """Its id, once all of the command's runs are submitted."""
+
+
+class Invocation(Wire):
+    """How `run` was called, so that `resume` can do the same from anywhere."""
+
+    version: int = 1
+    plugins: list[str] = []
+    installed: bool = True
+    lab: Path | None = None
+    folder: Path = Path()
+    jobs: int = 1
+    # The first release did not write these three.
+    database: str | None = None
+    user: str | None = None
+    planned: list[PlannedRun] = []
+
+    def catalog(self) -> Catalog:
+        specs = [
+            str(self.folder / spec) if ".py" in spec or ".toml" in spec else spec for spec in self.plugins
+        ]
+        return Catalog.load(specs, installed=self.installed)
+
+
+class CommandFolder:
+    """Making one locks the folder, until it is left as a context."""
+
+    def __init__(self, settings: Settings, owner: str, *, new: bool = False) -> None:
+        self.owner, self.path, self._new = owner, compose.local_folder(settings, owner), new
+        compose.make_home(settings)
+        if (lock := files.wait_lock(self.path / "lock", 5)) is None:
+            raise FaultwrightError(f"another process is already running what is in {self.path}")
+        self.lock = lock
+
+    @classmethod
+    def new(cls, settings: Settings) -> Self:
+        return cls(settings, compose.LOCAL + secrets.token_hex(6), new=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._new:
+            self.remove()  # Nothing was saved, so there is nothing to resume.
+        os.close(self.lock)
+
+    def save(self, invocation: Invocation) -> None:
+        files.write(self.path / _RECORD, invocation.model_dump_json().encode())
+        self._new = False
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+
+def saved_invocation(settings: Settings, owner: str) -> Invocation | None:
+    file = compose.local_folder(settings, owner) / _RECORD
+    try:
+        return Invocation.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError:
+        way_out = "Delete it, and give `resume` the --lab and --plugin options that `run` had"
+        raise FaultwrightError(f"{file} is damaged. {way_out}") from None
+
+
+def owners_with_folders(settings: Settings) -> list[str]:
+    """Oldest first."""
+    written = {}
+    for file in settings.home.glob(f"local/*/{_RECORD}"):
+        with suppress(FileNotFoundError):
+            written[compose.LOCAL + file.parent.name] = file.stat().st_mtime
+    return sorted(written, key=written.__getitem__)
