@@ -211,13 +211,19 @@ def make_service_control_worker(
     settings: Settings, storage: Storage, client: "TemporalClient", resources: "Resources"
 ) -> "ControlWorker":
     """A worker that also delivers webhooks, fires schedules and applies retention."""
+    import asyncio
+
     from faultwright_worker.control.retention import RetentionTimer
     from faultwright_worker.control.schedules import ScheduleActivities, ScheduleSync
     from faultwright_worker.control.webhooks import WebhookSender
 
     uow = storage.uow
     sender = WebhookSender(resources.webhooks, resources.webhooks.allowlist, uow.telemetry)
-    maintenance = [ScheduleSync(uow, client).sync]
+
+    async def lapse_holds() -> None:
+        await asyncio.to_thread(resources.rigs.lapse_holds)
+
+    maintenance = [lapse_holds, ScheduleSync(uow, client).sync]
     if settings.retention is not None:
         maintenance.append(RetentionTimer(uow, storage.store, settings.retention).prune_if_due)
     return replace(

@@ -1,11 +1,10 @@
 import itertools
-import sys
 from xml.etree import ElementTree
 
 import pytest
 
 from support.lab import HEALTHY, MANUAL, OURS, fault
-from support.processes import COMMAND, documents, wait_for
+from support.processes import COMMAND, documents
 
 pytestmark = pytest.mark.xdist_group(__name__)
 
@@ -167,7 +166,7 @@ def test_a_hold_keeps_the_rig_for_the_runs_that_its_command_starts(world):
     since, first = len(device.log()), occupy(world)
     outsider = world.submit(HEALTHY, options={"priority": 9})
     inner = (COMMAND, *OURS, "run", world.lab.write(HEALTHY), "--json")
-    holder = world.start("rigs", "hold", "a", "--", *inner)
+    holder = world.start("rigs", "hold", "a", "--", COMMAND, "rigs", "hold", "b", "--", *inner)
     holder.until_it_says("Waiting for the run that has rig a")
     world.post(f"runs/{first}/cancel")
     assert holder.wait(60) == 0, holder.err
@@ -175,15 +174,12 @@ def test_a_hold_keeps_the_rig_for_the_runs_that_its_command_starts(world):
     assert turns(device, since) == [first, documents(holder.out)[0]["id"], outsider]
 
 
-def test_a_hold_expires_when_its_holder_dies(world):
-    until_orphaned = "import os, time\nparent = os.getppid()\nprint('in', flush=True)\n"
-    until_orphaned += "while os.getppid() == parent: time.sleep(0.05)"
-    holder = world.start("rigs", "hold", "a", "--expires", "3s", "--", sys.executable, "-c", until_orphaned)
-    wait_for(lambda: holder.out)
-    run = world.submit(HEALTHY)
-    assert "holds" in waiting_for(world, run)
-    holder.sigkill()
-    assert world.service.finished(run)["outcome"] == "passed"
+def test_a_hold_that_lapses_quarantines_its_rig_and_says_so_unasked(world, receiver):
+    subscription = world.post("webhooks", url=receiver.url, events=["rig.quarantined"])
+    world.post("rigs/a/hold", seconds=0.1)
+    assert "lapsed" in receiver.first("rig.quarantined").message["data"]["reason"]
+    world.service.http.delete(f"/v1/webhooks/{subscription['id']}")
+    assert "lapsed" in waiting_for(world, world.submit(HEALTHY))
 
 
 def test_a_hold_ends_with_its_command_or_with_a_wait_that_is_given_up(world):

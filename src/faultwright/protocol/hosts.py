@@ -45,6 +45,8 @@ class Offer(Wire):
     verbs: list[str]
     referees: list[str]
     rigs: list[RigOffer] = []
+    local_inventory: str | None = None
+    """For a local run: a digest of its inventory's path."""
     slots: int = Field(ge=1, le=10_000)
     cores: int = Field(1, ge=1, le=10_000)
 

@@ -24,8 +24,13 @@ class Hold(Wire):
     granted: bool
 
 
+def hold_ids(text: str | None) -> list[str]:
+    """The holds that a run's `hold` or FAULTWRIGHT_HOLD names. Nested holds are joined by commas."""
+    return [each for each in (text or "").split(",") if each]
+
+
 class Rig(Wire):
-    """`state` is `free`, `busy`, `held`, `quarantined` or `offline`."""
+    """`state` is `free`, `busy`, `held`, `quarantined` or `offline`. A `retired` rig is not listed."""
 
     name: str
     host: str

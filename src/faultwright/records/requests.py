@@ -65,7 +65,9 @@ class RunOptions(Request):
     rejudge: Word | None = Field(
         None, description="A run whose stored captures are graded, in place of new ones."
     )
-    hold: Word | None = Field(None, description="The id of a hold under which the run may use its rig.")
+    hold: Annotated[Line, StringConstraints(min_length=1)] | None = Field(
+        None, description="The id of a hold under which the run may use its rig, or several, with commas."
+    )
 
 
 class Submission(RunOptions):

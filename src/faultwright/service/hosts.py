@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from faultwright.errors import Conflict
 from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.records.lab import Host
+from faultwright.service.scheduling import inventories
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts, rigs, runs, workflow_sync
 from faultwright.store.database import lock_rigs
@@ -37,14 +38,16 @@ class Hosts:
             lock_rigs(connection)
             for other in hosts.known(connection, self.owner):
                 _refuse_clash(connection, host, offer, other)
-            cleared = hosts.save(connection, self.owner, host, offer)
+            inventories.take_in(connection, self.owner, host, offer)
+            hosts.save(connection, self.owner, host, offer)
+            rows = rigs.every(connection)
             live = workflow_sync.on_host(connection, self.owner, host)
         return Welcome(
             database=database,
             temporal_address=self.temporal_address,
             temporal_namespace=self.temporal_namespace,
             payload_key=self.payload_key_id,
-            cleared=cleared,
+            cleared={rig.name: rows[rig.name].cleared for rig in offer.rigs},
             workflows=live,
         )
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from faultwright.protocol.hosts import Offer
 from faultwright.records.lab import Host
 from faultwright.store.database import insert_new
-from faultwright.store.tables import hosts, rigs
+from faultwright.store.tables import hosts
 from faultwright.system.clock import now
 
 OFFLINE_AFTER = timedelta(seconds=15)
@@ -47,23 +47,10 @@ def known(connection: Connection, owner: str | None = None) -> list[KnownHost]:
     ]
 
 
-def save(connection: Connection, owner: str, name: str, offer: Offer) -> dict[str, int]:
-    """Store the host and its rigs, and return the epoch at which each rig was last released.
-
-    Call `lock_rigs` first.
-    """
+def save(connection: Connection, owner: str, name: str, offer: Offer) -> None:
     values = {"offer": offer.model_dump(mode="json"), "last_seen": now()}
     insert_new(connection, hosts, [{"owner": owner, "name": name, **values}])
     connection.execute(hosts.update().where(hosts.c.owner == owner, hosts.c.name == name), values)
-    cleared = {}
-    for rig in offer.rigs:
-        described = {"host": name, "tiers": rig.tiers, "tags": rig.tags}
-        insert_new(connection, rigs, [{"name": rig.name, **described}])
-        row = connection.execute(select(rigs).where(rigs.c.name == rig.name)).one()
-        epoch = max(row.epoch, rig.epoch)
-        connection.execute(rigs.update().where(rigs.c.name == rig.name), {**described, "epoch": epoch})
-        cleared[rig.name] = row.cleared
-    return cleared
 
 
 def forget(connection: Connection, owner: str) -> None:

@@ -5,13 +5,15 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from faultwright.errors import NotFound, UnknownName
+from faultwright.protocol.hosts import RigOffer
 from faultwright.records.events import Cleanup
 from faultwright.records.lab import Hold
 from faultwright.store import webhook_outbox
-from faultwright.store.database import lock_rigs
+from faultwright.store.database import insert_new, lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.store.tables import rigs
 from faultwright.system.clock import now
+from faultwright.wording import clip
 
 RigRow = Row[Any]
 
@@ -23,6 +25,31 @@ def every(connection: Connection) -> dict[str, RigRow]:
 def active_hold(row: RigRow) -> Hold | None:
     hold = Hold(**row.hold) if row.hold else None
     return hold if hold and hold.expires > now() else None
+
+
+def is_listed(row: RigRow) -> bool:
+    """A rig that the service has retired is still listed if a local run has used it since."""
+    return not row.retired or bool(row.local_inventory)
+
+
+def expired_holds(connection: Connection) -> list[RigRow]:
+    rows = connection.execute(select(rigs).where(rigs.c.hold.is_not(None)))
+    return [row for row in rows if not active_hold(row)]
+
+
+def lapse_holds(connection: Connection) -> None:
+    """Drop each expired hold. If it was granted, its command may have left the rig in any state.
+
+    Call `lock_rigs` first.
+    """
+    for row in expired_holds(connection):
+        change(connection, row.name, hold=None)
+        if (hold := Hold(**row.hold)).granted:
+            reason = (
+                f"the hold of {hold.by} lapsed at {hold.expires:%Y-%m-%d %H:%M:%S} UTC, "
+                "so its command may be unfinished or still running"
+            )
+            quarantine(connection, row.name, reason, keep_earlier=True)
 
 
 def is_leased(connection: Connection, name: str, host: str) -> bool:
@@ -42,9 +69,13 @@ def end_lease(connection: Connection, run: RunRow, cleanup: Cleanup) -> None:
     connection.execute(rigs.update().where(rigs.c.run == run.id), {"run": None})
 
 
-def quarantine(connection: Connection, name: str, reason: str, run: RunRow | None = None) -> None:
+def quarantine(
+    connection: Connection, name: str, reason: str, run: RunRow | None = None, *, keep_earlier: bool = False
+) -> None:
     """Start no more runs on the rig. A run that already has it continues."""
     row = locked(connection, name)
+    if keep_earlier and row.quarantine:
+        reason = clip(f"{reason}; and {row.quarantine}", 4000)
     change(connection, name, quarantine=reason)
     if not row.quarantine:
         data = {"rig": name, "host": row.host, "reason": reason, "run": run and run.id}
@@ -58,6 +89,11 @@ def locked(connection: Connection, name: str) -> RigRow:
     if name not in known:
         raise NotFound(str(UnknownName("rig", name, known)))
     return known[name]
+
+
+def add(connection: Connection, host: str, rig: RigOffer) -> None:
+    """Does nothing if the rig has a row."""
+    insert_new(connection, rigs, [{"name": rig.name, "host": host, "tiers": rig.tiers, "tags": rig.tags}])
 
 
 def change(connection: Connection, name: str, **values: Any) -> None:

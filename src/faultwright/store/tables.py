@@ -20,6 +20,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 
@@ -203,6 +204,11 @@ rigs = Table(
     Column("quarantine", SafeText),
     Column("released_by", SafeText),
     Column("hold", _Json),
+    Column("offer", _Json),
+    # It has left the inventory that had it. The row stays, so that its epoch and its quarantine do.
+    Column("retired", Boolean, nullable=False, server_default=false()),
+    # The inventory file in which a local run last found it, if no lab host of the service had it.
+    Column("local_inventory", SafeText),
 )
 
 tokens = Table(

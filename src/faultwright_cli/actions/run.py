@@ -75,7 +75,8 @@ class RunCommand:
         scenarios = [submit.read(file, catalog, remote=True) for file in self.files]
         client = compose.make_client(self.settings, server)
         follower = Follower(client, cancels=True)
-        each_rig = submit.on_each_rig(client, self.options, self.each_rig)
+        served = [name for host in client.hosts() for name in host.rigs] if self.each_rig else []
+        each_rig = submit.on_each_rig(client, self.options, self.each_rig, served)
         with interrupts.deferred():
             with results.reporting():
                 runs, refused = submit.submit(client, follower, scenarios, each_rig)

@@ -45,11 +45,12 @@ def _text(text: str) -> str:
 
 
 def on_each_rig(
-    service: RigService, options: RunOptions, tag: str | None, among: list[str] | None = None
+    service: RigService, options: RunOptions, tag: str | None, among: list[str]
 ) -> list[RunOptions]:
+    """`among` has the rigs that the runs' own lab hosts offer. A state folder may know others too."""
     if tag is None:
         return [options]
-    rigs = [rig for rig in service.rigs() if among is None or rig.name in among]
+    rigs = [rig for rig in service.rigs() if rig.name in among]
     if not (chosen := [rig.name for rig in rigs if tag in rig.tags]):
         raise UnknownName("tag", tag, (each for rig in rigs for each in rig.tags), "on any rig")
     return [options.model_copy(update={"rig": name}) for name in chosen]

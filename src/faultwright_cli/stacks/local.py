@@ -62,6 +62,7 @@ class LocalStack:
                 storage.store,
                 slots=self._invocation.jobs,
                 local=True,
+                local_inventory=self._invocation.lab,
                 base=self._invocation.folder,
             )
             self._welcome = self._lab_host.register()

@@ -4,6 +4,7 @@ import pytest
 
 from faultwright.protocol.hosts import PROTOCOL, Needs, Offer, RigOffer
 from faultwright.records.lab import Hold
+from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, RigState, Wait
 from faultwright.store.hosts import KnownHost
 from support.clocks import START
@@ -75,6 +76,12 @@ def test_a_wait_for_a_rig_names_its_first_obstacle(state, online, reason, needs_
 def test_a_held_rig_takes_a_run_that_names_the_hold():
     placement = lab(host("h", "a"), rigs=[RigState("a", hold=HOLD)])
     assert placement.find(needs("wire", rig="a", hold=HOLD.id)) == Place("h", "a")
+
+
+def test_a_run_under_nested_holds_takes_the_rig_of_any_and_prefers_it_to_a_free_one():
+    rigs = [RigState("b", hold=HOLD), RigState("c", hold=updated(HOLD, id="h2"))]
+    places, _ = fill(lab(host("h", *"abc"), rigs=rigs), needs("wire", tags=["any"], hold="h1,h2"))
+    assert [each.rig for each in places] == ["b", "c", "a"]
 
 
 def test_no_person_is_needed_while_any_suitable_rig_can_become_free_by_itself():

@@ -10,65 +10,18 @@ import pytest
 
 from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
-from faultwright.protocol.hosts import PROTOCOL, Needs, Offer, RigOffer
-from faultwright.protocol.workflow import RunResult, StepRecord
-from faultwright.records.events import Cleanup, Event, Question
+from faultwright.protocol.hosts import PROTOCOL
+from faultwright.records.events import Event, Question
 from faultwright.records.requests import RunFilter, RunOptions
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling import deadlines
 from faultwright.service.scheduling.scheduler import Scheduler
-from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import runs, tables, transitions
-from faultwright.store.evidence import DatabaseEvidence
+from faultwright.store import runs, tables
 from faultwright.system.clock import now
-from faultwright.system.evidence import Evidence, digest_of
-from faultwright.telemetry.base import Telemetry
+from faultwright.system.evidence import digest_of
 from support import toy
-from support.services import InProcess
-
-
-@pytest.fixture
-def service(database, tmp_path):
-    store = Evidence(tmp_path / "evidence") if database.sqlite else DatabaseEvidence(database)
-    return InProcess(UnitOfWork(database, Telemetry()), store, Catalog.of())
-
-
-def register(service, host, *rigs, owner=SERVICE, **more):
-    offered = [RigOffer(name=rig, tiers=["wire"], tags=["any"], equipment=[rig]) for rig in rigs]
-    abilities = {"tiers": ["memory", "wire"], "external_tiers": ["wire"], "verbs": [], "referees": ["toy"]}
-    offer = Offer(version="1", folder=host, rigs=offered, **{"slots": 2, **abilities, **more})
-    replace(service.hosts, owner=owner).register(host, offer)
-
-
-def queue(service, rig=None, tags=(), hold=None, **columns):
-    needs = Needs(tier="wire" if rig or tags else "memory", referees=["toy"], rig=rig, tags=tags, hold=hold)
-    values = {"id": runs.new_id(), "owner": SERVICE, "name": "n", "state": "queued", "submitted_by": "me"}
-    values |= {"created_at": now(), "manifest": "m", "needs": needs.model_dump(), **columns}
-    with service.uow.write() as connection:
-        return runs.add(connection, [], workflow_id=values["id"], **values).id
-
-
-def place(service):
-    """Make one pass of the scheduler, and return the runs that are then running."""
-    with service.uow.write() as connection:
-        Scheduler(connection, SERVICE, service.uow.database.id, service.runs.is_interrupted).place_all(
-            wait_for_person=True
-        )
-    return {run.id: run for run in service.runs.runs(RunFilter(state="running")).runs}
-
-
-def record(service, run, **entry):
-    with service.uow.write() as connection:
-        return transitions.record(connection, StepRecord(run=run, **entry))
-
-
-def finish(service, run, outcome="passed", reason="held", **cleanup):
-    ending = RunResult(
-        run=run, outcome=outcome, reason=reason, cleanup=Cleanup(**{"state": "restored", **cleanup})
-    )
-    with service.uow.write() as connection:
-        return transitions.finish(connection, ending)
+from support.queues import finish, place, queue, record, register
 
 
 def at_once(work, items):

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from faultwright.errors import UnknownName
-from faultwright.protocol.hosts import PROTOCOL, Needs
-from faultwright.records.lab import Hold
+from faultwright.protocol.hosts import PROTOCOL, Needs, RigOffer
+from faultwright.records.lab import Hold, hold_ids
 from faultwright.store.hosts import KnownHost
 from faultwright.wording import listing
 
@@ -20,12 +20,23 @@ class Lease:
 
 
 @dataclass(frozen=True)
+class Retired:
+    """The host whose inventory a rig has left, and the tags that it had there."""
+
+    host: str
+    tags: list[str]
+
+
+@dataclass(frozen=True)
 class RigState:
     name: str
     quarantine: str | None = None
     lease: Lease | None = None
     hold: Hold | None = None
-    """None if there is no hold, or if it has expired."""
+    retired: Retired | None = None
+
+    def is_held_for(self, holds: list[str]) -> bool:
+        return bool(self.hold and self.hold.id in holds)
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,8 @@ class Wait:
     """Completes the words "waiting for"."""
     needs_person: bool = False
     """Whether the wait can end only if a person acts, such as by releasing a rig."""
+    endless: bool = False
+    """Whether what the run waits for is gone."""
 
 
 class Placement:
@@ -66,7 +79,10 @@ class Placement:
         """For each free rig that another owner's run is first in line for: that run."""
 
     def find(self, needs: Needs) -> Place | Wait:
-        """The first free rig that suits the run or, if it needs no rig, the least loaded host."""
+        """The first free rig that suits the run, or the least loaded host if it needs no rig.
+
+        A rig that the run's own hold keeps comes before the others.
+        """
         capable = _capable(self._hosts, needs)
         if needs.rig or needs.tags:
             return self._find_rig(needs, capable)
@@ -100,18 +116,30 @@ class Placement:
         return {host.name: host.offer.cores for host in _capable(self._hosts, needs) if host.online}
 
     def _find_rig(self, needs: Needs, capable: list[KnownHost]) -> Place | Wait:
-        waits = []
-        for host in capable:
-            for offered in host.offer.rigs:
-                if suits(needs, offered.name, offered.tiers, offered.tags):
-                    if (wait := self._obstacle(needs, host, self._rigs[offered.name])) is None:
-                        return Place(host.name, offered.name)
-                    waits.append(wait)
+        holds, waits = hold_ids(needs.hold), []
+        suitable = [
+            (host, self._rigs[rig.name])
+            for host, rig in self._offered(capable)
+            if suits(needs, rig.name, rig.tiers, rig.tags)
+        ]
+        for host, rig in sorted(suitable, key=lambda pair: not pair[1].is_held_for(holds)):
+            if (wait := self._obstacle(holds, host, rig)) is None:
+                return Place(host.name, rig.name)
+            waits.append(wait)
         if not waits:
             return self._no_host(needs)
         return Wait("; or ".join(each.reason for each in waits[:3]), all(each.needs_person for each in waits))
 
-    def _obstacle(self, needs: Needs, host: KnownHost, rig: RigState) -> Wait | None:
+    def _offered(self, hosts: list[KnownHost]) -> list[tuple[KnownHost, RigOffer]]:
+        """An offline host of the service may still offer a rig that has since moved, and been retired."""
+        return [
+            (host, rig)
+            for host in hosts
+            for rig in host.offer.rigs
+            if host.online or host.offer.local_inventory or not self._rigs[rig.name].retired
+        ]
+
+    def _obstacle(self, holds: list[str], host: KnownHost, rig: RigState) -> Wait | None:
         name = f"rig {rig.name!r}"
         if rig.quarantine:
             remedy = f"Release it with: faultwright rigs release {rig.name}"
@@ -121,7 +149,7 @@ class Placement:
                 remedy = f"Finish that with: faultwright resume {lease.run}"
                 return Wait(f"{name}, which the interrupted run {lease.run} has. {remedy}", needs_person=True)
             return Wait(f"{name}, which run {lease.run} has")
-        if rig.hold and rig.hold.id != needs.hold:
+        if rig.hold and rig.hold.id not in holds:
             return Wait(f"{name}, which {rig.hold.by} holds")
         if not host.online:
             return Wait(f"{name}, whose host {host.name!r} is offline")
@@ -130,9 +158,13 @@ class Placement:
         return None
 
     def _no_host(self, needs: Needs) -> Wait:
-        offered = [(host, rig) for host in self._hosts for rig in host.offer.rigs]
+        offered = self._offered(self._hosts)
         if needs.rig or needs.tags:
             asked = [(host, rig) for host, rig in offered if _is_asked_for(needs, rig.name, rig.tags)]
+            for name, state in () if asked else self._rigs.items():
+                if (last := state.retired) and _is_asked_for(needs, name, last.tags):
+                    gone = f"rig {name!r}, which is no longer in the inventory of host {last.host!r}"
+                    return Wait(gone, needs_person=True, endless=True)
             if not asked and needs.rig:
                 cause = str(UnknownName("rig", needs.rig, (rig.name for _, rig in offered)))
             elif not asked:

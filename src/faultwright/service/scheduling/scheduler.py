@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 from faultwright.protocol.hosts import Needs
 from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import RunQueued, RunStarted
+from faultwright.records.lab import Hold
 from faultwright.records.wire import updated
-from faultwright.service.scheduling.placement import Lease, Place, Placement, RigState, Wait
+from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
 from faultwright.service.submitting import earlier_runs
 from faultwright.store import hosts, rigs, runs, scheduling, transitions
 from faultwright.store.database import lock_rigs
@@ -24,6 +25,7 @@ class Scheduler:
         self, connection: Connection, owner: str, database_id: str, is_interrupted: Callable[[str], bool]
     ) -> None:
         lock_rigs(connection)
+        rigs.lapse_holds(connection)
         self._connection, self._owner, self._database_id = connection, owner, database_id
         known = hosts.known(connection)
         self._rigs = rigs.every(connection)
@@ -33,7 +35,8 @@ class Scheduler:
                 name,
                 row.quarantine,
                 row.run and Lease(row.run, owners.get(row.run, owner)),
-                rigs.active_hold(row),
+                row.hold and Hold(**row.hold),
+                Retired(row.host, row.tags) if row.retired else None,
             )
             for name, row in self._rigs.items()
         ]
@@ -41,7 +44,7 @@ class Scheduler:
         self._placement = Placement(owner, known, states, busy_slots, is_interrupted)
 
     def place_all(self, *, wait_for_person: bool) -> None:
-        """Without `wait_for_person`, a run that cannot start until a person acts is stopped."""
+        """A run whose rig is gone is stopped. Without `wait_for_person`, so is one that needs a person."""
         waits: dict[str, Wait] = {}  # A later run with the same needs waits too, with no new search.
         for queued in scheduling.queued(self._connection):
             if queued.owner != self._owner:
@@ -50,14 +53,17 @@ class Scheduler:
             found = waits.get(str(queued.needs)) or self._placement.find(Needs(**queued.needs))
             if isinstance(found, Wait):
                 waits[str(queued.needs)] = found
-                if found.reason == queued.waiting_for and (wait_for_person or not found.needs_person):
-                    continue
+            gives_up = isinstance(found, Wait) and (
+                found.endless or (found.needs_person and not wait_for_person)
+            )
+            if isinstance(found, Wait) and found.reason == queued.waiting_for and not gives_up:
+                continue
             row = runs.find(self._connection, queued.id, lock=True)
             if row.stop or row.state != "queued":
                 continue
             if isinstance(found, Place):
                 self._start(row, found)
-            elif found.needs_person and not wait_for_person:
+            elif gives_up:
                 transitions.stop(self._connection, row, f"it would wait for {found.reason}")
             else:
                 runs.change(self._connection, row.id, waiting_for=found.reason)

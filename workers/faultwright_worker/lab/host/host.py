@@ -41,6 +41,8 @@ class LabHost:
     """The scenarios are this user's own, so they may name addresses, variables and paths of the host."""
     base: Path = Path()
     """What a local scenario's host paths are relative to."""
+    local_inventory: Path | None = None
+    """A local run's inventory file. The run retires only rigs that have left this very file."""
     shares_evidence: bool = False
     """`evidence` is the service's own store, so nothing needs uploading."""
     referee_timeout: float | None = None
@@ -104,6 +106,7 @@ class LabHost:
             # A local run has no other host to go to, and `prepare` says how to install what is missing.
             referees=sorted(name for name, each in catalog.referees.items() if self.local or locate(each)),
             rigs=[self._rig_offer(rig) for rig in self.inventory.rigs.values()],
+            local_inventory=digest_of(bytes(file.resolve())) if (file := self.local_inventory) else None,
             slots=self.slots,
             cores=os.cpu_count() or 1,
         )

@@ -1,0 +1,69 @@
+"""Keeps the rigs' rows in step with the inventories: adds, retires and renames them."""
+
+from sqlalchemy import Connection
+
+from faultwright.protocol.hosts import Offer, RigOffer
+from faultwright.service.runs import SERVICE
+from faultwright.store import hosts, rigs
+from faultwright.store.hosts import KnownHost
+from faultwright.store.rigs import RigRow
+
+
+def take_in(connection: Connection, owner: str, host: str, offer: Offer) -> None:
+    """Call it with the rigs locked, and before the offer replaces the host's earlier one."""
+    rows, service_hosts = rigs.every(connection), hosts.known(connection, SERVICE)
+    served = {rig.name for each in service_hosts for rig in each.offer.rigs if not rows[rig.name].retired}
+    for rig in offer.rigs:
+        row = rows.get(rig.name)
+        values: dict[str, object] = {"epoch": max(row.epoch if row else 0, rig.epoch)}
+        # A local run's inventory may describe a rig of the service in another way.
+        if owner == SERVICE or rig.name not in served:
+            values |= {"host": host, "tiers": rig.tiers, "tags": rig.tags, "offer": _kept(rig)}
+            values |= {"local_inventory": offer.local_inventory}
+        if owner == SERVICE:
+            values["retired"] = False
+        if row is None:
+            rigs.add(connection, host, rig)
+        if row is None or any(getattr(row, key) != value for key, value in values.items()):
+            rigs.change(connection, rig.name, **values)
+    offered = {rig.name for rig in offer.rigs}
+    missing = [row for row in rows.values() if row.name not in offered]
+    if owner == SERVICE:
+        _retire_from_host(connection, missing, host, offer, service_hosts)
+    elif offer.local_inventory:
+        for row in missing:
+            if row.local_inventory == offer.local_inventory:
+                rigs.change(connection, row.name, retired=True, local_inventory=None)
+    _move_quarantines(connection, offer)
+
+
+def _kept(rig: RigOffer) -> dict[str, object]:
+    return rig.model_dump(mode="json", include={"name", "tiers", "equipment"})
+
+
+def _retire_from_host(
+    connection: Connection, missing: list[RigRow], name: str, offer: Offer, known: list[KnownHost]
+) -> None:
+    # A host that was given another name has kept its state folder.
+    same = [
+        each for each in known if each.name == name or (each.offer.folder == offer.folder and not each.online)
+    ]
+    names = {name, *(each.name for each in same)}
+    had = {rig.name: rig for each in same for rig in each.offer.rigs}
+    for row in missing:
+        if row.host in names and not row.retired and (row.name in had or not row.local_inventory):
+            # The first release kept a rig's equipment only in its host's offer.
+            last = _kept(had[row.name]) if row.name in had and not row.offer else row.offer
+            rigs.change(connection, row.name, retired=True, local_inventory=None, offer=last)
+
+
+def _move_quarantines(connection: Connection, offer: Offer) -> None:
+    """A quarantine follows its equipment from a retired rig to the name that it has now."""
+    for row in rigs.every(connection).values():
+        if row.quarantine and row.offer and not rigs.is_listed(row):
+            equipment = set(RigOffer(**row.offer).equipment)
+            heirs = [rig.name for rig in offer.rigs if equipment & set(rig.equipment)]
+            for name in heirs:
+                rigs.quarantine(connection, name, row.quarantine, keep_earlier=True)
+            if heirs:
+                rigs.change(connection, row.name, quarantine=None)
