@@ -41,7 +41,8 @@ class Bmc(ThreadingHTTPServer):
     """`auth` is None, `basic` or `login`. It allows four logins at once.
 
     `replies` overrides a path with a document or `(status, body, headers)`. `on_request(method, path)` runs
-    once a request is let in. `on_reset(type)` may return a status. Each of them may give `HANG_UP`.
+    once a request is let in. `on_reset(type)` may return a status or a whole reply. Each of them may give
+    `HANG_UP`.
     """
 
     request_queue_size = 128
@@ -111,7 +112,7 @@ class Bmc(ThreadingHTTPServer):
         if method == "POST":
             self.resets.append(json.loads(body)["ResetType"])
             status = self.on_reset(self.resets[-1])
-            return HANG_UP if status is HANG_UP else (status or 204, b"", {})
+            return status if status is HANG_UP or isinstance(status, tuple) else (status or 204, b"", {})
         found = self.replies.get(path) or self.documents().get(path) or (404, b"Not here", {})
         return (200, {**link(path), **found}, {}) if isinstance(found, dict) else found
 

@@ -97,8 +97,10 @@ def all_members(source: Source, page: Document | None) -> Iterator[Any]:
         seen.update(map(repr, fresh))
         yield from fresh
         link = page.get(NEXT_PAGE)
-        if not (link and isinstance(link, str)) or link in followed or len(followed) == _MOST_PAGES:
+        if not (link and isinstance(link, str)) or link in followed:
             return
+        if len(followed) == _MOST_PAGES:
+            raise Unreadable(f"{path_of(link)[:200]} has over {_MOST_PAGES} pages")
         followed.add(link)
         page = read(source, link)
 

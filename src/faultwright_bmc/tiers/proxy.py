@@ -1,5 +1,6 @@
 """The `proxy` tier: a real BMC's replies, with faults that the BMC itself never has."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,10 +24,14 @@ class ProxySession(RedfishSession[Access]):
         """Made from the run's first walk, so a name means the same sensor after a crash as before it."""
         if isinstance(dumped := self.context.notes.get(_WALK), str):
             return Index(CachingSource.load(dumped))
-        cache = CachingSource.from_chassis(self._bmc)
-        index = Index(cache)
+        with self._walking():
+            cache = CachingSource.from_chassis(self._bmc)
+            index = Index(cache)
         self.context.notes[_WALK] = cache.dump()
         return index
+
+    def _walking(self) -> AbstractContextManager[None]:
+        return self._bmc.walking()
 
     def endpoint(self, capture: int) -> Endpoint:
         return replace(super().endpoint(capture), options={"timeout": self.setup.timeout})

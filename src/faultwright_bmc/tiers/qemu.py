@@ -81,7 +81,7 @@ class QemuSession(Session[QemuSetup]):
 
     def facts(self) -> Mapping[str, str]:
         version = "{major}.{minor}.{micro}".format(**self._monitor.execute("query-version")["qemu"])
-        with closing(Client(self.setup, self.context.notes)) as bmc:
+        with closing(Client(self.setup, self.context.notes)) as bmc, bmc.walking():
             firmware = firmware_of(bmc)
         return {**({"firmware": firmware} if firmware else {}), "qemu": version}
 

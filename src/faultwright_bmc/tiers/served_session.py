@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -95,7 +96,8 @@ class RedfishSession(Session[SetupT]):
         self._names = {}
 
     def facts(self) -> Mapping[str, str]:
-        return {"firmware": version} if (version := firmware_of(self._source)) else {}
+        with self._walking():
+            return {"firmware": version} if (version := firmware_of(self._source)) else {}
 
     def fetched(self, fault: Verb[Any]) -> bool | None:
         if (shown := self._shown) is None:
@@ -109,7 +111,8 @@ class RedfishSession(Session[SetupT]):
     def entities(self) -> Sequence[Entity]:
         source = Snapshot(self._source)
         every = (self._entity(sensor, source) for sensor in self._index.sensors)
-        return [entity for entity in every if entity.presence != "absent"]
+        with self._walking():
+            return [entity for entity in every if entity.presence != "absent"]
 
     def observe(self, name: str) -> Entity:
         if sensor := self._find(name):
@@ -191,11 +194,12 @@ class RedfishSession(Session[SetupT]):
     def check_paging(self, region: str | None, size: int) -> None:
         if region:
             self.check_region(region)
-        sizes = [
-            sum(1 for _ in all_members(self._overlay, first))
-            for link in self._collections(region)
-            if "Members" in (first := read(self._overlay, link) or {})
-        ]
+        with self._walking():
+            sizes = [
+                sum(1 for _ in all_members(self._overlay, first))
+                for link in self._collections(region)
+                if "Members" in (first := read(self._overlay, link) or {})
+            ]
         if not sizes:
             raise Refusal(
                 f"{region!r} is not a collection. These are: {', '.join(self._collections(None)[:8])}"
@@ -208,7 +212,8 @@ class RedfishSession(Session[SetupT]):
         self._service.add("paginate", region, size)
 
     def paged(self, region: str | None, size: int) -> bool | None:
-        pages = [self._read_back(link).resource for link in self._collections(region)]
+        with self._walking():
+            pages = [self._read_back(link).resource for link in self._collections(region)]
         if any(page and NEXT_PAGE in page and len(listed(page, "Members")) == size for page in pages):
             return True
         return None if None in pages else False
@@ -226,12 +231,18 @@ class RedfishSession(Session[SetupT]):
             self._walked = Index(self._source)
         return self._walked
 
+    def _walking(self) -> AbstractContextManager[None]:
+        """Surrounds what may take many requests, so that a remote source can bound their time."""
+        return nullcontext()
+
     def _answer(self, link: str) -> Reply:
-        return self._service.reply(link, set() if self._shown is None else self._shown)
+        with self._walking():
+            return self._service.reply(link, set() if self._shown is None else self._shown)
 
     def _read_back(self, link: str) -> Reply:
         """The reply that the referee would get. Reading it here does not mark its faults as fetched."""
-        return self._service.reply(link, set())
+        with self._walking():
+            return self._service.reply(link, set())
 
     def _collections(self, region: str | None) -> list[str]:
         if region:

@@ -37,17 +37,15 @@ class TestbedSession(Resets):
         return Endpoint(self._relay.url, {"timeout": self.setup.timeout})
 
     def entities(self) -> Sequence[Entity]:
-        cache = CachingSource.from_chassis(self.bmc)
-        self._latest = Index(cache)
-        return [_entity(sensor, Overlay(cache).show(sensor)) for sensor in self._latest.sensors]
+        cache, index = self._walk()
+        return [_entity(sensor, Overlay(cache).show(sensor)) for sensor in index.sensors]
 
     def observe(self, name: str) -> Entity:
         """Look where the sensor was last seen, which takes a request or two. Otherwise read all sensors."""
         known = self._latest.called(name) if self._latest else []
         if len(known) == 1 and (shown := self._where_it_was(known[0])):
             return _entity(known[0], shown)
-        cache = CachingSource.from_chassis(self.bmc)
-        index = self._latest = Index(cache)
+        cache, index = self._walk()
         found = index.called(name)
         if len(found) > 1:
             places = ", ".join(sensor.address for sensor in found)
@@ -57,7 +55,8 @@ class TestbedSession(Resets):
         return _entity(found[0], Overlay(cache).show(found[0])) if found else Entity(name, "absent")
 
     def facts(self) -> Mapping[str, str]:
-        return {"firmware": version} if (version := firmware_of(self.bmc)) else {}
+        with self.bmc.walking():
+            return {"firmware": version} if (version := firmware_of(self.bmc)) else {}
 
     def restore(self, faults: Sequence[Applied]) -> None:
         put_power_back(self, faults)
@@ -68,10 +67,16 @@ class TestbedSession(Resets):
             self._relay = None
         self.bmc.close()
 
+    def _walk(self) -> tuple[CachingSource, Index]:
+        with self.bmc.walking():
+            cache = CachingSource.from_chassis(self.bmc)
+            self._latest = Index(cache)
+        return cache, self._latest
+
     def _where_it_was(self, sensor: Sensor) -> Document | None:
         """A member that its collection no longer lists is gone, even if its URI still answers."""
         cache, place = CachingSource(self.bmc), sensor.places[0]
-        with suppress(Unreadable):
+        with suppress(Unreadable), self.bmc.walking():
             if isinstance(place, Member):
                 members = all_members(cache, read(cache, place.collection))
                 if all(path_of(link_in(each) or "") != place.path for each in members):

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from faultwright.vertical import Applied, Context, Duration, Name, Refusal, Session, UnknownName, Verb
 from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.actions import act
 from faultwright_bmc.redfish.remote.client import Client, Unanswered
 from faultwright_bmc.redfish.remote.restarts import Boot, read_boot, restarted
 from faultwright_bmc.redfish.source import ROOT, Document, all_members
@@ -89,7 +90,7 @@ class _Reset(Verb[Resets], ABC):
 
     def apply(self, session: Resets, before: JsonValue) -> None:
         was = _Before.model_validate(before)
-        session.bmc.act(was.action, {"ResetType": was.type})
+        act(session.bmc, was.action, {"ResetType": was.type})
 
     def landed(self, session: Resets, before: JsonValue) -> bool | None:
         if before is None:
@@ -151,7 +152,8 @@ class _Reset(Verb[Resets], ABC):
         """Whether this type of reset either begins within `starts_within` or does not happen at all."""
 
     def _member(self, bmc: Client) -> str:
-        members = all_members(bmc, bmc.get(f"{ROOT}/{self.collection}"))
+        with bmc.walking():
+            members = list(all_members(bmc, bmc.get(f"{ROOT}/{self.collection}")))
         paths = list(dict.fromkeys(path_of(link) for link in map(link_in, members) if link))
         names = {path.rpartition("/")[2]: path for path in paths}
         if not paths:
@@ -254,7 +256,7 @@ def _switch(bmc: Client, path: str, state: str | None) -> None:
                 kinds = (*(_ON if state == "On" else _OFF), "PushPowerButton")
                 kind, asked = next((each for each in kinds if each in allowed), kinds[0]), True
                 with suppress(Unanswered):
-                    bmc.act(action, {"ResetType": kind})
+                    act(bmc, action, {"ResetType": kind})
                 continue
         if time.monotonic() > deadline:
             raise Refusal(f"the power of {path} is not {state} again after {_POWER_TIMEOUT}s: {trouble}")

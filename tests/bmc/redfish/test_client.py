@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from faultwright.vertical import Refusal
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.redfish.remote.client import Client
 from faultwright_bmc.tiers.testbed import TESTBED
 from support.bmc import CHASSIS, HANG_UP, MANAGER, PASSWORD, SENSORS, Bmc, opener
 
@@ -131,17 +131,6 @@ def test_a_failed_read_is_refused_with_its_cause(reply, cause):
     with Bmc() as bmc, client(bmc) as redfish, pytest.raises(Refusal, match=cause):
         bmc.replies[CHASSIS] = reply
         redfish.get(CHASSIS)
-
-
-@pytest.mark.parametrize(
-    ("outcome", "error"), [(HANG_UP, Unanswered), (500, Unanswered), (307, Unanswered), (400, Refusal)]
-)
-def test_a_post_is_sent_once_and_is_a_refusal_only_if_it_was_turned_down(outcome, error):
-    with Bmc() as bmc, client(bmc) as redfish:
-        bmc.on_reset = lambda _: outcome
-        with pytest.raises(error):
-            redfish.act(f"{MANAGER}/Actions/Manager.Reset", {"ResetType": "ForceRestart"})
-        assert bmc.resets == ["ForceRestart"]
 
 
 @pytest.mark.parametrize(

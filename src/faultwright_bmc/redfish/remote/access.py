@@ -76,6 +76,7 @@ class Access(Model):
     password_env: Annotated[Annotated[str, AfterValidator(_variable)] | None, HOST_ONLY] = None
     tls: Annotated[_TlsSetting | None, HOST_ONLY] = None
     timeout: Annotated[Annotated[Duration, Field(gt=0)] | None, HOST_ONLY] = None
+    walk_timeout: Annotated[Annotated[Duration, Field(gt=0)] | None, HOST_ONLY] = None
 
     @model_validator(mode="after")
     def _tls_is_used(self) -> Self:

@@ -2,8 +2,8 @@
 
 import threading
 from base64 import b64encode
-from collections.abc import MutableMapping
-from contextlib import suppress
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin
@@ -13,12 +13,15 @@ from pydantic import JsonValue
 from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.links import link_in, local
 from faultwright_bmc.redfish.remote.access import Access, origin_of
+from faultwright_bmc.redfish.remote.deadline import Deadline
+from faultwright_bmc.redfish.remote.messages import status_text
 from faultwright_bmc.redfish.source import ROOT, Document, Reply, Unreadable
 
 CHASSIS = f"{ROOT}/Chassis"
 _LOGIN = "login"
 _PASSED_ON = ("content-type", "etag", "odata-version", "retry-after")
 _REDIRECTS = (301, 302, 303, 307, 308)
+_TIMEOUT = 15
 
 
 class Unanswered(Exception):
@@ -32,15 +35,6 @@ class Unreachable(Unreadable):
 def _path(link: str) -> str:
     """The link without its host. A BMC often calls itself by another name than the one that we use."""
     return "/" + local(link).lstrip("/")
-
-
-def _status_text(reply: Reply) -> str:
-    """The status, with the BMC's own explanation."""
-    error = (reply.document or {}).get("error")
-    message = error.get("message") if isinstance(error, dict) else None
-    if isinstance(message, str) and len(message) <= 300:
-        return f"HTTP {reply.status} ({message!r})"
-    return f"HTTP {reply.status}" + (" with no JSON object" if _ok(reply) and reply.document is None else "")
 
 
 def _ok(reply: Reply) -> bool:
@@ -62,48 +56,64 @@ class Client:
         self._takes_basic = False
         self._closed = False
         self._lock = threading.Lock()
+        self._timeout = access.timeout or _TIMEOUT
+        self._walk_timeout = access.walk_timeout or max(60, 20 * self._timeout)
+        self._walk = threading.local()
+
+    @contextmanager
+    def walking(self) -> Iterator[None]:
+        """This thread's requests inside it share one more deadline, since a BMC may list without end."""
+        outer = getattr(self._walk, "deadline", None)
+        self._walk.deadline = outer or Deadline.of_walk(self._walk_timeout)
+        try:
+            yield
+        finally:
+            self._walk.deadline = outer
 
     def reply(self, link: str) -> Reply:
         """The reply to a GET, whatever its status. Redirects are followed within the target."""
-        path = _path(link)
-        for _ in range(6):
-            reply = self._authorised(path)
-            if reply.status not in _REDIRECTS or "location" not in reply.headers:
-                return replace(reply, headers={k: v for k, v in reply.headers.items() if k in _PASSED_ON})
-            try:
-                moved = urljoin(self.origin + path, reply.headers["location"])
-                elsewhere = origin_of(moved)
-            except ValueError:
-                elsewhere = "an address that is not valid"
-            if elsewhere != self.origin:
-                raise Unreadable(f"{self.origin}{path} redirects to {elsewhere}, which is not the target")
-            path = _path(moved)
-        raise Unreadable(f"{self.origin}{_path(link)} redirects without end")
+        reply = self.full_reply(link)
+        return replace(reply, headers={k: v for k, v in reply.headers.items() if k in _PASSED_ON})
+
+    def full_reply(self, link: str) -> Reply:
+        """Like `reply`, but with the headers that are not to be passed on."""
+        if self._closed:
+            raise Unreachable(f"the connection to {self.origin} has been closed")
+        login = self._login
+        path, reply = self._follow(_path(link), login)
+        if _ok(reply) and login is None and path.startswith(CHASSIS):
+            self._takes_basic = True
+        denied = reply.status == 401 or (reply.status == 403 and login is None)
+        if not denied or not self._credentials or self._takes_basic:
+            return reply
+        with self._one_at_a_time():
+            if self._login is login and not self._closed:
+                # The login may still be valid, and only lack access to this resource. Try another first.
+                if login and path != CHASSIS and _ok(self._send("GET", CHASSIS, self._headers(login))):
+                    return reply
+                self._log_in(*self._credentials)
+        return self._follow(path, self._login)[1]
 
     def get(self, link: str) -> Document | None:
         """None only where the BMC says that there is no such resource."""
-        reply = self.reply(link)
-        if reply.status in (404, 410):
-            return None
-        if not _ok(reply) or reply.document is None:
-            hint = ". Check `username` and `password_env`" if reply.status in (401, 403) else ""
-            raise Unreadable(f"GET {self.origin}{_path(link)} gave {_status_text(reply)}{hint}")
-        return reply.document
+        return self._document(link, self.reply(link))
 
     def require(self, link: str) -> Document:
-        if (document := self.get(link)) is None:
-            raise Refusal(f"{self.origin} does not serve {_path(link)}")
-        return document
+        return self.require_dated(link)[0]
 
-    def act(self, link: str, parameters: Document) -> None:
-        """POST, once. A `Refusal` means that the BMC turned it down."""
+    def require_dated(self, link: str) -> tuple[Document, str | None]:
+        """The resource, and its reply's `Date` header."""
+        reply = self.full_reply(link)
+        if (document := self._document(link, reply)) is None:
+            raise Refusal(f"{self.origin} does not serve {_path(link)}")
+        return document, reply.headers.get("date")
+
+    def post(self, link: str, parameters: Document) -> Reply:
+        """POST, once. The reply is returned whatever its status."""
         try:
-            reply = self._send("POST", _path(link), self._headers(self._login), parameters)
+            return self._send("POST", _path(link), self._headers(self._login), parameters)
         except Unreachable as trouble:
             raise Unanswered(str(trouble)) from trouble
-        if not _ok(reply):
-            failure = Refusal if reply.status in (400, 401, 403, 404, 405, 415) else Unanswered
-            raise failure(f"POST {self.origin}{_path(link)} gave {_status_text(reply)}")
 
     def needs_login(self) -> bool:
         """Whether the BMC refuses Basic authentication. An unreachable one is assumed to accept it."""
@@ -119,33 +129,62 @@ class Client:
             self._closed = True
             try:
                 if self._login:
-                    with suppress(Unreachable):
+                    with suppress(Unreachable, OSError):
                         self._log_out()
                         self._notes.pop(_LOGIN, None)
             finally:
                 self._transport.close()
 
-    def _authorised(self, path: str) -> Reply:
-        if self._closed:
-            raise Unreachable(f"the connection to {self.origin} has been closed")
-        login = self._login
-        reply = self._send("GET", path, self._headers(login))
-        if _ok(reply) and login is None and path.startswith(CHASSIS):
-            self._takes_basic = True
-        denied = reply.status == 401 or (reply.status == 403 and login is None)
-        if not denied or not self._credentials or self._takes_basic:
-            return reply
-        with self._lock:
-            if self._login is login and not self._closed:
-                # The login may still be valid, and only lack access to this resource. Try another first.
-                if login and path != CHASSIS and _ok(self._send("GET", CHASSIS, self._headers(login))):
-                    return reply
-                self._log_in(*self._credentials)
-        return self._send("GET", path, self._headers(self._login))
+    def _document(self, link: str, reply: Reply) -> Document | None:
+        if reply.status in (404, 410):
+            return None
+        if not _ok(reply) or reply.document is None:
+            hint = ". Check `username` and `password_env`" if reply.status in (401, 403) else ""
+            raise Unreadable(f"GET {self.origin}{_path(link)} gave {status_text(reply)}{hint}")
+        return reply.document
 
-    def _send(self, method: str, path: str, headers: dict[str, str], body: object = None) -> Reply:
+    def _follow(self, first: str, login: Any) -> tuple[str, Reply]:
+        """The path and the reply at the end of the redirects, which all share one deadline."""
+        path, deadline = first, self._deadline()
+        for _ in range(6):
+            reply = self._send("GET", path, self._headers(login), deadline=deadline)
+            if reply.status not in _REDIRECTS or "location" not in reply.headers:
+                return path, reply
+            try:
+                moved = urljoin(self.origin + path, reply.headers["location"])
+                elsewhere = origin_of(moved)
+            except ValueError:
+                elsewhere = "an address that is not valid"
+            if elsewhere != self.origin:
+                raise Unreadable(f"{self.origin}{path} redirects to {elsewhere}, which is not the target")
+            path = _path(moved)
+        raise Unreadable(f"{self.origin}{first} redirects without end")
+
+    @contextmanager
+    def _one_at_a_time(self) -> Iterator[None]:
+        """The wait is bounded, or every request would queue behind the slow logins of all the others."""
+        deadline = self._deadline()
+        if not self._lock.acquire(timeout=min(deadline.seconds_left(), threading.TIMEOUT_MAX)):
+            raise Unreachable(f"logging in to {self.origin} failed: {deadline.missed}")
         try:
-            return self._transport.send(method, path, headers, body)
+            yield
+        finally:
+            self._lock.release()
+
+    def _deadline(self) -> Deadline:
+        own = Deadline.of_request(self._timeout)
+        return min(own, getattr(self._walk, "deadline", None) or own)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        headers: dict[str, str],
+        body: object = None,
+        deadline: Deadline | None = None,
+    ) -> Reply:
+        try:
+            return self._transport.send(method, path, headers, body, deadline or self._deadline())
         except Unreadable as trouble:
             raise Unreachable(str(trouble)) from trouble
 
@@ -167,13 +206,14 @@ class Client:
         if not (_ok(reply) and (token := reply.headers.get("x-auth-token"))):
             raise Unreachable(
                 f"{self.origin} accepts neither Basic authentication nor a login for {username!r}: "
-                f"{_status_text(reply)}. Check `username` and `password_env`"
+                f"{status_text(reply)}. Check `username` and `password_env`"
             )
         own = reply.headers.get("location") or link_in(reply.document)
         if not own and (name := (reply.document or {}).get("Id")):
             own = f"{sessions.rstrip('/')}/{name}"
         self._login = {"token": token, "uri": own and _path(own)}
-        self._notes[_LOGIN] = self._login
+        with suppress(OSError):  # A full disk must not keep the restore from the BMC.
+            self._notes[_LOGIN] = self._login
 
     def _log_out(self) -> None:
         if self._login["uri"]:

@@ -2,18 +2,18 @@
 
 import hashlib
 import ssl
-import time
 from collections.abc import Mapping
 from typing import Any
 
 import httpx
 
 from faultwright.vertical import Refusal
+from faultwright_bmc.redfish.remote import connections
 from faultwright_bmc.redfish.remote.access import Access
+from faultwright_bmc.redfish.remote.deadline import Deadline
 from faultwright_bmc.redfish.source import Reply, Unreadable
 
 _LARGEST = 16 * 2**20
-_TIMEOUT = 15
 
 
 class _PinnedContext(ssl.SSLContext):
@@ -51,30 +51,33 @@ class Transport:
     """Connects to the target alone, never through a proxy. Many threads may use it."""
 
     def __init__(self, access: Access) -> None:
-        self._origin, self._timeout = access.origin(), access.timeout or _TIMEOUT
+        self._origin, tls = access.origin(), _context(access)
         options: dict[str, Any] = {
-            "verify": _context(access),
-            "timeout": self._timeout,
             "trust_env": False,
             "headers": {"Accept": "application/json", "Accept-Encoding": "identity"},
         }
-        self._reader = httpx.Client(**options, limits=httpx.Limits(max_connections=8))
+        self._reader = httpx.Client(**options, transport=connections.Pool(tls, idle=8))
         # A write is never retried, so it gets a new connection: a reused one might have gone stale.
-        self._writer = httpx.Client(**options, limits=httpx.Limits(max_keepalive_connections=0))
+        self._writer = httpx.Client(**options, transport=connections.Pool(tls, idle=0))
 
-    def send(self, method: str, path: str, headers: Mapping[str, str], body: object = None) -> Reply:
+    def send(
+        self, method: str, path: str, headers: Mapping[str, str], body: object, deadline: Deadline
+    ) -> Reply:
         """Headers are named in lower case. Only a GET is sent again, once, if its connection was dropped."""
         try:
-            try:
-                return self._exchange(method, path, headers, body)
-            except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-                if method != "GET":
-                    raise
-                return self._exchange(method, path, headers, body)
-        except httpx.LocalProtocolError:
+            with connections.ending_at(deadline.at):
+                try:
+                    return self._exchange(method, path, headers, body)
+                except connections.DROPPED:
+                    if method != "GET":
+                        raise
+                    return self._exchange(method, path, headers, body)
+        except connections.TIMED_OUT as error:
+            raise self._unreachable(method, path, deadline.missed) from error
+        except connections.UNSENDABLE:
             # The error's text quotes the header, which may be a secret.
             raise self._unreachable(method, path, "a header cannot be sent") from None
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        except (*connections.FAILED, httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             cause = str(error) or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 cause += ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`"
@@ -82,7 +85,7 @@ class Transport:
 
     def _exchange(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Reply:
         client = self._reader if method == "GET" else self._writer
-        deadline, content = time.monotonic() + self._timeout, bytearray()
+        content = bytearray()
         request = client.build_request(method, self._origin + path, headers=headers, json=body)
         request.headers.pop("cookie", None)
         response = client.send(request, stream=True)
@@ -91,8 +94,6 @@ class Transport:
                 content += chunk
                 if len(content) > _LARGEST:
                     raise self._unreachable(method, path, f"the reply is over {_LARGEST >> 20} MiB")
-                if time.monotonic() > deadline:
-                    raise self._unreachable(method, path, f"the reply took over {self._timeout:g}s")
         finally:
             response.close()
         return Reply.received(response.status_code, bytes(content), dict(response.headers))
