@@ -12,7 +12,7 @@ from faultwright_bmc.tiers.mock import MOCK
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.qemu import QEMU
 from faultwright_bmc.tiers.testbed import TESTBED
-from faultwright_bmc.verbs.reset import ManagerReset, SystemReset
+from faultwright_bmc.verbs.resets.verbs import ManagerReset, SystemReset
 from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
 from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 

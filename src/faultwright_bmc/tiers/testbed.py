@@ -9,18 +9,18 @@ from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, la
 from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.readings import is_reporting, reading_of
-from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.service import Service
 from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
-from faultwright_bmc.verbs.reset import Resets, put_power_back
+from faultwright_bmc.verbs.resets.power import put_power_back
+from faultwright_bmc.verbs.resets.session import Resets, ResetSetup
 
 if TYPE_CHECKING:
     from faultwright_bmc.redfish.server import Server
 
 
 class TestbedSession(Resets):
-    def __init__(self, setup: Access, context: Context) -> None:
+    def __init__(self, setup: ResetSetup, context: Context) -> None:
         super().__init__(setup, context)
         self._relay: Server | None = None
         self._latest: Index | None = None
@@ -94,9 +94,9 @@ def _entity(sensor: Sensor, shown: Document | None) -> Entity:
 TESTBED = Tier(
     name="testbed",
     summary="A real BMC, faulted by the commands in the rig's inventory and by Redfish resets",
-    setup=Access,
+    setup=ResetSetup,
     session=TestbedSession,
     state="external",
-    equipment=Access.equipment,
+    equipment=ResetSetup.equipment,
     wired=True,
 )

@@ -15,7 +15,7 @@ from faultwright_bmc.redfish.remote.client import Client, Unanswered
 from faultwright_bmc.redfish.source import NEXT_PAGE, Reply, Unreadable, all_members
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.testbed import TESTBED
-from faultwright_bmc.verbs.reset import SystemReset
+from faultwright_bmc.verbs.resets.verbs import SystemReset
 from support.bmc import CHASSIS, ROOT, SENSORS, Bmc, link, opener
 
 TIMED_OUT = r"timed out after 0\.2s"

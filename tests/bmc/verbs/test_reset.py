@@ -1,12 +1,40 @@
-import pytest
+"""The reset verbs against BMCs on loopback. The lab host and the BMC share one simulated clock."""
 
-from faultwright.vertical import Applied, Refusal
-from faultwright_bmc.redfish.remote.restarts import Boot, restarted
+import errno
+from contextlib import ExitStack
+
+import pytest
+from pydantic import ValidationError
+
+from faultwright.vertical import Applied, FaultFailed, Refusal
+from faultwright_bmc.redfish.remote import moment
+from faultwright_bmc.redfish.remote.client import Unanswered
 from faultwright_bmc.tiers.testbed import TESTBED
-from faultwright_bmc.verbs.reset import ManagerReset, SystemReset
-from support.bmc import HANG_UP, MANAGER, ROOT, SYSTEM, Bmc, collection, opener
+from faultwright_bmc.verbs.resets import attempt, power
+from faultwright_bmc.verbs.resets.verbs import ManagerReset, SystemReset
+from support.bmc import HANG_UP, ROOT, SYSTEM, Bmc, collection, opener
+from support.clocks import SimulatedClock
+from support.openbmc import OpenBmc, Timings
 
 EARLIER, LATER = "2025-03-01T10:00:00Z", "2025-03-01T11:00:00+00:00"
+TASK = f"{ROOT}/TaskService/Tasks/1"
+SLOW = Timings(os_shutdown=35, powering_off=5, off=5, powering_on=5, bmc_lingers=5, bmc_away=20)
+TRACELESS = Timings(os_shutdown=0, powering_off=0, off=0, powering_on=0)
+WARM, CYCLE, OFF = (SystemReset(type=kind) for kind in ("ForceRestart", "PowerCycle", "ForceOff"))
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    simulated = SimulatedClock()
+    for module in (moment, attempt, power):
+        monkeypatch.setattr(module, "time", simulated)
+    return simulated
+
+
+@pytest.fixture
+def testbed(tmp_path):
+    with opener(TESTBED, tmp_path) as open_session:
+        yield open_session
 
 
 @pytest.fixture
@@ -16,15 +44,62 @@ def bmc():
 
 
 @pytest.fixture
-def session(bmc, tmp_path):
-    with opener(TESTBED, tmp_path) as testbed:
-        yield testbed(bmc.access())
+def session(bmc, testbed):
+    return testbed(bmc.access())
+
+
+@pytest.fixture
+def openbmc(clock, testbed):
+    """Gives a BMC and a session with it."""
+    with ExitStack() as stack:
+
+        def start(timings=SLOW, **setup):
+            bmc = stack.enter_context(OpenBmc(timings, clock=clock.monotonic))
+            return bmc, testbed(bmc.access() | setup)
+
+        yield start
+
+
+@pytest.fixture
+def restart(testbed):
+    """Gives the session of the worker that follows a crash."""
+    return lambda session: testbed(session.setup, dict(session.context.notes))
 
 
 def applied(reset, session):
     before = reset.remember(session)
     reset.apply(session, before)
     return before
+
+
+def unanswered(reset, session, bmc, *, carried_out):
+    """The BMC hangs up on the request, after or before it has acted."""
+    if carried_out:
+        bmc.on_reset = lambda _: HANG_UP
+    else:
+        bmc.on_request = lambda method, _: HANG_UP if method == "POST" else None
+    before = reset.remember(session)
+    with pytest.raises(Unanswered):
+        reset.apply(session, before)
+    bmc.on_reset = bmc.on_request = lambda *_: None
+    return before
+
+
+def probed(reset, session, before, clock):
+    """The last answer of `landed`, when it is asked until `settle` has passed."""
+    deadline = clock.elapsed + reset.settle(session)
+    while not (answer := reset.landed(session, before)) and clock.elapsed < deadline:
+        clock.sleep(5)
+    return answer
+
+
+def seconds_until_back(reset, session, before, clock, limit=200):
+    began = clock.elapsed
+    while not reset.recovered(session, before):
+        if clock.elapsed - began >= limit:
+            return None
+        clock.sleep(5)
+    return clock.elapsed - began
 
 
 def test_the_default_type_is_one_that_the_bmc_allows(bmc, session):
@@ -53,101 +128,299 @@ def test_a_reset_that_cannot_work_is_refused_by_reading_alone(bmc, session, raw,
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
+    ("reset", "back_after"),
+    [(WARM, 15), (SystemReset(type="GracefulRestart"), 50), (CYCLE, 50), (OFF, 5), (ManagerReset(), 25)],
+)
+def test_a_reset_is_seen_to_land_and_is_over_only_when_all_is_back(openbmc, clock, reset, back_after):
+    bmc, session = openbmc()
+    reset = reset.model_copy(update={"starts_within": 60}) if reset is CYCLE else reset
+    before = applied(reset, session)
+    assert not reset.recovered(session, before), "it only looks ready"
+    assert probed(reset, session, before, clock) is True
+    seconds_until_back(reset, session, before, clock)
+    assert back_after <= clock.elapsed <= back_after + 5
+    assert reset.interruption_seen(session, before) and len(bmc.log) == 1
+
+
+@pytest.mark.parametrize(
+    ("reset", "answer"), [(WARM, None), (CYCLE, True), (OFF, True), (ManagerReset(), True)]
+)
+def test_a_reset_that_nobody_watched_has_landed_only_if_it_left_proof(openbmc, clock, restart, reset, answer):
+    bmc, session = openbmc()
+    before = unanswered(reset, session, bmc, carried_out=True)
+    clock.sleep(100)
+    assert probed(reset, restart(session), before, clock) is answer
+
+
+@pytest.mark.parametrize("reset", [WARM, CYCLE, OFF, ManagerReset()])
+def test_a_reset_that_was_lost_is_in_doubt_and_soon_counts_as_over(openbmc, clock, reset):
+    bmc, session = openbmc()
+    before = unanswered(reset, session, bmc, carried_out=False)
+    assert probed(reset, session, before, clock) is None
+    assert seconds_until_back(reset, session, before, clock) == (90 if reset is OFF else 0)
+    assert not reset.interruption_seen(session, before)
+    session.restore([Applied(reset, before)])
+    assert bmc.log == []
+
+
+@pytest.mark.parametrize(
+    ("earlier", "reset", "answer"),
     [
-        ({"LastResetTime": EARLIER}, {"LastResetTime": LATER}),
-        ({"Oem": {"Acme": {"UptimeSeconds": 900}}}, {"Oem": {"Acme": {"UptimeSeconds": 3}}}),
+        ([ManagerReset()], ManagerReset(), False),
+        ([CYCLE], CYCLE, False),
+        ([ManagerReset()], ManagerReset(type="ForceRestart"), None),
+        ([CYCLE], WARM, None),
+        ([WARM], WARM, None),
+        ([OFF, WARM], WARM, None),
     ],
 )
-def test_a_reset_is_probed_by_its_time_and_is_over_when_the_sensors_are_back(bmc, session, old, new):
-    reset, healthy = ManagerReset(), bmc.readings
-    bmc.manager |= old
-    before = applied(reset, session)
-    assert reset.settle(session) == 30
-    assert not reset.landed(session, before)
-    assert not reset.recovered(session, before), "it only looks ready"
-    bmc.down = True
+def test_not_landed_needs_an_earlier_reset_of_the_same_kind_that_moved_the_reset_time(
+    openbmc, clock, restart, earlier, reset, answer
+):
+    bmc, session = openbmc(Timings(1, 5, 5, 5, 1, 10))
+    for each in earlier:
+        assert seconds_until_back(each, session, applied(each, session), clock)
+        clock.sleep(10)
+    before = unanswered(reset, session, bmc, carried_out=False)
+    session = restart(session)
+    assert reset.landed(session, before) is None, "it may still begin"
+    assert probed(reset, session, before, clock) is answer
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer"), [("PowerCycle", False), ("GracefulRestart", None), ("ForceRestart", None)]
+)
+def test_a_rig_may_declare_which_resets_move_the_reset_time(openbmc, clock, kind, answer):
+    bmc, session = openbmc(reset_time_moves={"Systems/system": ["PowerCycle", "GracefulRestart"]})
+    reset = SystemReset(type=kind, starts_within=5)
+    assert probed(reset, session, unanswered(reset, session, bmc, carried_out=False), clock) is answer
+
+
+@pytest.mark.parametrize(
+    ("moves", "context", "problem"),
+    [
+        ({"system": ["PowerCycle"]}, {}, "like 'Systems/system'"),
+        ({"Systems/1": ["Reboot"]}, {}, "ForceRestart"),
+        ({"Systems/1": ["PowerCycle"]}, {"untrusted": True}, "local run only"),
+    ],
+)
+def test_the_declaration_is_checked(moves, context, problem):
+    with pytest.raises(ValidationError, match=problem):
+        TESTBED.setup.model_validate({"reset_time_moves": moves}, context=context)
+
+
+def test_nothing_is_judged_by_elapsed_time_after_the_host_has_rebooted(openbmc, clock, restart, monkeypatch):
+    bmc, session = openbmc(reset_time_moves={"Managers/bmc": ["GracefulRestart"]})
+    reset = ManagerReset()
+    before = unanswered(reset, session, bmc, carried_out=False)
+    clock.sleep(100)
+    monkeypatch.setattr(moment, "_epoch", lambda: "another boot")
+    session = restart(session)
+    assert seconds_until_back(reset, session, before, clock) == 30
     assert reset.landed(session, before) is None
-    assert not reset.recovered(session, before)
-    bmc.manager |= new
-    bmc.down, bmc.readings = False, {**healthy, "FAN0": None}
+
+
+@pytest.mark.parametrize("step", [-3600, 86_400, 5])
+def test_a_corrected_clock_is_no_restart(openbmc, clock, step):
+    bmc, session = openbmc(Timings(bmc_lingers=20, bmc_away=20))
+    reset = ManagerReset()
+    before = applied(reset, session)
+    bmc.correct_clock(step)
+    lost = iter([HANG_UP] * 2)
+    bmc.on_request = lambda *_: next(lost, None)
+    clock.sleep(5)
+    assert reset.landed(session, before) is None
+    assert seconds_until_back(reset, session, before, clock) >= 34
+
+
+@pytest.mark.parametrize("shown", [{}, {"LastResetTime": EARLIER}, {"Oem": {"Acme": {"Uptime": 900}}}])
+def test_a_bmc_that_some_worker_saw_go_away_is_back_with_its_sensors(bmc, session, restart, shown):
+    reset, healthy = ManagerReset(), bmc.readings
+    bmc.manager |= shown
+    before = applied(reset, session)
+    bmc.down = True
     assert reset.landed(session, before) is True
     assert not reset.recovered(session, before)
+    bmc.down, bmc.readings, session = False, {**healthy, "FAN0": None}, restart(session)
+    assert not reset.recovered(session, before)
     bmc.readings = healthy
-    assert reset.recovered(session, before)
-    assert reset.landed(session, None) is None
+    assert reset.recovered(session, before) and reset.interruption_seen(session, before)
 
 
-@pytest.mark.parametrize(
-    ("reset", "time", "answer"),
-    [
-        (ManagerReset(), EARLIER, False),
-        (SystemReset(type="ForceRestart"), EARLIER, False),
-        (SystemReset(type="ForceOff"), EARLIER, False),
-        (SystemReset(type="GracefulRestart"), EARLIER, None),
-        (SystemReset(type="On"), EARLIER, None),
-        (ManagerReset(), "0000-00-00T00:00:00+00:00", None),
-        (ManagerReset(), "1970-01-01T00:00:00+00:00", None),
-        (ManagerReset(), None, None),
-    ],
-)
-def test_not_landed_is_said_only_where_it_is_certain(bmc, session, reset, time, answer):
-    bmc.manager["LastResetTime"] = bmc.system["LastResetTime"] = time
-    assert reset.landed(session, reset.remember(session)) is answer
-
-
-@pytest.mark.parametrize(
-    ("was", "elapsed", "uptime", "answer"),
-    [
-        (900, 60, 960, False),
-        (900, 60, 40, True),
-        (20, 600, 500, True),
-        (900, 60, 900, None),
-        (1, 60, 61, None),
-    ],
-)
-def test_uptime_is_compared_with_the_time_that_has_passed(was, elapsed, uptime, answer):
-    before, now = Boot(at=0, reset_time=None, uptime=was), Boot(at=elapsed, reset_time=None, uptime=uptime)
-    assert restarted(before, now) is answer
-
-
-def test_a_bmc_with_no_reset_time_is_back_only_once_some_worker_saw_it_down(bmc, session, tmp_path):
-    reset = ManagerReset(starts_within="1h")
+def test_a_moved_reset_time_is_proof_together_with_a_failed_request(bmc, session):
+    reset = ManagerReset()
+    bmc.manager["LastResetTime"] = EARLIER
     before = applied(reset, session)
-    assert reset.settle(session) == 0
-    assert not reset.recovered(session, before)
-    assert ManagerReset(starts_within=0).recovered(session, before)
+    bmc.manager["LastResetTime"] = LATER
+    assert reset.landed(session, before) is None and not reset.recovered(session, before)
+    lost = iter([HANG_UP] * 2)
+    bmc.on_request = lambda *_: next(lost, None)
+    assert reset.landed(session, before) and reset.recovered(session, before)
+
+
+def test_silence_proves_no_reset_that_the_bmc_is_not_known_to_have_accepted(bmc, session):
+    before = unanswered(ManagerReset(), session, bmc, carried_out=False)
     bmc.down = True
-    assert not reset.recovered(session, before)
+    assert ManagerReset().landed(session, before) is None
+
+
+def test_a_silent_bmc_is_no_sign_of_its_hosts_restart(bmc, session):
+    before = applied(WARM, session)
+    bmc.down = True
+    assert WARM.landed(session, before) is None
     bmc.down = False
-    with opener(TESTBED, tmp_path) as testbed:
-        assert reset.recovered(testbed(bmc.access(), dict(session.notes)), before)
+    assert not WARM.recovered(session, before)
 
 
-def test_an_unanswered_reset_does_not_count_as_refused(bmc, session):
-    bmc.on_reset = lambda _: HANG_UP
-    with pytest.raises(Exception, match=MANAGER) as failure:
-        applied(ManagerReset(), session)
-    assert not isinstance(failure.value, Refusal)
+@pytest.mark.parametrize("sign", ["sensor", "boot progress"])
+def test_a_warm_reset_may_show_in_other_ways_than_its_power(bmc, session, sign):
+    bmc.system["BootProgress"], healthy = {"LastState": "OSRunning"}, bmc.readings
+    before = applied(WARM, session)
+    assert WARM.landed(session, before) is None
+    if sign == "sensor":
+        bmc.readings = {**healthy, "FAN0": None}
+    else:
+        bmc.system["BootProgress"] = {"LastState": "MemoryInitializationStarted"}
+    assert WARM.landed(session, before) is True
+    bmc.readings = healthy
+    assert WARM.recovered(session, before)
+
+
+def test_a_warm_reset_that_leaves_no_trace_is_over_in_time_but_was_not_seen(openbmc, clock):
+    _, session = openbmc(TRACELESS)
+    before = applied(WARM, session)
+    assert probed(WARM, session, before, clock) is None
+    assert WARM.recovered(session, before) and not WARM.interruption_seen(session, before)
+
+
+def test_a_bmc_that_accepts_its_reset_and_answers_throughout_has_failed(bmc, session, clock):
+    reset, bmc.manager["LastResetTime"] = ManagerReset(), EARLIER
+    before = applied(reset, session)
+    with pytest.raises(FaultFailed, match="had not begun after 30s"):
+        probed(reset, session, before, clock)
+
+
+def test_the_same_proves_nothing_either_way_if_nobody_was_looking(bmc, session, clock, restart):
+    reset, bmc.manager["LastResetTime"] = ManagerReset(), EARLIER
+    before, session = applied(reset, session), restart(session)
+    assert probed(reset, session, before, clock) is None
+    assert reset.recovered(session, before)
+    with pytest.raises(Refusal, match="nothing shows that it restarted"):
+        reset.interruption_seen(session, before)
+
+
+def test_a_reset_that_was_accepted_is_never_called_not_landed(bmc, testbed, clock, restart):
+    bmc.system["LastResetTime"] = EARLIER
+    bmc.system["Links"] = {"ManagedBy": [{"@odata.id": "/clock"}]}
+    bmc.on_request = lambda *_: bmc.replies.update({"/clock": {"DateTime": clock.now().isoformat()}})
+    session = testbed(bmc.access() | {"reset_time_moves": {SYSTEM: ["ForceRestart"]}})
+    before = applied(WARM, session)
+    with pytest.raises(FaultFailed, match="raise `starts_within`"):
+        probed(WARM, restart(session), before, clock)
+
+
+def test_a_refusal_stays_final_after_a_crash(bmc, session, restart):
+    bmc.on_reset = lambda _: (409, {"error": {"message": "Not now"}}, {})
+    before = WARM.remember(session)
+    with pytest.raises(Refusal, match="Not now"):
+        WARM.apply(session, before)
+    with pytest.raises(FaultFailed, match="Not now"):
+        WARM.landed(restart(session), before)
+
+
+def with_task(reset, session, bmc):
+    bmc.on_reset, bmc.replies[TASK] = lambda _: (202, b"", {"Location": TASK}), {"TaskState": "Running"}
+    return applied(reset, session)
+
+
+@pytest.mark.parametrize("question", ["landed", "recovered"])
+@pytest.mark.parametrize("reset", [WARM, OFF, ManagerReset()])
+def test_a_task_is_followed_across_a_crash_until_it_fails(bmc, session, clock, restart, reset, question):
+    before = with_task(reset, session, bmc)
+    clock.sleep(500)
+    assert not getattr(reset, question)(session, before)
+    bmc.replies[TASK] = {"TaskState": "Exception", "Messages": [{"Message": "No standby power"}]}
+    session = restart(session)
+    with pytest.raises(FaultFailed, match="No standby power"):
+        getattr(reset, question)(session, before)
+    session.restore([Applied(reset, before)])
     assert len(bmc.resets) == 1
 
 
-def test_power_off_waits_for_no_sensor_and_restore_switches_back_on_once(bmc, session):
-    off = SystemReset(type="ForceOff")
-    before = applied(off, session)
-    assert not off.recovered(session, before)
-    bmc.system["PowerState"], bmc.readings = "Off", {}
-    assert off.landed(session, before) and off.recovered(session, before)
+def test_a_completed_task_has_landed_but_does_not_time_the_restart(bmc, session, clock):
+    before = with_task(WARM, session, bmc)
+    bmc.replies[TASK] = {"TaskState": "Completed"}
+    assert not WARM.recovered(session, before)
+    assert probed(WARM, session, before, clock) is True
+    assert WARM.recovered(session, before) and not WARM.interruption_seen(session, before)
+
+
+def test_a_task_that_the_bmcs_own_restart_cut_short_has_not_failed(bmc, session):
+    before = with_task(ManagerReset(), session, bmc)
+    bmc.down = True
+    assert not ManagerReset().recovered(session, before)
+    bmc.down, bmc.replies[TASK] = False, {"TaskState": "Exception"}
+    assert ManagerReset().recovered(session, before)
+
+
+def test_a_restart_that_fails_half_way_is_switched_back_on(bmc, session):
+    before = with_task(WARM, session, bmc)
+    bmc.system["PowerState"], bmc.replies[TASK] = "Off", {"TaskState": "Exception"}
     bmc.on_reset = lambda _: bmc.system.update(PowerState="On")
-    for _ in range(2):
-        session.restore([Applied(off, before)])
-    assert bmc.resets == ["ForceOff", "On"]
-    assert off.recovered(session, before), "nothing is left to wait for"
+    session.restore([Applied(WARM, before)])
+    assert bmc.resets == ["ForceRestart", "On"]
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_a_shutdown_that_is_under_way_is_not_restored_until_it_is_over(openbmc, clock, restart, answered):
+    bmc, session = openbmc(Timings(os_shutdown=400))
+    reset = SystemReset(type="GracefulShutdown")
+    before = applied(reset, session) if answered else unanswered(reset, session, bmc, carried_out=True)
+    clock.sleep(390)
+    assert reset.landed(session, before) is None and not reset.recovered(session, before)
+    with pytest.raises(Refusal, match="may still take effect"):
+        session.restore([Applied(reset, before)])
+    assert seconds_until_back(reset, session, before, clock) == 15
+    for each in (session, restart(session)):
+        each.restore([Applied(reset, before)])
+        assert reset.recovered(each, before), "nothing is left to wait for"
+    assert (bmc.resets, bmc.power, bmc.at_rest()) == (["GracefulShutdown", "On"], "On", True)
+
+
+def test_a_forced_switch_that_never_comes_fails_in_the_end(bmc, session, clock):
+    before = applied(OFF, session)
+    clock.sleep(100)
+    with pytest.raises(Refusal, match="may still take effect"):
+        session.restore([Applied(OFF, before)])
+    with pytest.raises(FaultFailed, match="had not begun after 120s"):
+        seconds_until_back(OFF, session, before, clock)
+    session.restore([Applied(OFF, before)])
+    assert bmc.resets == ["ForceOff"]
+
+
+def test_a_refusal_to_switch_back_fails_the_restore(bmc, session):
+    before = applied(OFF, session)
+    bmc.system["PowerState"], bmc.on_reset = "Off", lambda _: (409, {"error": {"message": "No PSU"}}, {})
+    with pytest.raises(Refusal, match=r"is not On again.*No PSU"):
+        session.restore([Applied(OFF, before)])
+
+
+def test_a_full_disk_does_not_stop_the_restore(openbmc, clock, testbed):
+    class Full(dict):
+        def __setitem__(self, *_):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    bmc, session = openbmc()
+    before = applied(OFF, session)
+    session = testbed(session.setup, Full(session.context.notes))
+    assert seconds_until_back(OFF, session, before, clock) == 5
+    session.restore([Applied(OFF, before)])
+    assert bmc.power == "On"
 
 
 def test_power_on_waits_for_the_sensors_that_power_off_took(bmc, session):
-    off, on, healthy = SystemReset(type="ForceOff"), SystemReset(type="On"), bmc.readings
-    faults = [Applied(off, applied(off, session))]
+    on, healthy = SystemReset(type="On"), bmc.readings
+    faults = [Applied(OFF, applied(OFF, session))]
     bmc.system["PowerState"], bmc.readings = "Off", {}
     faults.append(Applied(on, applied(on, session)))
     bmc.system["PowerState"] = "On"
@@ -156,3 +429,21 @@ def test_power_on_waits_for_the_sensors_that_power_off_took(bmc, session):
     assert on.recovered(session, faults[1].before)
     session.restore(faults)
     assert bmc.resets == ["ForceOff", "On"]
+
+
+@pytest.mark.parametrize(("seen_down", "wait"), [(True, 0), (False, 30)])
+def test_a_reset_in_a_journal_of_the_first_release_is_taken_up(bmc, testbed, clock, seen_down, wait):
+    bmc.system["LastResetTime"] = EARLIER
+    times = {"at": 1_790_000_000.0, "reset_time": 1_740_823_200.0, "uptime": None}
+    before = {
+        **times,
+        "path": SYSTEM,
+        "action": "/reset",
+        "type": "ForceRestart",
+        "power": "On",
+        "reading": [],
+    }
+    notes = {"reset can be probed": True, "seen down": seen_down, "power put back": False}
+    session = testbed(bmc.access(), notes)
+    assert seconds_until_back(WARM, session, before, clock) == wait
+    assert WARM.landed(session, before) is None

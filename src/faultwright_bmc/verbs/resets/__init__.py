@@ -1,0 +1,1 @@
+"""Redfish's two reset actions: sending one, telling what came of it, and putting the power back."""
