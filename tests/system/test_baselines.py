@@ -40,11 +40,18 @@ def test_last_passed_is_of_the_same_scenario_and_rig(faultwright, tmp_path):
     passed = night(present="ab", baseline=failed["id"])
     assert (failed["outcome"], passed["outcome"]) == ("failed", "passed")
     assert night(rig="two")["baseline"]["missing"] and night(name="other")["baseline"]["missing"]
-    worse = night(present="a")
-    assert (worse["outcome"], worse["baseline"]["run"]) == ("failed", passed["id"])
+    again = night(present="ab")
+    assert (again["outcome"], again["baseline"]["run"]) == ("passed", passed["id"])
+    assert f"--baseline {again['id']}" in night(present="a")["baseline"]["missing"]
+    worse = night(present="a", rig="two", baseline=passed["id"])
     assert [each["subject"] for each in worse["baseline"]["new"]] == ["b"]
+    assert worse["baseline"]["differences"] == [
+        "its rig was one",
+        "it ran another scenario",
+        "it had another setup",
+    ]
 
-    relapse = night(CLEAN, expecting({"remove": "c"}, exit=0))
+    relapse = night(CLEAN, expecting({"remove": "c"}, exit=0), baseline=passed["id"])
     assert (relapse["baseline"]["run"], relapse["baseline"]["fixed_count"]) == (passed["id"], 1)
     assert relapse["outcome"] == "failed" and "c is absent" in relapse["reason"]
 

@@ -1,12 +1,15 @@
 """Hides the findings that the healthy captures already had, because real equipment is never clean."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from faultwright.errors import Unproved
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.referee import Finding
+from faultwright.plugins.substrate import Tier
+from faultwright.protocol.stored import BaselineRun
 
 _LIKENESSES: tuple[Callable[[Finding], Hashable], ...] = (
     lambda finding: finding,
@@ -57,4 +60,16 @@ def check_usable(healthy: Verdict) -> None:
         raise Unproved(
             f"none of {declared}declared subjects matched in the baseline, so no fault could add a finding. "
             "Is this the wrong config for this equipment?"
+        )
+
+
+def check_realistic(earlier: BaselineRun, tier: Tier[Any], tiers: Mapping[str, Tier[Any]]) -> None:
+    """Raise `Unproved` if a simulated run would be the baseline of a run on equipment."""
+    if tier.self_contained or not earlier.provenance or (name := earlier.provenance.tier) == tier.name:
+        return
+    if name not in tiers or tiers[name].self_contained:
+        what = "is simulated" if name in tiers else "is not loaded here, and may be simulated"
+        raise Unproved(
+            f"run {earlier.run} is no baseline for equipment: its tier, {name}, {what}. "
+            f"Name a run on the {tier.name} tier"
         )

@@ -37,11 +37,10 @@ def credit_other_names(
     return rename_subjects(verdict, lambda subject: entity if key(subject) in own else subject)
 
 
-def ignore_exit(verdict: Verdict) -> Verdict:
-    """The verdict with the exit code that its findings imply. A sweep does not tell exit 0 from exit 1."""
-    if verdict.exit_code == 2:
-        return verdict
-    return replace(verdict, exit_code=int(any(not each.note for each in verdict.report.findings)))
+def without_notes(verdict: Verdict) -> Verdict:
+    """A note is only for information, so it cannot catch a fault."""
+    findings = tuple(each for each in verdict.report.findings if not each.note)
+    return replace(verdict, report=replace(verdict.report, findings=findings))
 
 
 def classify(grade: Grade, verdict: Verdict, entity: str) -> CaseResult:
@@ -58,6 +57,8 @@ def classify(grade: Grade, verdict: Verdict, entity: str) -> CaseResult:
     finding = next((each for each in flagged if each.subject == entity), None)
     if finding and all(each.what == "findings.only" for each in grade.mismatches):
         return replace(missed, result="caught", detail=clip(finding.text, 200))
+    if finding:
+        return replace(missed, detail=f"a finding names it, but the referee exited {verdict.exit_code}")
     if grade.untrusted:
         return replace(missed, result="incomplete", detail=f"the silence is untrusted: {grade.untrusted}")
     if decline := next((each for each in verdict.report.declines if each.subject == entity), None):
@@ -100,6 +101,8 @@ def _problems(cases: Sequence[Case], minimum: float | None) -> list[str]:
         problems.append(
             f"caught {score.caught} of {count(len(counted), 'case')}, less than the minimum of {minimum:.4g}"
         )
+    if problems and (quiet := sum(bool(case.result == "missed" and case.detail) for case in counted)):
+        problems.append(f"in {count(quiet, 'case')} a finding named the entity, but the referee exited 0")
     if score.false_alarms:
         blamed = dict.fromkeys(name for case in cases for name in case.false_alarms)
         problems.append(f"{count(score.false_alarms, 'false alarm')}, on {listing(blamed, 5)}")

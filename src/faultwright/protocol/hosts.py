@@ -18,6 +18,8 @@ class Needs(Wire):
     tags: list[str] = []
     hold: str | None = None
     baseline: str | None = None
+    baseline_manifests: dict[str, list[str]] = {}
+    """The manifests of the runs that may be the baseline, each with how it differs from this run's."""
     recording: str | None = None
     sweep: bool = False
 

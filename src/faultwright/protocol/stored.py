@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Self
 
-from faultwright.records.events import Capture
+from faultwright.records.events import Capture, Provenance
 from faultwright.records.run import Run
 from faultwright.records.wire import Wire
 from faultwright.scenario.bundle import Bundle
@@ -37,6 +37,9 @@ class BaselineRun(Wire):
     healthy: str | None = None
     facts: dict[str, str] = {}
     missing: str | None = None
+    provenance: Provenance | None = None
+    differences: list[str] = []
+    """How that run was unlike this one, as far as the service can tell."""
 
 
 class BaselineCaptures(Wire):

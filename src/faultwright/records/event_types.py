@@ -31,6 +31,8 @@ from faultwright.records.events import (
 HEALTHY_KEY = "healthy"
 """The key of the event whose evidence has the healthy captures."""
 HEALTHY_EVIDENCE = "healthy.json"
+PREPARED_KEY = "prepare"
+"""The key of the event with the run's provenance."""
 FIRST_FACTS_KEY = "open/facts"
 """The key of the event with the facts that were read before the first phase."""
 

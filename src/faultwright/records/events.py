@@ -214,14 +214,18 @@ class Comparison(Wire):
     fixed: list[Flag] = []
     new_count: int = 0
     fixed_count: int = 0
+    differences: list[str] = []
+    """How that run's rig, tier, scenario, referee or config was unlike this run's."""
 
     def in_words(self) -> str:
         if self.missing:
             return f"no baseline: {self.missing}"
         facts = "".join(f", {key} {value}" for key, value in self.facts.items())
-        return (
-            f"since run {self.run}{facts}: {count(self.new_count, 'new finding')}, {self.fixed_count} fixed"
+        found = f"{count(self.new_count, 'new finding')}, {self.fixed_count} fixed"
+        unlike = (
+            f". That run differs from this one: {'; '.join(self.differences)}" if self.differences else ""
         )
+        return f"since run {self.run}{facts}: {found}{unlike}"
 
 
 class Gate(Wire):

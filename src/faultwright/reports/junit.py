@@ -111,7 +111,7 @@ def _sweep_case(case: Case, title_is_shared: bool, tolerated: bool) -> _Case:
     if case.false_alarms:
         return _Case(name, 0, "failure", f"false alarm on {listing(case.false_alarms)}; {words}")
     if case.result == "missed" and not (case.known or tolerated):
-        return _Case(name, 0, "failure", "missed: no new finding names this entity")
+        return _Case(name, 0, "failure", f"missed: {case.detail or 'no new finding names this entity'}")
     return _Case(name, 0, None if case.result == "caught" else "skipped", words)
 
 

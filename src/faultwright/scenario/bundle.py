@@ -87,7 +87,7 @@ class OnDisk:
         self.document = Document.of(self._data, self._label)
 
     def plan(self, catalog: Catalog) -> Plan:
-        return compile_plan(self.document, catalog, self._locate)
+        return compile_plan(self.document, catalog, self._locate, may_have_earlier_run=False)
 
     def for_service(self, catalog: Catalog) -> Bundle:
         """The bundle to submit. An unknown tier, verb or referee is let through: the service may have it."""

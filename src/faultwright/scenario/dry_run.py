@@ -11,6 +11,7 @@ from faultwright.errors import Refusal, UnknownName, explain
 from faultwright.plugins.builtin.host_actions import Fault
 from faultwright.plugins.substrate import Context, Entity, Session, Verb
 from faultwright.scenario.model import Anchors
+from faultwright.scenario.planning.coverage import check_every_arm_is_judged
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright.scenario.sweep import Sweep, matches
@@ -20,6 +21,7 @@ from faultwright.wording import suggest
 
 def dry_run(plan: Plan) -> None:
     """Check the referee's config. On a self-contained tier, also play every fault on a throwaway session."""
+    check_every_arm_is_judged(plan)
     _dry_run_anchors(plan)
     if not plan.tier.self_contained:
         _declared(plan)
@@ -99,6 +101,7 @@ def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
 
 def check_names(plan: Plan, names: Collection[str]) -> None:
     """Check the names that the plan expects, with no substrate to ask. `names` are known to be on it."""
+    check_every_arm_is_judged(plan)
     _check_names(plan, names, {}, _declared(plan))
 
 

@@ -27,6 +27,7 @@ _REFUSALS = {
         r"asserts nothing|expects nothing|could never fail",
         "Say under 'expect' what the referee must report",
     ),
+    "unjudged-arm": (r"would never be judged", "Expect something of the arm, or remove it"),
     "cannot-evaluate": (
         r"cannot be evaluated|tier cannot|needs an action that interrupts|baseline needs|before the baseline",
         "Remove it, or choose a mode, tier or action that has it",

@@ -272,10 +272,7 @@ def _too_few_to_warm_up(plan: Plan, expectations: list[_ArmExpectation]) -> Iter
 
 def _own_baseline(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     for wanted in expectations:
-        phase, expected = wanted.phase, wanted.expected
-        if phase is not plan.healthy or (expected.throughout and phase.captures > 1):
-            continue
-        if plan.hides(phase, expected) or wanted.arm.capabilities.compares:
+        if plan.compares_with_itself(wanted.phase, wanted.arm, wanted.expected):
             yield Doubt(
                 "own-baseline",
                 wanted.where,

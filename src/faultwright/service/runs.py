@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from faultwright.errors import FaultwrightError, NotFound
-from faultwright.protocol.hosts import Needs
 from faultwright.protocol.service import MANIFEST
 from faultwright.protocol.stored import Manifest
 from faultwright.protocol.workflow import RunResult
@@ -17,7 +16,7 @@ from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.rulings import ruling_event
 from faultwright.service.submitting import new_run
-from faultwright.service.submitting.validate import Validator
+from faultwright.service.submitting.validate import Validator, ValidSubmission
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, transitions
 from faultwright.store.runs import RunRow
@@ -61,7 +60,7 @@ class Runs:
             row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
         if row is None:
             valid, trace = self.validator.validate(bundle, options), self.uow.telemetry.begin(origin)
-            earlier = self._link_earlier_runs(valid.needs, options)
+            earlier = self._link_earlier_runs(valid, options)
             evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
             evidence[MANIFEST] = self.store.put(manifest)
             values = new_run.queued_row(valid, options, self.owner, self.caller, attended=self.attended)
@@ -85,12 +84,12 @@ class Runs:
             )
         return self.run(row.id)
 
-    def _link_earlier_runs(self, needs: Needs, options: RunOptions) -> new_run.EarlierRuns:
+    def _link_earlier_runs(self, valid: ValidSubmission, options: RunOptions) -> new_run.EarlierRuns:
         if not options.rejudge:
-            return new_run.link_baseline(self.uow, needs)
+            return new_run.link_baseline(self.uow, self.store, self.validator.catalog, valid)
         if options.rig or options.baseline:
             raise FaultwrightError("a rejudge takes no rig and no baseline: both are as in the recording")
-        return new_run.link_rejudged(self.uow, self.store, needs, options.rejudge, self.run)
+        return new_run.link_rejudged(self.uow, self.store, valid, options.rejudge, self.run)
 
     def refuse(self, name: str, reason: str, options: RunOptions, idempotency_key: str | None = None) -> Run:
         """Record a scenario that cannot be run as a finished run, with the outcome `incomplete`."""

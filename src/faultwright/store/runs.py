@@ -28,9 +28,7 @@ def new_id() -> str:
 
 def add(connection: Connection, digests: Iterable[str], **values: Any) -> RunRow:
     """Insert a run and return its row, or that of an earlier run with its submitter and idempotency key."""
-    insert_new(
-        connection, runs, [{**values, "name_digest": digest_of(values["name"].encode(errors="replace"))}]
-    )
+    insert_new(connection, runs, [{**values, "name_digest": _name_digest(values["name"])}])
     row = connection.execute(select(runs).where(runs.c.id == values["id"])).first()
     if row is None:
         earlier = by_key(connection, values["submitted_by"], values["idempotency_key"])
@@ -79,11 +77,29 @@ def live_run_of(connection: Connection, submitter: str) -> str | None:
     return next(iter(connection.scalars(live.limit(1))), None)
 
 
-def last_passed(connection: Connection, name_digest: str, rig: str | None) -> str | None:
-    """The id of the newest run of this scenario that passed on this rig. A rejudge does not count."""
+def last_passed(
+    connection: Connection, name_digest: str, rig: str | None, manifests: Iterable[str] | None = None
+) -> str | None:
+    """The id of the newest run of this name that passed on this rig. A rejudge does not count."""
     same = (runs.c.name_digest == name_digest, runs.c.rig.is_not_distinct_from(rig))
     passed = select(runs.c.id).where(*same, runs.c.outcome == "passed", runs.c.rejudges.is_(None))
+    if manifests is not None:
+        passed = passed.where(runs.c.manifest.in_(list(manifests)))
     return next(iter(connection.scalars(passed.order_by(runs.c.seq.desc()).limit(1))), None)
+
+
+def versions_of(connection: Connection, name: str, most: int) -> list[RunRow]:
+    """Each `manifest`, `rig` and `outcome` of the runs of this name that passed or are live, newest first."""
+    columns = (runs.c.manifest, runs.c.rig, runs.c.outcome)
+    wanted = (runs.c.name_digest == _name_digest(name), (runs.c.outcome == "passed") | LIVE)
+    query = select(*columns).where(*wanted, runs.c.rejudges.is_(None), runs.c.manifest.is_not(None))
+    return list(
+        connection.execute(query.group_by(*columns).order_by(func.max(runs.c.seq).desc()).limit(most))
+    )
+
+
+def _name_digest(name: str) -> str:
+    return digest_of(name.encode(errors="replace"))
 
 
 def needed_by(connection: Connection, host: str, digest: str) -> bool:

@@ -9,9 +9,9 @@ from faultwright.grading.sweep import (
     case_expectation,
     classify,
     credit_other_names,
-    ignore_exit,
     is_mismatch,
     shortfall,
+    without_notes,
 )
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.referee import Decline, Finding, Report
@@ -19,10 +19,11 @@ from faultwright.records.events import Case
 
 OWN, OTHER, NOTE = Finding("fan", "is absent"), Finding("pump", "is hot"), Finding("fan", "is odd", note=True)
 DECLINED = (Decline("fan", "too few samples"),)
+QUIET = "a finding names it, but the referee exited 0"
 
 
 def classified(verdict, untrusted=None):
-    verdict = ignore_exit(credit_other_names(verdict, "fan", ["/fans/0"], str.casefold))
+    verdict = without_notes(credit_other_names(verdict, "fan", ["/fans/0"], str.casefold))
     graded = grade_capture(case_expectation("fan"), verdict, Naming(faulted=["fan"]))
     grade = Grade(graded.mismatches, graded.unproved, untrusted if graded.silent else None)
     return classify(grade, graded.verdict, "fan")
@@ -41,6 +42,8 @@ def saying(*findings, declines=(), exit_code=1, **more):
         (saying(OWN, declines=DECLINED), CaseResult("caught", "is absent", [])),
         (saying(OWN, OTHER, OTHER), CaseResult("caught", "is absent", ["pump"], 1)),
         (saying(exit_code=0), CaseResult("missed", None, [])),
+        (saying(OWN, exit_code=0), CaseResult("missed", QUIET, [])),
+        (saying(OWN, OTHER, declines=DECLINED, exit_code=0), CaseResult("missed", QUIET, ["pump"], 1)),
         (saying(NOTE), CaseResult("missed", None, [])),
         (saying(NOTE, OTHER), CaseResult("missed", None, ["pump"], 1)),
         (saying(declines=DECLINED), CaseResult("declined", "too few samples", [])),
@@ -57,6 +60,7 @@ def test_a_case_is_classified_by_what_was_said_of_its_entity(verdict, expected):
         (saying(OWN, exit_code=2, partial=True), None, "(exit 2): its capture is partial"),
         (saying(OWN, exit_code=2, said="no config"), None, "(exit 2): no config"),
         (saying(exit_code=0), "it was never fetched", "untrusted: it was never fetched"),
+        (saying(NOTE), "it was never fetched", "untrusted: it was never fetched"),
         (saying(OTHER, declines=DECLINED), "it was never fetched", "untrusted: it was never fetched"),
     ],
 )

@@ -30,6 +30,8 @@ QUIET_DRIFT = DRIFT.replace(NAMED, "{referee: {exit: 0}}")
 SECOND = GOOD + FAULT.replace("remove: FAN0", "remove: INLET_TEMP").replace("FAN0", "INLET_TEMP")
 SWEEP = HEAD.replace("coverage", "detect") + "sweep:\n  faults: [freeze]\n  seed: 1\n"
 LATER = f"  - expect: {NAMED}\n"
+ARMS = GOOD.replace("mode: coverage", "arms: {old: coverage, new: coverage}")
+ONLY_OLD = "{arms: {old: {exit: 1, findings: {names: [FAN0], not_names: [P12V]}}}}"
 
 EXAMPLES = [
     # The rule, a passing example, the edit that makes it fail, and the line that is then blamed.
@@ -41,6 +43,8 @@ EXAMPLES = [
     ("unknown-name", GOOD, "[P12V]", "[P21V]", 10),
     ("asserts-nothing", GOOD, NAMED, "{}", 10),
     ("asserts-nothing", GOOD, HEALTHY + FAULT, "  - action: {remove: FAN0}\n", 7),
+    ("unjudged-arm", ARMS.replace(NAMED, ONLY_OLD), "{referee: {exit: 0}}", "{arms: {old: {exit: 0}}}", 4),
+    ("unjudged-arm", ARMS.replace(NAMED, ONLY_OLD), "{captures: 10,", "{baseline: true,", 4),
     ("cannot-evaluate", GOOD, "exit: 0", "checked: 3", 8),
     ("cannot-evaluate", GOOD, "{remove: FAN0}", "{manager_reset: {}}", 9),
     ("cannot-evaluate", GOOD, NAMED, "{ready_within: 5s}", 10),

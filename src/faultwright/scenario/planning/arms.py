@@ -27,6 +27,7 @@ class Arm:
     configs: tuple[str, ...]
     label: str | None = None
     """Its name, if the scenario has several arms."""
+    where: Where = ()
 
     @property
     def capabilities(self) -> Mode:
@@ -112,7 +113,7 @@ def _arm(
     place = (*at("referee"), "options") if own.options is None else at("options")
     options = document.validate(referee.options, given, place, context)
     configs = locate_configs(document, at("config"), own.config or scenario.config, referee, context)
-    return Arm(own.name or "", referee, mode, options, configs)
+    return Arm(own.name or "", referee, mode, options, configs, where=where)
 
 
 def locate_configs(

@@ -51,6 +51,8 @@ class Plan:
     gates: tuple[PlannedGate, ...] | None
     """None where no gate is wanted. Arms that have no anchors have none."""
     guards: tuple[Path, ...]
+    may_have_earlier_run: bool = True
+    """False where it is known that no `--baseline` is given."""
 
     @property
     def arm(self) -> Arm:
@@ -82,6 +84,12 @@ class Plan:
         healthy = self.healthy
         return bool(healthy and phase.number >= healthy.number and (self.scenario.baseline or healthy.marked))
 
+    def compares_with_itself(self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
+        """Whether, with no earlier run, the expectation holds the healthy captures against themselves."""
+        if phase is not self.healthy or (expected.throughout and phase.captures > 1):
+            return False
+        return self.hides(phase, expected) or arm.capabilities.compares
+
     @cached_property
     def watched(self) -> tuple[str, ...]:
         """The entities whose readings are kept with each capture, for plots."""
@@ -102,6 +110,7 @@ def compile_plan(
     rig: Mapping[str, Any] | None = None,
     base: Path = Path(),
     rig_base: Path | None = None,
+    may_have_earlier_run: bool = True,
 ) -> Plan:
     """`rig` has the inventory's settings. Unless `trusted`, only they may name addresses or host paths."""
     scenario = Scenario.of(document, trusted=trusted)
@@ -141,6 +150,7 @@ def compile_plan(
         faults=faults,
         gates=tuple(filter(None, gates)) if gated else None,
         guards=tuple(Path(beside(document, base, name)) for name in scenario.guard),
+        may_have_earlier_run=may_have_earlier_run,
     )
     _check_baseline(plan)
     return plan

@@ -1,14 +1,67 @@
-"""Finds the earlier run that a run is judged against."""
+"""Finds the earlier run that a run is judged against, and how that run was unlike it."""
+
+from collections.abc import Callable
+from functools import cache
 
 from sqlalchemy import Connection
 
 from faultwright.errors import FaultwrightError, NotFound
-from faultwright.protocol.stored import BaselineRun
-from faultwright.records.event_types import FIRST_FACTS_KEY, HEALTHY_EVIDENCE, HEALTHY_KEY
+from faultwright.protocol.stored import BaselineRun, Manifest
+from faultwright.records.event_types import FIRST_FACTS_KEY, HEALTHY_EVIDENCE, HEALTHY_KEY, PREPARED_KEY
+from faultwright.records.wire import updated
+from faultwright.scenario.model import Scenario
+from faultwright.service.submitting.likeness import Submitted
 from faultwright.store import runs
 from faultwright.store.runs import RunRow
+from faultwright.syntax.located_errors import Document
+from faultwright.system.evidence import Store
 
 LAST_PASSED = "last-passed"
+_VERSIONS_SEARCHED = 500
+
+Reader = Callable[[str], Submitted | None]
+"""Gives what was submitted, by the digest of its manifest. None if that can no longer be read."""
+
+
+def reader(store: Store) -> Reader:
+    @cache
+    def scenario(digest: str) -> Scenario:
+        return Scenario.of(Document.of(store.get(digest), "the earlier scenario"))
+
+    @cache
+    def read(digest: str) -> Submitted | None:
+        try:
+            manifest = Manifest.model_validate_json(store.get(digest))
+            return Submitted(manifest, scenario(manifest.files[manifest.scenario]))
+        except FaultwrightError:
+            return None
+
+    return read
+
+
+def differences(ours: Submitted, earlier: Submitted | None) -> list[str]:
+    return list(ours.differences(earlier)) if earlier else ["its scenario and config can no longer be read"]
+
+
+def same_scenario(versions: list[RunRow], ours: Submitted, read: Reader) -> dict[str, list[str]]:
+    """The manifests that `last-passed` may take, each with its differences.
+
+    The rig may not be chosen yet, so they are the newest that passed on each rig, and those of live runs.
+    """
+    found: dict[str, list[str]] = {}
+    settled: set[str | None] = set()
+    for row in versions:
+        if row.outcome and row.rig in settled:
+            continue
+        if (earlier := read(row.manifest)) and ours.same_scenario(earlier):
+            found[row.manifest] = differences(ours, earlier)
+            if row.outcome:
+                settled.add(row.rig)
+    return found
+
+
+def namesakes(connection: Connection, name: str) -> list[RunRow]:
+    return runs.versions_of(connection, name, _VERSIONS_SEARCHED)
 
 
 def named(connection: Connection, run: str) -> BaselineRun:
@@ -20,9 +73,12 @@ def named(connection: Connection, run: str) -> BaselineRun:
     if not (row.state == "finished" and (healthy := runs.event(connection, row.id, HEALTHY_KEY))):
         why = "has no healthy capture" if row.state == "finished" else "has not finished"
         raise FaultwrightError(f"the baseline is missing: run {row.id} {why}")
-    facts = runs.event(connection, row.id, FIRST_FACTS_KEY)
+    facts, prepared = (runs.event(connection, row.id, key) for key in (FIRST_FACTS_KEY, PREPARED_KEY))
     return BaselineRun(
-        run=row.id, healthy=healthy.evidence[HEALTHY_EVIDENCE], facts=facts.facts if facts else {}
+        run=row.id,
+        healthy=healthy.evidence[HEALTHY_EVIDENCE],
+        facts=facts.facts if facts else {},
+        provenance=prepared.provenance if prepared else None,
     )
 
 
@@ -30,9 +86,29 @@ def resolve(connection: Connection, row: RunRow, rig: str | None) -> BaselineRun
     """The run's baseline. Call it once the rig is chosen, since `last-passed` depends on the rig."""
     if not (wanted := row.needs.get("baseline")):
         return None
-    if wanted == LAST_PASSED and not (wanted := runs.last_passed(connection, row.name_digest, rig)):
-        return BaselineRun(missing="no run of this scenario has passed" + (f" on rig {rig}" if rig else ""))
+    known = {row.manifest: [], **row.needs.get("baseline_manifests", {})}
+    if wanted == LAST_PASSED and not (wanted := runs.last_passed(connection, row.name_digest, rig, known)):
+        return BaselineRun(missing=_none_passed(connection, row, rig))
     try:
-        return named(connection, wanted)
+        baseline = named(connection, wanted)
     except FaultwrightError as error:
         return BaselineRun(run=wanted, missing=str(error).removeprefix("the baseline is missing: "))
+    earlier = runs.find(connection, wanted)
+    unlike = [*rig_differences(connection, earlier, rig), *known.get(earlier.manifest, ())]
+    return updated(baseline, differences=unlike)
+
+
+def rig_differences(connection: Connection, earlier: RunRow, rig: str | None) -> list[str]:
+    """A rejudge has no rig, and its captures are those of the run that it graded."""
+    try:
+        theirs = runs.find(connection, earlier.rejudges).rig if earlier.rejudges else earlier.rig
+    except NotFound:
+        return ["its rig is no longer known"]
+    return [] if theirs == rig else [f"its rig was {theirs}" if theirs else "it had no rig"]
+
+
+def _none_passed(connection: Connection, row: RunRow, rig: str | None) -> str:
+    why = "no run of this scenario has passed" + (f" on rig {rig}" if rig else "")
+    if namesake := runs.last_passed(connection, row.name_digest, rig):
+        why += f". Run {namesake} had its name, but another scenario. To use it, give --baseline {namesake}"
+    return why

@@ -7,8 +7,10 @@ from datetime import timedelta
 from typing import Any
 
 from faultwright.errors import Conflict, NotFound
-from faultwright.protocol.hosts import Needs
-from faultwright.protocol.stored import Recording
+from faultwright.grading.baseline import check_realistic
+from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.stored import BaselineRun, Recording
+from faultwright.records.event_types import PREPARED_KEY
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.wire import updated
@@ -16,6 +18,7 @@ from faultwright.service.submitting import earlier_runs
 from faultwright.service.submitting.validate import ValidSubmission
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs
+from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.system.evidence import Store
 
@@ -54,16 +57,27 @@ def queued_row(
     }
 
 
-def link_baseline(uow: UnitOfWork, needs: Needs) -> EarlierRuns:
+def link_baseline(uow: UnitOfWork, store: Store, catalog: Catalog, valid: ValidSubmission) -> EarlierRuns:
     """A named baseline is resolved now, and `last-passed` when the run is placed."""
-    if needs.baseline and needs.baseline != earlier_runs.LAST_PASSED:
+    needs, ours, read = valid.needs, valid.submitted, earlier_runs.reader(store)
+    if needs.baseline == earlier_runs.LAST_PASSED:
         with uow.read() as connection:
-            needs = updated(needs, baseline=earlier_runs.named(connection, needs.baseline).run)
+            versions = earlier_runs.namesakes(connection, valid.name)
+        needs = updated(needs, baseline_manifests=earlier_runs.same_scenario(versions, ours, read))
+    elif needs.baseline:
+        with uow.read() as connection:
+            baseline = earlier_runs.named(connection, needs.baseline)
+            row = runs.find(connection, needs.baseline)
+        # A tier that only a lab host has is checked there.
+        if {needs.tier, row.needs["tier"]} <= catalog.tiers.keys():
+            check_realistic(baseline, catalog.tiers[needs.tier], catalog.tiers)
+        unlike = earlier_runs.differences(ours, read(row.manifest))
+        needs = updated(needs, baseline=row.id, baseline_manifests={row.manifest: unlike})
     return EarlierRuns({"needs": needs.model_dump(), "rig": needs.rig}, [])
 
 
 def link_rejudged(
-    uow: UnitOfWork, store: Store, needs: Needs, rejudged: str, document: Callable[[str], Run]
+    uow: UnitOfWork, store: Store, valid: ValidSubmission, rejudged: str, document: Callable[[str], Run]
 ) -> EarlierRuns:
     """A rejudge of a rejudge grades the first run's captures."""
     with uow.read() as connection:
@@ -73,12 +87,30 @@ def link_rejudged(
     if run.state != "finished" or not any(phase.captures for phase in run.phases):
         lacks = "no captures" if run.outcome else "not finished"
         raise Conflict(f"run {run.id} has {lacks}, so it cannot be rejudged")
-    recording = Recording(manifest=row.manifest, baseline=row.job.get("baseline"), run=run)
+    recording = Recording(manifest=row.manifest, baseline=_baseline_again(uow, store, valid, row), run=run)
     digest = store.put(recording.model_dump_json(exclude_defaults=True).encode())
-    needs = updated(needs, rig=None, tags=[], recording=digest)
+    needs = updated(valid.needs, rig=None, tags=[], recording=digest)
     digests = [digest, *run.evidence.values()]
     if recording.baseline and recording.baseline.run:
         # Refer to the baseline's evidence too, so that the lab host may fetch it and retention keeps it.
         with suppress(NotFound):
             digests += document(recording.baseline.run).evidence.values()
     return EarlierRuns({"needs": needs.model_dump(), "rejudges": run.id}, digests)
+
+
+def _baseline_again(uow: UnitOfWork, store: Store, valid: ValidSubmission, row: RunRow) -> BaselineRun | None:
+    """The rejudged run's baseline, compared with the scenario and config of the rejudge."""
+    if not row.job.get("baseline"):
+        return None
+    baseline = BaselineRun(**row.job["baseline"])
+    if not (baseline.run and baseline.healthy):
+        return baseline
+    try:
+        with uow.read() as connection:
+            earlier = runs.find(connection, baseline.run)
+            unlike = earlier_runs.rig_differences(connection, earlier, row.rig)
+            prepared = runs.event(connection, earlier.id, PREPARED_KEY)
+    except NotFound:
+        return baseline
+    unlike += earlier_runs.differences(valid.submitted, earlier_runs.reader(store)(earlier.manifest))
+    return updated(baseline, differences=unlike, provenance=prepared.provenance if prepared else None)

@@ -9,10 +9,13 @@ from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Needs, Offer
+from faultwright.protocol.stored import Manifest
 from faultwright.records.requests import RunOptions, Tags
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
+from faultwright.scenario.planning.coverage import check_every_arm_is_judged
 from faultwright.scenario.planning.plan import compile_plan, name_of
+from faultwright.service.submitting.likeness import Submitted
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts
 from faultwright.syntax.encoding import ScenarioError
@@ -23,6 +26,11 @@ class ValidSubmission:
     name: str
     scenario: Scenario
     needs: Needs
+    manifest: Manifest
+
+    @property
+    def submitted(self) -> Submitted:
+        return Submitted(self.manifest, self.scenario)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +65,10 @@ def _validate_scenario(
     document = bundle.document()
     scenario = Scenario.of(document, trusted=trusted)
     try:
-        compile_plan(document, catalog, partial(bundle.locate, Path("/")), trusted=trusted)
+        locate, earlier = partial(bundle.locate, Path("/")), bool(options.baseline or options.rejudge)
+        check_every_arm_is_judged(
+            compile_plan(document, catalog, locate, trusted=trusted, may_have_earlier_run=earlier)
+        )
     except ScenarioError as error:
         if not (isinstance(error.__cause__, UnknownName) and _offered(error.__cause__, offers)):
             raise
@@ -74,7 +85,7 @@ def _validate_scenario(
         tags=tags,
         hold=options.hold,
     )
-    return ValidSubmission(name_of(scenario, bundle.label), scenario, needs)
+    return ValidSubmission(name_of(scenario, bundle.label), scenario, needs, Manifest.of(bundle))
 
 
 def _offered(unknown: UnknownName, offers: Sequence[Offer]) -> bool:

@@ -60,24 +60,29 @@ def outcome_of(case):
 @example(
     new=[("rotor", False)], known=[], declines=[], exit_code=1, paired={"fan": ["rotor"]}, substrate="unseen"
 )
-def test_a_case_gets_the_grade_of_its_phases_under_the_exit_that_the_findings_imply(
+def test_a_case_gets_the_grade_of_its_phases_without_the_notes(
     host, new, known, declines, exit_code, paired, substrate
 ):
-    def files(exit_code):
+    def files(new):
         return scripted.files(report([*known, *new], exit_code, declines), report(known), paired=paired)
 
-    case = case_of(host, files(exit_code), substrate)
-    phase = phase_of(host, files(2 if exit_code == 2 else None), substrate)
+    case = case_of(host, files(new), substrate)
+    phase = phase_of(host, files([(subject, note) for subject, note in new if not note]), substrate)
     assert (outcome_of(case), case.stimulus) == (phase.outcome, phase.stimulus)
     if phase.outcome != "incomplete":
         assert bool(case.false_alarms) == any(each.what == "findings.only" for each in phase.mismatches)
         assert [each.digest for each in case.captures] == [each.digest for each in phase.captures]
 
 
-def test_a_sweep_ignores_the_exit_code_and_a_phase_does_not(host):
-    files = scripted.files(report([("fan", False)], exit_code=0))
-    assert case_of(host, files).result == "caught"
-    assert [each.what for each in phase_of(host, files).mismatches] == ["exit"]
+@pytest.mark.parametrize("known", [[], [("pump", False)], [("pump", True)]])
+@pytest.mark.parametrize(
+    ("exit_code", "outcome", "result"), [(0, "failed", "missed"), (1, "passed", "caught")]
+)
+def test_a_case_is_caught_only_if_the_exit_says_so_too(host, known, exit_code, outcome, result):
+    files = scripted.files(report([*known, ("fan", False)], exit_code), report(known))
+    run = Walk.of(host, scripted.scenario(**SWEEP), files).finish()
+    assert (run.outcome, run.scorecard.results[0].result) == (outcome, result)
+    assert ("the referee exited 0" in run.reason) == (result == "missed")
 
 
 def test_a_case_is_caught_under_any_subject_that_the_referee_cannot_tell_from_its_entity(host):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from faultwright.grading.baseline import beyond, check_usable, since
+from faultwright.grading.baseline import beyond, check_realistic, check_usable, since
 from faultwright.grading.verdict import Verdict
 from faultwright.protocol.stored import BaselineCaptures, BaselineRun
 from faultwright.records.event_types import OutputKept
@@ -66,8 +66,11 @@ class Baselines:
         return Baseline(name, BaselineCaptures(captures=captures))
 
     def earlier(self) -> Baseline | None:
-        digest = self.earlier_run and self.earlier_run.healthy
-        return self.stored("earlier", digest) if digest else None
+        """Raises `Unproved` if the earlier run cannot stand for this run's substrate."""
+        if not (self.earlier_run and self.earlier_run.healthy):
+            return None
+        check_realistic(self.earlier_run, self.plan.tier, self.referees.host.catalog.tiers)
+        return self.stored("earlier", self.earlier_run.healthy)
 
     def stored(self, name: str, digest: str) -> Baseline:
         return Baseline(name, BaselineCaptures.model_validate_json(self.evidence.fetch(digest)))

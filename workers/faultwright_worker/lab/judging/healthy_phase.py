@@ -11,6 +11,7 @@ from faultwright.records.event_types import (
     OutputKept,
 )
 from faultwright.records.events import Comparison
+from faultwright.scenario.planning.coverage import unjudged_arm
 from faultwright_worker.lab.judging.baselines import Baseline, Baselines
 from faultwright_worker.lab.referee.verdicts import flags
 
@@ -34,6 +35,11 @@ def close_healthy_phase(baselines: Baselines) -> None:
     )
     if earlier_run and (earlier := baselines.earlier()):
         _compare(baselines, own, earlier, earlier_run)
+    if arm := unjudged_arm(baselines.plan, baselines.compares_with_itself):
+        raise Unproved(
+            f"the arm {arm.name!r} has no expectation that could fail, so it was not judged. "
+            "Give a later run this one as its --baseline"
+        )
 
 
 def _judge_as_baseline(baselines: Baselines, own: Baseline) -> None:
@@ -75,6 +81,7 @@ def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run
         fixed=flags(fixed, _LISTED),
         new_count=len(new),
         fixed_count=len(fixed),
+        differences=[*earlier_run.differences, *_other_version(baselines, earlier_run)],
     )
     # Retention keeps the earlier captures for as long as this run's evidence names them.
     evidence = {f"earlier/capture_{each.number:03}.json": each.digest for each in earlier.samples}
@@ -87,3 +94,12 @@ def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run
             key="comparison", message=comparison.in_words(), comparison=comparison, evidence=evidence
         )
     )
+
+
+def _other_version(baselines: Baselines, earlier_run: BaselineRun) -> list[str]:
+    """Only the referee that took the captures matters: today's referees judge both runs' captures."""
+    arm, made = baselines.plan.arm, earlier_run.provenance
+    today = arm.referee.name, baselines.referees.of(arm).executable().version
+    if made is None or (made.referee, made.referee_version) == today:
+        return []
+    return [f"its captures were taken by {made.referee}, version {made.referee_version or 'unknown'}"]

@@ -9,8 +9,8 @@ from faultwright.grading.sweep import (
     case_expectation,
     classify,
     credit_other_names,
-    ignore_exit,
     is_mismatch,
+    without_notes,
 )
 from faultwright.protocol.workflow import Assignment, StepRequest
 from faultwright.records.event_types import CaseJudged
@@ -47,7 +47,7 @@ class _CaseVerdicts:
         found = self.baselines.against(self.baseline, arm, samples)
         subjects = arm.paired(self.baselines.judged(self.baseline, arm).verdict.report).get(self.entity, ())
         counted = credit_other_names(found.counted, self.entity, [*self.other_names, *subjects], arm.key)
-        return replace(found, counted=ignore_exit(counted))
+        return replace(found, counted=without_notes(counted))
 
 
 class CaseRun:
