@@ -1,3 +1,5 @@
+import resource
+
 import pytest
 
 from support.lab import OURS, fault
@@ -41,3 +43,18 @@ def test_a_local_run_with_no_terminal_asks_nobody(faultwright, lab):
     ran = faultwright(*OURS, "run", lab.write(fault("murky")), "--lab", lab.inventory)
     assert ran.returncode == 2 and "nobody can be asked" in ran.out
     assert lab.devices["a"].count("inject") == 1 and not lab.devices["a"].faults()
+
+
+def test_a_run_whose_state_folder_is_full_is_restored_and_then_closed_by_resume(faultwright, lab):
+    device, soak = lab.devices["a"], {**fault("blind"), "wait": "10m"}
+    first = faultwright.start(*OURS, "run", lab.write(soak, fault("plain")), "--lab", lab.inventory)
+    first.until_it_says("\n  inject blind")
+    # The database cannot be written under this limit. The device's log and the command's output can.
+    resource.prlimit(first.pid, resource.RLIMIT_FSIZE, (16_000, 16_000))
+    first.terminate()
+    assert first.wait(50) == 2 and "cannot be written: File too large" in first.err
+    assert not device.faults()
+
+    [ended] = documents(faultwright("resume", "--json").out)
+    assert (ended["outcome"], ended["cleanup"]["state"]) == ("incomplete", "restored")
+    assert "given up" in ended["reason"] and device.count("inject") == 1

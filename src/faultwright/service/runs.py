@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.service import MANIFEST
 from faultwright.protocol.stored import Manifest
-from faultwright.protocol.workflow import RunResult
+from faultwright.protocol.workflow import RunControl, RunResult
 from faultwright.records.event_types import RunSubmitted
 from faultwright.records.events import Answer, Cleanup, Event
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
@@ -18,7 +18,7 @@ from faultwright.service.rulings import ruling_event
 from faultwright.service.submitting import new_run
 from faultwright.service.submitting.validate import Validator, ValidSubmission
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import runs, transitions
+from faultwright.store import runs, transitions, workflow_sync
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.system.evidence import Store, checked, digest_of
@@ -199,6 +199,16 @@ class Runs:
                 runs.change(connection, row.id, cancelled_by=self.caller)
             transitions.stop(connection, row, f"cancelled by {self.caller}")
         return self.run(row.id)
+
+    def stop(self, run: str, reason: str) -> None:
+        """Like `cancel`, for a reason that is no person's wish."""
+        with self.uow.write(wake_reconciler=True) as connection:
+            transitions.stop(connection, runs.find(connection, run, lock=True), reason)
+
+    def controls(self, host: str) -> list[RunControl]:
+        """The job, the token and any reason to stop, for each of our own live runs on this host."""
+        with self.uow.read() as connection:
+            return workflow_sync.controls(connection, self.owner, host)
 
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
         with self.uow.write(wake_reconciler=True) as connection:

@@ -4,6 +4,7 @@ import secrets
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from faultwright.protocol.workflow import RunControl
 from faultwright.store import runs, transitions
 from faultwright.store.runs import LIVE, RunRow
 from faultwright.store.tables import runs as table
@@ -14,6 +15,11 @@ _AT_ONCE = 50
 
 def on_host(connection: Connection, owner: str, host: str) -> list[str]:
     return [row.workflow_id for row in _live(connection, owner, None, table.c.host == host)]
+
+
+def controls(connection: Connection, owner: str, host: str) -> list[RunControl]:
+    rows = _live(connection, owner, None, table.c.host == host)
+    return [RunControl(job=row.job, token=row.token, stop=row.stop) for row in rows]
 
 
 def unstarted(connection: Connection, owner: str) -> list[RunRow]:

@@ -6,17 +6,20 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from faultwright import telemetry
 from faultwright.config.settings import Settings
-from faultwright.errors import Unavailable
+from faultwright.errors import Unavailable, explain
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
 from faultwright_cli.stacks.command_folder import CommandFolder, Invocation
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
+
+if TYPE_CHECKING:
+    from faultwright_cli.stacks.watchdog import Watchdog
 
 
 class LocalStack:
@@ -36,6 +39,7 @@ class LocalStack:
         self._stop: Callable[[], object] = lambda: None
         self._stopping = False
         self._thread: threading.Thread | None = None
+        self._watchdog: Watchdog | None = None
 
     def __enter__(self) -> Self:
         settings = self._settings
@@ -72,18 +76,25 @@ class LocalStack:
         return self
 
     def serve(self, failed: Callable[[BaseException], None]) -> None:
+        """`failed` is called if the runs cannot be driven any further, once they have been restored."""
+        from faultwright_cli.stacks.watchdog import Watchdog
+
+        self._watchdog = watchdog = Watchdog(self.runs, self._lab_host, [self._folder], self._server.stop)
+        watchdog.stop_given_up()
+        watchdog.start(failed)
+
         def run() -> None:
             try:
-                asyncio.run(self._serve())
+                asyncio.run(self._serve(watchdog))
             except BaseException as error:
                 while isinstance(error, BaseExceptionGroup):
                     error = error.exceptions[0]
-                failed(error)
+                watchdog.fail(explain(error))
 
         self._thread = threading.Thread(target=run, name="stack", daemon=True)
         self._thread.start()
 
-    async def _serve(self) -> None:
+    async def _serve(self, watchdog: "Watchdog") -> None:
         # `compose` imports the control worker too, but here the import overlaps with Temporal's start.
         import faultwright_worker.control_worker  # noqa: F401
         from faultwright_cli.temporal import client as temporal_client
@@ -96,18 +107,20 @@ class LocalStack:
             return
         control = compose.make_control_worker(self._settings, self._storage, client, self._owner)
         async with asyncio.TaskGroup() as group:
-            supervising = group.create_task(self._server.supervise())
-            group.create_task(LabWorker(self._lab_host, client, self._welcome).run(stop))
+            supervising = group.create_task(watchdog.guard(self._server.supervise()))
+            group.create_task(LabWorker(self._lab_host, client, self._welcome, watchdog.contexts).run(stop))
             group.create_task(control.run(stop))
             await stop.wait()
             supervising.cancel()
 
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         try:
-            self._storage.uow.telemetry.close()
             if not isinstance(error, KeyboardInterrupt):
+                if self._watchdog:
+                    self._watchdog.close(error)
                 with suppress(Unavailable):
                     self._retire()
+            self._storage.uow.telemetry.close()
         finally:
             self._release()
 

@@ -1,8 +1,9 @@
 """`faultwright up`: the whole service in one process, with an embedded Temporal server."""
 
 import asyncio
+import os
 import socket
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +60,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
 
         async def main(stop: asyncio.Event) -> None:
             from faultwright_cli.stacks import serve
+            from faultwright_cli.stacks.watchdog import Watchdog
             from faultwright_cli.temporal import client as temporal_client
             from faultwright_worker.lab.worker import LabWorker
 
@@ -73,8 +75,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                 temporal_ui=server.ui_url,
             )
             worker_stopped = asyncio.Event()
-            async with asyncio.TaskGroup() as group:
-                supervising = group.create_task(server.supervise())
+            async with AsyncExitStack() as at_the_end, asyncio.TaskGroup() as group:
                 group.create_task(
                     serve.serve(
                         settings, storage, resources, catalog, listener, lambda: connecting, worker_stopped
@@ -90,7 +91,16 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                         child_cleanup,
                         storage.store,
                     )
-                    working = group.create_task(LabWorker(lab_host, client, lab_host.register()).run(stop))
+                    welcome = lab_host.register()
+                    watchdog = Watchdog(runs, lab_host, [home / "lab", home / "service"], server.stop)
+                    watchdog.stop_given_up()
+                    watchdog.start(_exit_with)
+                    at_the_end.callback(watchdog.close)
+                    supervising = group.create_task(watchdog.guard(server.supervise()))
+                    lab_worker = LabWorker(lab_host, client, welcome, watchdog.contexts)
+                    working = group.create_task(lab_worker.run(stop))
+                else:
+                    supervising = group.create_task(server.supervise())
                 terminal.out(f"API and status  http://127.0.0.1:{listener.getsockname()[1]}")
                 terminal.out(f"Temporal UI     {server.ui_url}")
                 terminal.out(f"Temporal        {server.address}")
@@ -112,6 +122,12 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             daemon.serve(main)
         finally:
             server.stop()
+
+
+def _exit_with(error: FaultwrightError) -> None:
+    """The workers cannot be stopped in order, since that needs Temporal."""
+    terminal.err(f"faultwright: {error}")
+    os._exit(2)
 
 
 def _free_port() -> int:

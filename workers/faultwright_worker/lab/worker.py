@@ -40,9 +40,12 @@ Activity = Callable[[StepRequest], Awaitable[StepResult]]
 
 
 class LabWorker:
-    def __init__(self, host: LabHost, client: Client, welcome: Welcome) -> None:
+    def __init__(
+        self, host: LabHost, client: Client, welcome: Welcome, runs: dict[str, RunContext] | None = None
+    ) -> None:
+        """The live runs' contexts are kept in `runs`, for a caller that may have to restore them itself."""
         self._host, self._client = host, client
-        self._runs: dict[str, RunContext] = {}
+        self._runs = {} if runs is None else runs
         self._identity, self._live_workflows = f"{host.name} {secrets.token_hex(4)}", welcome.workflows
         at_once = 4 * (host.slots + len(host.inventory.rigs))
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
