@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from faultwright.client.lab_host import HostClient
     from faultwright.protocol.service import HostService, RigService, RunService
     from faultwright.service.hosts import Hosts
+    from faultwright.service.mirroring import OwnFolder
     from faultwright.service.resources import Resources
     from faultwright.service.rigs import Rigs
     from faultwright.service.runs import Runs
@@ -70,10 +71,11 @@ def make_home(settings: Settings) -> Path:
 
 @dataclass(frozen=True)
 class Storage:
-    """The database and the evidence store, which a process opens once for all its parts."""
+    """The database, the evidence store and the lock folder, which a process opens once for all its parts."""
 
     uow: "UnitOfWork"
     store: Store
+    lock_dir: Path
 
 
 def open_storage(settings: Settings, telemetry: Telemetry | None = None) -> Storage:
@@ -89,7 +91,7 @@ def open_storage(settings: Settings, telemetry: Telemetry | None = None) -> Stor
     upgrade(database)
     _ = database.id  # This creates the row that `lock_rigs` locks.
     store = Evidence(settings.home / "evidence") if database.sqlite else DatabaseEvidence(database)
-    return Storage(UnitOfWork(database, telemetry or Telemetry()), store)
+    return Storage(UnitOfWork(database, telemetry or Telemetry()), store, settings.lock_dir)
 
 
 def local_folder(settings: Settings, owner: str) -> Path:
@@ -136,16 +138,23 @@ def make_runs(
     )
 
 
+def _own_folder(storage: Storage) -> "OwnFolder":
+    from faultwright.service.mirroring import OwnFolder
+    from faultwright_worker.lab.host.lock_folder import LockFolder
+
+    return OwnFolder(storage.uow, LockFolder(storage.lock_dir))
+
+
 def make_rigs(storage: Storage) -> "Rigs":
     from faultwright.service.rigs import Rigs
 
-    return Rigs(storage.uow, user())
+    return Rigs(storage.uow, _own_folder(storage), user())
 
 
 def make_local_hosts(storage: Storage, owner: str) -> "Hosts":
     from faultwright.service.hosts import Hosts
 
-    return Hosts(storage.uow, storage.store, owner)
+    return Hosts(storage.uow, storage.store, owner, _own_folder(storage))
 
 
 def make_resources(
@@ -173,7 +182,9 @@ def make_resources(
     return Resources(
         runs=runs,
         rigs=make_rigs(storage),
-        hosts=Hosts(uow, store, runs.owner, temporal_address, temporal_namespace, payload_key_id),
+        hosts=Hosts(
+            uow, store, runs.owner, _own_folder(storage), temporal_address, temporal_namespace, payload_key_id
+        ),
         tokens=Tokens(uow, caller),
         webhooks=Webhooks(
             uow=uow,
@@ -220,10 +231,10 @@ def make_service_control_worker(
     uow = storage.uow
     sender = WebhookSender(resources.webhooks, resources.webhooks.allowlist, uow.telemetry)
 
-    async def lapse_holds() -> None:
-        await asyncio.to_thread(resources.rigs.lapse_holds)
+    async def catch_up_rigs() -> None:
+        await asyncio.to_thread(resources.rigs.catch_up)
 
-    maintenance = [lapse_holds, ScheduleSync(uow, client).sync]
+    maintenance = [catch_up_rigs, ScheduleSync(uow, client).sync]
     if settings.retention is not None:
         maintenance.append(RetentionTimer(uow, storage.store, settings.retention).prune_if_due)
     return replace(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from pydantic import SecretStr
 from starlette.testclient import TestClient
@@ -57,6 +58,8 @@ class InProcess:
     allowlist: WebhookAllowlist = field(default_factory=lambda: allowing(""))
     webhook_secrets: Sequence[str] = (WEBHOOK_SECRET,)
     secret_keys: Sequence[str] = (SECRET_KEY,)
+    lock_dir: Path = Path("/nonexistent")
+    """By default it shares no lock folder with a lab host."""
 
     @cached_property
     def resources(self):
@@ -65,7 +68,7 @@ class InProcess:
             webhook_secret=SecretStr(",".join(self.webhook_secrets)),
             secret_key=SecretStr(",".join(self.secret_keys)),
         )
-        storage = compose.Storage(self.uow, self.store)
+        storage = compose.Storage(self.uow, self.store, self.lock_dir)
         return compose.make_resources(settings, storage, self.catalog, self.allowlist)
 
     runs = property(lambda self: self.resources.runs)

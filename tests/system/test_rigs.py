@@ -176,7 +176,7 @@ def test_a_hold_keeps_the_rig_for_the_runs_that_its_command_starts(world):
 
 def test_a_hold_that_lapses_quarantines_its_rig_and_says_so_unasked(world, receiver):
     subscription = world.post("webhooks", url=receiver.url, events=["rig.quarantined"])
-    world.post("rigs/a/hold", seconds=0.1)
+    world.post("rigs/a/hold", seconds=2)
     assert "lapsed" in receiver.first("rig.quarantined").message["data"]["reason"]
     world.service.http.delete(f"/v1/webhooks/{subscription['id']}")
     assert "lapsed" in waiting_for(world, world.submit(HEALTHY))

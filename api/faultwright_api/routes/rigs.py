@@ -21,6 +21,7 @@ class QuarantineRequest(Request):
 class HoldRequest(Request):
     seconds: float = Field(gt=0, le=30 * 86400, description="The hold expires this long after the request.")
     id: Word | None = Field(None, description="Renew this hold.")
+    within: list[Word] = Field([], max_length=100, description="The holds that a new one is nested in.")
 
 
 @router.get("")
@@ -43,7 +44,7 @@ def release_rig(rigs: RigsForOperator, rig: str) -> Rig:
 @router.post("/{rig}/hold")
 def hold_rig(rigs: RigsForOperator, rig: str, body: HoldRequest) -> Hold:
     """Keep the rig for runs that name this hold. Renew it until it is `granted`, and while it is needed."""
-    return rigs.hold(rig, body.seconds, body.id)
+    return rigs.hold(rig, body.seconds, body.id, body.within)
 
 
 @router.delete("/{rig}/hold/{hold}", status_code=204)

@@ -100,6 +100,7 @@ export function rigs(found, runs) {
       rig.run && named(rig.run),
       rig.quarantine && element("p", {}, rig.quarantine),
       rig.hold && element("p", {}, `held by ${rig.hold.by} until `, timeOf(rig.hold.expires)),
+      ...rig.elsewhere.map((reason) => element("p", {}, `it ${reason}`)),
     ],
     queue(rig.queue),
   ]);

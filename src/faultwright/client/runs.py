@@ -12,7 +12,7 @@ from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.event_types import RunBlocked, RunFinished
 from faultwright.records.events import Answer, Event
-from faultwright.records.lab import Hold, Host, Rig
+from faultwright.records.lab import HOLD_VARIABLE, Hold, Host, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Submission
 from faultwright.records.run import Run, RunPage
 from faultwright.scenario.bundle import Bundle, OnDisk
@@ -38,10 +38,14 @@ class Client(Connection):
         """Send a scenario file with the files that it names.
 
         The referee's config files are always sent. A file that only a tier's `setup` names is sent if
-        that tier is installed here, or is among `plugins`.
+        that tier is installed here, or is among `plugins`. Under `faultwright rigs hold`, the run gets
+        that hold unless `options` names one.
         """
         bundle = scenario if isinstance(scenario, Bundle) else _read_bundle(Path(scenario), plugins)
-        body = Submission.of(bundle, options or RunOptions()).model_dump(mode="json", exclude_defaults=True)
+        options = options or RunOptions()
+        if not options.hold and (inherited := os.environ.get(HOLD_VARIABLE)):
+            options = options.model_copy(update={"hold": inherited})
+        body = Submission.of(bundle, options).model_dump(mode="json", exclude_defaults=True)
         key = {"idempotency-key": idempotency_key or secrets.token_hex(16)}
         return Run(**self._send_with_retries("POST", "/v1/runs", json=body, headers=key).json())
 
@@ -158,11 +162,11 @@ class Client(Connection):
     def release(self, rig: str) -> Rig:
         return Rig(**self._send("POST", path_to("rigs", rig, "release")).json())
 
-    def hold(self, rig: str, seconds: float, renew: str | None = None) -> Hold:
+    def hold(self, rig: str, seconds: float, renew: str | None = None, within: Sequence[str] = ()) -> Hold:
+        """Renew it until it is `granted`. `within` has the ids of the holds that a new one is nested in."""
         send = self._send_with_retries if renew else self._send
-        return Hold(
-            **send("POST", path_to("rigs", rig, "hold"), json={"seconds": seconds, "id": renew}).json()
-        )
+        body = {"seconds": seconds, "id": renew, **({"within": list(within)} if within else {})}
+        return Hold(**send("POST", path_to("rigs", rig, "hold"), json=body).json())
 
     def end_hold(self, rig: str, hold: str) -> None:
         self._send_with_retries("DELETE", path_to("rigs", rig, "hold", hold))

@@ -2,6 +2,7 @@
 
 from pydantic import ConfigDict, Field
 
+from faultwright.protocol.restrictions import Bar, LockKey, Mirrored, Restriction
 from faultwright.records.wire import Wire
 
 PROTOCOL = 1
@@ -32,6 +33,11 @@ class RigOffer(Wire):
     tags: list[str] = []
     equipment: list[str]
     epoch: int = Field(0, ge=0, lt=2**62)
+    lock_folder: str | None = None
+    """The id of the host's lock folder."""
+    locks: list[LockKey] = []
+    bars: list[Bar] = []
+    """All that the lock folder has on its equipment. The service keeps only those that are `foreign`."""
 
 
 class Offer(Wire):
@@ -49,6 +55,8 @@ class Offer(Wire):
     rigs: list[RigOffer] = []
     local_inventory: str | None = None
     """For a local run: a digest of its inventory's path."""
+    mirrored: list[Mirrored] = []
+    """What the host reports of the last `Welcome`'s restrictions, if the service did not know it yet."""
     slots: int = Field(ge=1, le=10_000)
     cores: int = Field(1, ge=1, le=10_000)
 
@@ -64,3 +72,6 @@ class Welcome(Wire):
     cleared: dict[str, int] = {}
     workflows: list[str] = []
     """The workflow ids of the live runs on this host."""
+    restrictions: list[Restriction] = []
+    mirrored: list[Mirrored] = []
+    """What was last reported of these restrictions."""

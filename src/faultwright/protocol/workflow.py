@@ -31,6 +31,8 @@ class Job(Wire):
     """The number of this lease of the rig. It rises with each lease."""
     cleared: int = 0
     """The epoch at which an operator last released the rig from quarantine."""
+    holds: list[str] = []
+    """The ids of the holds under which the run was started."""
     baseline: BaselineRun | None = None
     recording: str | None = None
     """For a rejudge: the digest of the `Recording`."""

@@ -7,7 +7,11 @@ from sqlalchemy import Connection
 
 from faultwright.errors import Conflict
 from faultwright.protocol.hosts import Offer, Welcome
+from faultwright.protocol.restrictions import foreign
 from faultwright.records.lab import Host
+from faultwright.records.wire import updated
+from faultwright.service import mirroring
+from faultwright.service.mirroring import OwnFolder
 from faultwright.service.scheduling import inventories
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts, rigs, runs, workflow_sync
@@ -23,6 +27,7 @@ class Hosts:
     uow: UnitOfWork
     store: Store
     owner: str
+    own_folder: OwnFolder
     # A host that registers is told these three, in its `Welcome`.
     temporal_address: str | None = None
     temporal_namespace: str = "default"
@@ -34,6 +39,8 @@ class Hosts:
 
     def register(self, host: str, offer: Offer) -> Welcome:
         database = self.uow.database.id
+        own = [updated(rig, bars=foreign(rig.bars, database, rig.name)) for rig in offer.rigs]
+        offer = updated(offer, rigs=own)
         with self.uow.write(wake_reconciler=True) as connection:
             lock_rigs(connection)
             for other in hosts.known(connection, self.owner):
@@ -41,7 +48,16 @@ class Hosts:
             inventories.take_in(connection, self.owner, host, offer)
             hosts.save(connection, self.owner, host, offer)
             rows = rigs.every(connection)
+            folders = {rig.lock_folder for rig in offer.rigs}
+            theirs = {
+                name: row
+                for name, row in rows.items()
+                if any(mirroring.is_in_folder(row, folder) for folder in folders)
+                or (row.retired and row.host == host)
+            }
+            mirroring.record(connection, theirs, offer.mirrored)
             live = workflow_sync.on_host(connection, self.owner, host)
+        restricted = [row for row in theirs.values() if mirroring.was_ever_restricted(row)]
         return Welcome(
             database=database,
             temporal_address=self.temporal_address,
@@ -49,9 +65,13 @@ class Hosts:
             payload_key=self.payload_key_id,
             cleared={rig.name: rows[rig.name].cleared for rig in offer.rigs},
             workflows=live,
+            restrictions=[mirroring.restriction_of(self.uow.database, row) for row in restricted],
+            mirrored=[report for row in restricted if (report := mirroring.last_report(row))],
         )
 
     def forget_all(self) -> None:
+        """The owner's hosts have stopped, so a quarantine that their last run left is mirrored here."""
+        self.own_folder.catch_up()
         with self.uow.write() as connection:
             hosts.forget(connection, self.owner)
 

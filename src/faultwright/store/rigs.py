@@ -76,7 +76,8 @@ def quarantine(
     row = locked(connection, name)
     if keep_earlier and row.quarantine:
         reason = clip(f"{reason}; and {row.quarantine}", 4000)
-    change(connection, name, quarantine=reason)
+    only_runs = run is not None and (not row.quarantine or row.left_unfit_at)
+    change(connection, name, quarantine=reason, left_unfit_at=now() if only_runs else None)
     if not row.quarantine:
         data = {"rig": name, "host": row.host, "reason": reason, "run": run and run.id}
         webhook_outbox.announce(connection, "rig.quarantined", data, run)
@@ -97,4 +98,6 @@ def add(connection: Connection, host: str, rig: RigOffer) -> None:
 
 
 def change(connection: Connection, name: str, **values: Any) -> None:
-    connection.execute(rigs.update().where(rigs.c.name == name), values)
+    if values.keys() & {"hold", "quarantine"}:
+        values["revision"] = rigs.c.revision + 1
+    connection.execute(rigs.update().where(rigs.c.name == name).values(values))

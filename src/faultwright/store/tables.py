@@ -209,6 +209,11 @@ rigs = Table(
     Column("retired", Boolean, nullable=False, server_default=false()),
     # The inventory file in which a local run last found it, if no lab host of the service had it.
     Column("local_inventory", SafeText),
+    # These four are explained with `Restriction` and `Mirrored`.
+    Column("revision", BigInteger, nullable=False, server_default="0"),
+    Column("mirrored", _Json),
+    Column("left_unfit_at", UtcDateTime),
+    Column("released_at", UtcDateTime),
 )
 
 tokens = Table(

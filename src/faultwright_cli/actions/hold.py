@@ -10,12 +10,11 @@ import psutil
 
 from faultwright.errors import Conflict, FaultwrightError, Unavailable
 from faultwright.protocol.service import RigService
-from faultwright.records.lab import Hold, Rig, hold_ids
+from faultwright.records.lab import HOLD_VARIABLE, Hold, Rig, hold_ids
 from faultwright.wording import listing
 from faultwright_cli.actions.held_command import HeldCommand
 from faultwright_cli.output import terminal
 
-_VARIABLE = "FAULTWRIGHT_HOLD"
 _PAUSE = 0.25
 
 
@@ -24,20 +23,23 @@ def run_holding(rigs: RigService, server: str | None, rig: str, seconds: float, 
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _give_up)
-    outer = hold_ids(os.environ.get(_VARIABLE))
+    outer = hold_ids(os.environ.get(HOLD_VARIABLE))
     variables = {"FAULTWRIGHT_SERVER": server} if server else {}
     if (found := _find(rigs, rig)) and found.hold and found.hold.id in outer:
         return _run_under_outer_hold(rigs, found, found.hold, command, variables)
-    hold = rigs.hold(rig, seconds)
+    hold = rigs.hold(rig, seconds, within=outer)
     try:
-        if not hold.granted:
-            terminal.err(f"Waiting for the run that has rig {rig}")
+        told = set()
         while not hold.granted:
+            if (obstacle := hold.waiting_for or f"the run that has rig {rig}") not in told:
+                told.add(obstacle)
+                terminal.err(f"Waiting for {obstacle}")
             time.sleep(_PAUSE)
             hold = rigs.hold(rig, seconds, hold.id)
-        if (found := _find(rigs, rig)) and (why := found.quarantine):
+        if (found := _find(rigs, rig)) and found.state == "quarantined":
+            why = found.quarantine or f"it {found.elsewhere[0]}"
             terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
-        started = HeldCommand(command, {**variables, _VARIABLE: ",".join([*outer, hold.id])})
+        started = HeldCommand(command, {**variables, HOLD_VARIABLE: ",".join([*outer, hold.id])})
         return _outlast(started, rig, lambda: rigs.hold(rig, seconds, hold.id), min(seconds / 4, 30))
     finally:
         _end(rigs, rig, hold)

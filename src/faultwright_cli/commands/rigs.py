@@ -9,6 +9,7 @@ from faultwright_cli.options import AsJson, Finished, Server
 
 if TYPE_CHECKING:
     from faultwright.protocol.service import RigService
+    from faultwright.records.lab import Rig
 
 app = typer.Typer(invoke_without_command=True)
 RigName = Annotated[str, typer.Argument(metavar="RIG")]
@@ -23,6 +24,17 @@ def _rigs(context: typer.Context, server: str | None) -> "RigService":
     from faultwright_cli import compose
 
     return compose.open_rigs(_server(context, server))
+
+
+def _show_changed(rig: "Rig", as_json: bool) -> None:
+    from faultwright_cli.output import tables, terminal
+
+    tables.list_rigs([rig], as_json=as_json)
+    if rig.mirrored is False:
+        terminal.err(
+            f"Host {rig.host} has not confirmed this. Until it does, runs from other state folders on its "
+            "machine do not know of it. Is its worker running, and of this release?"
+        )
 
 
 @app.callback()
@@ -49,17 +61,13 @@ def quarantine(
     as_json: AsJson = False,
 ) -> None:
     """Start no further run on a rig. One that has it goes on."""
-    from faultwright_cli.output import tables
-
-    tables.list_rigs([_rigs(context, server).quarantine(rig, reason)], as_json=as_json)
+    _show_changed(_rigs(context, server).quarantine(rig, reason), as_json)
 
 
 @app.command()
 def release(context: typer.Context, rig: RigName, server: Server = None, as_json: AsJson = False) -> None:
     """Vouch for a rig: lift its quarantine and any hold."""
-    from faultwright_cli.output import tables
-
-    tables.list_rigs([_rigs(context, server).release(rig)], as_json=as_json)
+    _show_changed(_rigs(context, server).release(rig), as_json)
 
 
 @app.command()

@@ -90,6 +90,7 @@ def _rig_row(rig: Rig) -> tuple[str, ...]:
         rig.run and f"run {rig.run}",
         f"held by {hold.by} until {hold.expires.astimezone():%Y-%m-%d %H:%M}" if (hold := rig.hold) else None,
         rig.quarantine,
+        *(f"it {reason}" for reason in rig.elsewhere),
     ]
     tiers, tags = ",".join(rig.tiers), ",".join(rig.tags) or "-"
     return rig.name, rig.host, rig.state, tiers, tags, str(len(rig.queue)), "; ".join(filter(None, notes))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from faultwright.client import Client, RunOptions
 from faultwright.client.admin import AdminClient
 from faultwright.errors import FaultwrightError, Unavailable
 from support.clocks import SimulatedClock
@@ -59,3 +60,12 @@ def test_a_closed_port_is_waited_for_only_if_the_service_once_answered(clock, an
     with connection, pytest.raises(Unavailable, match="cannot be reached"):
         post(connection)
     assert clock.elapsed == waited
+
+
+@pytest.mark.parametrize(("named", "sent"), [(None, "outer,inner"), ("own", "own")])
+def test_a_script_under_a_hold_passes_it_on(receiver, monkeypatch, named, sent):
+    monkeypatch.setenv("FAULTWRIGHT_HOLD", "outer,inner")
+    receiver.replies.append((422, {}))
+    with Client(receiver.url, "token") as client, pytest.raises(FaultwrightError):
+        client.submit_text("phases: []", options=RunOptions(hold=named))
+    assert receiver.received[0].message["hold"] == sent

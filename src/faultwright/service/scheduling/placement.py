@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from faultwright.errors import UnknownName
 from faultwright.protocol.hosts import PROTOCOL, Needs, RigOffer
+from faultwright.protocol.restrictions import Bar, first_binding
 from faultwright.records.lab import Hold, hold_ids
 from faultwright.store.hosts import KnownHost
 from faultwright.wording import listing
@@ -35,9 +36,6 @@ class RigState:
     hold: Hold | None = None
     retired: Retired | None = None
 
-    def is_held_for(self, holds: list[str]) -> bool:
-        return bool(self.hold and self.hold.id in holds)
-
 
 @dataclass(frozen=True)
 class Place:
@@ -53,6 +51,8 @@ class Wait:
     """Whether the wait can end only if a person acts, such as by releasing a rig."""
     endless: bool = False
     """Whether what the run waits for is gone."""
+    behind: tuple[str, str] | None = None
+    """The run that has the rig's lease, and the waiting run's own hold on that rig from another database."""
 
 
 class Placement:
@@ -118,17 +118,18 @@ class Placement:
     def _find_rig(self, needs: Needs, capable: list[KnownHost]) -> Place | Wait:
         holds, waits = hold_ids(needs.hold), []
         suitable = [
-            (host, self._rigs[rig.name])
+            (host, self._rigs[rig.name], rig.bars if host.online else [])
             for host, rig in self._offered(capable)
             if suits(needs, rig.name, rig.tiers, rig.tags)
         ]
-        for host, rig in sorted(suitable, key=lambda pair: not pair[1].is_held_for(holds)):
-            if (wait := self._obstacle(holds, host, rig)) is None:
+        for host, rig, bars in sorted(suitable, key=lambda each: not _is_held_for(holds, *each[1:])):
+            if (wait := self._obstacle(holds, host, rig, bars)) is None:
                 return Place(host.name, rig.name)
             waits.append(wait)
         if not waits:
             return self._no_host(needs)
-        return Wait("; or ".join(each.reason for each in waits[:3]), all(each.needs_person for each in waits))
+        reason = "; or ".join(each.reason for each in waits[:3])
+        return Wait(reason, all(each.needs_person for each in waits), behind=waits[0].behind)
 
     def _offered(self, hosts: list[KnownHost]) -> list[tuple[KnownHost, RigOffer]]:
         """An offline host of the service may still offer a rig that has since moved, and been retired."""
@@ -139,16 +140,19 @@ class Placement:
             if host.online or host.offer.local_inventory or not self._rigs[rig.name].retired
         ]
 
-    def _obstacle(self, holds: list[str], host: KnownHost, rig: RigState) -> Wait | None:
+    def _obstacle(self, holds: list[str], host: KnownHost, rig: RigState, bars: list[Bar]) -> Wait | None:
         name = f"rig {rig.name!r}"
         if rig.quarantine:
             remedy = f"Release it with: faultwright rigs release {rig.name}"
             return Wait(f"{name}, which is quarantined ({rig.quarantine}). {remedy}", needs_person=True)
+        if bar := first_binding(bars, holds):
+            return Wait(f"{name}, which {bar.reason}", bar.needs_person)
         if lease := rig.lease:
             if self._is_interrupted(lease.owner):
                 remedy = f"Finish that with: faultwright resume {lease.run}"
                 return Wait(f"{name}, which the interrupted run {lease.run} has. {remedy}", needs_person=True)
-            return Wait(f"{name}, which run {lease.run} has")
+            behind = next(((lease.run, bar.hold) for bar in bars if bar.hold and bar.secured), None)
+            return Wait(f"{name}, which run {lease.run} has", behind=behind)
         if rig.hold and rig.hold.id not in holds:
             return Wait(f"{name}, which {rig.hold.by} holds")
         if not host.online:
@@ -184,6 +188,10 @@ class Placement:
 def suits(needs: Needs, name: str, tiers: list[str], tags: list[str]) -> bool:
     """Whether a run with these needs could use this rig, once it is free."""
     return _is_asked_for(needs, name, tags) and needs.tier in tiers
+
+
+def _is_held_for(holds: list[str], rig: RigState, bars: list[Bar]) -> bool:
+    return bool(rig.hold and rig.hold.id in holds) or any(bar.hold in holds for bar in bars)
 
 
 def _is_asked_for(needs: Needs, name: str, tags: list[str]) -> bool:

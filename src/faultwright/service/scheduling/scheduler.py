@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from faultwright.protocol.hosts import Needs
 from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import RunQueued, RunStarted
-from faultwright.records.lab import Hold
+from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
 from faultwright.service.submitting import earlier_runs
@@ -53,6 +53,8 @@ class Scheduler:
             found = waits.get(str(queued.needs)) or self._placement.find(Needs(**queued.needs))
             if isinstance(found, Wait):
                 waits[str(queued.needs)] = found
+                if found.behind:
+                    make_way(self._connection, *found.behind)
             gives_up = isinstance(found, Wait) and (
                 found.endless or (found.needs_person and not wait_for_person)
             )
@@ -79,6 +81,7 @@ class Scheduler:
             host=place.host,
             baseline=earlier_runs.resolve(self._connection, row, place.rig),
             recording=needs.recording,
+            holds=hold_ids(needs.hold),
             lanes=self._placement.lanes(needs) if needs.sweep and not place.rig else {},
         )
         if place.rig:
@@ -102,3 +105,14 @@ class Scheduler:
         where = f"rig {place.rig} of host {place.host}" if place.rig else f"host {place.host}"
         started = RunStarted(key="started", message=f"started on {where}")
         runs.append(self._connection, row.id, [started.event()])
+
+
+def make_way(connection: Connection, leased: str, hold: str) -> None:
+    """Stop a run that has the lease and waits on its host for a hold, whose command now waits for that lease.
+
+    Neither could ever go on. The stopped run has touched nothing.
+    """
+    row = runs.find(connection, leased, lock=True)
+    if not row.token and hold not in hold_ids(row.needs.get("hold")):
+        reason = "its rig was held from another state folder, and the holder needed this run's turn"
+        transitions.stop(connection, row, reason)

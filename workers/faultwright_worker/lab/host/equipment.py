@@ -1,14 +1,21 @@
 """One piece of equipment's files in the lock folder, which every state folder on the machine shares."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from faultwright.protocol.restrictions import Bar, Restriction
 from faultwright.records.wire import Wire, updated
 from faultwright.system import files
 from faultwright.system.evidence import digest_of
+
+_RENEWAL_UNDER_WAY = timedelta(seconds=10)
+"""How long a hold's renewal may take to reach the lock folder."""
 
 
 class Owner(Wire):
@@ -29,11 +36,12 @@ class Owner(Wire):
 
 
 class Equipment:
-    """One address's lock and owner record."""
+    """One address's lock and owner record, and the copies of its holds and quarantines."""
 
-    def __init__(self, folder: Path, address: str) -> None:
-        self.address = address
-        self.lock = folder / f"{digest_of(address.encode())[:32]}.lock"
+    def __init__(self, folder: Path, address: str = "", *, key: str | None = None) -> None:
+        """A database knows equipment only by its `key`."""
+        self.address, self.key = address, key or digest_of(address.encode())[:32]
+        self.lock = folder / f"{self.key}.lock"
         self.record = self.lock.with_suffix(".owner")
 
     def owner(self) -> Owner | None:
@@ -51,11 +59,7 @@ class Equipment:
 
     def try_lock(self) -> int | None:
         """A descriptor that holds the lock until `unlock`, or None if another has it."""
-        if not (folder := self.lock.parent).is_dir():
-            files.make_folder(folder)
-            with suppress(OSError):
-                # Every user of the machine must be able to take part.
-                folder.chmod(0o777)
+        make_lock_folder(self.lock.parent)
         return files.try_lock(self.lock)
 
     def unlock(self, descriptor: int) -> None:
@@ -64,6 +68,24 @@ class Equipment:
 
     def worker_lives(self, owner: Owner) -> bool:
         return files.is_locked(Path(owner.alive))
+
+    def restrictions(self) -> dict[Path, Restriction]:
+        """One for each database and name that has ever held, quarantined or released this equipment."""
+        return _read_restrictions(self.lock.parent, f"{self.key}.*.restriction")
+
+    def restriction_file(self, restriction: Restriction) -> Path:
+        return self.lock.with_suffix(_suffix(restriction))
+
+    def restrict(self, restriction: Restriction) -> None:
+        file = self.restriction_file(restriction)
+        if _read_restriction(file) != restriction:
+            files.write(file, restriction.model_dump_json().encode())
+            file.chmod(0o644)  # Whatever the umask, every user's runs must be able to read it.
+
+    def bars(self, now: datetime) -> list[Bar]:
+        found = self.restrictions()
+        releases = [each.released_at for each in found.values() if each.released_at]
+        return [bar for file, each in found.items() for bar in _bars(each, file, releases, now)]
 
     def clear(self, cleared: int) -> None:
         """Lift a quarantine that an operator has released, so that other databases' runs can start too.
@@ -80,3 +102,56 @@ class Equipment:
                     self.write(updated(owner, state="closed", epoch=cleared))
             finally:
                 self.unlock(descriptor)
+
+
+def make_lock_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        files.make_folder(folder)
+        with suppress(OSError):
+            # Every user of the machine must be able to take part.
+            folder.chmod(0o777)
+
+
+def copies_of(folder: Path, restriction: Restriction) -> dict[str, Restriction]:
+    """What the folder has of this rig's restriction, by the key of the equipment."""
+    found = _read_restrictions(folder, f"*{_suffix(restriction)}")
+    return {file.name.partition(".")[0]: copy for file, copy in found.items()}
+
+
+def _suffix(restriction: Restriction) -> str:
+    return f".{digest_of(f'{restriction.database} {restriction.rig}'.encode())[:16]}.restriction"
+
+
+def _read_restrictions(folder: Path, pattern: str) -> dict[Path, Restriction]:
+    return {file: found for file in sorted(folder.glob(pattern)) if (found := _read_restriction(file))}
+
+
+def _read_restriction(file: Path) -> Restriction | None:
+    try:
+        return Restriction.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError:
+        return Restriction(database="", rig="", origin="", quarantine=f"{file} cannot be read")
+
+
+def _bars(restriction: Restriction, file: Path, releases: list[datetime], now: datetime) -> Iterator[Bar]:
+    bar = partial(Bar, database=restriction.database, rig=restriction.rig)
+    if not restriction.database:
+        reason = f"may be quarantined: {restriction.quarantine}. Once it is healthy, remove that file"
+        yield bar(reason=reason, needs_person=True)
+        return
+    where = f"as rig {restriction.rig!r} of {restriction.origin}"
+    way_out = (
+        f"Once it is healthy, release it there: faultwright rigs release {restriction.rig}. "
+        f"If that is gone: rm {file}"
+    )
+    unfit_at = restriction.left_unfit_at
+    if restriction.quarantine and not (unfit_at and any(unfit_at < each for each in releases)):
+        yield bar(reason=f"is quarantined {where} ({restriction.quarantine}). {way_out}", needs_person=True)
+    if hold := restriction.hold:
+        if now < hold.expires + _RENEWAL_UNDER_WAY:
+            yield bar(reason=f"is held by {hold.by}, {where}", hold=hold.id, secured=hold.granted)
+        elif hold.granted:
+            reason = f"is quarantined {where} (the hold of {hold.by} lapsed). {way_out}"
+            yield bar(reason=reason, hold=hold.id, secured=True, needs_person=True)

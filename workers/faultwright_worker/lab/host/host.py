@@ -13,6 +13,7 @@ from faultwright import __version__
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Offer, RigOffer, Welcome
 from faultwright.protocol.service import HostService
+from faultwright.records.wire import updated
 from faultwright.system import files
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.system.clock import Clock
@@ -20,6 +21,7 @@ from faultwright.system.evidence import Evidence, digest_of
 from faultwright_worker.lab.host.equipment import Equipment
 from faultwright_worker.lab.host.evidence import EvidenceCache
 from faultwright_worker.lab.host.inventory import Inventory, LabRig
+from faultwright_worker.lab.host.lock_folder import LockFolder
 from faultwright_worker.lab.processes.executables import Executables, locate
 from faultwright_worker.lab.processes.start_limit import StartLimiter
 
@@ -89,11 +91,19 @@ class LabHost:
         return files.read_or_create(self.folder / "name", lambda: self.inventory.host or generated)
 
     def register(self) -> Welcome:
+        """Also brings the lock folder up to date, and tells the service at once if that changed anything."""
         welcome = self.service.register(self.name, self._offer())
         for name, cleared in welcome.cleared.items():
             for each in self.equipment(self.inventory.rigs[name].equipment):
                 each.clear(cleared)
+        reports = map(self._lock_folder.mirror, welcome.restrictions)
+        if news := [report for report in reports if report not in welcome.mirrored]:
+            self.service.register(self.name, updated(self._offer(), mirrored=news))
         return welcome
+
+    @property
+    def _lock_folder(self) -> LockFolder:
+        return LockFolder(self.lock_dir, self.clock)
 
     def _offer(self) -> Offer:
         catalog = self.catalog
@@ -112,13 +122,17 @@ class LabHost:
         )
 
     def _rig_offer(self, rig: LabRig) -> RigOffer:
-        owners = [each.owner() for each in self.equipment(rig.equipment)]
+        equipment = self.equipment(rig.equipment)
+        owners = [each.owner() for each in equipment]
         return RigOffer(
             name=rig.name,
             tiers=rig.entry.tiers,
             tags=rig.entry.tags,
             equipment=[digest_of(_unique_across_machines(address).encode()) for address in rig.equipment],
             epoch=max((owner.epoch for owner in owners if owner), default=0),
+            lock_folder=self._lock_folder.make_id(),
+            locks=[each.key for each in equipment],
+            bars=[bar for each in equipment for bar in each.bars(self.clock.now())],
         )
 
     def equipment(self, addresses: Iterable[str]) -> list[Equipment]:

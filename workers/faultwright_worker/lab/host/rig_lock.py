@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from faultwright.errors import Unproved
+from faultwright.protocol.restrictions import first_binding, foreign
 from faultwright.protocol.workflow import Job
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import Clock
@@ -35,17 +36,15 @@ class RigLock:
             self._unlock()
 
     def take(self, *, wait_for_dead_owner: bool) -> None:
-        """Become the owner. Unless `wait_for_dead_owner`, give up if the present owner's worker has died."""
+        """Become the owner. Unless `wait_for_dead_owner`, give up wherever a person must act first."""
         try:
             self._lock(1)
         except Unproved:
             self._unlock()
-            for each in self._equipment:
-                self._check_free(each, wait_for_dead_owner)
+            self._check_all_free(wait_for_dead_owner)
             raise Blocked(f"{self._name} is locked by another process") from None
         try:
-            for each in self._equipment:
-                self._check_free(each, wait_for_dead_owner)
+            self._check_all_free(wait_for_dead_owner)
             self.mark("open")
         finally:
             self._unlock()
@@ -100,6 +99,17 @@ class RigLock:
 
     def _ours(self, owner: Owner) -> bool:
         return (owner.database, owner.run) == (self._job.database, self._job.run)
+
+    def _check_all_free(self, wait_for_person: bool) -> None:
+        job, now = self._job, self._clock.now()
+        bars = foreign([bar for each in self._equipment for bar in each.bars(now)], job.database, job.rig)
+        # A run that already has the equipment goes on, and a hold waits for it.
+        if (bar := first_binding(bars, job.holds)) and not self.held():
+            raise (Unproved if bar.needs_person and not wait_for_person else Blocked)(
+                f"{self._name} {bar.reason}"
+            )
+        for each in self._equipment:
+            self._check_free(each, wait_for_person)
 
     def _check_free(self, equipment: Equipment, wait_for_dead_owner: bool) -> None:
         job, owner = self._job, equipment.owner()
