@@ -13,9 +13,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from chaos.plans import draw
+from chaos.plans import KINDS, draw
+from chaos.rigs import whole_world
 from chaos.trials import VIOLATIONS, Checker
-from support.lab import new_world
 
 
 def main():
@@ -33,7 +33,7 @@ def main():
     print(f"seed {options.seed}", flush=True)
 
     def live(name):
-        with new_world(folder / f"world-{name}") as world:
+        with whole_world(folder / f"world-{name}") as world:
             while figures["kills"] < options.kills and not stop.is_set() and (number := next(numbers, 0)):
                 trial = draw(options.seed, number)
                 again = f"{trial}\n  repeat it with: make chaos SEED={options.seed} TRIAL={number}"
@@ -46,7 +46,10 @@ def main():
                 with lock:
                     figures.update(result.figures)
                     run = result.document
-                    print(f"{figures['kills']:4} kills  trial {number}: {run['outcome']}", flush=True)
+                    print(
+                        f"{figures['kills']:4} kills  trial {number} on {trial.rig}: {run['outcome']}",
+                        flush=True,
+                    )
                     if result.violations:
                         print(f"FAILED ({', '.join(result.violations)}): {again}")
                         print(f"  run {run['id']} in world-{name}: {run['reason']}; {run['cleanup']}")
@@ -59,13 +62,16 @@ def main():
             stop.set()
     headline = ("kills", "kills between intent and done", *VIOLATIONS)
     print(f"\nseed {options.seed}, {time.monotonic() - began:.0f} s")
-    for name in (*headline, *sorted(figures.keys() - set(headline))):
+    kinds = [f"{kind}: {what}" for kind in dict.fromkeys(KINDS.values()) for what in ("runs", "kills")]
+    for name in (*headline, *kinds, *sorted(figures.keys() - {*headline, *kinds})):
         print(f"{figures[name]:6}  {name}")
     if any(figures[name] for name in VIOLATIONS):
         return f"The guarantee was broken. The logs and journals are in {folder}"
     shutil.rmtree(folder, ignore_errors=True)
     if not alone and 3 * figures["kills between intent and done"] < figures["kills"]:
         return "Fewer than a third of the kills fell between intent and done, so this proves too little"
+    if not alone and (lacking := [name for name in (*kinds, "by cut") if not figures[name]]):
+        return f"These figures are 0, so this proves too little: {', '.join(lacking)}. Raise KILLS"
     return 0
 
 

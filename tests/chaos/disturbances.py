@@ -6,7 +6,8 @@ import time
 
 from temporalio.api.enums.v1 import PendingActivityState
 
-from support.lab import descendants, kill
+from chaos.rigs import near_end, supervisor_of
+from support.lab import command_line, descendants, kill
 from support.processes import wait_for
 
 
@@ -17,14 +18,32 @@ def worker(world, run, held):
 
 
 def child(world, run, held):
-    """The rig's command, or the referee."""
-    kill(held.pid)
+    """The rig's command, or the referee. What the command has started, here or over `ssh`, is left."""
+    kill(near_end(held))
 
 
 def worker_and_child(world, run, held):
+    command = near_end(held)
     world.worker.sigkill()
-    kill(held.pid)
+    kill(command)
     world.start_worker()
+
+
+def supervisor(world, run, held):
+    """The process that holds the rig's lock for the command, and would record how that ends."""
+    kill(supervisor_of(held))
+
+
+def worker_and_supervisor(world, run, held):
+    """The command lives on, with nobody to hold the rig's lock for it."""
+    world.worker.sigkill()
+    kill(supervisor_of(held))
+    world.start_worker()
+
+
+def cut(world, run, held):
+    """The server's side of an `ssh` connection."""
+    world.lab.sshd.cut(held.pid)
 
 
 def temporal(world, run, held):
@@ -56,9 +75,15 @@ def pause(world, run, held):
 
 
 def reboot(world, run, held):
-    """Every process dies, the temporary and lock folders are wiped, and the devices lose their faults."""
+    """Every process dies, the temporary and lock folders are wiped, and the devices lose their faults.
+
+    The BMC is another machine, and goes on.
+    """
     world.worker.send_signal(signal.SIGSTOP)
-    kill(*descendants(world.worker.pid), *([held.pid] if held else []))
+    doomed = {*descendants(world.worker.pid), *world.lab.local_processes()}
+    while doomed:
+        kill(*doomed)
+        doomed = {*world.lab.local_processes(), *(each.pid for each in world.lab.sshd.far_ends())}
     world.worker.sigkill()
     world.service.process.sigkill()
     for folder in (world.temporary, world.faultwright.folder / "locks"):
@@ -75,3 +100,15 @@ def lost_journal(world, run, held):
     world.worker.sigkill()
     world.journal(run).unlink(missing_ok=True)
     world.start_worker()
+
+
+def can_reach(disturbance, world, held):
+    """An earlier strike may have killed or orphaned the trapped process, or left this one no victim."""
+    if disturbance is pause:
+        trapped = world.worker.pid if held.point.startswith("holding-") else near_end(held)
+        return trapped in (world.worker.pid, *descendants(world.worker.pid))
+    if disturbance is cut:
+        return bool(world.lab.sshd.connection_of(held.pid))
+    if disturbance in (supervisor, worker_and_supervisor):
+        return bool(supervisor_of(held))
+    return bool(near_end(held) if disturbance in (child, worker_and_child) else command_line(held.pid))

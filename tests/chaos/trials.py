@@ -6,11 +6,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from chaos import disturbances
-from chaos.plans import SCENARIOS, Trial
-from support.lab import command_line, descendants
+from chaos.plans import KINDS, Trial
+from support.processes import wait_for
 
 PATIENCE = 90
 """Seconds after its last strike at which an unfinished run counts as lost."""
+
+LINGER = 2
+"""Seconds for which a command or a request that has outlived a strike still waits before it acts."""
+_BEFORE_ACTING = ("in-inject", "in-undo", "in-restore", "holding-request")
 
 VIOLATIONS = ("doubled", "lost runs", "rigs left faulted without quarantine", "verdict differences")
 
@@ -41,7 +45,7 @@ class Checker:
 
     def check(self, world, trial):
         if trial.scenario not in self._undisturbed:
-            calm = _carry_out(world, Trial(trial.scenario, ()))
+            calm = _carry_out(world, Trial(trial.scenario, (), "sled" if trial.rig == "sled" else "a"))
             expected = "failed" if trial.scenario == "disagreeing" else "passed"
             assert calm.document["outcome"] == expected and not calm.violations, calm
             self._undisturbed[trial.scenario] = calm.verdict
@@ -68,59 +72,69 @@ def _difference(trial, result):
 
 
 def _carry_out(world, trial):
-    device, result = world.lab.devices[trial.rig], Result()
-    start, left = len(device.log()), list(trial.strikes)
+    lab, device, result = world.lab, world.lab.devices[trial.rig], Result()
+    start, left, lingering = len(device.log()), list(trial.strikes), {}
 
     def logged(event):
         return Counter(part for _, each, part, _ in device.log()[start:] if each == event)
 
+    def let_go(due):
+        for each in [each for each in lingering if due(each)]:
+            each.release()
+            del lingering[each]
+
+    lab.sled.renew()
     for strike in left:
         if isinstance(strike.at, str):
-            world.lab.arm(strike.at)
-    run = world.submit(*SCENARIOS[trial.scenario], rig=trial.rig)
+            lab.arm(strike.at)
+    run = world.submit(*trial.phases, **trial.keys)
     calm_since = looked = time.monotonic()
     while (calm := time.monotonic() - calm_since) < PATIENCE:
-        held = world.lab.held()
+        let_go(lambda each: lingering[each] < time.monotonic())
+        held = lab.held(besides=lingering)
         due = (
             s for s in left if (s.at == held.point if held else not isinstance(s.at, str) and s.at <= calm)
         )
         if strike := next(due, None):
-            if not held or _in_reach(world, strike, held.pid):
+            # A strike that is out of reach has its trap set again.
+            if reached := not held or disturbances.can_reach(strike.disturbance, world, held):
                 left.remove(strike)
                 _strike(world, run, strike, held, result)
             if held:
                 if any(each.at == held.point for each in left):
-                    world.lab.arm(held.point)
-                held.release()
+                    lab.arm(held.point)
+                lingering[held] = time.monotonic() + LINGER * (reached and held.point in _BEFORE_ACTING)
             calm_since = time.monotonic()
         elif time.monotonic() - looked > 0.15:
             looked, result.document = time.monotonic(), world.service.get(run)
             if result.document["state"] == "finished":
                 break
             if question := result.document["question"]:
-                # The person looks at the device, and tells the truth.
-                undoing, part = _asked_about(trial, question)
-                landed = logged("undo" if undoing else "inject")[part]
-                world.post(f"runs/{run}/decision", decision="landed" if landed else "not_landed")
-                result.figures["decisions"] += 1
+                # The person lets remote equipment finish, looks at the device, and tells the truth.
+                # To wait for a command on the lab host is the run's own job.
+                let_go(lab.is_remote)
+                if lab.is_idle():
+                    undoing, part = _asked_about(trial, question)
+                    landed = logged("undo" if undoing else "inject")[part]
+                    world.post(f"runs/{run}/decision", decision="landed" if landed else "not_landed")
+                    result.figures["decisions"] += 1
         else:
             time.sleep(0.01)
-    result.injected = logged("inject")
+    # A straggler may still inject. It may also clear a fault that the run had left.
+    faulted = device.faults(ahead=1)
+    lab.disarm()
+    if result.document["state"] == "finished":
+        wait_for(lambda: lab.is_idle() and not lab.commands(), "the last commands to end")
+    result.injected, kind = logged("inject"), KINDS[trial.rig]
     result.figures.update({"runs": 1, "injections": result.injected.total()})
+    result.figures.update({f"{kind}: runs": 1, f"{kind}: kills": result.figures["kills"]})
     result.figures["doubled"] = sum(times > 1 for times in result.injected.values())
     if result.document["state"] != "finished":
         result.figures["lost runs"] = 1
-    elif device.faults(ahead=1) and world.rig(trial.rig)["state"] != "quarantined":
+    elif (faulted or device.faults(ahead=1)) and world.rig(trial.rig)["state"] != "quarantined":
         result.figures["rigs left faulted without quarantine"] = 1
     world.tidy()
     return result
-
-
-def _in_reach(world, strike, pid):
-    """An earlier strike may have killed or orphaned the trapped process. Its trap is then set again."""
-    if strike.disturbance is disturbances.pause:
-        return pid in (world.worker.pid, *descendants(world.worker.pid))
-    return bool(command_line(pid))
 
 
 def _strike(world, run, strike, held, result):
@@ -134,8 +148,8 @@ def _strike(world, run, strike, held, result):
 
 def _asked_about(trial, question):
     *undoing, phase = (part for part in question["key"].split("/") if part.startswith("phase-"))
-    [part] = SCENARIOS[trial.scenario][int(phase.removeprefix("phase-")) - 1]["action"].values()
-    return bool(undoing), part
+    [(verb, what)] = trial.phases[int(phase.removeprefix("phase-")) - 1]["action"].items()
+    return bool(undoing), f"{verb} {what['type']}" if trial.rig == "sled" else what
 
 
 def _injecting(journal):

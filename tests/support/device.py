@@ -14,14 +14,14 @@ LATE_BY = 0.3
 WEARS_OFF_IN = 0.3
 
 
-def trap(traps, point):
+def trap(traps, point, seconds=240):
     """If the point is armed, stand still there until the test lets go."""
     held = f"{traps}/{point}.{os.getpid()}.held"
     try:
         os.rename(f"{traps}/{point}", held)
     except FileNotFoundError:
         return
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + seconds
     while os.path.exists(held) and time.monotonic() < deadline:
         time.sleep(0.02)
 

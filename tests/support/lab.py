@@ -78,7 +78,7 @@ class Lab:
     def _rig(self, rig):
         def command(key, *arguments):
             whole = [sys.executable, "-I", "-S", str(HERE / "device.py"), rig, *arguments]
-            return f"{key} = {json.dumps(whole)}"
+            return f"{key} = {json.dumps(self.reaching(rig, whole))}"
 
         (self.folder / rig).mkdir()
         (self.folder / rig / "log").touch()
@@ -93,6 +93,10 @@ class Lab:
             if name in self._removable:
                 lines.append(f'performs = {{remove = "{name}"}}')
         return "\n".join(lines) + "\n"
+
+    def reaching(self, rig, arguments):
+        """The command by which the lab host runs these arguments on the rig."""
+        return arguments
 
     def write(self, *phases, **keys):
         """Returns the scenario's file."""
@@ -132,14 +136,18 @@ class Lab:
 
 
 class World:
-    """`faultwright up`, and a worker that has a state folder of its own and can be trapped."""
+    """`faultwright up`, and a worker that has a state folder of its own and can be trapped.
 
-    def __init__(self, faultwright, plugins=(), lab=None):
+    `plugins` are the worker's alone. The service has the `shared` ones too.
+    """
+
+    def __init__(self, faultwright, plugins=(), lab=None, shared=()):
         self.faultwright, self.lab = faultwright, lab or Lab(faultwright.folder / "lab")
         self.host, self.temporary = faultwright.folder / "host", faultwright.folder / "tmp"
         self.temporary.mkdir()
-        self._plugins = [*OURS, *(f"--plugin={each}" for each in (SABOTEUR, *plugins))]
-        self.service = Service(faultwright, [*OURS, "up", "--no-worker"], None)
+        ours = [*OURS, *(f"--plugin={each}" for each in shared)]
+        self._plugins = [*ours, *(f"--plugin={each}" for each in (SABOTEUR, *plugins))]
+        self.service = Service(faultwright, [*ours, "up", "--no-worker"], None)
         self.start_worker()
 
     def start_worker(self):
@@ -239,7 +247,8 @@ def descendants(pid):
 
 
 def kill(*pids):
-    for pid in pids:
+    """None stands for a process that has ended already."""
+    for pid in filter(None, pids):
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
 

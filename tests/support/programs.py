@@ -8,6 +8,7 @@ import pytest
 from support.servers import check_marked
 
 CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
+SSHD = "/usr/sbin/sshd"
 PACKAGES = {
     CHECK_HTTP: "monitoring-plugins-basic",
     "chromium": "chromium",
@@ -17,11 +18,14 @@ PACKAGES = {
     "ipmi_sim": "openipmi",
     "ipmitool": "ipmitool",
     "qemu-system-arm": "qemu-system-arm",
+    "ssh": "openssh-client",
+    "ssh-keygen": "openssh-client",
+    SSHD: "openssh-server",
     "systemd-analyze": "systemd",
     "zsh": "zsh",
 }
 """The package of each program. `.ci/run` installs them all."""
-SERVERS = {"chromium", "ipmi_sim", "qemu-system-arm"}
+SERVERS = {"chromium", "ipmi_sim", "qemu-system-arm", SSHD}
 
 
 def require(name):
