@@ -38,7 +38,7 @@ SCENARIOS = {
 """None injects one fault twice, so two log entries for a fault are a double."""
 
 
-def _reset(verb, kind, starts_within=1.5, expected=HEALTHY):
+def _reset(verb, kind, starts_within=0.5, expected=HEALTHY):
     return {"action": {verb: {"type": kind, "starts_within": f"{starts_within}s"}}, **expected}
 
 
@@ -76,6 +76,8 @@ class Trial:
     scenario: str
     strikes: tuple[Strike, ...]
     rig: str = "a"
+    linger: float = 2
+    """Seconds for which a command or a request that has outlived a strike still waits before it acts."""
 
     @property
     def phases(self):

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from support.lab import fault
 from support.processes import wait_for
 
 pytestmark = pytest.mark.xdist_group("chaos")
+UNTIL_ASKED = math.inf
+"""Remote equipment then acts only once the run has asked its question."""
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +25,8 @@ def world(tmp_path_factory, needs_server):
 def check(world):
     checker = Checker()
 
-    def check(scenario, *strikes, rig="a"):
-        result = checker.check(world, Trial(scenario, strikes, rig))
+    def check(scenario, *strikes, **options):
+        result = checker.check(world, Trial(scenario, strikes, **options))
         assert set(result.struck) == set(strikes), "a boundary was never reached"
         assert not result.violations, result
         return result
@@ -92,7 +95,7 @@ def test_a_command_that_closes_its_descriptors_is_waited_for_or_ended(check):
 
 
 def test_a_cut_ssh_is_asked_about_and_not_run_again(check):
-    result = check("plain", Strike("in-inject", disturbances.cut), rig="ssh")
+    result = check("plain", Strike("in-inject", disturbances.cut), rig="ssh", linger=UNTIL_ASKED)
     assert result.figures["same verdict"] and result.figures["decisions"] == 1
 
 
@@ -122,9 +125,9 @@ def test_a_cut_ssh_with_nobody_to_ask_is_restored_only_if_its_fault_was_seen(wor
 
 
 def test_a_reset_that_the_bmc_holds_is_not_sent_again(check):
-    """The warm restart leaves the reset time alone. The manager's reset then loses its reply."""
-    result = check("warm", Strike("holding-request"), Strike("holding-request"), rig="sled")
-    assert result.figures["same verdict"] and result.figures["kills between intent and done"] == 2
+    """The warm restart leaves the reset time alone. The manager then restarts while no worker looks."""
+    result = check("warm", Strike("holding-request"), Strike("after-applied"), rig="sled", linger=UNTIL_ASKED)
+    assert result.figures["same verdict"] and result.figures["decisions"] == 1
     assert result.injected == {"system_reset ForceRestart": 1, "manager_reset GracefulRestart": 1}
 
 

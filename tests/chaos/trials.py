@@ -12,8 +12,6 @@ from support.processes import wait_for
 PATIENCE = 90
 """Seconds after its last strike at which an unfinished run counts as lost."""
 
-LINGER = 2
-"""Seconds for which a command or a request that has outlived a strike still waits before it acts."""
 _BEFORE_ACTING = ("in-inject", "in-undo", "in-restore", "holding-request")
 
 VIOLATIONS = ("doubled", "lost runs", "rigs left faulted without quarantine", "verdict differences")
@@ -103,7 +101,8 @@ def _carry_out(world, trial):
             if held:
                 if any(each.at == held.point for each in left):
                     lab.arm(held.point)
-                lingering[held] = time.monotonic() + LINGER * (reached and held.point in _BEFORE_ACTING)
+                late = reached and held.point in _BEFORE_ACTING
+                lingering[held] = time.monotonic() + (trial.linger if late else 0)
             calm_since = time.monotonic()
         elif time.monotonic() - looked > 0.15:
             looked, result.document = time.monotonic(), world.service.get(run)
