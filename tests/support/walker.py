@@ -7,10 +7,11 @@ import secrets
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
+from faultwright.grading.outcome import conclude
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.step_outcome import AskPerson, Complete, Incomplete, Proceed, outcome_of
 from faultwright.protocol.stored import BaselineRun, Manifest, Recording
-from faultwright.protocol.workflow import Job, Step, StepRequest
+from faultwright.protocol.workflow import Job, RunWorkflowInput, Step, StepRequest
 from faultwright.records.events import Decision
 from faultwright.records.run import RunSummary, fold
 from faultwright.scenario.bundle import Bundle
@@ -45,7 +46,7 @@ def open_host(folder, *plugins, inventory=None, installed=False):
 
 @dataclass
 class Walk:
-    """One run. Waits are skipped."""
+    """One run. Waits are slept on the host's clock."""
 
     host: LabHost
     job: Job
@@ -98,6 +99,7 @@ class Walk:
         """Stops before the step with this path, at a question, or at the end of the plan."""
         while self.step.path != path:
             self.paths.append(self.step.path)
+            self.host.clock.sleep(self.step.wait)
             self.last = self._outcome(perform(self.context, self._request(self.step, gathered=self.gathered)))
             self.mismatches += filter(None, [getattr(self.last, "mismatch", None)])
             if not isinstance(self.last, Proceed):
@@ -123,18 +125,20 @@ class Walk:
         if not isinstance(self.last, Complete | Incomplete):
             self.until()
         assert isinstance(self.last, Complete | Incomplete), self.last
-        step = Step(activity="restore", path="restore", words="restore")
-        self.cleanup = self._outcome(restore(self.context, self._request(step))).cleanup
+        self.stop()
         return self.document()
 
+    def stop(self):
+        """Restores at once, as after a cancel, and returns how that went."""
+        step = Step(activity="restore", path="restore", words="restore")
+        self.cleanup = self._outcome(restore(self.context, self._request(step))).cleanup
+        return self.cleanup
+
     def document(self):
-        if isinstance(self.last, Incomplete):
-            outcome, reason = "incomplete", self.last.reason
-        else:
-            outcome, reason = (
-                ("failed", self.mismatches[0]) if self.mismatches else ("passed", self.last.reason)
-            )
-        ending = {"state": "finished", "outcome": outcome, "reason": reason, "cleanup": self.cleanup}
+        first = next(iter(self.mismatches), None)
+        progress = RunWorkflowInput(run=self.job.run, mismatch=first, mismatches=1)
+        result = conclude(progress, self.last, self.cleanup)
+        ending = {"state": "finished", **{key: value for key, value in result if key != "run"}}
         return fold(RunSummary(id=self.job.run, name="s", created_at=now(), **ending), self.events.values())
 
     def _request(self, step, **more):

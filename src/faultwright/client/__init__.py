@@ -28,6 +28,7 @@ from faultwright.records.events import (
     Score,
     Skip,
     Stimulus,
+    Unconfirmed,
 )
 from faultwright.records.lab import Hold, Host, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Tags
@@ -96,5 +97,6 @@ __all__ = [
     "Tags",
     "Unanswered",
     "Unavailable",
+    "Unconfirmed",
     "verify_webhook",
 ]

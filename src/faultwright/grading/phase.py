@@ -61,8 +61,11 @@ def grade_capture(
     expected: RefereeExpectation, verdict: Verdict, naming: Naming, unconfirmed: Sequence[Unconfirmed] = ()
 ) -> CaptureGrade:
     """`unconfirmed` has the faults that may have been missing from the captures that were judged."""
-    earlier = [each for each in unconfirmed if each.earlier]
-    names = [*naming.faulted, *(name for each in earlier for name in each.targets), *expected.names_used()]
+    names = [
+        *naming.faulted,
+        *(name for each in unconfirmed for name in each.targets),
+        *expected.names_used(),
+    ]
     verdict = normalise_subjects(
         map_subjects_to_entities(verdict, expected, naming.paired), names, naming.key
     )
@@ -70,24 +73,33 @@ def grade_capture(
         mismatches = grade(expected, verdict)
     except Unproved as unproved:
         return CaptureGrade(verdict, unproved=str(unproved))
-    silent = any(_rests_on_silence(expected, verdict, mismatches, each) for each in earlier)
-    if len(earlier) < len(unconfirmed) or not earlier:
-        silent = silent or is_silent(expected, verdict, mismatches, naming.faulted)
+    doubted = [
+        (each.targets if each.earlier else naming.faulted, each.read_back is False) for each in unconfirmed
+    ]
+    silent = any(
+        _rests_on_silence(expected, verdict, mismatches, targets, gone=gone)
+        for targets, gone in doubted or [(naming.faulted, False)]
+    )
     return CaptureGrade(verdict, mismatches, silent)
 
 
 def _rests_on_silence(
-    expected: RefereeExpectation, verdict: Verdict, mismatches: Sequence[Mismatch], fault: Unconfirmed
+    expected: RefereeExpectation,
+    verdict: Verdict,
+    mismatches: Sequence[Mismatch],
+    targets: Sequence[str],
+    *,
+    gone: bool,
 ) -> bool:
-    """A verdict that flags the latest fault may still hold only because it left out an earlier one."""
-    if is_silent(expected, verdict, mismatches, fault.targets):
+    """About one fault. A verdict that flags other things may still hold only because it left this out."""
+    if is_silent(expected, verdict, mismatches, targets):
         return True
     wanted, flagged = expected.findings, {each.subject for each in verdict.report.findings if not each.note}
-    if mismatches or wanted is None or not flagged.isdisjoint(fault.targets):
+    if mismatches or wanted is None or not flagged.isdisjoint(targets):
         return False
-    if fault.targets:
-        return wanted.only or not set(fault.targets).isdisjoint(wanted.not_names)
-    return fault.read_back is False and bool(wanted.only or wanted.not_names)
+    if targets:
+        return wanted.only or not set(targets).isdisjoint(wanted.not_names)
+    return gone and bool(wanted.only or wanted.not_names)
 
 
 def grade_phase(

@@ -182,6 +182,13 @@ class Verb(Model, Generic[NeedsT]):
         """For a verb that `interrupts`: whether the substrate is back. It is asked until it is."""
         return True
 
+    def interruption_seen(self, session: NeedsT, before: JsonValue) -> bool:
+        """Asked once `recovered` holds. False if it holds only because no sign of the fault came in time.
+
+        `ready_within` is then not judged. Raise `Refusal` to end the run `incomplete` in any case.
+        """
+        return True
+
     def undo(self, session: NeedsT, before: JsonValue) -> None:
         """Take the fault back on an `external` tier. A `process` tier needs no help."""
         raise Refusal(f"{self.describe()} cannot be undone on this tier")

@@ -266,3 +266,26 @@ def test_a_phase_without_an_outage_always_gets_a_verdict(phase):
 @given(phases(marks="-o"))
 def test_a_referee_that_was_never_right_never_passes(phase):
     assert outcome_of(*phase) != "passed"
+
+
+@pytest.mark.parametrize(
+    ("marks", "late", "expected"),
+    [
+        ("+o+", {3: 60}, "unknown"),
+        ("+++", {2: 60}, "unknown"),
+        ("+++", {2: 5}, "held"),
+        ("+o++", {4: 2}, "held"),
+        ("+oo+", {4: 60}, "exceeded"),
+    ],
+)
+def test_the_longest_outage_is_not_judged_by_time_in_which_nobody_watched(marks, late, expected):
+    wanted = expecting({"outages": {"longest": "15s"}})
+    captures = [
+        (at + timedelta(seconds=sum(seconds for n, seconds in late.items() if n <= position)), partial)
+        for position, (at, partial) in enumerate(captures_of(marks), 1)
+    ]
+    try:
+        found = "exceeded" if tally_of(wanted, marks)[0].conclude(wanted, captures, late) else "held"
+    except Unproved:
+        found = "unknown"
+    assert found == expected

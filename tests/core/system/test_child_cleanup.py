@@ -13,10 +13,13 @@ FAMILY = ["sh", "-c", "sleep 120 & echo ready; wait"]
 """A child and a grandchild. Their shared output ends only when both have."""
 
 PARENT = f"""
-import subprocess, time
+import os, subprocess, time
+from faultwright.system.process_family import new_tag, tagged
 from faultwright.system.child_cleanup import ChildCleanup
 cleanup = ChildCleanup()
 cleanup.watch(subprocess.Popen({FAMILY!r}, start_new_session=True).pid)
+leaving = ["sh", "-c", "(setsid sleep 120 &); sleep 120"]
+cleanup.watch(subprocess.Popen(leaving, env=os.environ | tagged(tag := new_tag()), process_group=0).pid, tag)
 print("ready", flush=True)
 time.sleep(120)
 """
@@ -53,7 +56,7 @@ def test_kill_ends_one_whole_group_and_close_ends_the_rest(spawn):
     assert (first.wait(), second.wait()) == (-signal.SIGKILL, -signal.SIGKILL)
 
 
-def test_grandchildren_end_with_a_killed_parent(spawn):
+def test_grandchildren_end_with_a_killed_parent_even_in_another_session(spawn):
     parent = spawn([sys.executable, "-c", PARENT])
     assert parent.stdout.readline() == b"ready\n"
     parent.kill()

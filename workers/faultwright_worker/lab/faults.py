@@ -121,6 +121,10 @@ class BoundFault(ABC):
         """For a fault that `interrupts`: whether the substrate is back."""
         return True
 
+    def interruption_seen(self, before: JsonValue) -> bool:
+        """Whether the substrate is known to have been away, so that its return can be timed."""
+        return True
+
     def left_behind(self, attempt: "RestoreAttempt") -> str | None:
         """Why it may have survived the restore. It is asked again for a while."""
         return None
@@ -193,6 +197,9 @@ class TierFault(BoundFault):
 
     def recovered(self, before: JsonValue) -> bool:
         return self.action.recovered(self._session, before)
+
+    def interruption_seen(self, before: JsonValue) -> bool:
+        return self.action.interruption_seen(self._session, before)
 
     def left_behind(self, attempt: RestoreAttempt) -> str | None:
         if self.external and self.stays and not attempt.shown_before and attempt.probe():

@@ -78,7 +78,6 @@ class _Reset(Verb[Resets]):
         return before is None or self.attempt(session, before).recovered()
 
     def interruption_seen(self, session: Resets, before: JsonValue) -> bool:
-        """False if `recovered` holds only because no sign of the reset came in time."""
         return before is not None and self.attempt(session, before).interruption_seen()
 
     def attempt(self, session: Resets, before: JsonValue) -> Attempt:

@@ -60,3 +60,15 @@ def test_stopping_ends_the_command(run, tmp_path):
         wait_for((tmp_path / "started").exists)
         stopping.set()
         assert isinstance(running.exception(), Stopped)
+
+
+def test_a_command_that_is_stopped_leaves_no_child_in_another_session(run, tmp_path):
+    stopping, child = threading.Event(), tmp_path / "child"
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(
+            run, "(setsid sh -c 'echo $$ > child; exec sleep 100' &); sleep 100", stopping=stopping
+        )
+        pid = int(wait_for(lambda: child.exists() and child.read_text()))
+        stopping.set()
+        assert isinstance(running.exception(), Stopped)
+    wait_for(lambda: not alive([pid]), "the child to end", 20)

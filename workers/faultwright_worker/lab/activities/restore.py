@@ -5,7 +5,7 @@ from contextlib import suppress
 from faultwright.errors import FaultwrightError, explain
 from faultwright.protocol.step_outcome import Closed, result_of
 from faultwright.protocol.workflow import StepRequest, StepResult
-from faultwright.records.events import Cleanup, Event
+from faultwright.records.events import Cleanup
 from faultwright_worker.lab.journal.file import Damaged
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.sources.base import owns_equipment
@@ -20,9 +20,9 @@ def restore(run: RunContext, request: StepRequest) -> StepResult:
     run.stop()
     with run.mutex:
         cleanup = run.folder.cleanup() or _restore(run, request)
-        unreported = _unreported(run, request.token)
-        cleanup = _close(run, cleanup)
-        events = [*unreported, *run.events.events]
+        last = _last_result(run, request.token)
+        cleanup = _close(run, cleanup, unfit=last.cleanup if last else None)
+        events = [*(last.events if last else ()), *run.events.events]
     return result_of(Closed(cleanup), events, upload=not run.host.shares_evidence)
 
 
@@ -38,31 +38,39 @@ def _restore(run: RunContext, request: StepRequest) -> Cleanup:
         return run.substrate.restore(run.last_seen and run.last_seen.detach(), lost)
     reached = request.reached
     known = reached is None or reached in ("gate", journal.expected) or journal.has_finished(reached)
-    whole = known and not journal.steps_missing
-    return run.substrate.restore(journal, None if whole else JournalLost("its end is missing"))
+    if not known or journal.steps_missing:
+        return run.substrate.restore(journal, JournalLost("its end is missing"))
+    torn = (
+        JournalLost("a record is torn, and may have been a fault's") if journal.may_lack_an_intent else None
+    )
+    return run.substrate.restore(journal, torn)
 
 
-def _unreported(run: RunContext, token: str | None) -> list[Event]:
-    """The events of the last finished step, whose result the workflow may have stopped waiting for.
+def _last_result(run: RunContext, token: str | None) -> StepResult | None:
+    """That of the last finished step, which the workflow may have stopped waiting for.
 
     The faults of a step that was cut short are emitted too.
     """
-    events: list[Event] = []
+    last = None
     with suppress(FaultwrightError, OSError, Damaged):
         if journal := run.find_journal(token):
-            events = last.events if (last := journal.last_result()) else []
+            last = journal.last_result()
             run.substrate.report_interrupted(journal)
-    return events
+    return last
 
 
-def _close(run: RunContext, cleanup: Cleanup) -> Cleanup:
-    """The run's own record comes first: once the owner record is closed, another run may have the rig."""
+def _close(run: RunContext, cleanup: Cleanup, unfit: Cleanup | None) -> Cleanup:
+    """The run's own record comes first: once the owner record is closed, another run may have the rig.
+
+    `unfit` is from a step that found the rig unfit, however its restore would go.
+    """
+    state = cleanup if cleanup.quarantined else unfit or cleanup
     with suppress(OSError):  # The owner record then stands in for it.
         if not run.folder.cleanup():
             run.folder.record_cleanup(cleanup)
     try:
         if owns_equipment(run.substrate):
-            run.substrate.lock.mark("quarantined" if cleanup.quarantined else "closed", cleanup.detail)
+            run.substrate.lock.mark("quarantined" if state.quarantined else "closed", state.detail)
     except OSError as error:
         if not cleanup.quarantined:
             detail = f"the restore could not be recorded: {error}"

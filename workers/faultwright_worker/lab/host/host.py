@@ -1,6 +1,7 @@
 """What all the runs on one lab host share."""
 
 import os
+import re
 import secrets
 import socket
 from collections.abc import Iterable
@@ -25,7 +26,10 @@ from faultwright_worker.lab.host.lock_folder import LockFolder
 from faultwright_worker.lab.processes.executables import Executables, locate
 from faultwright_worker.lab.processes.start_limit import StartLimiter
 
-_LOOPBACK = ("//127.", "//localhost", "//[::1]")
+_NETWORK_ADDRESS = re.compile(
+    r"(?!rig:)(?:.*//|(?=[\w-]+(?:\.[\w.-]+|:\d+)(?::\d+)?$|\[))(?!127\.|localhost|\[::1\])"
+)
+"""A URL, or a host with a dot or a port, unless that is this machine."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,5 +145,4 @@ class LabHost:
 
 def _unique_across_machines(address: str) -> str:
     """An address that means something else on each machine gets this machine's name."""
-    own = "//" not in address or any(each in address for each in _LOOPBACK)
-    return f"{socket.gethostname()} {address}" if own else address
+    return address if _NETWORK_ADDRESS.match(address) else f"{socket.gethostname()} {address}"

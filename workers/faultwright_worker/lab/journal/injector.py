@@ -131,6 +131,7 @@ class Injector:
     def _follow_protocol(self, change: _Change, decision: Decision | None) -> Injection:
         journal, path, fault, clock = self.journal, change.path, change.fault, self.clock
         observed, trouble = Observed(since=clock.monotonic()), _INTERRUPTED
+        watched = False
         while True:
             move = protocol.decide(
                 journal,
@@ -143,7 +144,7 @@ class Injector:
             )
             match move:
                 case protocol.Apply():
-                    trouble = self._apply(change) or trouble
+                    trouble, watched = self._apply(change) or trouble, True
                     observed = Observed(since=clock.monotonic(), applied=not fault.external)
                 case protocol.AssumeIntent():
                     journal.write(self._assumed_intent(change))
@@ -156,7 +157,7 @@ class Injector:
                 case protocol.Probe():
                     observed = self.prober.look(move, journal.intents[path], observed)
                 case protocol.RecordLanded(how, read_back):
-                    self.prober.record_landed(journal.intents[path], how, read_back)
+                    self.prober.record_landed(journal.intents[path], how, read_back, watched=watched)
                 case protocol.Ask():
                     raise NeedsDecision(self._question(move, journal.intents[path], fault, trouble))
                 case protocol.GiveUp():
@@ -214,9 +215,9 @@ class Injector:
     def _assumed_intent(self, change: _Change) -> Intended:
         """An intent that the journal has is renumbered, because the torn record may have been a later one."""
         if (latest := self.journal.intents.get(change.path)) is None:
-            return self._intent(change, guessed=True)
-        kept = Intended.model_fields.keys() - {"number", "at"}
-        return self._intent(change, **{name: getattr(latest.record, name) for name in kept})
+            return self._intent(change, assumed=True, guessed=True)
+        kept = Intended.model_fields.keys() - {"number", "at", "assumed"}
+        return self._intent(change, assumed=True, **{name: getattr(latest.record, name) for name in kept})
 
     def _question(self, move: protocol.Ask, intent: Intent, fault: BoundFault, trouble: str) -> Question:
         key, record = intent.question, intent.record

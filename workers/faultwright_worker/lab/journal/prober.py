@@ -60,9 +60,13 @@ class Prober:
         since = self.clock.seconds_since(intent.landed_at or intent.applied or intent.record.at)
         return max(0, self.fault(intent).capture_delay - since)
 
-    def record_landed(self, intent: Intent, how: KnownBy, read_back: bool | None) -> None:
+    def record_landed(
+        self, intent: Intent, how: KnownBy, read_back: bool | None, *, watched: bool = False
+    ) -> None:
         injection = self.describe(intent, "landed", how, read_back)
-        self.journal.write(records.Landed(path=intent.path, injection=injection, at=self.clock.now()))
+        self.journal.write(
+            records.Landed(path=intent.path, injection=injection, at=self.clock.now(), watched=watched)
+        )
 
     def record_rejection(self, intent: Intent, failure: FaultFailed) -> None:
         if not intent.rejected:

@@ -83,8 +83,10 @@ class Intended(Record):
     """The host's boot id."""
     undoes: str | None = None
     """For an undo: the path of the fault that it takes back."""
+    assumed: bool = False
+    """It stands in for a torn record, which may have been this intent. Its time says nothing."""
     guessed: bool = False
-    """It stands in for a torn record, which may have been this intent. Its `before` is unknown."""
+    """It is assumed, and no earlier intent at its path can tell its `before`."""
     commands: CommandSet | None = None
     """For a fault of the rig's inventory. Journals of the first release have none."""
 
@@ -136,6 +138,8 @@ class Landed(Record):
     injection: Injection
     at: datetime | None = None
     """When it became known to have landed."""
+    watched: bool = False
+    """The attempt that applied it has probed it ever since, with no crash or question in between."""
 
 
 class Recovered(Record):

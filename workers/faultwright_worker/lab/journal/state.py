@@ -35,6 +35,7 @@ class Intent:
     """The equipment's reason, if it reported that the fault has failed."""
     done: Injection | None = None
     landed_at: datetime | None = None
+    watched: bool = False
     resumes_when_landed: int = 0
     recovered: bool = False
     undone: bool = False
@@ -135,8 +136,8 @@ class Journal:
 
     @property
     def may_lack_an_intent(self) -> bool:
-        """A record was torn since the last intent or finished step."""
-        return self._torn or self._lines.torn
+        """A record was torn since the last intent or successful step, when it could have been an intent."""
+        return self._torn or (self._lines.torn and self.expected is not None and not self.restoring)
 
     def write(self, record: Record) -> None:
         """Returns once the record is on disk. A tier may write a note from a thread of its own.
@@ -234,7 +235,7 @@ class Journal:
             case records.StepFinished(result=result):
                 self._step_offsets[record.path] = offset
                 self.expected = result.next.path if result.next else None
-                self._torn = False
+                self._torn &= bool(result.incomplete)
                 if result.upload:
                     self.unsent += [digest for event in result.events for digest in event.evidence.values()]
             case records.MemoKept():
@@ -246,7 +247,7 @@ class Journal:
             case records.Resumed():
                 self.resumes, self.anchor = self.resumes + 1, record.clock or self.anchor
             case records.TailTorn():
-                self._torn = True
+                self._torn |= self.expected is not None and not self.restoring
             case records.StepsMissing():
                 self.steps_missing = True
             case records.Restoring():
@@ -257,7 +258,7 @@ class Journal:
         intent.recovered |= record.injection.ready_after is not None
         if not first:
             return
-        intent.landed_at, intent.resumes_when_landed = record.at, self.resumes
+        intent.landed_at, intent.watched, intent.resumes_when_landed = record.at, record.watched, self.resumes
         self.latest_time = record.at or self.latest_time
         if intent.record.undoes:
             self._undo(intent.record.undoes)

@@ -99,12 +99,8 @@ class ReadBack:
             and (seen := self._probe(intent, patient=fault.stays)) is not None
         ):
             return seen
-        # What was known when it landed counts only where nothing better can be had.
-        vouched = done.how == "decision" and intent.record.boot == self._prober.clock.boot_id
-        if fault.stays:
-            if (vouched or (done.read_back and not can_see)) and self._undisturbed(intent):
-                return True
-        elif (vouched or done.read_back) and not missed:
+        # That it was seen to land counts for an event, or briefly where the probe can see nothing else.
+        if done.read_back and ((not can_see and self._undisturbed(intent)) if fault.stays else not missed):
             return True
         with suppress(FaultwrightError):
             return _shows_in_entities(self._journal, self._session, intent) or None

@@ -43,8 +43,7 @@ class RecoveryWatch:
 
     def _unwatched(self, injector: Injector, intent: Intent) -> float:
         """The seconds until now for which nobody has been looking, beyond the usual pause."""
-        undisturbed = intent.resumes == injector.journal.resumes
-        looked = self._seen_down.get(intent.path) or (intent.landed_at if undisturbed else None)
+        looked = self._seen_down.get(intent.path) or (intent.landed_at if intent.watched else None)
         return max(0, injector.clock.seconds_since(looked or intent.record.at) - (_PAUSE if looked else 0))
 
 
@@ -61,12 +60,15 @@ def _record(injector: Injector, intent: Intent, within: float | None, unwatched:
     """The substrate came back at some time in the `unwatched` seconds, or since. Only a sure grade counts."""
     assert intent.done
     clock, journal, began = injector.clock, injector.journal, intent.record.at
-    seconds, known = round(clock.seconds_since(began), 2), clock.knows(began)
+    seconds, known = round(clock.seconds_since(began), 2), clock.knows(began) and not intent.record.assumed
+    seen = injector.prober.fault(intent).interruption_seen(intent.record.before)
+    if within is not None and not seen:
+        raise Unproved(f"no sign of `{intent.done.description}` was seen, so `ready_within` is unknown")
     if within is not None and (not known or seconds - unwatched <= within < seconds):
         raise Unproved(
             "the substrate came back while the worker was down or held up, so `ready_within` is unknown"
         )
-    if known:
+    if known and seen:
         journal.write(records.Landed(path=intent.path, injection=updated(intent.done, ready_after=seconds)))
     else:
         journal.write(records.Recovered(path=intent.path))

@@ -1,0 +1,84 @@
+"""The referee's silence counts only if every standing fault was there for the captures that it judged."""
+
+import pytest
+
+CLEAN = {"expect": {"referee": {"exit": 0}}}
+FLAGGED = {"expect": {"referee": {"exit": 1, "findings": {"names": ["plain"]}}}}
+ONLY = {"expect": {"referee": {"exit": 1, "findings": {"names": ["plain"], "not_names": ["late"]}}}}
+QUIET, PLAIN, UNDO = (
+    {"action": each} for each in ({"inject": "quiet"}, {"inject": "plain"}, {"undo": "plain"})
+)
+
+
+def outcome(run):
+    untrusted = run.outcome == "incomplete" and "untrusted" in run.reason and "`inject quiet`" in run.reason
+    return "untrusted" if untrusted else run.outcome
+
+
+@pytest.mark.parametrize(
+    ("later", "if_it_heals"),
+    [
+        ([CLEAN], "untrusted"),
+        ([PLAIN, UNDO | CLEAN], "untrusted"),
+        ([PLAIN | ONLY], "untrusted"),
+        ([{"action": {"inject": "event"}} | CLEAN], "untrusted"),
+        ([PLAIN | FLAGGED], "passed"),
+    ],
+    ids=["no action", "an undo", "another fault", "an event", "a verdict that rests on no silence"],
+)
+@pytest.mark.parametrize("heals", [False, True], ids=["stays", "heals"])
+def test_an_earlier_fault_must_still_be_there(rig, later, if_it_heals, heals):
+    event = rig.relay("event", undo=None, mark="echo 0")
+    rig.define({"quiet": rig.relay("quiet"), "plain": rig.visible("plain"), "event": event})
+    walk = rig.walk(QUIET, *later).until("phase-1/judge")
+    if heals:
+        (rig.device / "quiet").unlink()
+    assert outcome(walk.finish()) == (if_it_heals if heals else "passed")
+
+
+def test_a_fault_that_was_away_for_one_capture_is_noticed_though_it_came_back(rig):
+    rig.define({"quiet": rig.relay("quiet")})
+    walk = rig.walk(QUIET | CLEAN | {"captures": 3}).until("phase-1/capture-2")
+    (rig.device / "quiet").unlink()
+    walk.until("phase-1/capture-3")
+    (rig.device / "quiet").touch()
+    assert outcome(walk.finish()) == "untrusted"
+
+
+@pytest.mark.parametrize(("lapse", "expected"), [("rm unsure && exit 2", "passed"), ("exit 2", "untrusted")])
+def test_a_probe_that_can_no_longer_tell_confirms_nothing(rig, lapse, expected):
+    rig.define(
+        {
+            "quiet": rig.relay(
+                "quiet", probe=f"test -e unsure && {lapse}; test -e quiet", undo="rm -f quiet unsure"
+            )
+        }
+    )
+    walk = rig.walk(QUIET | CLEAN).until("phase-1/capture-1")
+    (rig.device / "unsure").touch()
+    assert outcome(walk.finish()) == expected
+
+
+@pytest.mark.parametrize(
+    ("mark", "expect", "trouble", "expected"),
+    [
+        (None, CLEAN, None, "passed"),
+        (None, CLEAN, "restart", "untrusted"),
+        (None, CLEAN, "delay", "untrusted"),
+        (None, FLAGGED, None, "untrusted"),
+        ("echo 0", CLEAN, "restart", "passed"),
+        ("echo 0", FLAGGED, None, "failed"),
+        ("echo 0", FLAGGED, "restart", "untrusted"),
+    ],
+)
+def test_a_fault_that_wore_off_before_the_capture(rig, mark, expect, trouble, expected):
+    rig.define({"quiet": rig.relay("quiet", undo=None, wears_off=True, mark=mark)})
+    walk = rig.walk(QUIET | expect).until("phase-1/capture-1")
+    (rig.device / "quiet").unlink()
+    rig.host.clock.sleep(60 if trouble == "delay" else 0)
+    assert outcome((walk.restart() if trouble == "restart" else walk).finish()) == expected
+
+
+def test_a_decision_that_a_fault_landed_does_not_vouch_for_the_referees_silence(rig):
+    rig.define({"quiet": rig.relay("quiet", inject="exit 1", probe=None)})
+    assert outcome(rig.walk(QUIET | CLEAN).until().answer("landed").finish()) == "untrusted"
