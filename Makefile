@@ -6,7 +6,7 @@ UV := .tools/uv-$(UV_VERSION)
 SYNCED := .venv/.synced
 BIN := .venv/bin
 
-.PHONY: help install demo quick test check chaos lab bench histories
+.PHONY: help install demo quick test check explore chaos lab bench histories
 
 help:
 	@echo 'make install   install Faultwright and its development tools into .venv'
@@ -14,6 +14,7 @@ help:
 	@echo 'make quick     run the tests that need no server and no download'
 	@echo 'make test      run all the tests; ARGS="-k name" passes arguments to pytest'
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
+	@echo 'make explore   simulate schedules of crashes; TROUBLES=3, SCHEDULES=1000000 and SEED= are options'
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
 	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn'
 	@echo 'make bench     measure speed and memory; ONLY=sweep runs one part'
@@ -38,6 +39,11 @@ check: $(SYNCED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+TROUBLES ?= 3
+SCHEDULES ?= 1000000
+explore: install
+	PYTHONPATH=tests $(BIN)/python -m explore --troubles $(TROUBLES) --schedules $(SCHEDULES) $(if $(SEED),--seed $(SEED))
 
 KILLS ?= 500
 chaos: install
