@@ -215,7 +215,9 @@ def make_control_worker(
         host_timeout=settings.host_timeout,
         rig_host_timeout=settings.rig_host_timeout,
     )
-    return ControlWorker(client, control_queue(uow.database.id), RunActivities(uow), reconciler)
+    return ControlWorker(
+        client, control_queue(uow.database.id), RunActivities(uow, storage.store), reconciler
+    )
 
 
 def make_service_control_worker(

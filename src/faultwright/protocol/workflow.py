@@ -69,6 +69,10 @@ class Step(Wire):
     cases: list[Assignment] = []
     healthy: str | None = None
     """For a batch: the digest of the sweep's `BaselineCaptures`."""
+    bulk: list[str] = []
+    """The digests of its `cases` and `referees`, if they are packed. See `bulk.py`."""
+    by_digest: bool = False
+    """For a batch: the run's own host can gather a packed result."""
 
 
 class StepRequest(Wire):
@@ -80,6 +84,10 @@ class StepRequest(Wire):
     """For the restore: the path of the step that the workflow had come to."""
     gathered: list[Case] = []
     """For `gather`: the results of the batches before it."""
+    gathered_bulk: list[list[str]] = []
+    """For `gather`: the `bulk` of each batch whose result was packed."""
+    by_digest: bool = False
+    """The service can read a packed result."""
 
 
 class StepResult(Wire):
@@ -100,6 +108,8 @@ class StepResult(Wire):
     cleanup: Cleanup | None = None
     upload: bool = False
     """The host has evidence that the service lacks."""
+    bulk: list[str] = []
+    """The digests of its `events`, if they are packed."""
 
 
 class RunWorkflowInput(Wire):
@@ -132,6 +142,10 @@ class StepRecord(Wire):
     stop: str | None = None
     token: str | None = None
     question: Question | None = None
+    bulk: list[str] = []
+    """The digests of the `events`, if they are packed."""
+    needed: list[str] = []
+    """The digests of packed steps. They become the run's, so that its hosts may fetch them."""
 
 
 class RunResult(Wire):

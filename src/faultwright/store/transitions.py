@@ -16,6 +16,9 @@ from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.wording import clip, listing
 
+_EVENTS_AT_ONCE = 500
+"""A statement can have only so many parameters."""
+
 
 def read_control(connection: Connection, run: str) -> RunControl:
     """What the workflow must act on. Reading it ends the reconciler's signals for this change."""
@@ -28,7 +31,9 @@ def read_control(connection: Connection, run: str) -> RunControl:
 def record(connection: Connection, step: StepRecord) -> RunControl:
     row = runs.find(connection, step.run, lock=True)
     if row.state != "finished":
-        runs.append(connection, row.id, step.events)
+        for start in range(0, len(step.events), _EVENTS_AT_ONCE):
+            runs.append(connection, row.id, step.events[start : start + _EVENTS_AT_ONCE])
+        runs.refer(connection, row.id, [*step.bulk, *step.needed])
         token = row.token or step.token
         runs.change(connection, row.id, progress=step.progress, waiting_for=step.blocked, token=token)
         for event in step.events:

@@ -42,7 +42,7 @@ def test_an_outcome_is_stored_as_the_released_fields_and_read_back(outcome, stor
 
 def test_the_table_has_every_outcome_and_every_field():
     assert {type(outcome) for outcome, _ in STORED} == set(get_args(StepOutcome))
-    carried_beside = {"events", "token", "upload"}
+    carried_beside = {"bulk", "events", "token", "upload"}
     assert {name for _, stored in STORED for name in stored} | carried_beside == set(StepResult.model_fields)
 
 

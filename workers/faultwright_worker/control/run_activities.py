@@ -8,15 +8,24 @@ from sqlalchemy import Connection
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from faultwright.errors import NotFound
+from faultwright.errors import NotFound, Unavailable, explain
+from faultwright.protocol.bulk import events_in
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
+from faultwright.records.wire import updated
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import transitions
+from faultwright.system.evidence import Store
+from faultwright.wording import clip
+
+_MOST_ERRORS = 5
+_MOST_REFUSALS = 30
+"""Of the database, which may only be busy or restarting."""
 
 
 @dataclass(frozen=True)
 class RunActivities:
     uow: UnitOfWork
+    store: Store
 
     @activity.defn(name="orders", no_thread_cancel_exception=True)
     def read_control(self, run: str) -> RunControl:
@@ -25,6 +34,24 @@ class RunActivities:
 
     @activity.defn(name="record", no_thread_cancel_exception=True)
     def record(self, step: StepRecord) -> RunControl:
+        """A result that can never be stored stops the run. Endless retries would keep the rig faulted."""
+        try:
+            return self._record(step)
+        except ApplicationError:
+            raise
+        except Exception as error:
+            if activity.info().attempt < (_MOST_REFUSALS if isinstance(error, Unavailable) else _MOST_ERRORS):
+                raise
+        # An outage of the database may have ended just now, and is no reason to stop.
+        self.uow.database.ping()
+        try:
+            return self._record(step)
+        except Exception as error:
+            reason = f"the service could not store a step's result: {clip(explain(error), 2000)}"
+        return self._record(StepRecord(run=step.run, token=step.token, stop=reason))
+
+    def _record(self, step: StepRecord) -> RunControl:
+        step = updated(step, events=[*step.events, *events_in(step.bulk, self.store.get)])
         with self._write(wake_reconciler=step.question is not None) as connection:
             return transitions.record(connection, step)
 

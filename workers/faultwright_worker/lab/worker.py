@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from typing import TypeVar
 
 from temporalio import activity
 from temporalio.api.enums.v1 import PendingActivityState
@@ -17,15 +18,19 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from faultwright.errors import FaultwrightError, explain
+from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.protocol import bulk
 from faultwright.protocol.hosts import Welcome
 from faultwright.protocol.workflow import StepRequest, StepResult, lab_queue
+from faultwright.wording import clip
+from faultwright_worker.lab.activities.attempts import Attempts
 from faultwright_worker.lab.activities.batch import run_batch
 from faultwright_worker.lab.activities.dispatch import SETUP_STEPS, STEPS, perform
 from faultwright_worker.lab.activities.restore import restore
 from faultwright_worker.lab.activities.upload import upload
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.retention import delete_old_runs
+from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
 
@@ -37,6 +42,15 @@ _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 Body = Callable[[RunContext, StepRequest], StepResult]
 Activity = Callable[[StepRequest], Awaitable[StepResult]]
+T = TypeVar("T")
+
+
+class _StepFailed(Exception):
+    """Its message is that of `error`, without the run's secrets."""
+
+    def __init__(self, message: str, error: Exception) -> None:
+        super().__init__(message)
+        self.error = error
 
 
 class LabWorker:
@@ -50,6 +64,8 @@ class LabWorker:
         at_once = 4 * (host.slots + len(host.inventory.rigs))
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
         self._batches: set[RunContext] = set()
+        self._attempts = Attempts()
+        self._redact = Redactor([*host.secrets, *host.inventory.secrets()])
         # Live runs request these activities by name, so the names must never change.
         activities: dict[str, Activity] = {
             **dict.fromkeys([*SETUP_STEPS, *STEPS], partial(self._on_run, perform)),
@@ -60,7 +76,7 @@ class LabWorker:
         self._worker = Worker(
             client,
             task_queue=lab_queue(welcome.database, host.name),
-            activities=[_named(name, each) for name, each in activities.items()],
+            activities=[_named(name, partial(self._serve, each)) for name, each in activities.items()],
             identity=self._identity,
             max_concurrent_activities=at_once,
             max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_EVERY),
@@ -87,6 +103,50 @@ class LabWorker:
             for run in self._runs.values():
                 await asyncio.to_thread(run.substrate.close)
 
+    async def _serve(self, run_step: Activity, request: StepRequest) -> StepResult:
+        """Every activity enters here, so that its payloads and its retries have a bound."""
+        try:
+            unpacked = await self._beating(self._submit(bulk.unpack, request, self._host.service.download))
+            result = await self._pack(request, await run_step(unpacked))
+        except Exception as error:
+            cause, again = self._note_failure(request, error)
+        else:
+            self._attempts.forget(request)
+            return result
+        raise ApplicationError(cause, non_retryable=not again, category=ApplicationErrorCategory.BENIGN)
+
+    async def _pack(self, request: StepRequest, result: StepResult) -> StepResult:
+        """It is retried here, because a step that is run again need not report the same events."""
+        while True:
+            try:
+                return await self._beating(
+                    self._submit(bulk.pack, request, result, self._host.service.upload)
+                )
+            except (Unavailable, OSError) as error:
+                if activity.is_worker_shutdown():
+                    raise Stopped from error
+                cause, again = self._note_failure(request, error)
+                if not again:
+                    return bulk.cut_down(request, result, cause)
+            except Exception as error:
+                return bulk.cut_down(request, result, self._redact.text(explain(error)))
+            activity.heartbeat()
+            await asyncio.sleep(_HEARTBEAT_EVERY)
+
+    def _note_failure(self, request: StepRequest, error: Exception) -> tuple[str, bool]:
+        """Returns its cause, and whether to try again."""
+        original, cause = (
+            (error.error, str(error)) if isinstance(error, _StepFailed) else (error, explain(error))
+        )
+        if isinstance(original, Stopped):
+            return "the step was interrupted", True
+        cause = clip(self._redact.text(cause), 2000)
+        if not (again := self._attempts.may_retry(request, original)):
+            self._attempts.forget(request)
+        then = "will be tried again" if again else "is given up"
+        _log.warning("%s %s: %s", request.step.words, then, cause, extra=_about(request))
+        return cause, again
+
     async def _on_run(self, body: Body, request: StepRequest) -> StepResult:
         if request.job.run not in self._runs:
             self._runs[request.job.run] = RunContext(self._host, request.job)
@@ -109,26 +169,27 @@ class LabWorker:
 
     async def _in_thread(self, body: Body, run: RunContext, request: StepRequest) -> StepResult:
         """A cancel ends only this wait. The thread is never interrupted, because it may be injecting."""
-        about = {"run_id": request.job.run, "step": request.step.path}
         quiet = request.step.activity not in ("open", "inject", "restore") or request.step.wait
-        _log.log(logging.DEBUG if quiet else logging.INFO, "%s", request.step.words, extra=about)
-        work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, body, run, request))
-        work.add_done_callback(lambda _: self._done(run, work))
+        _log.log(logging.DEBUG if quiet else logging.INFO, "%s", request.step.words, extra=_about(request))
+        work = self._submit(body, run, request)
+        work.add_done_callback(lambda _: self._done(run))
+        try:
+            return await self._beating(work)
+        except Exception as error:
+            raise _StepFailed(run.redact.text(explain(error)), error) from None
+
+    def _submit(self, call: Callable[..., T], *arguments: object) -> "asyncio.Future[T]":
+        work = asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, call, *arguments))
+        # After a cancel, nobody else is left to collect its exception.
+        work.add_done_callback(lambda _: work.cancelled() or work.exception())
+        return work
+
+    async def _beating(self, work: "asyncio.Future[T]") -> T:
         while not (await asyncio.wait([work], timeout=_HEARTBEAT_EVERY))[0]:
             activity.heartbeat()
-        try:
-            return work.result()
-        except Exception as error:
-            cause = (
-                "the step was interrupted" if isinstance(error, Stopped) else run.redact.text(explain(error))
-            )
-            if not isinstance(error, Stopped):
-                _log.warning("%s will be tried again: %s", request.step.words, cause, extra=about)
-        raise ApplicationError(cause, category=ApplicationErrorCategory.BENIGN)
+        return work.result()
 
-    def _done(self, run: RunContext, work: "asyncio.Future[StepResult]") -> None:
-        if not work.cancelled():
-            work.exception()  # Nobody else may be left to collect it.
+    def _done(self, run: RunContext) -> None:
         if self._runs.get(run.job.run) is run and run.folder.cleanup():
             del self._runs[run.job.run]
 
@@ -159,11 +220,16 @@ class LabWorker:
             await asyncio.sleep(_REGISTER_EVERY)
             try:
                 await asyncio.to_thread(self._host.register)
+                self._attempts.service_answered()
                 problem = None
             except (FaultwrightError, OSError) as error:
                 if problem != str(error):
                     _log.warning("This host cannot register, and keeps trying: %s", error)
                 problem = str(error)
+
+
+def _about(request: StepRequest) -> dict[str, str]:
+    return {"run_id": request.job.run, "step": request.step.path}
 
 
 def _named(name: str, run_step: Activity) -> Activity:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from faultwright.grading.outcome import conclude
+from faultwright.protocol import bulk
 from faultwright.protocol.step_outcome import (
     AskPerson,
     Closed,
@@ -35,10 +37,13 @@ from faultwright.protocol.workflow import (
 )
 from faultwright.records.events import Case, Cleanup
 from faultwright.records.wire import updated
+from faultwright.wording import clip
 
 T = TypeVar("T")
 
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))
+_STEP_RETRY = replace(_RETRY, non_retryable_error_types=["PayloadsTooLarge"])
+"""The SDK fails an activity with this type if its result is over the limit, as an earlier worker's can be."""
 _HEARTBEAT = timedelta(seconds=10)
 _LOOK_AGAIN = timedelta(minutes=1)
 _CANCELLED = "cancelled in the Temporal UI"
@@ -58,6 +63,7 @@ class RunWorkflow:
         self._woken = True
         self._cancelled = False
         self._gathered: list[Case] = []
+        self._gathered_bulk: list[list[str]] = []
         self._upload: asyncio.Future[StepResult] | None = None
 
     @workflow.signal(name="wake")
@@ -102,7 +108,7 @@ class RunWorkflow:
                 break
             outcome = outcome_of(result)
             if not isinstance(outcome, RetryLater):
-                self._gathered = []
+                self._gathered, self._gathered_bulk = [], []
             await self._record(result, outcome)
             if not isinstance(outcome, Proceed | AskPerson | RetryLater):
                 return outcome
@@ -113,7 +119,7 @@ class RunWorkflow:
             if isinstance(outcome, AskPerson):
                 workflow.set_current_details(plain(f"waiting for a decision: {outcome.question.text}"))
                 await self._idle(partial(self._answers, outcome.question.key))
-            if not self._gathered:
+            if not (self._gathered or self._gathered_bulk):
                 self._check_history()
         return None
 
@@ -151,12 +157,18 @@ class RunWorkflow:
         finally:
             for activity, _, _ in running:
                 _abandon(activity)
+        if sum(map(bulk.size, self._gathered)) > bulk.PAYLOAD_LIMIT and workflow.patched("bounded-gather"):
+            return Incomplete(
+                f"the results of {proceed.next.words} are too large for a worker of an earlier release. "
+                "Upgrade every worker, and run it again"
+            )
         return None
 
     async def _gather(self, batch: StepResult, then: Step) -> None:
-        cases = (case for event in batch.events for case in event.cases)
-        self._gathered += [updated(case, captures=[], report=None) for case in cases]
-        record = StepRecord(run=self._progress.run, events=batch.events, progress=then.words)
+        self._gathered += bulk.cases_of(batch.events)
+        if batch.bulk:
+            self._gathered_bulk.append(batch.bulk)
+        record = StepRecord(run=self._progress.run, events=batch.events, bulk=batch.bulk, progress=then.words)
         self._control = await self._call_control("record", record, RunControl)
 
     async def _record(self, result: StepResult, outcome: StepOutcome) -> None:
@@ -182,6 +194,8 @@ class RunWorkflow:
             run=progress.run,
             progress=(step or _RESTORE).words,
             events=result.events,
+            bulk=result.bulk,
+            needed=bulk.parts_of_steps(result),
             token=result.token,
             question=question,
             blocked=blocked,
@@ -194,8 +208,10 @@ class RunWorkflow:
         while result := await self._lab(_RESTORE, lambda: self._control.abandoned):
             outcome = outcome_of(result)
             blocked = outcome.waiting_for if isinstance(outcome, RetryLater) else None
-            if result.events or blocked:
-                record = StepRecord(run=self._progress.run, events=result.events, blocked=blocked)
+            if result.events or result.bulk or blocked:
+                record = StepRecord(
+                    run=self._progress.run, events=result.events, bulk=result.bulk, blocked=blocked
+                )
                 self._control = await self._call_control("record", record, RunControl)
             if isinstance(outcome, Closed):
                 if result.upload:
@@ -223,16 +239,21 @@ class RunWorkflow:
         assert control.job
         own = host in (None, control.job.host)
         reached = self._progress.step.path if self._progress.step and step is _RESTORE else None
-        gathered = self._gathered if step.activity == "gather" else []
+        gathers = step.activity == "gather"
+        # Hundreds of batches can start in one workflow task, so they leave out what they do not use.
+        job = updated(control.job, baseline=None, lanes={}) if host else control.job
         return workflow.start_activity(
             step.activity,
             StepRequest(
-                job=control.job,
+                job=job,
                 step=step,
                 token=control.token,
                 decision=control.decision,
                 reached=reached,
-                gathered=gathered,
+                gathered=self._gathered if gathers else [],
+                gathered_bulk=self._gathered_bulk if gathers else [],
+                # The marker also keeps a replica of an earlier release, which would lose bulk, off this run.
+                by_digest=workflow.patched("results-by-digest"),
             ),
             result_type=StepResult,
             task_queue=lab_queue(control.job.database, host or control.job.host),
@@ -240,7 +261,7 @@ class RunWorkflow:
             schedule_to_start_timeout=None if own else _HEARTBEAT,
             start_to_close_timeout=timedelta(days=1),
             heartbeat_timeout=_HEARTBEAT,
-            retry_policy=_RETRY if own else RetryPolicy(maximum_attempts=1),
+            retry_policy=_STEP_RETRY if own else RetryPolicy(maximum_attempts=1),
         )
 
     async def _finished(self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool]) -> bool:
@@ -300,7 +321,7 @@ def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
     try:
         return activity.result()
     except ActivityError as error:
-        problem = f"{step.words} failed on the lab host: {error.cause}"
+        problem = f"{step.words} failed on the lab host: {clip(str(error.cause), 4000)}"
         failed = Cleanup(state="failed", detail=problem, quarantined=True)
         return result_of(Closed(failed) if step is _RESTORE else Incomplete(problem))
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 
 from sqlalchemy import Connection
 
 from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.stored import BaselineRun, Manifest
 from faultwright.records.event_types import FIRST_FACTS_KEY, HEALTHY_EVIDENCE, HEALTHY_KEY, PREPARED_KEY
+from faultwright.records.events import Provenance
 from faultwright.records.wire import updated
 from faultwright.scenario.model import Scenario
 from faultwright.service.submitting.likeness import Submitted
@@ -15,9 +17,12 @@ from faultwright.store import runs
 from faultwright.store.runs import RunRow
 from faultwright.syntax.located_errors import Document
 from faultwright.system.evidence import Store
+from faultwright.wording import clip
 
 LAST_PASSED = "last-passed"
 _VERSIONS_SEARCHED = 500
+_FACTS = 20
+"""A baseline is part of every request of its run, so it must stay small."""
 
 Reader = Callable[[str], Submitted | None]
 """Gives what was submitted, by the digest of its manifest. None if that can no longer be read."""
@@ -73,13 +78,21 @@ def named(connection: Connection, run: str) -> BaselineRun:
     if not (row.state == "finished" and (healthy := runs.event(connection, row.id, HEALTHY_KEY))):
         why = "has no healthy capture" if row.state == "finished" else "has not finished"
         raise FaultwrightError(f"the baseline is missing: run {row.id} {why}")
-    facts, prepared = (runs.event(connection, row.id, key) for key in (FIRST_FACTS_KEY, PREPARED_KEY))
+    facts = runs.event(connection, row.id, FIRST_FACTS_KEY)
+    listed = islice(facts.facts.items(), _FACTS) if facts else ()
     return BaselineRun(
         run=row.id,
         healthy=healthy.evidence[HEALTHY_EVIDENCE],
-        facts=facts.facts if facts else {},
-        provenance=prepared.provenance if prepared else None,
+        facts={clip(key, 80): clip(value, 200) for key, value in listed},
+        provenance=provenance(connection, row.id),
     )
+
+
+def provenance(connection: Connection, run: str) -> Provenance | None:
+    """Only the parts that are compared."""
+    prepared = runs.event(connection, run, PREPARED_KEY)
+    made = prepared.provenance if prepared else None
+    return updated(made, referee_path="", verticals={}, arms={}) if made else None
 
 
 def resolve(connection: Connection, row: RunRow, rig: str | None) -> BaselineRun | None:

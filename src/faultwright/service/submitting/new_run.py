@@ -10,7 +10,6 @@ from faultwright.errors import Conflict, NotFound
 from faultwright.grading.baseline import check_realistic
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.stored import BaselineRun, Recording
-from faultwright.records.event_types import PREPARED_KEY
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.wire import updated
@@ -109,8 +108,8 @@ def _baseline_again(uow: UnitOfWork, store: Store, valid: ValidSubmission, row: 
         with uow.read() as connection:
             earlier = runs.find(connection, baseline.run)
             unlike = earlier_runs.rig_differences(connection, earlier, row.rig)
-            prepared = runs.event(connection, earlier.id, PREPARED_KEY)
+            made = earlier_runs.provenance(connection, earlier.id)
     except NotFound:
         return baseline
     unlike += earlier_runs.differences(valid.submitted, earlier_runs.reader(store)(earlier.manifest))
-    return updated(baseline, differences=unlike, provenance=prepared.provenance if prepared else None)
+    return updated(baseline, differences=unlike, provenance=made)
