@@ -48,12 +48,15 @@ class Grade:
     """Why the captures can neither meet the expectation nor fail it."""
     untrusted: str | None = None
     """Why the referee's silence, on which the grade rests, cannot be trusted."""
+    fault: str | None = None
+    """The fault that this is about, if it is about one."""
 
     @property
     def problem(self) -> str | None:
         """Why the phase is `incomplete`, if it is."""
         if self.untrusted:
-            return f"the referee stayed silent, and that is untrusted: {self.untrusted}"
+            about = f"after `{self.fault}`, " if self.fault else ""
+            return f"{about}the referee stayed silent, and that is untrusted: {self.untrusted}"
         return self.unproved
 
 
@@ -114,4 +117,6 @@ def grade_phase(
         mismatches = tally.conclude(expected, captures, late)
     except Unproved as unproved:
         return Grade(unproved=str(unproved))
-    return Grade(mismatches, untrusted=stimulus.doubt if stimulus and tally.silent(mismatches) else None)
+    if stimulus and tally.silent(mismatches):
+        return Grade(mismatches, untrusted=stimulus.doubt, fault=stimulus.fault)
+    return Grade(mismatches)

@@ -81,7 +81,7 @@ class Capture(Wire):
     late_by: float | None = None
     fetched: bool | None = None
     readings: dict[str, float | None] = {}
-    unconfirmed: list[Unconfirmed] | None = None
+    unconfirmed: list[Unconfirmed] | None = Field(default=None, exclude_if=lambda value: value is None)
     """None if the faults were not probed for this capture."""
 
 
@@ -147,7 +147,7 @@ class Stimulus(Wire):
 
     read_back: bool | None = None
     fetched: bool | None = None
-    fault: str | None = None
+    fault: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """The one that was not read back."""
 
     @property
@@ -155,8 +155,7 @@ class Stimulus(Wire):
         """Why the referee's silence about the fault cannot be trusted."""
         if not self.read_back:
             unknown = self.read_back is None
-            why = "nothing could read the fault back" if unknown else "the fault was not on the substrate"
-            return f"{why} (`{self.fault}`)" if self.fault else why
+            return "nothing could read the fault back" if unknown else "the fault was not on the substrate"
         return "the referee never fetched what was faulted" if self.fetched is False else None
 
     def in_words(self) -> str:
@@ -167,11 +166,8 @@ class Stimulus(Wire):
                 None: "",
             }
             return f"the fault was read back{fetched[self.fetched]}"
-        fault = (
-            "the fault could not be confirmed"
-            if self.read_back is None
-            else "the fault was not on the substrate"
-        )
+        which = f"the fault `{self.fault}`" if self.fault else "the fault"
+        fault = which + (" could not be confirmed" if self.read_back is None else " was not on the substrate")
         if self.fetched is None:
             return fault
         if self.fetched:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
+from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.event_types import CaptureLate, WorkerRecovered
 from faultwright.records.events import Comparison
 from faultwright.records.run import PhaseRecord, Run
@@ -62,7 +63,7 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
     if run.scorecard and run.outcome == "failed":
         yield f"failed: {run.reason}"
     if run.outcome == "incomplete":
-        yield f"nothing was proved: {run.reason}"
+        yield str(run.reason) if only_the_restore_failed(run) else f"nothing was proved: {run.reason}"
         if digest := run.evidence.get("referee-output.json"):
             yield f"the referee's output: {locate(run.id, digest)}"
     yield from _current_state(run)

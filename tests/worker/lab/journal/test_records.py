@@ -28,16 +28,6 @@ MEMOS = {
 }
 
 
-def without_later_fields(written, released):
-    """Models only gain fields. What a released record lacks must be written back as null."""
-    if isinstance(written, dict) and isinstance(released, dict):
-        kept = {key: value for key, value in written.items() if key in released or value is not None}
-        return {key: without_later_fields(value, released.get(key)) for key, value in kept.items()}
-    if isinstance(written, list) and isinstance(released, list):
-        return [without_later_fields(*pair) for pair in zip(written, released, strict=True)]
-    return written
-
-
 def new_journal(lines):
     return Journal.create(lines, plan=1, layout=None, equipment=[], referees={})
 
@@ -48,7 +38,7 @@ def test_the_released_records_cover_every_kind_but_the_later_ones():
 
 @pytest.mark.parametrize("line", RELEASED, ids=lambda line: line["kind"])
 def test_a_released_record_is_written_back_as_the_same_json(line):
-    assert without_later_fields(records.decode(line).encode(), line) == line
+    assert records.decode(line).encode() == line
 
 
 @pytest.mark.parametrize("pattern", MEMOS)
@@ -57,8 +47,7 @@ def test_a_released_memo_is_written_back_under_the_same_key_as_the_same_json(pat
     assert stored
     for found, line in stored:
         memo = MEMOS[pattern](*found.groups())
-        written = without_later_fields(memo.encode(memo.decode(line["value"])), line["value"])
-        assert (memo.key, written) == (line["key"], line["value"])
+        assert (memo.key, memo.encode(memo.decode(line["value"]))) == (line["key"], line["value"])
 
 
 @pytest.mark.parametrize("fields", [{"pth": "a"}, {"path": "a", "extra": 1}, {}, {"path": 3}])
