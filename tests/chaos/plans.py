@@ -108,11 +108,7 @@ def draw(seed, number):
     for at in _moments(dice, rig):
         odds = _odds(at, rig, strikes)
         strikes.append(Strike(at, *dice.choices(list(odds), odds.values())))
-    # One `ssh` can take as long as a fleeting fault shows, so no run of that scenario would be sure to pass.
-    scenarios = (
-        RESETS if rig == "sled" else [each for each in SCENARIOS if (rig, each) != ("ssh", "fleeting")]
-    )
-    return Trial(dice.choice(list(scenarios)), tuple(strikes), rig)
+    return Trial(dice.choice(list(RESETS if rig == "sled" else SCENARIOS)), tuple(strikes), rig)
 
 
 def _moments(dice, rig):

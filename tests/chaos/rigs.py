@@ -12,6 +12,7 @@ from support.processes import Faultwright
 from support.sshd import Sshd
 
 HERE = Path(__file__).parent
+BREADBOARDS = ("a", "bare", "closing", "ssh")
 
 
 class WholeLab(Lab):
@@ -19,7 +20,7 @@ class WholeLab(Lab):
 
     def __init__(self, folder, sshd, sled):
         self.sshd, self.sled = sshd, sled
-        super().__init__(folder, ("a", "bare", "closing", "ssh"))
+        super().__init__(folder, BREADBOARDS)
         (folder / "sled").mkdir()
         self.devices["sled"] = SledDevice(sled)
         with self.inventory.open("a") as inventory:
@@ -32,6 +33,11 @@ class WholeLab(Lab):
         if rig == "closing":
             return [sys.executable, "-I", "-S", str(HERE / "closing.py"), *arguments]
         return self.sshd.command(arguments, self.folder) if rig == "ssh" else arguments
+
+    def let_blips_pass(self):
+        """No later probe sees a `blip` that has worn off by then."""
+        for rig in BREADBOARDS:
+            self.devices[rig].glimpse()
 
     def is_remote(self, held):
         """Whether the trapped process is beyond the lab host's sight."""

@@ -82,6 +82,7 @@ def _carry_out(world, trial):
             del lingering[each]
 
     lab.sled.renew()
+    lab.let_blips_pass()
     for strike in left:
         if isinstance(strike.at, str):
             lab.arm(strike.at)
@@ -142,6 +143,7 @@ def _strike(world, run, strike, held, result):
     if strike.disturbance is not disturbances.pause:
         result.figures["kills"] += 1
         result.figures["kills between intent and done"] += _injecting(world.journal(run))
+    world.lab.let_blips_pass()
     strike.disturbance(world, run, held)
 
 

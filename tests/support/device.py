@@ -56,6 +56,16 @@ class Device:
         now = time.time() + ahead
         return {p for p, t in shows.items() if t <= now and (p in PARTS or now < t + WEARS_OFF_IN)}
 
+    def glimpse(self):
+        """Whether a `blip` was injected since the last call.
+
+        A blip's first probe always sees it, however busy the machine, unless a test has called this first.
+        """
+        events = [event for _, event, part, _ in self.log() if part == "blip"]
+        if fresh := events[-1:] == ["inject"]:
+            self.note("glimpse", "blip")
+        return fresh
+
 
 def main(folder, command, part="-"):
     device, traps = Device(folder), f"{folder}/../traps"
@@ -66,7 +76,7 @@ def main(folder, command, part="-"):
     if command == "probe":
         mark = os.environ["FAULTWRIGHT_MARK"]
         landed = device.count("inject", part=part) > int(mark) if mark else part in device.faults()
-        return 0 if landed else 1
+        return 0 if (part == "blip" and device.glimpse()) or landed else 1
     if command == "mark":
         print(device.count("inject", part=part))
     elif command == "capture":
