@@ -42,9 +42,7 @@ def _reset(verb, kind, starts_within=0.5, expected=HEALTHY):
     return {"action": {verb: {"type": kind, "starts_within": f"{starts_within}s"}}, **expected}
 
 
-# A warm restart leaves no trace once it is over. If no worker was watching, nothing confirms it, and the
-# referee's silence is rightly untrusted. So this phase expects only that the sensors read again.
-_WARM = _reset("system_reset", "ForceRestart", expected={"expect": {"substrate": {"FAN0": "reading"}}})
+_WARM = _reset("system_reset", "ForceRestart")
 _DARK = {"expect": {"referee": {"exit": 1, "findings": {"names": ["FAN0", "P12V"]}}}}
 _OFF, _ON = _reset("system_reset", "ForceOff", expected=_DARK), _reset("system_reset", "ForceOn")
 _MANAGER = _reset("manager_reset", "GracefulRestart", MANAGER_STARTS_WITHIN)
