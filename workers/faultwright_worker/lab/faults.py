@@ -286,15 +286,15 @@ class CommandFault(BoundFault):
     def left_behind(self, attempt: RestoreAttempt) -> str | None:
         commands, name = self._commands, repr(self.action.fault)
         # A probe with a mark cannot say that the fault is gone.
-        shows = None if commands.mark else attempt.probe()
-        if shows:
+        status = None if commands.mark else self._runner.probe(commands, None)
+        if status == 0:
             event = ". If it is an event, which a probe goes on seeing, give it a `mark`"
             return f"the probe of {name} says that it is still there{'' if commands.undo else event}"
-        if shows is False or not self.stays:
+        if status == 1:
             return None
-        if attempt.read_back and self.lasts:
+        if attempt.read_back and not commands.mark:
             return f"the probe of {name} cannot tell whether it is gone"
-        if attempt.undone or attempt.rig_restored:
+        if attempt.undone or attempt.rig_restored or not self.stays:
             return None
         cause = "its undo failed" if commands.undo else "it has no `undo`"
         return f"{name} may still be there: {cause}, and no `restore` of the rig made up for that"

@@ -26,6 +26,10 @@ INJECT = {"action": {"inject": "f"}, **READING}
             "cannot tell whether it is gone",
         ),
         ({"undo": None, "wears_off": True}, "still there"),
+        (
+            {"probe": "test -e undone && exit 255; test -e f", "undo": "touch undone", "wears_off": True},
+            "cannot tell whether it is gone",
+        ),
     ],
 )
 def test_a_restore_command_that_exits_0_does_not_outweigh_the_probe(rig, changes, cause):
@@ -42,6 +46,30 @@ def test_a_restore_command_that_exits_0_does_not_outweigh_the_probe(rig, changes
 def test_a_probe_that_could_never_see_a_fault_go_is_not_asked_to(rig, changes):
     rig.define({"f": rig.relay("f", **changes)})
     assert rig.walk(INJECT).finish().cleanup.state == "restored"
+
+
+@pytest.mark.parametrize(
+    ("probe", "cause"),
+    [
+        ("rm undone && exit 255; test -e f", "still there"),
+        ("test -e undone && exit 255; test -e f", "cannot tell"),
+    ],
+    ids=["for a moment", "for good"],
+)
+def test_an_undo_phase_whose_probe_could_not_tell_does_not_vouch_for_the_rig(rig, probe, cause):
+    rig.define({"f": rig.relay("f", probe=probe, undo="touch undone")})
+    cleanup = rig.walk(INJECT, {"action": {"undo": "f"}}).finish().cleanup
+    assert cleanup.quarantined and cause in cleanup.detail
+
+
+@pytest.mark.parametrize(("comes_back", "undos"), [(False, 1), (True, 2)])
+def test_a_fault_that_came_back_after_its_undo_phase_is_undone_again(rig, comes_back, undos):
+    rig.define({"f": rig.relay("f", undo="rm f; echo >> undos")})
+    walk = rig.walk(INJECT, {"action": {"undo": "f"}}).until()
+    if comes_back:
+        (rig.device / "f").touch()
+    assert (walk.finish().cleanup.state, rig.has("f")) == ("restored", False)
+    assert len((rig.device / "undos").read_text()) == undos
 
 
 def test_an_undo_and_a_restore_that_fail_at_first_are_tried_again(rig):
@@ -80,7 +108,7 @@ def test_a_fault_is_probed_and_undone_by_the_commands_that_injected_it(rig, edit
 
 def test_an_injection_in_doubt_is_probed_by_its_own_commands(rig):
     rig.define(
-        {"f": rig.relay("f", inject="echo >> f; exit 255", probe="test -e mended && test -e f || exit 2")}
+        {"f": rig.relay("f", inject="echo >> f; exit 255", probe="test -e mended || exit 2; test -e f")}
     )
     walk = rig.walk(INJECT).until()
     (rig.device / "mended").touch()

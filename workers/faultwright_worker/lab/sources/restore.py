@@ -4,7 +4,7 @@ Restored means seen healthy, with nothing pending. Every part is tried, even if 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -45,7 +45,7 @@ class Restoration:
         journal = self.prober.journal
         journal.write(records.Restoring())
         self.runner.processes.await_latest()
-        newest_first = journal.standing()[::-1]
+        newest_first = self._possibly_there()[::-1]
         # Each command overwrites what is known of the one before, so this comes first.
         self._for_each(newest_first, self._see_to_its_end)
         self._for_each(newest_first, self._take_back)
@@ -58,6 +58,31 @@ class Restoration:
             with self._noting_errors():
                 self._check_reading()
         return self._problems
+
+    def _possibly_there(self) -> list[Intent]:
+        """The standing faults, and those whose undo in a phase may not have held. Oldest first."""
+        journal = self.prober.journal
+        intents = journal.intents.values()
+        seen_to_go = {each.record.undoes for each in intents if each.done and each.done.read_back}
+        undone = {
+            each.done.description: each
+            for each in intents
+            if each.undone and each.done and not each.record.shown
+        }
+        paths = {each.path for each in journal.standing()}
+        for intent in undone.values():
+            with suppress(Exception):  # `_check_reading` reports a session that cannot be opened.
+                if self._may_be_back(intent, seen_to_go=intent.path in seen_to_go):
+                    paths.add(intent.path)
+        return [each for each in intents if each.path in paths]
+
+    def _may_be_back(self, intent: Intent, *, seen_to_go: bool) -> bool:
+        fault = self.prober.fault(intent)
+        if not (fault.external and fault.lasts):
+            return False
+        if (shows := self.prober.shows(intent)) is not None:
+            return shows
+        return bool(intent.done and intent.done.read_back) and not seen_to_go
 
     def _see_to_its_end(self, intent: Intent) -> None:
         """An effect that is still on its way would land on the restored rig."""
