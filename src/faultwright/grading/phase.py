@@ -77,11 +77,14 @@ def grade_capture(
     except Unproved as unproved:
         return CaptureGrade(verdict, unproved=str(unproved))
     doubted = [
-        (each.targets if each.earlier else naming.faulted, each.read_back is False) for each in unconfirmed
+        (each.targets, each.read_back is False or each.lapsed)
+        if each.earlier
+        else (naming.faulted, each.read_back is False)
+        for each in unconfirmed
     ]
     silent = any(
-        _rests_on_silence(expected, verdict, mismatches, targets, gone=gone)
-        for targets, gone in doubted or [(naming.faulted, False)]
+        _rests_on_silence(expected, verdict, mismatches, targets, lost=lost)
+        for targets, lost in doubted or [(naming.faulted, False)]
     )
     return CaptureGrade(verdict, mismatches, silent)
 
@@ -92,17 +95,22 @@ def _rests_on_silence(
     mismatches: Sequence[Mismatch],
     targets: Sequence[str],
     *,
-    gone: bool,
+    lost: bool,
 ) -> bool:
-    """About one fault. A verdict that flags other things may still hold only because it left this out."""
+    """About one fault. A verdict that flags other things may still hold only because it left this out.
+
+    `lost` says that the fault was seen before, and is not seen now.
+    """
     if is_silent(expected, verdict, mismatches, targets):
         return True
-    wanted, flagged = expected.findings, {each.subject for each in verdict.report.findings if not each.note}
-    if mismatches or wanted is None or not flagged.isdisjoint(targets):
+    flagged = {each.subject for each in verdict.report.findings if not each.note}
+    if mismatches or not flagged.isdisjoint(targets):
         return False
+    only = bool(expected.findings and expected.findings.only)
+    ruled_out = {name for part in (expected.findings, expected.declines) if part for name in part.not_names}
     if targets:
-        return wanted.only or not set(targets).isdisjoint(wanted.not_names)
-    return gone and bool(wanted.only or wanted.not_names)
+        return only or not ruled_out.isdisjoint(targets)
+    return lost and bool(only or ruled_out)
 
 
 def grade_phase(

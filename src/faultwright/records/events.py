@@ -69,6 +69,8 @@ class Unconfirmed(Wire):
     """False if it was seen to be gone."""
     earlier: bool = False
     """Another action came after it."""
+    lapsed: bool = False
+    """Its probe saw it land, and could no longer tell."""
 
 
 class Capture(Wire):

@@ -2,6 +2,10 @@
 
 import pytest
 
+from faultwright.protocol.step_outcome import Incomplete
+from support.lab import FILES, scenario
+from support.walker import Walk
+
 CLEAN = {"expect": {"referee": {"exit": 0}}}
 FLAGGED = {"expect": {"referee": {"exit": 1, "findings": {"names": ["plain"]}}}}
 ONLY = {"expect": {"referee": {"exit": 1, "findings": {"names": ["plain"], "not_names": ["late"]}}}}
@@ -11,7 +15,7 @@ QUIET, PLAIN, UNDO = (
 
 
 def outcome(run):
-    untrusted = run.outcome == "incomplete" and "untrusted" in run.reason and "`inject quiet`" in run.reason
+    untrusted = run.outcome == "incomplete" and "untrusted" in run.reason and "`inject quiet" in run.reason
     return "untrusted" if untrusted else run.outcome
 
 
@@ -82,3 +86,39 @@ def test_a_fault_that_wore_off_before_the_capture(rig, mark, expect, trouble, ex
 def test_a_decision_that_a_fault_landed_does_not_vouch_for_the_referees_silence(rig):
     rig.define({"quiet": rig.relay("quiet", inject="exit 1", probe=None)})
     assert outcome(rig.walk(QUIET | CLEAN).until().answer("landed").finish()) == "untrusted"
+
+
+@pytest.mark.parametrize(
+    ("affects", "later", "expected"),
+    [
+        (["plain"], {}, "passed"),
+        (["plain", "late"], {}, "untrusted"),
+        (["plain"], {"undo": None, "mark": "echo 0"}, "untrusted"),
+    ],
+    ids=["replaced", "replaced on one entity of two", "followed by an event"],
+)
+def test_only_faults_that_stay_on_all_of_its_entities_replace_an_earlier_one(rig, affects, later, expected):
+    rig.define({"quiet": rig.relay("quiet"), "other": rig.relay("other", **later)})
+    first = {"action": {"inject": {"fault": "quiet", "affects": affects}}}
+    second = {"action": {"inject": {"fault": "other", "affects": ["plain"]}}}
+    walk = rig.walk(first, second | CLEAN).until("phase-1/judge")
+    (rig.device / "quiet").unlink()
+    assert outcome(walk.finish()) == expected
+
+
+def test_a_name_is_not_ruled_out_while_the_probe_of_an_earlier_fault_cannot_tell(rig):
+    quiet = rig.relay("quiet", probe="test -e unsure && exit 255; test -e quiet", undo="rm -f quiet unsure")
+    rig.define({"quiet": quiet, "plain": rig.visible("plain")})
+    walk = rig.walk(QUIET, PLAIN | ONLY).until("phase-1/judge")
+    (rig.device / "unsure").touch()
+    assert outcome(walk.finish()) == "untrusted"
+
+
+def test_a_rejudge_doubts_a_fault_that_was_gone_in_a_phase_which_was_never_judged(rig):
+    rig.define({"quiet": rig.relay("quiet"), "plain": rig.visible("plain")})
+    phases = (QUIET, PLAIN, UNDO | CLEAN)
+    walk = rig.walk(*phases).until("phase-1/judge")
+    (rig.device / "quiet").unlink()
+    walk.until("phase-3/judge").last = Incomplete("cancelled", None)
+    walk.finish()
+    assert outcome(Walk.of(rig.host, scenario(*phases), FILES, rejudges=walk).finish()) == "untrusted"

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import JsonValue
 
+from faultwright.plugins.builtin.host_actions import Inject
 from faultwright.protocol.workflow import StepResult
 from faultwright.records.events import Capture, Injection, Unconfirmed
 from faultwright_worker.lab.journal import records
@@ -168,12 +169,11 @@ class Journal:
         return list(self._standing.values())
 
     def in_force(self) -> list[Intent]:
-        """The standing faults that have landed, but for those that a later one on the same entity hides."""
+        """The standing faults that have landed, but for those that later ones have repeated."""
         if (newest := self._newest_on) is None:
             newest = self._newest_on = {key: each for each in self.standing() for key in _places(each)}
         distinct = {each.path: each for each in newest.values()}.values()
-        visible = (each for each in distinct if all(newest[key] is each for key in _places(each)))
-        return sorted(visible, key=lambda each: each.record.at)
+        return sorted(distinct, key=lambda each: each.record.at)
 
     def remember(self, memo: Memo[T], value: T) -> None:
         self.write(records.MemoKept(key=memo.key, value=memo.encode(value)))
@@ -271,8 +271,11 @@ class Journal:
 
 
 def _places(intent: Intent) -> Sequence[str]:
-    """What a fault that has landed acts on. One that names no entity is hidden only by its own repeat."""
-    return (intent.done.targets or [f"\0{intent.done.description}"]) if intent.done else ()
+    """For a fault that has landed: keys that it shares with its repeats, one for each entity."""
+    if (done := intent.done) is None:
+        return ()
+    kind = done.description if done.verb == Inject.verb or not done.targets else done.verb
+    return [f"{kind}\0{name}" for name in done.targets or [""]]
 
 
 class Notes(MutableMapping[str, JsonValue]):

@@ -29,10 +29,9 @@ class ReadBack:
         self._causes = {each.path: each for each in causes}
         self._held_up = False
         in_force = self._journal.in_force()
+        staying = _not_replaced([each for each in in_force if prober.fault(each).stays])
         self._earlier = [
-            each
-            for each in in_force
-            if each.path not in self._causes and prober.fault(each).stays and not self._hidden(each, in_force)
+            each for each in staying if each.path not in self._causes and not self._hidden(each, in_force)
         ]
 
     def before_capture(self, position: int) -> list[Unconfirmed]:
@@ -80,6 +79,7 @@ class ReadBack:
                 targets=each.done.targets[:_MOST_LISTED],
                 read_back=seen,
                 earlier=each.path not in self._causes,
+                lapsed=seen is None and bool(each.done.read_back) and self._prober.fault(each).lasts,
             )
             for each in intents
             if each.done and not (seen := self._read_back(each))
@@ -137,6 +137,13 @@ class ReadBack:
     def _is_held_up(self, intent: Intent) -> bool:
         since = self._prober.clock.seconds_since(intent.landed_at or intent.record.at)
         return since > self._prober.fault(intent).capture_delay + self._phase.wait + _HELD_UP
+
+
+def _not_replaced(staying: Sequence[Intent]) -> list[Intent]:
+    """Leaves out a fault if each of its entities has a later one. Both lists are oldest first."""
+    newest = {name: each for each in staying if each.done for name in each.done.targets}
+    kept = {each.path for each in newest.values()}
+    return [each for each in staying if each.path in kept or not (each.done and each.done.targets)]
 
 
 def _shows_in_entities(journal: Journal, session: Session[Any], intent: Intent) -> bool:

@@ -18,7 +18,7 @@ from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.rig_lock import RigLock
-from faultwright_worker.lab.journal.state import Journal, Sample
+from faultwright_worker.lab.journal.state import Journal, Sample, unconfirmed_in
 from faultwright_worker.lab.referee.commands import RefereeCalls
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import SubstrateGrade
@@ -57,7 +57,12 @@ class RecordedSource:
         return captures[position - 1]
 
     def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
-        return self.run.phases[phase.number - 1].stimulus or (Stimulus() if phase.stimulus else None)
+        if recorded := self.run.phases[phase.number - 1].stimulus:
+            return recorded
+        # The recorded run may have ended between this phase's captures and its verdict.
+        if found := unconfirmed_in(samples):
+            return Stimulus(read_back=found[0].read_back, fault=found[0].fault)
+        return Stimulus() if phase.stimulus else None
 
     def injected_at(self, phase: int) -> datetime | None:
         return min((each.at for each in self.run.injections if each.phase == phase), default=None)
