@@ -1,9 +1,12 @@
 """`rigs hold` on a state folder, with no service."""
 
+import json
 import os
 import pty
 import signal
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -101,3 +104,37 @@ def test_the_command_keeps_the_terminal_and_gets_its_ctrl_c(faultwright, rigs, t
     os.write(ours, b"\x03")
     assert holder.wait(60) == 5
     os.close(ours), os.close(theirs)
+
+
+@pytest.mark.parametrize("stray", [(200, {"status": "maintenance"}), (404, {})])
+def test_a_stray_reply_to_a_renewal_neither_ends_the_hold_nor_stops_the_renewals(
+    faultwright, tmp_path, stray
+):
+    """A gateway in front of the service may answer like this while the service restarts."""
+    (tmp_path / "flash.py").write_text(FLASH)
+    granted = 200, {"id": "h", "by": "qa", "expires": "2100-01-01T00:00:00Z", "granted": True}
+    requests = []
+
+    class Gateway(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            requests.append(self.command)
+            status, body = stray if requests.count("POST") == 2 else granted
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"rigs": []} if self.command == "GET" else body).encode())
+
+        do_GET = do_POST = do_DELETE = answer
+
+    with HTTPServer(("127.0.0.1", 0), Gateway) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        options = "--expires", "1s", "--server", url
+        holder = hold(faultwright, tmp_path, "FLASH child", *options, env={"FAULTWRIGHT_TOKEN": "t"})
+        wait_for((tmp_path / "child").exists)
+        wait_for(lambda: requests.count("POST") > 2 or "DELETE" in requests)
+        assert "DELETE" not in requests
+        (tmp_path / "child").unlink()
+        assert holder.wait(60) == 0 and requests[-1] == "DELETE"
+        server.shutdown()

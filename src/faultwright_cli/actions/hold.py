@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from faultwright.errors import Conflict, FaultwrightError, Unavailable
+from faultwright.errors import Conflict, FaultwrightError, explain
 from faultwright.protocol.service import RigService
 from faultwright.records.lab import HOLD_VARIABLE, Hold, Rig, hold_ids
 from faultwright.wording import listing
@@ -40,9 +40,13 @@ def run_holding(rigs: RigService, server: str | None, rig: str, seconds: float, 
             why = found.quarantine or f"it {found.elsewhere[0]}"
             terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
         started = HeldCommand(command, {**variables, HOLD_VARIABLE: ",".join([*outer, hold.id])})
-        return _outlast(started, rig, lambda: rigs.hold(rig, seconds, hold.id), min(seconds / 4, 30))
-    finally:
+    except BaseException:
         _end(rigs, rig, hold)
+        raise
+    # After an error from here on the command may still be running, so the hold is left to lapse.
+    status = _outlast(started, rig, lambda: rigs.hold(rig, seconds, hold.id), min(seconds / 4, 30))
+    _end(rigs, rig, hold)
+    return status
 
 
 def _run_under_outer_hold(
@@ -66,6 +70,7 @@ def _run_under_outer_hold(
 def _outlast(command: HeldCommand, rig: str, renew: Callable[[], object], every: float) -> int:
     """Renew until the command's last process has ended, and once more then. Returns the exit code."""
     lost = told = ended = False
+    trouble = None
     began = renewed = time.monotonic()
     while not ended:
         time.sleep(min((time.monotonic() - began) / 4, _PAUSE))
@@ -77,18 +82,20 @@ def _outlast(command: HeldCommand, rig: str, renew: Callable[[], object], every:
             renewed = time.monotonic()
             try:
                 renew()
-            except Unavailable:
-                continue
-            except FaultwrightError as error:
+            except Conflict as error:
                 lost = True
                 terminal.err(f"faultwright: {error}")
+            except Exception as error:
+                # A gateway may answer anything while the service restarts.
+                if trouble != (trouble := explain(error)):
+                    terminal.err(f"The hold on rig {rig} was not renewed, and that is tried again: {trouble}")
     return 2 if lost or command.exit_code is None or command.exit_code < 0 else command.exit_code
 
 
 def _end(rigs: RigService, rig: str, hold: Hold) -> None:
     try:
         rigs.end_hold(rig, hold.id)
-    except Unavailable as error:
+    except FaultwrightError as error:
         raise FaultwrightError(
             f"{error}. The hold was not ended, and will lapse. To end it: faultwright rigs release {rig}"
         ) from error
