@@ -60,7 +60,7 @@ class Follower:
         try:
             yield
         except Exception as error:
-            if self._cancels and not self._failure:
+            if runs and self._cancels and not self._failure:
                 terminal.err("Cancelling after an error. The substrate is restored first")
                 self._cancel(runs)
                 for run in runs:

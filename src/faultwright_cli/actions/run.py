@@ -79,11 +79,13 @@ class RunCommand:
         each_rig = submit.on_each_rig(client, self.options, self.each_rig, served)
         with interrupts.deferred():
             with results.reporting():
-                runs, refused = submit.submit(client, follower, scenarios, each_rig)
+                runs, refused, unexpected = submit.submit(client, follower, scenarios, each_rig)
                 with follower.cancelling_on_error(runs, results.update):
                     results.expect(runs)
                     for each in refused:
                         results.add(client, each.document())
+                    if unexpected:
+                        raise unexpected
                 if detached := detach and not follower.interrupted:
                     for run in runs:
                         terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName
+from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName, explain
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.service import RigService, RunService
 from faultwright.records.requests import RunOptions
@@ -58,8 +58,10 @@ def on_each_rig(
 
 def submit(
     service: RunService, follower: Follower, scenarios: list[Bundle | Refused], each: list[RunOptions]
-) -> tuple[list[Run], list[Refused]]:
+) -> tuple[list[Run], list[Refused], Exception | None]:
+    """An unexpected error ends the submissions. It is returned, so that the earlier runs can be cancelled."""
     runs: list[Run] = []
+    unexpected = None
     refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
     for bundle in scenarios:
         for options in each if isinstance(bundle, Bundle) else ():
@@ -67,9 +69,14 @@ def submit(
             try:
                 if follower.interrupted:
                     raise FaultwrightError("interrupted before it was submitted")
+                if unexpected:
+                    raise FaultwrightError("not submitted, because an earlier submission met an error")
                 runs.append(service.submit(bundle, options))
             except FaultwrightError as error:
                 if isinstance(error, Unavailable | Denied) and not runs:
                     raise
                 refused.append(Refused(Path(bundle.label).stem, str(error)))
-    return runs, refused
+            except Exception as error:
+                unexpected = error
+                refused.append(Refused(Path(bundle.label).stem, _text(explain(error))))
+    return runs, refused, unexpected

@@ -2,17 +2,24 @@
 
 import shutil
 import threading
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.wire import updated
+from faultwright.scenario.bundle import Bundle
 from faultwright.system.clock import now
+from faultwright_cli import compose
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
+from faultwright_cli.actions.run import RunCommand
+from faultwright_cli.options import Plugins
 from faultwright_cli.output import summary
+from faultwright_cli.signals import interrupts
 
 
 class Service:
@@ -60,6 +67,22 @@ def test_an_unexpected_error_gets_out_only_after_the_runs_are_cancelled(monkeypa
         follow(Service(), results, "quick", "slow")
     assert [run.outcome for run in results.runs.values()] == ["passed", "incomplete"]
     assert 'errors="1"' in (tmp_path / "junit.xml").read_text()
+
+
+def test_an_unexpected_error_among_the_submissions_cancels_the_earlier_runs(monkeypatch, tmp_path):
+    service, results = Service(), Results(junit=tmp_path / "junit.xml")
+    service.submit = lambda bundle, _: service.live[bundle.label]
+    monkeypatch.setattr(compose, "make_client", lambda *_: service)
+    monkeypatch.setattr(interrupts, "deferred", nullcontext)
+    bundles = [Bundle("s.yaml", {"s.yaml": b""}, name) for name in ("slow", "breaks", "quick")]
+    command = RunCommand(None, Plugins((), installed=False), bundles, RunOptions(), None, results)
+    with pytest.raises(KeyError):
+        command.run_on_service("http://127.0.0.1", detach=False)
+    assert service.cancelled.is_set()
+    assert [(run.name, run.outcome) for run in results.runs.values()] == [
+        (each.label, "incomplete") for each in bundles
+    ]
+    assert 'errors="3"' in (tmp_path / "junit.xml").read_text()
 
 
 def test_a_run_that_cannot_be_cancelled_is_named(monkeypatch):
