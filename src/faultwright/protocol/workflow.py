@@ -27,6 +27,8 @@ class Job(Wire):
     manifest: str
     host: str
     rig: str | None = None
+    equipment: list[str] = []
+    """The rig's, as its host offered it. The first release left it empty."""
     epoch: int = 0
     """The number of this lease of the rig. It rises with each lease."""
     cleared: int = 0

@@ -9,6 +9,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.builtin.memory_tier import MEMORY
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.definition import Vertical
+from faultwright.protocol.hosts import Offer, RigOffer
 from faultwright.protocol.workflow import StepRecord
 from faultwright.records.events import Event, Provenance
 from faultwright.records.requests import RunOptions
@@ -19,6 +20,7 @@ from faultwright.store import runs, transitions
 from faultwright.store.evidence import DatabaseEvidence
 from faultwright.telemetry.base import Telemetry
 from support import roll_call
+from support.queues import place
 from support.roll_call import CLEAN, FILES, expecting, scenario
 from support.services import InProcess, finish
 
@@ -91,6 +93,20 @@ def test_a_named_baseline_is_taken_with_every_difference_stated(service):
         "it had another referee, mode or options",
         OTHER_FILES,
     ]
+
+
+def test_a_rig_that_has_kept_its_name_but_not_its_equipment_is_a_difference(service):
+    differences = []
+    for address in ("bmc-1", "bmc-1", "bmc-2"):
+        rig = RigOffer(name="sled", tiers=["bench"], equipment=[address])
+        abilities = {"tiers": ["bench"], "external_tiers": [], "verbs": [], "referees": ["roll-call"]}
+        service.hosts.register("h", Offer(version="1", folder="f", slots=1, rigs=[rig], **abilities))
+        run = submit(service, substrate="bench", on="sled", baseline="last-passed")
+        assert run in place(service)
+        with service.uow.read() as connection:
+            differences.append(runs.find(connection, run).job["baseline"]["differences"])
+        passed(service, run)
+    assert differences == [[], [], ["rig sled had another target then"]]
 
 
 def test_a_simulated_run_is_refused_as_the_baseline_of_equipment(service):

@@ -29,6 +29,12 @@ class Scheduler:
         self._connection, self._owner, self._database_id = connection, owner, database_id
         known = hosts.known(connection)
         self._rigs = rigs.every(connection)
+        self._equipment = {
+            (host.name, rig.name): rig.equipment
+            for host in known
+            if host.owner == owner
+            for rig in host.offer.rigs
+        }
         owners = scheduling.owners_of_leases(connection)
         states = [
             RigState(
@@ -74,12 +80,14 @@ class Scheduler:
 
     def _start(self, row: RunRow, place: Place) -> None:
         needs = Needs(**row.needs)
+        equipment = self._equipment[place.host, place.rig] if place.rig else []
         job = Job(
             run=row.id,
             database=self._database_id,
             manifest=row.manifest,
             host=place.host,
-            baseline=earlier_runs.resolve(self._connection, row, place.rig),
+            equipment=equipment,
+            baseline=earlier_runs.resolve(self._connection, row, place.rig, equipment),
             recording=needs.recording,
             holds=hold_ids(needs.hold),
             lanes=self._placement.lanes(needs) if needs.sweep and not place.rig else {},

@@ -1,6 +1,6 @@
 """Finds the earlier run that a run is judged against, and how that run was unlike it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from itertools import islice
 
@@ -95,7 +95,9 @@ def provenance(connection: Connection, run: str) -> Provenance | None:
     return updated(made, referee_path="", verticals={}, arms={}) if made else None
 
 
-def resolve(connection: Connection, row: RunRow, rig: str | None) -> BaselineRun | None:
+def resolve(
+    connection: Connection, row: RunRow, rig: str | None, equipment: Collection[str] = ()
+) -> BaselineRun | None:
     """The run's baseline. Call it once the rig is chosen, since `last-passed` depends on the rig."""
     if not (wanted := row.needs.get("baseline")):
         return None
@@ -107,17 +109,22 @@ def resolve(connection: Connection, row: RunRow, rig: str | None) -> BaselineRun
     except FaultwrightError as error:
         return BaselineRun(run=wanted, missing=str(error).removeprefix("the baseline is missing: "))
     earlier = runs.find(connection, wanted)
-    unlike = [*rig_differences(connection, earlier, rig), *known.get(earlier.manifest, ())]
+    unlike = [*rig_differences(connection, earlier, rig, equipment), *known.get(earlier.manifest, ())]
     return updated(baseline, differences=unlike)
 
 
-def rig_differences(connection: Connection, earlier: RunRow, rig: str | None) -> list[str]:
+def rig_differences(
+    connection: Connection, earlier: RunRow, rig: str | None, equipment: Collection[str]
+) -> list[str]:
     """A rejudge has no rig, and its captures are those of the run that it graded."""
     try:
-        theirs = runs.find(connection, earlier.rejudges).rig if earlier.rejudges else earlier.rig
+        theirs = runs.find(connection, earlier.rejudges) if earlier.rejudges else earlier
     except NotFound:
         return ["its rig is no longer known"]
-    return [] if theirs == rig else [f"its rig was {theirs}" if theirs else "it had no rig"]
+    if theirs.rig != rig:
+        return [f"its rig was {theirs.rig}" if theirs.rig else "it had no rig"]
+    had = (theirs.job or {}).get("equipment")
+    return [f"rig {rig} had another target then"] if had and equipment and {*had} != {*equipment} else []
 
 
 def _none_passed(connection: Connection, row: RunRow, rig: str | None) -> str:

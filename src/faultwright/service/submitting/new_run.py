@@ -107,7 +107,7 @@ def _baseline_again(uow: UnitOfWork, store: Store, valid: ValidSubmission, row: 
     try:
         with uow.read() as connection:
             earlier = runs.find(connection, baseline.run)
-            unlike = earlier_runs.rig_differences(connection, earlier, row.rig)
+            unlike = earlier_runs.rig_differences(connection, earlier, row.rig, row.job.get("equipment", ()))
             made = earlier_runs.provenance(connection, earlier.id)
     except NotFound:
         return baseline
