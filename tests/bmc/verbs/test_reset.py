@@ -347,6 +347,32 @@ def test_a_task_is_followed_across_a_crash_until_it_fails(bmc, session, clock, r
     assert len(bmc.resets) == 1
 
 
+@pytest.mark.parametrize(
+    ("reply", "over"), [((503, b"", {}), False), (HANG_UP, False), ((404, b"", {}), True)]
+)
+def test_a_task_that_cannot_be_read_just_now_is_not_over(bmc, session, clock, reply, over):
+    before = with_task(WARM, session, bmc)
+    clock.sleep(500)
+    bmc.replies[TASK] = reply
+    assert WARM.recovered(session, before) is over
+
+
+def test_a_reset_that_was_seen_does_not_wait_for_a_task_that_cannot_be_read(bmc, session):
+    before = with_task(OFF, session, bmc)
+    bmc.system["PowerState"], bmc.replies[TASK] = "Off", (503, b"", {})
+    assert OFF.recovered(session, before)
+
+
+def test_starts_within_counts_from_the_end_of_a_request_that_hung(openbmc, clock):
+    bmc, session = openbmc(reset_time_moves={"Systems/system": ["ForceOff"]})
+    before = OFF.remember(session)
+    bmc.on_request = lambda method, _: (clock.sleep(60), HANG_UP)[1] if method == "POST" else None
+    with pytest.raises(Unanswered):
+        OFF.apply(session, before)
+    assert OFF.landed(session, before) is None and not OFF.recovered(session, before)
+    assert probed(OFF, session, before, clock) is False
+
+
 def test_a_completed_task_has_landed_but_does_not_time_the_restart(bmc, session, clock):
     before = with_task(WARM, session, bmc)
     bmc.replies[TASK] = {"TaskState": "Completed"}

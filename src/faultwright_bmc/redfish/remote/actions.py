@@ -5,17 +5,19 @@ from urllib.parse import urljoin
 
 from faultwright.vertical import FaultFailed, Model, Refusal
 from faultwright_bmc.redfish.links import link_in, local
-from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.redfish.remote.client import Client, Unanswered, Unreachable
 from faultwright_bmc.redfish.remote.messages import messages_in, reason_in, status_text
 from faultwright_bmc.redfish.source import Document, Reply, Unreadable
 
-Progress = Literal["running", "completed", "unknown"]
+Progress = Literal["running", "completed", "unreadable", "unknown"]
+"""A task that is `unreadable` may be read later. An `unknown` one is forgotten, or not shown to us."""
 
 _FAILED = ("Exception", "Killed", "Cancelled")
 _GOOD_NEWS = ("Success", "ResetInProgress")
 """Some firmware puts these messages under `error` in a reply that accepts the request."""
 _ABOUT_THE_READ = (401, 403, 404, 405, 410, 429)
 """From a task monitor, these statuses are not the action's result."""
+_PASSING_TROUBLE = (408, 429, 500, 502, 503, 504)
 
 
 class Task(Model):
@@ -25,14 +27,17 @@ class Task(Model):
 
     def progress(self, bmc: Client) -> Progress:
         """Raises `FaultFailed`, with the BMC's reason, if the task has failed."""
+        troubled = False
         for link in self.links:
             try:
                 reply = bmc.reply(link)
-            except Unreadable:
+            except Unreadable as trouble:
+                troubled |= isinstance(trouble, Unreachable)
                 continue
             if (progress := _progress(reply, link, link == self.monitor)) != "unknown":
                 return progress
-        return "unknown"
+            troubled |= reply.status in _PASSING_TROUBLE
+        return "unreadable" if troubled else "unknown"
 
 
 def act(bmc: Client, link: str, parameters: Document) -> Task | None:

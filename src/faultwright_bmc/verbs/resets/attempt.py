@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from faultwright.vertical import FaultFailed, Model, Refusal
 from faultwright_bmc.redfish.remote.actions import Task, act
+from faultwright_bmc.redfish.remote.client import Unanswered
 from faultwright_bmc.redfish.remote.moment import Moment
 from faultwright_bmc.redfish.remote.restarts import Boot, may_have_restarted, read_boot, restarted, unbroken
 from faultwright_bmc.verbs.resets.request import Before, boot_progress_of, power_of
@@ -88,6 +89,9 @@ class Attempt:
             task = act(self._session.bmc, self._was.action, {"ResetType": self._was.type})
         except (Refusal, FaultFailed) as final:
             self._note(failure=str(final))
+            raise
+        except Unanswered:
+            self._note(sent=Moment.now())  # The request may have arrived at any time until now.
             raise
         self._note(sent=Moment.now(), accepted=True, task=task)
         self._session.answering_until = time.monotonic()
@@ -266,7 +270,8 @@ class Attempt:
         except FaultFailed as failure:
             self._fail(str(failure))
         self._note(completed=progress == "completed")
-        return progress == "running"
+        # A read that fails does not show that the task has ended, and the reset may still be waiting in it.
+        return progress == "running" or (progress == "unreadable" and not self._seen)
 
     def _waited(self) -> float:
         """If the time since the request is not known, the wait begins again."""
