@@ -209,6 +209,15 @@ def test_the_declaration_is_checked(moves, context, problem):
         TESTBED.setup.model_validate({"reset_time_moves": moves}, context=context)
 
 
+def test_a_reset_that_follows_another_at_once_is_told_from_it(openbmc, clock):
+    bmc, session = openbmc(TRACELESS)
+    for _ in range(3):
+        before = applied(CYCLE, session)
+        assert CYCLE.landed(session, before) and CYCLE.recovered(session, before)
+        clock.sleep(1)
+    assert len(bmc.log) == 3
+
+
 def test_nothing_is_judged_by_elapsed_time_after_the_host_has_rebooted(openbmc, clock, restart, monkeypatch):
     bmc, session = openbmc(reset_time_moves={"Managers/bmc": ["GracefulRestart"]})
     reset = ManagerReset()

@@ -74,6 +74,12 @@ def unbroken(before: Boot, now: Boot) -> bool:
     return all(old is new is None or _kept_counting(old, new, before, now) for old, new in counters)
 
 
+def seconds_until_a_restart_shows(boot: Boot) -> float:
+    """Just after one restart, the BMC's whole seconds cannot tell it from the next."""
+    counts = [each for each in (boot.age, boot.uptime) if each is not None and each >= -_ROUNDING]
+    return max([0, *(2 * _ROUNDING + boot.took - each for each in counts)])
+
+
 def _moved(before: Boot, now: Boot) -> bool:
     # Some firmware subtracts its uptime from its clock at each request, so the result varies by a second.
     old, new = before.reset_time, now.reset_time

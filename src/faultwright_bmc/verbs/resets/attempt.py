@@ -12,7 +12,15 @@ from faultwright.vertical import FaultFailed, Model, Refusal
 from faultwright_bmc.redfish.remote.actions import Task, act
 from faultwright_bmc.redfish.remote.client import Unanswered
 from faultwright_bmc.redfish.remote.moment import Moment
-from faultwright_bmc.redfish.remote.restarts import Boot, may_have_restarted, read_boot, restarted, unbroken
+from faultwright_bmc.redfish.remote.restarts import (
+    Boot,
+    may_have_restarted,
+    read_boot,
+    restarted,
+    seconds_until_a_restart_shows,
+    unbroken,
+)
+from faultwright_bmc.redfish.source import Document
 from faultwright_bmc.verbs.resets.request import Before, boot_progress_of, power_of
 from faultwright_bmc.verbs.resets.session import Resets
 
@@ -64,6 +72,15 @@ class _Look:
 
 def next_number(session: Resets) -> int:
     return int(session.noted(_LATEST, {}).get("number", 0)) + 1
+
+
+def read_before(session: Resets, path: str) -> tuple[Document, Boot]:
+    """A reading of the resource against which its next restart will show."""
+    resource, boot = read_boot(session.bmc, path)
+    if not (seconds := seconds_until_a_restart_shows(boot)):
+        return resource, boot
+    time.sleep(seconds)
+    return read_boot(session.bmc, path)
 
 
 class Attempt:

@@ -8,9 +8,8 @@ from pydantic import JsonValue
 from faultwright.vertical import Duration, Name, Refusal, UnknownName, Verb
 from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.remote.client import Client
-from faultwright_bmc.redfish.remote.restarts import read_boot
 from faultwright_bmc.redfish.source import ROOT, Document, all_members
-from faultwright_bmc.verbs.resets.attempt import Attempt, next_number
+from faultwright_bmc.verbs.resets.attempt import Attempt, next_number, read_before
 from faultwright_bmc.verbs.resets.request import Before, action_of, boot_progress_of, power_of
 from faultwright_bmc.verbs.resets.session import Resets, ResetType
 
@@ -42,7 +41,7 @@ class _Reset(Verb[Resets]):
 
     def remember(self, session: Resets) -> JsonValue:
         reading, path = session.reading(), self._member(session.bmc)
-        resource, boot = read_boot(session.bmc, path)
+        resource, boot = read_before(session, path)
         action, kind = self._request(session.bmc, resource)
         was = Before(
             **dict(boot),
