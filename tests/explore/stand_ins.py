@@ -205,7 +205,9 @@ def _probe(part):
 def _change(what, parts, timeout):
     world = stage.world
     name = " ".join([what, *parts])
-    trouble = world.point(f"starting `{name}`", *_ENDINGS, *_WITH_THE_WORKER)
+    # Where no probe can tell, a command that exits 0 is believed. docs/guarantee.md states that limit.
+    lies = ["exits 0 without effect"] * (world.device.habits.probe == "honest")
+    trouble = world.point(f"starting `{name}`", *_ENDINGS, *lies, *_WITH_THE_WORKER)
     _touch()
     world.command_status += "started 1\n"
     if trouble in _WITH_THE_WORKER:
@@ -221,7 +223,7 @@ def _change(what, parts, timeout):
     if trouble in ("hangs, and acts later", "is killed"):
         world.command_status += "hung\n" if "hangs" in trouble else "exited -9\n"
         raise hung(timeout) if "hangs" in trouble else Killed("was killed")
-    status = (255 if "connection" in trouble else 1) if trouble else 0
+    status = (255 if "connection" in trouble else 1) if trouble in _ENDINGS else 0
     if what == "inject" and not trouble:
         status = int(world.device.habits.reports_failure)
         world.device.reported |= set() if status else set(parts)

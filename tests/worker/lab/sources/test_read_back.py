@@ -83,6 +83,14 @@ def test_a_fault_that_wore_off_before_the_capture(rig, mark, expect, trouble, ex
     assert outcome((walk.restart() if trouble == "restart" else walk).finish()) == expected
 
 
+@pytest.mark.parametrize(("gone_before", "expected"), [("capture-1", "passed"), ("judge", "untrusted")])
+def test_a_restart_in_a_later_phase_matters_only_if_the_fault_had_not_worn_off(rig, gone_before, expected):
+    rig.define({"quiet": rig.relay("quiet", undo=None, wears_off=True)})
+    walk = rig.walk(QUIET, CLEAN).until(f"phase-1/{gone_before}")
+    (rig.device / "quiet").unlink()
+    assert outcome(walk.until("phase-2/capture-1").restart().finish()) == expected
+
+
 def test_a_decision_that_a_fault_landed_does_not_vouch_for_the_referees_silence(rig):
     rig.define({"quiet": rig.relay("quiet", inject="exit 1", probe=None)})
     assert outcome(rig.walk(QUIET | CLEAN).until().answer("landed").finish()) == "untrusted"

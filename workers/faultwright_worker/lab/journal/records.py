@@ -143,7 +143,7 @@ class Landed(Record):
 
 
 class Recovered(Record):
-    """The substrate was seen to be back from this fault's interruption."""
+    """The fault has passed by itself: the substrate is back from its interruption, or it has worn off."""
 
     kind = "recovered"
     path: str

@@ -9,6 +9,7 @@ from faultwright.plugins.substrate import Session
 from faultwright.records.events import Capture, Stimulus, Unconfirmed
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.wording import clip
+from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.journal.prober import Prober
 from faultwright_worker.lab.journal.state import Intent, Journal, Sample, unconfirmed_in
 
@@ -47,6 +48,8 @@ class ReadBack:
 
     def after_capture(self, before: Sequence[Unconfirmed]) -> list[Unconfirmed]:
         found = {each.fault: each for each in self._unconfirmed(self._faults())}
+        for each in self._causes.values():
+            self._note_if_worn_off(each)
         found |= {each.fault: each for each in before if each.read_back is False or each.fault not in found}
         return sorted(found.values(), key=lambda each: (each.read_back is None, each.earlier))[:_MOST_LISTED]
 
@@ -61,8 +64,11 @@ class ReadBack:
         return Stimulus(read_back=_all(map(self._read_back, interruptions)), fetched=last.fetched)
 
     def _faults(self) -> list[Intent]:
+        return [*(each for each in self._causes.values() if not self._waited_out(each)), *self._earlier]
+
+    def _waited_out(self, intent: Intent) -> bool:
         """An interruption that the phase has waited out is meant to leave nothing to see."""
-        return [*(each for each in self._causes.values() if not each.recovered), *self._earlier]
+        return intent.recovered and self._prober.fault(intent).interrupts
 
     def _hidden(self, intent: Intent, in_force: Sequence[Intent]) -> bool:
         """A fault that lives in this process cannot vanish, but a later one of the scenario can cover it."""
@@ -130,11 +136,23 @@ class ReadBack:
         """
         commands, phase = self._prober.fault(intent).commands, self._phase
         wanted = bool(phase.expect and any(each.positive for _, each in phase.expect.of_referees()))
-        own = intent.record.phase == phase.listed_number
-        put_off = own and (self._held_up or intent.resumes != self._journal.resumes)
+        put_off = self._is_put_off(intent)
         return wanted and put_off if commands and commands.mark else wanted or put_off
 
+    def _note_if_worn_off(self, intent: Intent) -> None:
+        """Once it has gone with no trouble, later trouble cannot make a capture miss it."""
+        fault = self._prober.fault(intent)
+        if fault.wears_off and not (intent.recovered or self._is_put_off(intent)):
+            marked = fault.commands and fault.commands.mark
+            if marked or not self._prober.shows(intent):
+                self._journal.write(records.Recovered(path=intent.path))
+
+    def _is_put_off(self, intent: Intent) -> bool:
+        return not intent.recovered and (self._held_up or intent.resumes != self._journal.resumes)
+
     def _is_held_up(self, intent: Intent) -> bool:
+        if intent.record.phase != self._phase.listed_number:
+            return False
         since = self._prober.clock.seconds_since(intent.landed_at or intent.record.at)
         return since > self._prober.fault(intent).capture_delay + self._phase.wait + _HELD_UP
 
