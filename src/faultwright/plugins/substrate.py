@@ -182,10 +182,11 @@ class Verb(Model, Generic[NeedsT]):
         """For a verb that `interrupts`: whether the substrate is back. It is asked until it is."""
         return True
 
-    def interruption_seen(self, session: NeedsT, before: JsonValue) -> bool:
+    def interruption_seen(self, session: NeedsT, before: JsonValue) -> bool | None:
         """Asked once `recovered` holds. False if it holds only because no sign of the fault came in time.
 
-        `ready_within` is then not judged. Raise `Refusal` to end the run `incomplete` in any case.
+        `ready_within` is then not judged. None if the equipment vouches for the fault and could show no
+        more: `ready_within` can then hold, but not fail. Raise `Refusal` to end the run in any case.
         """
         return True
 

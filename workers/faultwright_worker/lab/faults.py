@@ -121,7 +121,7 @@ class BoundFault(ABC):
         """For a fault that `interrupts`: whether the substrate is back."""
         return True
 
-    def interruption_seen(self, before: JsonValue) -> bool:
+    def interruption_seen(self, before: JsonValue) -> bool | None:
         """Whether the substrate is known to have been away, so that its return can be timed."""
         return True
 
@@ -198,7 +198,7 @@ class TierFault(BoundFault):
     def recovered(self, before: JsonValue) -> bool:
         return self.action.recovered(self._session, before)
 
-    def interruption_seen(self, before: JsonValue) -> bool:
+    def interruption_seen(self, before: JsonValue) -> bool | None:
         return self.action.interruption_seen(self._session, before)
 
     def left_behind(self, attempt: RestoreAttempt) -> str | None:

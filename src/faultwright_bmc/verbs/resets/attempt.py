@@ -152,13 +152,13 @@ class Attempt:
         self._note(unmoved=bool(was.marks) and not may_have_restarted(was, look.boot))
         return True
 
-    def interruption_seen(self) -> bool:
+    def interruption_seen(self) -> bool | None:
         was, record = self._was, self._record
         if self._seen or (was.ends_as is not None and was.power == was.ends_as):
             return True
         if self._of_manager and record.accepted and record.unmoved:
             raise Refusal(f"{was.path} accepted the {was.type}, but nothing shows that it restarted")
-        return False
+        return None if record.completed or (record.accepted and not was.marks) else False
 
     def conclude(self) -> None:
         """Call it before switching the power back. Raises `Refusal` if this reset may yet switch it."""

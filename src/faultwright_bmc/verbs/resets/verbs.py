@@ -76,7 +76,7 @@ class _Reset(Verb[Resets]):
     def recovered(self, session: Resets, before: JsonValue) -> bool:
         return before is None or self.attempt(session, before).recovered()
 
-    def interruption_seen(self, session: Resets, before: JsonValue) -> bool:
+    def interruption_seen(self, session: Resets, before: JsonValue) -> bool | None:
         return before is not None and self.attempt(session, before).interruption_seen()
 
     def attempt(self, session: Resets, before: JsonValue) -> Attempt:

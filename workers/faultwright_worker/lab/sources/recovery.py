@@ -62,13 +62,13 @@ def _record(injector: Injector, intent: Intent, within: float | None, unwatched:
     clock, journal, began = injector.clock, injector.journal, intent.record.at
     seconds, known = round(clock.seconds_since(began), 2), clock.knows(began) and not intent.record.assumed
     seen = injector.prober.fault(intent).interruption_seen(intent.record.before)
-    if within is not None and not seen:
+    if within is not None and not seen and (seen is False or seconds > within):
         raise Unproved(f"no sign of `{intent.done.description}` was seen, so `ready_within` is unknown")
     if within is not None and (not known or seconds - unwatched <= within < seconds):
         raise Unproved(
             "the substrate came back while the worker was down or held up, so `ready_within` is unknown"
         )
-    if known and seen:
+    if known and (seen or within is not None):
         journal.write(records.Landed(path=intent.path, injection=updated(intent.done, ready_after=seconds)))
     else:
         journal.write(records.Recovered(path=intent.path))
