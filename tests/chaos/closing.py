@@ -10,6 +10,6 @@ import sys
 prints = "mark" in sys.argv
 os.closerange(3 if prints else 0, 4096)
 environment = {**os.environ, "NEAR_END": str(os.getpid())}
-del environment["FAULTWRIGHT_FAMILY"]
+del environment["PROCESS_FAMILY"]
 child = os.posix_spawn(sys.argv[1], sys.argv[1:], environment, setsid=True)
 os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

@@ -145,11 +145,12 @@ MUTATIONS = {
 }
 
 
-TWO_TROUBLES = {
+ONLY = {
+    "a probe is believed before `settle`": ("loses its reply",),
     "the restore forgets a command that was cut off": ("loses its connection, and acts later", "cancel"),
     "a decision answers for a later intent too": ("fails", "acts and fails"),
 }
-"""These need two troubles. Trying only these kinds keeps the test quick."""
+"""The kinds of trouble that lead to the violation named. Trying no others keeps the test quick."""
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)
@@ -159,7 +160,7 @@ def test_the_simulation_finds_a_broken_protocol(mutation, monkeypatch):
         for change in changes:
             monkeypatch.setattr(*change)
         with pytest.raises(Found) as found:
-            Exhaustive(setup, TWO_TROUBLES.get(mutation, ())).up_to(1 + (mutation in TWO_TROUBLES))
+            Exhaustive(setup, ONLY.get(mutation, ())).up_to(2 if mutation in ONLY else 1)
         monkeypatch.undo()
         failure = found.value.failure
         assert any(violation in each for each in failure.violations), failure

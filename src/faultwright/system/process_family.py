@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import psutil
 
-_VARIABLE = "FAULTWRIGHT_FAMILY"
+_VARIABLE = "PROCESS_FAMILY"
 
 
 def new_tag() -> str:
