@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from support.webhooks import Receiver
 
 # The suite imports many large libraries, whose objects the default would scan again and again.
 gc.set_threshold(50_000)
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test starts and interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
