@@ -97,7 +97,9 @@ def test_the_command_keeps_the_terminal_and_gets_its_ctrl_c(faultwright, rigs, t
     ours, theirs = pty.openpty()
     # A session's leader gets the first terminal that it opens.
     faultwright.program = ("sh", "-c", f'exec "$@" <>{os.ttyname(theirs)}', "sh", COMMAND)
-    script = "trap 'exit 5' INT; read word </dev/tty; echo got $word; while :; do sleep 0.1; done"
+    # Short sleeps, because a shell puts off its trap when Ctrl-C comes just before it blocks.
+    wait = "for _ in $(seq 900); do sleep 0.1; done"
+    script = f"trap 'exit 5' INT; read word </dev/tty; echo got $word; {wait}"
     holder = hold(faultwright, tmp_path, script)
     os.write(ours, b"yes\n")
     holder.until_it_says("got yes")
