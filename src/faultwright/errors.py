@@ -9,6 +9,14 @@ class FaultwrightError(Exception):
     """Its message gives the place, the problem and what to do about it."""
 
 
+class WithDetails(FaultwrightError):
+    """A message of several lines. The console shows the message of any other error as one line."""
+
+    def __init__(self, *lines: str) -> None:
+        self.lines = lines
+        super().__init__("\n".join(lines))
+
+
 class Refusal(FaultwrightError):
     """A tier, verb or referee profile cannot do what was asked, and has changed nothing."""
 

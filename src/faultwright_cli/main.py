@@ -2,8 +2,8 @@
 
 import atexit
 import gc
+import logging
 import os
-import traceback
 from typing import Annotated
 
 import typer
@@ -12,9 +12,8 @@ from faultwright import __version__
 from faultwright.errors import FaultwrightError, explain
 from faultwright_cli.commands import admin, authoring, demo, rigs, runs, scenarios, service, start
 from faultwright_cli.options import Finished, Plugins
-from faultwright_cli.output import terminal
+from faultwright_cli.output import logs, streams, terminal
 from faultwright_cli.output.help import use_plain_help
-from faultwright_cli.output.streams import StandardStreams
 from faultwright_cli.signals import interrupts
 
 app = typer.Typer(
@@ -62,13 +61,18 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Pydantic would read every installed package's entry points, and its plug-ins would see secrets.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    streams, status = StandardStreams(), 2
+    status = 2
+    streams.install()
     try:
         interrupts.install()
+        logs.install()
         verdict = _status()
         # Everything is stored and every child has ended. Skip the interpreter's slow shutdown.
         atexit._run_exitfuncs()
-        streams.drain(patient=not interrupts.received)
+        if cause := streams.flush_output(patient=not interrupts.received):
+            terminal.err(f"faultwright: standard output was not written in full: {cause}")
+            verdict = 2
+        streams.flush_errors(patient=not interrupts.received)
         status = verdict
     finally:
         os._exit(status)
@@ -82,7 +86,7 @@ def _status() -> int:
     except SystemExit as leaving:
         return 2 if leaving.code else 0
     except FaultwrightError as error:
-        terminal.err(f"faultwright: {error}")
+        terminal.error(error)
     except OSError as error:
         terminal.err(
             f"faultwright: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
@@ -91,6 +95,6 @@ def _status() -> int:
         pass
     except BaseException as error:
         if os.environ.get("FAULTWRIGHT_DEBUG"):
-            traceback.print_exc()
+            logging.getLogger("faultwright").critical("Internal error", exc_info=True)
         terminal.err(f"faultwright: internal error: {explain(error)}. FAULTWRIGHT_DEBUG=1 shows where")
     return 2

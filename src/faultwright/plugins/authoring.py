@@ -8,6 +8,7 @@ from typing import Any
 from faultwright.plugins.referee import Referee, Report
 from faultwright.plugins.substrate import Endpoint, Verb
 from faultwright.syntax.fields import Model
+from faultwright.syntax.plain_text import escaped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +43,8 @@ class ScaffoldRequest:
 
 
 def quoted(text: str) -> str:
-    """A YAML scalar that reads back as exactly this text, and that `lint` accepts."""
-    if text.isprintable():
+    """A YAML scalar that reads back as exactly this text, that `lint` accepts, and that prints as it is."""
+    if text.isprintable() and escaped(text) == text:
         return "'" + text.replace("'", "''") + "'"
-    escaped = (each if each.isprintable() and each not in '"\\' else f"\\U{ord(each):08x}" for each in text)
-    return f'"{"".join(escaped)}"'
+    spelt = (each if each.isprintable() and each not in '"\\#' else f"\\U{ord(each):08x}" for each in text)
+    return f'"{"".join(spelt)}"'

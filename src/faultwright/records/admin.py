@@ -1,6 +1,5 @@
 """What an operator manages: tokens, webhook subscriptions and their deliveries, and schedules."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -46,7 +45,7 @@ class TokenRequest(Request):
     def _only_workers_have_hosts(self) -> Self:
         if self.host and self.role != "worker":
             raise ValueError("only a worker's token has a host")
-        if self.role == "worker" and not re.match(HOST_NAME, self.host or self.name):
+        if self.role == "worker" and "@" in (self.host or self.name):
             raise ValueError("a host's name has only letters, digits, '_', '.' and '-'")
         return self
 

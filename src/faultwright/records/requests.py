@@ -12,14 +12,15 @@ from faultwright.records.events import Outcome
 from faultwright.records.run import State
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Unanswered
+from faultwright.syntax.plain_text import first_control
 from faultwright.wording import clip
 
 MAX_LABELS = 64
 
 
-def _printable(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError("it must not hold control characters")
+def _plain(text: str) -> str:
+    if control := first_control(text):
+        raise ValueError(f"it must not hold control characters, and has {control}")
     return text
 
 
@@ -36,11 +37,11 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("it is outside the years 1 to 9999") from None
 
 
-Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_printable)]
-Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_printable)]
+Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_plain)]
+Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_plain)]
 _Moment = Annotated[datetime, AfterValidator(_in_utc)]
 _LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
-_LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_printable)]
+_LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
 
 
 class Request(BaseModel):
@@ -74,7 +75,9 @@ class Submission(RunOptions):
     scenario: str = Field(description="The scenario's YAML.")
     files: dict[str, str] = Field({}, description="The files that it names, by relative path.")
     binary_files: dict[str, str] = Field({}, description="Those that are not UTF-8, in base64.")
-    scenario_path: Line = Field("scenario.yaml", description="Where the scenario lies among its files.")
+    scenario_path: str = Field(
+        "scenario.yaml", max_length=2000, description="Where the scenario lies among its files."
+    )
 
     @classmethod
     def of(cls, bundle: Bundle, options: RunOptions) -> Self:

@@ -10,9 +10,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.events import Case
 from faultwright.records.run import PhaseRecord, Run
+from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import listing
 
-_ILLEGAL = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def render(runs: Sequence[Run]) -> bytes:
         _suite(root, run, name if seen[name] == 1 else f"{name} ({seen[name]})", cases)
     root.attrib.update(_totals(every))
     indent(root)
-    text = _ILLEGAL.sub("\ufffd", tostring(root, encoding="unicode"))
+    text = _NOT_XML.sub("\ufffd", without_controls(tostring(root, encoding="unicode")))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
 
 

@@ -54,9 +54,9 @@ class Remark:
     message: str
     fix: str
 
-    def __str__(self) -> str:
+    def lines(self) -> tuple[str, str]:
         place = f"{self.file}:{self.line}:{self.column}"
-        return f"{place}: {self.severity}: {self.message} [{self.rule}]\n  fix: {self.fix}"
+        return f"{place}: {self.severity}: {self.message} [{self.rule}]", f"  fix: {self.fix}"
 
     def fails(self, *, strict: bool) -> bool:
         return self.severity == "error" or (strict and self.severity == "warning")

@@ -19,7 +19,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from faultwright.client import Client
 from faultwright.config.settings import Settings
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, WithDetails
 from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import OnDisk
 from faultwright.system.child_cleanup import ChildCleanup
@@ -131,7 +131,7 @@ class _Processes:
             output += line
             if " is ready" in line:
                 return process, output
-        raise FaultwrightError(f"`faultwright {arguments[0]}` did not start:\n{output.strip()}")
+        raise WithDetails(f"`faultwright {arguments[0]}` did not start:", *output.strip().split("\n"))
 
     def kill(self, process: "subprocess.Popen[str]") -> None:
         self._child_cleanup.kill(process.pid)

@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.service import RunService
 from faultwright.records.run import Run
 from faultwright.reports import junit
+from faultwright.scenario.bundle import check_names
 from faultwright.wording import count
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.output import summary, terminal
@@ -93,7 +94,7 @@ class Results:
                 _write(report, render(self._all()))
             except OSError as error:
                 self.cut_short = True
-                terminal.err(f"faultwright: {report} was not written: {error.strerror or error}")
+                terminal.err(f"faultwright: {report} was not written: {_cause(error)}")
 
     def close(self) -> int:
         """The highest exit code. A run that has not finished counts as incomplete."""
@@ -115,14 +116,22 @@ class Results:
             yield self.html, html.render
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        for name, digest in run.evidence.items():
-            if "/" not in name:
-                try:
-                    (folder / name).write_bytes(service.evidence(run.id, digest))
-                except (FaultwrightError, OSError) as error:
-                    terminal.err(f"faultwright: {folder / name} was not written: {error}")
+        """All but the scenario's own files: a later `run` of a folder would find their copies too."""
+        names = [name for name in run.evidence if not name.startswith("input/")]
+        problems = []
+        for position, name in enumerate(names, 1):
+            try:
+                check_names([name])
+                _write(folder / name, service.evidence(run.id, run.evidence[name]))
+            except (FaultwrightError, OSError) as error:
+                problems.append(f"{folder / name} was not written: {_cause(error)}")
+                if isinstance(error, Unavailable):  # Each further file would be waited for too.
+                    problems += names[position:]
+                    break
+        if problems:
+            self.cut_short = True
+            more = f". Nor {count(len(problems) - 1, 'more file')}" if problems[1:] else ""
+            terminal.err(f"faultwright: {problems[0]}{more}")
 
 
 def _key(run: Run) -> str:
@@ -136,5 +145,17 @@ def _is_stream(path: Path) -> bool:
 
 
 def _write(path: Path, data: bytes) -> None:
+    """A file that cannot be written whole is left empty: a report's first part could read as a pass."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    try:
+        path.write_bytes(data)
+    except BrokenPipeError:
+        pass  # The reader has all that it wants.
+    except OSError:
+        with suppress(OSError):
+            os.truncate(path, 0)
+        raise
+
+
+def _cause(error: Exception) -> str:
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

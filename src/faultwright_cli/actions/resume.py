@@ -57,7 +57,7 @@ def resume_runs(plugins: Plugins, run: str | None, lab: Path | None, results: Re
                     folders.append(folder := locked.enter_context(CommandFolder(settings, owner)))
                     _resume(settings, storage, service, folder, saved(owner), results)
                 except FaultwrightError as error:
-                    terminal.err(f"faultwright: {error}")
+                    terminal.error(error)
                     results.cut_short = True
                     locked.close()  # Or the next command's runs would wait for this one's rigs.
         return local_command.close(results, folders)

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from faultwright.errors import FaultwrightError, Refusal, UnknownName
+from faultwright.errors import FaultwrightError, Refusal, UnknownName, WithDetails
 from faultwright.plugins.authoring import ScaffoldRequest
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.referee import Arguments, Case, Output, Referee, Report
@@ -50,8 +50,8 @@ def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
         return Path(os.path.normpath(folder / name)) if out else folder / name
 
     remarks = lint(document, catalog, lambda: compile_plan(document, catalog, find))
-    if found := [str(each) for each in remarks if each.fails(strict=True)]:
-        raise FaultwrightError("\n".join(["nothing was written, because `lint` would reject it:", *found]))
+    if found := [line for each in remarks if each.fails(strict=True) for line in each.lines()]:
+        raise WithDetails("nothing was written, because `lint` would reject it:", *found)
 
 
 def ask_referee(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[Path]) -> Report:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, Unavailable
 from faultwright_cli.options import AsJson, ModelT, Server, from_flags
-from faultwright_cli.output import terminal
+from faultwright_cli.output import streams, terminal
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -69,10 +69,20 @@ def _show(
         terminal.err("There are none.")
 
 
-def _show_secret(made: "BaseModel", secret: str | None, about: str, as_json: bool) -> None:
-    """Print only the secret on standard output, so that `$(...)` can capture it."""
+def _show_secret(
+    made: "BaseModel", secret: str | None, about: str, as_json: bool, if_lost: Callable[[], str]
+) -> None:
+    """Print only the secret on standard output, so that `$(...)` can capture it.
+
+    If that fails, `if_lost` takes back what it can, and says what to do next.
+    """
     terminal.err(f"{about} It is not shown again.")
-    terminal.out(made.model_dump_json() if as_json else str(secret))
+    terminal.out(made.model_dump_json(ensure_ascii=True) if as_json else str(secret))
+    if streams.flush_output():
+        try:
+            raise FaultwrightError(f"the secret could not be shown. {if_lost()}")
+        except Unavailable as error:
+            raise FaultwrightError(f"the secret could not be shown, and is still valid: {error}") from error
 
 
 @tokens.command("create")
@@ -88,8 +98,14 @@ def create_token(
     """Make a token, and print it."""
     from faultwright.records.admin import TokenRequest
 
-    made = _tokens(server).create_token(from_flags(TokenRequest, name=name, role=role, host=host))
-    _show_secret(made, made.token, f"The {role} token {name}.", as_json)
+    service = _tokens(server)
+    made = service.create_token(from_flags(TokenRequest, name=name, role=role, host=host))
+
+    def if_lost() -> str:
+        service.revoke_token(name)
+        return f"The token {name} is revoked. Create one under another name"
+
+    _show_secret(made, made.token, f"The {role} token {name}.", as_json, if_lost)
 
 
 @tokens.command("list")
@@ -117,10 +133,14 @@ def subscribe(
     """Subscribe to every run's and rig's events, and print the signing secret."""
     from faultwright.records.admin import SubscriptionRequest
 
-    made = _webhooks(server).subscribe(
-        from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {}))
-    )
-    _show_secret(made, made.secret, f"The secret of subscription {made.id}.", as_json)
+    service = _webhooks(server)
+    made = service.subscribe(from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {})))
+
+    def if_lost() -> str:
+        service.unsubscribe(made.id)
+        return f"Subscription {made.id} is removed. Add it again"
+
+    _show_secret(made, made.secret, f"The secret of subscription {made.id}.", as_json, if_lost)
 
 
 @webhooks.command("list")
@@ -140,7 +160,8 @@ def rotate(
     from faultwright.records.admin import RotationRequest
 
     made = _webhooks(server).rotate(subscription, from_flags(RotationRequest, overlap=overlap).overlap)
-    _show_secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json)
+    way_out = "The old secret signs until the overlap ends or you rotate again. Rotate again for one to use"
+    _show_secret(made, made.secret, f"The new secret of subscription {made.id}.", as_json, lambda: way_out)
 
 
 @webhooks.command("remove")

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from faultwright.errors import FaultwrightError
+from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import count
 from faultwright_cli.options import Finished, Paths, scenario_files
 from faultwright_cli.output import terminal
@@ -38,7 +39,10 @@ def lint(
             continue
         linted += 1
         for remark in remarks:
-            terminal.out(json.dumps(asdict(remark)) if as_json else str(remark))
+            if as_json:
+                terminal.out(json.dumps(asdict(remark) | {"file": as_unicode(remark.file)}))
+            else:
+                terminal.out(*remark.lines())
             tally[remark.severity] += 1
             status = max(status, int(remark.fails(strict=strict)))
     if linted and not as_json:
@@ -110,11 +114,16 @@ def scaffold(
     text = find_writer(catalog, vertical)(request)
     refuse_unless_clean(text, out, catalog)
     if out is None:
-        terminal.out(text.removesuffix("\n"))
+        terminal.out(*text.removesuffix("\n").split("\n"))
         return
     out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("x", encoding="utf-8") as file:
-        file.write(text)
+    file = out.open("x", encoding="utf-8")
+    try:
+        with file:
+            file.write(text)
+    except OSError as error:
+        out.unlink()  # The first part of a scenario could be a valid one, which tests less.
+        raise FaultwrightError(f"{out} was not written: {error.strerror}") from error
     terminal.err(f"wrote {out}")
 
 
@@ -123,4 +132,4 @@ def schema(context: typer.Context) -> None:
     """Print the JSON Schema of scenarios, for editors. It includes the loaded verticals."""
     from faultwright.scenario.json_schema import scenario_schema
 
-    terminal.out(json.dumps(scenario_schema(context.obj.catalog()), indent=2))
+    terminal.out(*json.dumps(scenario_schema(context.obj.catalog()), indent=2).split("\n"))

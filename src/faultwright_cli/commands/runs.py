@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from faultwright.syntax.plain_text import unwrapped
 from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir, from_flags
 from faultwright_cli.output import terminal
 from faultwright_cli.signals import interrupts
@@ -147,7 +148,7 @@ def adjudicate(
     asked = from_flags(
         RulingRequest,
         ruling=ruling.replace("-", "_"),
-        reason=" ".join(reason.split()),
+        reason=unwrapped(reason),
         phase=phase,
         case=case,
     )

@@ -19,6 +19,7 @@ from faultwright.records.event_types import (
 )
 from faultwright.records.events import Event
 from faultwright.records.run import Run
+from faultwright.syntax.plain_text import escaped, unwrapped
 from faultwright.wording import clip
 from faultwright_cli.output import terminal
 
@@ -92,10 +93,7 @@ class Progress:
                 console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
             )
             width = self._live.console.width - 3
-            lines = (
-                clip(terminal.escape_controls(" ".join(line.split())), width)
-                for line in self._latest.values()
-            )
+            lines = (clip(escaped(unwrapped(line)), width) for line in self._latest.values())
             self._live.update(
                 Group(*(Spinner("dots", Text(line, "dim")) for line in lines)), refresh=self._live.is_started
             )
@@ -103,7 +101,7 @@ class Progress:
 
 
 def _title(run: Run) -> str:
-    return clip(" ".join(run.name.split()), 40) + (f" on {run.rig}" if run.rig else "")
+    return clip(unwrapped(run.name), 40) + (f" on {run.rig}" if run.rig else "")
 
 
 def _describe(event: Event) -> str:

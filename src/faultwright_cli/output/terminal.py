@@ -1,12 +1,13 @@
-"""Prints lines, with control characters escaped."""
+"""Prints lines. Each argument is one line: a line break in it is escaped, like every control character."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from faultwright.errors import FaultwrightError, WithDetails
+from faultwright.syntax.plain_text import escaped, unwrapped
+
 _COLOURS = {"passed": "32", "failed": "31", "incomplete": "33"}
 
 
@@ -16,32 +17,36 @@ class Styled(str):
     __slots__ = ()
 
 
-def escape_controls(text: str) -> str:
-    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
-
-
 def headline(outcome: str, rest: str, stream: TextIO) -> Styled:
-    word = outcome.upper()
+    word = escaped(outcome.upper())
     if stream.isatty() and not os.environ.get("NO_COLOR") and outcome in _COLOURS:
         word = f"\x1b[1;{_COLOURS[outcome]}m{word}\x1b[0m"
-    return Styled(f"{word}  {escape_controls(rest)}")
+    return Styled(f"{word}  {escaped(rest)}")
 
 
-def out(text: str = "") -> None:
-    write(sys.stdout, text)
+def out(*lines: str) -> None:
+    write(sys.stdout, *lines)
 
 
-def err(text: str = "") -> None:
-    write(sys.stderr, text)
+def err(*lines: str) -> None:
+    write(sys.stderr, *lines)
 
 
-def write(stream: TextIO, text: str) -> None:
-    stream.write((text if isinstance(text, Styled) else escape_controls(text)) + "\n")
+def error(problem: FaultwrightError) -> None:
+    first, *details = problem.lines if isinstance(problem, WithDetails) else [str(problem)]
+    err(f"faultwright: {first}", *(f"  {line}" for line in details))
+
+
+def write(stream: TextIO, *lines: str) -> None:
+    stream.write("".join(f"{line if isinstance(line, Styled) else escaped(line)}\n" for line in lines))
     stream.flush()
 
 
 def table(rows: Sequence[Sequence[str]]) -> None:
-    cells = [[" ".join(cell.split()) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    from rich.cells import cell_len
+
+    cells = [[escaped(unwrapped(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        out("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        out("  ".join(padded).rstrip(" "))

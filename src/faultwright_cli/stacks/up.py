@@ -126,7 +126,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
 
 def _exit_with(error: FaultwrightError) -> None:
     """The workers cannot be stopped in order, since that needs Temporal."""
-    terminal.err(f"faultwright: {error}")
+    terminal.error(error)
     os._exit(2)
 
 

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 
-from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.errors import FaultwrightError, Unavailable, WithDetails, explain
 from faultwright.protocol.workflow import RunControl
 from faultwright.service.runs import SERVICE, Runs
 from faultwright_cli.signals import Interrupts, interrupts
@@ -134,7 +134,7 @@ class Watchdog:
             elif cleanup.state == "restored":
                 _log.warning("its substrate is restored", extra={"run_id": run})
         again = "run `faultwright resume`" if self._local else "start the service again"
-        return FaultwrightError(f"{cause}\nOnce that is put right, {again}")
+        return WithDetails(cause, f"Once that is put right, {again}")
 
     def _refresh(self) -> str | None:
         """Read the host's live runs. If that fails, keep the earlier ones and say why."""

@@ -16,7 +16,7 @@ from threading import Event
 from rattler import Channel, ChannelConfig, Client, Gateway, RepoDataRecord, Subdir
 from rattler.package_streaming import download_to_path, extract
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import WithDetails
 
 _PACKAGE = "temporalio-cli"
 _MIRROR = "CONDA_CHANNEL_ALIAS"
@@ -35,11 +35,11 @@ def download(version: str, scratch: Path) -> Path:
             return pool.submit(asyncio.run, _Download(version, scratch, show).run(abandoned)).result()
         except Exception as error:  # rattler's errors share no base class
             cause = " ".join(str(error).split()).rstrip(".")
-            raise FaultwrightError(
-                f"the Temporal server could not be installed from conda-forge: {cause}.\n"
+            raise WithDetails(
+                f"the Temporal server could not be installed from conda-forge: {cause}.",
                 f"Check the network and try again; HTTPS_PROXY names a proxy, and {_MIRROR} a mirror. "
                 "Offline, copy the `temporal` program of the Temporal CLI from another machine, "
-                "and put it on PATH or name it in FAULTWRIGHT_TEMPORAL_BIN"
+                "and put it on PATH or name it in FAULTWRIGHT_TEMPORAL_BIN",
             ) from error
         finally:
             abandoned.set()

@@ -15,7 +15,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from faultwright.errors import FaultwrightError, explain
+from faultwright.errors import FaultwrightError, WithDetails, explain
 from faultwright.system.child_cleanup import ChildCleanup
 
 if TYPE_CHECKING:
@@ -243,11 +243,9 @@ class TemporalServer:
         return self._log_file.read_text(encoding="utf-8", errors="replace")
 
     def _failure(self, what: str) -> FaultwrightError:
-        tail = "".join(f"\n  {line[:400]}" for line in self._output().strip().splitlines()[-10:])
-        return FaultwrightError(
-            f"the Temporal server {self._binary} {what}. "
-            + (f"The end of {self._log_file}:{tail}" if tail else "It printed nothing")
-        )
+        tail = [line[:400] for line in self._output().strip().splitlines()[-10:]]
+        said = f"The end of {self._log_file}:" if tail else "It printed nothing"
+        return WithDetails(f"the Temporal server {self._binary} {what}. {said}", *tail)
 
 
 def _bind(port: int | None, purpose: str) -> socket.socket:

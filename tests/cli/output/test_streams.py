@@ -9,13 +9,14 @@ from faultwright_cli.output.streams import Outlet
 
 PROGRAM = """
 import os, sys
-from faultwright_cli.output.streams import StandardStreams
-streams = StandardStreams()
+from faultwright_cli.output import streams
+streams.install()
 with open(sys.argv[1], "w") as journal:
     print("r\\u00e9sult \\udc80")
     print("progress", file=sys.stderr)
     journal.write(f"descriptor above 2: {journal.fileno() > 2}")
-streams.drain(patient=True)
+streams.flush_output()
+streams.flush_errors(patient=True)
 """
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -15,14 +14,13 @@ from faultwright.reports.html.heat_map import heat_map
 from faultwright.reports.html.plots import plots
 from faultwright.reports.html.timeline import timeline
 from faultwright.syntax.fields import show_duration
+from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import clip, count, listing
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 _LONGEST_TEXT = 2000
-# Control characters, lone surrogates, and the marks that change the direction of the text after them.
-_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def render(runs: Sequence[Run]) -> bytes:
@@ -51,7 +49,7 @@ def _template() -> "Template":
 
     def showable(value: object) -> object:
         if isinstance(value, str) and not isinstance(value, Markup):
-            return _UNSHOWABLE.sub("\ufffd", clip(value, _LONGEST_TEXT))
+            return without_controls(clip(value, _LONGEST_TEXT))
         return value
 
     environment = Environment(

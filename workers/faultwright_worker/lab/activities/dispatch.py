@@ -149,7 +149,7 @@ def _give_up(run: RunContext, request: StepRequest, error: Exception) -> StepRes
     step = request.step
     if not isinstance(error, FaultwrightError | OSError):
         trace = run.redact.text("".join(traceback.format_exception(error)))
-        _log.debug("%s", trace, extra={"run_id": run.job.run, "step": step.path})
+        _log.debug("the step failed", extra={"run_id": run.job.run, "step": step.path, "traceback": trace})
     place = f"phase {step.phase}: " if step.phase and not isinstance(error, ScenarioError) else ""
     reason = clip(run.redact.text(place + explain(error)), 2000)
     unfit = (

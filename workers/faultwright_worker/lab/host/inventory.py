@@ -15,13 +15,12 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.syntax.encoding import decode, read_bytes
 from faultwright.syntax.fields import Duration, Model
 from faultwright.syntax.located_errors import Where, first_problem
+from faultwright.syntax.plain_text import is_word
 from faultwright.wording import listing, suggest
 
 
 def _handle(name: str) -> str:
-    if not (
-        name[:1].isalnum() and all(each.isalnum() or each in "._-" for each in name) and len(name) <= 100
-    ):
+    if not (len(name) <= 100 and name[:1].isalnum() and is_word(name, also="._-")):
         raise ValueError(f"{name[:100]!r} cannot be a name. Use letters, digits, '.', '_' and '-'")
     return name
 
