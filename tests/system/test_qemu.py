@@ -20,6 +20,7 @@ from support.processes import documents, wait_for
 from support.programs import require
 
 INLET = {"path": "/machine/peripheral/inlet", "property": "temperature"}
+TMP42X = {"tmp421": 0x21, "tmp422": 0x22, "tmp423": 0x23}
 LIMIT = {"Name": "upper critical", "Direction": "greater than", "Value": 55}
 
 
@@ -49,6 +50,17 @@ class Machine:
     def session(self, notes=None, **setup):
         return QEMU.session(QEMU.setup(**self.setup | setup), Context(self.folder, notes=notes or {}))
 
+    def set_extended_mode(self, address):
+        """Write the device's first configuration register through the I2C controller, as firmware would."""
+        bus, control, command, byte = 0x1E78A080, 0x00, 0x14, 0x20
+        writes = [(control, 1), (byte, address << 1), (command, 3)]
+        writes += [(byte, 0x09), (command, 2), (byte, 0x04), (command, 2), (command, 0x20)]
+        with socket.socket(socket.AF_UNIX) as qtest, qtest.makefile("rw") as lines:
+            qtest.connect(str(self.folder / "qtest.sock"))
+            for register, value in writes:
+                print(f"writel {bus + register:#x} {value:#x}", file=lines, flush=True)
+                assert lines.readline() == "OK\n"
+
     def _answer(self, link):
         sensor = {"name": "INLET", "reading": self.raw() / 1000, "upper_critical": 55}
         if sensor["reading"] > 55:
@@ -64,7 +76,11 @@ def machine(tmp_path_factory, needs_server):
         "-M romulus-bmc -S -display none -serial none -monitor none -nic none "
         "-trace handle_qmp_command -D trace "
         "-qmp unix:qmp.sock,server=on,wait=off -qmp unix:own.sock,server=on,wait=off "
-        "-device tmp105,bus=aspeed.i2c.bus.1,address=0x4d,id=inlet"
+        "-device tmp105,bus=aspeed.i2c.bus.1,address=0x4d,id=inlet "
+        "-accel tcg -qtest unix:qtest.sock,server=on,wait=off -qtest-log /dev/null "
+        + " ".join(
+            f"-device {kind},bus=aspeed.i2c.bus.1,address={at},id={kind}" for kind, at in TMP42X.items()
+        )
     )
     with subprocess.Popen([require("qemu-system-arm"), *arguments.split()], cwd=folder) as process:
         try:
@@ -112,6 +128,32 @@ def test_what_qemu_cannot_do_is_refused_and_changes_nothing(machine):
     with pytest.raises(Refusal, match="'X': QEMU refused qom-get"):
         machine.session(sensor_paths={"X": {**INLET, "property": "heat"}}).entities()
     assert machine.raw() == first
+
+
+def takes(attempt, value):
+    try:
+        attempt("T", value)
+    except Refusal:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("kind", "extended", "lowest", "above"),
+    [
+        ("tmp105", False, -128, 128),
+        *((kind, False, -40, 127) for kind in TMP42X),
+        ("tmp421", True, -55, 150),
+    ],
+)
+def test_the_check_and_qemu_agree_at_both_ends_of_a_devices_range(machine, kind, extended, lowest, above):
+    device = INLET if kind == "tmp105" else {"path": kind, "property": "temperature0"}
+    if extended:
+        machine.set_extended_mode(TMP42X[kind])
+    session = machine.session(sensor_paths={"T": {**device, "scale": 1000, "extended": extended}})
+    for value, fits in ((lowest - 0.001, False), (lowest, True), (above - 0.001, True), (above, False)):
+        assert (takes(session.check_value, value), takes(session.set_value, value)) == (fits, fits), value
+        assert not fits or session.holds("T", value)
 
 
 def test_a_busy_or_dead_qemu_is_refused_with_the_cause(machine):

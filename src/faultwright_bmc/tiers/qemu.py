@@ -29,11 +29,12 @@ from faultwright_bmc.redfish.remote.client import Client
 
 _ROUNDING = 5
 """The largest rounding error of a property. The sensors store 1/256 of a degree, and report in 1/1000."""
-_RANGES = {
-    "tmp105": range(-128_000, 128_000),
-    **dict.fromkeys(("tmp421", "tmp422", "tmp423"), range(-64_000, 191_000)),
-}
+_TMP42X = ("tmp421", "tmp422", "tmp423")
+_RANGES = {"tmp105": range(-128_000, 128_000), **dict.fromkeys(_TMP42X, range(-40_000, 127_000))}
 """The values that each device type can hold. QEMU cannot be asked: it only refuses a write out of range."""
+_EXTENDED_RANGES = dict.fromkeys(_TMP42X, range(-55_000, 150_000))
+_LOWEST_EXTENDED, _WRAP = -64_000, 256_000
+"""In the extended mode, QEMU reports 64 degrees and above as 256 degrees less. The guest reads them right."""
 _ANY = range(-(2**63), 2**63)
 
 _Tcp = Annotated[str, StringConstraints(pattern=r"^[^/]+:\d{1,5}$")]
@@ -48,6 +49,8 @@ class Device(Model):
     """The property's value for a reading of 1."""
     precision: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     """How far off a reading may read back."""
+    extended: bool = False
+    """The firmware puts the device in its extended mode, which QMP does not show."""
 
 
 class QemuSetup(Access):
@@ -95,8 +98,10 @@ class QemuSession(Session[QemuSetup]):
     def check_value(self, entity: str, value: JsonValue) -> None:
         device, raw = self._device(entity), self._raw(entity, value)
         kind = self._monitor.execute("qom-get", path=device.path, property="type")
-        if raw not in (held := _RANGES.get(kind, _ANY)):
+        if raw not in (held := (_EXTENDED_RANGES if device.extended else _RANGES).get(kind, _ANY)):
             span = f"{held.start / device.scale:g} to below {held.stop / device.scale:g}"
+            if raw in _EXTENDED_RANGES.get(kind, ()):
+                span += ". If the firmware sets its extended mode, write `extended: true` in `entity_paths`"
             raise Refusal(f"{value} is out of range for {entity!r}: a {kind} holds {span}")
 
     def set_value(self, entity: str, value: JsonValue) -> None:
@@ -156,7 +161,7 @@ class QemuSession(Session[QemuSetup]):
             raise Refusal(
                 f"{entity!r}: the property {self._device(entity).property!r} does not hold a number"
             )
-        return raw
+        return raw + _WRAP if self._device(entity).extended and raw < _LOWEST_EXTENDED else raw
 
     def _write(self, entity: str, raw: int) -> None:
         self._ask("qom-set", entity, value=raw)
