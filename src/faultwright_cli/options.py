@@ -45,21 +45,14 @@ class Plugins:
     def specs(self) -> list[str]:
         """The plug-ins to load, in order: from our settings, from other tools', and from the command line."""
         from faultwright.plugins.loading import configured_elsewhere
+        from faultwright.plugins.spec import split_specs
 
         configured = os.environ.get(f"{PREFIX}PLUGINS", "")
         if not configured and settings_file():
             from faultwright.config.settings import Settings
 
             configured = Settings.load().plugins
-        specs: list[str] = []
-        for group in configured.split(","):
-            for position, part in enumerate(filter(None, map(str.strip, group.split(os.pathsep)))):
-                # In `module:name` the colon is no separator.
-                if position and part.isidentifier() and not _importable(part):
-                    specs[-1] += f":{part}"
-                else:
-                    specs.append(part)
-        return [*specs, *configured_elsewhere(), *self.given]
+        return [*split_specs(configured), *configured_elsewhere(), *self.given]
 
     def catalog(self) -> "Catalog":
         from faultwright.plugins.catalog import Catalog
@@ -69,12 +62,6 @@ class Plugins:
     def arguments(self) -> list[str]:
         """The options that make another `faultwright` process load the same plug-ins."""
         return [f"--plugin={spec}" for spec in self.given] + ([] if self.installed else ["--no-entry-points"])
-
-
-def _importable(name: str) -> bool:
-    from importlib.util import find_spec
-
-    return find_spec(name) is not None
 
 
 def from_flags(model: type[ModelT], **values: Any) -> ModelT:

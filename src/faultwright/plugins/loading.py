@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import importlib.util
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
@@ -15,6 +14,7 @@ from typing import Any, Protocol
 from faultwright.errors import PluginError, explain
 from faultwright.plugins.definition import Vertical
 from faultwright.plugins.referee import Referee
+from faultwright.plugins.spec import Spec
 from faultwright.plugins.substrate import Session, Tier, Verb
 
 VERTICALS = "faultwright.verticals"
@@ -56,7 +56,7 @@ def load_verticals(specs: Sequence[str], *, installed: bool) -> list[Vertical]:
     verticals: dict[object, Vertical] = {}
     claimed: dict[Loader, dict[str, Any]] = {}
     for spec in specs:
-        if spec.lower().endswith(".toml"):
+        if Spec.parse(spec).kind == "toml_file":
             from faultwright.plugins.toml_referee.profile import read_vertical
 
             described = read_vertical(Path(spec))
@@ -87,10 +87,10 @@ def _scan(search_path: tuple[str, ...]) -> Any:
 
 def _find(spec: str, loaders: Sequence[Loader]) -> tuple[Any, Loader | None]:
     """The spec's vertical, or else its plug-in and the loader that claims that."""
-    named = re.fullmatch(r"(.+):([^\W\d][\w.]*)", spec) if not spec.endswith(".py") else None
-    place, name = named.groups() if named else (spec, None)
+    parsed = Spec.parse(spec)
+    place, name = parsed.place, parsed.attribute
     try:
-        module = _import_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
+        module = _import_file(Path(place)) if parsed.kind == "python_file" else importlib.import_module(place)
     except (Exception, SystemExit) as error:
         advice = "".join(f". {words}" for loader in loaders if (words := loader.advice(error)))
         raise PluginError(f"the plug-in {spec!r} could not be loaded: {explain(error)}{advice}") from error

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.spec import relative_to
 from faultwright.records.requests import RunOptions
 from faultwright.records.wire import Wire
 from faultwright.system import files
@@ -46,9 +47,7 @@ class Invocation(Wire):
     planned: list[PlannedRun] = []
 
     def catalog(self) -> Catalog:
-        specs = [
-            str(self.folder / spec) if ".py" in spec or ".toml" in spec else spec for spec in self.plugins
-        ]
+        specs = [relative_to(self.folder, spec) for spec in self.plugins]
         return Catalog.load(specs, installed=self.installed)
 
 
