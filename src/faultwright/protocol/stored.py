@@ -1,12 +1,16 @@
 """Documents that are stored as evidence, so that a message need only carry their digest."""
 
+import os
 from collections.abc import Callable
 from typing import Self
+
+from pydantic import Field
 
 from faultwright.records.events import Capture, Provenance
 from faultwright.records.run import Run
 from faultwright.records.wire import Wire
 from faultwright.scenario.bundle import Bundle
+from faultwright.syntax.plain_text import as_unicode
 from faultwright.system.evidence import digest_of
 
 
@@ -16,18 +20,23 @@ class Manifest(Wire):
     version: int = 1
     scenario: str
     label: str
+    label_bytes: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """In hex, if the label is a path that is not UTF-8. A local scenario's `guard` is found from it."""
     files: dict[str, str]
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
         files = {name: digest_of(data) for name, data in sorted(bundle.files.items())}
-        return cls(scenario=bundle.scenario, label=bundle.label, files=files)
+        label = as_unicode(bundle.label)
+        exact = None if label == bundle.label else os.fsencode(bundle.label).hex()
+        return cls(scenario=bundle.scenario, label=label, label_bytes=exact, files=files)
 
     def encoded(self) -> bytes:
         return self.model_dump_json().encode()
 
     def bundle(self, fetch: Callable[[str], bytes]) -> Bundle:
-        return Bundle(self.scenario, {name: fetch(digest) for name, digest in self.files.items()}, self.label)
+        label = os.fsdecode(bytes.fromhex(self.label_bytes)) if self.label_bytes else self.label
+        return Bundle(self.scenario, {name: fetch(digest) for name, digest in self.files.items()}, label)
 
 
 class BaselineRun(Wire):

@@ -19,6 +19,7 @@ from faultwright.records.events import (
     Gate,
     Injection,
     Judgement,
+    Outline,
     PhaseResult,
     Provenance,
     Question,
@@ -26,6 +27,7 @@ from faultwright.records.events import (
     Score,
     Skip,
 )
+from faultwright.syntax.plain_text import all_unicode
 
 # The service looks these up in an earlier run, to make that run a baseline.
 HEALTHY_KEY = "healthy"
@@ -46,8 +48,8 @@ class NewEvent(BaseModel):
     message: str
 
     def event(self) -> Event:
-        """The event as it is stored. Its time is now, unless the class has an `at`."""
-        return Event(type=self.type, **dict(self))
+        """The event as it is stored, with no lone surrogate. Its time is now, unless it has an `at`."""
+        return Event(type=self.type, **all_unicode(self.model_dump()))
 
 
 class _InPhase(NewEvent):
@@ -61,6 +63,7 @@ class _InPhase(NewEvent):
 class RunSubmitted(NewEvent):
     type = "submitted"
     evidence: dict[str, str]
+    outline: Outline
 
 
 class RunQueued(NewEvent):
@@ -105,6 +108,7 @@ class RunPrepared(NewEvent):
 class GateJudged(NewEvent):
     type = "gate"
     gate: Gate
+    evidence: dict[str, str] = {}
 
 
 class FactsRead(_InPhase):

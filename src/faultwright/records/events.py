@@ -42,6 +42,13 @@ class Provenance(Wire):
     """With several arms: each one's referee, version and mode."""
 
 
+class Outline(Wire):
+    """How many phases the run is to have, with every `repeat` unrolled, and the titles of the first ones."""
+
+    phases: int
+    titles: list[str] = []
+
+
 class Injection(Wire):
     """`state` is `landed`, `not_landed` or `in_doubt`. `how` says who knows: see docs/guarantee.md."""
 
@@ -344,3 +351,4 @@ class Event(Wire):
     planned: int | None = None
     """How many cases the sweep has, over all arms."""
     score: Score | None = None
+    outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)

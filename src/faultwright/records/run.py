@@ -24,6 +24,7 @@ from faultwright.records.events import (
     Injection,
     Judgement,
     Outcome,
+    Outline,
     PhaseResult,
     Provenance,
     Question,
@@ -98,6 +99,19 @@ class PhaseRecord(PhaseResult):
             yield f"not evaluated without the live substrate: {listing(self.not_evaluated)}"
 
 
+class NotRun(Wire):
+    """Planned phases that never began: one with its title, or a span of them with none."""
+
+    first_phase: int
+    last_phase: int
+    title: str | None = None
+
+    def in_words(self) -> str:
+        first, last = self.first_phase, self.last_phase
+        which = f"phase {first}" if first == last else f"phases {first} to {last}"
+        return f"{which}: {self.title}" if self.title else which
+
+
 class Outage(Wire):
     """Captures in a row that found the substrate partial or unreachable."""
 
@@ -143,6 +157,8 @@ class Facts(Wire):
 class Run(RunSummary):
     provenance: Provenance | None = None
     phases: list[PhaseRecord] = []
+    not_run: list[NotRun] = []
+    """The rest of the plan, once the run has finished."""
     injections: list[Injection] = []
     decisions: list[Decision] = []
     incidents: list[Incident] = []
@@ -174,12 +190,16 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
     injections: dict[str, Injection] = {}
     cases: list[Case] = []
     sweep: Event | None = None
+    outline: Outline | None = None
     for event in events:
         _collect(run, event)
         parts = {"provenance": event.provenance, "baseline": event.comparison, "gate": event.gate}
         latest.update({name: part for name, part in parts.items() if part})
         cases += event.cases
         sweep = sweep if event.planned is None else event
+        outline = event.outline or outline
+        if event.provenance and not outline:  # The first release stored no outline.
+            outline = Outline(phases=event.provenance.phases)
         if event.injection:
             injections[event.injection.path] = event.injection
         if event.phase and event.type == PhaseStarted.type:
@@ -189,6 +209,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
     if summary.state == "finished":
         cut = {"outcome": "incomplete", "reason": summary.reason, "finished_at": summary.finished_at}
         phases = {n: each if each.finished_at else each.model_copy(update=cut) for n, each in phases.items()}
+        latest["not_run"] = _not_run(outline, max(phases, default=0)) if outline else []
     if sweep:
         latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number))
     return run.model_copy(
@@ -215,6 +236,22 @@ def _collect(run: Run, event: Event) -> None:
             run.outages.append(
                 Outage(first_capture=number, last_capture=number, started_at=capture.at, phase=event.phase)
             )
+
+
+def _not_run(outline: Outline, begun: int) -> list[NotRun]:
+    titled = enumerate(outline.titles[begun:], begun + 1)
+    entries = [NotRun(first_phase=number, last_phase=number, title=title) for number, title in titled]
+    if (untitled := begun + len(entries) + 1) <= outline.phases:
+        entries.append(NotRun(first_phase=untitled, last_phase=outline.phases))
+    return entries
+
+
+def not_run_within(run: Run, most: int) -> list[NotRun]:
+    """Its `not_run` in at most so many entries. The last then spans all that are left."""
+    if len(entries := run.not_run) <= most:
+        return entries
+    rest = NotRun(first_phase=entries[most - 1].first_phase, last_phase=entries[-1].last_phase)
+    return [*entries[: most - 1], rest]
 
 
 def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:

@@ -11,7 +11,7 @@ from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.events import Case
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.syntax.plain_text import without_controls
-from faultwright.wording import listing
+from faultwright.wording import count, listing
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
@@ -85,6 +85,7 @@ def _cases(run: Run) -> Iterator[_Case]:
         cases_per_title = Counter(case.title for case in run.scorecard.results)
         cases += [_sweep_case(case, cases_per_title[case.title] > 1, held) for case in run.scorecard.results]
     yield from cases
+    yield from _not_run(run)
     # Add a case for the run itself if it has none, or if it did not pass and no other case shows that.
     problem = None if held else "failure" if run.outcome == "failed" else "error"
     if not cases or (problem and not any(case.problem == problem for case in cases)):
@@ -93,6 +94,13 @@ def _cases(run: Run) -> Iterator[_Case]:
         yield _Case(
             "the restore", 0, "error", f"the restore failed: {run.cleanup.detail or 'it gave no cause'}"
         )
+
+
+def _not_run(run: Run) -> Iterator[_Case]:
+    names = [each.in_words() for each in run.not_run]
+    if run.outcome and (card := run.scorecard) and card.cases < card.planned:
+        names.append(f"{card.planned - card.cases} of {count(card.planned, 'case')}")
+    return (_Case(name, 0, "skipped", "not run: the run had ended") for name in names)
 
 
 def _phase(phase: PhaseRecord) -> _Case:

@@ -74,7 +74,9 @@ class Runs:
             with self.uow.write(wake_reconciler=True) as connection:
                 row = runs.add(connection, earlier.digests, **values)
                 if row.id == values["id"]:
-                    submitted = RunSubmitted(key="queued", message="submitted", evidence=evidence)
+                    submitted = RunSubmitted(
+                        key="queued", message="submitted", evidence=evidence, outline=valid.outline
+                    )
                     runs.append(connection, row.id, [submitted.event()])
             if row.id == values["id"]:
                 self.uow.telemetry.submitted(runs.summary(row), trace, began, origin)

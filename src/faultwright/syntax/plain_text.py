@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Any
 
 _CONTROLS = "\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 """Control characters but the tab, line breaks, changes of the writing direction, and lone surrogates."""
@@ -39,6 +40,15 @@ def without_controls(text: str) -> str:
 def as_unicode(text: str) -> str:
     """Text that UTF-8 can hold. A byte of a file name that is not UTF-8 is spelt out, as in `l\\xfcfter`."""
     return text if text.isascii() else _SURROGATE.sub(_escape, text)
+
+
+def all_unicode(value: Any) -> Any:
+    """`as_unicode` for every text in nested lists and dicts."""
+    if isinstance(value, dict):
+        return {all_unicode(key): all_unicode(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [all_unicode(each) for each in value]
+    return as_unicode(value) if isinstance(value, str) else value
 
 
 def unwrapped(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import TextIO
 from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.event_types import CaptureLate, WorkerRecovered
 from faultwright.records.events import Comparison
-from faultwright.records.run import PhaseRecord, Run
+from faultwright.records.run import PhaseRecord, Run, not_run_within
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count
 from faultwright_cli.output import terminal
@@ -45,9 +45,12 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
     long = len(run.phases) > _ALL_PHASES
     if long:
         yield f"{count(sum(phase.outcome == 'passed' for phase in run.phases), 'phase')} held"
+    back_after = {each.phase: each.ready_after for each in run.injections if each.ready_after is not None}
     for phase in run.phases:
         if not (long and phase.finished_at and phase.outcome in ("passed", None)):
-            yield from _phase(run, phase, locate)
+            yield from _phase(run, phase, back_after.get(phase.number), locate)
+    for phases in not_run_within(run, _LISTED):
+        yield f"{'not run':<8}  {phases.in_words()}"
     if run.scorecard:
         yield from scorecard_lines(run.scorecard)
     for outage in run.outages[:_LISTED]:
@@ -71,13 +74,12 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
         yield f"Temporal UI: {run.links.temporal_ui}"
 
 
-def _phase(run: Run, phase: PhaseRecord, locate: Locate) -> Iterator[str]:
+def _phase(run: Run, phase: PhaseRecord, back_after: float | None, locate: Locate) -> Iterator[str]:
     word = _PHASE.get(phase.outcome or "", "done" if phase.finished_at else "running")
     yield f"{word:<8}  phase {phase.number}: {phase.title}"
     indent = " " * 10
-    for injection in run.injections:
-        if injection.phase == phase.number and injection.ready_after is not None:
-            yield f"{indent}back after {show_duration(injection.ready_after)}"
+    if back_after is not None:
+        yield f"{indent}back after {show_duration(back_after)}"
     yield from (indent + note for note in phase.notes())
     for mismatch in phase.mismatches:
         yield f"{indent}{f'[{mismatch.arm}] ' if mismatch.arm else ''}{mismatch.what}"

@@ -143,7 +143,7 @@ class PhaseCompiler:
     context: Mapping[str, Any]
 
     def compile(self) -> tuple[PlannedPhase, ...]:
-        if _unrolled(self.scenario.phases) > MAX_PLANNED_PHASES:
+        if unrolled_count(self.scenario.phases) > MAX_PLANNED_PHASES:
             raise self.document.error(("phases",), f"more than the limit of {MAX_PLANNED_PHASES:,} phases")
         planned: list[PlannedPhase] = []
         active: list[PlannedPhase] = []
@@ -243,8 +243,8 @@ class PhaseCompiler:
                 raise error((*place, "within"), problem)
 
 
-def _unrolled(phases: Sequence[Phase]) -> int:
-    return sum(phase.repeat * (_unrolled(phase.phases) if phase.phases else 1) for phase in phases)
+def unrolled_count(phases: Sequence[Phase]) -> int:
+    return sum(phase.repeat * (unrolled_count(phase.phases) if phase.phases else 1) for phase in phases)
 
 
 def _undone(which: str, active: Sequence[PlannedPhase]) -> tuple[int, ...]:

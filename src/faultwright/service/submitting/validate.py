@@ -10,15 +10,21 @@ from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Needs, Offer
 from faultwright.protocol.stored import Manifest
+from faultwright.records.events import Outline
 from faultwright.records.requests import RunOptions, Tags
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
+from faultwright.scenario.planning.phases import unrolled_count
 from faultwright.scenario.planning.plan import compile_plan, name_of
 from faultwright.service.submitting.likeness import Submitted
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts
 from faultwright.syntax.encoding import ScenarioError
+from faultwright.syntax.plain_text import as_unicode
+
+_TITLES = 200
+"""Of how many phases the titles are kept, to name those that never run."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class ValidSubmission:
     scenario: Scenario
     needs: Needs
     manifest: Manifest
+    outline: Outline
 
     @property
     def submitted(self) -> Submitted:
@@ -66,12 +73,13 @@ def _validate_scenario(
     scenario = Scenario.of(document, trusted=trusted)
     try:
         locate, earlier = partial(bundle.locate, Path("/")), bool(options.baseline or options.rejudge)
-        check_every_arm_is_judged(
-            compile_plan(document, catalog, locate, trusted=trusted, may_have_earlier_run=earlier)
-        )
+        plan = compile_plan(document, catalog, locate, trusted=trusted, may_have_earlier_run=earlier)
+        check_every_arm_is_judged(plan)
+        outline = Outline(phases=len(plan.phases), titles=[each.title for each in plan.phases[:_TITLES]])
     except ScenarioError as error:
         if not (isinstance(error.__cause__, UnknownName) and _offered(error.__cause__, offers)):
             raise
+        outline = Outline(phases=1 if scenario.sweep else unrolled_count(scenario.phases))
     rig, tags = (scenario.rig.name, list(scenario.rig.tags)) if scenario.rig else (None, [])
     if options.rig:
         rig, tags = (None, options.rig.tags) if isinstance(options.rig, Tags) else (options.rig, [])
@@ -85,7 +93,9 @@ def _validate_scenario(
         tags=tags,
         hold=options.hold,
     )
-    return ValidSubmission(name_of(scenario, bundle.label), scenario, needs, Manifest.of(bundle))
+    return ValidSubmission(
+        name_of(scenario, as_unicode(bundle.label)), scenario, needs, Manifest.of(bundle), outline
+    )
 
 
 def _offered(unknown: UnknownName, offers: Sequence[Offer]) -> bool:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from support import scripted
@@ -47,3 +49,17 @@ def test_a_referee_that_fails_an_anchor_ends_the_run_before_it_is_opened(host, f
     run = walk.finish()
     assert (run.outcome, run.gate.state, run.gate.anchor) == ("incomplete", "failed", anchor)
     assert cause in run.reason and not walk.journal.exists()
+
+
+@pytest.mark.parametrize("verdict", [flagging("fan"), {"exit": 0}], ids=["passed", "failed"])
+def test_the_anchors_captures_and_reports_are_kept_as_evidence(host, verdict):
+    evidence = Walk.of(host, GATED, scripted.files(verdict)).finish().evidence
+    kept = {name: digest for name, digest in evidence.items() if name.startswith("gate/")}
+    assert sorted(kept) == [
+        "gate/anchor-clean/capture_001.json",
+        "gate/anchor-clean/report.json",
+        "gate/anchor-faulty/capture_002.json",
+        "gate/anchor-faulty/report.json",
+    ]
+    report = json.loads(host.evidence.get(kept["gate/anchor-faulty/report.json"]))
+    assert report["exit_code"] == verdict["exit"]

@@ -80,8 +80,7 @@ def _perform(run: RunContext, request: StepRequest) -> StepResult:
     run.clock.raise_if_stopping()
     run.check_readable()
     if step.activity in SETUP_STEPS:
-        outcome = SETUP_STEPS[step.activity](run.setup_context(), request)
-        return result_of(outcome, run.events.drain())
+        return result_of(_set_up(run, request), run.events.drain())
     context = _resume(run, journal, step) if journal else _begin(run, step)
     outcome = STEPS[step.activity](context, request)
     if isinstance(outcome, Proceed):
@@ -90,6 +89,16 @@ def _perform(run: RunContext, request: StepRequest) -> StepResult:
         outcome = replace(outcome, next=_announce(context, step, outcome.next))
     token = context.journal.header.token if step.activity == "open" else None
     return _finish(run, context.journal, step, outcome, token)
+
+
+def _set_up(run: RunContext, request: StepRequest) -> StepOutcome:
+    """The step's evidence is sent at once, even if it fails: no journal lists it for the upload."""
+    try:
+        return SETUP_STEPS[request.step.activity](run.setup_context(), request)
+    finally:
+        if not run.host.shares_evidence:
+            for event in run.events.events:
+                run.host.evidence_cache.send(list(event.evidence.values()))
 
 
 def _begin(run: RunContext, step: Step) -> StepContext:

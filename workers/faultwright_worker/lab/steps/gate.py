@@ -26,7 +26,7 @@ from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector, NoLock
 from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.judging.capture_log import RunLog
-from faultwright_worker.lab.judging.grader import CountedVerdict
+from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
 from faultwright_worker.lab.referee.commands import Referees
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.sources.live_captures import LiveSource
@@ -40,11 +40,13 @@ from faultwright_worker.lab.steps.whole_phase import grade_every_arm, run_until_
 
 
 def gate(context: SetupContext, request: StepRequest) -> Proceed:
+    evidence: dict[str, str] = {}
     for planned in context.substrate.plan.gates or ():
         with tempfile.TemporaryDirectory(dir=context.scratch) as folder:
-            _Anchors(context, request, _with_copied_configs(planned, Path(folder))).check(Path(folder))
+            copied = _with_copied_configs(planned, Path(folder))
+            _Anchors(context, request, copied, evidence).check(Path(folder))
     message = "gate: the referee is silent on the clean anchor and fires on the faulty one"
-    context.emit(GateJudged(key="gate", message=message, gate=Gate(state="passed")))
+    context.emit(GateJudged(key="gate", message=message, gate=Gate(state="passed"), evidence=evidence))
     return Proceed(opening_step(context.substrate, request.step.referees))
 
 
@@ -73,10 +75,16 @@ class _AnchorVerdicts:
 
 
 class _Anchors:
-    """One arm's two anchors."""
+    """One arm's two anchors. Their captures and reports are added to `evidence`."""
 
-    def __init__(self, context: SetupContext, request: StepRequest, planned: PlannedGate) -> None:
+    def __init__(
+        self, context: SetupContext, request: StepRequest, planned: PlannedGate, evidence: dict[str, str]
+    ) -> None:
         self._context, self._request, self._planned = context, request, planned
+        self._evidence, plan = evidence, context.substrate.plan
+        self._folder = "gate" + arm_suffix(
+            plan, next(arm for arm in plan.arms if arm.name == planned.arm.name)
+        )
         configs = TamperCheck.of_configs(planned.arm.paths, shown=lambda path: Path(path).name)
         self._referees = replace(context.referees, tamper_checks=[*context.referees.tamper_checks, configs])
 
@@ -106,9 +114,8 @@ class _Anchors:
             reason = self._context.redact.text(
                 f"the gate failed{which} on the known-{anchor} anchor: {problem}"
             )
-            self._context.emit(
-                GateJudged(key="gate", message=reason, gate=Gate(state="failed", anchor=anchor))
-            )
+            failed = Gate(state="failed", anchor=anchor)
+            self._context.emit(GateJudged(key="gate", message=reason, gate=failed, evidence=self._evidence))
             raise Unproved(reason) from problem
 
     def _phase(self, number: int, anchor: str, expected: RefereeExpectation) -> PlannedPhase:
@@ -163,7 +170,11 @@ class _Anchors:
             emit=discard,
         )
         run_until_judging(context, self._request, phase)
+        folder = f"{self._folder}/{phase.path}"
+        for sample in context.log.of_phase(phase):
+            self._evidence[f"{folder}/capture_{sample.number:03}.json"] = sample.digest
         [graded] = grade_every_arm(context, phase, stimulus_of(context, phase))
+        self._evidence[f"{folder}/report.json"] = graded.report
         if graded.grade.mismatches:
             raise Unproved(f"{otherwise} ({graded.grade.mismatches[0]})")
         if graded.grade.problem:
