@@ -32,7 +32,7 @@ def reserve_port():
     return reservation
 
 
-def _unprivileged():
+def unprivileged():
     """PostgreSQL refuses to run as root."""
     if os.geteuid():
         return {}
@@ -47,7 +47,7 @@ def binaries():
         folder = Path(initdb).resolve().parent
         with suppress(OSError, subprocess.CalledProcessError):
             asked = [folder / "postgres", "--version"]
-            subprocess.run(asked, check=True, capture_output=True, cwd="/", **_unprivileged())
+            subprocess.run(asked, check=True, capture_output=True, cwd="/", **unprivileged())
             return folder
     # Root's own cache is closed to the user who runs the server.
     return conda.installed("postgresql", None if os.geteuid() else Path("/var/cache/faultwright"))
@@ -58,7 +58,7 @@ class Postgres:
 
     def __init__(self):
         check_marked("PostgreSQL")
-        self._folder, self._user = Path(tempfile.mkdtemp(prefix="faultwright-postgres-")), _unprivileged()
+        self._folder, self._user = Path(tempfile.mkdtemp(prefix="faultwright-postgres-")), unprivileged()
         self._reservation, self._child_cleanup = reserve_port(), ChildCleanup()
         self.port, self.password = self._reservation.getsockname()[1], secrets.token_hex(8)
         (self._folder / "password").write_text(self.password)

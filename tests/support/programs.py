@@ -8,6 +8,7 @@ import pytest
 from support.servers import check_marked
 
 CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
+PGBOUNCER = "/usr/sbin/pgbouncer"
 SSHD = "/usr/sbin/sshd"
 PACKAGES = {
     CHECK_HTTP: "monitoring-plugins-basic",
@@ -17,6 +18,7 @@ PACKAGES = {
     "git": "git",
     "ipmi_sim": "openipmi",
     "ipmitool": "ipmitool",
+    PGBOUNCER: "pgbouncer",
     "qemu-system-arm": "qemu-system-arm",
     "ssh": "openssh-client",
     "ssh-keygen": "openssh-client",
@@ -25,7 +27,7 @@ PACKAGES = {
     "zsh": "zsh",
 }
 """The package of each program. `.ci/run` installs them all."""
-SERVERS = {"chromium", "ipmi_sim", "qemu-system-arm", SSHD}
+SERVERS = {"chromium", "ipmi_sim", PGBOUNCER, "qemu-system-arm", SSHD}
 
 
 def require(name):

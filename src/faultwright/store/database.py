@@ -24,8 +24,8 @@ _CONNECTION_DEFAULTS = {
 }
 """Defaults for PostgreSQL. A parameter in the URL overrides its default."""
 
-# A replica that freezes or loses its network would otherwise keep its locks, and no run could start or end.
-_SESSION_OPTIONS = "-c idle_in_transaction_session_timeout=60s"
+_IDLE_LIMIT = "idle_in_transaction_session_timeout"
+"""Without it, a replica that freezes or loses its network keeps its locks, and no run can start or end."""
 
 
 class Database:
@@ -36,6 +36,7 @@ class Database:
         """The URL for messages. It has no password, and no query, since that may hold one too."""
         # SQLite makes a second writer sleep and retry. With this lock, a waiting thread starts at once.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+        self._url_limits_idling = _IDLE_LIMIT in str(self.engine.url.query.get("options"))
 
     @contextmanager
     def bare(self) -> Iterator[Connection]:
@@ -51,6 +52,7 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
+                self._limit_idling(connection)
             yield connection
 
     @contextmanager
@@ -59,6 +61,8 @@ class Database:
         with self._as_unavailable(), self._writer, self.engine.begin() as connection:
             if self.sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                self._limit_idling(connection)
             yield connection
 
     @cached_property
@@ -75,6 +79,11 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _limit_idling(self, connection: Connection) -> None:
+        """A pooler refuses start-up options and shares its sessions, so each transaction sets the limit."""
+        if not self._url_limits_idling:
+            connection.exec_driver_sql(f"SET LOCAL {_IDLE_LIMIT} = '60s'")
 
     @contextmanager
     def _as_unavailable(self) -> Iterator[None]:
@@ -109,14 +118,16 @@ def _engine(text: str) -> Engine:
         url = None
     if url and url.get_backend_name() in ("postgresql", "postgres"):
         defaults = {name: value for name, value in _CONNECTION_DEFAULTS.items() if name not in url.query}
-        options = " ".join([_SESSION_OPTIONS, *url.normalized_query.get("options", ())])
+        if options := url.normalized_query.get("options"):
+            url = url.update_query_dict({"options": " ".join(options)})
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=15,
             hide_parameters=True,
-            connect_args={**defaults, "options": options, "client_encoding": "utf8"},
+            # No statement is prepared: behind a pooler, the next transaction may get another session.
+            connect_args={**defaults, "client_encoding": "utf8", "prepare_threshold": None},
         )
     if not url or url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise FaultwrightError(
