@@ -43,6 +43,8 @@ def create_app(
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own telemetry would read the `OTEL_*` variables unchecked, at each request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.resources, app.state.database, app.state.admin_token = resources, database, admin_token
     app.state.rate = RateLimit(rate_limit)

@@ -87,3 +87,13 @@ def test_a_collector_that_never_answers_holds_nothing_up(faultwright, tmp_path):
         done = faultwright(f"--plugin={toy.PLUGIN}", "run", "--json", tmp_path / "toy.yaml", env=env)
     assert (done.returncode, documents(done.out)[0]["outcome"]) == (0, "passed")
     assert collector.named("submit")
+
+
+def test_the_service_warns_of_variables_that_its_libraries_would_refuse_and_runs(faultwright):
+    bad = {"OTEL_TRACES_EXPORTER": "console", "OTEL_METRICS_EXPORTER": "OTLP", "OTEL_PROPAGATORS": "b3"}
+    with Collector() as collector:
+        faultwright.env |= collector.env | bad | {"OTEL_PYTHON_TRACER_PROVIDER": "missing"}
+        service = faultwright.up(plugins=[toy.PLUGIN])
+        assert service.finished(service.submit(toy.scenario()))["outcome"] == "passed"
+        wait_for(lambda: collector.named("workflow Run") and collector.metrics, "the exports")
+    assert [name for name in bad if name not in service.process.err] == []

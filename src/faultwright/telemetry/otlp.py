@@ -31,6 +31,7 @@ from faultwright.records.events import Event
 from faultwright.records.lab import Rig
 from faultwright.records.run import RunSummary
 from faultwright.system.clock import now
+from faultwright.telemetry import variables
 from faultwright.telemetry.base import Origin, Telemetry, Trace
 
 _RESULTS = {"passed": "success", "failed": "failure", "incomplete": "error"}
@@ -224,20 +225,8 @@ def _nanoseconds(moment: datetime) -> int:
 
 
 def _exporter(signal: str, module: str, name: str) -> Any:
-    def setting(key: str) -> str | None:
-        return os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{key}") or os.environ.get(
-            f"OTEL_EXPORTER_OTLP_{key}"
-        )
-
-    kind = os.environ.get(f"OTEL_{signal}_EXPORTER") or ("otlp" if setting("ENDPOINT") else "none")
-    if kind == "none":
+    if not (protocol := variables.protocol(os.environ, signal)):
         return None
-    protocol = setting("PROTOCOL") or "http/protobuf"
-    if kind != "otlp" or protocol not in ("http/protobuf", "grpc"):
-        raise FaultwrightError(
-            f"OTEL_{signal}_EXPORTER must be otlp or none, and OTEL_EXPORTER_OTLP_PROTOCOL "
-            "http/protobuf or grpc"
-        )
     try:
         package = importlib.import_module(
             f"opentelemetry.exporter.otlp.proto.{protocol.partition('/')[0]}.{module}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from faultwright.errors import FaultwrightError
 
@@ -35,7 +35,7 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve_api(app: FastAPI, listener: socket.socket, stop: asyncio.Event) -> None:
+async def serve_api(app: ASGIApp, listener: socket.socket, stop: asyncio.Event) -> None:
     config = uvicorn.Config(
         app,
         lifespan="off",

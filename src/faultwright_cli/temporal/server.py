@@ -200,6 +200,8 @@ class TemporalServer:
             self._process = subprocess.Popen(
                 self._command(),
                 cwd=self._folder,
+                # The server would take these for its own, and refuse to start with some of their values.
+                env={name: value for name, value in os.environ.items() if not name.startswith("OTEL_")},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
