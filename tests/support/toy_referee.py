@@ -42,7 +42,7 @@ def misbehave(trouble, folder):
             leave_a_child(folder)
             os.kill(os.getpid(), 9)
         case "traceback":
-            print(json.dumps({"missing": ["b"], "checked": 2}))
+            print(json.dumps({"missing": [], "checked": 2}))
             raise KeyError("oops")
         case "exit-3":
             sys.exit(3)

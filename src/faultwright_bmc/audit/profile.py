@@ -91,10 +91,10 @@ class SensorAudit(Referee[AuditOptions]):
             *(f"--declaration={file.absolute()}" for file in options.declarations),
             *options.switches("include_disabled"),
         ]
-        walks = [f"--walk={capture}" for capture in case.captures]
-        coverage = ["coverage", *declared, walks[-1], "--json"]
+        coverage = ["coverage", *declared, f"--walk={case.captures[-1]}", "--json"]
         if case.mode == "coverage":
             return [coverage]
+        walks = [f"--walk={capture}" for capture in case.captures]
         own = options.switches("no_stuck_at", "strict_declines")
         if options.supplemental:
             own.append(f"--supplemental={options.supplemental.absolute()}")

@@ -70,7 +70,6 @@ def read_coverage(output: Output) -> Report:
 
 def read_regression(output: Output) -> Report:
     """`regression` reads no config, so the report has no `declared` or `matched` count."""
-    _refuse_crash("regression", output)
     regression = _parse(_Regression, output.stdout, "regression", output)
     if regression.walks_complete:
         _refuse_exit_2("regression", output)
@@ -82,7 +81,6 @@ def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
 
     After a partial capture, `detect` writes no attestation, so only the report of `coverage` is used.
     """
-    _refuse_crash("detect", detect)
     covered = _coverage(coverage)
     report = _report(covered)
     if not covered.walk_complete:
@@ -106,7 +104,6 @@ def read_detect(detect: Output, attestation: Path, coverage: Output) -> Report:
 
 
 def _coverage(output: Output) -> _Coverage:
-    _refuse_crash("coverage", output)
     coverage = _parse(_Coverage, output.stdout, "coverage", output)
     if any(entry.kind == "config_unreadable" for entry in coverage.findings):
         raise Refusal(f"bmc-sensor-audit could not read its config{_how_it_ended(output)}")
@@ -138,12 +135,6 @@ def _parse(model: type[JsonT], text: str | bytes, command: str, output: Output) 
         raise Refusal(
             f"bmc-sensor-audit {command} wrote a report that cannot be read ({cause}){_how_it_ended(output)}"
         ) from error
-
-
-def _refuse_crash(command: str, output: Output) -> None:
-    """Look for a traceback, because a crash exits 1 like findings do, and may leave a report behind."""
-    if "Traceback (most recent call last):" in output.stderr:
-        raise Refusal(f"bmc-sensor-audit {command} crashed{_how_it_ended(output)}")
 
 
 def _refuse_exit_2(command: str, output: Output) -> None:

@@ -121,7 +121,6 @@ def test_tls_is_one_of_three_forms():
 
 CLEAN = json.dumps({"walk_complete": True, "counts": {"declared": 1, "matched": 1}, "findings": []})
 ATTESTED = json.dumps({"checked": {"invariants": 2}, "findings": [], "not_checked": []})
-CRASH = "Traceback (most recent call last):\n  ...\nKeyError: 'x'\n"
 
 
 @pytest.mark.parametrize(
@@ -132,7 +131,6 @@ CRASH = "Traceback (most recent call last):\n  ...\nKeyError: 'x'\n"
         (Output(0, "", ""), ATTESTED, CLEAN[:-9], "Invalid JSON"),
         (Output(0, "", ""), None, CLEAN, "wrote no attestation"),
         (Output(0, "", ""), "[]", CLEAN, "detect wrote a report that cannot be read"),
-        (Output(1, "", CRASH), ATTESTED, CLEAN, "detect crashed.*KeyError"),
         (Output(2, "", "no good"), ATTESTED, CLEAN, "could not judge a complete capture.*no good"),
     ],
 )

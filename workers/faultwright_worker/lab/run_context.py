@@ -17,6 +17,7 @@ from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import RunLog
 from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.referee.capture_folder import CaptureFolders
 from faultwright_worker.lab.referee.commands import Referees
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.referee.verdicts import Judged
@@ -60,6 +61,7 @@ class RunContext:
         )
         self._order: StepOrder | None = None
         self._baseline_reports: dict[str, Judged] = {}
+        self._capture_folders = CaptureFolders()
 
     def stop(self) -> None:
         """Interrupt the step in hand at its next wait. It needs no `mutex`."""
@@ -90,6 +92,7 @@ class RunContext:
             referees=referees,
             clock=self.clock.anchor,
             site=self.substrate.site,
+            renews_baseline=True,
         )
         return self.journal
 
@@ -162,7 +165,8 @@ class RunContext:
         return journal
 
     def _order_as_opened(self, journal: Journal) -> StepOrder:
-        order = LAYOUTS[journal.header.plan](self.substrate.plan)
+        plan = replace(self.substrate.plan, renews_baseline=journal.header.renews_baseline)
+        order = LAYOUTS[journal.header.plan](plan)
         if journal.header.layout not in (None, order.digest()):
             raise Unproved(
                 "the scenario now compiles to other steps than when the run was opened, so nothing more was "
@@ -175,6 +179,7 @@ class RunContext:
         return Referees(
             host=self.host,
             scratch=self.folder.work / "referee",
+            folders=self._capture_folders,
             redact=self.redact,
             clock=self.clock,
             emit=self.events.emit,

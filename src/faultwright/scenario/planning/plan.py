@@ -1,5 +1,6 @@
 """Compiles a scenario with the loaded verticals. It finds every mistake that needs no substrate."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,6 +54,8 @@ class Plan:
     guards: tuple[Path, ...]
     may_have_earlier_run: bool = True
     """False where it is known that no `--baseline` is given."""
+    renews_baseline: bool = True
+    """False for a run that was opened when only the first pass of a repeated baseline phase counted."""
 
     @property
     def arm(self) -> Arm:
@@ -73,9 +76,31 @@ class Plan:
 
     @cached_property
     def healthy(self) -> PlannedPhase | None:
-        """The phase that is the baseline, for this run and for later ones."""
+        """The phase that is this run's first baseline, and the baseline of later runs."""
         first = self.phases[0]
         return next((phase for phase in self.phases if phase.marked), None if first.action else first)
+
+    def baseline_of(self, phase: PlannedPhase) -> PlannedPhase | None:
+        """The healthy phase or, if that is repeated, its latest pass up to this phase."""
+        passes = bisect_right(self._marked, phase.number) if self.renews_baseline else 0
+        return self.phase(self._marked[passes - 1]) if passes else self.healthy
+
+    def hides_after(self, phase: PlannedPhase, arm: Arm) -> bool:
+        """Whether any later phase judges the arm against a baseline of this run."""
+        return self._last_hiding.get(arm.name, 0) > phase.number
+
+    @cached_property
+    def _marked(self) -> list[int]:
+        return [phase.number for phase in self.phases if phase.marked]
+
+    @cached_property
+    def _last_hiding(self) -> dict[str, int]:
+        return {
+            arm.name: phase.number
+            for phase in self.phases
+            for arm in self.arms
+            if phase.expect and (expected := phase.expect.of(arm.name)) and self.hides(phase, expected)
+        }
 
     def hides(self, phase: PlannedPhase, expected: RefereeExpectation) -> bool:
         """Whether this expectation is judged against the run's own healthy phase."""
@@ -86,7 +111,7 @@ class Plan:
 
     def compares_with_itself(self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
         """Whether, with no earlier run, the expectation holds the healthy captures against themselves."""
-        if phase is not self.healthy or (expected.throughout and phase.captures > 1):
+        if phase is not self.baseline_of(phase) or (expected.throughout and phase.captures > 1):
             return False
         return self.hides(phase, expected) or arm.capabilities.compares
 

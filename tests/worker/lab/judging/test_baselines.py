@@ -9,6 +9,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.definition import Vertical
 from faultwright.records.wire import updated
 from faultwright.reports import junit
+from faultwright_worker.lab.journal.file import JournalFile
 from support import roll_call
 from support.roll_call import CLEAN, FILES, expecting, scenario
 from support.walker import Walk
@@ -86,3 +87,73 @@ def test_the_host_refuses_a_simulated_baseline_for_equipment(host, without_a, ti
     equipped = replace(host, catalog=Catalog.of(roll_call.vertical, bench))
     run = against(equipped, without_a, {"tier": tier}, substrate="bench")
     assert (run.outcome, run.phases) == ("incomplete", []) and words in run.reason
+
+
+def wearing_out():
+    """Each pass takes a baseline, is judged against it, and then leaves `a` bad."""
+    spoil = {"action": {"set": {"entity": "a", "to": "bad"}}}
+    return {"repeat": 3, "phases": [{"baseline": True}, CLEAN, spoil]}
+
+
+def verdicts(run):
+    return [(each.outcome, each.judgements[0].hidden) for each in run.phases[1::3]]
+
+
+RENEWED = [("passed", 0), ("passed", 1), ("passed", 1)]
+
+
+def test_each_pass_of_a_repeat_takes_a_new_baseline(host):
+    walked = walk(host, wearing_out())
+    assert verdicts(walked.document()) == RENEWED
+    assert {"report_baseline.json", "report_baseline_phase_4.json"} <= set(walked.document().evidence)
+    again = Walk.of(host, scenario(wearing_out()), FILES, rejudges=walked)
+    assert verdicts(again.finish()) == RENEWED
+
+
+def test_a_restart_keeps_the_baseline_of_the_pass(host):
+    walked = Walk.of(host, scenario(wearing_out()), FILES)
+    for path in ("phase-4/judge", "phase-5/judge", "phase-8/capture-1"):
+        walked.until(path).restart()
+    assert verdicts(walked.finish()) == RENEWED
+
+
+def test_a_mode_that_compares_gets_the_healthy_capture_of_its_pass(host):
+    group = {
+        "repeat": 2,
+        "phases": [{"baseline": True}, CLEAN, {"action": {"set": {"entity": "a", "to": 2}}}],
+    }
+    handed = []
+
+    class Noting(roll_call.RollCall):
+        def judge(self, case):
+            handed.append((case.baseline.name, case.captures[-1].name))
+            return super().judge(case)
+
+    noting = replace(roll_call.vertical, referees=[Noting(**vars(roll_call.vertical.referees[0]))])
+    walk(replace(host, catalog=Catalog.of(noting)), group, mode="changes")
+    assert handed[-1] == ("capture_004.json", "capture_005.json")
+
+
+def test_a_later_baseline_that_is_of_no_use_stops_the_run_before_the_next_fault(host):
+    cut = {"action": {"set": {"entity": "link", "to": "down"}}}
+    run = walk(
+        host, {"repeat": 2, "phases": [{"baseline": True}, removing("a"), {"action": {"undo": "a"}}, cut]}
+    )
+    assert "the baseline could not be judged" in run.document().reason and run.paths[-1] == "phase-5/judge"
+
+
+def test_a_run_of_nothing_but_baselines_proves_nothing(host):
+    run = walk(host, {**CLEAN, "baseline": True, "repeat": 2}).document()
+    assert run.outcome == "incomplete" and "its own baseline" in run.reason
+
+
+def test_a_run_that_the_first_release_opened_keeps_its_one_baseline(host):
+    walked = Walk.of(host, scenario(wearing_out()), FILES).until("phase-2/judge")
+    first, *others = (line for _, line in JournalFile(walked.journal).read())
+    del first["renews_baseline"]
+    released = JournalFile(walked.journal)
+    released.create(first)
+    list(released.read())
+    for line in others:
+        released.append(line)
+    assert verdicts(walked.restart().finish()) == [("passed", 0), ("failed", 0), ("failed", 0)]

@@ -56,6 +56,8 @@ class Opened(Record):
     """The fingerprint of each arm's executable."""
     clock: ClockAnchor | None = None
     site: Site | None = None
+    renews_baseline: bool = False
+    """A repeated baseline phase takes a new baseline on each pass. In the first release it did not."""
 
 
 class Inspected(Record):

@@ -1,7 +1,7 @@
 """The healthy captures that verdicts are measured against: this run's, or an earlier run's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from faultwright.grading.baseline import beyond, check_realistic, check_usable, since
 from faultwright.grading.verdict import Verdict
@@ -21,18 +21,28 @@ from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
 from faultwright_worker.lab.referee.commands import Referees
 from faultwright_worker.lab.referee.verdicts import Judged
 
+_MOST_CACHED = 64
+
 
 @dataclass(frozen=True)
 class Baseline:
     """One set of healthy captures."""
 
     name: str
-    """`baseline`, `first` or `earlier`. The journal and the evidence keep its reports under this name."""
-    healthy: BaselineCaptures
+    """Such as `baseline`, `first` or `earlier`. The journal and the evidence keep its reports under it."""
+    samples: Sequence[Sample]
+    reports: Mapping[str, str] = field(default_factory=dict)
+    """By arm: the digest of a report on it that another host has made."""
 
     @property
-    def samples(self) -> list[Sample]:
-        return [Sample.of(capture) for capture in self.healthy.captures]
+    def healthy(self) -> BaselineCaptures:
+        """Its captures, as they are stored."""
+        return BaselineCaptures(
+            captures=[
+                Capture(number=each.number, digest=each.digest, at=each.at, partial=each.partial)
+                for each in self.samples
+            ]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,24 +56,21 @@ class Baselines:
     evidence: EvidenceCache
     emit: Emit
     cache: dict[str, Judged]
-    """The reports on baselines that this process has read. It is kept from step to step."""
+    """The reports on baselines that this process has read lately. It is kept from step to step."""
 
-    def own(self, *, first: bool = False) -> Baseline | None:
-        """The healthy phase, up to its last whole capture.
+    def own(self, of: PlannedPhase | None = None, *, first: bool = False) -> Baseline | None:
+        """The healthy phase, or the pass of it that `of` is judged against, up to its last whole capture.
 
         With `first`, or while that phase is still running, it ends at its first whole capture instead.
         """
-        phase, log = self.plan.healthy, RunLog(self.journal)
+        phase, log = self.plan.baseline_of(of) if of else self.plan.healthy, RunLog(self.journal)
         if phase is None or not (taken := log.of_phase(phase)):
             return None
-        whole = [each for each in taken if not each.partial] or taken
         first = phase.captures > 1 and (first or len(taken) < phase.captures)
-        last, name = (whole[0].number, "first") if first else (whole[-1].number, "baseline")
-        captures = [
-            Capture(number=each.number, digest=each.digest, at=each.at, partial=each.partial)
-            for each in log.window(phase, last)
-        ]
-        return Baseline(name, BaselineCaptures(captures=captures))
+        whole = (each for each in (taken if first else reversed(taken)) if not each.partial)
+        last = next(whole, taken[0 if first else -1])
+        suffix = "" if phase is self.plan.healthy else f"_phase_{phase.number}"
+        return Baseline(("first" if first else "baseline") + suffix, log.window(phase, last.number))
 
     def earlier(self) -> Baseline | None:
         """Raises `Unproved` if the earlier run cannot stand for this run's substrate."""
@@ -73,14 +80,15 @@ class Baselines:
         return self.stored("earlier", self.earlier_run.healthy)
 
     def stored(self, name: str, digest: str) -> Baseline:
-        return Baseline(name, BaselineCaptures.model_validate_json(self.evidence.fetch(digest)))
+        stored = BaselineCaptures.model_validate_json(self.evidence.fetch(digest))
+        return Baseline(name, [Sample.of(each) for each in stored.captures], stored.reports)
 
     def judged(self, baseline: Baseline, arm: Arm) -> Judged:
         """Each arm judges a baseline once. Raises `Unproved` if no fault could add a finding to it."""
         memo = memos.baseline_report(baseline.name, arm.name)
         if memo.key not in self.cache:
             referee, samples = self.referees.of(arm), baseline.samples
-            if digest := baseline.healthy.reports.get(arm.name) or self.journal.recall(memo):
+            if digest := baseline.reports.get(arm.name) or self.journal.recall(memo):
                 found = referee.recall(digest, samples)
             else:
                 found = referee.judge(samples, samples[-1])
@@ -90,13 +98,15 @@ class Baselines:
                     OutputKept(key=f"{memo.key}/report", message="judged the baseline", evidence=evidence)
                 )
             check_usable(found.verdict)
+            if len(self.cache) == _MOST_CACHED:
+                del self.cache[next(iter(self.cache))]
             self.cache[memo.key] = found
         return self.cache[memo.key]
 
     def against(self, baseline: Baseline, arm: Arm, samples: Sequence[Sample]) -> CountedVerdict:
         """The arm's verdict on these captures, in which the baseline's findings do not count."""
         healthy, known = self.judged(baseline, arm), baseline.samples
-        found = healthy if list(samples) == known else self.referees.of(arm).judge(samples, known[-1])
+        found = healthy if samples == known else self.referees.of(arm).judge(samples, known[-1])
         return CountedVerdict(found, since(found.verdict, healthy.verdict))
 
     def verdict(
@@ -109,7 +119,7 @@ class Baselines:
 
     def compares_with_itself(self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation) -> bool:
         """Whether the expectation holds the healthy captures against themselves, and so can hardly fail."""
-        if phase is not self.plan.healthy:
+        if phase is not self.plan.baseline_of(phase):
             return False
         if expected.throughout and sum(not each.partial for each in RunLog(self.journal).of_phase(phase)) > 1:
             return False
@@ -120,16 +130,15 @@ class Baselines:
     def _count(
         self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
     ) -> CountedVerdict:
-        healthy, compares = self.plan.healthy, arm.capabilities.compares
+        healthy, compares = self.plan.baseline_of(phase), arm.capabilities.compares
         if expected.baseline is not False and (earlier := self.earlier()):
             found = self.against(earlier, arm, samples)
             if found.counted.hidden and healthy and phase.number > healthy.number and not compares:
-                return replace(
-                    found, counted=since(found.judged.verdict, self._not_fixed_since(earlier, arm))
-                )
+                known = self._not_fixed_since(earlier, arm, healthy)
+                return replace(found, counted=since(found.judged.verdict, known))
             return found
         first = phase is healthy and expected.throughout
-        if (self.plan.hides(phase, expected) or compares) and (own := self.own(first=first)):
+        if (self.plan.hides(phase, expected) or compares) and (own := self.own(phase, first=first)):
             return self.against(own, arm, samples)
         judged = self.referees.of(arm).judge(samples, None)
         return CountedVerdict(judged, judged.verdict)
@@ -139,13 +148,14 @@ class Baselines:
     ) -> Mapping[str, Sequence[str]]:
         """Once an entity is removed, only the report on the baseline says what the referee calls it."""
         paired = arm.paired(found.verdict.report)
-        if phase is self.plan.healthy or not (self.plan.hides(phase, expected) and (own := self.own())):
+        is_baseline = phase is self.plan.baseline_of(phase)
+        if is_baseline or not (self.plan.hides(phase, expected) and (own := self.own(phase))):
             return paired
         return {**paired, **arm.paired(self.judged(own, arm).verdict.report)}
 
-    def _not_fixed_since(self, earlier: Baseline, arm: Arm) -> Verdict:
+    def _not_fixed_since(self, earlier: Baseline, arm: Arm, healthy: PlannedPhase) -> Verdict:
         """The earlier verdict without the findings now fixed, which count if a fault causes them again."""
-        own, verdict = self.own(), self.judged(earlier, arm).verdict
+        own, verdict = self.own(healthy), self.judged(earlier, arm).verdict
         assert own
         fixed = beyond(verdict.report.findings, self.judged(own, arm).verdict.report.findings)
         left = beyond(verdict.report.findings, fixed)

@@ -114,7 +114,7 @@ class Grader:
         samples = self.log.window(phase, phase.captures_before + position)
         found = self.verdicts.verdict(arm, phase, expected, samples)
         naming = Naming(arm.key, found.paired, cause.touched if cause else ())
-        own = [each for each in samples if each.number > phase.captures_before]
+        own = samples[-position:]
         graded = grade_capture(expected, found.counted, naming, unconfirmed_in(own))
         judgement = updated(found.judged.describe(arm, found.counted), at=began)
         verdict = CaptureVerdict(position=position, judgement=judgement)

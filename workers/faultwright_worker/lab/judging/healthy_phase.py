@@ -12,17 +12,20 @@ from faultwright.records.event_types import (
 )
 from faultwright.records.events import Comparison
 from faultwright.scenario.planning.coverage import unjudged_arm
+from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.judging.baselines import Baseline, Baselines
 from faultwright_worker.lab.referee.verdicts import flags
 
 _LISTED = 50
 
 
-def close_healthy_phase(baselines: Baselines) -> None:
-    """Judge it as a baseline, keep its captures for later runs, and compare it with an earlier run's."""
-    own, earlier_run = baselines.own(), baselines.earlier_run
+def close_healthy_phase(baselines: Baselines, healthy: PlannedPhase) -> None:
+    """Judge it as a baseline. Its first pass is also kept for later runs, and compared with an earlier's."""
+    own, earlier_run = baselines.own(healthy), baselines.earlier_run
     assert own
-    _judge_as_baseline(baselines, own)
+    _judge_as_baseline(baselines, own, healthy)
+    if healthy is not baselines.plan.healthy:
+        return
     if own.samples[-1].partial:
         if earlier_run and earlier_run.healthy:
             raise Unproved(
@@ -42,21 +45,18 @@ def close_healthy_phase(baselines: Baselines) -> None:
         )
 
 
-def _judge_as_baseline(baselines: Baselines, own: Baseline) -> None:
+def _judge_as_baseline(baselines: Baselines, own: Baseline, healthy: PlannedPhase) -> None:
     """Each arm that will need the baseline judges it now, so that a useless one costs no injection."""
-    plan, healthy = baselines.plan, baselines.plan.healthy
-    assert healthy
-    later = {each.where: each for each in plan.phases[healthy.number :]}.values()
+    plan = baselines.plan
     for arm in plan.arms:
-        wanted = [(each, each.expect.of(arm.name)) for each in later if each.expect]
-        if not (plan.faults or any(expected and plan.hides(each, expected) for each, expected in wanted)):
+        if not (plan.faults or plan.hides_after(healthy, arm)):
             continue
         found = baselines.judged(own, arm)
         if not (healthy.expect and healthy.expect.of(arm.name)):
             judgement = found.describe(arm, since(found.verdict, found.verdict))
             baselines.emit(
                 LastCaptureJudged(
-                    key=f"baseline/{arm.name}/verdict",
+                    key=f"{own.name}/{arm.name}/verdict",
                     message=f"{arm.label or 'the referee'} judged the baseline: {judgement.in_words()}",
                     phase=healthy.number,
                     judgement=judgement,

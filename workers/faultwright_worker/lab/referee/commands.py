@@ -3,11 +3,12 @@
 import json
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from secrets import token_hex
+from typing import Any, NoReturn, TypeVar
 
 from faultwright.errors import Unproved, explain
 from faultwright.grading.verdict import Verdict
@@ -15,7 +16,6 @@ from faultwright.plugins.referee import Arguments, Case, Decline, Finding, Outpu
 from faultwright.plugins.substrate import Endpoint
 from faultwright.records.event_types import OutputKept, RefereeRetried
 from faultwright.scenario.planning.arms import Arm
-from faultwright.system.evidence import digest_of
 from faultwright.system.retries import retry
 from faultwright.wording import clip
 from faultwright_worker.lab.event_sink import Emit
@@ -25,15 +25,17 @@ from faultwright_worker.lab.processes.executables import Executable, environment
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, last_words, run_contained
 from faultwright_worker.lab.processes.together import together
+from faultwright_worker.lab.referee.capture_folder import CaptureFolder, CaptureFolders, Copy
+from faultwright_worker.lab.referee.crashes import crashed, may_have_crashed
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.referee.verdicts import Judged
 from faultwright_worker.lab.step_clock import StepClock
-from faultwright_worker.lab.step_errors import Tampered
 
 MAX_CAPTURE = 64 << 20
 _ATTEMPTS = 4
 
 T = TypeVar("T")
+FolderT = TypeVar("FolderT")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,8 @@ class Referees:
 
     host: LabHost
     scratch: Path
+    folders: CaptureFolders
+    """Kept from step to step."""
     redact: Redactor
     clock: StepClock
     emit: Emit
@@ -64,6 +68,7 @@ class RefereeCalls:
         )
         self._redact, self._clock, self._emit = referees.redact, referees.clock, referees.emit
         self._tamper_checks, self._fingerprint = referees.tamper_checks, referees.fingerprints.get(arm.name)
+        self._folders = referees.folders
 
     def executable(self) -> Executable:
         found = self._host.executables.find(self.arm.referee, self._version)
@@ -90,48 +95,49 @@ class RefereeCalls:
                 self._fail("capture", f"wrote more than the limit of {MAX_CAPTURE >> 20} MiB", output)
             return self._evidence.put(self._redact.data(out.read_bytes())), output.exit_code == 2
 
-        return self._attempts("capture", attempt)
+        return self._attempts("capture", self._empty_folder, attempt)
 
     def validate(self, sample: Sample) -> None:
         def attempt(folder: Path) -> None:
-            [path] = copies = self._copy_captures([sample], folder)
-            if (arguments := self.arm.referee.validate(path)) is not None:
+            copy = Copy.of(sample, folder, self._evidence.fetch)
+            if (arguments := self.arm.referee.validate(copy.path)) is not None:
                 output = self._call("validate", arguments, folder, self.arm.referee.judge_timeout)
-                _check_unchanged(copies)
+                copy.check()
                 if output.exit_code:
                     self._fail(
                         "validate", f"rejected capture {sample.number} (exit {output.exit_code})", output
                     )
 
-        self._attempts("validate", attempt)
+        self._attempts("validate", self._empty_folder, attempt)
 
     def judge(self, samples: Sequence[Sample], healthy: Sample | None) -> Judged:
         arm = self.arm
 
-        def attempt(folder: Path) -> tuple[Report, list[Output]]:
-            (folder / "report").mkdir()
-            copies = self._copy_captures(samples, folder)
-            before = (
-                self._copy_captures([healthy], folder / "baseline")
-                if healthy and arm.capabilities.compares
-                else {}
+        def attempt(folder: CaptureFolder) -> tuple[Report, list[Output]]:
+            folder.subfolder("tmp")
+            # A process that an earlier judgement left behind cannot know this folder's name.
+            reports, before = folder.subfolder(f"report-{token_hex(4)}"), None
+            if healthy and arm.capabilities.compares:
+                before = Copy.of(healthy, folder.subfolder("baseline"), self._evidence.fetch)
+            captures = tuple(folder.captures)
+            case = Case(
+                arm.mode, arm.options, arm.configs, captures, reports, before.path if before else None
             )
-            case = Case(arm.mode, arm.options, arm.configs, tuple(copies), folder / "report", *before)
+            commands = list(arm.referee.judge(case))
             outputs: dict[int, Output] = {}
 
             def call(position: int, arguments: Arguments) -> None:
-                outputs[position] = self._call("judge", arguments, folder, arm.referee.judge_timeout)
+                outputs[position] = self._call("judge", arguments, folder.path, arm.referee.judge_timeout)
 
-            together(*(partial(call, *each) for each in enumerate(arm.referee.judge(case))))
-            _check_unchanged(copies | before)
+            together(*(partial(call, *each) for each in enumerate(commands)))
+            folder.check(commands)
+            if before:
+                before.check()
             ordered = [outputs[position] for position in range(len(outputs))]
-            try:
-                return self._redacted(arm.referee.read(case, ordered)), ordered
-            except Exception as error:
-                self._keep(ordered)
-                raise Unproved(f"the referee gave no readable report: {clip(explain(error), 600)}") from error
+            return self._read(case, commands, ordered), ordered
 
-        report, outputs = self._attempts("judge", attempt)
+        holding = partial(self._folders.holding, samples, self._scratch, self._evidence.fetch)
+        report, outputs = self._attempts("judge", holding, attempt)
         said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
         verdict = Verdict(outputs[0].exit_code, report, samples[-1].partial, said)
         whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
@@ -149,6 +155,20 @@ class RefereeCalls:
         verdict = Verdict(stored["exit_code"], report, samples[-1].partial)
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
+    def _read(self, case: Case[Any], commands: Sequence[Arguments], outputs: Sequence[Output]) -> Report:
+        def refuse_crash(report: Report | None) -> None:
+            if output := crashed(commands, outputs, case.folder, report):
+                self._fail("judge", "crashed", output)
+
+        try:
+            report = self._redacted(self.arm.referee.read(case, outputs))
+        except Exception as error:
+            refuse_crash(None)
+            self._keep(outputs)
+            raise Unproved(f"the referee gave no readable report: {clip(explain(error), 600)}") from error
+        refuse_crash(report)
+        return report
+
     def _version(self, path: Path) -> str | None:
         if (arguments := self.arm.referee.version_arguments) is None:
             return None
@@ -158,13 +178,15 @@ class RefereeCalls:
             words = (output.stdout or output.stderr).strip().partition("\n")[0]
             return clip(words, 200) if words and not output.exit_code else None
 
-        return self._attempts("version", attempt)
+        return self._attempts("version", self._empty_folder, attempt)
 
-    def _attempts(self, role: str, attempt: Callable[[Path], T]) -> T:
+    def _attempts(
+        self, role: str, place: Callable[[], AbstractContextManager[FolderT]], attempt: Callable[[FolderT], T]
+    ) -> T:
         """A referee that somebody killed has given no verdict, so it is called again, in a fresh folder."""
 
         def in_fresh_folder() -> T:
-            with self._folder() as folder:
+            with place() as folder:
                 return attempt(folder)
 
         def report(problem: BaseException) -> None:
@@ -183,20 +205,11 @@ class RefereeCalls:
             raise Unproved(f"the referee's {role} command {problem}") from problem
 
     @contextmanager
-    def _folder(self) -> Iterator[Path]:
+    def _empty_folder(self) -> Iterator[Path]:
         self._scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as name:
             (Path(name) / "tmp").mkdir()
             yield Path(name)
-
-    def _copy_captures(self, samples: Sequence[Sample], folder: Path) -> dict[Path, Sample]:
-        """The referee gets copies, so it cannot change the evidence. Their names sort in order of time."""
-        folder.mkdir(exist_ok=True)
-        digits = max(3, len(str(samples[-1].number)))
-        copies = {folder / f"capture_{sample.number:0{digits}}.json": sample for sample in samples}
-        for path, sample in copies.items():
-            path.write_bytes(self._evidence.fetch(sample.digest))
-        return copies
 
     def _call(
         self,
@@ -209,8 +222,6 @@ class RefereeCalls:
         output = self._run(self.executable().path, arguments, folder, timeout, secrets or {})
         for each in self._tamper_checks:
             each.check()
-        if "Traceback (most recent call last):" in output.stderr:
-            self._fail(role, f"crashed with a Python traceback (exit {output.exit_code})", output)
         if output.exit_code > 2:
             self._fail(
                 role, f"crashed: it exited {output.exit_code}, and only 0, 1 and 2 are verdicts", output
@@ -225,8 +236,11 @@ class RefereeCalls:
         with self._host.start_limiter.slot():
             return run_contained(command, self._redact, self._host.child_cleanup, self._clock.stopping)
 
-    def _fail(self, role: str, problem: str, output: Output) -> None:
+    def _fail(self, role: str, problem: str, output: Output) -> NoReturn:
+        """For a command that gave no result. If it left a traceback, that is the cause to report."""
         self._keep([output])
+        if may_have_crashed(output):
+            problem = f"crashed with a Python traceback (exit {output.exit_code})"
         raise Unproved(f"the referee's {role} command {problem}{last_words(output)}")
 
     def _keep(self, outputs: Sequence[Output]) -> None:
@@ -247,9 +261,3 @@ class RefereeCalls:
             ),
             declines=tuple(Decline(clean(each.subject), clean(each.reason)) for each in report.declines),
         )
-
-
-def _check_unchanged(copies: Mapping[Path, Sample]) -> None:
-    for path, sample in copies.items():
-        if not path.is_file() or digest_of(path.read_bytes()) != sample.digest:
-            raise Tampered(f"the referee changed capture {sample.number}, which it was only to read")

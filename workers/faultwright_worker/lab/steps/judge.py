@@ -77,8 +77,8 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
             if problem := each.grade.problem:
                 raise Unproved(problem)
             arms.append(each)
-        if phase is context.plan.healthy:
-            close_healthy_phase(context.baselines)
+        if phase is context.plan.baseline_of(phase):
+            close_healthy_phase(context.baselines, phase)
     except Unproved as unproved:
         result = PhaseResult(outcome="incomplete", reason=str(unproved), stimulus=stimulus)
         context.emit(

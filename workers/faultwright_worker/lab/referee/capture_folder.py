@@ -1,0 +1,169 @@
+"""The folder in which a referee judges. It holds copies of the captures, so the evidence is out of reach.
+
+Successive judgements share most of their captures, so the folder is kept and each capture is copied once.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from faultwright.plugins.referee import Arguments
+from faultwright.system.evidence import digest_of
+from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.step_errors import Tampered
+
+Fetch = Callable[[str], bytes]
+
+_NAME = re.compile(r"capture_([0-9]{3,7})\.json")
+_UNNAMED_AT_ONCE = 200
+"""How many of the copies that no argument names are checked after a judgement. They take turns."""
+
+
+@dataclass
+class Copy:
+    sample: Sample
+    path: Path
+    _intact_as: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, sample: Sample, folder: Path, fetch: Fetch, last: int = 0) -> "Copy":
+        """The names of the captures up to number `last` sort in order of time."""
+        path = folder / f"capture_{sample.number:0{_digits(max(last, sample.number))}}.json"
+        path.write_bytes(fetch(sample.digest))
+        return cls(sample, path)
+
+    def check(self, file_time: int = 0) -> None:
+        """Raises `Tampered`. `file_time` is a recent reading of the file system's clock, in nanoseconds."""
+        with suppress(OSError):
+            status = self.path.stat()
+            identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if identity == self._intact_as:
+                return
+            if self.path.is_file() and digest_of(self.path.read_bytes()) == self.sample.digest:
+                # No program can set the change time, but a write in the same clock tick would not move it.
+                self._intact_as = identity if status.st_ctime_ns < file_time else None
+                return
+        raise Tampered(f"the referee changed capture {self.sample.number}, which it was only to read")
+
+
+class CaptureFolder:
+    def __init__(self, scratch: Path, fetch: Fetch) -> None:
+        scratch.mkdir(parents=True, exist_ok=True)
+        self.path, self._fetch = Path(tempfile.mkdtemp(dir=scratch)), fetch
+        self.captures: list[Path] = []
+        """Oldest first."""
+        self._samples: list[Sample] = []
+        self._copies: list[Copy] = []
+        self._added = self._turn = 0
+        self._subfolders: list[Path] = []
+        self._mark()
+
+    def can_hold(self, samples: Sequence[Sample]) -> bool:
+        """Whether nothing has touched it, and the samples go on from its copies under the same names."""
+        if not (self._samples and self._is_marked()):
+            return False
+        skipped = samples[0].number - self._samples[0].number
+        shared = self._samples[skipped : skipped + len(samples)] if skipped >= 0 else []
+        same_names = _digits(samples[-1].number) == _digits(self._samples[-1].number)
+        return bool(shared) and same_names and shared == samples[: len(shared)]
+
+    def hold(self, samples: Sequence[Sample]) -> None:
+        """Make it hold these captures and no others."""
+        skipped = samples[0].number - self._samples[0].number if self._samples else 0
+        for outside in (slice(skipped + len(samples), None), slice(skipped)):
+            for path in self.captures[outside]:
+                path.unlink()
+            del self._samples[outside], self._copies[outside], self.captures[outside]
+        new = samples[len(self._samples) :]
+        for sample in new:
+            self._copies.append(Copy.of(sample, self.path, self._fetch, samples[-1].number))
+            self.captures.append(self._copies[-1].path)
+        self._samples += new
+        self._added = len(new)
+        self._mark()
+
+    def subfolder(self, name: str) -> Path:
+        """A new, empty one, which lasts until `tidy`."""
+        self._subfolders.append(path := self.path / name)
+        path.mkdir()
+        self._mark()
+        return path
+
+    def check(self, commands: Sequence[Arguments]) -> None:
+        """Raises `Tampered` if the commands, which have ended, changed a copy."""
+        copies, first = self._copies, self._samples[0].number
+        named = {
+            int(each) - first for command in commands for each in _NAME.findall(" ".join(map(str, command)))
+        }
+        named = {position for position in named if 0 <= position < len(copies)}
+        if named and self._is_marked():
+            turns = range(self._turn, self._turn + min(_UNNAMED_AT_ONCE, len(copies)))
+            self._turn = turns.stop % len(copies)
+            added = range(len(copies) - self._added, len(copies))
+            copies = [copies[each] for each in sorted({*named, *added, *(n % len(copies) for n in turns)})]
+        file_time = self._file_time()
+        for copy in copies:
+            copy.check(file_time)
+
+    def tidy(self) -> None:
+        """Remove all but the copies. Raises `OSError` if it cannot."""
+        extra, self._subfolders = self._subfolders, []
+        if not self._is_marked():
+            extra = list(set(self.path.iterdir()).difference(self.captures))
+        for path in extra:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        self._mark()
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _mark(self) -> None:
+        """Adding, removing or renaming an entry moves the folder's time on, so no listing is needed."""
+        os.utime(self.path, ns=(0, 0))
+
+    def _is_marked(self) -> bool:
+        try:
+            return self.path.stat().st_mtime_ns == 0
+        except OSError:
+            return False
+
+    def _file_time(self) -> int:
+        """That of the latest mark, or of a later change to the folder."""
+        with suppress(OSError):
+            return self.path.stat().st_ctime_ns
+        return 0
+
+
+class CaptureFolders:
+    """A run's. A window that starts at the first capture is kept apart from one that slides."""
+
+    def __init__(self) -> None:
+        self._idle: dict[bool, CaptureFolder] = {}
+
+    @contextmanager
+    def holding(self, samples: Sequence[Sample], scratch: Path, fetch: Fetch) -> Iterator[CaptureFolder]:
+        """A folder is used again only after a judgement in which nothing went wrong."""
+        from_the_start = samples[0].number == 1
+        folder = self._idle.pop(from_the_start, None)
+        if folder and not folder.can_hold(samples):
+            folder.delete()
+            folder = None
+        folder = folder or CaptureFolder(scratch, fetch)
+        try:
+            folder.hold(samples)
+            yield folder
+            with suppress(OSError):
+                folder.tidy()
+                self._idle[from_the_start] = folder
+        finally:
+            if self._idle.get(from_the_start) is not folder:
+                folder.delete()
+
+
+def _digits(last: int) -> int:
+    return max(3, len(str(last)))
