@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from faultwright import __version__
+from faultwright.config.locate import settings_file
 from faultwright.errors import FaultwrightError, explain
 from faultwright_cli.commands import admin, authoring, demo, rigs, runs, scenarios, service, start
 from faultwright_cli.options import Finished, Plugins
@@ -53,6 +54,10 @@ def _options(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
+    if settings_file():
+        from faultwright.config.settings import Settings
+
+        Settings.file().export()
     context.obj = Plugins(tuple(plugin or ()), installed=not no_entry_points)
 
 

@@ -15,4 +15,4 @@ def settings_file() -> Path | None:
             raise FaultwrightError(f"{PREFIX}SETTINGS: {named} is not a file")
         return Path(named)
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "faultwright/settings.env"
-    return default if os.path.isfile(default) else None  # noqa: PTH113 (Path.is_file raises without access)
+    return default if os.path.lexists(default) else None

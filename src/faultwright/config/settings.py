@@ -3,23 +3,25 @@
 import base64
 import binascii
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from platformdirs import user_state_path
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from faultwright.config.locate import PREFIX, settings_file
-from faultwright.errors import FaultwrightError, explain
-from faultwright.syntax.fields import Duration
+from faultwright.config.settings_file import SettingsFile, mistakes_in_environment
+from faultwright.errors import FaultwrightError
+from faultwright.syntax.fields import Duration, show_duration
 from faultwright.syntax.located_errors import first_problem
-from faultwright.wording import suggest
 
 if TYPE_CHECKING:
     from faultwright.config.ciphers import Cipher
 
 _SHORTEST_KEY = 32
+_USUAL_RETENTION = 3600
 
 Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]  # noqa: PTH111
 
@@ -79,19 +81,40 @@ class Settings(BaseSettings):
         return given
 
     @classmethod
+    def file(cls) -> SettingsFile:
+        return SettingsFile.read(settings_file(), cls._names())
+
+    @classmethod
+    def _names(cls) -> list[str]:
+        return [name.upper() for name in cls.model_fields]
+
+    @classmethod
     def load(cls) -> Self:
-        file = settings_file()
+        file, in_environment = cls.file(), {name.upper() for name, value in os.environ.items() if value}
+        lines = {
+            name: line
+            for name, line in file.settings.items()
+            if line.value and PREFIX + name not in in_environment
+        }
+        values: dict[str, Any] = {name.lower(): line.value for name, line in lines.items()}
         try:
-            return cls(_env_file=file, _env_file_encoding="utf-8-sig")
+            return cls(**values)
         except ValidationError as error:
             where, problem, _ = first_problem(error)
-            name = PREFIX + str(where[0]).upper().removeprefix(PREFIX)
-            if error.errors()[0]["type"] == "extra_forbidden":
-                known = [PREFIX + field.upper() for field in cls.model_fields]
-                raise FaultwrightError(f"{file}: no setting named {name}. {suggest(name, known)}") from None
-            raise FaultwrightError(f"{name}: {problem}") from None
-        except (OSError, UnicodeError) as error:
-            raise FaultwrightError(f"{file}: cannot be read as UTF-8 text: {explain(error)}") from None
+            name = str(where[0]).upper()
+            place = f"{file.path}:{lines[name].line}: " if name in lines else ""
+            problem = problem.removeprefix(f"{name.lower()!r} ")
+            raise FaultwrightError(f"{place}{PREFIX}{name}: {problem}") from None
+
+    def warnings(self) -> Iterator[str]:
+        """What is allowed, but is probably not what was meant."""
+        if self.retention is not None and self.retention < _USUAL_RETENTION:
+            yield (
+                f"{PREFIX}RETENTION: runs are deleted {show_duration(self.retention)} after they finish. "
+                "A number with no unit is seconds: write 90d for 90 days"
+            )
+        yield from mistakes_in_environment(self._names())
+        yield from self.file().outranked()
 
     @property
     def database(self) -> str:

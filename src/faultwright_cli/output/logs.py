@@ -69,3 +69,5 @@ def start(settings: "Settings", *, daemon: bool) -> None:
     logging.getLogger("faultwright_worker").setLevel("DEBUG" if debug else level.upper())
     for library in ("temporalio", "opentelemetry"):  # Each warns of every retry.
         logging.getLogger(library).setLevel(logging.WARNING if debug else logging.ERROR)
+    for warning in settings.warnings():
+        logging.getLogger("faultwright").warning("%s", warning)

@@ -55,14 +55,62 @@ def test_secrets_are_never_shown(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"),
-    [(b"FAULTWRIGHT_SLOT=3", "Did you mean 'FAULTWRIGHT_SLOTS'"), (b"FAULTWRIGHT_HOME=\xe9", "UTF-8")],
+    ("line", "cause"),
+    [
+        (b"FAULTWRIGHT_SLOT=hush", "no setting named FAULTWRIGHT_SLOT. Did you mean 'FAULTWRIGHT_SLOTS'"),
+        (b"FAULTWRITE_SERVER=hush", "no setting named FAULTWRITE_SERVER. Did you mean 'FAULTWRIGHT_SERVER'"),
+        (b"FAULTWRIGHTTOKEN=hush", "Did you mean 'FAULTWRIGHT_TOKEN'"),
+        (b"SERVER=hush", "SERVER is a setting without its prefix. Write FAULTWRIGHT_SERVER"),
+        (b"token=hush", "Write FAULTWRIGHT_TOKEN"),
+        (b"FAULTWRIGHT_DEBUG=1", "only in the environment"),
+        (b"FAULTWRIGHT_SLOTS=many", "FAULTWRIGHT_SLOTS: must be a whole number"),
+        (b"FAULTWRIGHT_SECRET_KEY=hush", "FAULTWRIGHT_SECRET_KEY: a key needs 32"),
+        (b"FAULTWRIGHT_HOME=\xe9", "UTF-8"),
+        (b"FAULTWRIGHT_TOKEN: hush", "not NAME=value"),
+    ],
 )
-def test_bad_file_is_named(file, data, cause):
-    file.write_bytes(data)
+def test_bad_line_is_refused_with_its_place_and_no_secret(file, line, cause):
+    file.write_bytes(b"# The lab's\n" + line)
     with pytest.raises(FaultwrightError, match=cause) as caught:
         Settings.load()
-    assert str(file) in str(caught.value)
+    assert str(caught.value).startswith(f"{file}:2:")
+    assert "hush" not in str(caught.value).removeprefix(str(file))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_last_line_for_a_setting_counts_in_any_case_and_encoding(file, encoding):
+    lines = (
+        "FAULTWRIGHT_SLOTS=2\r\nexport faultwright_slots=3\r\nFAULT_LOG_LEVEL=x\r\nFAULTWRIGHT_SERVER=é\r\n"
+    )
+    file.write_bytes(lines.encode(encoding))
+    assert (Settings.load().slots, Settings.load().server) == (3, "é")
+
+
+def test_default_file_that_cannot_be_read_is_not_passed_over(file):
+    file.symlink_to("moved.env")
+    with pytest.raises(FaultwrightError, match=r"settings\.env: cannot be read"):
+        Settings.load()
+
+
+@pytest.mark.parametrize(
+    ("variables", "warning"),
+    [
+        ({"FAULTWRIGHT_RETENTION": "90"}, "deleted 1m30s after they finish"),
+        ({"FAULTWRIGHT_RETENTION": "1h"}, None),
+        ({"FAULTWRIGHT_SERVR": "x"}, "Did you mean 'FAULTWRIGHT_SERVER'"),
+        ({f"FAULTWRIGHT_{name}": "x" for name in ("HOLD", "DEBUG", "RUN", "RIG", "SOURCE", "MARK")}, None),
+        ({"SERVER": "x", "SYSTEMD_EXEC_PID": "own"}, "Write FAULTWRIGHT_SERVER"),
+        ({"SERVER": "x", "SYSTEMD_EXEC_PID": "0"}, None),
+        ({"PDU_PASSWORD": "other"}, "settings.env:1: PDU_PASSWORD has another value in the environment"),
+        ({"PDU_PASSWORD": "same"}, None),
+    ],
+)
+def test_what_is_probably_not_meant_gets_a_warning(file, monkeypatch, variables, warning):
+    file.write_text("PDU_PASSWORD=same")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value.replace("own", str(os.getpid())))
+    said = list(Settings.load().warnings())
+    assert any(warning in each for each in said) if warning else said == []
 
 
 def test_named_file_must_exist(file, monkeypatch):
