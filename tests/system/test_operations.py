@@ -50,7 +50,7 @@ class Shell:
 
 def test_the_table_has_every_setting_and_no_other():
     table = PAGE.partition("\n## Settings")[2].partition("\n## ")[0]
-    assert sorted(re.findall(r"^\| `(\w+)`", table, re.MULTILINE)) == sorted(
+    assert sorted(re.findall(r"^\| `FAULTWRIGHT_(\w+)`", table, re.MULTILINE)) == sorted(
         map(str.upper, Settings.model_fields)
     )
 
