@@ -6,20 +6,28 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Row, exists, func, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Row, Select, case, exists, func, select
 
 from faultwright.errors import Conflict, NotFound
 from faultwright.records.events import EXIT_CODES, Event
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
 from faultwright.store.database import insert_new
-from faultwright.store.tables import LookupKey, events, run_evidence, run_labels, runs
+from faultwright.store.tables import LookupKey, events, queues, run_evidence, run_labels, runs
 from faultwright.system.evidence import digest_of
 from faultwright.wording import clip
 
 RunRow = Row[Any]
-LIVE = runs.c.state.in_(["queued", "running", "waiting"])
+LIVE_STATES = ("queued", "running", "waiting")
+LIVE = runs.c.state.in_(LIVE_STATES)
+PLACED = runs.c.state.in_(["running", "waiting"])
 _COLLECTED = "collected_events"
+
+# A queued run's own column has only what its last event said. Its queue has the present reason.
+_OF_QUEUE = select(queues.c.waiting_for).where(queues.c.key == runs.c.queue).scalar_subquery()
+_IN_QUEUE = (runs.c.state == "queued") & runs.c.waiting_for.is_not(None)
+_WAITING_FOR = func.coalesce(case((_IN_QUEUE, _OF_QUEUE)), runs.c.waiting_for).label("waiting_for")
+_ROWS: Select[Any] = select(*(column for column in runs.c if column is not runs.c.waiting_for), _WAITING_FOR)
 
 
 def new_id() -> str:
@@ -47,7 +55,7 @@ def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
 
 def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
     """The run with this id, or the only one whose id starts with these four or more characters."""
-    query = select(runs).with_for_update() if lock else select(runs)
+    query = _ROWS.with_for_update() if lock else _ROWS
     found = connection.execute(query.where(runs.c.id == run)).all()
     if not found and len(run) >= 4 and run.isalnum():
         # A range uses the index, but only SQLite is sure to sort ids by their bytes.
@@ -105,7 +113,7 @@ def _name_digest(name: str) -> str:
 def needed_by(connection: Connection, host: str, digest: str) -> bool:
     """Whether the evidence belongs to a live run of this host, or to such a run's baseline."""
     ids = set()
-    for job in connection.scalars(select(runs.c.job).where(LIVE, runs.c.job.is_not(None))):
+    for job in connection.scalars(select(runs.c.job).where(PLACED, runs.c.job.is_not(None))):
         if host == job["host"] or host in job.get("lanes", ()):
             ids |= {job["run"], (job.get("baseline") or {}).get("run") or job["run"]}
     return bool(
@@ -178,7 +186,7 @@ def event(connection: Connection, run: str, key: str) -> Event | None:
 
 def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     """Newest first, with one row more than the limit if there is a next page."""
-    query, order = select(runs), runs.c.seq
+    query, order = _ROWS, runs.c.seq
     rarest_first = (
         sorted(wanted.label, key=partial(_count_labelled, connection))
         if len(wanted.label) > 1

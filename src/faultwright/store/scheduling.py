@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, exists, select
 
-from faultwright.store.runs import LIVE, RunRow
+from faultwright.store.runs import LIVE, PLACED, RunRow
 from faultwright.store.tables import rigs, runs
 
 
-def queued(connection: Connection) -> Sequence[Row[Any, Any, Any, Any]]:
-    """Every owner's queued runs, by priority and then arrival, with only the columns that placing needs."""
-    query = select(runs.c.id, runs.c.owner, runs.c.needs, runs.c.waiting_for)
+def queued(connection: Connection) -> Sequence[Row[Any, Any]]:
+    """Every owner's queued runs, by priority and then arrival, each as its id and its needs."""
+    query = select(runs.c.id, runs.c.needs)
     query = query.where(runs.c.state == "queued", runs.c.stop.is_(None))
     return connection.execute(query.order_by(runs.c.priority.desc(), runs.c.seq)).all()
 
@@ -23,8 +23,9 @@ def any_queued(connection: Connection, owner: str) -> bool:
 
 def busy_slots(connection: Connection, owner: str) -> list[str]:
     """The host of each of the owner's live runs that has a host and no rig."""
-    placed = (runs.c.rig.is_(None), runs.c.host.is_not(None))
-    return list(connection.scalars(select(runs.c.host).where(runs.c.owner == owner, LIVE, *placed)))
+    # With `rig IS NULL` in the query, SQLite would read every run that never had a rig.
+    placed = connection.execute(select(runs.c.host, runs.c.rig).where(runs.c.owner == owner, PLACED))
+    return [row.host for row in placed if row.host and not row.rig]
 
 
 def owners_of_leases(connection: Connection) -> dict[str, str]:
@@ -35,12 +36,12 @@ def owners_of_leases(connection: Connection) -> dict[str, str]:
 
 def maybe_overdue(connection: Connection, owner: str, at: datetime) -> Sequence[RunRow]:
     """The owner's runs that are past their deadline or wait for a decision, and are not yet stopping."""
-    timed = (runs.c.deadline <= at) | (runs.c.state == "waiting")
-    query = select(runs).where(runs.c.owner == owner, LIVE, runs.c.stop.is_(None), timed)
-    return connection.execute(query).all()
+    ours = select(runs).where(runs.c.owner == owner, runs.c.stop.is_(None))
+    late, asking = ours.where(LIVE, runs.c.deadline <= at), ours.where(runs.c.state == "waiting")
+    return [*connection.execute(late), *connection.execute(asking)]
 
 
 def live_on(connection: Connection, owner: str, hosts: Sequence[str]) -> Sequence[RunRow]:
     """The owner's live runs on these hosts, except those that are already abandoned."""
-    query = select(runs).where(runs.c.owner == owner, LIVE, runs.c.host.in_(hosts), ~runs.c.abandoned)
+    query = select(runs).where(runs.c.owner == owner, PLACED, runs.c.host.in_(hosts), ~runs.c.abandoned)
     return connection.execute(query).all()

@@ -136,6 +136,9 @@ runs = Table(
     Column("deadline", UtcDateTime),
     Column("host", SafeText),
     Column("rig", SafeText),
+    # Its queue, once the scheduler has seen it, and how many events have said what it waits for.
+    Column("queue", SafeText),
+    Column("notices", Integer, nullable=False, server_default="0"),
     # What the workflow reads. Each change sets `attention`, and the workflow's next read clears it.
     Column("job", _Json),
     Column("token", SafeText),
@@ -151,7 +154,20 @@ runs = Table(
     Index(None, "rig", "seq"),
     Index(None, "name_digest", "seq"),
     Index(None, "created_at", "seq"),
+    # With these, a pass of the reconciler reads no more of a long queue than of a short one.
+    Index(None, "state", "queue", "priority", "seq"),
+    Index(None, "state", "queue", "notices"),
+    Index(None, "state", "owner", "deadline"),
+    Index("ix_runs_workflow_calls", "state", "owner", "workflow_started", "attention"),
     sqlite_autoincrement=True,
+)
+
+queues = Table(
+    "queues",
+    metadata,
+    Column("key", SafeText, primary_key=True),
+    Column("waiting_for", SafeText, nullable=False),
+    Column("cause", SafeText, nullable=False),
 )
 
 run_labels = Table(

@@ -2,43 +2,54 @@
 
 import secrets
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, select
 
 from faultwright.protocol.workflow import RunControl
 from faultwright.store import runs, transitions
-from faultwright.store.runs import LIVE, RunRow
+from faultwright.store.runs import LIVE, LIVE_STATES, PLACED, RunRow
 from faultwright.store.tables import runs as table
 
-STARTED_PAGE = 25
+_QUEUED = table.c.state == "queued"
+_PAGE = 25
 _AT_ONCE = 50
 
 
 def on_host(connection: Connection, owner: str, host: str) -> list[str]:
-    return [row.workflow_id for row in _live(connection, owner, None, table.c.host == host)]
+    return [row.workflow_id for row in _placed(connection, owner, host)]
 
 
 def controls(connection: Connection, owner: str, host: str) -> list[RunControl]:
-    rows = _live(connection, owner, None, table.c.host == host)
-    return [RunControl(job=row.job, token=row.token, stop=row.stop) for row in rows]
+    return [
+        RunControl(job=row.job, token=row.token, stop=row.stop) for row in _placed(connection, owner, host)
+    ]
+
+
+def _placed(connection: Connection, owner: str, host: str) -> list[RunRow]:
+    query = select(table).where(PLACED, table.c.owner == owner, table.c.host == host)
+    return list(connection.execute(query.order_by(table.c.seq)))
 
 
 def unstarted(connection: Connection, owner: str) -> list[RunRow]:
-    return _live(connection, owner, _AT_ONCE, ~table.c.workflow_started)
+    """Runs that have a place come first, since each keeps a rig or a slot."""
+    query = select(table).where(table.c.owner == owner, ~table.c.workflow_started).limit(_AT_ONCE)
+    return [*connection.execute(query.where(PLACED)), *connection.execute(query.where(_QUEUED))]
 
 
 def needing_signal(connection: Connection, owner: str) -> list[RunRow]:
-    return _live(connection, owner, None, table.c.workflow_started, table.c.attention)
+    changed = (table.c.workflow_started, table.c.attention)
+    return list(connection.execute(select(table).where(LIVE, table.c.owner == owner, *changed)))
 
 
-def started(connection: Connection, owner: str, after: int) -> list[RunRow]:
-    return _live(connection, owner, STARTED_PAGE, table.c.workflow_started, table.c.seq > after)
-
-
-def _live(
-    connection: Connection, owner: str, most: int | None, *conditions: ColumnElement[bool]
-) -> list[RunRow]:
-    query = select(table).where(LIVE, table.c.owner == owner, *conditions)
-    return list(connection.execute(query.order_by(table.c.seq).limit(most)))
+def started(connection: Connection, owner: str, after: int) -> tuple[list[RunRow], int]:
+    """The next few live runs that have a workflow, and the `after` for the call that follows."""
+    following = select(table).where(table.c.seq > after).order_by(table.c.seq).limit(_PAGE)
+    # Each state's runs are in order in the index. A query for all states at once would sort every live run.
+    found = [
+        row for state in LIVE_STATES for row in connection.execute(following.where(table.c.state == state))
+    ]
+    page = sorted(found, key=lambda row: row.seq)[:_PAGE]
+    ours = [row for row in page if row.owner == owner and row.workflow_started]
+    return ours, page[-1].seq if len(page) == _PAGE else 0
 
 
 def mark_started(connection: Connection, row: RunRow) -> None:

@@ -190,12 +190,11 @@ class Reconciler:
     async def _check_some_workflows(self) -> None:
         """A terminated workflow cannot report its end, so ask Temporal. Each call checks the next few."""
 
-        def next_few() -> list[RunRow]:
+        def next_few() -> tuple[list[RunRow], int]:
             with self._uow.read() as connection:
                 return workflow_sync.started(connection, self._owner, self._checked_up_to)
 
-        rows = await asyncio.to_thread(next_few)
-        self._checked_up_to = rows[-1].seq if len(rows) == workflow_sync.STARTED_PAGE else 0
+        rows, self._checked_up_to = await asyncio.to_thread(next_few)
         await asyncio.gather(*map(self._replace_if_ended, rows))
 
     async def _replace_if_ended(self, row: RunRow) -> None:

@@ -87,7 +87,7 @@ class RunWorkflow:
 
     async def _run(self) -> RunResult:
         workflow.set_current_details("waiting for a lab host")
-        await self._idle(lambda: self._control.job is not None)
+        await self._idle(lambda: self._control.job is not None, backoff=2)
         last = await self._walk()
         cleanup = await self._restore()
         stop = self._control.stop or (_CANCELLED if self._cancelled else None)
@@ -274,17 +274,21 @@ class RunWorkflow:
             await workflow.wait_condition(lambda: self._woken or work.done())
         return True
 
-    async def _idle(self, ready: Callable[[], bool]) -> None:
-        """Wait for the run's row to change. It is polled too, since a workflow reset can drop a signal."""
+    async def _idle(self, ready: Callable[[], bool], backoff: int = 1) -> None:
+        """Wait for the run's row to change. It is polled too, since a workflow reset can drop a signal.
+
+        Each pause is `backoff` times the last. At a fixed pace, a queue's polls would grow with its square.
+        """
+        pause = _LOOK_AGAIN
         while True:
             await self._refresh_control()
             if ready() or self._stopped():
                 return
             self._check_history()
             try:
-                await workflow.wait_condition(lambda: self._woken, timeout=_LOOK_AGAIN)
+                await workflow.wait_condition(lambda: self._woken, timeout=pause)
             except TimeoutError:
-                self._woken = True
+                self._woken, pause = True, pause * backoff
 
     async def _refresh_control(self) -> None:
         while self._woken:

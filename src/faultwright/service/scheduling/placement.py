@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from faultwright.errors import UnknownName
 from faultwright.protocol.hosts import PROTOCOL, Needs, RigOffer
@@ -53,6 +53,13 @@ class Wait:
     """Whether what the run waits for is gone."""
     behind: tuple[str, str] | None = None
     """The run that has the rig's lease, and the waiting run's own hold on that rig from another database."""
+    turn: str | None = field(default=None, compare=False)
+    """The reason without the run that is ahead, if it names one."""
+
+    @property
+    def cause(self) -> str:
+        """It stays the same while other runs merely take their turns."""
+        return self.turn or self.reason
 
 
 class Placement:
@@ -103,13 +110,15 @@ class Placement:
         else:
             self._load[place.host] += 1
 
-    def reserve(self, run: str, owner: str, needs: Needs) -> None:
-        """Keep a rig for another owner's run, if it could start now. Owners share the rigs' queues."""
+    def reserve(self, run: str, owner: str, needs: Needs) -> bool:
+        """Keep a rig for another owner's run, if it could start now, and say whether one was kept."""
         if needs.rig or needs.tags:
             theirs = [host for host in self._all_hosts if host.owner == owner]
             found = self._find_rig(needs, _capable(theirs, needs))
             if isinstance(found, Place) and found.rig and not self._is_interrupted(owner):
                 self._reserved[found.rig] = run
+                return True
+        return False
 
     def lanes(self, needs: Needs) -> dict[str, int]:
         """For a sweep: how many of its batches each host may run at once."""
@@ -129,7 +138,8 @@ class Placement:
         if not waits:
             return self._no_host(needs)
         reason = "; or ".join(each.reason for each in waits[:3])
-        return Wait(reason, all(each.needs_person for each in waits), behind=waits[0].behind)
+        turn = "; or ".join(each.cause for each in waits[:3])
+        return Wait(reason, all(each.needs_person for each in waits), behind=waits[0].behind, turn=turn)
 
     def _offered(self, hosts: list[KnownHost]) -> list[tuple[KnownHost, RigOffer]]:
         """An offline host of the service may still offer a rig that has since moved, and been retired."""
@@ -152,13 +162,13 @@ class Placement:
                 remedy = f"Finish that with: faultwright resume {lease.run}"
                 return Wait(f"{name}, which the interrupted run {lease.run} has. {remedy}", needs_person=True)
             behind = next(((lease.run, bar.hold) for bar in bars if bar.hold and bar.secured), None)
-            return Wait(f"{name}, which run {lease.run} has", behind=behind)
+            return Wait(f"{name}, which run {lease.run} has", behind=behind, turn=name)
         if rig.hold and rig.hold.id not in holds:
             return Wait(f"{name}, which {rig.hold.by} holds")
         if not host.online:
             return Wait(f"{name}, whose host {host.name!r} is offline")
         if ahead := self._reserved.get(rig.name):
-            return Wait(f"{name}, for which run {ahead} is next")
+            return Wait(f"{name}, for which run {ahead} is next", turn=name)
         return None
 
     def _no_host(self, needs: Needs) -> Wait:

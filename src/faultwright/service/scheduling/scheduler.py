@@ -1,5 +1,6 @@
 """Starts the queued runs that `Placement` finds a place for, and records why the others wait."""
 
+import heapq
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -12,10 +13,14 @@ from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
 from faultwright.service.submitting import earlier_runs
-from faultwright.store import hosts, rigs, runs, scheduling, transitions
+from faultwright.store import hosts, queues, rigs, runs, scheduling, transitions
 from faultwright.store.database import lock_rigs
+from faultwright.store.queues import QueuedRun
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
+
+_MOST_NOTICES = 4
+"""Events about its wait that a run gets before it is at the front. Each new cause costs one for every run."""
 
 
 class Scheduler:
@@ -51,32 +56,57 @@ class Scheduler:
 
     def place_all(self, *, wait_for_person: bool) -> None:
         """A run whose rig is gone is stopped. Without `wait_for_person`, so is one that needs a person."""
-        waits: dict[str, Wait] = {}  # A later run with the same needs waits too, with no new search.
-        for queued in scheduling.queued(self._connection):
-            if queued.owner != self._owner:
-                self._placement.reserve(queued.id, queued.owner, Needs(**queued.needs))
-                continue
-            found = waits.get(str(queued.needs)) or self._placement.find(Needs(**queued.needs))
-            if isinstance(found, Wait):
-                waits[str(queued.needs)] = found
-                if found.behind:
-                    make_way(self._connection, *found.behind)
-            gives_up = isinstance(found, Wait) and (
-                found.endless or (found.needs_person and not wait_for_person)
-            )
-            if isinstance(found, Wait) and found.reason == queued.waiting_for and not gives_up:
-                continue
-            row = runs.find(self._connection, queued.id, lock=True)
-            if row.stop or row.state != "queued":
-                continue
+        connection = self._connection
+        queues.admit(connection)
+        keys = list(queues.keys(connection))
+        queues.keep_only(connection, keys)
+        fronts: list[tuple[int, int, QueuedRun]] = []
+
+        def line_up(key: str, after: QueuedRun | None = None) -> None:
+            if run := queues.next_run(connection, key, after):
+                heapq.heappush(fronts, (-run.priority, run.seq, run))
+
+        for key in keys:
+            line_up(key)
+        # Once a run has to wait, so do those behind it, and they are not read.
+        while fronts:
+            *_, run = heapq.heappop(fronts)
+            if run.owner != self._owner:
+                if self._placement.reserve(run.id, run.owner, Needs(**run.needs)):
+                    line_up(run.queue, run)
+            elif self._leaves_queue(run, wait_for_person):
+                line_up(run.queue, run)
+
+    def _leaves_queue(self, front: QueuedRun, wait_for_person: bool) -> bool:
+        """Start or stop the run, or else record why its queue waits."""
+        found = self._placement.find(Needs(**front.needs))
+        if isinstance(found, Wait):
+            if found.behind:
+                make_way(self._connection, *found.behind)
+            if not found.endless and (wait_for_person or not found.needs_person):
+                self._record_wait(front, found)
+                return False
+        if row := self._lock_if_queued(front.id):
             if isinstance(found, Place):
                 self._start(row, found)
-            elif gives_up:
-                transitions.stop(self._connection, row, f"it would wait for {found.reason}")
             else:
-                runs.change(self._connection, row.id, waiting_for=found.reason)
-                waiting = RunQueued(key=f"queued/{now()}", message=f"waiting for {found.reason}")
-                runs.append(self._connection, row.id, [waiting.event()])
+                transitions.stop(self._connection, row, f"it would wait for {found.reason}")
+        return True
+
+    def _record_wait(self, front: QueuedRun, wait: Wait) -> None:
+        """The front run gets an event for each change. The others get one at first, and for a new cause."""
+        new_cause = queues.set_wait(self._connection, front.queue, wait.reason, wait.cause)
+        told = queues.noticed_less_than(self._connection, front.queue, _MOST_NOTICES if new_cause else 1)
+        if front.waiting_for != wait.reason and front.id not in told:
+            told.append(front.id)
+        for row in filter(None, map(self._lock_if_queued, told)):
+            runs.change(self._connection, row.id, waiting_for=wait.reason, notices=row.notices + 1)
+            waiting = RunQueued(key=f"queued/{now()}", message=f"waiting for {wait.reason}")
+            runs.append(self._connection, row.id, [waiting.event()])
+
+    def _lock_if_queued(self, run: str) -> RunRow | None:
+        row = runs.find(self._connection, run, lock=True)
+        return row if row.state == "queued" and not row.stop else None
 
     def _start(self, row: RunRow, place: Place) -> None:
         needs = Needs(**row.needs)
