@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.located_errors import Document
+from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import clip, suggest
 
 MAX_FILES = 5_000
@@ -64,7 +66,7 @@ def check_names(names: Collection[str]) -> None:
         parts = name.split("/")
         if (
             {"", ".", ".."} & set(parts)
-            or re.search("[\0\ud800-\udc7f\udd00-\udfff]", name)
+            or re.search("[\0\ud800-\udfff]", name)
             or len(os.fsencode(name)) > 2000
             or any(len(os.fsencode(part)) > 255 for part in parts)
         ):
@@ -108,7 +110,10 @@ class OnDisk:
         return self
 
     def bundle(self) -> Bundle:
-        """The files keep their places relative to each other, under the deepest folder that holds all."""
+        """The files keep their places relative to each other, under the deepest folder that holds all.
+
+        Their names travel as text, so a byte that is not UTF-8 is spelt out.
+        """
         sources: dict[str, Path] = {}
         folders = [str(self._path.parent)]
         for name, path in self._named.items():
@@ -121,8 +126,12 @@ class OnDisk:
                 if len(sources) > MAX_FILES:
                     raise ScenarioError(self._label, f"{name!r} holds more than {MAX_FILES:,} files")
         root = os.path.commonpath(folders)
-        files = {os.path.relpath(spot, root): read_bytes(f, MAX_FILE_BYTES) for spot, f in sources.items()}
-        scenario = os.path.relpath(self._path, root)
+        names = {spot: as_unicode(os.path.relpath(spot, root)) for spot in (*sources, str(self._path))}
+        [(commonest, times)] = Counter(names.values()).most_common(1)
+        if times > 1:
+            raise ScenarioError(self._label, f"two files would be sent as {commonest}. Rename one of them")
+        files = {names[spot]: read_bytes(file, MAX_FILE_BYTES) for spot, file in sources.items()}
+        scenario = names[str(self._path)]
         return Bundle(scenario, files | {scenario: self._data}, self._label)
 
     def _locate(self, name: str) -> Path:

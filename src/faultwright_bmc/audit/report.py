@@ -1,5 +1,6 @@
 """Read what `bmc-sensor-audit` wrote: the reports of `coverage` and `regression`, and the attestation."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -128,13 +129,18 @@ def _parse(model: type[JsonT], text: str | bytes, command: str, output: Output) 
     if not text.strip():
         raise Refusal(f"bmc-sensor-audit {command} wrote no report{_how_it_ended(output)}")
     try:
-        return model.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        raise Refusal(
-            f"bmc-sensor-audit {command} wrote a report that cannot be read ({cause}){_how_it_ended(output)}"
-        ) from error
+        # Pydantic's own parser refuses half of a surrogate pair, which a BMC may have in a sensor's name.
+        return model.model_validate(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        problem = f"bmc-sensor-audit {command} wrote a report that cannot be read ({_cause(error)})"
+        raise Refusal(problem + _how_it_ended(output)) from error
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return f"Invalid JSON: {error}"
+    first = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
 
 
 def _refuse_exit_2(command: str, output: Output) -> None:

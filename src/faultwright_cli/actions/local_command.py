@@ -5,7 +5,6 @@ The whole list of runs is saved before the first is submitted, and their ids bef
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from faultwright.errors import NotFound, Unavailable, explain
@@ -14,9 +13,10 @@ from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
+from faultwright.syntax.plain_text import as_unicode
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
-from faultwright_cli.actions.submit import Refused
+from faultwright_cli.actions.submit import Refused, name_of_file
 from faultwright_cli.output import terminal
 from faultwright_cli.signals import interrupts
 from faultwright_cli.stacks.command_folder import CommandFolder, Invocation, PlannedRun
@@ -41,7 +41,7 @@ def plan(
             continue
         for data in scenario.files.values():
             service.store.put(data)
-        name, manifest = Path(scenario.label).stem, service.store.put(Manifest.of(scenario).encoded())
+        name, manifest = name_of_file(scenario.label), service.store.put(Manifest.of(scenario).encoded())
         planned += [PlannedRun(name=name, options=each, manifest=manifest) for each in each_rig]
     database = service.uow.database.id
     return updated(invocation, database=database, user=service.caller, planned=[*planned, *refused])
@@ -73,7 +73,7 @@ def _submit_once(service: "Runs", planned: PlannedRun, key: str) -> str:
         except (Unavailable, OSError):
             raise
         except Exception as error:
-            reason = explain(error)
+            reason = as_unicode(explain(error))
     return service.refuse(planned.name, reason, planned.options, key).id
 
 

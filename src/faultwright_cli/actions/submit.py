@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName, explain
 from faultwright.plugins.catalog import Catalog
@@ -9,6 +10,7 @@ from faultwright.protocol.service import RigService, RunService
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
+from faultwright.syntax.plain_text import as_unicode
 from faultwright.system.clock import now
 from faultwright_cli.actions.follow import Follower
 
@@ -17,6 +19,10 @@ from faultwright_cli.actions.follow import Follower
 class Refused:
     name: str
     reason: str
+
+    @classmethod
+    def of(cls, file: str | Path, error: Exception) -> Self:
+        return cls(name_of_file(file), as_unicode(explain(error)))
 
     def document(self) -> Run:
         """An `incomplete` run document for this scenario. It has no id, since the service never stored it."""
@@ -37,11 +43,12 @@ def read(path: Path | Bundle, catalog: Catalog, *, remote: bool) -> Bundle | Ref
         on_disk.plan(catalog)
         return on_disk.bundle()
     except FaultwrightError as error:
-        return Refused(_text(path.stem), _text(str(error)))
+        return Refused.of(path, error)
 
 
-def _text(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def name_of_file(file: str | Path) -> str:
+    """What a run is called until its scenario has been read."""
+    return as_unicode(Path(file).stem)
 
 
 def on_each_rig(
@@ -75,8 +82,8 @@ def submit(
             except FaultwrightError as error:
                 if isinstance(error, Unavailable | Denied) and not runs:
                     raise
-                refused.append(Refused(Path(bundle.label).stem, str(error)))
+                refused.append(Refused.of(bundle.label, error))
             except Exception as error:
                 unexpected = error
-                refused.append(Refused(Path(bundle.label).stem, _text(explain(error))))
+                refused.append(Refused.of(bundle.label, error))
     return runs, refused, unexpected

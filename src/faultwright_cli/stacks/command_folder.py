@@ -1,13 +1,12 @@
 """The folder of one local `run` command. It exists until the command has reported all of its runs."""
 
+import json
 import os
 import secrets
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
-
-from pydantic import ValidationError
 
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
@@ -74,7 +73,8 @@ class CommandFolder:
         os.close(self.lock)
 
     def save(self, invocation: Invocation) -> None:
-        files.write(self.path / _RECORD, invocation.model_dump_json().encode())
+        # Unlike pydantic's JSON, Python's can hold a path that is not UTF-8.
+        files.write(self.path / _RECORD, json.dumps(invocation.model_dump(), default=os.fspath).encode())
         self._new = False
 
     def remove(self) -> None:
@@ -84,10 +84,10 @@ class CommandFolder:
 def saved_invocation(settings: Settings, owner: str) -> Invocation | None:
     file = compose.local_folder(settings, owner) / _RECORD
     try:
-        return Invocation.model_validate_json(file.read_bytes())
+        return Invocation.model_validate(json.loads(file.read_bytes()))
     except FileNotFoundError:
         return None
-    except ValidationError:
+    except ValueError:
         way_out = "Delete it, and give `resume` the --lab and --plugin options that `run` had"
         raise FaultwrightError(f"{file} is damaged. {way_out}") from None
 

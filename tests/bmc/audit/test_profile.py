@@ -195,3 +195,10 @@ def test_the_anchors_are_clean_and_then_flagged_in_every_mode(audit, mock):
         assert audit.judge(mode, config, [clean])[0] == 0
         code, report = audit.judge(mode, config, [clean, faulty])
         assert (code, [each.subject for each in report.findings]) == (1, [fault.entity])
+
+
+def test_a_report_that_has_half_of_a_surrogate_pair_is_read(audit, mock, tmp_path):
+    board = {"Name": "Sled", "Type": "Board", "Exposes": [{"Name": "FAN\ud800", "Type": "TMP75"}]}
+    (tmp_path / "odd.json").write_text(json.dumps(board))
+    code, report = audit.judge("coverage", tmp_path / "odd.json", [audit.capture(mock())])
+    assert (code, kinds(report)) == (1, {("FAN\ud800", "declared_absent")})

@@ -1,10 +1,13 @@
+import os
 from functools import partial
 
 import pytest
 
 from faultwright.errors import FaultwrightError, Refusal
+from faultwright.protocol.stored import Manifest
 from faultwright.scenario.bundle import MAX_FILES, Bundle, OnDisk
 from faultwright.scenario.planning.plan import compile_plan
+from faultwright.system.evidence import digest_of
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,7 @@ def test_configs_are_bundled_without_the_vertical(write):
 
 
 @pytest.mark.parametrize(
-    "name", ["../a", "a/../../b", "/a", "", "a//b", "./a", "a/", "a\0", "\ud800", "a" * 256]
+    "name", ["../a", "a/../../b", "/a", "", "a//b", "./a", "a/", "a\0", "\ud800", "\udcfc", "a" * 256]
 )
 def test_file_name_that_escapes_or_cannot_exist_is_refused(name):
     with pytest.raises(FaultwrightError, match="cannot name a file"):
@@ -74,3 +77,23 @@ def test_impossible_set_of_files_is_refused(names, cause):
 def test_scenario_reaches_only_the_files_that_were_sent(tmp_path, name, cause):
     with pytest.raises(Refusal, match=cause):
         Bundle("in/s.yaml", {"in/s.yaml": b"", "a.json": b""}, "s").locate(tmp_path, name)
+
+
+def test_a_path_that_is_not_utf8_is_still_where_a_guard_is_found(write, catalog, tmp_path):
+    (folder := tmp_path / os.fsdecode(b"pr\xfcfung")).mkdir()
+    path = write(swap={"config: board.json": "config: ../board.json\nguard: [kept]"}, native=True)
+    source = OnDisk(path.rename(folder / "s.yaml"))
+    source.plan(catalog)
+    stored = {digest_of(data): data for data in source.bundle().files.values()}
+    bundle = Manifest.model_validate_json(Manifest.of(source.bundle()).encoded()).bundle(stored.get)
+    assert set(bundle.files) == {"pr\\xfcfung/s.yaml", "board.json"}
+    bundle.unpack(root := tmp_path / "unpacked")
+    assert compile_plan(bundle.document(), catalog, partial(bundle.locate, root)).guards == (folder / "kept",)
+
+
+def test_two_files_are_never_sent_under_one_name(write, tmp_path):
+    (tmp_path / "boards").mkdir()
+    for name in (b"\xfc.json", rb"\xfc.json"):
+        (tmp_path / "boards" / os.fsdecode(name)).touch()
+    with pytest.raises(FaultwrightError, match="two files would be sent as boards/"):
+        OnDisk(write(swap={"board.json": "boards"})).with_configs().bundle()

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from faultwright.plugins.builtin.memory_tier import MemorySession
+from faultwright.vertical import Entity
 from support.roll_call import FILES, scenario
 from support.walker import Walk
 
@@ -87,3 +89,14 @@ def test_a_rejudged_sweep_gets_the_same_cases_and_injects_nothing(host):
         each.captures for each in before.scorecard.results
     ]
     assert again.injections == []
+
+
+def test_an_entity_whose_name_is_not_unicode_is_left_out_and_named(host, monkeypatch):
+    entities = MemorySession.entities
+    monkeypatch.setattr(
+        MemorySession, "entities", lambda self: [*entities(self), Entity("d\ud800", "reading")]
+    )
+    run = sweep(host, {"entities": "[ad]*"}).finish()
+    assert (run.outcome, results(run)) == ("passed", "a:caught"), run.reason
+    [skip] = run.scorecard.skipped
+    assert skip.entity == "d\\ud800" and "not valid Unicode" in skip.reason

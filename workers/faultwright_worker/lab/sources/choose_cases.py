@@ -13,6 +13,7 @@ from faultwright.records.events import Skip
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.plan import Plan
+from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import clip
 from faultwright_worker.lab.faults import FaultBinder, dump_fault
 from faultwright_worker.lab.processes.redaction import Redactor
@@ -34,6 +35,11 @@ def choose_cases(
         # Inventories and people use names, so an address is used only where a name is ambiguous.
         entity = entity if names[entity.name] > 1 else replace(entity, address=None)
         shown = f"{entity.name} ({entity.address})" if entity.address else entity.name
+        if as_unicode(shown) != shown:
+            skipped.append(
+                Skip(entity=shown, reason="its name is not valid Unicode, so no fault can name it")
+            )
+            continue
         idle = None if entity.presence == "reading" else f"{entity.presence} at baseline"
         if reason := next(filter(None, (arm.why_not(entity.name) for arm in arms)), idle):
             skipped.append(Skip(entity=shown, reason=reason))
