@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shlex
 import sys
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.needs_server
 
 BASIC = base64.b64encode(f"{USERNAME}:{PASSWORD}".encode()).decode()
 FORMS = [PASSWORD, PASSWORD[-11:], json.dumps(PASSWORD)[1:-1], quote(PASSWORD), BASIC, BASIC[8:20]]
+PDU = "outlet's $ecret\\-of-the-pdu"
 MASK = b"[redacted]"
 
 
@@ -37,11 +39,15 @@ def scenario(**phase):
 
 
 def test_a_password_that_the_referee_and_a_rig_command_print_shows_nowhere(faultwright, receiver, tmp_path):
-    talk = "import os, sys; p = os.environ['SLED_PASSWORD']; print(p); sys.exit(f'relay refused {p}')"
-    rig = f"[rigs.sled.faults.talk]\ninject = {json.dumps([sys.executable, '-c', talk])}\n"
+    talk = "import os, sys; p = os.environ['PDU']; print(p); sys.exit(f'relay refused {p} {[p]}')"
+    (faultwright.folder / "settings.env").write_text(
+        f"PDU={shlex.quote(PDU)}\nSLED_PASSWORD={shlex.quote(PASSWORD)}"
+    )
+    rig = 'pdu_password_env = "PDU"\n'
+    rig += f"[rigs.sled.faults.talk]\ninject = {json.dumps([sys.executable, '-c', talk])}\n"
     rig += 'probe = ["false"]\nundo = ["true"]\n'
     with Bmc("basic") as bmc, Collector() as collector:
-        env = {"SLED_PASSWORD": PASSWORD, "BLABBER": tmp_path, "FAULTWRIGHT_DEBUG": "1", **collector.env}
+        env = {"BLABBER": tmp_path, "FAULTWRIGHT_DEBUG": "1", **collector.env}
         service = faultwright.up("--lab", bmc.inventory(tmp_path, rig), plugins=[blabber.PLUGIN], env=env)
 
         def run(**phase):
@@ -60,6 +66,7 @@ def test_a_password_that_the_referee_and_a_rig_command_print_shows_nowhere(fault
     assert [each["outcome"] for each in (flagged, crashed, refused)] == ["failed", "incomplete", "incomplete"]
     assert "plain [redacted]" in crashed["reason"]
     assert "relay refused [redacted]" in json.dumps(refused)
+    (faultwright.folder / "settings.env").write_text("")
     evidence = f"/v1/runs/{flagged['id']}/evidence/"
     places = {
         "history": histories(service, ids),
@@ -74,7 +81,7 @@ def test_a_password_that_the_referee_and_a_rig_command_print_shows_nowhere(fault
     for link in ("self", "events", "junit", "report"):
         places[link] = served(*(each["links"][link] for each in (flagged, crashed, refused)))
     assert [place for place, data in places.items() if MASK not in data] == []
-    secrets = [*FORMS, TOKEN, WEBHOOK_SECRET]
+    secrets = [*FORMS, "of-the-pdu", TOKEN, WEBHOOK_SECRET]
     assert [(place, s) for place, data in places.items() for s in secrets if s.encode() in data] == []
 
     capturing, judging = (json.loads((tmp_path / f"{role}.env").read_text()) for role in ("capture", "judge"))

@@ -8,7 +8,8 @@ from faultwright.errors import UnknownName, Unproved
 from faultwright.protocol.workflow import Job
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright_worker.lab.host.host import LabHost
-from faultwright_worker.lab.host.inventory import LabRig, secrets_in
+from faultwright_worker.lab.host.inventory import LabRig
+from faultwright_worker.lab.host.secret_variables import secret_variables, values_of
 from faultwright_worker.lab.processes.redaction import Redactor
 
 
@@ -42,5 +43,5 @@ class RunInputs:
             base=host.base,
             rig_base=self.rig.folder if self.rig else None,
         )
-        self._redact.add(secrets_in(dict(plan.setup)))
+        self._redact.add(values_of(secret_variables(plan.setup)))
         return plan

@@ -41,6 +41,8 @@ def load(tmp_path):
             + "performs = {remove = 'x'}\n[rigs.a.faults.too]\ninject = ['true']\nperforms.remove = 'x'",
             "'fan' performs the same",
         ),
+        (RIG + "pdu_env = 'pa$$word'", "rigs.a.pdu_env: it must be the name of an [^$]*$"),
+        (FAULT + "pdu_env = 'pa$$word'", "rigs.a.faults.fan.pdu_env: it must be the name of an [^$]*$"),
         (TWINS, "rigs 'a' and 'b' have one target"),
     ],
 )
@@ -52,6 +54,14 @@ def test_a_mistake_is_refused_with_its_place(load, text, message):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_that_windows_saved_reads_the_same(load, encoding):
     assert load(FAULT.replace("\n", "\r\n"), encoding) == load(FAULT)
+
+
+def test_any_env_key_in_any_table_names_a_secret(load, monkeypatch):
+    for name in ("HOST", "RIG", "FAULT"):
+        monkeypatch.setenv(f"OF_{name}", name.lower())
+    rig = FAULT.replace("device", "pdu_password_env = 'OF_RIG'\nunset_env = 'OF_NONE'\ndevice")
+    inventory = load(f"vault_env = 'OF_HOST'\n{rig}token_env = 'OF_FAULT'")
+    assert sorted(inventory.secrets()) == ["fault", "host", "rig"]
 
 
 def test_a_worker_with_a_bad_inventory_does_not_start(faultwright, tmp_path):

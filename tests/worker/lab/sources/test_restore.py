@@ -126,6 +126,14 @@ def test_a_rig_that_leaves_the_inventory_is_restored_as_it_was_opened(rig, edit)
     assert [each.owner().state for each in rig.host.equipment([str(rig.device)])] == ["closed"]
 
 
+def test_a_secret_stays_hidden_after_the_inventory_has_dropped_its_key(rig, monkeypatch):
+    monkeypatch.setenv("PDU", "hunter2")
+    rig.define({"f": rig.relay("f", undo="echo denied $PDU; false")}, pdu_password_env="PDU")
+    walk = rig.walk(INJECT, READING).until("phase-1/capture-1")
+    assert "denied [redacted]" in walk.restart(rig.define({})).finish().cleanup.detail
+    assert b"hunter2" not in walk.journal.read_bytes()
+
+
 def fill_the_disk(rig, walk, monkeypatch):
     def full(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")

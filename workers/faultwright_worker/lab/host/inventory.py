@@ -1,8 +1,7 @@
 """A lab host's inventory: its rigs, their addresses, and the commands that fault and restore them."""
 
-import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,10 +12,16 @@ from faultwright.errors import FaultwrightError, Refusal
 from faultwright.plugins.builtin.host_actions import Action
 from faultwright.plugins.catalog import Catalog
 from faultwright.syntax.encoding import decode, read_bytes
-from faultwright.syntax.fields import Duration, Model
+from faultwright.syntax.fields import Duration, Model, problem_at
 from faultwright.syntax.located_errors import Where, first_problem
 from faultwright.syntax.plain_text import is_word
 from faultwright.wording import listing, suggest
+from faultwright_worker.lab.host.secret_variables import (
+    is_variable,
+    names_a_secret,
+    secret_variables,
+    values_of,
+)
 
 
 def _handle(name: str) -> str:
@@ -35,7 +40,24 @@ Handle = Annotated[str, AfterValidator(_handle)]
 Arguments = Annotated[list[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]], Field(min_length=1)]
 
 
-class FaultCommands(Model):
+_NOT_A_VARIABLE = "it must be the name of an environment variable, and not the secret"
+
+
+class _NamesSecrets(Model):
+    """A table that takes any `_env` key. `Inventory.secret_variables` has their values."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _without_secrets(cls, raw: Any, validate: Callable[[Any], Self]) -> Self:
+        if not isinstance(raw, dict):
+            return validate(raw)
+        for key in filter(names_a_secret, raw):
+            if not is_variable(raw[key]):
+                raise problem_at(key, _NOT_A_VARIABLE)
+        return validate({key: value for key, value in raw.items() if not names_a_secret(key)})
+
+
+class FaultCommands(_NamesSecrets):
     inject: Arguments
     probe: Arguments | None = None
     undo: Arguments | None = None
@@ -52,7 +74,7 @@ class FaultCommands(Model):
 
 
 class RigEntry(Model):
-    """Keys beyond these are settings for the rig's tiers."""
+    """Keys beyond these are settings for the rig's tiers, or name secrets."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -66,7 +88,7 @@ class RigEntry(Model):
     restore_within: Duration = 30
 
 
-class _File(Model):
+class _File(_NamesSecrets):
     host: Handle | None = None
     rigs: dict[Handle, RigEntry] = {}
 
@@ -97,11 +119,12 @@ def rig_settings(rig: LabRig | None) -> RigEntry:
 class Inventory:
     host: str | None = None
     rigs: Mapping[str, LabRig] = field(default_factory=dict)
+    secret_variables: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, path: Path, catalog: Catalog) -> Self:
         reader = _Reader(path, catalog)
-        file = reader.file()
+        file = reader.file(tables := reader.tables())
         if not (file.host or file.rigs):
             raise reader.error((), "it names no host and no rig. Add a [rigs.NAME] table")
         rigs = {name: reader.rig(name, entry) for name, entry in file.rigs.items()}
@@ -114,18 +137,10 @@ class Inventory:
                         f"rigs {first!r} and {rig.name!r} have one target, {address}. "
                         "Make them one rig: it may offer several tiers",
                     )
-        return cls(file.host, rigs)
+        return cls(file.host, rigs, tuple(sorted(set(secret_variables(tables)))))
 
-    def secrets(self) -> Iterator[str]:
-        for rig in self.rigs.values():
-            yield from secrets_in(rig.settings)
-
-
-def secrets_in(settings: Mapping[str, Any]) -> Iterator[str]:
-    """A setting whose key ends in `_env` names the variable that holds a secret."""
-    for key, variable in settings.items():
-        if key.endswith("_env") and isinstance(variable, str) and (secret := os.environ.get(variable)):
-            yield secret
+    def secrets(self) -> list[str]:
+        return values_of(self.secret_variables)
 
 
 @dataclass(frozen=True)
@@ -137,11 +152,15 @@ class _Reader:
         place = ".".join(str(part) for part in where if isinstance(part, str))
         return FaultwrightError(f"{self.path}: {place + ': ' if place else ''}{problem}")
 
-    def file(self) -> _File:
+    def tables(self) -> dict[str, Any]:
         try:
-            return _File.model_validate(tomllib.loads(decode(read_bytes(self.path), str(self.path))))
+            return tomllib.loads(decode(read_bytes(self.path), str(self.path)))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise self.error((), f"not valid TOML: {error}") from error
+
+    def file(self, tables: dict[str, Any]) -> _File:
+        try:
+            return _File.model_validate(tables)
         except ValidationError as error:
             raise self.error(*first_problem(error)[:2]) from error
 
@@ -151,8 +170,12 @@ class _Reader:
             tiers = [self.catalog.tier(tier) for tier in entry.tiers]
         except Refusal as refusal:
             raise self.error((*where, "tiers"), str(refusal)) from refusal
-        for key in settings:
-            if not any(tier.setup.knows(key) for tier in tiers):
+        for key, value in settings.items():
+            if any(tier.setup.knows(key) for tier in tiers):
+                continue
+            if names_a_secret(key) and not is_variable(value):
+                raise self.error((*where, key), _NOT_A_VARIABLE)
+            if not names_a_secret(key):
                 known = [*RigEntry.model_fields, *(key for tier in tiers for key in tier.setup.model_fields)]
                 raise self.error(
                     where, f"unknown key {key!r} for {listing(entry.tiers)}. {suggest(key, known)}"

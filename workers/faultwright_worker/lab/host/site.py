@@ -1,5 +1,6 @@
 """What a restore needs to reach a run's equipment. The journal keeps it, so no other file has to survive."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from faultwright.records.wire import Wire
 from faultwright.scenario.planning.plan import Plan
 from faultwright.syntax.fields import Model
 from faultwright_worker.lab.host.inventory import LabRig, rig_settings
+from faultwright_worker.lab.host.secret_variables import secret_variables, values_of
 
 
 class RestoreSettings(Wire):
@@ -38,16 +40,25 @@ class Site(Wire):
     self_contained: bool
     setup: Any = None
     """Left out for a tier that is self-contained."""
+    secret_variables: list[str] = []
+    """The inventory's. The journal's commands may print their values after the inventory has dropped them."""
 
     @classmethod
-    def of(cls, plan: Plan, rig: LabRig | None) -> Self:
+    def of(cls, plan: Plan, rig: LabRig | None, variables: Sequence[str]) -> Self:
         tier, setup = plan.tier, None
         if not tier.self_contained:
             with suppress(ValueError):  # A plug-in's model need not be one that JSON can hold.
                 setup = plan.setup.model_dump(mode="json", by_alias=True, exclude_unset=True)
         return cls(
-            restore=RestoreSettings.of(rig), tier=tier.name, self_contained=tier.self_contained, setup=setup
+            restore=RestoreSettings.of(rig),
+            tier=tier.name,
+            self_contained=tier.self_contained,
+            setup=setup,
+            secret_variables=list(variables),
         )
+
+    def secrets(self) -> list[str]:
+        return values_of([*self.secret_variables, *secret_variables(self.setup)])
 
     def tier_and_setup(self, catalog: Catalog) -> tuple[Tier[Any], Model]:
         tier = catalog.tier(self.tier)

@@ -1,33 +1,33 @@
 """Takes secrets out of everything that leaves the lab host."""
 
-import base64
-import json
-import math
 import re
-from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus
+from collections.abc import Iterable
+
+from faultwright_worker.lab.processes.secret_forms import escaped_pattern, exact_forms
 
 _MASK = b"[redacted]"
 _SHORTEST = 3
-_SHORTEST_BASE64 = 6
+_SHORTEST_PIECE = 4
+_ELLIPSIS = re.compile(r"(…|\\u2026|\.\.\.)".encode())
 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), hidden_prefix: str = "") -> None:
         """`hidden_prefix` is a folder that is cut from paths, because it means nothing off this host."""
-        self._forms: set[bytes] = set()
-        self._pattern: re.Pattern[bytes] | None = None
+        self._secrets: set[str] = set()
+        self._search: _Search | None = None
         self._prefix = hidden_prefix
         self.add(secrets)
 
     def add(self, secrets: Iterable[str]) -> None:
-        forms = {form for secret in secrets if len(secret) >= _SHORTEST for form in _forms(secret)}
-        if forms - self._forms:
-            self._forms |= forms
-            self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
+        # A program may drop the line end that came with a secret from a file.
+        given = {each for secret in secrets for each in (secret, secret.strip()) if len(each) >= _SHORTEST}
+        if given - self._secrets:
+            self._secrets |= given
+            self._search = _Search(self._secrets)
 
     def data(self, data: bytes) -> bytes:
-        return self._pattern.sub(_MASK, data) if self._pattern else data
+        return self._search.masked(data) if self._search else data
 
     def text(self, text: str) -> str:
         """The result is also valid Unicode."""
@@ -35,24 +35,40 @@ class Redactor:
         return text.replace(self._prefix, "") if self._prefix else text
 
 
-def _forms(secret: str) -> Iterator[bytes]:
-    """The secret as programs print it: plain, in JSON, in a repr, in a URL, and inside base64."""
-    raw = secret.encode(errors="surrogateescape")
-    yield raw
-    for escaped in (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret), repr(raw)[1:]):
-        yield escaped[1:-1].encode(errors="replace")
-    yield quote(raw, safe="").encode()
-    yield quote(raw).encode()
-    yield quote_plus(raw).encode()
-    # Some HTTP clients encode Basic credentials as Latin-1.
-    for data in (raw, secret.encode("latin-1", "replace")):
-        yield from _inside_base64(data)
+class _Search:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        patterns: list[bytes] = []
+        self._forms: list[bytes] = []
+        # Longest first, so that a secret that holds another goes whole.
+        for secret in sorted(secrets, key=len, reverse=True):
+            forms = sorted(set(exact_forms(secret)), key=len, reverse=True)
+            patterns += [*map(re.escape, forms), escaped_pattern(secret)]
+            self._forms += forms
+        self._whole = re.compile(b"|".join(patterns))
+        self._pieces = {
+            form[start : start + _SHORTEST_PIECE]
+            for form in self._forms
+            for start in range(len(form) - _SHORTEST_PIECE + 1)
+        }
+
+    def masked(self, data: bytes) -> bytes:
+        """Whoever clips a text marks the cut with an ellipsis, so a secret's start or end is sought there."""
+        parts = _ELLIPSIS.split(self._whole.sub(_MASK, data))
+        for cut in range(1, len(parts), 2):
+            before, after = parts[cut - 1], parts[cut + 1]
+            if before[-_SHORTEST_PIECE:] in self._pieces and (size := self._longest_start(before)):
+                parts[cut - 1] = before[:-size] + _MASK
+            if after[:_SHORTEST_PIECE] in self._pieces and (size := self._longest_end(after)):
+                parts[cut + 1] = _MASK + after[size:]
+        return b"".join(parts)
+
+    def _longest_start(self, text: bytes) -> int:
+        """The length of the longest start of a secret with which the text ends."""
+        return max((n for form in self._forms for n in _sizes(form) if text.endswith(form[:n])), default=0)
+
+    def _longest_end(self, text: bytes) -> int:
+        return max((n for form in self._forms for n in _sizes(form) if text.startswith(form[-n:])), default=0)
 
 
-def _inside_base64(data: bytes) -> Iterator[bytes]:
-    """At each of the three alignments, the characters whose six bits all come from `data`."""
-    for before in range(3):
-        own = slice(math.ceil(before * 8 / 6), (before + len(data)) * 8 // 6)
-        for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            if len(form := encode(bytes(before) + data)[own]) >= _SHORTEST_BASE64:
-                yield form
+def _sizes(form: bytes) -> range:
+    return range(_SHORTEST_PIECE, len(form))

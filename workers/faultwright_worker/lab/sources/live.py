@@ -87,7 +87,7 @@ class LiveSubstrate:
 
     @property
     def site(self) -> Site:
-        return Site.of(self.plan, self._inputs.rig)
+        return Site.of(self.plan, self._inputs.rig, self._host.inventory.secret_variables)
 
     @property
     def baseline_run(self) -> BaselineRun | None:
@@ -196,6 +196,8 @@ class LiveSubstrate:
 
     @cached_property
     def _runner(self) -> RigCommandRunner:
+        if site := self._recorded_site():
+            self._redact.add(site.secrets())
         processes = SupervisedCommands(
             status_file=self._folder.command_status,
             locks=lambda: self.lock.locks,
