@@ -1,6 +1,7 @@
 """The plug-in API. A vertical imports from this module alone."""
 
 from faultwright.errors import FaultFailed, Refusal, UnknownName
+from faultwright.plugins.applied_faults import savepoint
 from faultwright.plugins.authoring import Caution, ScaffoldRequest, quoted
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
@@ -75,4 +76,5 @@ __all__ = [
     "Vertical",
     "problem_at",
     "quoted",
+    "savepoint",
 ]

@@ -1,7 +1,7 @@
 """Tiers, their sessions, and verbs: the half of the plug-in API that touches the substrate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -107,6 +107,14 @@ class Session(ABC, Generic[SetupT]):
         """Whether the referee has asked for what this fault changed, since the last `endpoint`.
 
         None for a tier that does not serve the referee itself, and so cannot know.
+        """
+        return None
+
+    def savepoints_for(self, fault: "Verb[Any]") -> Mapping[Hashable, Callable[[], None]] | None:
+        """On a `process` tier, just before a fault: the parts of the state that it reads or changes.
+
+        Each part has a key, and a function that returns it to how it is now. With None, an undo calls
+        `restore` and applies every other standing fault again, which is slow in a long run.
         """
         return None
 

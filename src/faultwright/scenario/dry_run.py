@@ -2,12 +2,16 @@
 
 import re
 import tempfile
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Refusal, UnknownName, explain
+from faultwright.plugins.applied_faults import AppliedFaults
 from faultwright.plugins.builtin.host_actions import Fault
 from faultwright.plugins.substrate import Context, Entity, Session, Verb
 from faultwright.scenario.model import Anchors
@@ -35,20 +39,7 @@ def dry_run(plan: Plan) -> None:
             names, addresses = {each.name for each in entities}, _addresses(entities)
             if sweep := plan.scenario.sweep:
                 _check_patterns(plan, sweep, entities)
-            active: list[PlannedPhase] = []
-            seen: set[Where] = set()
-            for phase in plan.phases:
-                with _at(plan, _action(phase)):
-                    if phase.undoes:
-                        active = [each for each in active if each.number not in phase.undoes]
-                        session.restore(())
-                        _play(session, [fault for each in active for fault in each.verbs()])
-                    elif phase.action:
-                        _play(session, phase.verbs())
-                        active.append(phase)
-                    if phase.action and phase.where not in seen:
-                        names |= {each.name for each in session.entities()}
-                    seen.add(phase.where)
+            names |= _rehearse(plan, session, known={*names, *addresses, *(declared or ())})
     _check_names(plan, names, addresses, declared)
 
 
@@ -88,15 +79,53 @@ def _dry_run_anchors(plan: Plan) -> None:
         with _at(plan, ("gate",)):
             session = gate.tier.session(gate.setup, Context(Path(folder), gate.arm.paths))
         with closing(session), _at(plan, ("gate", "fault", *plan.scenario.gate.fault)):
-            _play(session, [gate.fault])
+            _play(session, gate.fault)
 
 
-def _play(session: Session[Any], faults: Sequence[Verb[Any]]) -> None:
-    for fault in faults:
-        for name in fault.targets():
-            session.require(name)
-        fault.check(session)
-        fault.apply(session, fault.remember(session))
+def _rehearse(plan: Plan, session: Session[Any], known: set[str]) -> set[str]:
+    """Play every action. Returns the names that the substrate gains on the way."""
+    written = {phase.where: phase for phase in plan.phases}
+    expected = {name for each in written.values() if each.expect for _, name in each.expect.subjects()}
+    sought, gained, seen = expected - known, set[str](), set[Where]()
+    acting = [phase for phase in plan.phases if phase.action]
+    last_undo = max((phase.number for phase in acting if phase.undoes), default=0)
+    applied, pending = AppliedFaults(session), list[tuple[int, int]]()
+    active: OrderedDict[int, list[tuple[int, int]]] = OrderedDict()
+    for phase, following in zip_longest(acting, acting[1:]):
+        faults = phase.verbs()
+        with _at(plan, _action(phase)):
+            if phase.undoes:
+                pending += [key for number in phase.undoes for key in active.pop(number)]
+                # Taking back the newest faults leads to a state that was played before, so it can wait.
+                if not (following and following.undoes and next(reversed(active), 0) < phase.undoes[-1]):
+                    applied.take_back(pending)
+                    pending = []
+            elif phase.number < last_undo:
+                active[phase.number] = keys = [(phase.number, index) for index in range(len(faults))]
+                for key, fault in zip(keys, faults, strict=True):
+                    applied.add(key, fault, partial(_play, session, fault))
+            else:
+                for fault in faults:
+                    _play(session, fault)
+            if sought and phase.where not in seen:
+                gained |= (new := _names_after(session, faults))
+                sought -= new
+            seen.add(phase.where)
+    return gained
+
+
+def _names_after(session: Session[Any], faults: Sequence[Verb[Any]]) -> set[str]:
+    """The whole substrate is listed only after a fault that may have changed any part of it."""
+    if any(session.savepoints_for(fault) is None for fault in faults):
+        return {each.name for each in session.entities()}
+    return {name for fault in faults for name in fault.introduces()}
+
+
+def _play(session: Session[Any], fault: Verb[Any]) -> None:
+    for name in fault.targets():
+        session.require(name)
+    fault.check(session)
+    fault.apply(session, fault.remember(session))
 
 
 def check_names(plan: Plan, names: Collection[str]) -> None:

@@ -17,7 +17,7 @@ _GONE: Any = object()
 class Overlay:
     """One thread may add faults while others read.
 
-    That is safe because a collection that readers loop over is replaced, and never changed in place.
+    That is safe because readers loop only over a copy, or over a collection that is never changed in place.
     """
 
     def __init__(self, source: Source) -> None:
@@ -28,22 +28,35 @@ class Overlay:
         self._removed: set[Sensor] = set()
         self._edits: dict[Sensor, Mapping[str, Edit]] = {}
         self._members: dict[str, Sensor] = {}
-        self._elements: dict[str, Mapping[Element, Sensor]] = {}
-        self._unlisted: dict[str, frozenset[str]] = {}
+        self._elements: dict[str, dict[Element, Sensor]] = {}
+        self._unlisted: dict[str, set[str]] = {}
 
     def remove(self, sensor: Sensor) -> None:
         self._register_places(sensor)
         self._removed.add(sensor)
         for place in sensor.places:
             if isinstance(place, Member):
-                gone = self._unlisted.get(place.collection, frozenset())
-                self._unlisted[place.collection] = gone | {place.path}
+                self._unlisted.setdefault(place.collection, set()).add(place.path)
 
     def edit(self, sensor: Sensor, kind: str, edit: Edit) -> None:
         """Change the sensor wherever it appears. Edits apply in order, and only the last of a `kind`."""
         self._register_places(sensor)
         others = {key: each for key, each in self._edits.get(sensor, {}).items() if key != kind}
         self._edits[sensor] = {**others, kind: edit}
+
+    def savepoint(self, sensor: Sensor) -> Callable[[], None]:
+        """A function that gives the sensor the faults that it has now, and no others."""
+        edits, removed = self._edits.get(sensor), sensor in self._removed
+
+        def return_to() -> None:
+            self._forget(sensor)
+            if edits:
+                self._register_places(sensor)
+                self._edits[sensor] = edits
+            if removed:
+                self.remove(sensor)
+
+        return return_to
 
     def is_removed(self, sensor: Sensor | None) -> bool:
         return sensor in self._removed
@@ -79,9 +92,21 @@ class Overlay:
     def _register_places(self, sensor: Sensor) -> None:
         for place in sensor.places:
             if isinstance(place, Element):
-                self._elements[place.path] = {**self._elements.get(place.path, {}), place: sensor}
+                self._elements.setdefault(place.path, {})[place] = sensor
             else:
                 self._members[place.path] = sensor
+
+    def _forget(self, sensor: Sensor) -> None:
+        self._removed.discard(sensor)
+        self._edits.pop(sensor, None)
+        for place in sensor.places:
+            if isinstance(place, Element):
+                self._elements.get(place.path, {}).pop(place, None)
+                if not self._elements.get(place.path):
+                    self._elements.pop(place.path, None)
+            else:
+                self._members.pop(place.path, None)
+                self._unlisted.get(place.collection, set()).discard(place.path)
 
     def _sensor(self, sensor: Sensor, document: Document, shown: Shown) -> Document:
         shown.add(sensor)
@@ -96,7 +121,7 @@ class Overlay:
             return self._sensor(sensor, document, shown)
         placed = {
             (element.array, element.find(listed(document, element.array))): sensor
-            for element, sensor in self._elements.get(path, {}).items()
+            for element, sensor in self._elements.get(path, {}).copy().items()
         }
         changed, lost = {}, {}
         for key, value in document.items():
@@ -111,9 +136,9 @@ class Overlay:
                 lost[key] = len(items) - len(changed[key])
             elif (inner := self._inner(value, shown)) is not _GONE:
                 changed[key] = inner
-        if path in self._unlisted:
+        if unlisted := self._unlisted.get(path):
             # The count spans all pages, so it drops by more than this page may lose.
-            lost["Members"] = len(self._unlisted[path])
+            lost["Members"] = len(unlisted)
         counts: dict[str, Any] = {
             count: max(document[count] - number, 0)
             for key, number in lost.items()

@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from difflib import get_close_matches
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import JsonValue
@@ -13,19 +13,24 @@ from pydantic import JsonValue
 from faultwright.vertical import (
     Applied,
     Context,
+    Disable,
     Disables,
     Endpoint,
     Entity,
     Fail,
     Model,
     Refusal,
+    Remove,
     Removes,
     Session,
+    Set,
     Sets,
     UnknownName,
     Verb,
+    savepoint,
 )
 from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
+from faultwright_bmc.redfish.links import address_of
 from faultwright_bmc.redfish.overlay import Overlay, Shown
 from faultwright_bmc.redfish.readings import (
     as_reading,
@@ -49,14 +54,24 @@ from faultwright_bmc.redfish.source import (
     listed,
     read,
 )
-from faultwright_bmc.verbs.sensor import Freezes, MovesThresholds, Renames
-from faultwright_bmc.verbs.service import Damaging, Delay, Paginate
+from faultwright_bmc.verbs.sensor import Freeze, Freezes, MovesThresholds, Rename, Renames, Threshold
+from faultwright_bmc.verbs.service import Damaging, Delay, Malformed, Paginate, Truncate
 
 if TYPE_CHECKING:
     from faultwright_bmc.redfish.server import Server
 
 SetupT = TypeVar("SetupT", bound=Model)
 _SENSOR_PROTOCOLS: tuple[object, ...] = (Removes, Disables, Sets, Freezes, Renames, MovesThresholds)
+_OWN_VERBS = (Remove, Disable, Set, Freeze, Rename, Threshold, Fail, Delay, Paginate, Malformed, Truncate)
+_WRITES = (
+    *("restore", "remove", "disable", "set_value", "freeze", "rename", "set_threshold"),
+    *("fail", "delay", "paginate", "damage"),
+)
+
+
+class _UndoableService(Service):
+    def savepoint(self, verb: str, region: str | None) -> Callable[[], None]:
+        return savepoint(self._faults, key_of(verb, region))
 
 
 class RedfishSession(Session[SetupT]):
@@ -70,11 +85,13 @@ class RedfishSession(Session[SetupT]):
         super().__init__(setup, context)
         self._source = source
         self._overlay = Overlay(source)
-        self._service = Service(self._overlay)
+        self._service = _UndoableService(self._overlay)
         self._server: Server | None = None
         self._walked: Index | None = None
-        self._names: dict[Sensor, list[str]] = {}
-        """The names that sensors were given, oldest first."""
+        self._names: dict[Sensor, str] = {}
+        """The latest name of each sensor that was renamed."""
+        self._given: dict[str, tuple[Sensor, ...]] = {}
+        """The sensors that were ever renamed to each name."""
         self._shown: Shown | None = None
 
     def endpoint(self, capture: int) -> Endpoint:
@@ -93,7 +110,21 @@ class RedfishSession(Session[SetupT]):
     def restore(self, faults: Sequence[Applied]) -> None:
         self._overlay.clear()
         self._service.clear()
-        self._names = {}
+        self._names, self._given = {}, {}
+
+    def savepoints_for(self, fault: Verb[Any]) -> Mapping[Hashable, Callable[[], None]] | None:
+        if self._has_own_ways or type(fault) not in _OWN_VERBS:
+            return None
+        if isinstance(fault, Fail | Delay | Paginate | Damaging):
+            return {key_of(fault.verb, fault.region): self._service.savepoint(fault.verb, fault.region)}
+        parts: dict[Hashable, Callable[[], None]] = {}
+        # Which sensor a name means depends on every sensor that has ever had it.
+        for name in (*fault.targets(), *fault.introduces()):
+            parts[name] = savepoint(self._given, name)
+            for sensor in self._ever_called(name):
+                parts[sensor] = self._overlay.savepoint(sensor)
+                parts["name of", sensor] = savepoint(self._names, sensor)
+        return parts
 
     def facts(self) -> Mapping[str, str]:
         with self._walking():
@@ -153,7 +184,8 @@ class RedfishSession(Session[SetupT]):
     def rename(self, entity: str, name: str) -> None:
         sensor = self._sensor(entity)
         self._overlay.edit(sensor, "name", partial(with_name, name=name))
-        self._names.setdefault(sensor, []).append(name)
+        self._names[sensor] = name
+        self._given[name] = tuple(dict.fromkeys([*self._given.get(name, ()), sensor]))
 
     def thresholds(self, entity: str) -> Mapping[str, float]:
         return thresholds_of(self._overlay.show(self._sensor(entity)) or {})
@@ -231,6 +263,11 @@ class RedfishSession(Session[SetupT]):
             self._walked = Index(self._source)
         return self._walked
 
+    @cached_property
+    def _has_own_ways(self) -> bool:
+        """A subclass that replaces one of these methods may keep state that no savepoint covers."""
+        return any(getattr(type(self), name) is not getattr(RedfishSession, name) for name in _WRITES)
+
     def _walking(self) -> AbstractContextManager[None]:
         """Surrounds what may take many requests, so that a remote source can bound their time."""
         return nullcontext()
@@ -251,15 +288,25 @@ class RedfishSession(Session[SetupT]):
         return sorted({f"{ROOT}/Chassis", *(each.collection for each in places if isinstance(each, Member))})
 
     def _ever_called(self, name: str) -> list[Sensor]:
-        given = (sensor for sensor, names in self._names.items() if name in names)
-        return list(dict.fromkeys([*self._index.called(name), *given]))
+        indexed = () if self._indexed_as.isdisjoint([name, address_of(name)]) else self._index.called(name)
+        return list(dict.fromkeys([*indexed, *self._given.get(name, ())]))
+
+    @cached_property
+    def _indexed_as(self) -> set[str]:
+        """All that the index knows a sensor by. It looks for any other name in every sensor."""
+        return {
+            name
+            for sensor in self._index.sensors
+            for name in (sensor.name, *sensor.aliases, *(place.address for place in sensor.places))
+        }
 
     def _called(self, name: str) -> list[Sensor]:
         """The sensors that `name` refers to now. A URI always works. An old name stops at a `rename`."""
         return [
             sensor
             for sensor in self._ever_called(name)
-            if name not in (names := [sensor.name, *self._names.get(sensor, ())]) or name == names[-1]
+            if name == self._names.get(sensor, sensor.name)
+            or not (name == sensor.name or sensor in self._given.get(name, ()))
         ]
 
     def _find(self, name: str) -> Sensor | None:
@@ -275,9 +322,9 @@ class RedfishSession(Session[SetupT]):
     def _sensor(self, name: str) -> Sensor:
         if (sensor := self._find(name)) is None:
             if former := self._ever_called(name):
-                raise Refusal(f"{name!r} has been renamed. Call it {self._names[former[0]][-1]!r}")
+                raise Refusal(f"{name!r} has been renamed. Call it {self._names[former[0]]!r}")
             self.observe(name)
-            known = (self._names.get(each, [each.name])[-1] for each in self._index.sensors)
+            known = (self._names.get(each, each.name) for each in self._index.sensors)
             raise UnknownName("entity", name, known, "on this substrate")
         if self._overlay.is_removed(sensor):
             raise Refusal(f"{name!r} has been removed, so no later action can use it")

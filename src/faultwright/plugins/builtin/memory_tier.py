@@ -3,15 +3,21 @@
 import copy
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
-from faultwright.plugins.substrate import Applied, Context, Endpoint, Entity, Session, Tier
+from faultwright.plugins.applied_faults import savepoint
+from faultwright.plugins.builtin.verbs import Disable, Fail, Remove, Set
+from faultwright.plugins.substrate import Applied, Context, Endpoint, Entity, Session, Tier, Verb
 from faultwright.syntax.fields import HOST_ONLY, Model, Name, Value, problem_at
+
+_READS = ("entities", "observe", "require", "record")
+_WRITES = ("restore", "remove", "disable", "set_value", "fail")
 
 
 class MemoryEntity(Model):
@@ -59,6 +65,8 @@ class MemorySetup(Model):
 class MemorySession(Session[MemorySetup]):
     """Subclass it for a tier with verbs of its own; they work on `record(name)`."""
 
+    _in_order = True
+
     def __init__(self, setup: MemorySetup, context: Context) -> None:
         super().__init__(setup, context)
         self.restore(())
@@ -78,13 +86,24 @@ class MemorySession(Session[MemorySetup]):
 
     def snapshot(self) -> Mapping[str, object]:
         """What the referee would be shown now."""
-        return {"format": "qa-memory/1", "entities": self._records, "errors": self._errors}
+        return {"format": "qa-memory/1", "entities": self._ordered(), "errors": self._errors}
 
     def entities(self) -> Sequence[Entity]:
-        return [
-            Entity(name, "disabled" if record["value"] is None else "reading", record["value"])
-            for name, record in self._records.items()
-        ]
+        return [_entity(name, record) for name, record in self._ordered().items()]
+
+    def observe(self, name: str) -> Entity:
+        if type(self).entities is not MemorySession.entities:
+            return super().observe(name)
+        return _entity(name, self._records[name]) if name in self._records else Entity(name, "absent")
+
+    def savepoints_for(self, fault: Verb[Any]) -> Mapping[Hashable, Callable[[], None]] | None:
+        if self._has_own_ways or type(fault) not in (Remove, Disable, Set, Fail):
+            return None
+        if isinstance(fault, Fail):
+            # The errors are one part, because the snapshot lists them in the order in which they came.
+            return {("errors",): savepoint(self._errors, fault.region)}
+        records = {name: self._records[name] for name in fault.targets() if name in self._records}
+        return {name: partial(self._put_back, name, each, each["value"]) for name, each in records.items()}
 
     def record(self, entity: str) -> dict[str, JsonValue]:
         """The entity's live record, as it goes into the snapshot."""
@@ -114,6 +133,30 @@ class MemorySession(Session[MemorySetup]):
 
     def failing(self, region: str, status: JsonValue) -> bool:
         return region in self._errors and self._errors[region] == status
+
+    @cached_property
+    def _has_own_ways(self) -> bool:
+        """A subclass that replaces one of these methods may keep state that no savepoint covers."""
+        own = type(self)
+        return any(getattr(own, name) is not getattr(MemorySession, name) for name in (*_READS, *_WRITES))
+
+    def _put_back(self, name: str, record: dict[str, JsonValue], value: JsonValue) -> None:
+        self._in_order &= name in self._records
+        self._records[name], record["value"] = record, value
+
+    def _ordered(self) -> dict[str, dict[str, JsonValue]]:
+        """An entity that was put back returns to its place in the setup."""
+        if not self._in_order:
+            listed = (each.name for each in self.setup.entities if each.name in self._records)
+            self._records, self._in_order = (
+                {name: self._records[name] for name in listed} | self._records,
+                True,
+            )
+        return self._records
+
+
+def _entity(name: str, record: Mapping[str, JsonValue]) -> Entity:
+    return Entity(name, "disabled" if record["value"] is None else "reading", record["value"])
 
 
 MEMORY = Tier(

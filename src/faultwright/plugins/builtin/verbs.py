@@ -183,6 +183,12 @@ class Drive(Verb[Sets]):
     def _columns(self) -> dict[str, list[JsonValue]]:
         return {self.entity: self.values} if self.entity and self.values else self.entities or {}
 
+    def over(self, captures: int) -> Self:
+        """Without its spare values, which each repeat of the phase would go through again."""
+        if self.values:
+            return self.model_copy(update={"values": self.values[:captures]})
+        return self.model_copy(update={"entities": {k: v[:captures] for k, v in self._columns().items()}})
+
     def describe(self) -> str:
         return f"drive {', '.join(self.targets())}"
 

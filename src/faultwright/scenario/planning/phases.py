@@ -1,6 +1,7 @@
 """Lays a scenario's phases out in the order in which they run, with every `repeat` unrolled."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -146,21 +147,19 @@ class PhaseCompiler:
         if unrolled_count(self.scenario.phases) > MAX_PLANNED_PHASES:
             raise self.document.error(("phases",), f"more than the limit of {MAX_PLANNED_PHASES:,} phases")
         planned: list[PlannedPhase] = []
-        active: list[PlannedPhase] = []
+        active = _ActiveFaults()
         captures, stimulus = 0, None
         for number, phase in enumerate(self._unroll(self.scenario.phases, ()), 1):
             undoes: tuple[int, ...] = ()
             if isinstance(phase.action, Undo):
                 with self.document.at((*phase.where, "action", "undo")):
-                    undoes = _undone(phase.action.which, active)
-                active, stimulus = [each for each in active if each.number not in undoes], None
+                    undoes, stimulus = active.undo(phase.action.which), None
             elif phase.action:
                 stimulus = number
             planned.append(
                 replace(phase, number=number, undoes=undoes, stimulus=stimulus, captures_before=captures)
             )
-            if _names_for_undo(phase):
-                active.append(planned[-1])
+            active.add(number, _names_for_undo(phase))
             captures += phase.captures
         if captures > MAX_CAPTURES:
             raise self.document.error(("phases",), f"more than the limit of {MAX_CAPTURES:,} captures")
@@ -247,17 +246,32 @@ def unrolled_count(phases: Sequence[Phase]) -> int:
     return sum(phase.repeat * (unrolled_count(phase.phases) if phase.phases else 1) for phase in phases)
 
 
-def _undone(which: str, active: Sequence[PlannedPhase]) -> tuple[int, ...]:
-    if not active:
-        raise Refusal("no earlier fault is left to undo")
-    newest = list(reversed(active))
-    if which in ("last", "all"):
-        return tuple(phase.number for phase in (newest if which == "all" else newest[:1]))
-    if chosen := tuple(phase.number for phase in newest if which in _names_for_undo(phase)):
+class _ActiveFaults:
+    """The phases whose faults an `undo` can still take back."""
+
+    def __init__(self) -> None:
+        self._names: OrderedDict[int, tuple[str, ...]] = OrderedDict()
+        self._called: dict[str, set[int]] = {}
+
+    def add(self, number: int, names: tuple[str, ...]) -> None:
+        if names:
+            self._names[number] = names
+        for name in names:
+            self._called.setdefault(name, set()).add(number)
+
+    def undo(self, which: str) -> tuple[int, ...]:
+        """The phases that it takes back, newest first."""
+        if not self._names:
+            raise Refusal("no earlier fault is left to undo")
+        if which in ("last", "all"):
+            chosen = tuple(reversed(self._names)) if which == "all" else (next(reversed(self._names)),)
+        elif not (chosen := tuple(sorted(self._called.pop(which, ()), reverse=True))):
+            known = (name for names in self._names.values() for name in names)
+            raise UnknownName("active fault", which, ["last", "all", *known])
+        for number in chosen:
+            for name in self._names.pop(number):
+                self._called.get(name, set()).discard(number)
         return chosen
-    raise UnknownName(
-        "active fault", which, ["last", "all", *(n for each in active for n in _names_for_undo(each))]
-    )
 
 
 def _names_for_undo(phase: PlannedPhase) -> tuple[str, ...]:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NoReturn, Protocol, assert_never
 
 from pydantic import JsonValue
 
 from faultwright.errors import FaultFailed, Refusal, Unproved, explain
+from faultwright.plugins.applied_faults import AppliedFaults
 from faultwright.plugins.builtin.host_actions import Fault
 from faultwright.records.event_types import FaultInDoubt, FaultInjected, FaultNotLanded, FaultUndone
 from faultwright.records.events import Decision, Injection, Question
@@ -68,6 +70,10 @@ class Injector:
     def clock(self) -> StepClock:
         return self.prober.clock
 
+    @cached_property
+    def _in_process(self) -> AppliedFaults:
+        return AppliedFaults(self.binder.session)
+
     def inject(self, path: str, phase: int | None, fault: Fault, decision: Decision | None) -> Intent:
         """Returns once the fault is on the substrate, however many calls and crashes that took."""
         begun = self.journal.intents.get(path)
@@ -95,17 +101,16 @@ class Injector:
             )
 
     def discard(self, paths: list[str]) -> None:
-        """Remove faults that live in this process, by resetting the session and replaying the others."""
+        """Remove faults that live in this process. The session is left as if it had only had the others."""
         self.journal.write(records.Undone(paths=paths))
-        self.binder.session.restore(())
-        self.replay()
+        self._in_process.take_back(paths)
 
     def replay(self) -> None:
         """Apply the standing faults of a `process` tier to a session that has none."""
         for intent in self.journal.standing():
             fault = self.prober.fault(intent)
             if intent.done and not (fault.external or fault.interrupts):
-                fault.apply(intent.record.before)
+                self._apply_in_process(intent.record, fault)
 
     def confirm_standing(self) -> None:
         """After a crash: raise `Unproved` if a fault that should still show has vanished."""
@@ -182,7 +187,7 @@ class Injector:
         fault.announce(path)
         self.journal.write(intent)
         if not fault.external:
-            fault.apply(intent.before)
+            self._apply_in_process(intent, fault)
             return None
         try:
             (fault.undo if change.undoes else fault.apply)(intent.before)
@@ -197,6 +202,14 @@ class Injector:
             return self.prober.redact(explain(error))
         self.journal.write(records.Applied(path=path, at=self.clock.now()))
         return None
+
+    def _apply_in_process(self, intent: Intended, fault: BoundFault) -> None:
+        assert fault.verb, "only a tier's own fault lives in the process"
+        if fault.interrupts:
+            self._in_process.lose_track()  # It is never applied again.
+            fault.apply(intent.before)
+        else:
+            self._in_process.add(intent.path, fault.verb, partial(fault.apply, intent.before))
 
     def _intent(self, change: _Change, **known: object) -> Intended:
         """The next intent at the change's path. An undo repeats what the journal has on its fault."""

@@ -2,7 +2,8 @@
 
 import secrets
 import threading
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, MutableMapping, Reversible, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self, TypeVar
@@ -108,7 +109,11 @@ class Journal:
         self.latest_time: datetime | None = None
         """Of those in its intents and captures."""
         self._standing: dict[str, Intent] = {}
-        self._newest_on: dict[str, Intent] | None = {}
+        self._landed_on: dict[str, list[Intent]] = {}
+        """By place, oldest first. The last of each list is standing."""
+        self._on_entity: Counter[str] = Counter()
+        self._with_targets = 0
+        self._of_phase: dict[int | None, dict[str, Intent]] = {}
         self._torn = False
         self._intent_numbers: dict[str, int] = {}
         self._step_offsets: dict[str, int] = {}
@@ -170,10 +175,20 @@ class Journal:
 
     def in_force(self) -> list[Intent]:
         """The standing faults that have landed, but for those that later ones have repeated."""
-        if (newest := self._newest_on) is None:
-            newest = self._newest_on = {key: each for each in self.standing() for key in _places(each)}
-        distinct = {each.path: each for each in newest.values()}.values()
+        distinct = {each[-1].path: each[-1] for each in self._landed_on.values()}.values()
         return sorted(distinct, key=lambda each: each.record.at)
+
+    def faults_on(self, entity: str) -> int:
+        """How many standing faults have landed on it."""
+        return self._on_entity[entity]
+
+    def faults_without_target(self) -> int:
+        """How many standing faults are not known to have landed on any one entity."""
+        return len(self._standing) - self._with_targets
+
+    def of_phase(self, phase: int | None) -> Reversible[Intent]:
+        """The latest intent at each of the phase's paths, oldest first."""
+        return self._of_phase.get(phase, {}).values()
 
     def remember(self, memo: Memo[T], value: T) -> None:
         self.write(records.MemoKept(key=memo.key, value=memo.encode(value)))
@@ -204,6 +219,7 @@ class Journal:
                 earlier = self.intents.get(record.path)
                 intent = Intent(record, self.resumes, failures=earlier.failures if earlier else 0)
                 self.intents[record.path], self._intent_numbers[record.path] = intent, record.number
+                self._of_phase.setdefault(record.phase, {})[record.path] = intent
                 if not record.undoes:
                     self._standing[record.path] = intent
                 self._torn, self.latest_time = False, record.at
@@ -216,7 +232,7 @@ class Journal:
             case records.Rejected():
                 self.intents[record.path].rejected = record.reason
             case records.Voided():
-                del self.intents[record.path]
+                del self._of_phase[self.intents.pop(record.path).record.phase][record.path]
                 self._standing.pop(record.path, None)
                 if record.reason:
                     self.refusals[record.path] = record.reason
@@ -262,12 +278,27 @@ class Journal:
         self.latest_time = record.at or self.latest_time
         if intent.record.undoes:
             self._undo(intent.record.undoes)
-        elif self._newest_on is not None:
-            self._newest_on.update(dict.fromkeys(_places(intent), intent))
+        elif intent.path in self._standing:
+            self._count_targets(record.injection, 1)
+            for place in _places(intent):
+                self._landed_on.setdefault(place, []).append(intent)
 
     def _undo(self, path: str) -> None:
-        self.intents[path].undone, self._newest_on = True, None
-        self._standing.pop(path, None)
+        intent = self.intents[path]
+        intent.undone = True
+        if not (self._standing.pop(path, None) and intent.done):
+            return
+        self._count_targets(intent.done, -1)
+        for place in set(_places(intent)):
+            landed = self._landed_on[place]
+            while landed and landed[-1].undone:
+                landed.pop()
+            if not landed:
+                del self._landed_on[place]
+
+    def _count_targets(self, landed: Injection, change: int) -> None:
+        self._on_entity.update(dict.fromkeys(landed.targets, change))
+        self._with_targets += change * bool(landed.targets)
 
 
 def _places(intent: Intent) -> Sequence[str]:

@@ -66,10 +66,10 @@ class LiveSource:
         if fault := phase.fault:
             acted = [injector.inject(path, number, fault, decision)]
         else:
-            intents = injector.journal.intents.values()
-            faults = [each for each in reversed(intents) if each.record.phase in phase.undoes]
+            of_phase = injector.journal.of_phase
+            faults = [each for undone in phase.undoes for each in reversed(of_phase(undone))]
             injector.undo(path, number, faults, decision)
-            acted = [each for each in intents if each.record.phase == number]
+            acted = list(of_phase(number))
         return max(map(injector.prober.capture_delay, acted), default=0)
 
     def await_recovery(self, phase: PlannedPhase) -> Injection | NotBack:
@@ -111,8 +111,7 @@ class LiveSource:
         return check.stimulus(samples, last)
 
     def injected_at(self, phase: int) -> datetime | None:
-        intents = (each.record for each in self.connect().journal.intents.values())
-        return min((each.at for each in intents if each.phase == phase), default=None)
+        return min((each.record.at for each in self.connect().journal.of_phase(phase)), default=None)
 
     def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
         if not (expect := phase.expect):
@@ -146,8 +145,7 @@ class LiveSource:
             return [self._action_intent(cause)]
         # Where a series injects fewer faults than at its start, earlier ones make up the number.
         latest = cause.series[(position if cause is phase else cause.captures) - 1]
-        newest_first = reversed(self.connect().journal.intents.values())
-        own = (each for each in newest_first if each.record.phase == cause.number)
+        own = reversed(self.connect().journal.of_phase(cause.number))
         return list(islice(own, max(len(latest), len(cause.series[0]), 1)))[::-1]
 
     def _observe_expected_names(self) -> None:

@@ -60,7 +60,7 @@ class ReadBack:
         found = self.after_capture(()) if last.unconfirmed is None else unconfirmed_in(samples)
         if found:
             return Stimulus(read_back=found[0].read_back, fetched=last.fetched, fault=found[0].fault)
-        interruptions = (each for each in self._causes.values() if each not in self._faults())
+        interruptions = (each for each in self._causes.values() if self._waited_out(each))
         return Stimulus(read_back=_all(map(self._read_back, interruptions)), fetched=last.fetched)
 
     def _faults(self) -> list[Intent]:
@@ -165,20 +165,20 @@ def _not_replaced(staying: Sequence[Intent]) -> list[Intent]:
 
 
 def _shows_in_entities(journal: Journal, session: Session[Any], intent: Intent) -> bool:
-    """For a fault with no probe: whether an entity has stopped reading that no other fault can explain."""
+    """For a standing fault with no probe: whether an entity has stopped reading that no other can explain."""
     assert intent.done
-    others = [each for each in journal.standing() if each is not intent]
-    explained = {name for each in others if each.done for name in each.done.targets}
     healthy = journal.reading
-    if targets := [name for name in intent.done.targets if name not in explained]:
+    if targets := [name for name in intent.done.targets if journal.faults_on(name) == 1]:
         were_reading = all(name in healthy or name in healthy.values() for name in targets)
         return were_reading and all(session.observe(name).presence != "reading" for name in targets)
     # Another fault that names no target could explain any entity.
-    if intent.done.targets or not all(each.done and each.done.targets for each in others):
+    if intent.done.targets or journal.faults_without_target() > 1:
         return False
     entities = session.entities()
     reading = {name for each in entities if each.presence == "reading" for name in (each.name, each.address)}
-    return any(reading.isdisjoint(names) and explained.isdisjoint(names) for names in healthy.items())
+    return any(
+        reading.isdisjoint(names) and not any(map(journal.faults_on, names)) for names in healthy.items()
+    )
 
 
 def _all(answers: Iterable[bool | None]) -> bool | None:

@@ -65,7 +65,12 @@ class RecordedSource:
         return Stimulus() if phase.stimulus else None
 
     def injected_at(self, phase: int) -> datetime | None:
-        return min((each.at for each in self.run.injections if each.phase == phase), default=None)
+        return self._first_injected.get(phase)
+
+    @cached_property
+    def _first_injected(self) -> dict[int | None, datetime]:
+        newest_first = sorted(self.run.injections, key=lambda each: each.at, reverse=True)
+        return {each.phase: each.at for each in newest_first}
 
     def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
         return SubstrateGrade()
@@ -105,8 +110,12 @@ class RecordedCases:
         return list(cases.values()), scorecard.skipped
 
     def aliases(self, case: Assignment, phase: PlannedPhase) -> list[str]:
+        return self._aliases[case.number]
+
+    @cached_property
+    def _aliases(self) -> dict[int, list[str]]:
         assert self.run.scorecard
-        return next(each.aliases for each in self.run.scorecard.results if each.number == case.number)
+        return {each.number: each.aliases for each in reversed(self.run.scorecard.results)}
 
     def source(self, case: Assignment, order: StepOrder) -> RecordedSource:
         return _RecordedCase(self.run, self.emit, case)
@@ -153,7 +162,7 @@ class RecordedSubstrate:
         check_against_recording(self._inputs.plan, self._recording.run.id, original, self._host.catalog)
 
     def sources(self, journal: Journal, order: StepOrder) -> tuple[RecordedSource, RecordedCases]:
-        return RecordedSource(self._recording.run, self._emit), RecordedCases(self._recording.run, self._emit)
+        return self._sources
 
     def resume(self, journal: Journal, cause: str) -> None: ...
 
@@ -165,6 +174,10 @@ class RecordedSubstrate:
     def report_interrupted(self, journal: Journal) -> None: ...
 
     def close(self) -> None: ...
+
+    @cached_property
+    def _sources(self) -> tuple[RecordedSource, RecordedCases]:
+        return RecordedSource(self._recording.run, self._emit), RecordedCases(self._recording.run, self._emit)
 
     @cached_property
     def _recording(self) -> Recording:
