@@ -7,7 +7,8 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-SUBMISSION_BYTES = 32 << 20
+from faultwright.scenario.named_files import MAX_REQUEST_BYTES
+
 EVIDENCE_BYTES = 256 << 20
 OTHER_BYTES = 1 << 20
 
@@ -57,7 +58,7 @@ class BodyLimit:
 def _limit(scope: Scope) -> int:
     """The routes with large limits read their bodies only after they have checked the token."""
     if scope["path"] in ("/v1/runs", "/v1/schedules"):
-        return SUBMISSION_BYTES
+        return MAX_REQUEST_BYTES
     return (
         EVIDENCE_BYTES
         if scope["method"] == "PUT" and scope["path"].startswith("/v1/evidence/")

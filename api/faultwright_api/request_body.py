@@ -11,9 +11,9 @@ from starlette.datastructures import UploadFile
 
 from faultwright.errors import FaultwrightError
 from faultwright.records.requests import RunOptions, Submission
-from faultwright.scenario.bundle import MAX_FILES, Bundle
+from faultwright.scenario.bundle import Bundle
+from faultwright.scenario.named_files import MAX_FILES, MAX_REQUEST_BYTES
 from faultwright.wording import clip
-from faultwright_api.limits import SUBMISSION_BYTES
 from faultwright_api.problems import describe_errors
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -68,7 +68,7 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
     fields: list[tuple[str, Any]] = []
     labels: list[tuple[str, str]] = []
     scenario: tuple[str, bytes] | None = None
-    async with request.form(max_files=MAX_FILES + 1, max_fields=200, max_part_size=SUBMISSION_BYTES) as form:
+    async with request.form(max_files=MAX_FILES + 1, max_fields=200, max_part_size=MAX_REQUEST_BYTES) as form:
         for key, part in form.multi_items():
             upload = isinstance(part, UploadFile)
             data = await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")

@@ -13,14 +13,12 @@ from typing import Self
 from faultwright.errors import FaultwrightError, Refusal, UnknownName
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.model import Scenario
+from faultwright.scenario.named_files import MAX_FILE_BYTES, MAX_FILES, NamedFiles, find
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.located_errors import Document
 from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import clip, suggest
-
-MAX_FILES = 5_000
-MAX_FILE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -85,14 +83,19 @@ class OnDisk:
         self._data = read_bytes(path)
         # A scenario that is a symbolic link names its files relative to the link's target.
         self._path = path.resolve()
-        self._named: dict[str, Path] = {}
+        self._named: set[str] = set()
+        self._files = NamedFiles(self._path)
         self.document = Document.of(self._data, self._label)
 
     def plan(self, catalog: Catalog) -> Plan:
-        return compile_plan(self.document, catalog, self._locate, may_have_earlier_run=False)
+        """It refuses all that `bundle` would, so that `check` and `run` agree."""
+        plan = compile_plan(self.document, catalog, self._locate, may_have_earlier_run=False)
+        check_names(set(self._names().values()))
+        return plan
 
     def for_service(self, catalog: Catalog) -> Bundle:
         """The bundle to submit. An unknown tier, verb or referee is let through: the service may have it."""
+        self._files.for_request = True
         try:
             self.plan(catalog)
         except ScenarioError as error:
@@ -105,8 +108,11 @@ class OnDisk:
         """Note the configs alone, for a scenario whose vertical only a lab host has."""
         scenario = Scenario.of(self.document)
         for config in (*scenario.config, *(name for arm in scenario.arms or () for name in arm.config or ())):
+            # A config that is not here may be no path at all.
             with suppress(Refusal):
-                self._locate(config)
+                path = find(self._path.parent, config)
+                with self.document.at(("config",)):
+                    self._note(config, path)
         return self
 
     def bundle(self) -> Bundle:
@@ -114,39 +120,33 @@ class OnDisk:
 
         Their names travel as text, so a byte that is not UTF-8 is spelt out.
         """
-        sources: dict[str, Path] = {}
-        folders = [str(self._path.parent)]
-        for name, path in self._named.items():
-            spot = os.path.normpath(path)
-            # A name such as ../../a/b.json passes through folders above the file's own.
-            climbs = os.path.normpath(name).split("/").count("..")
-            folders.append("/" if name.startswith("/") else os.path.normpath(folders[0] + "/.." * climbs))
-            for file in _files(path):
-                sources[os.path.normpath(spot / file.relative_to(path))] = file
-                if len(sources) > MAX_FILES:
-                    raise ScenarioError(self._label, f"{name!r} holds more than {MAX_FILES:,} files")
-        root = os.path.commonpath(folders)
-        names = {spot: as_unicode(os.path.relpath(spot, root)) for spot in (*sources, str(self._path))}
-        [(commonest, times)] = Counter(names.values()).most_common(1)
-        if times > 1:
-            raise ScenarioError(self._label, f"two files would be sent as {commonest}. Rename one of them")
-        files = {names[spot]: read_bytes(file, MAX_FILE_BYTES) for spot, file in sources.items()}
+        names = self._names()
+        files = {
+            names[spot]: read_bytes(file, MAX_FILE_BYTES)
+            for spot, file in sorted(self._files.sources.items())
+        }
         scenario = names[str(self._path)]
         return Bundle(scenario, files | {scenario: self._data}, self._label)
 
+    def _names(self) -> dict[str, str]:
+        """What the bundle calls each file, by its normalised path."""
+        folders = [str(self._path.parent)]
+        for name in self._named:
+            # A name such as ../../a/b.json passes through folders above the file's own.
+            climbs = os.path.normpath(name).split("/").count("..")
+            folders.append("/" if name.startswith("/") else os.path.normpath(folders[0] + "/.." * climbs))
+        root = os.path.commonpath(folders)
+        names = {
+            spot: as_unicode(os.path.relpath(spot, root)) for spot in (*self._files.sources, str(self._path))
+        }
+        [(commonest, times)] = Counter(names.values()).most_common(1)
+        if times > 1:
+            raise ScenarioError(self._label, f"two files would be sent as {commonest}. Rename one of them")
+        return names
+
     def _locate(self, name: str) -> Path:
-        path = self._path.parent / name
-        try:
-            if path.is_dir() and not any(_files(path)):
-                raise Refusal(f"the folder {name!r} holds no files")
-            if not (path.is_file() or path.is_dir()):
-                near = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-                raise Refusal(f"{name!r} does not exist beside the scenario. {suggest(path.name, near)}")
-        except (OSError, ValueError) as error:
-            raise Refusal(f"{clip(name, 200)!r} cannot be read: {error}") from error
-        self._named[name] = path
-        return path
+        return self._note(name, find(self._path.parent, name))
 
-
-def _files(path: Path) -> list[Path]:
-    return [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+    def _note(self, name: str, path: Path) -> Path:
+        self._named.add(name)
+        return self._files.add(name, path)

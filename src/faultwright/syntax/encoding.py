@@ -1,12 +1,15 @@
 """Reads a user's file as text, in any Unicode encoding and with any line ends."""
 
 import json
+import os
+import select
 import stat
 from pathlib import Path
 
 from faultwright.errors import FaultwrightError
 
 MAX_BYTES = 1 << 20
+_WRITER_WAIT_MS = 2000
 
 
 class ScenarioError(FaultwrightError):
@@ -19,16 +22,29 @@ class ScenarioError(FaultwrightError):
 
 
 def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
+    """A pipe is read too, if something writes to it."""
     try:
-        if stat.S_ISDIR(path.stat().st_mode):
+        found = path.stat()
+        if stat.S_ISDIR(found.st_mode):
             raise ScenarioError(str(path), "this is a folder, and a file is needed")
-        with path.open("rb") as file:
-            data = file.read(most + 1)
+        data = b"" if found.st_size > most else _first_bytes(path, most + 1)
     except OSError as error:
         raise ScenarioError(str(path), f"cannot be read: {error.strerror or error}") from error
-    if len(data) > most:
+    if max(len(data), found.st_size) > most:
         raise ScenarioError(str(path), f"the file is larger than the limit of {most >> 20} MiB")
+    if stat.S_ISFIFO(found.st_mode) and not data:
+        raise ScenarioError(str(path), "this is a pipe, and nothing was written to it")
     return data
+
+
+def _first_bytes(path: Path, count: int) -> bytes:
+    # An ordinary open of a pipe waits for ever for a writer.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        ready = select.poll()
+        ready.register(file, select.POLLIN)
+        ready.poll(_WRITER_WAIT_MS)
+        os.set_blocking(file.fileno(), True)
+        return file.read(count)
 
 
 def decode(data: bytes, file: str) -> str:

@@ -83,6 +83,7 @@ def scaffold(
 ) -> None:
     """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
     from faultwright.plugins.authoring import ScaffoldRequest
+    from faultwright.scenario.named_files import NamedFiles
     from faultwright_cli.actions.scaffold import ask_referee, find_writer, path_to_write, refuse_unless_clean
 
     if not config:
@@ -98,6 +99,9 @@ def scaffold(
     if out and os.path.lexists(out):
         raise FaultwrightError(f"{out} exists, and is never overwritten. Remove it, or name another file")
     catalog, configs = context.obj.catalog(), list(dict.fromkeys([*config, *(more or ())]))
+    named = NamedFiles()
+    for each in configs:
+        named.add(str(each), each)
     request = ScaffoldRequest(
         configs=tuple(each.absolute() for each in configs),
         written_configs=tuple(path_to_write(each, out) for each in configs),

@@ -18,6 +18,7 @@ from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.wording import clip
 
 if TYPE_CHECKING:
@@ -117,8 +118,6 @@ def _check_pem(ca: Path | None, cert: Path | None, key: Path | None) -> None:
 
 def _read(name: str, path: Path | None) -> bytes | None:
     try:
-        return path.read_bytes() if path else None
-    except OSError as error:
-        raise FaultwrightError(
-            f"FAULTWRIGHT_TEMPORAL_TLS_{name.upper()}: {path}: {error.strerror}"
-        ) from error
+        return read_bytes(path) if path else None
+    except ScenarioError as error:
+        raise FaultwrightError(f"FAULTWRIGHT_TEMPORAL_TLS_{name.upper()}: {error}") from error

@@ -5,7 +5,8 @@ import pytest
 
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.protocol.stored import Manifest
-from faultwright.scenario.bundle import MAX_FILES, Bundle, OnDisk
+from faultwright.scenario.bundle import Bundle, OnDisk
+from faultwright.scenario.named_files import MAX_FILES
 from faultwright.scenario.planning.plan import compile_plan
 from faultwright.system.evidence import digest_of
 

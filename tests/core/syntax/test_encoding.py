@@ -1,6 +1,10 @@
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
 
-from faultwright.syntax.encoding import MAX_BYTES, ScenarioError, decode
+from faultwright.syntax.encoding import MAX_BYTES, ScenarioError, decode, read_bytes
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -96,3 +100,11 @@ def doubling(seed, levels):
 def test_file_past_a_cap_is_refused(tmp_path, refusal, text, limit):
     (tmp_path / "s.yaml").write_text(text)
     assert limit in refusal(tmp_path / "s.yaml").problem
+
+
+def test_a_pipe_is_read_to_its_end_and_one_that_nothing_writes_to_is_refused(tmp_path):
+    with subprocess.Popen(["sh", "-c", "printf a; sleep 0.1; printf b"], stdout=subprocess.PIPE) as writer:
+        assert read_bytes(Path(f"/dev/fd/{writer.stdout.fileno()}")) == b"ab"
+    os.mkfifo(tmp_path / "s.yaml")
+    with pytest.raises(ScenarioError, match="nothing was written"):
+        read_bytes(tmp_path / "s.yaml")

@@ -7,6 +7,7 @@ from typing import Any
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Tier, Verb
 from faultwright.scenario.model import Anchors, Scenario
+from faultwright.scenario.named_files import NamedFiles
 from faultwright.scenario.planning.arms import Arm, locate_configs
 from faultwright.scenario.planning.phases import compile_action
 from faultwright.syntax.encoding import read_bytes
@@ -33,7 +34,8 @@ def compile_gate(
         anchors = scenario.gate
     elif file := arm.referee.anchors:
         document, where = Document.of(read_bytes(file), str(file)), ()
-        context = {"locate": lambda name: file.parent / name}
+        named = NamedFiles()
+        context = {"locate": lambda name: named.add(name, file.parent / name)}
         anchors = document.validate(Anchors, document.root.data(), where, context)
         # The scenario's options may describe its own subjects, which the anchors lack.
         if not any(field.is_required() for field in arm.referee.options.model_fields.values()):

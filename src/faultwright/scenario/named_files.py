@@ -1,0 +1,72 @@
+"""Holds the files that a scenario names to the limits on them, without reading any."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from faultwright.errors import Refusal
+from faultwright.wording import clip, suggest
+
+MAX_FILES = 5_000
+MAX_FILE_BYTES = 32 << 20
+MAX_REQUEST_BYTES = 32 << 20
+"""Of a submission to a service, with all of its files."""
+
+
+class NamedFiles:
+    def __init__(self, scenario: Path | None = None) -> None:
+        """The scenario counts as one of the files, and only once even if it is in a folder that it names."""
+        self.for_request = False
+        """Whether they must also fit into one request."""
+        self.sources: dict[str, Path] = {}
+        """By the normalised path, which is where a bundle puts the file."""
+        self._scenario, self._bytes = str(scenario), 0
+
+    def add(self, name: str, path: Path) -> Path:
+        """`path` is the file or folder that is called `name`. Raises `Refusal` at the first limit."""
+        try:
+            for file in _files(path):
+                spot = os.path.normpath(os.path.normpath(path) / file.relative_to(path))
+                if spot not in self.sources and spot != self._scenario:
+                    self._count(name, str(name / file.relative_to(path)), file)
+                    self.sources[spot] = file
+        except OSError as error:
+            raise _unreadable(name, error) from error
+        return path
+
+    def _count(self, name: str, shown: str, file: Path) -> None:
+        size = file.stat().st_size
+        self._bytes += size
+        if len(self.sources) + 1 == MAX_FILES:
+            raise Refusal(f"{name!r} brings more than the limit of {MAX_FILES:,} files. Name fewer")
+        if size > MAX_FILE_BYTES:
+            raise Refusal(f"{shown!r} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        if self.for_request and self._bytes > MAX_REQUEST_BYTES:
+            limit = f"a service's limit of {MAX_REQUEST_BYTES >> 20} MiB in all"
+            raise Refusal(f"with {name!r}, the files are larger than {limit}. Name fewer")
+        if not os.access(file, os.R_OK):
+            raise Refusal(f"{shown!r} cannot be read: Permission denied")
+
+
+def find(folder: Path, name: str) -> Path:
+    """The file or folder that a scenario in `folder` calls `name`. Raises `Refusal` if there is none."""
+    path = folder / name
+    try:
+        if not path.exists():
+            near = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+            raise Refusal(f"{name!r} does not exist beside the scenario. {suggest(path.name, near)}")
+        if path.is_dir() and not any(_files(path)):
+            raise Refusal(f"the folder {name!r} holds no files")
+        if not (path.is_file() or path.is_dir()):
+            raise Refusal(f"{name!r} is not a regular file. Save its content to one")
+    except (OSError, ValueError) as error:
+        raise _unreadable(name, error) from error
+    return path
+
+
+def _files(path: Path) -> Iterator[Path]:
+    return iter([path]) if path.is_file() else (file for file in path.rglob("*") if file.is_file())
+
+
+def _unreadable(name: str, error: Exception) -> Refusal:
+    return Refusal(f"{clip(name, 200)!r} cannot be read: {error}")
