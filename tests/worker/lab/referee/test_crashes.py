@@ -145,6 +145,7 @@ def test_each_command_of_a_python_profile_answers_for_its_own_traceback(host, pr
         ("log(); print(FOUND if JSON else 1 / 0); sys.exit(1)", "json", "crashed"),
         ("print(1 / 0 if JSON else 'a is gone'); sys.exit(1)", "json", "crashed"),
         ("log(); print('all is well')", "prose", "failed"),
+        ("log()", "prose", "crashed"),
         ("print('a is'); 1 / 0", "prose", "crashed"),
     ],
 )

@@ -26,7 +26,7 @@ from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, last_words, run_contained
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.referee.capture_folder import CaptureFolder, CaptureFolders, Copy
-from faultwright_worker.lab.referee.crashes import crashed, may_have_crashed
+from faultwright_worker.lab.referee.crashes import crashed, has_traceback
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.referee.verdicts import Judged
 from faultwright_worker.lab.step_clock import StepClock
@@ -239,7 +239,7 @@ class RefereeCalls:
     def _fail(self, role: str, problem: str, output: Output) -> NoReturn:
         """For a command that gave no result. If it left a traceback, that is the cause to report."""
         self._keep([output])
-        if may_have_crashed(output):
+        if has_traceback(output):
             problem = f"crashed with a Python traceback (exit {output.exit_code})"
         raise Unproved(f"the referee's {role} command {problem}{last_words(output)}")
 

@@ -14,8 +14,8 @@ from faultwright_worker.lab.processes.run import MAX_OUTPUT
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\r?\n[ \t].*)*")
 
 
-def may_have_crashed(output: Output) -> bool:
-    return output.exit_code != 0 and bool(_TRACEBACK.search(output.stderr))
+def has_traceback(output: Output) -> bool:
+    return bool(_TRACEBACK.search(output.stderr))
 
 
 def crashed(
@@ -23,18 +23,19 @@ def crashed(
 ) -> Output | None:
     """The first of a judgement's commands that is not known to have got past its tracebacks.
 
-    A command that wrote a whole JSON document got past its own, and so did any other that printed the same
-    ones and exited alike. Text could have been cut off anywhere, so it proves nothing. `folder` has the
-    report files, and `report` is None if the profile could read none.
+    A command got past its own if it wrote a whole JSON document, or wrote anything and exited 0. So did any
+    other that printed the same ones and exited alike. Text could have been cut off anywhere, so it is never
+    whole. `folder` has the report files, and `report` is None if the profile could read none.
     """
-    doubted = [pair for pair in zip(commands, outputs, strict=True) if may_have_crashed(pair[1])]
-    survived = [
-        _trace(output)
-        for arguments, output in doubted
-        if _is_whole(output.stdout) or any(map(_holds_whole, _files(arguments, folder, len(commands) == 1)))
-    ]
+    doubted, survived = [], []
+    for arguments, output in zip(commands, outputs, strict=True):
+        if has_traceback(output):
+            written = [output.stdout, *map(_text_of, _files(arguments, folder, len(commands) == 1))]
+            doubted.append(output)
+            if any(map(_is_whole if output.exit_code else str.strip, written)):
+                survived.append(_trace(output))
     flagged = report is not None and any(not each.note for each in report.findings)
-    for _, output in doubted:
+    for output in doubted:
         # Only a finding explains exit 1. Beside a clean report, that is the exit code of the crash.
         if report is None or _trace(output) not in survived or (output.exit_code == 1 and not flagged):
             return output
@@ -51,8 +52,9 @@ def _files(arguments: Arguments, folder: Path, alone: bool) -> list[Path]:
     return [file for file in files if alone or any(str(word).endswith(str(file)) for word in arguments)]
 
 
-def _holds_whole(file: Path) -> bool:
-    return file.stat().st_size <= MAX_OUTPUT and _is_whole(file.read_text(encoding="utf-8", errors="replace"))
+def _text_of(file: Path) -> str:
+    with file.open(encoding="utf-8", errors="replace") as text:
+        return text.read(MAX_OUTPUT)
 
 
 def _is_whole(text: str) -> bool:
