@@ -74,6 +74,7 @@ def from_flags(model: type[ModelT], **values: Any) -> ModelT:
         first = error.errors()[0]
         flag = str(first["loc"][0]).replace("labels", "label").replace("_", "-") if first["loc"] else ""
         problem = "it cannot be empty" if first["input"] == "" else first["msg"].removeprefix("Value error, ")
+        problem = "it holds bytes that are not UTF-8" if first["type"] == "string_unicode" else problem
         raise FaultwrightError(f"--{flag}: {problem}" if flag else problem) from None
 
 

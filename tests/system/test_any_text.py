@@ -27,6 +27,7 @@ from faultwright.store import transitions
 from faultwright.store.tables import deliveries
 from faultwright_cli.output import logs, summary, tables, terminal
 from faultwright_cli.output.progress import Progress
+from faultwright_worker.lab.host.equipment import Equipment, Owner
 from support import made_up_runs, services, toy
 from support.processes import documents
 
@@ -245,7 +246,37 @@ def test_files_with_any_name_are_checked(faultwright, suite, command, status):
 
 @pytest.mark.needs_server
 def test_a_local_run_keeps_it_all_as_text(faultwright, suite):
-    assert_reported(faultwright(*RUN, cwd=suite), suite)
+    assert_reported(faultwright(*RUN, cwd=suite, env={"FAULTWRIGHT_HOME": suite / ".home"}), suite)
+
+
+def test_an_owner_record_keeps_a_path_that_is_not_utf8(tmp_path):
+    equipment, owner = Equipment(tmp_path, "a"), Owner(state="open", alive=os.fsdecode(b"/pr\xfcfung/alive"))
+    equipment.write(owner)
+    assert equipment.owner() == owner
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["run", "a.yaml", "--label=k=\udcfc"], "--label: it holds bytes that are not UTF-8"),
+        (
+            ["run", "a.yaml", "--label=k=\u2028"],
+            "--label: it must not hold control characters, and has U+2028",
+        ),
+        (["scaffold", "--config=\udcfc.json"], "\\xfc.json: a scenario cannot name a path that is not UTF-8"),
+        (["runs", "--server=http://127.0.0.1/\udcfc"], "is not a server's URL"),
+    ],
+)
+def test_an_argument_that_is_not_text_is_refused_in_words(faultwright, arguments, said):
+    done = faultwright.forked(*arguments, env={"FAULTWRIGHT_TOKEN": "any"})
+    assert (done.returncode, said in done.err) == (2, True), done.err
+
+
+def test_a_warning_of_a_plug_in_starts_no_line(faultwright, tmp_path):
+    plugin = tmp_path / "noisy.py"
+    plugin.write_text(f"import warnings\nwarnings.warn({NASTY!a})\nfrom support.toy import vertical\n")
+    done = faultwright.forked("--plugin", plugin, "list")
+    assert (done.returncode, len(lines_of(done.err))) == (0, 1), done.err
 
 
 @pytest.mark.needs_server

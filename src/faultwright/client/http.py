@@ -27,7 +27,7 @@ class Connection:
         self._server, self._clock = server.rstrip("/"), clock or Clock()
         try:
             url = httpx.URL(self._server)
-        except httpx.InvalidURL:
+        except (httpx.InvalidURL, UnicodeError):
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host or url.userinfo:
             shown = clip(server.rpartition("@")[2], 200)

@@ -1,5 +1,6 @@
 """The base of every model that is stored or sent to another process."""
 
+import json
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -12,6 +13,16 @@ class Wire(BaseModel):
 
 
 WireT = TypeVar("WireT", bound=Wire)
+
+
+def encode_with_paths(model: Wire) -> bytes:
+    """For a record that names this machine's files. Pydantic's own JSON refuses a path that is not UTF-8."""
+    return json.dumps(model.model_dump(mode="json"), separators=(",", ":")).encode()
+
+
+def decode_with_paths(kind: type[WireT], data: bytes) -> WireT:
+    """Raises `ValueError` for a damaged record."""
+    return kind.model_validate(json.loads(data))
 
 
 def updated(model: WireT, **changes: object) -> WireT:

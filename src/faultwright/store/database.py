@@ -13,6 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.store.tables import meta
+from faultwright.syntax.plain_text import as_unicode
 
 _CONNECTION_DEFAULTS = {
     "application_name": "faultwright",
@@ -32,7 +33,8 @@ class Database:
     def __init__(self, url: str) -> None:
         self.engine = _engine(url)
         self.sqlite = self.engine.dialect.name == "sqlite"
-        self.name = str(self.engine.url.set(drivername=self.engine.dialect.name, query={}))
+        path = as_unicode(self.engine.url.database or "") or None
+        self.name = str(self.engine.url.set(drivername=self.engine.dialect.name, database=path, query={}))
         """The URL for messages. It has no password, and no query, since that may hold one too."""
         # SQLite makes a second writer sleep and retry. With this lock, a waiting thread starts at once.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()

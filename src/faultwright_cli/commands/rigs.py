@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from faultwright.errors import FaultwrightError
+from faultwright.syntax.plain_text import as_unicode
 from faultwright_cli.options import AsJson, Finished, Server
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def quarantine(
     as_json: AsJson = False,
 ) -> None:
     """Start no further run on a rig. One that has it goes on."""
-    _show_changed(_rigs(context, server).quarantine(rig, reason), as_json)
+    _show_changed(_rigs(context, server).quarantine(rig, as_unicode(reason)), as_json)
 
 
 @app.command()

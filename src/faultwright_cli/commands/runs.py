@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from faultwright.syntax.plain_text import unwrapped
+from faultwright.syntax.plain_text import as_unicode, unwrapped
 from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir, from_flags
 from faultwright_cli.output import terminal
 from faultwright_cli.signals import interrupts
@@ -117,7 +117,7 @@ def decide(
     """Answer a waiting run."""
     from faultwright_cli import compose
 
-    found = compose.open_runs(server).decide(run, decision, note)
+    found = compose.open_runs(server).decide(run, decision, note and as_unicode(note))
     terminal.out(
         found.model_dump_json(ensure_ascii=True) if as_json else f"run {found.id}: recorded {decision}"
     )

@@ -1,6 +1,5 @@
 """The folder of one local `run` command. It exists until the command has reported all of its runs."""
 
-import json
 import os
 import secrets
 import shutil
@@ -13,7 +12,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.spec import relative_to
 from faultwright.records.requests import RunOptions
-from faultwright.records.wire import Wire
+from faultwright.records.wire import Wire, decode_with_paths, encode_with_paths
 from faultwright.system import files
 from faultwright_cli import compose
 
@@ -73,8 +72,7 @@ class CommandFolder:
         os.close(self.lock)
 
     def save(self, invocation: Invocation) -> None:
-        # Unlike pydantic's JSON, Python's can hold a path that is not UTF-8.
-        files.write(self.path / _RECORD, json.dumps(invocation.model_dump(), default=os.fspath).encode())
+        files.write(self.path / _RECORD, encode_with_paths(invocation))
         self._new = False
 
     def remove(self) -> None:
@@ -84,7 +82,7 @@ class CommandFolder:
 def saved_invocation(settings: Settings, owner: str) -> Invocation | None:
     file = compose.local_folder(settings, owner) / _RECORD
     try:
-        return Invocation.model_validate(json.loads(file.read_bytes()))
+        return decode_with_paths(Invocation, file.read_bytes())
     except FileNotFoundError:
         return None
     except ValueError:

@@ -7,10 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from faultwright.protocol.restrictions import Bar, Restriction
-from faultwright.records.wire import Wire, updated
+from faultwright.records.wire import Wire, decode_with_paths, encode_with_paths, updated
 from faultwright.system import files
 from faultwright.system.evidence import digest_of
 
@@ -46,16 +44,16 @@ class Equipment:
 
     def owner(self) -> Owner | None:
         try:
-            return Owner.model_validate_json(self.record.read_bytes())
+            return decode_with_paths(Owner, self.record.read_bytes())
         except FileNotFoundError:
             return None
-        except ValidationError:
+        except ValueError:
             return Owner(
                 state="quarantined", epoch=1, detail=f"its owner record {self.record} cannot be read"
             )
 
     def write(self, owner: Owner) -> None:
-        files.write(self.record, owner.model_dump_json().encode())
+        files.write(self.record, encode_with_paths(owner))
 
     def try_lock(self) -> int | None:
         """A descriptor that holds the lock until `unlock`, or None if another has it."""
@@ -79,7 +77,7 @@ class Equipment:
     def restrict(self, restriction: Restriction) -> None:
         file = self.restriction_file(restriction)
         if _read_restriction(file) != restriction:
-            files.write(file, restriction.model_dump_json().encode())
+            files.write(file, encode_with_paths(restriction))
             file.chmod(0o644)  # Whatever the umask, every user's runs must be able to read it.
 
     def bars(self, now: datetime) -> list[Bar]:
@@ -128,10 +126,10 @@ def _read_restrictions(folder: Path, pattern: str) -> dict[Path, Restriction]:
 
 def _read_restriction(file: Path) -> Restriction | None:
     try:
-        return Restriction.model_validate_json(file.read_bytes())
+        return decode_with_paths(Restriction, file.read_bytes())
     except FileNotFoundError:
         return None
-    except ValidationError:
+    except ValueError:
         return Restriction(database="", rig="", origin="", quarantine=f"{file} cannot be read")
 
 
