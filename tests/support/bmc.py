@@ -41,10 +41,11 @@ class Bmc(ThreadingHTTPServer):
     """`auth` is None, `basic` or `login`. It allows four logins at once.
 
     `replies` overrides a path with a document or `(status, body, headers)`. `on_request(method, path)` runs
-    once a request is let in. `on_reset(type)` may return a status or a whole reply. Each of them may give
-    `HANG_UP`.
+    once a request is let in, and `on_login()` before a login: each may return a reply. `on_reset(type)` may
+    return a status or a whole reply. Each of them may give `HANG_UP`. `refusals` counts wrong passwords.
     """
 
+    protocol_version = "HTTP/1.0"
     request_queue_size = 128
 
     def __init__(self, auth=None, tls=None):
@@ -55,7 +56,8 @@ class Bmc(ThreadingHTTPServer):
         self.auth, self.down, self.replies = auth, False, {}
         self.readings = dict.fromkeys(NAMES, 20.0)
         self.requests, self.resets, self.logins, self.tokens, self.lockouts = [], [], {}, [], 0
-        self.on_request = self.on_reset = lambda *_: None
+        self.password, self.refusals, self.denial, self.connections = PASSWORD, 0, 401, set()
+        self.on_request = self.on_reset = self.on_login = lambda *_: None
         self.system = _resettable(
             SYSTEM, "ComputerSystem", "On", "ForceOff", "ForceRestart", "GracefulRestart"
         )
@@ -102,15 +104,15 @@ class Bmc(ThreadingHTTPServer):
         if self.down:
             return HANG_UP
         if (method, path) == ("POST", SESSIONS):
-            return self._log_in(json.loads(body))
+            return self.on_login() or self._log_in(json.loads(body))
         if path != ROOT and not self._admits(headers):
-            return 401, {"error": {"message": "Who are you?"}}, {}
-        if self.on_request(method, path) is HANG_UP:
-            return HANG_UP
+            return self.denial, {"error": {"message": "Who are you?"}}, {}
+        if (instead := self.on_request(method, path)) is HANG_UP or isinstance(instead, tuple):
+            return instead
         if method == "DELETE":
             return (204 if self.logins.pop(path, None) else 404), b"", {}
         if method == "POST":
-            self.resets.append(json.loads(body)["ResetType"])
+            self.resets.append(json.loads(body).get("ResetType"))
             status = self.on_reset(self.resets[-1])
             return status if status is HANG_UP or isinstance(status, tuple) else (status or 204, b"", {})
         found = self.replies.get(path) or self.documents().get(path) or (404, b"Not here", {})
@@ -118,13 +120,15 @@ class Bmc(ThreadingHTTPServer):
 
     def _admits(self, headers):
         if self.auth == "basic":
-            return (
-                headers["Authorization"] == f"Basic {b64encode(f'{USERNAME}:{PASSWORD}'.encode()).decode()}"
-            )
+            right = f"Basic {b64encode(f'{USERNAME}:{self.password}'.encode()).decode()}"
+            self.refusals += headers["Authorization"] not in (None, right)
+            return headers["Authorization"] == right
+        self.refusals += self.password != PASSWORD and "Authorization" in headers
         return self.auth is None or headers["X-Auth-Token"] in list(self.logins.values())
 
     def _log_in(self, given):
-        if given != {"UserName": USERNAME, "Password": PASSWORD}:
+        if given != {"UserName": USERNAME, "Password": self.password}:
+            self.refusals += 1
             return 401, {}, {}
         if len(self.logins) >= 4:
             self.lockouts += 1
@@ -132,7 +136,11 @@ class Bmc(ThreadingHTTPServer):
         path, token = f"{SESSIONS}/{len(self.tokens)}", secrets.token_hex(12)
         self.logins[path] = token
         self.tokens.append(token)
-        return 201, link(path), {"X-Auth-Token": token, "Location": f"https://bmc.invalid{path}"}
+        body, headers = self.describe_login(path)
+        return 201, body, {"X-Auth-Token": token, **headers}
+
+    def describe_login(self, path):
+        return link(path), {"Location": f"https://bmc.invalid{path}"}
 
 
 def _resettable(path, kind, *types):
@@ -141,6 +149,14 @@ def _resettable(path, kind, *types):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        self.protocol_version = self.server.protocol_version
+        self.server.connections.add(self)
+        try:
+            super().handle()
+        finally:
+            self.server.connections.discard(self)
+
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if (answer := self.server.answer(self.command, self.path, self.headers, body)) is HANG_UP:
@@ -148,8 +164,9 @@ class _Handler(BaseHTTPRequestHandler):
         status, content, headers = answer
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         with suppress(OSError):
-            self.send_response(status)
-            for name, value in {"Content-Length": len(content), **headers}.items():
+            self.send_response_only(status)
+            usual = {"Date": self.date_time_string(), "Content-Length": len(content)}
+            for name, value in (usual | headers).items():
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)

@@ -119,6 +119,14 @@ def grade_ready_within(limit: float, seconds: float, *, back: bool) -> list[Mism
     return [Mismatch(what="ready_within", expected=f"back within {show_duration(limit)}", observed=observed)]
 
 
+def grade_lost(lost: Sequence[str], within: float | None) -> list[Mismatch]:
+    """The substrate came back from an interruption without these entities."""
+    observed = f"back without {listing(lost)}"
+    if within is None:
+        return [Mismatch(what="substrate", expected="back with all that it had before", observed=observed)]
+    return [Mismatch(what="ready_within", expected=f"back within {show_duration(within)}", observed=observed)]
+
+
 def _judged_nothing(report: Report) -> bool:
     if any(not finding.note for finding in report.findings):
         return False

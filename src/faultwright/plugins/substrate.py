@@ -103,6 +103,12 @@ class Session(ABC, Generic[SetupT]):
         """What identifies the substrate, such as a version. Asked at the start and after interruptions."""
         return {}
 
+    def check_access(self) -> None:
+        """Called after each capture. Raise `Refusal` if the lab's own access has failed, as with a password.
+
+        The run then ends with that reason, and the referee is not graded on what it could not read.
+        """
+
     def fetched(self, fault: "Verb[Any]") -> bool | None:
         """Whether the referee has asked for what this fault changed, since the last `endpoint`.
 
@@ -189,6 +195,17 @@ class Verb(Model, Generic[NeedsT]):
     def recovered(self, session: NeedsT, before: JsonValue) -> bool:
         """For a verb that `interrupts`: whether the substrate is back. It is asked until it is."""
         return True
+
+    def lost_entities(self, session: NeedsT, before: JsonValue) -> Sequence[str]:
+        """Asked when the wait for `recovered` runs out: the entities whose absence alone keeps it False.
+
+        If there are any, the phase fails and names them, and the run can go on. Otherwise the run ends.
+        """
+        return ()
+
+    def back_for(self, session: NeedsT, before: JsonValue) -> float:
+        """Asked once `recovered` holds: for how many seconds it held back its answer, to be sure of it."""
+        return 0
 
     def interruption_seen(self, session: NeedsT, before: JsonValue) -> bool | None:
         """Asked once `recovered` holds. False if it holds only because no sign of the fault came in time.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from faultwright_bmc.redfish.links import address_of, link_in, local, path_of
-from faultwright_bmc.redfish.readings import reading_of
+from faultwright_bmc.redfish.readings import NAME_KEYS, reading_of
 from faultwright_bmc.redfish.source import (
     ROOT,
     Document,
@@ -15,8 +15,9 @@ from faultwright_bmc.redfish.source import (
     Source,
     Unreadable,
     all_members,
-    listed,
+    one_or_more,
     read,
+    top_collection,
 )
 
 _LEGACY_ARRAYS = {
@@ -49,7 +50,7 @@ class Element:
     array: str
     position: int
     label: str | None
-    """Its `Name` or, failing that, its `MemberId`."""
+    """Its `Name`, its `FanName` or its `MemberId`."""
 
     @property
     def path(self) -> str:
@@ -86,27 +87,29 @@ class Sensor:
 
 
 def label_of(document: Document) -> str | None:
-    label = document.get("Name") or document.get("MemberId")
-    return str(label) if label else None
+    return next((str(document[key]) for key in (*NAME_KEYS, "MemberId") if document.get(key)), None)
 
 
 class Index:
     """The sensors found in one pass over a source.
 
-    Sensors are named as `bmc-sensor-audit` names them, so names may repeat.
+    Sensors have the names that the BMC gives them, so names may repeat.
     """
 
     def __init__(self, source: Source) -> None:
         self._source = Snapshot(source)
         self.sensors: list[Sensor] = []
-        self.regions = {f"{ROOT}/Chassis"}
+        first, collection = top_collection(self._source, "Chassis")
+        self.regions = {path_of(first)}
         """The resources that lead to sensors."""
         self.gaps: list[str] = []
         """Why parts of the tree could not be read."""
         self._at: dict[str, Sensor] = {}
         self._called: dict[str, list[Sensor]] = {}
-        if (collection := read(self._source, f"{ROOT}/Chassis")) is None:
-            raise Unreadable(f"nothing is served at {ROOT}/Chassis")
+        self._also_called: dict[str, dict[Sensor, None]] = {}
+        """By each of their `aliases`. A fan with only a `FanName` is also under its id or position."""
+        if collection is None:
+            raise Unreadable(f"nothing is served at {first}")
         chassis = [each for link in self._links(collection) if (each := self._region(link))]
         members = [list(self._members(each)) for each in chassis]
         resources = Counter(sensor.name for sensor in self.sensors)
@@ -120,7 +123,7 @@ class Index:
         address = address_of(name)
         if address in self._at:
             return [self._at[address]]
-        return [sensor for sensor in self.sensors if address in sensor.aliases]
+        return [*self._also_called.get(address, ())]
 
     @contextmanager
     def _noting_gaps(self) -> Iterator[None]:
@@ -166,14 +169,16 @@ class Index:
                 if not near and resources.get(name) == 1:
                     near = {self._called[name][0]}
                 duplicate = near.pop() if len(near) == 1 else None
-            self._add(name, place, item, duplicate)
+            sensor = self._add(name, place, item, duplicate)
+            if item.get("FanName") and not item.get("Name") and duplicate is None:
+                self._also_called.setdefault(str(item.get("MemberId") or place.position), {})[sensor] = None
 
     def _legacy(self, chassis: Document) -> Iterator[tuple[Element, Document]]:
         for resource, arrays in _LEGACY_ARRAYS.items():
             link = link_in(chassis.get(resource))
             document = self._region(link)
             for array in arrays:
-                for position, item in enumerate(listed(document, array)):
+                for position, item in enumerate(one_or_more(document, array)):
                     # A `PowerControl` that measures nothing is only a limit.
                     if isinstance(item, Mapping) and (
                         array != "PowerControl" or reading_of(item) is not None
@@ -187,7 +192,8 @@ class Index:
             self._called.setdefault(name, []).append(sensor)
         if place not in sensor.places:
             sensor.places.append(place)
-        sensor.aliases.add(address_of(link_in(document) or place.address))
+        sensor.aliases.add(alias := address_of(link_in(document) or place.address))
+        self._also_called.setdefault(alias, {})[sensor] = None
         self._at[place.address] = sensor
         return sensor
 

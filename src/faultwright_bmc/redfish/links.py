@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+_ORIGIN = re.compile(r"https?://[^/?#]*|//(?!redfish/)[^/?#]+(?=/redfish/)", re.IGNORECASE)
 
 
 def local(link: str) -> str:
@@ -24,8 +24,10 @@ def address_of(link: str) -> str:
 
 
 def link_in(reference: object, key: str = "@odata.id") -> str | None:
-    """The link of `{"@odata.id": ...}`. None for anything else."""
-    link = reference.get(key) if isinstance(reference, Mapping) else None
+    """The link of `{"@odata.id": ...}`, or of the older `{"href": ...}`. None for anything else."""
+    if not isinstance(reference, Mapping):
+        return None
+    link = reference.get(key, reference.get("href") if key == "@odata.id" else None)
     return link if isinstance(link, str) else None
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from faultwright_bmc.redfish.index import Element, Member, Sensor
 from faultwright_bmc.redfish.links import address_of, link_in, path_of
-from faultwright_bmc.redfish.source import NOT_FOUND, Document, Reply, Source, listed, read
+from faultwright_bmc.redfish.source import NOT_FOUND, Document, Reply, Source, one_or_more, read
 
 Edit = Callable[[Document], Document]
 Shown = set[object]
@@ -83,7 +83,7 @@ class Overlay:
         place = sensor.places[0]
         document = read(source or self.source, place.link)
         if document is not None and isinstance(place, Element):
-            items = listed(document, place.array)
+            items = one_or_more(document, place.array)
             position = place.find(items)
             document = None if position is None else items[position]
         shown = _GONE if document is None else self._sensor(sensor, document, set())
@@ -120,10 +120,11 @@ class Overlay:
         if sensor := self._members.get(path):
             return self._sensor(sensor, document, shown)
         placed = {
-            (element.array, element.find(listed(document, element.array))): sensor
+            (element.array, element.find(one_or_more(document, element.array))): sensor
             for element, sensor in self._elements.get(path, {}).copy().items()
         }
-        changed, lost = {}, {}
+        changed: dict[str, Any] = {}
+        lost = {}
         for key, value in document.items():
             if isinstance(value, list):
                 items = [
@@ -134,8 +135,11 @@ class Overlay:
                 ]
                 changed[key] = [item for item in items if item is not _GONE]
                 lost[key] = len(items) - len(changed[key])
-            elif (inner := self._inner(value, shown)) is not _GONE:
-                changed[key] = inner
+            else:
+                only = placed.get((key, 0))
+                inner = self._sensor(only, value, shown) if only else self._inner(value, shown)
+                if inner is not _GONE:
+                    changed[key] = inner
         if unlisted := self._unlisted.get(path):
             # The count spans all pages, so it drops by more than this page may lose.
             lost["Members"] = len(unlisted)

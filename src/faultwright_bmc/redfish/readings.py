@@ -3,13 +3,13 @@
 import json
 import math
 from contextlib import suppress
-from typing import TypeGuard
 
 from pydantic import JsonValue
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.source import Document
 
+NAME_KEYS = ("Name", "FanName")
 _READING_KEYS = (
     "Reading",
     "ReadingCelsius",
@@ -17,6 +17,7 @@ _READING_KEYS = (
     "ReadingRPM",
     "ReadingWatts",
     "PowerConsumedWatts",
+    "CurrentReading",
 )
 _THRESHOLD_KEYS = {
     f"{side.lower()}_{level}": (f"{side}Threshold{flat}", tuple(side + each for each in nested))
@@ -34,8 +35,7 @@ THRESHOLDS = tuple(_THRESHOLD_KEYS)
 
 def reading_of(sensor: Document) -> float | None:
     for key in _READING_KEYS:
-        value = sensor.get(key)
-        if _is_number(value):
+        if (value := _number(sensor.get(key))) is not None:
             return value
     return None
 
@@ -64,7 +64,8 @@ def switched_off(sensor: Document) -> Document:
 
 
 def with_name(sensor: Document, name: str) -> Document:
-    return {**sensor, "Name": name, **({"FanName": name} if "FanName" in sensor else {})}
+    keys = [key for key in NAME_KEYS if key in sensor] or ["Name"]
+    return {**sensor, **dict.fromkeys(keys, name)}
 
 
 def thresholds_of(sensor: Document) -> dict[str, float]:
@@ -74,8 +75,8 @@ def thresholds_of(sensor: Document) -> dict[str, float]:
             *(_part(nested, key).get("Reading") for key in keys if key in nested),
             sensor.get(flat),
         ):
-            if _is_number(value) and math.isfinite(value):
-                found[which] = value
+            if (number := _number(value)) is not None and math.isfinite(number):
+                found[which] = number
                 break
     return found
 
@@ -97,8 +98,12 @@ def with_threshold(sensor: Document, which: str, value: float | None) -> Documen
     return {**sensor, "Thresholds": nested}
 
 
-def _is_number(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def _number(value: object) -> float | None:
+    """Some Dell and Cisco firmware writes numbers as text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return number if math.isfinite(number := float(value)) else None
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def _part(document: Document, key: str) -> Document:

@@ -8,12 +8,13 @@ from typing import Any, Protocol, Self
 from urllib.parse import unquote
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.redfish.links import local, path_of
+from faultwright_bmc.redfish.links import link_in, local, path_of
 
 Document = Mapping[str, Any]
 """A resource's JSON. It may be shared, so copy it to change it."""
 
 ROOT = "/redfish/v1"
+CHASSIS = f"{ROOT}/Chassis"
 NEXT_PAGE = "Members@odata.nextLink"
 _MOST_PAGES = 10_000
 
@@ -37,10 +38,10 @@ class Reply:
 
     @classmethod
     def received(cls, status: int, body: bytes, headers: Mapping[str, str] | None = None) -> Self:
-        """A live service's reply, with any status and any body."""
+        """A live service's reply, with any status and any body. A stray byte spoils only its own field."""
         parsed = None
         with suppress(ValueError, RecursionError):
-            parsed = json.loads(body)
+            parsed = json.loads(body.decode("utf-8-sig", "replace"), strict=False)
         return cls(status, parsed if isinstance(parsed, dict) else None, body, headers or {})
 
     @property
@@ -48,9 +49,13 @@ class Reply:
         return json.dumps(self.document).encode() if self.raw is None else self.raw
 
     @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
     def resource(self) -> Document | None:
         """The document if the status is 2xx, and otherwise None."""
-        return self.document if 200 <= self.status < 300 else None
+        return self.document if self.ok else None
 
     def showing(self, document: Document) -> Self:
         if document is self.document:
@@ -88,12 +93,30 @@ def listed(document: Document, key: str) -> list[Any]:
     return items if isinstance(items, list) else []
 
 
+def one_or_more(document: Document, key: str) -> list[Any]:
+    """Like `listed`, for an array that some firmware replaces by its only element."""
+    return [document[key]] if isinstance(document.get(key), Mapping) else listed(document, key)
+
+
+def top_collection(source: Source, name: str) -> tuple[str, Document | None]:
+    """A collection such as `Chassis`, and its link: the standard one, or else the service root's."""
+    link = f"{ROOT}/{name}"
+    if (collection := read(source, link)) is None:
+        with suppress(Unreadable):
+            root = read(source, ROOT) or read(source, f"{ROOT}/") or {}
+            link = link_in(root.get(name)) or link
+        collection = read(source, link)
+    return link, collection
+
+
 def all_members(source: Source, page: Document | None) -> Iterator[Any]:
     """The entries on a collection's first page and all that follow. A page may name itself as the next."""
     followed: set[str] = set()
     seen: set[str] = set()
     while page is not None:
-        fresh = [each for each in listed(page, "Members") if repr(each) not in seen]
+        # Firmware from before Redfish 1.0 lists the members under `Links`.
+        holder = page["Links"] if "Members" not in page and isinstance(page.get("Links"), dict) else page
+        fresh = [each for each in listed(holder, "Members") if repr(each) not in seen]
         seen.update(map(repr, fresh))
         yield from fresh
         link = page.get(NEXT_PAGE)

@@ -9,6 +9,7 @@ from faultwright_bmc.redfish.index import Index
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.source import Reply
 from faultwright_bmc.tiers.served_session import RedfishSession
 
 _WALK = "first walk"
@@ -16,7 +17,7 @@ _WALK = "first walk"
 
 class ProxySession(RedfishSession[Access]):
     def __init__(self, setup: Access, context: Context) -> None:
-        self._bmc = Client(setup, context.notes)
+        self._bmc = Client(setup, context.notes, resumed=context.resumed)
         super().__init__(setup, context, self._bmc)
 
     @cached_property
@@ -32,6 +33,17 @@ class ProxySession(RedfishSession[Access]):
 
     def _walking(self) -> AbstractContextManager[None]:
         return self._bmc.walking()
+
+    def _answer(self, link: str) -> Reply:
+        with self._bmc.for_referee():
+            return super()._answer(link)
+
+    def _read_back(self, link: str) -> Reply:
+        with self._bmc.watching():
+            return super()._read_back(link)
+
+    def check_access(self) -> None:
+        self._bmc.check_password()
 
     def endpoint(self, capture: int) -> Endpoint:
         return replace(super().endpoint(capture), options={"timeout": self.setup.timeout})

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from typing import Annotated, ClassVar
 
 from pydantic import Field, JsonValue, StringConstraints, TypeAdapter
@@ -26,6 +25,7 @@ from faultwright_bmc.redfish.index import firmware_of
 from faultwright_bmc.redfish.readings import as_reading
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.referee_access import RefereeAccess
 
 _ROUNDING = 5
 """The largest rounding error of a property. The sensors store 1/256 of a degree, and report in 1/1000."""
@@ -75,17 +75,25 @@ class QemuSession(Session[QemuSetup]):
                 "the qemu tier attaches to a running QEMU. Give its `qmp` socket and its Redfish `target`, "
                 "in the rig's inventory or, in a local run, under `setup`"
             )
-        self._endpoint = setup.endpoint()
+        self._bmc = Client(setup, context.notes, resumed=context.resumed)
+        self._referee_access = RefereeAccess(setup, self._bmc)
         self._devices = setup.entity_paths or {}
         self._monitor = Monitor(setup.qmp, setup.timeout or 10)
 
     def endpoint(self, capture: int) -> Endpoint:
-        return self._endpoint
+        return self._referee_access.endpoint()
+
+    def check_access(self) -> None:
+        self._bmc.check_password()
+
+    def close(self) -> None:
+        self._referee_access.close()
+        self._bmc.close()
 
     def facts(self) -> Mapping[str, str]:
         version = "{major}.{minor}.{micro}".format(**self._monitor.execute("query-version")["qemu"])
-        with closing(Client(self.setup, self.context.notes)) as bmc, bmc.walking():
-            firmware = firmware_of(bmc)
+        with self._bmc.walking():
+            firmware = firmware_of(self._bmc)
         return {**({"firmware": firmware} if firmware else {}), "qemu": version}
 
     def entities(self) -> Sequence[Entity]:

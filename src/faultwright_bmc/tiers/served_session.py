@@ -30,7 +30,6 @@ from faultwright.vertical import (
     savepoint,
 )
 from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
-from faultwright_bmc.redfish.links import address_of
 from faultwright_bmc.redfish.overlay import Overlay, Shown
 from faultwright_bmc.redfish.readings import (
     as_reading,
@@ -288,17 +287,7 @@ class RedfishSession(Session[SetupT]):
         return sorted({f"{ROOT}/Chassis", *(each.collection for each in places if isinstance(each, Member))})
 
     def _ever_called(self, name: str) -> list[Sensor]:
-        indexed = () if self._indexed_as.isdisjoint([name, address_of(name)]) else self._index.called(name)
-        return list(dict.fromkeys([*indexed, *self._given.get(name, ())]))
-
-    @cached_property
-    def _indexed_as(self) -> set[str]:
-        """All that the index knows a sensor by. It looks for any other name in every sensor."""
-        return {
-            name
-            for sensor in self._index.sensors
-            for name in (sensor.name, *sensor.aliases, *(place.address for place in sensor.places))
-        }
+        return list(dict.fromkeys([*self._index.called(name), *self._given.get(name, ())]))
 
     def _called(self, name: str) -> list[Sensor]:
         """The sensors that `name` refers to now. A URI always works. An old name stops at a `rename`."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from faultwright.vertical import Applied, Context, Endpoint, Entity, Presence, Refusal, Tier
 from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
@@ -10,31 +9,23 @@ from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.readings import is_reporting, reading_of
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
-from faultwright_bmc.redfish.service import Service
+from faultwright_bmc.redfish.remote.referee_access import RefereeAccess
 from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
 from faultwright_bmc.verbs.resets.power import put_power_back
 from faultwright_bmc.verbs.resets.session import Resets, ResetSetup
-
-if TYPE_CHECKING:
-    from faultwright_bmc.redfish.server import Server
 
 
 class TestbedSession(Resets):
     def __init__(self, setup: ResetSetup, context: Context) -> None:
         super().__init__(setup, context)
-        self._relay: Server | None = None
+        self._referee_access = RefereeAccess(setup, self.bmc)
         self._latest: Index | None = None
 
     def endpoint(self, capture: int) -> Endpoint:
-        """The referee has only Basic authentication. If the BMC needs a login, relay through our client."""
-        if not self.bmc.needs_login():
-            return self.setup.endpoint()
-        if self._relay is None:
-            from faultwright_bmc.redfish.server import Server
+        return self._referee_access.endpoint()
 
-            faultless = Service(Overlay(self.bmc))
-            self._relay = Server(lambda link: faultless.reply(link, set()))
-        return Endpoint(self._relay.url, {"timeout": self.setup.timeout})
+    def check_access(self) -> None:
+        self.bmc.check_password()
 
     def entities(self) -> Sequence[Entity]:
         cache, index = self._walk()
@@ -62,9 +53,7 @@ class TestbedSession(Resets):
         put_power_back(self, faults)
 
     def close(self) -> None:
-        if self._relay is not None:
-            self._relay.close()
-            self._relay = None
+        self._referee_access.close()
         self.bmc.close()
 
     def _walk(self) -> tuple[CachingSource, Index]:

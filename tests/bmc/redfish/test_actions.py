@@ -5,7 +5,8 @@ import pytest
 from faultwright.vertical import FaultFailed, Refusal
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.actions import act
-from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import Unanswered
 from support.bmc import HANG_UP, ROOT, SYSTEM, Bmc, link
 
 TASK, MONITOR = f"{ROOT}/TaskService/Tasks/1", f"{ROOT}/TaskService/TaskMonitors/1"

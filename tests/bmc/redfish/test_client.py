@@ -69,8 +69,8 @@ def test_basic_is_used_where_it_is_accepted_and_the_environments_proxy_is_not(mo
         monkeypatch.setenv("http_proxy", proxy.url)
         monkeypatch.setenv("no_proxy", "")
         with client(bmc) as redfish:
-            assert not redfish.needs_login()
             assert redfish.get(MANAGER)["FirmwareVersion"] == "2.14"
+            assert not redfish.needs_relay
         assert bmc.tokens == proxy.requests == []
 
 
@@ -128,7 +128,7 @@ def test_neither_a_link_nor_a_redirect_leads_to_another_host():
     ],
 )
 def test_a_failed_read_is_refused_with_its_cause(reply, cause):
-    with Bmc() as bmc, client(bmc) as redfish, pytest.raises(Refusal, match=cause):
+    with Bmc() as bmc, client(bmc, busy_timeout=0) as redfish, pytest.raises(Refusal, match=cause):
         bmc.replies[CHASSIS] = reply
         redfish.get(CHASSIS)
 
@@ -159,8 +159,9 @@ def test_we_and_the_referee_trust_the_same_certificates(trust, problem, tmp_path
     }.get(trust)
     with Bmc("basic", context) as bmc, opener(TESTBED, tmp_path) as testbed:
         session = testbed(bmc.access() | {"tls": tls})
-        audit.environment |= session.endpoint(1).secrets
-        capture = SENSOR_AUDIT.capture(session.endpoint(1), tmp_path / "walk.json")
+        endpoint = session.setup.endpoint() if problem else session.endpoint(1)
+        audit.environment |= endpoint.secrets
+        capture = SENSOR_AUDIT.capture(endpoint, tmp_path / "walk.json")
         assert audit.run(capture).exit_code == (2 if problem else 0)
         if problem:
             with pytest.raises(Refusal, match=problem):

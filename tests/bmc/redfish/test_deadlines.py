@@ -11,7 +11,8 @@ import pytest
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import Unanswered
 from faultwright_bmc.redfish.source import NEXT_PAGE, Reply, Unreadable, all_members
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.testbed import TESTBED

@@ -82,7 +82,7 @@ def test_pages_absolute_links_and_repeated_names(bmc, testbed):
 @pytest.mark.parametrize("path", ["/redfish/v1/Chassis", CHASSIS, SENSORS, f"{SENSORS}/FAN0"])
 @pytest.mark.parametrize("reply", [HANG_UP, (503, {}, {}), (200, b"<html>", {})])
 def test_trouble_never_reads_as_absent(bmc, testbed, path, reply):
-    session = testbed()
+    session = testbed(busy_timeout=0)
     session.entities()
     bmc.replies[path] = reply
     del bmc.readings["FAN0"]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from faultwright.vertical import Applied, FaultFailed, Refusal
 from faultwright_bmc.redfish.remote import moment
-from faultwright_bmc.redfish.remote.client import Unanswered
+from faultwright_bmc.redfish.remote.errors import Unanswered
 from faultwright_bmc.tiers.testbed import TESTBED
 from faultwright_bmc.verbs.resets import attempt, power
 from faultwright_bmc.verbs.resets.verbs import ManagerReset, SystemReset

@@ -5,7 +5,7 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -125,6 +125,14 @@ class BoundFault(ABC):
         """Whether the substrate is known to have been away, so that its return can be timed."""
         return True
 
+    def lost_entities(self, before: JsonValue) -> Sequence[str]:
+        """The entities whose absence alone keeps the substrate from being back."""
+        return ()
+
+    def back_for(self, before: JsonValue) -> float:
+        """The seconds for which the substrate had been back when `recovered` first said so."""
+        return 0
+
     def left_behind(self, attempt: "RestoreAttempt") -> str | None:
         """Why it may have survived the restore. It is asked again for a while."""
         return None
@@ -200,6 +208,12 @@ class TierFault(BoundFault):
 
     def interruption_seen(self, before: JsonValue) -> bool | None:
         return self.action.interruption_seen(self._session, before)
+
+    def lost_entities(self, before: JsonValue) -> Sequence[str]:
+        return self.action.lost_entities(self._session, before)
+
+    def back_for(self, before: JsonValue) -> float:
+        return self.action.back_for(self._session, before)
 
     def left_behind(self, attempt: RestoreAttempt) -> str | None:
         if self.external and self.stays and not attempt.shown_before and attempt.probe():

@@ -77,6 +77,8 @@ class Access(Model):
     tls: Annotated[_TlsSetting | None, HOST_ONLY] = None
     timeout: Annotated[Annotated[Duration, Field(gt=0)] | None, HOST_ONLY] = None
     walk_timeout: Annotated[Annotated[Duration, Field(gt=0)] | None, HOST_ONLY] = None
+    busy_timeout: Annotated[Duration | None, HOST_ONLY] = None
+    login_pause: Annotated[Duration | None, HOST_ONLY] = None
 
     @model_validator(mode="after")
     def _tls_is_used(self) -> Self:
@@ -107,11 +109,11 @@ class Access(Model):
             raise Refusal(f"the variable {self.password_env}, which `password_env` names, is not set")
         return self.username, password
 
-    def endpoint(self) -> Endpoint:
+    def endpoint(self, *, with_credentials: bool = True) -> Endpoint:
         """For a referee that talks to the BMC itself."""
         tls = self.tls.option() if self.tls else None
         options: dict[str, JsonValue] = {"timeout": self.timeout, "tls": tls}
-        if (credentials := self.credentials()) is None:
+        if (credentials := self.credentials()) is None or not with_credentials:
             return Endpoint(self.origin(), options)
         options |= {"username": credentials[0], "password_env": _PASSWORD}
         return Endpoint(self.origin(), options, {_PASSWORD: credentials[1]})

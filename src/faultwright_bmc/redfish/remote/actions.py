@@ -5,7 +5,8 @@ from urllib.parse import urljoin
 
 from faultwright.vertical import FaultFailed, Model, Refusal
 from faultwright_bmc.redfish.links import link_in, local
-from faultwright_bmc.redfish.remote.client import Client, Unanswered, Unreachable
+from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import Unanswered, Unreachable
 from faultwright_bmc.redfish.remote.messages import messages_in, reason_in, status_text
 from faultwright_bmc.redfish.source import Document, Reply, Unreadable
 
@@ -20,6 +21,14 @@ _ABOUT_THE_READ = (401, 403, 404, 405, 410, 429)
 _PASSING_TROUBLE = (408, 429, 500, 502, 503, 504)
 
 
+class TurnedDown(Refusal):
+    """The BMC answered that it will not carry the action out."""
+
+    def __init__(self, said: str, reply: Reply) -> None:
+        super().__init__(said)
+        self.reply = reply
+
+
 class Task(Model):
     links: list[str]
     """Where to ask: the task's own resource, then its monitor."""
@@ -30,7 +39,8 @@ class Task(Model):
         troubled = False
         for link in self.links:
             try:
-                reply = bmc.reply(link)
+                with bmc.watching():
+                    reply = bmc.reply(link)
             except Unreadable as trouble:
                 troubled |= isinstance(trouble, Unreachable)
                 continue
@@ -48,8 +58,8 @@ def act(bmc: Client, link: str, parameters: Document) -> Task | None:
     """
     reply = bmc.post(link, parameters)
     said = f"POST {bmc.origin}{local(link)} gave {status_text(reply)}"
-    if not 200 <= reply.status < 300:
-        raise Refusal(said) if _turns_down(reply.status) else Unanswered(said)
+    if not reply.ok:
+        raise TurnedDown(said, reply) if _turns_down(reply.status) else Unanswered(said)
     document = reply.document or {}
     if (news := _news(document)) != "good":
         raise FaultFailed(said) if news == "bad" else Unanswered(said)
@@ -101,7 +111,7 @@ def _progress(reply: Reply, link: str, is_monitor: bool) -> Progress:
     news = _news(document)
     if _turns_down(reply.status) or (reply.status in (200, 500) and news == "bad"):
         raise FaultFailed(f"the BMC's task {local(link)} ended with {status_text(reply)}")
-    return "completed" if 200 <= reply.status < 300 and news == "good" else "unknown"
+    return "completed" if reply.ok and news == "good" else "unknown"
 
 
 def _resolved(base: str, link: str | None) -> str | None:

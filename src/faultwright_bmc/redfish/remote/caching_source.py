@@ -7,8 +7,9 @@ from typing import Self
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.links import link_in, local
-from faultwright_bmc.redfish.remote.client import CHASSIS, Client, Unreachable
-from faultwright_bmc.redfish.source import Reply, Unreadable, listed
+from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import Unreachable
+from faultwright_bmc.redfish.source import CHASSIS, NOT_FOUND, Reply, Unreadable, listed
 
 
 class CachingSource:
@@ -26,7 +27,8 @@ class CachingSource:
     def from_chassis(cls, client: Client) -> Self:
         """Start by reading the chassis collection. If that fails, raise `Refusal` with the BMC's message."""
         cache = cls(client)
-        cache._replies[CHASSIS] = Reply(200, client.require(CHASSIS))
+        collection = client.get(CHASSIS)
+        cache._replies[CHASSIS] = NOT_FOUND if collection is None else Reply(200, collection)
         return cache
 
     def reply(self, link: str) -> Reply:

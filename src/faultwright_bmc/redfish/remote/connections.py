@@ -18,6 +18,11 @@ import httpx
 
 _DEADLINE: ContextVar[float] = ContextVar("deadline")
 
+
+class HandshakeFailed(httpcore.ConnectError):
+    """The peer took the connection, and TLS then failed."""
+
+
 TIMED_OUT = (httpcore.TimeoutException,)
 DROPPED = (httpcore.RemoteProtocolError, httpcore.ReadError, httpcore.WriteError)
 UNSENDABLE = (httpcore.LocalProtocolError,)
@@ -58,6 +63,8 @@ class _Stream(httpcore.NetworkStream):
         except httpcore.TimeoutException:
             self.close()
             raise
+        except httpcore.ConnectError as error:
+            raise HandshakeFailed(str(error)) from error
 
     def get_extra_info(self, info: str) -> Any:
         return self._stream.get_extra_info(info)
@@ -116,8 +123,8 @@ class _Body(httpx.SyncByteStream):
         self._response.close()
 
 
-class Pool(httpx.BaseTransport):
-    """Keeps up to `idle` connections open. Besides httpx's errors, it raises the four kinds above."""
+class Pool:
+    """Keeps up to `idle` connections open. It can be used again after `close`."""
 
     def __init__(self, tls: ssl.SSLContext, idle: int) -> None:
         self._pool = httpcore.ConnectionPool(

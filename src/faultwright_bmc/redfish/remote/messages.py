@@ -1,9 +1,10 @@
 """The messages in a BMC's reply: its own account of what happened."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from faultwright_bmc.redfish.source import Document, Reply, listed
+from faultwright_bmc.redfish.source import Document, Reply, one_or_more
 
 _DETAILS = "@Message.ExtendedInfo"
 _LONGEST = 300
@@ -22,9 +23,17 @@ def messages_in(document: Document | None) -> list[Message]:
     document = document or {}
     error = document.get("error")
     error = error if isinstance(error, Mapping) else {"message": error}
-    entries = [*listed(error, _DETAILS), *listed(document, _DETAILS), *listed(document, "Messages")]
+    entries = [
+        *one_or_more(error, _DETAILS),
+        *one_or_more(document, _DETAILS),
+        *one_or_more(document, "Messages"),
+    ]
     details = [
-        Message(_text(each, "MessageId"), _text(each, "Message"), _text(each, "MessageSeverity", "Severity"))
+        Message(
+            _text(each, "MessageId", "MessageID"),
+            _text(each, "Message"),
+            _text(each, "MessageSeverity", "Severity"),
+        )
         for each in entries
         if isinstance(each, Mapping)
     ]
@@ -41,8 +50,25 @@ def reason_in(document: Document | None) -> str:
 
 def status_text(reply: Reply) -> str:
     """The status, with the BMC's own explanation."""
-    lacking = " with no JSON object" if 200 <= reply.status < 300 and reply.document is None else ""
+    lacking = " with no JSON object" if reply.ok and reply.document is None else ""
     return f"HTTP {reply.status}{reason_in(reply.document) or lacking}"
+
+
+def reports_a_limit(reply: Reply) -> bool:
+    """Whether the BMC says that it has as many logins as it allows."""
+    return _mentions(reply, r"SessionLimit|CreateLimit|(maximum|too many)\b[\w ]*\bsessions")
+
+
+def blames_a_parameter(reply: Reply) -> bool:
+    """Whether it is a 400 that may mean "this action has no such parameter", and not "no such value"."""
+    unexplained = all(each.id.endswith("GeneralError") for each in messages_in(reply.document))
+    named = _mentions(reply, "parameter|property|ResetType|request ?body")
+    return reply.status == 400 and (named or unexplained) and not _mentions(reply, "value")
+
+
+def _mentions(reply: Reply, pattern: str) -> bool:
+    texts = (f"{each.id} {each.text}"[:_LONGEST] for each in messages_in(reply.document))
+    return any(re.search(pattern, text, re.IGNORECASE) for text in texts)
 
 
 def _text(entry: Document, *keys: str) -> str:

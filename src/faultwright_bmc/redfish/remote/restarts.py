@@ -65,6 +65,15 @@ def may_have_restarted(before: Boot, now: Boot) -> bool:
     return _moved(before, now) and not _kept_counting(before.age, now.age, before, now)
 
 
+def advanced(before: Boot, now: Boot) -> bool:
+    """Whether the reset time has moved forward, while the BMC's clock was seen to run on with no step.
+
+    That is all that shows of a restart if the reset time is in another time zone than it says.
+    """
+    forward = _moved(before, now) and (now.reset_time or 0) > (before.reset_time or 0)
+    return forward and _kept_counting(before.clock, now.clock, before, now)
+
+
 def unbroken(before: Boot, now: Boot) -> bool:
     """Whether all is as it would be with no restart. That is proof only if a restart is known to show."""
     if not before.marks or before.marks != now.marks or before.reset_time != now.reset_time:

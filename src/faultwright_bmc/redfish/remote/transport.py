@@ -1,77 +1,78 @@
 """Single HTTP exchanges with one BMC. Import it late: httpx and ssl are slow to load."""
 
-import hashlib
 import ssl
-from collections.abc import Mapping
-from typing import Any
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import httpx
 
-from faultwright.vertical import Refusal
+from faultwright import __version__
 from faultwright_bmc.redfish.remote import connections
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.deadline import Deadline
-from faultwright_bmc.redfish.source import Reply, Unreadable
+from faultwright_bmc.redfish.remote.errors import Unreachable
+from faultwright_bmc.redfish.remote.tls import legacy_context, modern_context
+from faultwright_bmc.redfish.source import Reply
 
 _LARGEST = 16 * 2**20
+_HEADERS = {"Accept": "application/json", "OData-Version": "4.0", "User-Agent": f"faultwright/{__version__}"}
+_UNCOMPRESSED = {"Accept-Encoding": "identity"}
 
 
-class _PinnedContext(ssl.SSLContext):
-    """Checks each connection straight after its handshake, before a request is written to it."""
-
-    pin: str
-
-    def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
-        connection = super().wrap_socket(*arguments, **options)
-        found = hashlib.sha256(connection.getpeercert(binary_form=True) or b"").hexdigest()
-        if found != self.pin:
-            connection.close()
-            raise OSError(f"its certificate has the SHA-256 {found}, which is not the pinned one")
-        return connection
-
-
-def _context(access: Access) -> ssl.SSLContext:
-    tls = access.tls
-    if tls is None and access.origin().startswith("https:"):
-        return ssl.create_default_context()
-    if tls and tls.cafile:
-        try:
-            return ssl.create_default_context(cafile=tls.cafile)
-        except (OSError, ValueError) as error:
-            raise Refusal(f"the cafile {tls.cafile} cannot be used: {error}") from error
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if tls and tls.pin_sha256:
-        context = _PinnedContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.pin = tls.pin_sha256
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+class _Pools:
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self.reading = connections.Pool(tls, idle=8)
+        # A write is never retried, so it gets a new connection: a reused one might have gone stale.
+        self.writing = connections.Pool(tls, idle=0)
 
 
 class Transport:
     """Connects to the target alone, never through a proxy. Many threads may use it."""
 
     def __init__(self, access: Access) -> None:
-        self._origin, tls = access.origin(), _context(access)
-        options: dict[str, Any] = {
-            "trust_env": False,
-            "headers": {"Accept": "application/json", "Accept-Encoding": "identity"},
-        }
-        self._reader = httpx.Client(**options, transport=connections.Pool(tls, idle=8))
-        # A write is never retried, so it gets a new connection: a reused one might have gone stale.
-        self._writer = httpx.Client(**options, transport=connections.Pool(tls, idle=0))
+        self._access, self._origin = access, access.origin()
+        self._modern = _Pools(modern_context(access))
+        self._legacy: _Pools | None = None
+        self._proven: _Pools | None = None
+        """The pools that the latest reply came through."""
+        self._users = 0
+        self._lock = threading.Lock()
+
+    @property
+    def has_answered(self) -> bool:
+        return self._proven is not None
+
+    @property
+    def needs_legacy_tls(self) -> bool:
+        return self._proven not in (None, self._modern)
+
+    @contextmanager
+    def keeping_alive(self) -> Iterator[None]:
+        """Connections are reused only inside this. A BMC serves few at once, and the referee needs one."""
+        with self._lock:
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self.close()
 
     def send(
         self, method: str, path: str, headers: Mapping[str, str], body: object, deadline: Deadline
     ) -> Reply:
-        """Headers are named in lower case. Only a GET is sent again, once, if its connection was dropped."""
+        """The reply's headers are named in lower case."""
         try:
-            with connections.ending_at(deadline.at):
-                try:
-                    return self._exchange(method, path, headers, body)
-                except connections.DROPPED:
-                    if method != "GET":
-                        raise
-                    return self._exchange(method, path, headers, body)
+            with connections.ending_at(deadline.at), self.keeping_alive():
+                if method != "GET":
+                    return self._exchange(self._request(method, path, {**_UNCOMPRESSED, **headers}, body))
+                reply = self._get(path, {**_UNCOMPRESSED, **headers})
+                # Some iLOs hold a resource only in compressed form.
+                return (
+                    self._get(path, {"Accept-Encoding": "gzip", **headers}) if reply.status == 406 else reply
+                )
         except connections.TIMED_OUT as error:
             raise self._unreachable(method, path, deadline.missed) from error
         except connections.UNSENDABLE:
@@ -83,24 +84,46 @@ class Transport:
                 cause += ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`"
             raise self._unreachable(method, path, cause) from error
 
-    def _exchange(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Reply:
-        client = self._reader if method == "GET" else self._writer
-        content = bytearray()
-        request = client.build_request(method, self._origin + path, headers=headers, json=body)
-        request.headers.pop("cookie", None)
-        response = client.send(request, stream=True)
+    def close(self) -> None:
+        for pools in filter(None, [self._modern, self._legacy]):
+            pools.reading.close()
+            pools.writing.close()
+
+    def _request(self, method: str, path: str, headers: Mapping[str, str], body: object) -> httpx.Request:
+        return httpx.Request(method, self._origin + path, headers={**_HEADERS, **headers}, json=body)
+
+    def _get(self, path: str, headers: Mapping[str, str]) -> Reply:
+        """It is sent again, once, if its connection was dropped."""
+        request = self._request("GET", path, headers, None)
+        try:
+            return self._exchange(request)
+        except connections.DROPPED:
+            return self._exchange(request)
+
+    def _exchange(self, request: httpx.Request) -> Reply:
+        """Nothing is sent before the handshake, so even a write can be tried with the legacy settings."""
+        if not self.needs_legacy_tls:
+            try:
+                return self._exchange_through(self._modern, request)
+            except connections.HandshakeFailed:
+                if self._proven:
+                    raise
+        with self._lock:
+            legacy = self._legacy = self._legacy or _Pools(legacy_context(self._access))
+        return self._exchange_through(legacy, request)
+
+    def _exchange_through(self, pools: _Pools, request: httpx.Request) -> Reply:
+        response = (pools.reading if request.method == "GET" else pools.writing).handle_request(request)
+        self._proven, content = pools, bytearray()
         try:
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > _LARGEST:
-                    raise self._unreachable(method, path, f"the reply is over {_LARGEST >> 20} MiB")
+                    too_long = f"the reply is over {_LARGEST >> 20} MiB"
+                    raise self._unreachable(request.method, request.url.path, too_long)
         finally:
             response.close()
         return Reply.received(response.status_code, bytes(content), dict(response.headers))
 
-    def _unreachable(self, method: str, path: str, cause: str) -> Unreadable:
-        return Unreadable(f"{method} {self._origin}{path[:200]} failed: {cause}")
-
-    def close(self) -> None:
-        self._reader.close()
-        self._writer.close()
+    def _unreachable(self, method: str, path: str, cause: str) -> Unreachable:
+        return Unreachable(f"{method} {self._origin}{path[:200]} failed: {cause}")

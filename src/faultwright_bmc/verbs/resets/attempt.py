@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from faultwright.vertical import FaultFailed, Model, Refusal
-from faultwright_bmc.redfish.remote.actions import Task, act
-from faultwright_bmc.redfish.remote.client import Unanswered
+from faultwright_bmc.redfish.remote.actions import Task
+from faultwright_bmc.redfish.remote.errors import PasswordRefused, Unanswered
 from faultwright_bmc.redfish.remote.moment import Moment
 from faultwright_bmc.redfish.remote.restarts import (
     Boot,
+    advanced,
     may_have_restarted,
     read_boot,
     restarted,
@@ -21,7 +22,7 @@ from faultwright_bmc.redfish.remote.restarts import (
     unbroken,
 )
 from faultwright_bmc.redfish.source import Document
-from faultwright_bmc.verbs.resets.request import Before, boot_progress_of, power_of
+from faultwright_bmc.verbs.resets.request import Before, boot_progress_of, power_of, send_reset
 from faultwright_bmc.verbs.resets.session import Resets
 
 POWER_TIMEOUT = 120
@@ -57,17 +58,25 @@ class _Record(Model):
     """No change of power is still to come."""
     unmoved: bool = False
     """When the wait ended with no sign of a restart, the reset time or uptime showed none either."""
+    unwatched: bool = False
+    """Nobody was looking for a while, as after a refused password, so it may have been back unseen."""
+    advanced_at: Moment | None = None
+    """Since then, every look has found the reset time advanced and all else in order."""
 
 
 @dataclass(frozen=True)
 class _Look:
     boot: Boot
     power: str | None
-    all_reading: bool
-    """No sensor was found missing."""
+    missing: list[str]
+    """The sensors that were found missing."""
     waited: float
     """The seconds from the request to the start of this look, or less if they are not known."""
     task_runs: bool
+
+    @property
+    def all_reading(self) -> bool:
+        return not self.missing
 
 
 def next_number(session: Resets) -> int:
@@ -103,7 +112,7 @@ class Attempt:
         self._record, self._session.answering_until = _Record(number=self._was.number), None
         self._note(sent=Moment.now())
         try:
-            task = act(self._session.bmc, self._was.action, {"ResetType": self._was.type})
+            task = send_reset(self._session, self._was)
         except (Refusal, FaultFailed) as final:
             self._note(failure=str(final))
             raise
@@ -152,10 +161,24 @@ class Attempt:
         self._note(unmoved=bool(was.marks) and not may_have_restarted(was, look.boot))
         return True
 
+    def lost_sensors(self) -> list[str]:
+        """The sensors that are missing, if the reset is over in every other respect."""
+        was = self._was
+        look = None if self._superseded or was.ends_as == "Off" else self._look(at_sensors=True)
+        if look is None or look.task_runs or look.power not in ("On", None):
+            return []
+        if not was.ends_as and (not self._seen or self._shows_no_restart(look.boot)):
+            return []
+        return look.missing
+
+    def back_for(self) -> float:
+        since = self._record.advanced_at
+        return (Moment.now().since(since) or 0) if since and self._record.began else 0
+
     def interruption_seen(self) -> bool | None:
         was, record = self._was, self._record
         if self._seen or (was.ends_as is not None and was.power == was.ends_as):
-            return True
+            return None if record.unwatched else True
         if self._of_manager and record.accepted and record.unmoved:
             raise Refusal(f"{was.path} accepted the {was.type}, but nothing shows that it restarted")
         return None if record.completed or (record.accepted and not was.marks) else False
@@ -234,7 +257,7 @@ class Attempt:
             began = time.monotonic()
             found = self._read(at_sensors)
             # A BMC that is silent says nothing about its host, unless the reset cuts the power of both.
-            missing = (self._of_manager or was.type == "FullPowerCycle") if found is None else not found[2]
+            missing = (self._of_manager or was.type == "FullPowerCycle") if found is None else bool(found[2])
             if not missing or self._seen or was.ends_as:
                 break
             if missing_since is None:
@@ -244,23 +267,38 @@ class Attempt:
                 break
             time.sleep(0.25)
         if found is None:
+            self._note(advanced_at=None)
             return None
-        boot, power, all_reading = found
-        if all_reading and at_sensors and self._shows_no_restart(boot):
+        boot, power, lacking = found
+        if not lacking and at_sensors and self._shows_no_restart(boot):
             self._note(away=False)
         # A system's reset time that moves only late in its boot would be missed by a probe.
         if restarted(was, boot) and (self._of_manager or self._waited() <= self._starts_within):
             session.note(_MOVES, [*sorted({*session.noted(_MOVES, []), self._kind})])
-        look = _Look(boot, power, all_reading, waited, self._task_runs())
+        look = _Look(boot, power, lacking, waited, self._task_runs())
+        self._note_if_only_advanced(look)
         if session.answering_until is not None:
             session.answering_until = time.monotonic()
         return look
 
-    def _read(self, at_sensors: bool) -> tuple[Boot, str | None, bool] | None:
-        """The resource's times, its power, and whether no sensor is missing. Signs of the reset are noted."""
-        was, session = self._was, self._session
+    def _note_if_only_advanced(self, look: _Look) -> None:
+        """An advanced reset time is believed late, since the BMC may yet go down. It is then timed back."""
+        record = self._record
+        in_order = look.all_reading and look.power in ("On", None) and not look.task_runs
+        if not (record.accepted and in_order and advanced(self._was, look.boot)) or self._was.ends_as:
+            self._note(advanced_at=None)
+        elif not self._seen:
+            watched = self._session.answering_until is not None
+            self._note(advanced_at=(record.advanced_at or Moment.now()) if watched else None)
+            if self._overdue(look):
+                self._note(began=True, unwatched=not watched)
+
+    def _read(self, at_sensors: bool) -> tuple[Boot, str | None, list[str]] | None:
+        """The resource's times, its power, and the sensors that are missing. Signs of the reset are noted."""
+        was, session, pauses = self._was, self._session, self._session.bmc.password_pauses
         try:
-            resource, boot = read_boot(session.bmc, was.path)
+            with session.bmc.watching():
+                resource, boot = read_boot(session.bmc, was.path)
             power = None if self._of_manager else power_of(resource)
             if (
                 restarted(was, boot)
@@ -270,12 +308,23 @@ class Attempt:
                     was.boot_progress == "OSRunning" and boot_progress_of(resource) not in (None, "OSRunning")
                 )
             ):
-                self._note(began=True)
-            return boot, power, not (at_sensors and Counter(was.reading) - Counter(session.reading()))
+                self._note(began=True, advanced_at=None)
+            with session.bmc.watching():
+                return (
+                    boot,
+                    power,
+                    [*(Counter(was.reading) - Counter(session.reading()))] if at_sensors else [],
+                )
+        except PasswordRefused:
+            raise
         except Refusal:
             session.answering_until = None
             self._note(faltered=self._of_manager)
             return None
+        finally:
+            if session.bmc.password_pauses != pauses:
+                session.answering_until = None
+                self._note(unwatched=True)
 
     def _task_runs(self) -> bool:
         """A manager's restart ends its own tasks, so what it says of one afterwards is not believed."""

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from faultwright.vertical import Applied, FaultFailed, Refusal
 from faultwright_bmc.redfish.remote.actions import act
-from faultwright_bmc.redfish.remote.client import Client, Unanswered
+from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import PasswordRefused, Unanswered
 from faultwright_bmc.verbs.resets.attempt import POWER_TIMEOUT
 from faultwright_bmc.verbs.resets.request import OFF, ON, Before, action_of, power_of
 from faultwright_bmc.verbs.resets.session import Resets
@@ -45,6 +46,8 @@ def _switch(bmc: Client, path: str, state: str) -> None:
     while True:
         try:
             resource = bmc.require(path)
+        except PasswordRefused:
+            raise
         except Refusal as refusal:
             trouble = str(refusal)
         else:
@@ -55,11 +58,11 @@ def _switch(bmc: Client, path: str, state: str) -> None:
             if task:
                 task.progress(bmc)
             if not asked and power not in _HEADING_FOR:
-                action, allowed = action_of(bmc, resource, SystemReset.synonyms[0])
+                action = action_of(bmc, resource, SystemReset.synonyms[0])
                 kinds = (*(ON if state == "On" else OFF), "PushPowerButton")
-                kind, asked = next((each for each in kinds if each in allowed), kinds[0]), True
+                kind, asked = next((each for each in kinds if each in action.types), kinds[0]), True
                 with suppress(Unanswered):
-                    task = act(bmc, action, {"ResetType": kind})
+                    task = act(bmc, action.target, {"ResetType": kind})
                 continue
         if time.monotonic() > deadline:
             raise Refusal(f"after {POWER_TIMEOUT}s, {trouble}")

@@ -1,14 +1,20 @@
 """A reset as it is asked for, and the state of its resource just before."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.links import link_in
+from faultwright_bmc.redfish.remote.actions import Task, TurnedDown, act
 from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.messages import blames_a_parameter
 from faultwright_bmc.redfish.remote.restarts import Boot
-from faultwright_bmc.redfish.source import Document
+from faultwright_bmc.redfish.source import Document, listed
+from faultwright_bmc.verbs.resets.session import Resets
 
 ON, OFF = ("On", "ForceOn"), ("ForceOff", "GracefulShutdown")
+_WITHOUT_TYPE = "resets that take no type"
+"""A key in the session's notes."""
 
 
 class Before(Boot):
@@ -23,6 +29,8 @@ class Before(Boot):
     boot_progress: str | None = None
     number: int = 0
     """It is higher for each attempt at a reset in the run."""
+    takes_type: bool | None = True
+    """Whether the request needs its `ResetType`. None if only the BMC's answer can tell."""
 
     @property
     def switches_to(self) -> str | None:
@@ -37,19 +45,41 @@ class Before(Boot):
         return self.switches_to or ("On" if self.power == "Off" else None)
 
 
-def action_of(bmc: Client, resource: Document, name: str) -> tuple[str, list[str]]:
-    """The action's URI and its allowed reset types. The list is empty if the BMC does not give them."""
+@dataclass(frozen=True)
+class Action:
+    target: str
+    types: list[str]
+    """The reset types that it allows. Empty if the BMC does not give them."""
+    takes_type: bool | None
+    """None if the BMC does not say whether it has a `ResetType` at all."""
+
+
+def action_of(bmc: Client, resource: Document, name: str) -> Action:
     actions = resource.get("Actions")
     action = actions.get(f"#{name}") if isinstance(actions, Mapping) else None
     if not (isinstance(action, Mapping) and isinstance(action.get("target"), str)):
         raise Refusal(f"{link_in(resource) or bmc.origin} has no {name} action")
-    allowed = action.get("ResetType@Redfish.AllowableValues")
-    if not allowed and isinstance(info := action.get("@Redfish.ActionInfo"), str):
-        parameters = (bmc.get(info) or {}).get("Parameters")
-        for parameter in parameters if isinstance(parameters, list) else ():
-            if isinstance(parameter, Mapping) and parameter.get("Name") == "ResetType":
-                allowed = parameter.get("AllowableValues")
-    return action["target"], list(map(str, allowed)) if isinstance(allowed, list) else []
+    allowed = listed(action, "ResetType@Redfish.AllowableValues")
+    takes_type = True if allowed else None
+    link = action.get("@Redfish.ActionInfo")
+    if not allowed and isinstance(link, str) and "Parameters" in (info := bmc.get(link) or {}):
+        parameters = (each for each in listed(info, "Parameters") if isinstance(each, Mapping))
+        own = next((each for each in parameters if each.get("Name") == "ResetType"), None)
+        allowed, takes_type = listed(own or {}, "AllowableValues"), own is not None
+    return Action(action["target"], list(map(str, allowed)), takes_type)
+
+
+def send_reset(session: Resets, was: Before) -> Task | None:
+    """Like `act`. A second request follows only a refusal of the first one's `ResetType`, as from iLO 4."""
+    if was.takes_type is not False and was.action not in session.noted(_WITHOUT_TYPE, []):
+        try:
+            return act(session.bmc, was.action, {"ResetType": was.type})
+        except TurnedDown as refusal:
+            if was.takes_type or not blames_a_parameter(refusal.reply):
+                raise
+    task = act(session.bmc, was.action, {})
+    session.note(_WITHOUT_TYPE, [*sorted({*session.noted(_WITHOUT_TYPE, []), was.action})])
+    return task
 
 
 def power_of(system: Document) -> str | None:

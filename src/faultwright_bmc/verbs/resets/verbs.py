@@ -1,6 +1,7 @@
 """Redfish's two reset actions, as verbs."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal
 
 from pydantic import JsonValue
@@ -8,9 +9,9 @@ from pydantic import JsonValue
 from faultwright.vertical import Duration, Name, Refusal, UnknownName, Verb
 from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.remote.client import Client
-from faultwright_bmc.redfish.source import ROOT, Document, all_members
+from faultwright_bmc.redfish.source import ROOT, Document, all_members, top_collection
 from faultwright_bmc.verbs.resets.attempt import Attempt, next_number, read_before
-from faultwright_bmc.verbs.resets.request import Before, action_of, boot_progress_of, power_of
+from faultwright_bmc.verbs.resets.request import Action, Before, action_of, boot_progress_of, power_of
 from faultwright_bmc.verbs.resets.session import Resets, ResetType
 
 _STARTS_WITHIN = 30
@@ -19,6 +20,7 @@ _OS_RESTARTS_WITHIN = 180
 # Keys in the session's notes.
 _SETTLE = "reset shows within"
 _WHEN_ON = "reading before power-off"
+_LOST = "lost in a reset"
 
 
 class _Reset(Verb[Resets]):
@@ -40,14 +42,18 @@ class _Reset(Verb[Resets]):
         self._request(session.bmc, session.bmc.require(self._member(session.bmc)))
 
     def remember(self, session: Resets) -> JsonValue:
-        reading, path = session.reading(), self._member(session.bmc)
+        # A sensor that an earlier reset lost is waited for again, or a slow return would look like none.
+        lost: list[str] = session.noted(_LOST, [])
+        reading = [*(Counter(session.reading()) | Counter(lost)).elements()]
+        path = self._member(session.bmc)
         resource, boot = read_before(session, path)
         action, kind = self._request(session.bmc, resource)
         was = Before(
             **dict(boot),
             path=path,
-            action=action,
+            action=action.target,
             type=kind,
+            takes_type=action.takes_type if self._of_manager and kind in self.defaults else True,
             power=None if self._of_manager else power_of(resource),
             boot_progress=boot_progress_of(resource),
             reading=reading,
@@ -74,7 +80,22 @@ class _Reset(Verb[Resets]):
         return False
 
     def recovered(self, session: Resets, before: JsonValue) -> bool:
-        return before is None or self.attempt(session, before).recovered()
+        if before is None:
+            return True
+        back = self.attempt(session, before).recovered()
+        if back and session.noted(_LOST) and Before.model_validate(before).ends_as != "Off":
+            session.note(_LOST, [])
+        return back
+
+    def lost_entities(self, session: Resets, before: JsonValue) -> Sequence[str]:
+        if before is None or not (lost := self.attempt(session, before).lost_sensors()):
+            return []
+        # Each is noted as often as it was there, since names may repeat.
+        session.note(_LOST, [name for name in Before.model_validate(before).reading if name in lost])
+        return lost
+
+    def back_for(self, session: Resets, before: JsonValue) -> float:
+        return 0 if before is None else self.attempt(session, before).back_for()
 
     def interruption_seen(self, session: Resets, before: JsonValue) -> bool | None:
         return before is not None and self.attempt(session, before).interruption_seen()
@@ -94,7 +115,7 @@ class _Reset(Verb[Resets]):
 
     def _member(self, bmc: Client) -> str:
         with bmc.walking():
-            members = list(all_members(bmc, bmc.get(f"{ROOT}/{self.collection}")))
+            members = list(all_members(bmc, top_collection(bmc, self.collection)[1]))
         paths = list(dict.fromkeys(path_of(link) for link in map(link_in, members) if link))
         names = {path.rpartition("/")[2]: path for path in paths}
         if not paths:
@@ -107,10 +128,10 @@ class _Reset(Verb[Resets]):
             raise UnknownName("member", self.member, names, f"under {ROOT}/{self.collection}")
         return path
 
-    def _request(self, bmc: Client, resource: Document) -> tuple[str, str]:
+    def _request(self, bmc: Client, resource: Document) -> tuple[Action, str]:
         """Where to POST, and which type."""
-        action, allowed = action_of(bmc, resource, self.synonyms[0])
-        wanted = [self.type] if self.type else self.defaults
+        action = action_of(bmc, resource, self.synonyms[0])
+        allowed, wanted = action.types, [self.type] if self.type else self.defaults
         if kind := next((each for each in wanted if not allowed or each in allowed), None):
             return action, kind
         raise Refusal(f"the BMC allows no reset of type {' or '.join(wanted)}, only {', '.join(allowed)}")

@@ -271,7 +271,7 @@ class Journal:
 
     def _land(self, intent: Intent, record: records.Landed) -> None:
         first, intent.done = intent.done is None, record.injection
-        intent.recovered |= record.injection.ready_after is not None
+        intent.recovered |= record.injection.ready_after is not None or bool(record.injection.lost)
         if not first:
             return
         intent.landed_at, intent.watched, intent.resumes_when_landed = record.at, record.watched, self.resumes

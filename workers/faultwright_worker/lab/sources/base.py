@@ -60,6 +60,9 @@ class CaptureSource(Protocol):
 
     def injected_at(self, phase: int) -> datetime | None: ...
 
+    def lost_entities(self, phase: PlannedPhase) -> Sequence[str]:
+        """What the substrate came back without, after the phase's action. That fails the phase."""
+
     def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade: ...
 
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:

@@ -8,8 +8,8 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from faultwright.errors import FaultwrightError, Refusal
-from faultwright.grading.verdict import grade_ready_within, grade_substrate
+from faultwright.errors import FaultwrightError, Refusal, Unproved
+from faultwright.grading.verdict import grade_lost, grade_ready_within, grade_substrate
 from faultwright.plugins.substrate import Session
 from faultwright.records.event_types import FIRST_FACTS_KEY, FactsRead
 from faultwright.records.events import Capture, Decision, Injection, Stimulus
@@ -93,7 +93,12 @@ class LiveSource:
         judged = last or bool(phase.expect and any(phase.expect.of_referees()))
         before = check.before_capture(position) if judged else []
         at = injector.clock.now()
-        digest, partial = referee.capture(self.session.endpoint(number))
+        try:
+            digest, partial = referee.capture(self.session.endpoint(number))
+        except Unproved:
+            self.session.check_access()
+            raise
+        self.session.check_access()
         fetched = check.fetched()
         return Capture(
             number=number,
@@ -113,7 +118,13 @@ class LiveSource:
     def injected_at(self, phase: int) -> datetime | None:
         return min((each.record.at for each in self.connect().journal.of_phase(phase)), default=None)
 
+    def lost_entities(self, phase: PlannedPhase) -> Sequence[str]:
+        landed = self._action_intent(phase).done if phase.awaits_recovery else None
+        return landed.lost if landed else ()
+
     def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
+        if lost := self.lost_entities(phase):
+            return self._grade_with_losses(phase, lost)
         if not (expect := phase.expect):
             return SubstrateGrade()
         observed: dict[str, str] = {
@@ -133,6 +144,17 @@ class LiveSource:
         if facts := {name: self.redact.text(value)[:200] for name, value in self.session.facts().items()}:
             message = ", ".join(f"{name} {value}" for name, value in facts.items())
             self.emit(FactsRead(key=key, message=message, phase=phase, facts=facts))
+
+    def _grade_with_losses(self, phase: PlannedPhase, lost: Sequence[str]) -> SubstrateGrade:
+        """The phase has failed already, so an entity that cannot be observed does not end the run."""
+        expected = (phase.expect and phase.expect.substrate) or {}
+        observed: dict[str, str] = {}
+        for name in expected:
+            with suppress(Refusal):
+                observed[name] = self.session.observe(name).presence
+        mismatches = grade_lost(lost, phase.expect.ready_within if phase.expect else None)
+        mismatches += grade_substrate({name: expected[name] for name in observed}, observed)
+        return SubstrateGrade(True, observed, mismatches)
 
     def _action_intent(self, phase: PlannedPhase) -> Intent:
         return self.connect().journal.intents[self.order.action_path(phase)]

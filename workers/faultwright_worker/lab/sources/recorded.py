@@ -15,6 +15,7 @@ from faultwright.records.events import Capture, Cleanup, Decision, Skip, Stimulu
 from faultwright.records.run import Run
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
+from faultwright.wording import listing
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.rig_lock import RigLock
@@ -72,11 +73,17 @@ class RecordedSource:
         newest_first = sorted(self.run.injections, key=lambda each: each.at, reverse=True)
         return {each.phase: each.at for each in newest_first}
 
+    def lost_entities(self, phase: PlannedPhase) -> Sequence[str]:
+        """A rejudge grades the referee alone."""
+        return ()
+
     def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
         return SubstrateGrade()
 
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:
-        return phase.expect.live_only() if phase.expect else []
+        lost = [name for each in self.run.injections if each.phase == phase.number for name in each.lost]
+        live = phase.expect.live_only() if phase.expect else []
+        return [*live, f"the loss of {listing(lost)}"] if lost else live
 
     def report_facts(self, key: str, phase: int | None) -> None:
         """`open` has reported them all."""

@@ -9,6 +9,7 @@ from faultwright.records.events import PhaseResult
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
+from faultwright.wording import listing
 from faultwright_worker.lab.sources.base import NotBack
 from faultwright_worker.lab.steps.context import PhaseContext
 
@@ -28,6 +29,10 @@ def recover(context: PhaseContext, request: StepRequest) -> Proceed | Complete:
             Proceed(step) if found.gave_up_after is None else _never_back(context, phase, found.gave_up_after)
         )
     message = "back" if found.ready_after is None else f"back after {show_duration(found.ready_after)}"
+    if found.lost:
+        message = f"back without {listing(found.lost)}"
+        if phase.listed_number is None:  # A case or an anchor grades only the referee.
+            raise Unproved(f"the substrate came {message}")
     context.emit(SubstrateReady(key=step.path, message=message, phase=phase.listed_number, injection=found))
     context.source.report_facts(f"{step.path}/facts", phase.listed_number)
     return context.go_on_after(step)

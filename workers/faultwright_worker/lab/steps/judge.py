@@ -72,11 +72,15 @@ def stimulus_of(context: PhaseContext, phase: PlannedPhase) -> Stimulus | None:
 
 def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
     stimulus, arms = stimulus_of(context, phase), []
+    # An entity that was lost may leave the referee unable to judge. The phase has failed without its verdict.
+    lost = context.source.lost_entities(phase)
+    spoilt = lost and context.log.of_phase(phase)[-1].partial
     try:
         for each in context.grader.grade_arms(phase, stimulus):
-            if problem := each.grade.problem:
+            if not (problem := each.grade.problem):
+                arms.append(each)
+            elif not spoilt:
                 raise Unproved(problem)
-            arms.append(each)
         if phase is context.plan.baseline_of(phase):
             close_healthy_phase(context.baselines, phase)
     except Unproved as unproved:
@@ -87,7 +91,7 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
         raise
     substrate = context.source.grade_substrate(phase)
     mismatches = [updated(wrong, arm=each.arm.label) for each in arms for wrong in each.grade.mismatches]
-    mismatches += substrate.mismatches
+    mismatches = [*substrate.mismatches, *mismatches] if lost else [*mismatches, *substrate.mismatches]
     by_arm: dict[str, Outcome] = {
         each.arm.name: "failed" if each.grade.mismatches else "passed" for each in arms
     }
@@ -122,7 +126,7 @@ def _what_was_proved(context: StepContext, run: str) -> str | None:
         for phase in plan.phases
         for each in expectations(plan, phase)
     ]
-    if all(circular) and live == skipped:
+    if all(circular) and live <= skipped:
         own_baseline = "its only verdict is its own baseline, which cannot fail"
         raise Unproved(
             f"{own_baseline}. Judge a later run with --baseline {run}"
