@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -63,3 +65,11 @@ def test_the_anchors_captures_and_reports_are_kept_as_evidence(host, verdict):
     ]
     report = json.loads(host.evidence.get(kept["gate/anchor-faulty/report.json"]))
     assert report["exit_code"] == verdict["exit"]
+
+
+def test_a_remote_host_sends_a_failed_gates_evidence_though_it_has_no_journal(host):
+    uploaded = []
+    service = SimpleNamespace(missing=list, upload=uploaded.append)
+    remote = replace(host, shares_evidence=False, service=service)
+    evidence = Walk.of(remote, GATED, scripted.files({"exit": 0})).finish().evidence
+    assert host.evidence.get(evidence["gate/anchor-faulty/report.json"]) in uploaded
