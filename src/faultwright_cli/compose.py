@@ -6,6 +6,7 @@ Each function imports what it builds, so that a command loads only the libraries
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from faultwright.service.unit_of_work import UnitOfWork
     from faultwright.service.webhooks import Webhooks
     from faultwright.system.child_cleanup import ChildCleanup
+    from faultwright_worker.control.reconciler import Task
     from faultwright_worker.control_worker import ControlWorker
     from faultwright_worker.lab.host.host import LabHost
     from faultwright_worker.lab.host.inventory import Inventory
@@ -193,7 +195,7 @@ def make_resources(
             callback_secrets=settings.webhook_secrets,
             caller=caller,
         ),
-        schedules=Schedules(uow=uow, store=store, validator=runs.validator, runs=runs, caller=caller),
+        schedules=Schedules(uow=uow, store=store, validator=runs.validator, caller=caller),
     )
 
 
@@ -221,27 +223,35 @@ def make_control_worker(
 
 
 def make_service_control_worker(
-    settings: Settings, storage: Storage, client: "TemporalClient", resources: "Resources"
+    settings: Settings,
+    storage: Storage,
+    client: "TemporalClient",
+    resources: "Resources",
+    catch_up: timedelta | None,
 ) -> "ControlWorker":
     """A worker that also delivers webhooks, fires schedules and applies retention."""
     import asyncio
 
+    from faultwright.service.firing import Firing
+    from faultwright.system.clock import now
     from faultwright_worker.control.retention import RetentionTimer
-    from faultwright_worker.control.schedules import ScheduleActivities, ScheduleSync
+    from faultwright_worker.control.schedules import TemporalSchedules
     from faultwright_worker.control.webhooks import WebhookSender
 
-    uow = storage.uow
+    uow, retention = storage.uow, settings.retention
     sender = WebhookSender(resources.webhooks, resources.webhooks.allowlist, uow.telemetry)
-
-    async def catch_up_rigs() -> None:
-        await asyncio.to_thread(resources.rigs.catch_up)
-
-    maintenance = [catch_up_rigs, ScheduleSync(uow, client).sync]
-    if settings.retention is not None:
-        maintenance.append(RetentionTimer(uow, storage.store, settings.retention).prune_if_due)
+    in_temporal = TemporalSchedules(uow, client)
+    firing = Firing(resources.runs, catch_up, None if retention is None else timedelta(seconds=retention))
+    maintenance: list[Task] = [
+        partial(asyncio.to_thread, resources.rigs.catch_up),
+        lambda: asyncio.to_thread(firing.fire_due, now()),
+    ]
+    if retention is not None:
+        maintenance.append(RetentionTimer(uow, storage.store, retention).prune_if_due)
     return replace(
         make_control_worker(settings, storage, client, resources.runs.owner),
-        service_activities=[sender.deliver, ScheduleActivities(resources.schedules).fire],
+        service_activities=[sender.deliver, in_temporal.fire],
+        at_start=[partial(asyncio.to_thread, resources.webhooks.start_again), in_temporal.delete_all],
         maintenance=maintenance,
     )
 

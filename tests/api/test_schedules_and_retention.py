@@ -1,25 +1,23 @@
-"""Schedules and retention, with the test in Temporal's place."""
+"""Schedules and retention, in one process."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from faultwright.plugins.catalog import Catalog
 from faultwright.records.requests import RunFilter
+from faultwright.service.firing import Firing
 from faultwright.service.scheduling import retention
 from faultwright.store import runs
-from faultwright.store.admin import schedules
 from faultwright.system.clock import now
 from support import services, toy
 
 
 def schedule(api, parts, **run):
-    """Makes a schedule, and returns a function that fires it."""
+    """Makes a schedule, and returns a function that fires it as if that many days had passed."""
     body = {"name": "night", "cron": "0 2 * * *", "run": {"scenario": toy.scenario("nightly"), **run}}
     api.post("/v1/schedules", json=body).raise_for_status()
-    with parts.uow.read() as connection:
-        [row] = schedules.unsynced(connection)
-    return lambda occasion, through=parts: through.schedules.fire(row.id, occasion)
+    return lambda days: Firing(parts.runs).fire_due(now() + timedelta(days=days, hours=2))
 
 
 def ids(parts):
@@ -58,30 +56,6 @@ def test_a_bad_schedule_is_refused_with_its_cause(api, parts, keys, detail):
     assert services.stored(parts) == before
 
 
-def test_each_time_starts_one_run_however_often_it_is_retried(api, parts):
-    fire = schedule(api, parts)
-    for occasion in ("monday", "monday", "tuesday"):
-        fire(occasion)
-    [first] = ids(parts)
-    services.finish(parts, first)
-    fire("monday")
-    fire("wednesday")
-    [listed] = parts.schedules.schedules()
-    assert (ids(parts), listed.skipped) == ([listed.last_run, first], 1)
-    services.finish(parts, listed.last_run)
-    api.delete("/v1/schedules/night").raise_for_status()
-    assert (fire("thursday"), len(ids(parts))) == ("the schedule was removed", 2)
-
-
-def test_a_time_at_which_the_scenario_is_refused_leaves_one_incomplete_run(api, parts):
-    fire, without_toy = schedule(api, parts), replace(parts, catalog=Catalog.of())
-    fire("monday", without_toy)
-    fire("monday", without_toy)
-    [run], [listed] = parts.runs.runs(RunFilter()).runs, parts.schedules.schedules()
-    assert (run.outcome, run.labels, listed.problem) == ("incomplete", {"schedule": "night"}, run.reason)
-    assert "toy" in run.reason
-
-
 def test_retention_deletes_an_old_run_whole_and_keeps_what_a_younger_one_shares(parts):
     empty = services.stored(parts)
     old = services.finish(
@@ -109,10 +83,11 @@ def test_retention_keeps_a_live_run_and_its_baseline(parts):
 def test_retention_keeps_a_schedules_files_and_baseline(api, parts):
     baseline = services.finish(parts, services.submit(parts), b"healthy")
     fire = schedule(api, parts, baseline=baseline[:8], files={"a": "nightly"})
-    fire("monday")
+    fire(1)
     services.finish(parts, ids(parts)[0])
     assert (prune(parts), ids(parts)) == (1, [baseline])
-    assert fire("tuesday").startswith("started run")
+    fire(3)
+    assert parts.runs.run(ids(parts)[0]).state == "queued"
 
 
 def test_retention_keeps_a_run_whose_webhook_is_pending(parts, receiver):

@@ -8,13 +8,6 @@ from support.processes import documents, wait_for
 pytestmark = pytest.mark.needs_server
 
 
-def in_temporal(service):
-    async def listed(client):
-        return [each async for each in await client.list_schedules()]
-
-    return service.ask_temporal(listed)
-
-
 def test_schedules_skip_overlaps_outlast_a_restart_and_end_when_removed(faultwright, tmp_path):
     def schedule(*arguments):
         return faultwright(f"--plugin={toy.PLUGIN}", "schedule", *arguments)
@@ -37,11 +30,6 @@ def test_schedules_skip_overlaps_outlast_a_restart_and_end_when_removed(faultwri
     wait_for(lambda: listed()["often"]["skipped"] >= 2, "two overlaps")
     [first] = runs()
     assert (first["submitted_by"], first["labels"]["team"]) == ("schedule often", "fans")
-    wait_for(lambda: len(in_temporal(service)) == 3, "Temporal to list the schedules")
-    zones = {
-        each.schedule.spec.time_zone_name: each.info.next_action_times[0] for each in in_temporal(service)
-    }
-    assert f"{zones['Asia/Kolkata']:%H:%M %Z}" == "21:00 UTC"
 
     service.process.sigkill()
     (tmp_path / "go").touch()
@@ -55,7 +43,7 @@ def test_schedules_skip_overlaps_outlast_a_restart_and_end_when_removed(faultwri
     assert {name: each["problem"] for name, each in listed().items()} == {"leap": None, "night": None}
     for name in ("leap", "night"):
         assert service.http.delete(f"/v1/schedules/{name}").status_code == 204
-    wait_for(lambda: not in_temporal(service), "Temporal to drop the schedules")
+    assert not listed()
 
 
 def test_retention_is_off_until_it_is_set_and_spares_a_live_run(faultwright, tmp_path):

@@ -17,7 +17,8 @@ from faultwright_worker.workflows.scheduled import ScheduledWorkflow
 from faultwright_worker.workflows.webhook import WebhookWorkflow
 
 _THREADS = 8
-_DELIVERIES_AT_ONCE = 64
+_DELIVERIES_IN_HAND = 10_000
+"""Most of these only wait for their receiver's turn. `control/shares.py` limits how many are sent at once."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,16 @@ class ControlWorker:
     run_activities: RunActivities
     reconciler: Reconciler
     service_activities: Sequence[Callable[..., Any]] = ()
-    """The activities that deliver webhooks and fire schedules. A local run has none."""
+    """The activities of webhooks and schedules, which use no thread. A local run has none."""
+    at_start: Sequence[Task] = ()
+    """The tasks that make up for what Temporal has lost or kept. A local run has none."""
     maintenance: Sequence[Task] = ()
-    """The tasks that sync schedules and apply retention. A local run has none."""
+    """The tasks that fire schedules and apply retention. A local run has none."""
 
     async def run(self, stop: asyncio.Event) -> None:
         runs = self.run_activities
-        with ThreadPoolExecutor(_DELIVERIES_AT_ONCE, "control") as threads:
+        # The SDK warns of a pool that is smaller than its limit. A thread is made only when it is needed.
+        with ThreadPoolExecutor(_DELIVERIES_IN_HAND, "control") as threads:
             worker = Worker(
                 self.client,
                 task_queue=self.queue,
@@ -42,13 +46,13 @@ class ControlWorker:
                 activities=[runs.read_control, runs.record, runs.finish, *self.service_activities],
                 activity_executor=threads,
                 max_concurrent_local_activities=_THREADS,
-                max_concurrent_activities=_DELIVERIES_AT_ONCE,
+                max_concurrent_activities=_DELIVERIES_IN_HAND,
                 no_remote_activities=not self.service_activities,
                 # After a crash, this is how long Temporal keeps offering a run's task to the dead worker.
                 sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
             )
             async with worker:
-                reconciling = asyncio.create_task(self.reconciler.run(self.maintenance))
+                reconciling = asyncio.create_task(self.reconciler.run(self.at_start, self.maintenance))
                 try:
                     await stop.wait()
                 finally:

@@ -1,7 +1,10 @@
-"""Checks a schedule's cron expression and time zone, and works out when it next fires."""
+"""Checks a schedule's cron expression and time zone, and works out when it fires.
 
-import math
-from datetime import UTC, datetime
+A time that the clocks skip fires as soon as they have changed, and one that they repeat fires the first time.
+A schedule for every hour of the day keeps its pace instead: it fires whenever the clocks show its time.
+"""
+
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -11,7 +14,6 @@ from faultwright.records.admin import Timing
 
 
 def check(timing: Timing) -> None:
-    """Raises unless Temporal would fire the schedule when cron would."""
     try:
         zone = ZoneInfo(timing.timezone)
     except (KeyError, ValueError, OSError):
@@ -22,7 +24,7 @@ def check(timing: Timing) -> None:
     try:
         if len(fields) != 5:
             raise CronSimError("it needs five fields: minute, hour, day, month, weekday")
-        # Temporal requires both day fields to match, where cron takes either. It also lacks L, W and #.
+        # Cron programs disagree on what two day fields mean, and on L, W and #.
         if (
             "*" not in (fields[2], fields[4])
             or set("LW") & set(fields[2].upper())
@@ -36,8 +38,33 @@ def check(timing: Timing) -> None:
 
 
 def next_time(cron: str | None, every: float, timezone: str, after: datetime) -> datetime | None:
-    """`every` is used only if there is no `cron`."""
-    if cron:
-        return next(CronSim(cron, after.astimezone(ZoneInfo(timezone))), None)
-    # Temporal counts intervals from the Unix epoch.
-    return datetime.fromtimestamp(math.ceil(after.timestamp() / every) * every, UTC)
+    """The first time later than `after`, in UTC. `every` is used only if there is no `cron`."""
+    if not cron:
+        return datetime.fromtimestamp((after.timestamp() // every + 1) * every, UTC)
+    zone = ZoneInfo(timezone)
+    local = after.astimezone(zone)
+    # If the clocks are about to go back, times of day that have just passed will come again.
+    start = local.replace(tzinfo=None, fold=0) - (_instant(local, zone, 1) - _instant(local, zone, 0))
+    # The library only matches times of day. Given a zone, it loses some around a change of half an hour.
+    matches, found = CronSim(cron, start), []
+    for time_of_day in matches:
+        instants = _instants(time_of_day, zone, hourly=len(matches.hours) == 24)
+        found += [each for each in instants if each > after]
+        if instants and instants[0] > after:
+            break
+    return min(found, default=None)
+
+
+def _instants(time_of_day: datetime, zone: ZoneInfo, *, hourly: bool) -> list[datetime]:
+    """When a schedule fires for a time that the zone's clocks show once, twice or never."""
+    first, second = _instant(time_of_day, zone, 0), _instant(time_of_day, zone, 1)
+    if first <= second:
+        return [first, second] if hourly else [first]
+    if hourly:
+        return []
+    return _instants(time_of_day + timedelta(minutes=1), zone, hourly=False)
+
+
+def _instant(time_of_day: datetime, zone: ZoneInfo, fold: int) -> datetime:
+    """For a time that the clocks skip, fold 0 gives the later instant."""
+    return time_of_day.replace(tzinfo=zone, fold=fold).astimezone(UTC)

@@ -58,6 +58,11 @@ class Webhooks:
         with self.uow.write(wake_reconciler=True) as connection:
             return webhook_outbox.redeliver(connection, delivery)
 
+    def start_again(self) -> None:
+        """Call it at each start, since Temporal may have lost its state in an upgrade or a restore."""
+        with self.uow.write(wake_reconciler=True) as connection:
+            webhook_outbox.start_again(connection)
+
     def due(self, delivery_round: str) -> DeliveryRow | None:
         """The delivery with this `id/round`, if it is still to be sent."""
         with self.uow.read() as connection:

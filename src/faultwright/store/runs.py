@@ -85,6 +85,11 @@ def live_run_of(connection: Connection, submitter: str) -> str | None:
     return next(iter(connection.scalars(live.limit(1))), None)
 
 
+def latest_of(connection: Connection, submitter: str) -> RunRow | None:
+    theirs = select(runs).where(runs.c.submitted_by == submitter)
+    return connection.execute(theirs.order_by(runs.c.seq.desc()).limit(1)).first()
+
+
 def last_passed(
     connection: Connection, name_digest: str, rig: str | None, manifests: Iterable[str] | None = None
 ) -> str | None:

@@ -274,6 +274,7 @@ deliveries = Table(
     Column("started", Boolean, nullable=False, default=False),
     Column("attempts", _Json, nullable=False, default=[]),
     Column("created_at", UtcDateTime, nullable=False),
+    Index(None, "state", "started", "seq"),
 )
 
 schedules = Table(
@@ -290,7 +291,10 @@ schedules = Table(
     Column("options", _Json, nullable=False),
     Column("created_by", SafeText, nullable=False),
     Column("created_at", UtcDateTime, nullable=False),
-    Column("synced", Boolean, nullable=False, default=False),
+    # Every time up to this one was fired or skipped. The first release leaves it empty.
+    Column("handled_until", UtcDateTime),
+    # A replica of the first release makes a Temporal Schedule for a row in which this is false.
+    Column("synced", Boolean, nullable=False, default=True),
     Column("last_run", SafeText),
     Column("skipped", Integer, nullable=False, default=0),
     Column("problem", SafeText),

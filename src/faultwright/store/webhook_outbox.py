@@ -17,7 +17,7 @@ from faultwright.wording import clip
 DeliveryRow = Row[Any]
 
 _MOST_BYTES = 19_000
-_KEPT_ATTEMPTS = 50
+KEPT_ATTEMPTS = 50
 
 
 def announce_run(connection: Connection, type: str, row: RunRow) -> None:
@@ -63,11 +63,15 @@ def _shortened(data: Any) -> Any:
 
 
 def unstarted(connection: Connection) -> list[str]:
-    """The pending deliveries that have no workflow yet, each as `id/round`. A redelivery is a new round."""
+    """The pending deliveries that have no workflow yet, each as `id/round`. A redelivery is a new round.
+
+    The newest come first, so that none waits behind a backlog that is being started again.
+    """
     new = select(deliveries.c.id, deliveries.c.round).where(
         deliveries.c.state == "pending", ~deliveries.c.started
     )
-    return [f"{row.id}/{row.round}" for row in connection.execute(new.order_by(deliveries.c.seq).limit(100))]
+    rows = connection.execute(new.order_by(deliveries.c.seq.desc()).limit(100)).all()
+    return [f"{row.id}/{row.round}" for row in reversed(rows)]
 
 
 def mark_started(connection: Connection, delivery_round: str) -> None:
@@ -91,7 +95,7 @@ def due(connection: Connection, delivery_round: str) -> DeliveryRow | None:
 def log_attempt(connection: Connection, seen: DeliveryRow, state: str, result: str) -> None:
     same = deliveries.c.id == seen.id
     if row := connection.execute(select(deliveries).where(same).with_for_update()).first():
-        attempts = [*row.attempts, {"at": now().isoformat(), "result": result}][-_KEPT_ATTEMPTS:]
+        attempts = [*row.attempts, {"at": now().isoformat(), "result": result}][-KEPT_ATTEMPTS:]
         state = state if row.round == seen.round else row.state
         connection.execute(deliveries.update().where(same), {"state": state, "attempts": attempts})
 

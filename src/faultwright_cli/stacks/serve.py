@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from datetime import timedelta
 from functools import partial
 
 from temporalio.client import Client
@@ -30,12 +31,18 @@ async def serve(
     listener: socket.socket,
     connect: Callable[[], Awaitable[Client | None]],
     stop: asyncio.Event,
+    catch_up: timedelta | None = None,
 ) -> None:
-    """The API answers even before Temporal does, since it needs only the database."""
+    """The API answers even before Temporal does, since it needs only the database.
+
+    `catch_up` limits how late a scheduled run may start.
+    """
 
     async def control() -> None:
         if client := await connect():
-            await compose.make_service_control_worker(settings, storage, client, resources).run(stop)
+            await compose.make_service_control_worker(settings, storage, client, resources, catch_up).run(
+                stop
+            )
 
     token = settings.admin_token.get_secret_value() if settings.admin_token else None
     app = create_app(resources, storage.uow.database, catalog, token, settings.rate_limit)

@@ -5,6 +5,7 @@ import os
 import socket
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from faultwright import telemetry
@@ -21,6 +22,9 @@ from faultwright_cli.stacks.api_server import listen
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
+
+_CATCH_UP = timedelta(hours=1)
+"""`up` is often off for days, and starting it must not inject the faults of a night that is long past."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,14 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             async with AsyncExitStack() as at_the_end, asyncio.TaskGroup() as group:
                 group.create_task(
                     serve.serve(
-                        settings, storage, resources, catalog, listener, lambda: connecting, worker_stopped
+                        settings,
+                        storage,
+                        resources,
+                        catalog,
+                        listener,
+                        lambda: connecting,
+                        worker_stopped,
+                        _CATCH_UP,
                     )
                 )
                 if worker:

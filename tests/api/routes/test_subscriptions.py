@@ -11,7 +11,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from temporalio.exceptions import ApplicationError
 from temporalio.testing import ActivityEnvironment
 
-from faultwright.store import webhook_outbox
+from faultwright.store import tables, webhook_outbox
 from faultwright.store.admin import subscriptions
 from faultwright.system.clock import now
 from faultwright_worker.control.webhooks import WebhookSender
@@ -89,7 +89,10 @@ def test_a_delivery_is_given_up_after_three_days_and_can_be_sent_again(api, part
     receiver.replies += [(500, {})] * 2
     announce(parts)
     assert log(api) == [("pending", "HTTP 500")]
-    deliver(parts, timedelta(days=3, seconds=1))
+    with parts.uow.write() as connection:
+        first = {"at": (now() - timedelta(days=3, seconds=1)).isoformat(), "result": "HTTP 500"}
+        connection.execute(tables.deliveries.update(), {"attempts": [first]})
+    deliver(parts, timedelta(days=4))
     assert log(api, state="failed") == [("failed", "HTTP 500", "HTTP 500; given up")]
     assert (
         api.post(f"/v1/deliveries/{receiver.received[0].headers['webhook-id']}/redeliver").status_code == 202

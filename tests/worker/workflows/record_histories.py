@@ -58,6 +58,7 @@ def webhook(world):
 
 
 def schedule(world):
+    """Only the first release starts this workflow."""
     run = {"scenario": lab.scenario(HEALTHY), "files": lab.FILES}
     world.post("schedules", name="often", every="1s", run=run)
     history = first_completed(world, "Scheduled")

@@ -71,12 +71,17 @@ class Reconciler:
         self._checked_up_to = 0
         self._problems: dict[object, str] = {}
 
-    async def run(self, maintenance: Sequence[Task] = ()) -> None:
-        """Reconcile until cancelled. Beside that, run the `maintenance` tasks in order every second."""
+    async def run(self, at_start: Sequence[Task] = (), maintenance: Sequence[Task] = ()) -> None:
+        """Reconcile until cancelled.
 
-        async def maintain() -> None:
-            for task in maintenance:
-                await task()
+        Beside that, try each of `at_start` until it succeeds, and run each of `maintenance` every second.
+        """
+
+        async def finish(task: Task) -> None:
+            while True:
+                if await self._log_failure(task):
+                    return
+                await asyncio.sleep(_REPEAT_SECONDS)
 
         async def repeat(task: Task) -> None:
             while True:
@@ -84,9 +89,10 @@ class Reconciler:
                 await asyncio.sleep(_REPEAT_SECONDS)
 
         async with asyncio.TaskGroup() as group:
-            group.create_task(repeat(self._check_some_workflows))
-            if maintenance:
-                group.create_task(repeat(maintain))
+            for task in at_start:
+                group.create_task(finish(task))
+            for task in (self._check_some_workflows, *maintenance):
+                group.create_task(repeat(task))
             with self._uow.notifier.subscribe_async(RECONCILER) as woken:
                 while True:
                     began = time.monotonic()
@@ -96,8 +102,8 @@ class Reconciler:
                     pause = min(time.monotonic() - began, 0.5)
                     await asyncio.gather(woken(), asyncio.sleep(pause))
 
-    async def _log_failure(self, task: Task) -> None:
-        """Run the task. An error is logged instead of raised, and only once while it stays the same."""
+    async def _log_failure(self, task: Task) -> bool:
+        """Run the task, and say whether it succeeded. An error is logged once while it stays the same."""
         try:
             await task()
             self._problems.pop(task, None)
@@ -105,6 +111,7 @@ class Reconciler:
             if self._problems.get(task) != (problem := explain(error)):
                 _log.warning("Reconciling failed, and is tried again: %s", problem)
             self._problems[task] = problem
+        return task not in self._problems
 
     async def _reconcile(self) -> None:
         pending = await asyncio.to_thread(self._expire_and_place)

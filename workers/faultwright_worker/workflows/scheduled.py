@@ -1,4 +1,4 @@
-"""What a Temporal Schedule starts. It submits a run, which then has a workflow of its own."""
+"""What a Temporal Schedule of the first release starts. One may be in progress at an upgrade."""
 
 from datetime import timedelta
 

@@ -1,6 +1,7 @@
-"""Schedules. The control worker makes Temporal's Schedules match these rows."""
+"""Schedules, and how far each has fired."""
 
 import secrets
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
@@ -15,9 +16,9 @@ ScheduleRow = Row[Any]
 
 
 def create(connection: Connection, timing: Timing, **values: Any) -> ScheduleRow:
-    id = secrets.token_hex(8)
+    id, at = secrets.token_hex(8), now()
     given = {name: getattr(timing, name) for name in Timing.model_fields}
-    insert_new(connection, schedules, [{**given, **values, "id": id, "created_at": now()}])
+    insert_new(connection, schedules, [{**given, **values, "id": id, "created_at": at, "handled_until": at}])
     if (row := find(connection, id)) is None:
         raise Conflict(f"there is a schedule named {timing.name!r}. Remove it first, or choose another name")
     return row
@@ -35,22 +36,25 @@ def listed(connection: Connection) -> list[ScheduleRow]:
 
 
 def remove(connection: Connection, name: str) -> None:
-    """Clear the schedule's name. Its row stays until the schedule has been deleted from Temporal too."""
-    if not connection.execute(schedules.update().where(schedules.c.name == name), {"name": None}).rowcount:
+    if not connection.execute(schedules.delete().where(schedules.c.name == name)).rowcount:
         raise NotFound(str(UnknownName("schedule", name, (each.name for each in listed(connection)))))
 
 
-def unsynced(connection: Connection) -> list[ScheduleRow]:
-    return list(connection.execute(select(schedules).where(~schedules.c.synced | schedules.c.name.is_(None))))
+def advance(connection: Connection, seen: ScheduleRow, handled_until: datetime, **values: Any) -> None:
+    """Changes nothing if another replica has advanced the schedule since it was seen."""
+    same = (schedules.c.id == seen.id, schedules.c.handled_until.is_not_distinct_from(seen.handled_until))
+    connection.execute(schedules.update().where(*same).values(handled_until=handled_until, **values))
 
 
-def mark_all_unsynced(connection: Connection) -> None:
-    connection.execute(schedules.update(), {"synced": False})
+def temporal_id(id: str) -> str:
+    """The id that the first release gave the schedule in Temporal."""
+    return f"faultwright-schedule-{id}"
 
 
-def change(connection: Connection, id: str, **values: Any) -> None:
-    connection.execute(schedules.update().where(schedules.c.id == id).values(values))
+def every_id(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(schedules.c.id)))
 
 
-def drop(connection: Connection, id: str) -> None:
-    connection.execute(schedules.delete().where(schedules.c.id == id))
+def drop_removed(connection: Connection) -> None:
+    """The first release removes a schedule by clearing its name."""
+    connection.execute(schedules.delete().where(schedules.c.name.is_(None)))
