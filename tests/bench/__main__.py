@@ -9,11 +9,15 @@ from pathlib import Path
 from bench.against_peer import scenarios, start_up
 from bench.burst import burst
 from bench.listing import listing
+from bench.long_queue import long_queue
 from bench.long_run import long_run
 from bench.recovery import recovery
 from bench.sweep import sweep
 
-PARTS = {part.__name__: part for part in (scenarios, start_up, sweep, burst, listing, long_run, recovery)}
+PARTS = {
+    part.__name__: part
+    for part in (scenarios, start_up, sweep, burst, listing, long_queue, long_run, recovery)
+}
 
 if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
     sys.exit(f"There is no part {unknown[0]!r}. The parts are: {', '.join(PARTS)}")

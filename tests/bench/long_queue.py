@@ -1,0 +1,51 @@
+"""A queue of runs for one rig, from the first POST to the last verdict, at one size and at ten times that."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+import psutil
+
+from bench.measuring import Row
+from support.lab import FILES, HEALTHY, OURS, Lab, scenario
+from support.processes import Faultwright, Service, wait_for
+
+_COUNTING = f"--plugin={Path(__file__).with_name('counting_database.py')}"
+
+
+def _work_so_far(process):
+    def reports():
+        return re.findall(r"^counts (.*)\n", process.out, re.MULTILINE)
+
+    earlier = len(reports())
+    process.send_signal(signal.SIGUSR1)
+    counts = json.loads(wait_for(lambda: reports()[earlier:], "the counts")[0])
+    service = psutil.Process(process.pid)
+    # The first four are a process's own times and those of its children that have ended.
+    own = service.cpu_times()[:4]
+    others = [sum(each.cpu_times()[:4]) for each in service.children(recursive=True)]
+    return {"CPU of all processes": sum(own) + sum(others), "CPU of the service": sum(own[:2]), **counts}
+
+
+def _work_of(folder, runs):
+    with Faultwright(folder, RATE_LIMIT=100_000) as faultwright:
+        lab, text = Lab(folder / "lab", ["bare"]), scenario(HEALTHY, rig="bare")
+        service = Service(faultwright, [*OURS, _COUNTING, "up", "--lab", lab.inventory], None)
+        # The start-up and the first run's imports would make the short queue look dearer than it is.
+        service.finished(service.submit(text, FILES))
+        before = _work_so_far(service.process)
+        service.http.post("/v1/rigs/bare/quarantine", json={"reason": "queue up"}).raise_for_status()
+        ids = [service.submit(text, FILES) for _ in range(runs)]
+        service.http.post("/v1/rigs/bare/release").raise_for_status()
+        assert {service.finished(run)["outcome"] for run in ids} == {"passed"}
+        return {name: total - before[name] for name, total in _work_so_far(service.process).items()}
+
+
+def long_queue(folder, runs=80):
+    few, many = (_work_of(folder / str(size), size) for size in (runs, runs * 10))
+    for name in few:
+        unit, scale = ("s", 1) if name.startswith("CPU") else ("thousand", 1000)
+        yield Row(
+            f"{runs * 10} queued runs: {name}", many[name] / scale, f"for {runs}", few[name] / scale, 12, unit
+        )
