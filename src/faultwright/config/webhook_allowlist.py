@@ -3,18 +3,21 @@
 import re
 import socket
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Self
 from urllib.parse import urlsplit
 
 from faultwright.errors import FaultwrightError, Refusal
+from faultwright.system.shared_calls import Call, SharedCalls
 from faultwright.wording import clip
 
 LOOPBACK = "127.0.0.0/8,::1"
 _NAME = re.compile(r"(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9_])?")
 _SETTING = "FAULTWRIGHT_WEBHOOK_ALLOW"
+_CHECK_SECONDS = 2
+"""A slow name would otherwise keep a thread of the API for each request that has it."""
 
 
 def _resolve(host: str, port: int) -> list[str]:
@@ -28,6 +31,7 @@ class WebhookAllowlist:
     networks: tuple[IPv4Network | IPv6Network, ...] = ()
     names: tuple[str, ...] = ()
     resolve: Callable[[str, int], list[str]] = _resolve
+    _lookups: SharedCalls[list[str]] = field(default_factory=SharedCalls, init=False, compare=False)
 
     @classmethod
     def of(cls, allowed: str) -> Self:
@@ -49,13 +53,21 @@ class WebhookAllowlist:
 
     def check(self, url: str) -> None:
         """Raise for a URL that a delivery would refuse. A listed name that does not resolve yet passes."""
+        named, lookup = self._named(_host_and_port(url)[0]), self.lookup(url)
         try:
-            self.addresses(url)
+            if named:
+                lookup.result_within(_CHECK_SECONDS)
+            else:
+                lookup.result()
         except OSError as error:
-            if not self._named(_host_and_port(url)[0]):
+            if not named:
                 raise Refusal(
                     f"the webhook's host cannot be resolved ({error}), and is not in {_SETTING}"
                 ) from None
+
+    def lookup(self, url: str) -> Call[list[str]]:
+        """`addresses`, in the background. Callers that ask about the same server at once share one lookup."""
+        return self._lookups.join(_host_and_port(url), lambda: self.addresses(url))
 
     def addresses(self, url: str) -> list[str]:
         """The allowed addresses of this URL. Connect to one of these: the name could resolve differently."""

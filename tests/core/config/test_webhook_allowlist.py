@@ -1,6 +1,7 @@
 """Names are resolved from a table, and nothing is dialled."""
 
 import socket
+import threading
 from dataclasses import replace
 
 import pytest
@@ -80,3 +81,21 @@ def test_a_malformed_url_is_refused_without_its_password(url):
 def test_a_malformed_entry_names_the_setting(entry):
     with pytest.raises(FaultwrightError, match=r"FAULTWRIGHT_WEBHOOK_ALLOW: .* is not a host name"):
         WebhookAllowlist.of(entry)
+
+
+def test_requests_with_a_listed_name_do_not_wait_for_its_slow_lookup_and_share_it():
+    answering, asked = threading.Event(), []
+
+    def resolve(host, port):
+        asked.append(host)
+        answering.wait(120)
+        return ["10.0.0.1"]
+
+    allowlist = replace(WebhookAllowlist.of("ci.test"), resolve=resolve)
+    for number in range(20):
+        allowlist.check(f"https://ci.test/{number}")
+    lookup = allowlist.lookup("https://ci.test/")
+    answering.set()
+    with pytest.raises(Refusal, match="may not go to"):
+        lookup.result()
+    assert asked == ["ci.test"]

@@ -23,7 +23,6 @@ from faultwright.store.webhook_outbox import KEPT_ATTEMPTS, DeliveryRow
 from faultwright.system.clock import now
 from faultwright.telemetry.base import Telemetry, Trace
 from faultwright.wording import clip
-from faultwright_worker.control.lookups import Lookups
 from faultwright_worker.control.shares import Shares
 
 _log = logging.getLogger(__name__)
@@ -52,7 +51,7 @@ class WebhookSender:
         patience: float = _PATIENCE,
     ) -> None:
         self._webhooks, self._telemetry, self._patience = webhooks, telemetry, patience
-        self._shares, self._lookups = Shares(), Lookups(allowlist)
+        self._allowlist, self._shares = allowlist, Shares()
 
     @activity.defn(name="deliver")
     async def deliver(self, delivery_round: str) -> str:
@@ -101,7 +100,7 @@ class WebhookSender:
     async def _post(self, row: DeliveryRow, trace_headers: dict[str, str]) -> httpx.Response:
         """Connect only to the addresses that the allowlist returned. The reply's body is never read."""
         url, at = httpx.URL(row.url), now()
-        *others, last = await self._lookups.addresses(row.url)
+        *others, last = await asyncio.wrap_future(self._allowlist.lookup(row.url))
         secrets = await asyncio.to_thread(self._webhooks.signing_secrets, row)
         headers = {
             **trace_headers,
