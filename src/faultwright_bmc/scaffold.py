@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from faultwright.vertical import Context, Refusal, Report, ScaffoldRequest, UnknownName, quoted
-from faultwright_bmc.audit.entity_manager import declared_names
+from faultwright_bmc.audit.entity_manager import declared_names, read_board
+from faultwright_bmc.audit.name_pairing import sharing_a_template
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.tiers.mock import MockSession, MockSetup
@@ -60,8 +61,8 @@ _FAULT = """
 @dataclass(frozen=True)
 class _Candidates:
     sensors: list[str]
-    """The sensors whose removal the referee would report."""
-    clean: bool
+    """The sensors whose removal the referee would report. Those with a name of their own come first."""
+    needs_baseline: bool
 
 
 def scaffold(request: ScaffoldRequest) -> str:
@@ -84,7 +85,7 @@ def scaffold(request: ScaffoldRequest) -> str:
     candidates = _find_candidates(request, access, "coverage" if capabilities.compares else mode)
     if request.sweep:
         return head + _SWEEP + _SAMPLE
-    healthy = _CLEAN if candidates.clean and not (access or capabilities.compares) else _BASELINE
+    healthy = _BASELINE if candidates.needs_baseline or access or capabilities.compares else _CLEAN
     sensor, *others = map(quoted, candidates.sensors)
     warm_up = f"    captures: {capabilities.warm_up}\n" if capabilities.warm_up > 1 else ""
     return (
@@ -143,13 +144,19 @@ def _find_candidates(request: ScaffoldRequest, access: Access | None, mode: str)
                     f"{', '.join(map(str, configs))} declares. Is this the wrong board file?"
                 )
             flagged = _flagged(healthy)
+            names = Counter(each.name for each in entities)
+            templates = sharing_a_template(read_board(configs), paired, list(names))
+            sharing = {name for sensors in templates for name in sensors}
+            alone = [
+                name
+                for name in names
+                if name not in sharing and served[key(name)] == declared[key(name)] == 1
+            ]
+            reading = {each.name for each in entities if each.presence == "reading"}
             usable = [
-                each.name
-                for each in entities
-                if each.presence == "reading"
-                and served[key(each.name)] == declared[key(each.name)] == 1
-                and key(each.name) not in flagged
-                and len(paired.get(each.name, ())) < 2
+                name
+                for name in (*alone, *(sensors[-1] for sensors in templates))
+                if name in reading and names[name] == 1 and key(name) not in flagged
             ]
             for name in usable:
                 session.remove(name)
@@ -164,7 +171,8 @@ def _find_candidates(request: ScaffoldRequest, access: Access | None, mode: str)
             "no reading, "
             "is flagged already, or may be absent without a finding. A fault on one would prove nothing"
         )
-    return _Candidates(sensors, clean=not flagged)
+    # Once a template's rail has lost its sensor, only a baseline says which sensor that was.
+    return _Candidates(sensors, needs_baseline=bool(flagged) or sensors[0] in sharing)
 
 
 def _flagged(report: Report) -> set[str]:

@@ -65,6 +65,18 @@ def test_scaffolds_of_a_board_run_from_wherever_they_are_written(faultwright, tm
     assert [len(run["injections"]) for run in runs.values()] == [1] * 4
 
 
+@pytest.mark.needs_server
+def test_a_supply_whose_rails_share_a_templated_name_loses_its_last_one(faultwright, tmp_path):
+    limit = {"Name": "upper critical", "Direction": "greater than", "Label": "vin", "Value": 264}
+    supply = {"Name": "PSU$index", "Type": "pmbus", "Labels": ["pin", "vin", "temp1"], "Thresholds": [limit]}
+    boards = {"supply": [supply], "twins": [{"Name": "Riser $bus", "Type": "TMP75"}] * 2}
+    for name, entries in boards.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps({"Name": name, "Exposes": entries}))
+        scaffold(faultwright, f"--config={name}.json", f"--out=qa/{name}.yaml", cwd=tmp_path)
+    removed = [run["injections"][0]["targets"] for run in passes(faultwright, tmp_path / "qa")]
+    assert sorted(removed) == [["PSU2"], ["Riser 1"]]
+
+
 def test_the_sweep_of_a_real_board_is_printed_and_passes_check_and_lint(faultwright, tmp_path, test_data):
     path = tmp_path / "sweep.yaml"
     path.write_text(scaffold(faultwright, "--config", test_data / "boards/mtjade.json", "--sweep"))

@@ -100,7 +100,7 @@ def test_tls_needs_only_the_authority_and_the_server_s_name(site):
         ({"TEMPORAL_TLS_KEY": None}, False, "go together"),
         ({"TEMPORAL_TLS_KEY": "server.pem"}, False, "not a PEM certificate and its unencrypted key"),
         ({"TEMPORAL_TLS_CA": "notes.txt"}, False, "notes.txt holds no PEM certificate"),
-        ({"TEMPORAL_TLS_CA": "absent.pem"}, False, "absent.pem: No such file"),
+        ({"TEMPORAL_TLS_CA": "absent.pem"}, False, "absent.pem: cannot be read: No such file"),
     ],
 )
 def test_wrong_credentials_are_named(site, monkeypatch, change, waits, cause):

@@ -2,8 +2,8 @@
 
 import ast
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from faultwright.vertical import Report
 from faultwright_bmc.audit.entity_manager import Declared
@@ -31,3 +31,23 @@ def paired(board: Sequence[Declared], report: Report) -> dict[str, tuple[str, ..
         for name, subject in subjects.items()
         if name != subject
     }
+
+
+def sharing_a_template(
+    board: Sequence[Declared], pairs: Mapping[str, Sequence[str]], served: Sequence[str]
+) -> list[list[str]]:
+    """For each template that is declared for several rails or parts, its sensors in the referee's order.
+
+    The referee pins the loss of any of them on the last, so only that one is named when it is removed.
+    """
+    times = Counter(each.name for each in board)
+    shared = {
+        each.subject: (position, each.name)
+        for position, each in enumerate(board)
+        if "$" in each.name and times[each.name] > 1
+    }
+    places = {name: shared[subject] for name in served if (subject := pairs.get(name, [name])[0]) in shared}
+    sensors: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(places, key=places.__getitem__):
+        sensors[places[name][1]].append(name)
+    return list(sensors.values())
