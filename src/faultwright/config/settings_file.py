@@ -33,6 +33,8 @@ class SettingsFile:
         """`known` has the settings' names, in upper case and without the prefix."""
         file = cls(path)
         text = decode(read_bytes(path), str(path)) if path else ""
+        # A variable holds bytes, and the locale may have no letter for them.
+        text = os.fsdecode(text.encode())
         inherited = {name: old for name, old in (os.environ | _before_export).items() if old is not None}
         for each in read_assignments(text, str(path), inherited):
             name = each.name.upper()
