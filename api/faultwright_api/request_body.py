@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
 
 from faultwright.errors import FaultwrightError
 from faultwright.records.requests import RunOptions, Submission
@@ -63,12 +66,24 @@ def _from_json(body: bytes) -> tuple[Bundle, RunOptions]:
     return submission.bundle(), submission.options()
 
 
+@asynccontextmanager
+async def _form(request: Request) -> AsyncIterator[FormData]:
+    try:
+        async with request.form(max_files=MAX_FILES, max_fields=200, max_part_size=MAX_REQUEST_BYTES) as form:
+            yield form
+    except HTTPException as error:
+        # The parser answers 400, and the same files in JSON get a 422.
+        if error.detail.startswith("Too many files"):
+            raise FaultwrightError(f"files: more than the limit of {MAX_FILES:,} files") from None
+        raise
+
+
 async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
     files: list[tuple[str, bytes]] = []
     fields: list[tuple[str, Any]] = []
     labels: list[tuple[str, str]] = []
     scenario: tuple[str, bytes] | None = None
-    async with request.form(max_files=MAX_FILES + 1, max_fields=200, max_part_size=MAX_REQUEST_BYTES) as form:
+    async with _form(request) as form:
         for key, part in form.multi_items():
             upload = isinstance(part, UploadFile)
             data = await part.read() if isinstance(part, UploadFile) else part.encode(errors="replace")

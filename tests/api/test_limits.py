@@ -38,6 +38,12 @@ def test_a_submission_past_a_limit_is_refused_and_stores_nothing(api, parts, key
     assert services.stored(parts) == before
 
 
+def test_a_form_with_too_many_files_is_refused_as_json_is(api):
+    files = [("scenario", ("s.yaml", toy.scenario())), *(("files", (f"{n}.json", "")) for n in range(5001))]
+    reply = api.post("/v1/runs", files=files)
+    assert (reply.status_code, reply.json()["detail"]) == (422, "files: more than the limit of 5,000 files")
+
+
 @pytest.mark.parametrize(
     ("method", "path", "mebibytes"),
     [
