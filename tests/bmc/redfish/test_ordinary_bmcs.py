@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from faultwright.vertical import Refusal, Remove, Set
-from faultwright_bmc.redfish.remote import busy
+from faultwright_bmc.redfish.remote.http import busy
 from faultwright_bmc.redfish.source import read
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.testbed import TESTBED

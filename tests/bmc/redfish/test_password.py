@@ -7,8 +7,9 @@ import httpx
 import pytest
 
 from faultwright.vertical import Refusal
-from faultwright_bmc.redfish.remote import authenticator, busy, password
+from faultwright_bmc.redfish.remote.accounts import authenticator, password
 from faultwright_bmc.redfish.remote.errors import PasswordRefused
+from faultwright_bmc.redfish.remote.http import busy
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.testbed import TESTBED
 from support.bmc import CHASSIS, MANAGER, PASSWORD, ROOT, SENSORS, SESSIONS, Bmc, link, opener

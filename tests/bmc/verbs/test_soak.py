@@ -7,7 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from faultwright_bmc.redfish.remote import busy, moment, password
+from faultwright_bmc.redfish.remote import moment
+from faultwright_bmc.redfish.remote.accounts import password
+from faultwright_bmc.redfish.remote.http import busy
 from faultwright_bmc.verbs.resets import attempt
 from support.bmc import NAMES, PASSWORD, SENSORS, board
 from support.clocks import START, SimulatedClock

@@ -10,11 +10,11 @@ from pydantic import JsonValue
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.authenticator import Authenticator, NotLetIn
-from faultwright_bmc.redfish.remote.busy import BusyWaiter, Patience
+from faultwright_bmc.redfish.remote.accounts.authenticator import Authenticator, NotLetIn
 from faultwright_bmc.redfish.remote.errors import PasswordRefused, Unanswered, Unreachable
+from faultwright_bmc.redfish.remote.http.busy import BusyWaiter, Patience
+from faultwright_bmc.redfish.remote.http.requester import Requester, target_path
 from faultwright_bmc.redfish.remote.messages import status_text
-from faultwright_bmc.redfish.remote.requester import Requester, target_path
 from faultwright_bmc.redfish.source import Document, Reply, Unreadable
 
 _PASSED_ON = ("content-type", "etag", "odata-version", "retry-after")

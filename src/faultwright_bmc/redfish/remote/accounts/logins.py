@@ -7,8 +7,8 @@ from urllib.parse import urljoin
 
 from faultwright.vertical import Model
 from faultwright_bmc.redfish.links import link_in, path_of
-from faultwright_bmc.redfish.remote.busy import BUSY
-from faultwright_bmc.redfish.remote.requester import Requester, target_path
+from faultwright_bmc.redfish.remote.http.busy import BUSY
+from faultwright_bmc.redfish.remote.http.requester import Requester, target_path
 from faultwright_bmc.redfish.source import ROOT, Reply
 
 

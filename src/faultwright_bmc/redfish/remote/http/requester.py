@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from faultwright_bmc.redfish.links import local, path_of
 from faultwright_bmc.redfish.remote.access import Access, origin_of
-from faultwright_bmc.redfish.remote.deadline import Deadline
+from faultwright_bmc.redfish.remote.http.deadline import Deadline
 from faultwright_bmc.redfish.source import Reply, Unreadable
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -24,7 +24,7 @@ class Requester:
     """Many threads may use it."""
 
     def __init__(self, access: Access) -> None:
-        from faultwright_bmc.redfish.remote.transport import Transport
+        from faultwright_bmc.redfish.remote.http.transport import Transport
 
         self.origin, self.transport = access.origin(), Transport(access)
         self.timeout = access.timeout or _TIMEOUT

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import httpx
 
 from faultwright import __version__
-from faultwright_bmc.redfish.remote import connections
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.deadline import Deadline
 from faultwright_bmc.redfish.remote.errors import Unreachable
-from faultwright_bmc.redfish.remote.tls import legacy_context, modern_context
+from faultwright_bmc.redfish.remote.http import connections
+from faultwright_bmc.redfish.remote.http.deadline import Deadline
+from faultwright_bmc.redfish.remote.http.tls import legacy_context, modern_context
 from faultwright_bmc.redfish.source import Reply
 
 _LARGEST = 16 * 2**20

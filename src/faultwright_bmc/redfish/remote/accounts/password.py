@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.deadline import Deadline
 from faultwright_bmc.redfish.remote.errors import PasswordRefused, Unreachable
+from faultwright_bmc.redfish.remote.http.deadline import Deadline
 
 _NOTE = "password refusals"
 _TRIES = 2

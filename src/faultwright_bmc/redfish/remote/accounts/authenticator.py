@@ -10,12 +10,12 @@ from pydantic import JsonValue
 
 from faultwright_bmc.redfish.links import path_of
 from faultwright_bmc.redfish.remote.access import Access
-from faultwright_bmc.redfish.remote.busy import BUSY
+from faultwright_bmc.redfish.remote.accounts.logins import Login, sessions_in
+from faultwright_bmc.redfish.remote.accounts.password import PasswordTries
 from faultwright_bmc.redfish.remote.errors import Unreachable
-from faultwright_bmc.redfish.remote.logins import Login, sessions_in
+from faultwright_bmc.redfish.remote.http.busy import BUSY
+from faultwright_bmc.redfish.remote.http.requester import Requester
 from faultwright_bmc.redfish.remote.messages import reports_a_limit, status_text
-from faultwright_bmc.redfish.remote.password import PasswordTries
-from faultwright_bmc.redfish.remote.requester import Requester
 from faultwright_bmc.redfish.source import CHASSIS, ROOT, Reply
 
 Request = Callable[[Mapping[str, str]], Reply]

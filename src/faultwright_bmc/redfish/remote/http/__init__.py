@@ -1,0 +1,1 @@
+"""HTTP with a real BMC: connections, TLS, deadlines, redirects and waits."""
