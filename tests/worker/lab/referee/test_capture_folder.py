@@ -90,6 +90,16 @@ def test_a_change_far_from_what_was_handed_is_noticed_within_a_few_judgements(ju
             judgements.quietly(samples)
 
 
+def test_the_thousandth_capture_renames_the_others_and_copies_only_itself(judgements):
+    judgements.quietly(judgements.samples(1, 999))
+    samples = judgements.samples(1, 1000)
+    judgements.stored = {samples[-1].digest: judgements.stored[samples[-1].digest]}
+    with pytest.raises(Tampered, match="capture 999,"), judgements.of(samples, slice(None)) as folder:
+        assert sorted(folder.path.glob("*.json")) == folder.captures
+        assert folder.captures[0].name == "capture_0001.json"
+        overwrite_in_secret(folder.captures[998])
+
+
 def test_a_folder_that_was_deleted_between_judgements_is_made_again(judgements):
     judgements.quietly(judgements.samples(1, 3))
     shutil.rmtree(judgements.scratch)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from faultwright.plugins.referee import Arguments
 from faultwright.system.evidence import digest_of
@@ -24,31 +25,51 @@ _UNNAMED_AT_ONCE = 200
 """How many of the copies that no argument names are checked after a judgement. They take turns."""
 
 
+class _Status(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+
 @dataclass
 class Copy:
     sample: Sample
     path: Path
-    _intact_as: tuple[int, ...] | None = None
+    _intact_as: _Status | None = None
 
     @classmethod
     def of(cls, sample: Sample, folder: Path, fetch: Fetch, last: int = 0) -> "Copy":
-        """The names of the captures up to number `last` sort in order of time."""
-        path = folder / f"capture_{sample.number:0{_digits(max(last, sample.number))}}.json"
+        """`last` is the number of the newest capture in the folder."""
+        path = folder / _name(sample.number, last)
         path.write_bytes(fetch(sample.digest))
         return cls(sample, path)
 
     def check(self, file_time: int = 0) -> None:
         """Raises `Tampered`. `file_time` is a recent reading of the file system's clock, in nanoseconds."""
         with suppress(OSError):
-            status = self.path.stat()
-            identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            if identity == self._intact_as:
+            if (status := self._status()) == self._intact_as:
                 return
             if self.path.is_file() and digest_of(self.path.read_bytes()) == self.sample.digest:
-                # No program can set the change time, but a write in the same clock tick would not move it.
-                self._intact_as = identity if status.st_ctime_ns < file_time else None
+                self._intact_as = status
+                self.doubt_since(file_time)
                 return
         raise Tampered(f"the referee changed capture {self.sample.number}, which it was only to read")
+
+    def rename(self, last: int) -> None:
+        """Call `doubt_since` before a referee runs."""
+        intact = self._status() == self._intact_as
+        self.path = self.path.rename(self.path.with_name(_name(self.sample.number, last)))
+        self._intact_as = self._status() if intact else None
+
+    def doubt_since(self, file_time: int) -> None:
+        """No program can set a file's change time, but a write in the same clock tick would not move it."""
+        if self._intact_as and self._intact_as.changed >= file_time:
+            self._intact_as = None
+
+    def _status(self) -> _Status:
+        found = self.path.stat()
+        return _Status(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
 class CaptureFolder:
@@ -64,13 +85,12 @@ class CaptureFolder:
         self._mark()
 
     def can_hold(self, samples: Sequence[Sample]) -> bool:
-        """Whether nothing has touched it, and the samples go on from its copies under the same names."""
+        """Whether nothing has touched it, and the samples go on from its copies."""
         if not (self._samples and self._is_marked()):
             return False
         skipped = samples[0].number - self._samples[0].number
         shared = self._samples[skipped : skipped + len(samples)] if skipped >= 0 else []
-        same_names = _digits(samples[-1].number) == _digits(self._samples[-1].number)
-        return bool(shared) and same_names and shared == samples[: len(shared)]
+        return bool(shared) and shared == samples[: len(shared)]
 
     def hold(self, samples: Sequence[Sample]) -> None:
         """Make it hold these captures and no others."""
@@ -79,9 +99,12 @@ class CaptureFolder:
             for path in self.captures[outside]:
                 path.unlink()
             del self._samples[outside], self._copies[outside], self.captures[outside]
+        last = samples[-1].number
+        if self._copies and self.captures[0].name != _name(samples[0].number, last):
+            self._rename(last)
         new = samples[len(self._samples) :]
         for sample in new:
-            self._copies.append(Copy.of(sample, self.path, self._fetch, samples[-1].number))
+            self._copies.append(Copy.of(sample, self.path, self._fetch, last))
             self.captures.append(self._copies[-1].path)
         self._samples += new
         self._added = len(new)
@@ -121,6 +144,13 @@ class CaptureFolder:
 
     def delete(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+    def _rename(self, last: int) -> None:
+        for copy in self._copies:
+            copy.rename(last)
+        self.captures, file_time = [copy.path for copy in self._copies], self._file_time()
+        for copy in self._copies:
+            copy.doubt_since(file_time)
 
     def _mark(self) -> None:
         """Adding, removing or renaming an entry moves the folder's time on, so no listing is needed."""
@@ -165,5 +195,6 @@ class CaptureFolders:
                 folder.delete()
 
 
-def _digits(last: int) -> int:
-    return max(3, len(str(last)))
+def _name(number: int, last: int) -> str:
+    """The names of the captures up to number `last` sort in order of time."""
+    return f"capture_{number:0{max(3, len(str(last)))}}.json"
