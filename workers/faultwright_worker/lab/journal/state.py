@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, MutableMapping, Reversible, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 from pydantic import JsonValue
@@ -74,8 +75,9 @@ class Sample:
 
 def unconfirmed_in(samples: Sequence[Sample]) -> list[Unconfirmed]:
     """Each fault once, those that were gone first. Partial captures count only if there is no whole one."""
+    any_whole, doubted = any(not each.partial for each in samples), filter(attrgetter("unconfirmed"), samples)
     found = [
-        fault for each in [s for s in samples if not s.partial] or samples for fault in each.unconfirmed or ()
+        fault for each in doubted if not (each.partial and any_whole) for fault in each.unconfirmed or ()
     ]
     distinct: dict[str, Unconfirmed] = {}
     for each in sorted(found, key=lambda fault: fault.read_back is None):
