@@ -12,11 +12,15 @@ from bench.listing import listing
 from bench.long_queue import long_queue
 from bench.long_run import long_run
 from bench.recovery import recovery
+from bench.scenario_growth import capture_growth, undo_growth
 from bench.sweep import sweep
 
 PARTS = {
     part.__name__: part
-    for part in (scenarios, start_up, sweep, burst, listing, long_queue, long_run, recovery)
+    for part in (
+        *(scenarios, start_up, sweep, burst, listing),
+        *(long_queue, undo_growth, capture_growth, long_run, recovery),
+    )
 }
 
 if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
