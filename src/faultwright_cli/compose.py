@@ -232,7 +232,7 @@ def make_service_control_worker(
     """A worker that also delivers webhooks, fires schedules and applies retention."""
     import asyncio
 
-    from faultwright.service.firing import Firing
+    from faultwright.service.scheduling.firing import Firing
     from faultwright.system.clock import now
     from faultwright_worker.control.retention import RetentionTimer
     from faultwright_worker.control.schedules import TemporalSchedules

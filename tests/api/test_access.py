@@ -67,7 +67,12 @@ def placed(parts, host):
     """A live run on this host, and the digest of its scenario."""
     run = services.submit(parts, toy.scenario(host))
     with parts.uow.write() as connection:
-        runs.change(connection, run, job=Job(run=run, host=host, database="d", manifest="m").model_dump())
+        runs.change(
+            connection,
+            run,
+            state="running",
+            job=Job(run=run, host=host, database="d", manifest="m").model_dump(),
+        )
     return run, parts.runs.run(run).evidence["input/scenario.yaml"]
 
 

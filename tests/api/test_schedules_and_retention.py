@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from faultwright.records.requests import RunFilter
-from faultwright.service.firing import Firing
 from faultwright.service.scheduling import retention
+from faultwright.service.scheduling.firing import Firing
 from faultwright.store import runs
 from faultwright.system.clock import now
 from support import services, toy

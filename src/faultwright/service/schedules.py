@@ -7,7 +7,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.protocol.stored import Manifest
 from faultwright.records.admin import Schedule, ScheduleRequest
 from faultwright.records.requests import MAX_LABELS
-from faultwright.service import cron
+from faultwright.service.scheduling import cron
 from faultwright.service.submitting import earlier_runs
 from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import pytest
 
-from faultwright.service.cron import next_time
+from faultwright.service.scheduling.cron import next_time
 
 DAY = timedelta(days=1)
 

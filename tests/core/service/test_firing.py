@@ -9,7 +9,7 @@ import pytest
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.admin import ScheduleRequest
 from faultwright.records.requests import RunFilter, RunOptions, Submission
-from faultwright.service.firing import Firing
+from faultwright.service.scheduling.firing import Firing
 from faultwright.store import runs, tables
 from support import services, toy
 

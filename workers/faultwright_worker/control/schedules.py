@@ -1,4 +1,4 @@
-"""Deletes the Temporal Schedules that the first release made. `service/firing.py` fires their rows."""
+"""Deletes the Temporal Schedules that the first release made. The service fires their rows itself."""
 
 import asyncio
 from datetime import timedelta

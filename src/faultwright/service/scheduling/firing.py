@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.stored import Manifest
 from faultwright.records.requests import RunOptions
-from faultwright.service import cron
 from faultwright.service.runs import Runs
+from faultwright.service.scheduling import cron
 from faultwright.store import runs
 from faultwright.store.admin import schedules
 from faultwright.store.admin.schedules import ScheduleRow
