@@ -5,6 +5,7 @@ Any number of reconcilers may run at once, and each may be killed at any point.
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -36,6 +37,7 @@ Task = Callable[[], Awaitable[None]]
 
 _RPC_TIMEOUT = timedelta(seconds=5)
 _REPEAT_SECONDS = 1
+_LONGEST_SIGNAL_PAUSE = 30
 _STOP_REASONS: dict[WorkflowExecutionStatus | None, str] = {
     WorkflowExecutionStatus.TERMINATED: "terminated in the Temporal UI",
     WorkflowExecutionStatus.CANCELED: "cancelled in the Temporal UI",
@@ -67,7 +69,8 @@ class Reconciler:
         self._uow, self._client, self._owner, self._is_interrupted = uow, client, owner, is_interrupted
         self._host_timeouts = timedelta(seconds=host_timeout), timedelta(seconds=rig_host_timeout)
         self._listening_since = self._last_pass = now()
-        self._signalled: dict[str, float] = {}
+        self._signalled: dict[str, tuple[float, float]] = {}
+        """For each change that a workflow has yet to read: when it was signalled first, and when last."""
         self._checked_up_to = 0
         self._problems: dict[object, str] = {}
 
@@ -115,8 +118,8 @@ class Reconciler:
 
     async def _reconcile(self) -> None:
         pending = await asyncio.to_thread(self._expire_and_place)
-        clock = time.monotonic()
-        self._signalled = {run: at for run, at in self._signalled.items() if clock - at < 1}
+        unread = set(map(_change, pending.needing_signal))
+        self._signalled = {change: at for change, at in self._signalled.items() if change in unread}
         await asyncio.gather(
             *(
                 self._start("Run", RunWorkflowInput(run=row.id), row.workflow_id, row.name)
@@ -181,18 +184,19 @@ class Reconciler:
             )
 
     async def _wake(self, row: RunRow) -> None:
-        # The same change is signalled again only if the workflow has still not read it a second later.
-        change = f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned}"
-        if change not in self._signalled:
-            self._signalled[change] = time.monotonic()
-            try:
-                await self._client.get_workflow_handle(row.workflow_id).signal(
-                    "wake", rpc_timeout=_RPC_TIMEOUT
-                )
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:
-                    raise
-                await self._replace_if_ended(row)
+        # The pause before a repeat doubles. A queue that is stopped at once takes long to read its signals.
+        change, clock = _change(row), time.monotonic()
+        first, last = self._signalled.get(change, (clock, -math.inf))
+        if clock - last < min(max(last - first, _REPEAT_SECONDS), _LONGEST_SIGNAL_PAUSE):
+            return
+        self._signalled[change] = first, clock
+        try:
+            await self._client.get_workflow_handle(row.workflow_id).signal("wake", rpc_timeout=_RPC_TIMEOUT)
+        except RPCError as error:
+            self._signalled[change] = clock, clock
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            await self._replace_if_ended(row)
 
     async def _check_some_workflows(self) -> None:
         """A terminated workflow cannot report its end, so ask Temporal. Each call checks the next few."""
@@ -222,3 +226,7 @@ class Reconciler:
                 workflow_sync.replace(connection, row, reason)
 
         await asyncio.to_thread(replace_workflow)
+
+
+def _change(row: RunRow) -> str:
+    return f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned}"
