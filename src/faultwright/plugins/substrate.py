@@ -103,7 +103,7 @@ class Session(ABC, Generic[SetupT]):
         """What identifies the substrate, such as a version. Asked at the start and after interruptions."""
         return {}
 
-    def check_access(self) -> None:
+    def check_access(self, partial: bool) -> None:
         """Called after each capture. Raise `Refusal` if the lab's own access has failed, as with a password.
 
         The run then ends with that reason, and the referee is not graded on what it could not read.

@@ -42,7 +42,7 @@ class ProxySession(RedfishSession[Access]):
         with self._bmc.watching():
             return super()._read_back(link)
 
-    def check_access(self) -> None:
+    def check_access(self, partial: bool) -> None:
         self._bmc.check_password()
 
     def endpoint(self, capture: int) -> Endpoint:

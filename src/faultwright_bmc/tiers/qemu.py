@@ -83,8 +83,8 @@ class QemuSession(Session[QemuSetup]):
     def endpoint(self, capture: int) -> Endpoint:
         return self._referee_access.endpoint()
 
-    def check_access(self) -> None:
-        self._bmc.check_password()
+    def check_access(self, partial: bool) -> None:
+        self._referee_access.check(partial)
 
     def close(self) -> None:
         self._referee_access.close()

@@ -24,12 +24,16 @@ class TestbedSession(Resets):
     def endpoint(self, capture: int) -> Endpoint:
         return self._referee_access.endpoint()
 
-    def check_access(self) -> None:
-        self.bmc.check_password()
+    def check_access(self, partial: bool) -> None:
+        self._referee_access.check(partial)
 
     def entities(self) -> Sequence[Entity]:
         cache, index = self._walk()
         return [_entity(sensor, Overlay(cache).show(sensor)) for sensor in index.sensors]
+
+    def reading(self, *, skip_silent: bool = False) -> list[str]:
+        cache, index = self._walk(skip_silent)
+        return [each.name for each in index.sensors if is_reporting(Overlay(cache).show(each) or {})]
 
     def observe(self, name: str) -> Entity:
         """Look where the sensor was last seen, which takes a request or two. Otherwise read all sensors."""
@@ -56,9 +60,9 @@ class TestbedSession(Resets):
         self._referee_access.close()
         self.bmc.close()
 
-    def _walk(self) -> tuple[CachingSource, Index]:
+    def _walk(self, skip_silent: bool = False) -> tuple[CachingSource, Index]:
         with self.bmc.walking():
-            cache = CachingSource.from_chassis(self.bmc)
+            cache = CachingSource.from_chassis(self.bmc, skip_silent=skip_silent)
             self._latest = Index(cache)
         return cache, self._latest
 

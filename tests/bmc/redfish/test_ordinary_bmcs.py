@@ -250,6 +250,11 @@ def test_no_type_is_sent_to_a_manager_that_says_that_it_takes_none(bmc, testbed)
         (ManagerReset(), True, refusal("ActionParameterUnknown")),
         (ManagerReset(), False, refusal("ActionParameterValueNotInList")),
         (ManagerReset(), False, refusal("InvalidOperationForSystemState")),
+        (
+            ManagerReset(),
+            False,
+            (400, {"error": {"code": "Base.1.0.GeneralError", "message": "Base hung"}}, {}),
+        ),
         (ManagerReset(), False, (409, b"", {})),
         (ManagerReset(type="PowerCycle"), False, refusal("ActionParameterUnknown")),
         (SystemReset(), False, refusal("ActionParameterUnknown")),

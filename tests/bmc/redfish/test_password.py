@@ -12,7 +12,7 @@ from faultwright_bmc.redfish.remote.errors import PasswordRefused
 from faultwright_bmc.redfish.remote.http import busy
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.testbed import TESTBED
-from support.bmc import CHASSIS, MANAGER, PASSWORD, ROOT, SENSORS, SESSIONS, Bmc, link, opener
+from support.bmc import CHASSIS, HANG_UP, MANAGER, PASSWORD, ROOT, SENSORS, SESSIONS, Bmc, link, opener
 from support.clocks import SimulatedClock
 
 NAMED = r"refused the password of 'qa' twice .* SLED_PASSWORD"
@@ -98,7 +98,7 @@ def test_parallel_requests_through_the_proxy_share_the_two_tries(tmp_path, auth)
         change_password(bmc)
         assert statuses() <= {401, 502}
         with pytest.raises(PasswordRefused, match=NAMED):
-            session.check_access()
+            session.check_access(True)
         assert statuses() == {502}
         assert bmc.refusals == 2
 
@@ -118,7 +118,7 @@ def test_the_referee_is_not_given_a_password_that_may_be_refused(testbed, audit,
                 None,
             )
             with suppress(PasswordRefused):
-                session.check_access()
+                session.check_access(True)
         assert bmc.refusals == 2
 
 
@@ -129,7 +129,7 @@ def test_a_resource_that_is_closed_to_the_account_is_no_refusal_of_its_password(
         session, bmc.replies[MANAGER] = testbed(bmc.access()), (status, {}, {})
         for _ in range(3):
             assert session.entities() and session.bmc.reply(MANAGER).status == status
-            session.check_access()
+            session.check_access(True)
         assert (clock.elapsed, len(bmc.tokens)) == (0, auth == "login")
 
 
@@ -150,7 +150,8 @@ def test_an_account_that_must_change_its_password_is_not_logged_in_again_and_aga
     [
         (400, {"error": {"@Message.ExtendedInfo": [{"MessageID": "iLO.0.10.UnauthorizedLoginAttempt"}]}}, {}),
         (403, b"<html>", {}),
-        (405, b"", {}),
+        (500, {"error": {"message": "Invalid username or password"}}, {}),
+        (401, {"error": {"message": "Bad credentials, or the maximum number of sessions is reached"}}, {}),
         (201, {}, {}),
     ],
 )
@@ -170,6 +171,65 @@ def test_a_bmc_with_no_login_to_spare_is_waited_for(testbed, status):
         replies = iter([full] * 4)
         bmc.on_login = lambda: next(replies, None)
         assert len(testbed(bmc.access()).entities()) == 3
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        (302, b"", {"Location": "/login.html"}),
+        (400, {"error": {"code": "iLO.2.8.UnauthorizedLoginAttempt"}}, {}),
+    ],
+)
+def test_other_ways_to_refuse_basic_authentication_count_too(testbed, refusal):
+    with Bmc("basic") as bmc:
+        session = testbed(bmc.access())
+        session.entities()
+        bmc.on_request, bmc.requests = lambda *_: refusal, []
+        for _ in range(3):
+            with pytest.raises(PasswordRefused, match=NAMED):
+                session.entities()
+        assert len(bmc.requests) == 2
+
+
+def test_a_bmc_with_no_logins_is_asked_with_basic_authentication_again(testbed):
+    with Bmc("basic") as bmc:
+        bmc.replies[MANAGER], bmc.on_login = (403, {}, {}), lambda: (404, b"", {})
+        session = testbed(bmc.access())
+        assert session.bmc.reply(MANAGER).status == 403 and session.entities()
+
+
+def test_logins_that_are_not_served_yet_after_a_restart_are_waited_for(testbed):
+    with Bmc("login") as bmc:
+        session, replies = testbed(bmc.access()), iter([(404, b"", {})] * 5)
+        session.entities()
+        bmc.logins.clear()
+        bmc.on_login = lambda: next(replies, None)
+        assert len(session.entities()) == 3
+
+
+def test_parallel_requests_for_closed_resources_do_not_use_the_tries_up(tmp_path):
+    with Bmc("basic") as bmc, opener(PROXY, tmp_path) as proxy, ThreadPoolExecutor(8) as pool:
+        session, closed = proxy(bmc.access()), [f"{ROOT}/Closed/{number}" for number in range(16)]
+        bmc.replies = dict.fromkeys(closed, (403, {}, {}))
+        url = session.entities() and session.endpoint(1).address
+        with httpx.Client(base_url=url, trust_env=False) as referee:
+            assert {each.status_code for each in pool.map(referee.get, closed)} == {403}
+        session.check_access(True)
+
+
+def test_a_busy_bmc_does_not_vouch_for_the_password(testbed):
+    with Bmc("basic") as bmc:
+        session, bmc.replies[f"{ROOT}/Chassis"] = testbed(bmc.access()), (503, {}, {})
+        assert (endpoint := session.endpoint(1)).address != bmc.url and not endpoint.secrets
+
+
+def test_a_password_that_changes_during_a_capture_is_named(testbed):
+    with Bmc("basic") as bmc:
+        session = testbed(bmc.access())
+        assert session.endpoint(1).secrets
+        change_password(bmc)
+        with pytest.raises(PasswordRefused, match=NAMED):
+            session.check_access(True)
 
 
 def test_a_login_that_lapses_with_403_is_renewed(testbed):
@@ -199,6 +259,7 @@ OWN = f"{SESSIONS}/0"
         (SESSIONS, link(OWN)),
         (f"{ROOT}/Sessions/0", link(OWN)),
         ("../Managers/bmc", link(OWN)),
+        (f"{ROOT}/AccountService/Accounts/3", link(OWN)),
     ],
 )
 def test_a_login_is_closed_however_the_bmc_says_where_it_is(testbed, location, body):
@@ -211,11 +272,12 @@ def test_a_login_is_closed_however_the_bmc_says_where_it_is(testbed, location, b
         assert all(path.endswith("/Sessions/0") for method, path in bmc.requests if method == "DELETE")
 
 
-def test_a_login_is_closed_on_a_bmc_that_is_busy_just_then(testbed):
+@pytest.mark.parametrize("trouble", [[(503, b"", {})] * 3, [HANG_UP]])
+def test_a_login_is_closed_on_a_bmc_that_has_trouble_just_then(testbed, trouble):
     with Bmc("login") as bmc:
         session = testbed(bmc.access())
         session.entities()
-        replies = iter([(503, b"", {})] * 3)
+        replies = iter(trouble)
         bmc.on_request = lambda *_: next(replies, None)
         session.close()
         assert bmc.logins == {}

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from faultwright.vertical import Applied, FaultFailed, Refusal
 from faultwright_bmc.redfish.remote import moment
 from faultwright_bmc.redfish.remote.errors import Unanswered
+from faultwright_bmc.redfish.remote.http import busy
 from faultwright_bmc.tiers.testbed import TESTBED
 from faultwright_bmc.verbs.resets import attempt, power
 from faultwright_bmc.verbs.resets.verbs import ManagerReset, SystemReset
@@ -26,7 +27,7 @@ WARM, CYCLE, OFF = (SystemReset(type=kind) for kind in ("ForceRestart", "PowerCy
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     simulated = SimulatedClock()
-    for module in (moment, attempt, power):
+    for module in (moment, attempt, busy, power):
         monkeypatch.setattr(module, "time", simulated)
     return simulated
 
@@ -464,6 +465,43 @@ def test_power_on_waits_for_the_sensors_that_power_off_took(bmc, session):
     assert on.recovered(session, faults[1].before)
     session.restore(faults)
     assert bmc.resets == ["ForceOff", "On"]
+
+
+def lose_the_fan(bmc, session):
+    """Gives the readings that the BMC had."""
+    healthy, before = bmc.readings, applied(WARM, session)
+    bmc.readings = {**healthy, "FAN0": None}
+    assert not WARM.recovered(session, before)
+    blip = iter([(503, b"", {})])
+    bmc.on_request = lambda *_: next(blip, None)
+    assert WARM.lost_entities(session, before) == ["FAN0"]
+    return healthy
+
+
+def test_a_sensor_that_was_lost_earlier_is_waited_for_but_is_no_sign_of_the_next_reset(bmc, session):
+    healthy = lose_the_fan(bmc, session)
+    before = applied(WARM, session)
+    assert WARM.landed(session, before) is None
+    bmc.readings = healthy
+    assert not WARM.recovered(session, before), "the restart is still to come"
+
+
+def test_a_lost_sensor_that_has_returned_is_not_missed_while_the_host_is_off(bmc, session):
+    bmc.readings = lose_the_fan(bmc, session)
+    applied(OFF, session)
+    bmc.system["PowerState"], bmc.readings = "Off", {"INLET": 20.0}
+    reset = ManagerReset()
+    before, bmc.down = applied(reset, session), True
+    assert not reset.recovered(session, before)
+    bmc.down = False
+    assert reset.recovered(session, before)
+
+
+def test_a_limit_on_the_rate_of_requests_is_no_restart(bmc, session, clock):
+    reset, bmc.manager["LastResetTime"] = ManagerReset(), EARLIER
+    before = applied(reset, session)
+    bmc.on_request = lambda *_: (429, b"", {}) if clock.elapsed < 3 else None
+    assert reset.landed(session, before) is None and not reset.recovered(session, before)
 
 
 @pytest.mark.parametrize(("seen_down", "wait"), [(True, 0), (False, 30)])

@@ -11,7 +11,7 @@ from faultwright_bmc.redfish.remote import moment
 from faultwright_bmc.redfish.remote.accounts import password
 from faultwright_bmc.redfish.remote.http import busy
 from faultwright_bmc.verbs.resets import attempt
-from support.bmc import NAMES, PASSWORD, SENSORS, board
+from support.bmc import HANG_UP, NAMES, PASSWORD, SENSORS, board
 from support.clocks import START, SimulatedClock
 from support.openbmc import MANAGER, OpenBmc, Timings
 from support.walker import Walk, open_host
@@ -78,7 +78,7 @@ def lost(run):
         ("unlisted", None),
         ({"Name": "FAN0", "Reading": None}, {"ready_within": "4s"}),
         ((500, {}, {}), TIMED),
-        ((404, {}, {}), {"referee": {"exit": 0}}),
+        (HANG_UP, {"referee": {"exit": 0}, "substrate": {"FAN0": "reading"}}),
     ],
 )
 def test_the_cycle_that_loses_a_sensor_fails_with_its_capture_and_the_soak_goes_on(bmc, soak, how, expect):

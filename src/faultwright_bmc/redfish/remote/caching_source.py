@@ -16,17 +16,18 @@ class CachingSource:
     """A `Source` that requests each link once, and skips a sensor that its collection included in full.
 
     When the BMC stops answering it raises a plain `Refusal`, which ends a walk. `Unreadable` would be
-    noted as a gap, and the walk would wait out a timeout for every remaining sensor.
+    noted as a gap, and the walk would wait out a timeout for every remaining sensor. `skip_silent` asks
+    for just that.
     """
 
-    def __init__(self, client: Client | None) -> None:
-        self._client = client
+    def __init__(self, client: Client | None, *, skip_silent: bool = False) -> None:
+        self._client, self._skip_silent = client, skip_silent
         self._replies: dict[str, Reply] = {}
 
     @classmethod
-    def from_chassis(cls, client: Client) -> Self:
+    def from_chassis(cls, client: Client, *, skip_silent: bool = False) -> Self:
         """Start by reading the chassis collection. If that fails, raise `Refusal` with the BMC's message."""
-        cache = cls(client)
+        cache = cls(client, skip_silent=skip_silent)
         collection = client.get(CHASSIS)
         cache._replies[CHASSIS] = NOT_FOUND if collection is None else Reply(200, collection)
         return cache
@@ -38,6 +39,8 @@ class CachingSource:
             try:
                 reply = self._replies[link] = self._client.reply(link)
             except Unreachable as trouble:
+                if self._skip_silent:
+                    raise
                 raise Refusal(str(trouble)) from trouble
             for member in listed(reply.resource or {}, "Members"):
                 if (own := link_in(member)) and "Reading" in member and "Name" in member:

@@ -1,7 +1,7 @@
 """A client of one real BMC."""
 
 import threading
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ from faultwright.vertical import Refusal
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.accounts.authenticator import Authenticator, NotLetIn
 from faultwright_bmc.redfish.remote.errors import PasswordRefused, Unanswered, Unreachable
-from faultwright_bmc.redfish.remote.http.busy import BusyWaiter, Patience
+from faultwright_bmc.redfish.remote.http.busy import PASSING_TROUBLE, BusyWaiter, Patience
 from faultwright_bmc.redfish.remote.http.requester import Requester, target_path
 from faultwright_bmc.redfish.remote.messages import status_text
 from faultwright_bmc.redfish.source import Document, Reply, Unreadable
@@ -26,7 +26,7 @@ class _Mode(threading.local):
 
     patience: Patience | None = None
     """Shared by the requests of a walk."""
-    waits_for_busy = True
+    waits_out: Sequence[int] = PASSING_TROUBLE
     for_referee = False
 
 
@@ -71,12 +71,12 @@ class Client:
             yield
 
     def watching(self) -> AbstractContextManager[None]:
-        """Inside it, this thread does not wait for a busy BMC, because that is what it may be looking for."""
-        return self._in_mode(waits_for_busy=False)
+        """Inside it, this thread is looking for an outage, so it waits out only a limit on its own rate."""
+        return self._in_mode(waits_out=[429])
 
     def for_referee(self) -> AbstractContextManager[None]:
         """Inside it, this thread waits for nothing, and gets what the referee would get at this moment."""
-        return self._in_mode(waits_for_busy=False, for_referee=True)
+        return self._in_mode(waits_out=[], for_referee=True)
 
     def reply(self, link: str) -> Reply:
         """The reply to a GET, whatever its status. Redirects are followed within the target."""
@@ -86,7 +86,7 @@ class Client:
     def full_reply(self, link: str) -> Reply:
         """Like `reply`, but with the headers that are not to be passed on."""
         get = partial(self._get, target_path(link))
-        return self._busy.wait_out(link, get, self._patience()) if self._mode.waits_for_busy else get()
+        return self._busy.wait_out(link, get, self._patience(), self._mode.waits_out)
 
     def get(self, link: str) -> Document | None:
         """None only where the BMC says that there is no such resource."""
@@ -123,7 +123,7 @@ class Client:
             return
         self._closed = True
         with suppress(Unreadable):
-            self._busy.wait_out("the login", self._auth.log_out, self._patience())
+            self._busy.wait_out("the login", self._auth.log_out, self._patience(), PASSING_TROUBLE)
         self._requester.transport.close()
 
     @contextmanager

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from faultwright_bmc.redfish.links import local
 from faultwright_bmc.redfish.source import Document, Reply, one_or_more
 
 _DETAILS = "@Message.ExtendedInfo"
@@ -54,14 +55,31 @@ def status_text(reply: Reply) -> str:
     return f"HTTP {reply.status}{reason_in(reply.document) or lacking}"
 
 
+def denies_credentials(reply: Reply) -> bool:
+    """Besides 401 and 403, BMCs say so with other errors, or by redirecting to their login page."""
+    if reply.status in (401, 403) or (300 <= reply.status < 400 and is_login_page(reply)):
+        return True
+    words = "unauthori[sz]ed|credential|password|authentication fail|login fail"
+    return reply.status in (400, 500) and _mentions(reply, words)
+
+
+def is_login_page(redirect: Reply) -> bool:
+    location = redirect.headers.get("location", "").lower()
+    return "login" in location and not local(location).startswith("/redfish/")
+
+
 def reports_a_limit(reply: Reply) -> bool:
     """Whether the BMC says that it has as many logins as it allows."""
-    return _mentions(reply, r"SessionLimit|CreateLimit|(maximum|too many)\b[\w ]*\bsessions")
+    limit = r"SessionLimit|CreateLimit|(maximum|too many)\b[\w ]*\bsessions"
+    return _mentions(reply, limit) and not _mentions(reply, "credential|password")
 
 
 def blames_a_parameter(reply: Reply) -> bool:
     """Whether it is a 400 that may mean "this action has no such parameter", and not "no such value"."""
-    unexplained = all(each.id.endswith("GeneralError") for each in messages_in(reply.document))
+    unexplained = all(
+        each.id.endswith("GeneralError") and (not each.text or "general error" in each.text.lower())
+        for each in messages_in(reply.document)
+    )
     named = _mentions(reply, "parameter|property|ResetType|request ?body")
     return reply.status == 400 and (named or unexplained) and not _mentions(reply, "value")
 

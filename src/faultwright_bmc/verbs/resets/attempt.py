@@ -5,7 +5,9 @@ docs/testbed.md has these rules as tables.
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from faultwright.vertical import FaultFailed, Model, Refusal
@@ -68,11 +70,13 @@ class _Record(Model):
 class _Look:
     boot: Boot
     power: str | None
-    missing: list[str]
-    """The sensors that were found missing."""
     waited: float
     """The seconds from the request to the start of this look, or less if they are not known."""
-    task_runs: bool
+    missing: Sequence[str] = ()
+    """The sensors that were found missing."""
+    newly_missing: bool = False
+    """One of them had a reading before this reset."""
+    task_runs: bool = False
 
     @property
     def all_reading(self) -> bool:
@@ -164,12 +168,13 @@ class Attempt:
     def lost_sensors(self) -> list[str]:
         """The sensors that are missing, if the reset is over in every other respect."""
         was = self._was
-        look = None if self._superseded or was.ends_as == "Off" else self._look(at_sensors=True)
+        look = None if self._superseded or was.ends_as == "Off" else self._look(at_sensors=True, last=True)
         if look is None or look.task_runs or look.power not in ("On", None):
             return []
-        if not was.ends_as and (not self._seen or self._shows_no_restart(look.boot)):
+        restart_is_past = self._seen or (self._overdue(look) and not self._of_manager)
+        if not was.ends_as and (not restart_is_past or self._shows_no_restart(look.boot)):
             return []
-        return look.missing
+        return [*look.missing]
 
     def back_for(self) -> float:
         since = self._record.advanced_at
@@ -245,7 +250,7 @@ class Attempt:
             self._note(over=True)
         return self._record.over
 
-    def _look(self, at_sensors: bool) -> _Look | None:
+    def _look(self, at_sensors: bool, *, last: bool = False) -> _Look | None:
         """None if the BMC does not answer. Raises `FaultFailed` if the reset has failed."""
         if self._record.failure:
             raise FaultFailed(self._record.failure)
@@ -255,9 +260,11 @@ class Attempt:
         missing_since = None
         while True:
             began = time.monotonic()
-            found = self._read(at_sensors)
+            look = self._read(at_sensors, last, waited)
             # A BMC that is silent says nothing about its host, unless the reset cuts the power of both.
-            missing = (self._of_manager or was.type == "FullPowerCycle") if found is None else bool(found[2])
+            missing = (
+                (self._of_manager or was.type == "FullPowerCycle") if look is None else look.newly_missing
+            )
             if not missing or self._seen or was.ends_as:
                 break
             if missing_since is None:
@@ -266,16 +273,15 @@ class Attempt:
                 self._note(away=True)
                 break
             time.sleep(0.25)
-        if found is None:
+        if look is None:
             self._note(advanced_at=None)
             return None
-        boot, power, lacking = found
-        if not lacking and at_sensors and self._shows_no_restart(boot):
+        if not look.newly_missing and at_sensors and self._shows_no_restart(look.boot):
             self._note(away=False)
         # A system's reset time that moves only late in its boot would be missed by a probe.
-        if restarted(was, boot) and (self._of_manager or self._waited() <= self._starts_within):
+        if restarted(was, look.boot) and (self._of_manager or self._waited() <= self._starts_within):
             session.note(_MOVES, [*sorted({*session.noted(_MOVES, []), self._kind})])
-        look = _Look(boot, power, lacking, waited, self._task_runs())
+        look = replace(look, task_runs=self._task_runs())
         self._note_if_only_advanced(look)
         if session.answering_until is not None:
             session.answering_until = time.monotonic()
@@ -284,37 +290,32 @@ class Attempt:
     def _note_if_only_advanced(self, look: _Look) -> None:
         """An advanced reset time is believed late, since the BMC may yet go down. It is then timed back."""
         record = self._record
-        in_order = look.all_reading and look.power in ("On", None) and not look.task_runs
+        in_order = look.power in ("On", None) and not (look.newly_missing or look.task_runs)
         if not (record.accepted and in_order and advanced(self._was, look.boot)) or self._was.ends_as:
             self._note(advanced_at=None)
+            return
+        watched = self._session.answering_until is not None
+        if not look.all_reading:
+            self._note(advanced_at=None)
         elif not self._seen:
-            watched = self._session.answering_until is not None
             self._note(advanced_at=(record.advanced_at or Moment.now()) if watched else None)
-            if self._overdue(look):
-                self._note(began=True, unwatched=not watched)
+        if not self._seen and self._overdue(look):
+            self._note(began=True, unwatched=not watched)
 
-    def _read(self, at_sensors: bool) -> tuple[Boot, str | None, list[str]] | None:
-        """The resource's times, its power, and the sensors that are missing. Signs of the reset are noted."""
+    def _read(self, at_sensors: bool, last: bool, waited: float) -> _Look | None:
+        """Notes any sign of the reset. The `last` look waits out a busy BMC, since no other will follow."""
         was, session, pauses = self._was, self._session, self._session.bmc.password_pauses
         try:
-            with session.bmc.watching():
+            with nullcontext() if last else session.bmc.watching():
                 resource, boot = read_boot(session.bmc, was.path)
-            power = None if self._of_manager else power_of(resource)
-            if (
-                restarted(was, boot)
-                or (self._record.faltered and may_have_restarted(was, boot))
-                or (power not in (None, was.power) and (was.power in ("On", "Off") or power == "Off"))
-                or (
-                    was.boot_progress == "OSRunning" and boot_progress_of(resource) not in (None, "OSRunning")
-                )
-            ):
-                self._note(began=True, advanced_at=None)
-            with session.bmc.watching():
-                return (
-                    boot,
-                    power,
-                    [*(Counter(was.reading) - Counter(session.reading()))] if at_sensors else [],
-                )
+                power = None if self._of_manager else power_of(resource)
+                if self._shows_a_reset(resource, boot, power):
+                    self._note(began=True, advanced_at=None)
+                if not at_sensors:
+                    return _Look(boot, power, waited)
+                reading = Counter(session.reading(skip_silent=last or bool(was.lost_earlier)))
+            missing = Counter([*was.reading, *was.lost_earlier]) - reading
+            return _Look(boot, power, waited, [*missing], bool(Counter(was.reading) - reading))
         except PasswordRefused:
             raise
         except Refusal:
@@ -325,6 +326,15 @@ class Attempt:
             if session.bmc.password_pauses != pauses:
                 session.answering_until = None
                 self._note(unwatched=True)
+
+    def _shows_a_reset(self, resource: Document, boot: Boot, power: str | None) -> bool:
+        was = self._was
+        return (
+            restarted(was, boot)
+            or (self._record.faltered and may_have_restarted(was, boot))
+            or (power not in (None, was.power) and (was.power in ("On", "Off") or power == "Off"))
+            or (was.boot_progress == "OSRunning" and boot_progress_of(resource) not in (None, "OSRunning"))
+        )
 
     def _task_runs(self) -> bool:
         """A manager's restart ends its own tasks, so what it says of one afterwards is not believed."""

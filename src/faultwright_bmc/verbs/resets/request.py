@@ -26,6 +26,8 @@ class Before(Boot):
     power: str | None
     """None for a manager, whose power state says nothing about its reset."""
     reading: list[str]
+    lost_earlier: list[str] = []
+    """Sensors that an earlier reset lost. They are waited for, but their absence is no sign of this one."""
     boot_progress: str | None = None
     number: int = 0
     """It is higher for each attempt at a reset in the run."""

@@ -1,6 +1,7 @@
 """The part of a session that resets need."""
 
 import re
+from abc import abstractmethod
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -59,6 +60,9 @@ class Resets(Session[ResetSetup]):
             with suppress(OSError):
                 self.context.notes[key] = value
 
-    def reading(self) -> list[str]:
-        """The names of the sensors that have a reading. URIs would not do: a restart may renumber them."""
-        return [entity.name for entity in self.entities() if entity.presence == "reading"]
+    @abstractmethod
+    def reading(self, *, skip_silent: bool = False) -> list[str]:
+        """The names of the sensors that have a reading. URIs would not do: a restart may renumber them.
+
+        A sensor whose request gets no reply raises `Refusal` or, with `skip_silent`, is left out.
+        """

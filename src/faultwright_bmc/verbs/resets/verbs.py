@@ -42,10 +42,11 @@ class _Reset(Verb[Resets]):
         self._request(session.bmc, session.bmc.require(self._member(session.bmc)))
 
     def remember(self, session: Resets) -> JsonValue:
-        # A sensor that an earlier reset lost is waited for again, or a slow return would look like none.
         lost: list[str] = session.noted(_LOST, [])
-        reading = [*(Counter(session.reading()) | Counter(lost)).elements()]
-        path = self._member(session.bmc)
+        reading, path = session.reading(skip_silent=bool(lost)), self._member(session.bmc)
+        if lost:
+            still_lost = Counter(lost) - Counter(reading)
+            session.note(_LOST, [name for name in lost if name in still_lost])
         resource, boot = read_before(session, path)
         action, kind = self._request(session.bmc, resource)
         was = Before(
@@ -63,6 +64,8 @@ class _Reset(Verb[Resets]):
             session.note(_WHEN_ON, [*reading])
         elif was.power == "Off":
             was = was.model_copy(update={"reading": session.noted(_WHEN_ON, [*reading])})
+        lost_earlier = Counter(lost) - Counter(was.reading)
+        was = was.model_copy(update={"lost_earlier": [*lost_earlier.elements()]})
         cannot_show = was.switches_to and was.power in (None, was.switches_to)
         session.note(_SETTLE, 0 if cannot_show else self._starts_within(kind))
         return was.model_dump(mode="json")
@@ -91,7 +94,8 @@ class _Reset(Verb[Resets]):
         if before is None or not (lost := self.attempt(session, before).lost_sensors()):
             return []
         # Each is noted as often as it was there, since names may repeat.
-        session.note(_LOST, [name for name in Before.model_validate(before).reading if name in lost])
+        was = Before.model_validate(before)
+        session.note(_LOST, [name for name in (*was.reading, *was.lost_earlier) if name in lost])
         return lost
 
     def back_for(self, session: Resets, before: JsonValue) -> float:

@@ -96,9 +96,9 @@ class LiveSource:
         try:
             digest, partial = referee.capture(self.session.endpoint(number))
         except Unproved:
-            self.session.check_access()
+            self.session.check_access(True)
             raise
-        self.session.check_access()
+        self.session.check_access(partial)
         fetched = check.fetched()
         return Capture(
             number=number,

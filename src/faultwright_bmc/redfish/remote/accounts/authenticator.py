@@ -13,16 +13,16 @@ from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.accounts.logins import Login, sessions_in
 from faultwright_bmc.redfish.remote.accounts.password import PasswordTries
 from faultwright_bmc.redfish.remote.errors import Unreachable
-from faultwright_bmc.redfish.remote.http.busy import BUSY
+from faultwright_bmc.redfish.remote.http.busy import BUSY, PASSING_TROUBLE
 from faultwright_bmc.redfish.remote.http.requester import Requester
-from faultwright_bmc.redfish.remote.messages import reports_a_limit, status_text
+from faultwright_bmc.redfish.remote.messages import denies_credentials, reports_a_limit, status_text
 from faultwright_bmc.redfish.source import CHASSIS, ROOT, Reply
 
 Request = Callable[[Mapping[str, str]], Reply]
 """Sends one request, with these headers added."""
 
 _NOTE = "login"
-_DENIED = (401, 403)
+_PUBLIC = (f"{ROOT}/odata", f"{ROOT}/$metadata", f"{ROOT}/openapi.yaml")
 
 
 class NotLetIn(Unreachable):
@@ -76,15 +76,17 @@ class Authenticator:
         """The reply, and whether to send the request again."""
         login = self._login
         if login is None or login is self._lapsed:
-            with self.password.turn(self._bmc.walk_deadline or self._bmc.deadline()):
+            # A resource that may be closed to the account is asked for alone, so that a try is left after it.
+            deadline = self._bmc.walk_deadline or self._bmc.deadline()
+            with self.password.turn(deadline, shared=path in self._readable):
                 self._get_ready(wait)
                 if (login := self._login) is None:
                     reply = self._send_with_password(path, request, wait)
-                    return reply, repeatable and reply.status in _DENIED
+                    return reply, repeatable and denies_credentials(reply)
         reply = request(login.headers)
         if self._note_if_readable(path, reply):
             self._renewable_at = 0
-        if reply.status not in _DENIED or not repeatable or not self._has_lapsed(login, path):
+        if not (repeatable and denies_credentials(reply) and self._has_lapsed(login, path)):
             return reply, False
         if login is self._login:
             self._lapsed = login
@@ -99,7 +101,7 @@ class Authenticator:
             raise
         if self._note_if_readable(path, reply):
             password.takes_basic = password.just_accepted = True
-        elif reply.status in _DENIED:
+        elif denies_credentials(reply):
             # No pause is needed for a resource that is closed to the account, or a BMC that wants a login.
             closed = password.just_accepted and path not in self._readable
             first = not password.takes_basic and not (self._resumed and wait)
@@ -124,10 +126,10 @@ class Authenticator:
 
     def _try_password(self) -> None:
         reply = self._bmc.send("GET", self._known_path(), self._basic())
-        if reply.ok:
+        if reply.resource is not None:
             self.password.proved_right()
             self.password.just_accepted = True
-        elif reply.status in _DENIED:
+        elif denies_credentials(reply):
             self.password.refused(f"{status_text(reply)} to Basic authentication", pause=True)
         else:
             raise NotLetIn(self._bmc.origin, reply)
@@ -146,7 +148,13 @@ class Authenticator:
             with suppress(OSError):  # A full disk must not keep the restore from the BMC.
                 self._notes[_NOTE] = login.model_dump(exclude_defaults=True)
             self.password.proved_right()
-        elif reply.status in (408, 429, 500, 502, 503, 504) or reports_a_limit(reply):
+        elif reply.status in (404, 405, 501):
+            if self.takes_logins:  # It is still starting.
+                raise NotLetIn(self._bmc.origin, reply)
+            self.password.takes_basic = True
+        elif reports_a_limit(reply) or (
+            reply.status in (408, *PASSING_TROUBLE) and not denies_credentials(reply)
+        ):
             raise NotLetIn(self._bmc.origin, reply)
         else:
             # Any other reply counts: iLO refuses a password with 400, and a 2xx may have opened a login.
@@ -171,7 +179,7 @@ class Authenticator:
             return False
         if path == (known := self._known_path()):
             return True
-        return 400 <= self._bmc.send("GET", known, login.headers).status < 429
+        return 300 <= self._bmc.send("GET", known, login.headers).status < 429
 
     def _known_path(self) -> str:
         """A resource that tells whether the credentials are good."""
@@ -179,8 +187,9 @@ class Authenticator:
         return CHASSIS if CHASSIS in readable or not readable else readable[0]
 
     def _note_if_readable(self, path: str, reply: Reply) -> bool:
-        """The service root does not count, because anybody may read it."""
-        if readable := reply.ok and path.lower().startswith(f"{ROOT}/") and "$metadata" not in path:
+        """What anybody may read, such as the service root, does not count."""
+        private = path.lower().startswith(f"{ROOT}/") and path.lower() not in _PUBLIC
+        if readable := private and reply.resource is not None:
             self._readable[path] = None
         return readable
 

@@ -1,5 +1,6 @@
 """Opens and closes a login, which Redfish calls a session."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
@@ -52,18 +53,17 @@ def sessions_in(root: Reply) -> str:
 
 
 def _own_uris(reply: Reply, sessions: str) -> Iterator[str]:
-    """A DELETE will go to these, so a guess counts only if it names a member of the collection."""
+    """A DELETE will go to these, so a link counts only if it leads into a collection of logins."""
     collection, document = path_of(sessions), reply.document or {}
     location = reply.headers.get("location", "")
-    if location.lower().startswith(("/", "http://", "https://")):
-        if not f"{collection}/".lower().startswith(f"{path_of(location)}/".lower()):
-            yield target_path(location)
-        location = ""
     # BMCs write a relative link from the request's URI, the service root, the host or the collection.
     bases = (sessions, f"{ROOT}/", "/", f"{collection}/")
     own, name = link_in(document), document.get("Id")
-    if own and "/sessions/" in path_of(own).lower():
-        yield target_path(own)
+    for link in filter(None, [location, own]):
+        if re.match(r"/|https?://", link, re.IGNORECASE) and re.search(
+            r"/sessions?/[^/]", path_of(link).lower()
+        ):
+            yield target_path(link)
     for link in filter(None, [location, own, str(name) if isinstance(name, str | int) else None]):
         for base in bases:
             with suppress(ValueError):

@@ -26,7 +26,7 @@ class PasswordTries:
         stored: Any = notes.get(_NOTE) or {}
         self.refusals: list[str] = stored.get("replies", [])
         self.takes_basic: bool = stored.get("basic", False)
-        """The BMC has accepted the password by Basic authentication."""
+        """The BMC has accepted Basic authentication, or offers no logins."""
         self.just_accepted = False
         """It did so in the latest request."""
         self.pauses = 0
@@ -36,21 +36,23 @@ class PasswordTries:
         self._changed = threading.Condition()
 
     @contextmanager
-    def turn(self, deadline: Deadline) -> Iterator[None]:
+    def turn(self, deadline: Deadline, *, shared: bool = False) -> Iterator[None]:
         """Surrounds each use of the password. No more requests carry it at once than it has tries left."""
+        share = 1 if shared else _TRIES
 
         def free() -> bool:
-            return self._users < (_TRIES if self.just_accepted and not self.refusals else 1)
+            trusted = self.just_accepted and not self.refusals
+            return self._users + share <= _TRIES if trusted else not self._users
 
         with self._changed:
             if not self._changed.wait_for(free, min(deadline.seconds_left(), threading.TIMEOUT_MAX)):
                 raise Unreachable(f"logging in to {self._access.origin()} failed: {deadline.missed}")
-            self._users += 1
+            self._users += share
         try:
             yield
         finally:
             with self._changed:
-                self._users -= 1
+                self._users -= share
                 self._changed.notify_all()
 
     def refused(self, reply: str, *, pause: bool) -> None:

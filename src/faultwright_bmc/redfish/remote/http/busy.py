@@ -1,14 +1,14 @@
 """Waits for a BMC that says that it is busy, and asks it again."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
 from faultwright_bmc.redfish.source import Reply
 
 BUSY = (429, 503)
-_OTHER_PASSING_TROUBLE = (500, 502, 504)
+PASSING_TROUBLE = (*BUSY, 500, 502, 504)
 _OTHER_RETRIES = 3
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
 
@@ -25,10 +25,12 @@ class BusyWaiter:
         self._hopeless: set[str] = set()
         """Waiting for these links did not help. A resource that stays broken must not hold up every walk."""
 
-    def wait_out(self, link: str, request: Callable[[], Reply], patience: Patience) -> Reply:
+    def wait_out(
+        self, link: str, request: Callable[[], Reply], patience: Patience, statuses: Sequence[int]
+    ) -> Reply:
         """Repeats a request that is safe to repeat. Returns its last reply, which may still be an error."""
         retries = 0
-        while (reply := request()).status in (*BUSY, *_OTHER_PASSING_TROUBLE):
+        while (reply := request()).status in statuses:
             worn_out = reply.status not in BUSY and retries >= _OTHER_RETRIES
             if worn_out or patience.seconds <= 0 or link in self._hopeless:
                 self._hopeless.add(link)
@@ -38,7 +40,8 @@ class BusyWaiter:
             time.sleep(pause)
             patience.seconds -= pause
             retries += 1
-        self._hopeless.discard(link)
+        if reply.ok:
+            self._hopeless.discard(link)
         return reply
 
 

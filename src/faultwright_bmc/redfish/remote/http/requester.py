@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 from faultwright_bmc.redfish.links import local, path_of
 from faultwright_bmc.redfish.remote.access import Access, origin_of
 from faultwright_bmc.redfish.remote.http.deadline import Deadline
+from faultwright_bmc.redfish.remote.messages import is_login_page
 from faultwright_bmc.redfish.source import Reply, Unreadable
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -64,7 +65,7 @@ class Requester:
 
     def _moved_to(self, method: str, path: str, reply: Reply) -> str | None:
         """A write follows only a redirect that respells its path, as iLO's for a missing slash do."""
-        if reply.status not in _REDIRECTS or "location" not in reply.headers:
+        if reply.status not in _REDIRECTS or "location" not in reply.headers or is_login_page(reply):
             return None
         try:
             moved = urljoin(self.origin + path, reply.headers["location"])

@@ -17,13 +17,12 @@ from faultwright_bmc.redfish.source import Reply
 
 _LARGEST = 16 * 2**20
 _HEADERS = {"Accept": "application/json", "OData-Version": "4.0", "User-Agent": f"faultwright/{__version__}"}
-_UNCOMPRESSED = {"Accept-Encoding": "identity"}
 
 
 class _Pools:
     def __init__(self, tls: ssl.SSLContext) -> None:
         self.reading = connections.Pool(tls, idle=8)
-        # A write is never retried, so it gets a new connection: a reused one might have gone stale.
+        # A POST is never retried, so it gets a new connection: a reused one might have gone stale.
         self.writing = connections.Pool(tls, idle=0)
 
 
@@ -66,13 +65,10 @@ class Transport:
         """The reply's headers are named in lower case."""
         try:
             with connections.ending_at(deadline.at), self.keeping_alive():
-                if method != "GET":
-                    return self._exchange(self._request(method, path, {**_UNCOMPRESSED, **headers}, body))
-                reply = self._get(path, {**_UNCOMPRESSED, **headers})
-                # Some iLOs hold a resource only in compressed form.
-                return (
-                    self._get(path, {"Accept-Encoding": "gzip", **headers}) if reply.status == 406 else reply
-                )
+                reply = self._send(method, path, {"Accept-Encoding": "identity", **headers}, body)
+                if method == "GET" and reply.status == 406:  # Some iLOs hold a resource only compressed.
+                    return self._send(method, path, {"Accept-Encoding": "gzip", **headers}, body)
+                return reply
         except connections.TIMED_OUT as error:
             raise self._unreachable(method, path, deadline.missed) from error
         except connections.UNSENDABLE:
@@ -89,15 +85,14 @@ class Transport:
             pools.reading.close()
             pools.writing.close()
 
-    def _request(self, method: str, path: str, headers: Mapping[str, str], body: object) -> httpx.Request:
-        return httpx.Request(method, self._origin + path, headers={**_HEADERS, **headers}, json=body)
-
-    def _get(self, path: str, headers: Mapping[str, str]) -> Reply:
-        """It is sent again, once, if its connection was dropped."""
-        request = self._request("GET", path, headers, None)
+    def _send(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Reply:
+        """A GET or a DELETE is sent again, once, if its connection was dropped."""
+        request = httpx.Request(method, self._origin + path, headers={**_HEADERS, **headers}, json=body)
         try:
             return self._exchange(request)
         except connections.DROPPED:
+            if method not in ("GET", "DELETE"):
+                raise
             return self._exchange(request)
 
     def _exchange(self, request: httpx.Request) -> Reply:
