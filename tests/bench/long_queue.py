@@ -3,7 +3,9 @@
 import json
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 
@@ -43,9 +45,17 @@ def _work_of(folder, runs):
 
 
 def long_queue(folder, runs=80):
-    few, many = (_work_of(folder / str(size), size) for size in (runs, runs * 10))
-    for name in few:
-        unit, scale = ("s", 1) if name.startswith("CPU") else ("thousand", 1000)
+    # CPU time varies with the machine's load, so short queues are repeated for as long as the long one runs.
+    with ThreadPoolExecutor(1) as pool:
+        long, short = pool.submit(_work_of, folder / "long", runs * 10), []
+        while not long.done():
+            short.append(_work_of(folder / f"short-{len(short)}", runs))
+    for name, total in long.result().items():
+        unit, scale = (
+            ("s", 1) if name.startswith("CPU") else ("million", 1e6) if total >= 1e6 else ("thousand", 1e3)
+        )
+        each = [work[name] / scale for work in short]
+        note = f"the mean of {len(each)} short queues, from {min(each):.3g} to {max(each):.3g}"
         yield Row(
-            f"{runs * 10} queued runs: {name}", many[name] / scale, f"for {runs}", few[name] / scale, 12, unit
+            f"{runs * 10} queued runs: {name}", total / scale, f"for {runs}", fmean(each), 12, unit, note
         )
