@@ -64,7 +64,7 @@ class Injection(Wire):
     intents: int = 1
     series: bool = False
     ready_after: float | None = None
-    lost: list[str] = []
+    lost: list[str] = Field(default=[], exclude_if=lambda value: not value)
     """The entities that were still missing when the substrate had come back, and the wait for them ended."""
     undone_at: datetime | None = None
 

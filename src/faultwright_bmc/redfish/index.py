@@ -161,14 +161,17 @@ class Index:
     def _elements(self, chassis: Document, own: Sequence[Sensor], resources: Mapping[str, int]) -> None:
         found = [(place.label or str(place.position), place, item) for place, item in self._legacy(chassis)]
         times = Counter(name for name, _, _ in found)
+        own_by_name: dict[str, set[Sensor]] = {}
+        for each in own:
+            own_by_name.setdefault(each.name, set()).add(each)
         for name, place, item in found:
             pointed = self._at.get(address_of(link_in(item, "DataSourceUri") or link_in(item) or ""))
             duplicate = self._at.get(place.address) or (pointed if pointed and pointed.name == name else None)
             if duplicate is None and times[name] == 1:
-                near = {each for each in own if each.name == name}
+                near = own_by_name.get(name, set())
                 if not near and resources.get(name) == 1:
                     near = {self._called[name][0]}
-                duplicate = near.pop() if len(near) == 1 else None
+                duplicate = next(iter(near)) if len(near) == 1 else None
             sensor = self._add(name, place, item, duplicate)
             if item.get("FanName") and not item.get("Name") and duplicate is None:
                 self._also_called.setdefault(str(item.get("MemberId") or place.position), {})[sensor] = None

@@ -1,9 +1,11 @@
 """Builds the replies that a client gets: sensor faults first, then errors, delays, paging and damage."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 from urllib.parse import unquote
 
+from faultwright.vertical import savepoint
 from faultwright_bmc.redfish.links import local, path_of, without_hosts
 from faultwright_bmc.redfish.overlay import Overlay, Shown
 from faultwright_bmc.redfish.source import NEXT_PAGE, Document, Reply, Unreadable, all_members, error_reply
@@ -23,6 +25,10 @@ class Service:
 
     def add(self, verb: str, region: str | None, amount: float = 1) -> None:
         self._faults[key_of(verb, region)] = amount
+
+    def savepoint(self, verb: str, region: str | None) -> Callable[[], None]:
+        """Returns what puts this one fault back as it is now."""
+        return savepoint(self._faults, key_of(verb, region))
 
     def clear(self) -> None:
         self._faults = {}

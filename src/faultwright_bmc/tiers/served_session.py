@@ -68,11 +68,6 @@ _WRITES = (
 )
 
 
-class _UndoableService(Service):
-    def savepoint(self, verb: str, region: str | None) -> Callable[[], None]:
-        return savepoint(self._faults, key_of(verb, region))
-
-
 class RedfishSession(Session[SetupT]):
     """Indexes the source's sensors when one is first named, and starts its server at the first `endpoint`.
 
@@ -84,7 +79,7 @@ class RedfishSession(Session[SetupT]):
         super().__init__(setup, context)
         self._source = source
         self._overlay = Overlay(source)
-        self._service = _UndoableService(self._overlay)
+        self._service = Service(self._overlay)
         self._server: Server | None = None
         self._walked: Index | None = None
         self._names: dict[Sensor, str] = {}
