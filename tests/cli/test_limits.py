@@ -93,3 +93,11 @@ def test_files_that_no_request_could_hold_are_refused_for_a_service(folder, tier
     path = scenario(folder, config=["largest.json", "board.json"], substrate=tier)
     with pytest.raises(FaultwrightError, match="limit of 32 MiB in all"):
         OnDisk(path).for_service(Catalog.load())
+
+
+def test_files_that_a_local_run_could_not_hold_are_refused_unread(folder):
+    (folder / "heavy").mkdir()
+    for number in range(9):
+        os.link(folder / "largest.json", folder / f"heavy/{number}.json")
+    with pytest.raises(FaultwrightError, match="limit of 256 MiB in all"):
+        OnDisk(scenario(folder, config="heavy")).plan(Catalog.load())

@@ -103,7 +103,7 @@ class _Reader:
                 escaped = self._char()
                 parts.append("" if escaped == "\n" else escaped if escaped in '$`"\\' else "\\" + escaped)
             else:
-                parts.append(self._expanded())
+                parts.append(self._char() if self._text.startswith('$"', self._at) else self._expanded())
         self._at += 1
         return "".join(parts)
 

@@ -40,7 +40,7 @@ class SettingsFile:
             name = each.name.upper()
             if name.startswith(PREFIX) and name.removeprefix(PREFIX) in known:
                 file.settings[name.removeprefix(PREFIX)] = each
-            elif problem := _mistake(each.name, known):
+            elif each.value and (problem := _mistake(each.name, known)):
                 raise ScenarioError(str(path), problem, each.line)
             else:
                 file.variables[each.name] = each
@@ -71,7 +71,7 @@ def _mistake(name: str, known: Collection[str]) -> str | None:
     if upper in known:
         return f"{name} is a setting without its prefix. Write {PREFIX}{upper}"
     if get_close_matches(upper[: len(PREFIX)], [PREFIX], cutoff=0.75) and (
-        upper.startswith(PREFIX[:-1]) or any(upper.endswith(f"_{each}") for each in known)
+        upper.startswith(PREFIX[:-1]) or _nearest(upper.partition("_")[2], known, 0.8)
     ):
         meant = _nearest(upper.partition("_")[2], known, 0.65)
         hint = (

@@ -39,12 +39,17 @@ def _without(
 
 
 def since(verdict: Verdict, healthy: Verdict) -> Verdict:
-    """The verdict as it would be without the baseline's findings."""
+    """The verdict as it would be without the baseline's findings. Raises `Unproved` if that is not known."""
     findings = verdict.report.findings
     new = beyond(findings, healthy.report.findings)
     flagged = sum(not each.note for each in new)
     hidden = sum(not each.note for each in findings) - flagged
     exit_code = 0 if verdict.exit_code == 1 and hidden and not flagged else verdict.exit_code
+    if exit_code != verdict.exit_code and verdict.tracebacks - healthy.tracebacks:
+        raise Unproved(
+            "the referee exited 1 with no new finding and a new Python traceback, so it may have crashed"
+            + (f". It said: {verdict.said}" if verdict.said else "")
+        )
     return replace(
         verdict, exit_code=exit_code, report=replace(verdict.report, findings=tuple(new)), hidden=hidden
     )

@@ -25,6 +25,8 @@ class Verdict:
     """The end of its error output."""
     hidden: int = 0
     """How many findings a baseline has taken out of the report."""
+    tracebacks: frozenset[str] = frozenset()
+    """Those that it printed before it exited 1, which is also the exit code of a crash."""
 
 
 def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:

@@ -9,6 +9,8 @@ from faultwright.wording import clip, suggest
 
 MAX_FILES = 5_000
 MAX_FILE_BYTES = 32 << 20
+MAX_TOTAL_BYTES = 256 << 20
+"""A run holds all of its files in memory when it starts."""
 MAX_REQUEST_BYTES = 32 << 20
 """Of a submission to a service, with all of its files."""
 
@@ -43,6 +45,9 @@ class NamedFiles:
             raise Refusal(f"{shown!r} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
         if self.for_request and self._bytes > MAX_REQUEST_BYTES:
             limit = f"a service's limit of {MAX_REQUEST_BYTES >> 20} MiB in all"
+            raise Refusal(f"with {name!r}, the files are larger than {limit}. Name fewer")
+        if self._bytes > MAX_TOTAL_BYTES:
+            limit = f"the limit of {MAX_TOTAL_BYTES >> 20} MiB in all"
             raise Refusal(f"with {name!r}, the files are larger than {limit}. Name fewer")
         if not os.access(file, os.R_OK):
             raise Refusal(f"{shown!r} cannot be read: Permission denied")

@@ -59,6 +59,7 @@ def test_secrets_are_never_shown(monkeypatch):
     [
         (b"FAULTWRIGHT_SLOT=hush", "no setting named FAULTWRIGHT_SLOT. Did you mean 'FAULTWRIGHT_SLOTS'"),
         (b"FAULTWRITE_SERVER=hush", "no setting named FAULTWRITE_SERVER. Did you mean 'FAULTWRIGHT_SERVER'"),
+        (b"FAULTWRIGTH_RETENSION=hush", "Did you mean 'FAULTWRIGHT_RETENTION'"),
         (b"FAULTWRIGHTTOKEN=hush", "Did you mean 'FAULTWRIGHT_TOKEN'"),
         (b"SERVER=hush", "SERVER is a setting without its prefix. Write FAULTWRIGHT_SERVER"),
         (b"token=hush", "Write FAULTWRIGHT_TOKEN"),

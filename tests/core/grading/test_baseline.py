@@ -131,3 +131,10 @@ def test_a_baseline_never_hides_what_a_fault_added(known, added, random):
     assert Counter(counted.report.findings) == Counter(added)
     assert counted.exit_code == verdict(*added).exit_code
     assert counted.hidden == sum(not each.note for each in known)
+
+
+def test_exit_1_with_a_new_traceback_and_only_known_findings_is_not_made_clean():
+    logged = replace(verdict(ABSENT), tracebacks=frozenset({"no cache"}))
+    assert since(logged, logged).exit_code == 0
+    with pytest.raises(Unproved, match="may have crashed"):
+        since(logged, verdict(ABSENT))

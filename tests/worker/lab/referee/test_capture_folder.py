@@ -125,3 +125,15 @@ def test_a_run_copies_and_reads_each_capture_a_few_times_however_long_it_is(host
     run = Walk.of(host, scenario(*[CLEAN] * 30, format="qa-scenario/2"), FILES).finish()
     assert [phase.judgements[0].checked for phase in run.phases] == list(range(1, 31))
     assert max(calls.values()) < 10 * 30, calls
+
+
+@pytest.mark.parametrize("then", ["the run ends", "the window shrinks", "other captures are judged"])
+def test_a_changed_copy_that_has_not_had_its_turn_is_noticed_before_it_is_dropped(judgements, then):
+    judgements.quietly(samples := judgements.samples(1, 700))
+    with judgements.of(samples) as folder:
+        overwrite_in_secret(folder.captures[650])
+    with pytest.raises(Tampered, match="capture 651"):
+        if then == "the run ends":
+            judgements.folders.check_all()
+        else:
+            judgements.quietly(judgements.samples(1, 5, run="a" if then == "the window shrinks" else "b"))

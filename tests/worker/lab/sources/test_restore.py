@@ -170,3 +170,9 @@ def test_a_rig_that_fails_its_health_check_is_closed_to_other_state_folders_at_o
     rig.define({}, health="false")
     assert rig.walk(READING).finish().outcome == "incomplete"
     assert [each.owner().state for each in rig.host.equipment([str(rig.device)])] == ["quarantined"]
+
+
+def test_a_secrets_variable_that_is_not_set_gets_a_warning(rig, caplog):
+    rig.define({"f": rig.relay("f")}, pdu_password_env="PDU_PASWORD")
+    assert rig.walk(INJECT).finish().outcome == "passed"
+    assert "names the variable PDU_PASWORD, which is not set" in caplog.text

@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -96,8 +96,9 @@ class CaptureFolder:
         """Make it hold these captures and no others."""
         skipped = samples[0].number - self._samples[0].number if self._samples else 0
         for outside in (slice(skipped + len(samples), None), slice(skipped)):
-            for path in self.captures[outside]:
-                path.unlink()
+            for copy in self._copies[outside]:
+                copy.check()
+                copy.path.unlink()
             del self._samples[outside], self._copies[outside], self.captures[outside]
         last = samples[-1].number
         if self._copies and self.captures[0].name != _name(samples[0].number, last):
@@ -133,6 +134,11 @@ class CaptureFolder:
         for copy in copies:
             copy.check(file_time)
 
+    def check_all(self) -> None:
+        """For the copies that have not had their turn. An entry that is gone was removed by someone else."""
+        for copy in self._copies if self._is_marked() else ():
+            copy.check()
+
     def tidy(self) -> None:
         """Remove all but the copies. Raises `OSError` if it cannot."""
         extra, self._subfolders = self._subfolders, []
@@ -142,7 +148,7 @@ class CaptureFolder:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
         self._mark()
 
-    def delete(self) -> None:
+    def close(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
     def _rename(self, last: int) -> None:
@@ -181,7 +187,8 @@ class CaptureFolders:
         from_the_start = samples[0].number == 1
         folder = self._idle.pop(from_the_start, None)
         if folder and not folder.can_hold(samples):
-            folder.delete()
+            with closing(folder):
+                folder.check_all()
             folder = None
         folder = folder or CaptureFolder(scratch, fetch)
         try:
@@ -192,7 +199,12 @@ class CaptureFolders:
                 self._idle[from_the_start] = folder
         finally:
             if self._idle.get(from_the_start) is not folder:
-                folder.delete()
+                folder.close()
+
+    def check_all(self) -> None:
+        """Raises `Tampered`. Call it before a run may pass."""
+        for folder in self._idle.values():
+            folder.check_all()
 
 
 def _name(number: int, last: int) -> str:

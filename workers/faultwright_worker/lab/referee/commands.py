@@ -26,7 +26,7 @@ from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, last_words, run_contained
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.referee.capture_folder import CaptureFolder, CaptureFolders, Copy
-from faultwright_worker.lab.referee.crashes import crashed, has_traceback
+from faultwright_worker.lab.referee.crashes import crashed, has_traceback, tracebacks_before_exit_1
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.referee.verdicts import Judged
 from faultwright_worker.lab.step_clock import StepClock
@@ -139,7 +139,13 @@ class RefereeCalls:
         holding = partial(self._folders.holding, samples, self._scratch, self._evidence.fetch)
         report, outputs = self._attempts("judge", holding, attempt)
         said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
-        verdict = Verdict(outputs[0].exit_code, report, samples[-1].partial, said)
+        verdict = Verdict(
+            outputs[0].exit_code,
+            report,
+            samples[-1].partial,
+            said,
+            tracebacks=tracebacks_before_exit_1(outputs),
+        )
         whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
         digest = self._store({**whole, **asdict(report), "outputs": [asdict(output) for output in outputs]})
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
@@ -152,7 +158,8 @@ class RefereeCalls:
             declines=tuple(Decline(**each) for each in stored["declines"]),
             **{name: stored[name] for name in ("checked", "declared", "matched")},
         )
-        verdict = Verdict(stored["exit_code"], report, samples[-1].partial)
+        tracebacks = tracebacks_before_exit_1(Output(**each) for each in stored["outputs"])
+        verdict = Verdict(stored["exit_code"], report, samples[-1].partial, tracebacks=tracebacks)
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
     def _read(self, case: Case[Any], commands: Sequence[Arguments], outputs: Sequence[Output]) -> Report:

@@ -5,7 +5,7 @@ Both print a traceback, and Python exits 1 after a crash, as a referee does that
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from faultwright.plugins.referee import Arguments, Output, Report
@@ -16,6 +16,10 @@ _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\r?\n[ \t].*)*"
 
 def has_traceback(output: Output) -> bool:
     return bool(_TRACEBACK.search(output.stderr))
+
+
+def tracebacks_before_exit_1(outputs: Iterable[Output]) -> frozenset[str]:
+    return frozenset(each for output in outputs if output.exit_code == 1 for each in _trace(output)[1])
 
 
 def crashed(

@@ -1,6 +1,8 @@
 """Carries out a phase on a live substrate: its action, its captures, and what it expects of the substrate."""
 
+import logging
 import math
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.inventory import LabRig, rig_settings
 from faultwright_worker.lab.host.rig_commands import RigCommandRunner
+from faultwright_worker.lab.host.secret_variables import secret_variables
 from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.journal.injector import Injector
 from faultwright_worker.lab.journal.state import Intent, Sample
@@ -27,6 +30,8 @@ from faultwright_worker.lab.sources.base import NotBack, SubstrateGrade
 from faultwright_worker.lab.sources.read_back import ReadBack
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.step_order import StepOrder
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +54,8 @@ class LiveSource:
     def open(self) -> None:
         plan = self.order.plan
         if self.rig and self.runner:
+            for name in sorted(set(secret_variables(self.rig.entry)).difference(os.environ)):
+                _log.warning("rig %r names the variable %s, which is not set", self.rig.name, name)
             self.runner.check_health(self.rig)
         try:
             injector = self.connect()

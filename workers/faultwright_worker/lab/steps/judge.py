@@ -83,6 +83,8 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
                 raise Unproved(problem)
         if phase is context.plan.baseline_of(phase):
             close_healthy_phase(context.baselines, phase)
+        if phase is context.plan.phases[-1]:
+            context.referees.folders.check_all()
     except Unproved as unproved:
         result = PhaseResult(outcome="incomplete", reason=str(unproved), stimulus=stimulus)
         context.emit(
