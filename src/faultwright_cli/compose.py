@@ -241,17 +241,18 @@ def make_service_control_worker(
     uow, retention = storage.uow, settings.retention
     sender = WebhookSender(resources.webhooks, resources.webhooks.allowlist, uow.telemetry)
     in_temporal = TemporalSchedules(uow, client)
-    firing = Firing(resources.runs, catch_up, None if retention is None else timedelta(seconds=retention))
-    maintenance: list[Task] = [
-        partial(asyncio.to_thread, resources.rigs.catch_up),
-        lambda: asyncio.to_thread(firing.fire_due, now()),
-    ]
+
+    async def fire_schedules() -> None:
+        await in_temporal.delete_all()
+        await asyncio.to_thread(Firing(resources.runs, catch_up).fire_due, now())
+
+    maintenance: list[Task] = [partial(asyncio.to_thread, resources.rigs.catch_up), fire_schedules]
     if retention is not None:
         maintenance.append(RetentionTimer(uow, storage.store, retention).prune_if_due)
     return replace(
         make_control_worker(settings, storage, client, resources.runs.owner),
         service_activities=[sender.deliver, in_temporal.fire],
-        at_start=[partial(asyncio.to_thread, resources.webhooks.start_again), in_temporal.delete_all],
+        at_start=[partial(asyncio.to_thread, resources.webhooks.start_again)],
         maintenance=maintenance,
     )
 

@@ -77,6 +77,12 @@ def test_a_supply_whose_rails_share_a_templated_name_loses_its_last_one(faultwri
     assert sorted(removed) == [["PSU2"], ["Riser 1"]]
 
 
+def test_a_printed_scaffold_is_utf_8_in_any_locale(faultwright, tmp_path):
+    (tmp_path / "board.json").write_text(json.dumps({"Exposes": [{"Name": "Lüfter 温度", "Type": "TMP75"}]}))
+    printed = faultwright("scaffold", "--config", tmp_path / "board.json", env={"PYTHONIOENCODING": "ascii"})
+    assert "Lüfter 温度" in printed.out, printed.err
+
+
 def test_the_sweep_of_a_real_board_is_printed_and_passes_check_and_lint(faultwright, tmp_path, test_data):
     path = tmp_path / "sweep.yaml"
     path.write_text(scaffold(faultwright, "--config", test_data / "boards/mtjade.json", "--sweep"))

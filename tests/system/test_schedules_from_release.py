@@ -28,6 +28,13 @@ def in_temporal(service):
     return service.ask_temporal(listed)
 
 
+def add_paused(service):
+    known = {each.id for each in in_temporal(service)}
+    add_for_once(service, "paused", 3000)
+    [new] = wait_for(lambda: {each.id for each in in_temporal(service)} - known, "Temporal to list it")
+    service.ask_temporal(lambda client: client.get_schedule_handle(new).pause())
+
+
 @pytest.mark.parametrize("commit", RELEASES)
 def test_each_time_before_during_and_after_the_upgrade_makes_one_run(commit, faultwright, pytestconfig):
     def runs(name):
@@ -41,6 +48,7 @@ def test_each_time_before_during_and_after_the_upgrade_makes_one_run(commit, fau
     # On a slow machine the time can pass before Temporal has the schedule. The checkout then fires it.
     wait_for(lambda: any(run["outcome"] for run in runs("before")) or time.time() > due + 10, "the first run")
     wait_for(lambda: in_temporal(service), "Temporal to list a schedule")
+    add_paused(service)
     add_for_once(service, "after", 9)
     due = add_for_once(service, "during", 2)
     faultwright.sigkill_all()
@@ -53,7 +61,8 @@ def test_each_time_before_during_and_after_the_upgrade_makes_one_run(commit, fau
     for name in ("before", "during", "after"):
         [run] = wait_for(lambda name=name: runs(name), f"the run {name} the upgrade")
         assert service.finished(run["id"])["outcome"] == "passed"
-    listed = service.http.get("/v1/schedules").json()["schedules"]
+    *listed, paused = service.http.get("/v1/schedules").json()["schedules"]
+    assert paused["next_at"] is None and "was paused" in paused["problem"]
     assert [(len(runs(each["name"])), each["skipped"], each["problem"]) for each in listed] == [
         (1, 0, None)
     ] * 3

@@ -9,3 +9,4 @@ down_revision = "0004"
 
 def upgrade() -> None:
     op.add_column("schedules", sa.Column("handled_until", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("schedules", sa.Column("paused", sa.Boolean(), nullable=True))

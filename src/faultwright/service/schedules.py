@@ -63,5 +63,6 @@ class Schedules:
 
 def _public(row: ScheduleRow) -> Schedule:
     stored = {name: getattr(row, name) for name in Schedule.model_fields if name != "next_at"}
-    due = cron.next_time(row.cron, row.every, row.timezone, max(now(), row.handled_until or row.created_at))
+    after = max(now(), row.handled_until or row.created_at)
+    due = None if row.paused else cron.next_time(row.cron, row.every, row.timezone, after)
     return Schedule(**stored, next_at=due.astimezone(ZoneInfo(row.timezone)) if due and row.cron else due)

@@ -293,6 +293,8 @@ schedules = Table(
     Column("created_at", UtcDateTime, nullable=False),
     # Every time up to this one was fired or skipped. The first release leaves it empty.
     Column("handled_until", UtcDateTime),
+    # It was paused in Temporal, while the first release had Temporal fire it.
+    Column("paused", Boolean),
     # A replica of the first release makes a Temporal Schedule for a row in which this is false.
     Column("synced", Boolean, nullable=False, default=True),
     Column("last_run", SafeText),

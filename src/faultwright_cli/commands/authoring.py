@@ -1,7 +1,9 @@
 """Commands for writing scenarios."""
 
+import io
 import json
 import os
+import sys
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -118,6 +120,8 @@ def scaffold(
     text = find_writer(catalog, vertical)(request)
     refuse_unless_clean(text, out, catalog)
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # A scenario is UTF-8 in any locale.
         terminal.out(*text.removesuffix("\n").split("\n"))
         return
     out.parent.mkdir(parents=True, exist_ok=True)

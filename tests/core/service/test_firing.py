@@ -104,6 +104,22 @@ def test_a_time_that_is_older_than_the_limit_is_reported_and_a_later_one_still_f
     assert len(fire(service, NIGHT + 3 * DAY - MINUTE, catch_up=HOUR)) == 1
 
 
+def test_a_short_interval_goes_on_after_a_long_absence(service):
+    store(service, cron=None, every=1)
+    Firing(service.runs, catch_up=HOUR).fire_due(NIGHT + DAY)
+    assert len(service.runs.runs(RunFilter()).runs) == 1
+
+
+def test_a_paused_schedule_starts_no_run(service):
+    store(service, paused=True)
+    assert fire(service, NIGHT) == []
+
+
+def test_a_clock_that_has_gone_back_is_reported(service):
+    assert fire(service, NIGHT - 3 * DAY) == []
+    assert "clock has gone back" in service.schedules.schedules()[0].problem
+
+
 def test_a_time_at_which_the_scenario_is_refused_leaves_one_incomplete_run(service):
     [run] = map(service.runs.run, fire(replace(service, catalog=Catalog.of()), NIGHT))
     [listed] = service.schedules.schedules()
@@ -121,25 +137,22 @@ def test_a_broken_schedule_holds_up_no_other(service):
 
 
 @pytest.mark.parametrize(
-    ("last_run_ended", "retention", "fires"),
+    ("last_run_ended", "pruned", "fires"),
     [
-        (None, None, True),
-        (NIGHT - 20 * HOUR, None, True),
-        (NIGHT + MINUTE, None, False),
-        (NIGHT - 20 * HOUR, 12 * HOUR, True),
-        (NIGHT + MINUTE, MINUTE, False),
+        (None, False, True),
+        (NIGHT - 20 * HOUR, False, True),
+        (NIGHT + MINUTE, False, False),
+        (NIGHT + MINUTE, True, False),
     ],
 )
-def test_a_schedule_of_the_first_release_fires_only_what_it_had_not(
-    service, last_run_ended, retention, fires
-):
+def test_a_schedule_of_the_first_release_fires_only_what_it_had_not(service, last_run_ended, pruned, fires):
     last = None
     if last_run_ended:
         last = replace(service.runs, caller="schedule night").refuse("n", "why", RunOptions()).id
         with service.uow.write() as connection:
             runs.change(connection, last, finished_at=last_run_ended)
-            if retention:
+            if pruned:
                 connection.execute(tables.runs.delete())
         store(service, created_at=NIGHT - 30 * DAY, last_run=last)
     store(service, handled_until=None)
-    assert len({*fire(service, NIGHT + 10 * MINUTE, retention=retention)} - {last}) == fires
+    assert len({*fire(service, NIGHT + 10 * MINUTE)} - {last}) == fires

@@ -19,13 +19,18 @@ from faultwright.store.admin.schedules import ScheduleRow
 
 _log = logging.getLogger(__name__)
 
+_LARGEST_CLOCK_STEP = timedelta(hours=1)
+_CLOCK_WENT_BACK = (
+    "the service's clock has gone back, so it starts no run before `next_at`. If the clock is right, remove "
+    "the schedule and add it again"
+)
+
 
 @dataclass(frozen=True)
 class Firing:
     runs: Runs
     catch_up: timedelta | None = None
     """How late a run may start, if there is a limit. All the times that were missed make one run."""
-    retention: timedelta | None = None
 
     def fire_due(self, at: datetime) -> None:
         """If one schedule fails, the others are fired before its error is raised."""
@@ -41,15 +46,22 @@ class Firing:
             raise errors[0]
 
     def _fire_if_due(self, row: ScheduleRow, at: datetime) -> None:
+        if row.paused:
+            return
         if row.handled_until is None:
             self._advance(row, self._handled_by_temporal(row, at))
             return
+        if row.handled_until - at > _LARGEST_CLOCK_STEP and row.problem != _CLOCK_WENT_BACK:
+            _log.warning("Schedule %s: %s", row.name, _CLOCK_WENT_BACK)
+            self._advance(row, row.handled_until, problem=_CLOCK_WENT_BACK)
         due = cron.next_time(row.cron, row.every, row.timezone, row.handled_until)
         if due is None or due > at:
             return
         # A replica of the first release has the same key for this time, so the two make one run.
         key = f"{schedules.temporal_id(row.id)}-{due:%Y-%m-%dT%H:%M:%SZ}"
         with self.runs.uow.read() as connection:
+            if schedules.find(connection, row.id) is None:
+                return
             repeated = runs.by_key(connection, _submitter(row), key)
             overlapping = runs.live_run_of(connection, _submitter(row))
         if repeated:
@@ -60,6 +72,11 @@ class Firing:
             problem = f"its run of {due:%Y-%m-%d %H:%M} UTC was missed, because the service was not running"
             _log.warning("Schedule %s: %s", row.name, problem)
             self._advance(row, at - self.catch_up, problem=problem)
+            # The next time may be due already, and would be too late at the next look.
+            with self.runs.uow.read() as connection:
+                advanced = schedules.find(connection, row.id)
+            if advanced and advanced.handled_until != row.handled_until:
+                self._fire_if_due(advanced, at)
         elif overlapping:
             self._advance(row, at, skipped=row.skipped + 1)
         else:
@@ -78,8 +95,7 @@ class Firing:
         if last:
             known.append(last.finished_at or at)
         elif row.last_run:
-            # Retention has deleted the run, so it ended at least that long ago.
-            known.append(at - (self.retention or timedelta()))
+            known.append(at)  # Retention has deleted the run, which may have been the latest time's.
         return max(known)
 
     def _submit(self, row: ScheduleRow, key: str) -> tuple[str, str | None]:

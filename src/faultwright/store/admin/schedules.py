@@ -46,6 +46,10 @@ def advance(connection: Connection, seen: ScheduleRow, handled_until: datetime, 
     connection.execute(schedules.update().where(*same).values(handled_until=handled_until, **values))
 
 
+def pause(connection: Connection, id: str, problem: str) -> None:
+    connection.execute(schedules.update().where(schedules.c.id == id).values(paused=True, problem=problem))
+
+
 def temporal_id(id: str) -> str:
     """The id that the first release gave the schedule in Temporal."""
     return f"faultwright-schedule-{id}"
