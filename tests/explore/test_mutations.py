@@ -45,7 +45,7 @@ def lost_journals_start_afresh(run, token):
     return run.journal
 
 
-def back_whatever_failed(injector, intent):
+def back_whatever_failed(injector, intent, question):
     try:
         return injector.prober.fault(intent).recovered(intent.record.before)
     except FaultFailed:
@@ -83,7 +83,7 @@ MUTATIONS = {
         "resets with no trace",
         "never landed",
         (Prober, "record_rejection", nothing),
-        (recovery, "_recovered", back_whatever_failed),
+        (recovery, "_ask", back_whatever_failed),
     ),
     "a probe is believed before `settle`": (
         "resets slowly",
