@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import statistics
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench.measuring import Row
@@ -38,22 +39,34 @@ def capture_growth(folder, phases=100):
         setup = {"entities": ["probe"]}
         return {"format": "qa-scenario/2", "substrate": "memory", "setup": setup, "phases": [_CLEAN] * size}
 
-    yield from _growth(folder, "run", scenario, phases, "verdicts", _CAPTURE_BYTES, rounds=3)
+    yield from _growth(folder, "run", scenario, phases, "verdicts", _CAPTURE_BYTES, rounds=1)
 
 
 def _growth(folder, command, scenario, size, what, capture_bytes, rounds):
-    """The work at size 1 is taken from both sides, or start-up would flatter the ratio."""
+    """The work at size 1 is taken from both sides, or start-up would flatter the ratio.
+
+    The machine's speed drifts, so the two short sizes take turns for as long as the long one runs.
+    """
     (folder / "newest.toml").write_text(_REFEREE.format(size=capture_bytes))
     measured = {1: [], size: [], size * _TIMES: []}
-    for turn in range(rounds):
-        for each, results in measured.items():
-            with Faultwright(folder / f"{command}-{each}-{turn}") as faultwright:
-                file = faultwright.folder / "scenario.yaml"
-                file.write_text(json.dumps({"referee": "newest", "config": "none", **scenario(each)}))
-                results.append(_work(faultwright.start(f"--plugin={folder / 'newest.toml'}", command, file)))
-            shutil.rmtree(faultwright.folder)
+
+    @contextmanager
+    def running(each):
+        with Faultwright(folder / f"{command}-{each}") as faultwright:
+            file = faultwright.folder / "scenario.yaml"
+            file.write_text(json.dumps({"referee": "newest", "config": "none", **scenario(each)}))
+            yield (process := faultwright.start(f"--plugin={folder / 'newest.toml'}", command, file))
+            measured[each].append(_work(process))
+        shutil.rmtree(faultwright.folder)
+
+    for _ in range(rounds):
+        with running(size * _TIMES) as long:
+            while not os.waitid(os.P_PID, long.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+                for short in (1, size):
+                    with running(short):
+                        pass
     start_up, small, large = (
-        {name: statistics.median(each[name] for each in results) for name in results[0]}
+        {name: statistics.mean(each[name] for each in results) for name in results[0]}
         for results in measured.values()
     )
     # `check` reads and writes next to nothing beyond its start-up.
@@ -66,7 +79,7 @@ def _growth(folder, command, scenario, size, what, capture_bytes, rounds):
             small[name] - start_up[name],
             _TARGET,
             unit,
-            note=f"beyond {start_up[name]:.3g} {unit} of start-up",
+            note=f"beyond {start_up[name]:.3g} {unit} of start-up; {len(measured[size])} short runs",
         )
 
 
