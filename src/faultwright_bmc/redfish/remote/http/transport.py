@@ -16,7 +16,8 @@ from faultwright_bmc.redfish.remote.http.tls import legacy_context, modern_conte
 from faultwright_bmc.redfish.source import Reply
 
 _LARGEST = 16 * 2**20
-_HEADERS = {"Accept": "application/json", "OData-Version": "4.0", "User-Agent": f"faultwright/{__version__}"}
+_USER_AGENT = f"faultwright/{__version__} python-httpx/{httpx.__version__}"
+_HEADERS = {"Accept": "application/json", "OData-Version": "4.0", "User-Agent": _USER_AGENT}
 
 
 class _Pools:
