@@ -297,8 +297,8 @@ class Reset(Verb):
 class Referees:
     """One referee, which flags whatever it can see. A capture's digest is the names of those parts."""
 
-    def __init__(self, **options):
-        pass
+    def __init__(self, *, folders, **options):
+        self.folders = folders
 
     def of(self, arm):
         return self
