@@ -142,6 +142,8 @@ def _engine(text: str) -> Engine:
         url.set(drivername="sqlite", database=str(path), query={}),
         hide_parameters=True,
         max_overflow=-1,
+        # A connection drops its page cache when another commits, so the last one used is the one to reuse.
+        pool_use_lifo=True,
         connect_args={"timeout": 30, "isolation_level": None},
     )
 

@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -53,6 +53,21 @@ def test_a_file_that_is_no_database_is_named(tmp_path):
     (tmp_path / "notes.db").write_text("not a database " * 100)
     with pytest.raises(Unavailable, match=r"notes\.db cannot be used"):
         upgrade(Database(f"sqlite:///{tmp_path}/notes.db"))
+
+
+def test_a_past_burst_of_readers_does_not_make_sqlite_drop_its_cache_at_each_write(tmp_path):
+    with closing(Database(f"sqlite:///{tmp_path}/runs.db")) as database:
+        upgrade(database)
+        with ExitStack() as burst:
+            for _ in range(5):
+                burst.enter_context(database.read())
+        versions = set()
+        for number in range(20):
+            with database.write() as connection:
+                # It changes when another connection has committed, which is when the cache is dropped.
+                versions.add(connection.exec_driver_sql("PRAGMA data_version").scalar())
+                add(connection, f"run{number}")
+        assert len(versions) == 1
 
 
 def test_a_transaction_that_fails_leaves_nothing(database):
