@@ -7,17 +7,31 @@ from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
 from faultwright.plugins.referee import (
+    UNNAMED,
+    Answer,
     Arguments,
     Case,
     Decline,
     Finding,
     Mode,
+    Monitor,
     NoOptions,
     Output,
     Referee,
     Report,
 )
-from faultwright.plugins.substrate import Applied, Context, Endpoint, Entity, Presence, Session, Tier, Verb
+from faultwright.plugins.substrate import (
+    Applied,
+    Context,
+    Endpoint,
+    Entity,
+    Login,
+    Needs,
+    Presence,
+    Session,
+    Tier,
+    Verb,
+)
 from faultwright.syntax.fields import (
     HOST_ONLY,
     Duration,
@@ -32,6 +46,8 @@ from faultwright.syntax.fields import (
 
 __all__ = [
     "HOST_ONLY",
+    "UNNAMED",
+    "Answer",
     "Applied",
     "Arguments",
     "Case",
@@ -51,11 +67,14 @@ __all__ = [
     "Finding",
     "HostPath",
     "InputPath",
+    "Login",
     "MemorySession",
     "MemorySetup",
     "Mode",
     "Model",
+    "Monitor",
     "Name",
+    "Needs",
     "NoOptions",
     "Number",
     "Output",

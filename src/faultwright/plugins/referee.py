@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
-from faultwright.plugins.substrate import Endpoint
+from faultwright.plugins.substrate import Endpoint, Entity, Needs
 from faultwright.syntax.fields import Model
 
 OptionsT = TypeVar("OptionsT", bound=Model)
@@ -21,6 +21,8 @@ class Finding:
     kind: str | None = None
     note: bool = False
     """Reported for information: it does not make the referee exit 1."""
+    unnamed: bool = False
+    """It names nothing, as a rollup does. `subject` is then only a placeholder."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Mode:
     """By verb, how many captures it needs after the fault, where one is not enough."""
     blind_to: frozenset[str] = frozenset()
     """The verbs whose effect it does not judge."""
+    needs_config: bool = True
+    """False if a scenario may leave `config` out."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,10 @@ class Referee(ABC, Generic[OptionsT]):
     """The capture command prints its capture, as text, and ignores `out`."""
     capture_timeout: float = 300
     judge_timeout: float = 300
+    needs: Needs | None = None
+    """With this, its endpoint comes from `Session.endpoint_for`, and it never gets a real credential."""
+    other_executables: Sequence[str] = ()
+    """Further names or paths under which the program is installed, tried in order after `executable`."""
 
     @abstractmethod
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
@@ -151,3 +159,45 @@ class Referee(ABC, Generic[OptionsT]):
         Raise `Refusal` for a config that the referee could not use.
         """
         return None
+
+
+UNNAMED = "(unnamed)"
+"""The subject of a monitor's alarm that names nothing."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one call of a `Monitor` means."""
+
+    exit_code: Literal[0, 1, 2]
+    """0 is quiet, 1 is an alarm, and 2 is the monitor saying that it cannot tell, as UNKNOWN does."""
+    report: Report
+    """With 1 or 2, it has at least one finding. Those that only say "cannot tell" have the kind `UNKNOWN`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Monitor(Referee[OptionsT]):
+    """A referee that looks and judges in one command. The command's output is its capture."""
+
+    needs: Needs = field(default_factory=Needs)
+
+    @abstractmethod
+    def check(self, endpoint: Endpoint, options: OptionsT, configs: Sequence[str]) -> Arguments:
+        """The command. Raise `Refusal` if the endpoint is of no use to it."""
+
+    @abstractmethod
+    def interpret(self, output: Output, options: OptionsT, entities: Sequence[Entity]) -> Answer:
+        """Read the command's output. Raise if it is no answer, as with an exit code that is not declared.
+
+        A finding's subject is the `name` of the entity that it is about or, if several would fit, the name
+        that they share. It is called again to judge, with only the entities that the first call named.
+        """
+
+    def capture(self, endpoint: Endpoint, out: Path) -> Arguments:
+        raise NotImplementedError("a monitor has only its check command")
+
+    def judge(self, case: Case[OptionsT]) -> Sequence[Arguments]:
+        raise NotImplementedError("a monitor has only its check command")
+
+    def read(self, case: Case[OptionsT], outputs: Sequence[Output]) -> Report:
+        raise NotImplementedError("a monitor has only its check command")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -28,6 +28,30 @@ class Entity:
     low: float | None = None
     high: float | None = None
     """Its own outermost limits, if it has any. A sweep derives values from them."""
+    kind: str | None = field(default=None, compare=False)
+    """What sort of thing it is, in the singular, such as `fan`. A scorecard groups its blind spots by it."""
+    aliases: tuple[str, ...] = field(default=(), compare=False)
+    """Other names that the substrate shows for it. A finding under one of them is a finding on it."""
+    part: bool = field(default=False, compare=False)
+    """It has a state, and no value of its own. `reading` then means that it is in service."""
+    related: tuple[str, ...] = field(default=(), compare=False)
+    """The entities whose state follows from its own, such as what contains it. Their alarms are not false."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a referee needs of its endpoint."""
+
+    tls: bool = False
+    login: bool = False
+
+
+@dataclass(frozen=True)
+class Login:
+    """Made up for one session. It opens nothing else, so it may stand in a command's arguments."""
+
+    username: str
+    password: str = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -39,6 +63,9 @@ class Endpoint:
     """What the tier and the referee profile agree on, such as a user name. Never a secret."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Environment variables for the capture command. Their values are redacted everywhere."""
+    login: Login | None = None
+    cafile: Path | None = None
+    """For an address with TLS: a certificate with which the referee can verify it."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +99,12 @@ class Session(ABC, Generic[SetupT]):
     def endpoint(self, capture: int) -> Endpoint:
         """Called before each capture, with its number from 1. A retried capture keeps its number."""
 
+    def endpoint_for(self, capture: int, needs: Needs) -> Endpoint:
+        """In place of `endpoint`, for a referee that states its needs. It never holds a real credential."""
+        if needs.tls or needs.login:
+            raise Refusal("this tier serves no TLS and no login")
+        return replace(self.endpoint(capture), secrets={})
+
     @abstractmethod
     def entities(self) -> Sequence[Entity]:
         """Everything that is present now, read from the substrate and never assumed."""
@@ -83,6 +116,13 @@ class Session(ABC, Generic[SetupT]):
         `faults` may still be active, oldest first. A `process` tier can ignore them and start
         afresh; it is used again after this, because that is how its faults are undone.
         """
+
+    def nameable(self) -> Sequence[Entity]:
+        """The entities that a referee could name. Asked after each capture of a `Monitor`.
+
+        Only their names, addresses, aliases and kinds are used, so a tier may answer from an earlier look.
+        """
+        return self.entities()
 
     def observe(self, name: str) -> Entity:
         """One entity now. A name that nothing has is absent, and an ambiguous one is refused."""
@@ -140,6 +180,10 @@ class Verb(Model, Generic[NeedsT]):
     """A session class or runtime-checkable protocol. A tier that lacks it refuses the verb."""
     interrupts: ClassVar[bool] = False
     """The substrate goes away and comes back by itself, as on a reset. There is nothing to undo."""
+    for_parts: ClassVar[bool] = False
+    """It changes a state and not only a value, so a sweep that has it includes the parts."""
+    shows_by_comparison: ClassVar[bool] = False
+    """The faulted substrate looks healthy by itself. Only a config or an earlier capture shows the fault."""
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
@@ -251,3 +295,6 @@ class Tier(Generic[SetupT]):
 
     def accepts(self, verb: type[Verb[Any]]) -> bool:
         return issubclass(self.session, verb.needs)
+
+    def meets(self, needs: Needs | None) -> bool:
+        return needs in (None, Needs()) or self.session.endpoint_for is not Session.endpoint_for

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     KnownBy = Literal["applied", "probe", "decision", "person", "unknown"]
     GateState = Literal["passed", "failed", "no_anchors"]
     Anchor = Literal["clean", "faulty"]
-    CaseOutcome = Literal["caught", "missed", "declined", "incomplete"]
+    CaseOutcome = Literal["caught", "noticed", "missed", "declined", "incomplete"]
+    MissCause = Literal["never_fetched", "not_judged", "exit_0", "silent"]
     QuestionKind = Literal["in_doubt", "manual", "mismatch"]
     CleanupState = Literal["restored", "failed", "not_needed"]
 else:
     # The type check refuses a misspelt value in our code. A reader must accept one from a later release.
-    InjectionState = KnownBy = GateState = Anchor = CaseOutcome = QuestionKind = CleanupState = str
+    InjectionState = KnownBy = GateState = Anchor = QuestionKind = CleanupState = str
+    CaseOutcome = MissCause = str
 
 EXIT_CODES: dict[Outcome, int] = {"passed": 0, "failed": 1, "incomplete": 2}
 
@@ -260,7 +262,7 @@ class Ruling(Wire):
 class Case(Wire):
     """One fault on one entity, as one arm saw it.
 
-    `result` is `caught`, `missed`, `declined` or `incomplete`.
+    `result` is `caught`, `noticed`, `missed`, `declined` or `incomplete`.
     """
 
     number: int
@@ -268,10 +270,15 @@ class Case(Wire):
     address: str | None = None
     aliases: list[str] = []
     """Names that the fault gave the entity."""
+    kind: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The entity's kind."""
     fault: str
     arm: str | None = None
     result: CaseOutcome
     detail: str | None = None
+    """What the referee said or, for a miss, all that is known of why."""
+    why: MissCause | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For a miss: `never_fetched`, `not_judged` (by this mode), `exit_0` (beside a finding) or `silent`."""
     known: bool = False
     """The sweep lists it among its known misses."""
     false_alarms: list[str] = []
@@ -293,9 +300,29 @@ class Skip(Wire):
     reason: str
 
 
+class NeverQuiet(Wire):
+    """A monitor that raises an alarm on the healthy substrate, or says that it cannot tell."""
+
+    arm: str | None = None
+    referee: str
+    unknown: bool = False
+    """It said that it cannot tell. No sweep can then pass."""
+    findings: list[Flag] = []
+    """The first few."""
+    finding_count: int = 0
+
+    def in_words(self) -> str:
+        more = f" (and {self.finding_count - 1} more)" if self.finding_count > 1 else ""
+        said = f": {self.findings[0].text}{more}" if self.findings else ""
+        how = "it cannot tell" if self.unknown else "it raises an alarm"
+        who = f"[{self.arm}] {self.referee}" if self.arm else self.referee
+        return f"{who} is never quiet. With no fault, {how}{said}"
+
+
 class Score(Wire):
     cases: int = 0
     caught: int = 0
+    noticed: int = 0
     missed: int = 0
     declined: int = 0
     incomplete: int = 0
@@ -350,6 +377,7 @@ class Event(Wire):
     ruling: Ruling | None = None
     cases: list[Case] = []
     skipped: list[Skip] = []
+    never_quiet: list[NeverQuiet] = Field(default=[], exclude_if=lambda value: not value)
     planned: int | None = None
     """How many cases the sweep has, over all arms."""
     score: Score | None = None

@@ -23,6 +23,7 @@ from faultwright.records.events import (
     Gate,
     Injection,
     Judgement,
+    NeverQuiet,
     Outcome,
     Outline,
     PhaseResult,
@@ -135,6 +136,7 @@ class Scorecard(Score):
     arms: dict[str, Score] = {}
     results: list[Case] = []
     skipped: list[Skip] = []
+    never_quiet: list[NeverQuiet] = []
 
 
 class Incident(Wire):
@@ -262,6 +264,7 @@ def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
         arms={arm: tally([case for case in cases if case.arm == arm]) for arm in arms},
         results=cases,
         skipped=sweep.skipped,
+        never_quiet=sweep.never_quiet,
     )
 
 

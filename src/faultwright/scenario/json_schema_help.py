@@ -96,6 +96,7 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
     Sweep: {
         "entities": "Globs that choose the entities.",
         "exclude": "Globs that leave entities out.",
+        "parts": "Whether entities with a state and no value of their own get cases too.",
         "sample": "Sweep only this many of the chosen entities.",
         "seed": "Decides the sample.",
         "faults": "The verbs that each entity meets.",

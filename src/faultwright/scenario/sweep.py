@@ -67,6 +67,8 @@ class Sweep(Model):
 
     entities: Annotated[Names, Field(min_length=1)] = ("*",)
     exclude: Names = ()
+    parts: bool | None = None
+    """Whether parts get cases too. Left out, they do only where the sweep has something meant for them."""
     sample: Sample | None = None
     seed: str = "0"
     faults: Annotated[

@@ -184,7 +184,7 @@ def test_the_outages_are_the_stretches_of_partial_captures(marks):
     ]
 
 
-RESULTS = ("caught", "missed", "declined", "incomplete")
+RESULTS = ("caught", "noticed", "missed", "declined", "incomplete")
 graded = st.tuples(st.sampled_from(RESULTS), st.integers(0, 2))
 
 

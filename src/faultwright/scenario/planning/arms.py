@@ -10,7 +10,8 @@ from typing import Any
 
 from faultwright.errors import UnknownName
 from faultwright.plugins.catalog import Catalog
-from faultwright.plugins.referee import Mode, Referee, Report
+from faultwright.plugins.referee import Mode, Monitor, Referee, Report
+from faultwright.plugins.substrate import Verb
 from faultwright.scenario.model import ArmChoice, Scenario
 from faultwright.syntax.fields import Model
 from faultwright.syntax.located_errors import Document, Where
@@ -32,6 +33,15 @@ class Arm:
     @property
     def capabilities(self) -> Mode:
         return self.referee.modes[self.mode]
+
+    @property
+    def one_shot(self) -> bool:
+        return isinstance(self.referee, Monitor)
+
+    def judges(self, verb: type[Verb[Any]]) -> bool:
+        """False if its mode says so, or if it has nothing to compare with and the verb needs that."""
+        cannot_compare = verb.shows_by_comparison and self.one_shot and not self.configs
+        return not (cannot_compare or verb.verb in self.capabilities.blind_to)
 
     @cached_property
     def declared(self) -> frozenset[str] | None:
