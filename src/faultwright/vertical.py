@@ -2,7 +2,7 @@
 
 from faultwright.errors import FaultFailed, Refusal, UnknownName
 from faultwright.plugins.applied_faults import savepoint
-from faultwright.plugins.authoring import Caution, ScaffoldRequest, quoted
+from faultwright.plugins.authoring import Caution, ScaffoldRequest, Target, quoted
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
@@ -88,6 +88,7 @@ __all__ = [
     "Session",
     "Set",
     "Sets",
+    "Target",
     "Tier",
     "UnknownName",
     "Value",

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from faultwright.vertical import Context, Refusal, Report, ScaffoldRequest, UnknownName, quoted
+from faultwright.vertical import Context, Refusal, Report, ScaffoldRequest, Target, UnknownName, quoted
 from faultwright_bmc.audit.entity_manager import declared_names, read_board
 from faultwright_bmc.audit.name_pairing import sharing_a_template
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
@@ -96,18 +94,8 @@ def scaffold(request: ScaffoldRequest) -> str:
 
 
 def _access(request: ScaffoldRequest) -> Access:
-    tls: object = "insecure" if request.insecure else None
-    if request.cafile is not None:
-        tls = {"cafile": request.cafile}
-    elif request.pin_sha256 is not None:
-        tls = {"pin_sha256": request.pin_sha256}
-    login = {"username": request.username, "password_env": request.password_env}
-    try:
-        return Access.model_validate({"target": request.target, "tls": tls, **login})
-    except ValidationError as error:
-        first = error.errors()[0]
-        flag = f"--{str(first['loc'][-1]).replace('_', '-')}: " if first["loc"] else ""
-        raise Refusal(flag + first["msg"].removeprefix("Value error, ")) from None
+    tls = (request.insecure, request.cafile, request.pin_sha256)
+    return Access.of(Target(request.target or "", request.username, request.password_env, *tls))
 
 
 def _setup_yaml(access: Access) -> str:

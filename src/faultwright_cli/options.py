@@ -13,6 +13,7 @@ from faultwright.errors import FaultwrightError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from faultwright.plugins.authoring import Target
     from faultwright.plugins.catalog import Catalog
 
 ModelT = TypeVar("ModelT", bound="BaseModel")
@@ -28,6 +29,18 @@ Lab = Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory of
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the captures and reports here.")]
+
+# The access options. A command takes all six, and hands them to `live_target`.
+TargetUrl = Annotated[str | None, typer.Option(metavar="URL", help="Live equipment, which is only read.")]
+Username = Annotated[str | None, typer.Option(metavar="NAME", help="The login on the target.")]
+PasswordEnv = Annotated[
+    str | None, typer.Option(metavar="VARIABLE", help="The variable that holds its password.")
+]
+Insecure = Annotated[bool, typer.Option("--insecure", help="Accept any certificate.")]
+Cafile = Annotated[Path | None, typer.Option(metavar="FILE", help="Trust this authority.")]
+PinSha256 = Annotated[
+    str | None, typer.Option(metavar="DIGEST", help="Trust the certificate with this digest.")
+]
 
 
 class Finished(BaseException):
@@ -76,6 +89,29 @@ def from_flags(model: type[ModelT], **values: Any) -> ModelT:
         problem = "it cannot be empty" if first["input"] == "" else first["msg"].removeprefix("Value error, ")
         problem = "it holds bytes that are not UTF-8" if first["type"] == "string_unicode" else problem
         raise FaultwrightError(f"--{flag}: {problem}" if flag else problem) from None
+
+
+def live_target(
+    target: str | None,
+    username: str | None,
+    password_env: str | None,
+    insecure: bool,
+    cafile: Path | None,
+    pin_sha256: str | None,
+) -> "Target | None":
+    """Check the access options against one another. None if there is no `--target`."""
+    from faultwright.plugins.authoring import Target
+
+    tls = [insecure, cafile is not None, pin_sha256 is not None]
+    if sum(tls) > 1:
+        raise FaultwrightError("give only one of --insecure, --cafile and --pin-sha256")
+    if (username is None) != (password_env is None):
+        raise FaultwrightError("--username and --password-env go together. Give both, or neither")
+    if target is not None:
+        return Target(target, username, password_env, insecure, cafile, pin_sha256)
+    if any(tls) or username is not None:
+        raise FaultwrightError("the login and TLS flags are for a live target. Give --target URL too")
+    return None
 
 
 def scenario_files(paths: list[Path]) -> list[Path]:

@@ -23,6 +23,18 @@ class Caution:
     fix: str
 
 
+@dataclass(frozen=True)
+class Target:
+    """Live equipment, as `--target` and the access flags name it. At most one of the TLS keys is given."""
+
+    url: str
+    username: str | None = None
+    password_env: str | None = None
+    insecure: bool = False
+    cafile: Path | None = None
+    pin_sha256: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScaffoldRequest:
     """The flags of `faultwright scaffold`. Login and TLS come only with a target, and at most one TLS key."""

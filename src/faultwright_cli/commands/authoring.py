@@ -14,7 +14,18 @@ import typer
 from faultwright.errors import FaultwrightError
 from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import count
-from faultwright_cli.options import Finished, Paths, scenario_files
+from faultwright_cli.options import (
+    Cafile,
+    Finished,
+    Insecure,
+    PasswordEnv,
+    Paths,
+    PinSha256,
+    TargetUrl,
+    Username,
+    live_target,
+    scenario_files,
+)
 from faultwright_cli.output import terminal
 
 app = typer.Typer()
@@ -62,23 +73,17 @@ def scaffold(
     more: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", hidden=True, help="More configs.")
     ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="URL", help="Live equipment, which is only read.")
-    ] = None,
+    target: TargetUrl = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Write a sweep in place of phases.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file. Default: standard output.")
     ] = None,
     mode: Annotated[str | None, typer.Option("--mode", metavar="MODE", help="The referee's mode.")] = None,
-    username: Annotated[str | None, typer.Option(metavar="NAME", help="The login on the target.")] = None,
-    password_env: Annotated[
-        str | None, typer.Option(metavar="VARIABLE", help="The variable that holds its password.")
-    ] = None,
-    insecure: Annotated[bool, typer.Option("--insecure", help="Accept any certificate.")] = False,
-    cafile: Annotated[Path | None, typer.Option(metavar="FILE", help="Trust this authority.")] = None,
-    pin_sha256: Annotated[
-        str | None, typer.Option(metavar="DIGEST", help="Trust the certificate with this digest.")
-    ] = None,
+    username: Username = None,
+    password_env: PasswordEnv = None,
+    insecure: Insecure = False,
+    cafile: Cafile = None,
+    pin_sha256: PinSha256 = None,
     vertical: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which one writes it, if several can.")
     ] = None,
@@ -91,13 +96,7 @@ def scaffold(
     if not config:
         why = ", to tell which of the target's entities the referee is meant to watch" if target else ""
         raise FaultwrightError(f"scaffold needs --config FILE, the referee's config{why}")
-    tls = [insecure, cafile is not None, pin_sha256 is not None]
-    if sum(tls) > 1:
-        raise FaultwrightError("give only one of --insecure, --cafile and --pin-sha256")
-    if (username is None) != (password_env is None):
-        raise FaultwrightError("--username and --password-env go together. Give both, or neither")
-    if target is None and (any(tls) or username is not None):
-        raise FaultwrightError("the login and TLS flags are for a live target. Give --target URL too")
+    live_target(target, username, password_env, insecure, cafile, pin_sha256)
     if out and os.path.lexists(out):
         raise FaultwrightError(f"{out} exists, and is never overwritten. Remove it, or name another file")
     catalog, configs = context.obj.catalog(), list(dict.fromkeys([*config, *(more or ())]))

@@ -5,9 +5,9 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError, model_validator
 
-from faultwright.vertical import HOST_ONLY, Duration, Endpoint, HostPath, Model, Refusal, problem_at
+from faultwright.vertical import HOST_ONLY, Duration, Endpoint, HostPath, Model, Refusal, Target, problem_at
 from faultwright_bmc.redfish.source import ROOT
 
 _PORTS = {"http": 80, "https": 443}
@@ -85,6 +85,22 @@ class Access(Model):
         if self.tls and self.tls.option() != "insecure" and (self.target or "").startswith("http:"):
             raise problem_at("tls", f"{self.target} is not https, so no certificate would be checked")
         return self
+
+    @classmethod
+    def of(cls, target: Target) -> Self:
+        """From the command line. The refusal of a bad value names its flag."""
+        tls: object = "insecure" if target.insecure else None
+        if target.cafile is not None:
+            tls = {"cafile": target.cafile}
+        elif target.pin_sha256 is not None:
+            tls = {"pin_sha256": target.pin_sha256}
+        login = {"username": target.username, "password_env": target.password_env}
+        try:
+            return cls.model_validate({"target": target.url, "tls": tls, **login})
+        except ValidationError as error:
+            first = error.errors()[0]
+            flag = f"--{str(first['loc'][-1]).replace('_', '-')}: " if first["loc"] else ""
+            raise Refusal(flag + first["msg"].removeprefix("Value error, ")) from None
 
     def equipment(self) -> str | None:
         """The BMC's host and port. The scheme is left out, so that http and https share one lock."""
