@@ -2,7 +2,14 @@
 
 from faultwright.errors import FaultFailed, Refusal, UnknownName
 from faultwright.plugins.applied_faults import savepoint
-from faultwright.plugins.authoring import Caution, ScaffoldRequest, Target, quoted
+from faultwright.plugins.authoring import (
+    Caution,
+    ScaffoldRequest,
+    SubstrateChoice,
+    SubstrateRequest,
+    Target,
+    quoted,
+)
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
@@ -88,6 +95,8 @@ __all__ = [
     "Session",
     "Set",
     "Sets",
+    "SubstrateChoice",
+    "SubstrateRequest",
     "Target",
     "Tier",
     "UnknownName",

@@ -8,6 +8,7 @@ from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.lint_rules import CAUTIONS
 from faultwright_bmc.scaffold import scaffold
+from faultwright_bmc.tiers.from_flags import choose_substrate
 from faultwright_bmc.tiers.mock import MOCK
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.qemu import QEMU
@@ -31,4 +32,5 @@ vertical = Vertical(
     demo=DEMO,
     scaffold=scaffold,
     cautions=CAUTIONS,
+    substrate=choose_substrate,
 )

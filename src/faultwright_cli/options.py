@@ -29,6 +29,18 @@ Lab = Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory of
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the captures and reports here.")]
+Labels = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")]
+Detach = Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")]
+Mockup = Annotated[Path | None, typer.Option(metavar="DIR", help="A recording, such as `record` makes.")]
+Substrate = Annotated[str | None, typer.Option(metavar="TIER", help="A tier, with what it ships.")]
+ModeName = Annotated[str | None, typer.Option("--mode", metavar="MODE", help="The referee's mode.")]
+Configs = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="The referee's config, if it has one. Repeatable.")
+]
+RefereeOptions = Annotated[
+    list[str] | None,
+    typer.Option(metavar="K=V", help="An option of the referee's profile. K alone means true. Repeatable."),
+]
 
 # The access options. A command takes all six, and hands them to `live_target`.
 TargetUrl = Annotated[str | None, typer.Option(metavar="URL", help="Live equipment, which is only read.")]

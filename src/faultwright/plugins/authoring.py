@@ -1,11 +1,11 @@
-"""What a vertical adds to `lint` and `scaffold`."""
+"""What a vertical adds to `lint`, `scaffold` and the commands that name a substrate by flags."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultwright.plugins.referee import Referee, Report
+from faultwright.plugins.referee import Mode, Referee, Report
 from faultwright.plugins.substrate import Endpoint, Verb
 from faultwright.syntax.fields import Model
 from faultwright.syntax.plain_text import escaped
@@ -33,6 +33,34 @@ class Target:
     insecure: bool = False
     cafile: Path | None = None
     pin_sha256: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubstrateRequest:
+    """The flags with which `grade`, `entities` and `scaffold` name a substrate.
+
+    With no `target` and no `mockup`, it asks for the healthy machine that the vertical ships.
+    """
+
+    tier: str | None = None
+    target: Target | None = None
+    mockup: Path | None = None
+    referee: Referee[Any] | None = None
+    mode: Mode | None = None
+    has_config: bool = False
+    faults: tuple[str, ...] = ()
+    """The verbs that the user has named, if any."""
+
+
+@dataclass(frozen=True)
+class SubstrateChoice:
+    """A scenario's `substrate` and `setup`."""
+
+    tier: str
+    setup: Mapping[str, Any]
+    """JSON values, and a `Path` for each file that travels with the scenario."""
+    note: str = ""
+    """A sentence that says what it is. It becomes a comment."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultwright.plugins.authoring import Caution, ScaffoldRequest
+from faultwright.plugins.authoring import Caution, ScaffoldRequest, SubstrateChoice, SubstrateRequest
 from faultwright.plugins.referee import Referee
 from faultwright.plugins.substrate import Tier, Verb
 
@@ -46,3 +46,5 @@ class Vertical:
     scaffold: Callable[[ScaffoldRequest], str] | None = None
     """Writes the YAML of `faultwright scaffold`, or raises `Refusal`."""
     cautions: Sequence[Caution] = ()
+    substrate: Callable[[SubstrateRequest], SubstrateChoice | None] | None = None
+    """Turns flags into a tier and a setup. None leaves them to other verticals. It may raise `Refusal`."""

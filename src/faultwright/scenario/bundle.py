@@ -78,9 +78,10 @@ def check_names(names: Collection[str]) -> None:
 class OnDisk:
     """A scenario on this machine. It notes which files the scenario names, to bundle them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data: bytes | None = None) -> None:
+        """With `data`, it is a scenario that is not written yet, as it would be at `path`."""
         self._label = str(path)
-        self._data = read_bytes(path)
+        self._data = read_bytes(path) if data is None else data
         # A scenario that is a symbolic link names its files relative to the link's target.
         self._path = path.resolve()
         self._named: set[str] = set()

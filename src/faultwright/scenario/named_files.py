@@ -53,13 +53,13 @@ class NamedFiles:
             raise Refusal(f"{shown!r} cannot be read: Permission denied")
 
 
-def find(folder: Path, name: str) -> Path:
+def find(folder: Path, name: str, where: str = "beside the scenario") -> Path:
     """The file or folder that a scenario in `folder` calls `name`. Raises `Refusal` if there is none."""
     path = folder / name
     try:
         if not path.exists():
             near = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-            raise Refusal(f"{name!r} does not exist beside the scenario. {suggest(path.name, near)}")
+            raise Refusal(f"{name!r} does not exist{where and ' ' + where}. {suggest(path.name, near)}")
         if path.is_dir() and not any(_files(path)):
             raise Refusal(f"the folder {name!r} holds no files")
         if not (path.is_file() or path.is_dir()):

@@ -1,5 +1,6 @@
 """Turns a model's validation errors into plain messages with the file, line and column."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ Where = tuple[str | int, ...]
 """Keys and indexes from the top of the file, in any of their spellings."""
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
+
+FROM_FLAGS = "# Written from a command's flags. A comment at the end of a line names the flag.\n"
+"""The first line of a scenario that its user never sees. An error in it names a flag, and not a line."""
 
 _SHAPES = {
     "model_type": "a mapping of keys",
@@ -59,6 +63,10 @@ class Document:
         return node.key_place if node.key_place and (key or not isinstance(node.value, str)) else node.place
 
     def error(self, where: Where, problem: str, *, key: bool = False) -> ScenarioError:
+        if self.text.startswith(FROM_FLAGS):
+            line = self.text.split("\n")[self.place(where, key=key)[0] - 1]
+            flag = re.search(r"  # ([A-Za-z0-9-]+)$", line)
+            return ScenarioError(flag[1] if flag else "the command line", problem)
         if len(where) > 1 and where[0] == "phases" and isinstance(where[1], int):
             problem = f"phase {where[1] + 1}: {problem}"
         return ScenarioError(self.file, problem, *self.place(where, key=key))

@@ -34,6 +34,16 @@ def run_options(labels: list[str], **options: Any) -> RunOptions:
     return from_flags(RunOptions, labels={key: value for key, _, value in pairs}, **options)
 
 
+def chosen_server(settings: Settings, server: str | None, lab: Path | None, *, detach: bool) -> str | None:
+    """The service that the runs go to, if any. The flags of the other kind of run are refused."""
+    server = server or settings.server
+    if server and lab:
+        raise FaultwrightError(f"--lab is for a local run. On {server}, the lab hosts have the inventories")
+    if detach and not server:
+        raise FaultwrightError("--detach needs --server: a local run lives in this process")
+    return server
+
+
 @dataclass(frozen=True)
 class RunCommand:
     settings: Settings
@@ -42,6 +52,11 @@ class RunCommand:
     options: RunOptions
     each_rig: str | None
     results: Results
+
+    def start(self, server: str | None, lab: Path | None, jobs: int | None, *, detach: bool) -> int:
+        if server:
+            return self.run_on_service(server, detach=detach)
+        return self.run_locally(lab, jobs or os.cpu_count() or 1)
 
     def run_locally(self, lab: Path | None, jobs: int) -> int:
         catalog, results = self.plugins.catalog(), self.results
@@ -121,6 +136,4 @@ def rejudge_run(
     command = RunCommand(
         settings, plugins, [scenario or stored_bundle(service, found)], options, None, results
     )
-    if server := server or settings.server:
-        return command.run_on_service(server, detach=False)
-    return command.run_locally(None, 1)
+    return command.start(server or settings.server, None, 1, detach=False)

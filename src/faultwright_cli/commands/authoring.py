@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import sys
 from collections import Counter
 from dataclasses import asdict
@@ -91,14 +90,15 @@ def scaffold(
     """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
     from faultwright.plugins.authoring import ScaffoldRequest
     from faultwright.scenario.named_files import NamedFiles
-    from faultwright_cli.actions.scaffold import ask_referee, find_writer, path_to_write, refuse_unless_clean
+    from faultwright_cli.actions.authoring.draft import path_to_write, refuse_existing, write_new
+    from faultwright_cli.actions.authoring.scaffold import ask_referee, find_writer, refuse_unless_clean
 
     if not config:
         why = ", to tell which of the target's entities the referee is meant to watch" if target else ""
         raise FaultwrightError(f"scaffold needs --config FILE, the referee's config{why}")
     live_target(target, username, password_env, insecure, cafile, pin_sha256)
-    if out and os.path.lexists(out):
-        raise FaultwrightError(f"{out} exists, and is never overwritten. Remove it, or name another file")
+    if out:
+        refuse_existing(out)
     catalog, configs = context.obj.catalog(), list(dict.fromkeys([*config, *(more or ())]))
     named = NamedFiles()
     for each in configs:
@@ -123,14 +123,7 @@ def scaffold(
             sys.stdout.reconfigure(encoding="utf-8")  # A scenario is UTF-8 in any locale.
         terminal.out(*text.removesuffix("\n").split("\n"))
         return
-    out.parent.mkdir(parents=True, exist_ok=True)
-    file = out.open("x", encoding="utf-8")
-    try:
-        with file:
-            file.write(text)
-    except OSError as error:
-        out.unlink()  # The first part of a scenario could be a valid one, which tests less.
-        raise FaultwrightError(f"{out} was not written: {error.strerror}") from error
+    write_new(out, text)
     terminal.err(f"wrote {out}")
 
 

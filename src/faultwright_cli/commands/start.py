@@ -9,10 +9,12 @@ import typer
 from faultwright.errors import FaultwrightError
 from faultwright_cli.options import (
     AsJson,
+    Detach,
     Finished,
     Html,
     Junit,
     Lab,
+    Labels,
     Paths,
     RunId,
     Server,
@@ -39,9 +41,7 @@ def run(
         str | None, typer.Option(metavar="TAG", help="Run once on each rig with this tag.")
     ] = None,
     priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first in a rig's queue.")] = 0,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")
-    ] = None,
+    label: Labels = None,
     baseline: Annotated[
         str | None,
         typer.Option(metavar="RUN", help="Judge against this run's healthy capture, or `last-passed`."),
@@ -58,12 +58,12 @@ def run(
             "--jobs", "-j", metavar="N", min=1, max=1000, help="Local runs at once. Default: the cores."
         ),
     ] = None,
-    detach: Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")] = False,
+    detach: Detach = False,
 ) -> None:
     """Run scenarios, here or on a service. The exit code is the highest of theirs."""
     from faultwright.config.settings import Settings
     from faultwright_cli.actions.results import Results
-    from faultwright_cli.actions.run import RunCommand, run_options
+    from faultwright_cli.actions.run import RunCommand, chosen_server, run_options
 
     results = Results(as_json, junit, workdir, html)
     if rig and each_rig:
@@ -78,15 +78,8 @@ def run(
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
     command = RunCommand(settings, context.obj, scenario_files(paths), options, each_rig, results)
-    if server := server or settings.server:
-        if lab:
-            raise FaultwrightError(
-                f"--lab is for a local run. On {server}, the lab hosts have the inventories"
-            )
-        raise Finished(command.run_on_service(server, detach=detach))
-    if detach:
-        raise FaultwrightError("--detach needs --server: a local run lives in this process")
-    raise Finished(command.run_locally(lab, jobs or os.cpu_count() or 1))
+    server = chosen_server(settings, server, lab, detach=detach)
+    raise Finished(command.start(server, lab, jobs, detach=detach))
 
 
 @app.command()

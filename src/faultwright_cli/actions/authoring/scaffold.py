@@ -16,7 +16,6 @@ from faultwright.plugins.substrate import Endpoint
 from faultwright.scenario.lint import lint
 from faultwright.scenario.planning.plan import compile_plan
 from faultwright.syntax.located_errors import Document
-from faultwright.syntax.plain_text import as_unicode
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import listing
 from faultwright_worker.lab.processes.executables import environment_for, locate
@@ -33,16 +32,6 @@ def find_writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest
     if name is not None and name not in able:
         raise UnknownName("vertical", name, able, "that writes scaffolds")
     return able[name or next(iter(able))]
-
-
-def path_to_write(config: Path, out: Path | None) -> str:
-    """The config's path relative to `out`. For standard output, whose place is unknown, it is as given."""
-    path = (
-        os.path.relpath(config.parent.resolve() / config.name, out.parent.resolve()) if out else str(config)
-    )
-    if as_unicode(path) != path:
-        raise FaultwrightError(f"{path}: a scenario cannot name a path that is not UTF-8. Rename it")
-    return path
 
 
 def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:

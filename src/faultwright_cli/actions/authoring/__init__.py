@@ -1,0 +1,1 @@
+"""The commands that write a scenario from flags, or read one without running it."""
