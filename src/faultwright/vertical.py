@@ -14,6 +14,7 @@ from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
 from faultwright.plugins.referee import (
+    UNKNOWN,
     UNNAMED,
     Answer,
     Arguments,
@@ -53,6 +54,7 @@ from faultwright.syntax.fields import (
 
 __all__ = [
     "HOST_ONLY",
+    "UNKNOWN",
     "UNNAMED",
     "Answer",
     "Applied",

@@ -7,7 +7,7 @@ from typing import Any
 
 from faultwright.errors import Unproved
 from faultwright.grading.verdict import Verdict
-from faultwright.plugins.referee import Finding
+from faultwright.plugins.referee import UNKNOWN, Finding
 from faultwright.plugins.substrate import Tier
 from faultwright.protocol.stored import BaselineRun
 
@@ -44,6 +44,9 @@ def since(verdict: Verdict, healthy: Verdict) -> Verdict:
     new = beyond(findings, healthy.report.findings)
     flagged = sum(not each.note for each in new)
     hidden = sum(not each.note for each in findings) - flagged
+    if verdict.exit_code == healthy.exit_code == 2 and hidden and all(each.kind != UNKNOWN for each in new):
+        # A monitor that could not tell of the healthy substrate either. Only what it has added counts.
+        verdict = replace(verdict, exit_code=1, partial=False)
     exit_code = 0 if verdict.exit_code == 1 and hidden and not flagged else verdict.exit_code
     if exit_code != verdict.exit_code and verdict.tracebacks - healthy.tracebacks:
         raise Unproved(
@@ -58,8 +61,7 @@ def since(verdict: Verdict, healthy: Verdict) -> Verdict:
 def check_usable(healthy: Verdict) -> None:
     """Raise `Unproved` for a baseline against which no fault could ever add a finding."""
     if healthy.exit_code == 2 or healthy.partial:
-        cause = "its capture is partial" if healthy.partial else healthy.said or "the referee exited 2"
-        raise Unproved(f"the baseline could not be judged: {cause}")
+        raise Unproved(f"the baseline could not be judged: {healthy.trouble or 'the referee exited 2'}")
     if healthy.report.matched == 0:
         declared = f"the {healthy.report.declared} " if healthy.report.declared else "the "
         raise Unproved(

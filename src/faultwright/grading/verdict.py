@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 
 from faultwright.errors import Unproved
-from faultwright.plugins.referee import Finding, Report
+from faultwright.plugins.referee import UNKNOWN, UNNAMED, Finding, Report
 from faultwright.records.events import Mismatch
 from faultwright.scenario.expectations import Checked, Declines, Findings, RefereeExpectation
 from faultwright.syntax.fields import show_duration
@@ -27,6 +27,13 @@ class Verdict:
     """How many findings a baseline has taken out of the report."""
     tracebacks: frozenset[str] = frozenset()
     """Those that it printed before it exited 1, which is also the exit code of a crash."""
+
+    @property
+    def trouble(self) -> str:
+        """Why the referee could not complete, as far as that is known."""
+        if unknown := next((each for each in self.report.findings if each.kind == UNKNOWN), None):
+            return f"it said {UNKNOWN}: {clip(unknown.text, 240)}"
+        return "its capture is partial" if self.partial else self.said
 
 
 def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
@@ -100,7 +107,9 @@ def is_silent(
     """Whether the grade, good or bad, rests on the referee having said nothing of the fault."""
     if verdict.exit_code == 2 or any(f.subject in targets and not f.note for f in verdict.report.findings):
         return False
-    if verdict.exit_code == 0:
+    flagged = {each.subject for each in verdict.report.findings if not each.note}
+    # A broken monitor also raises an alarm that names nothing.
+    if verdict.exit_code == 0 or flagged == {UNNAMED}:
         return True
     return bool(mismatches) == expected.positive
 
@@ -137,6 +146,8 @@ def _judged_nothing(report: Report) -> bool:
 
 
 def _could_not_complete(verdict: Verdict) -> str:
+    if verdict.partial and any(each.kind == UNKNOWN for each in verdict.report.findings):
+        return f"the referee could not complete, and the phase does not expect exit 2: {verdict.trouble}"
     if verdict.partial:
         cause = "a capture is partial, and the phase does not expect exit 2"
     else:
@@ -172,7 +183,9 @@ def _findings(expected: Findings | None, report: Report) -> Iterator[Mismatch]:
                 what="findings.not_names", expected=f"no finding{such} on {name}", observed=_flagged(own)
             )
     if expected.only:
-        allowed = set(expected.names) or {finding.subject for finding in chosen if such}
+        # A monitor's rollup follows from the fault that it names.
+        named = {*expected.names, UNNAMED} if expected.names else None
+        allowed = named or {finding.subject for finding in chosen if such}
         if others := [each for each in report.findings if not each.note and each.subject not in allowed]:
             yield Mismatch(what="findings.only", expected="nothing else flagged", observed=_flagged(others))
 

@@ -163,6 +163,8 @@ class Referee(ABC, Generic[OptionsT]):
 
 UNNAMED = "(unnamed)"
 """The subject of a monitor's alarm that names nothing."""
+UNKNOWN = "UNKNOWN"
+"""The kind of a monitor's finding that only says that it cannot tell."""
 
 
 @dataclass(frozen=True)

@@ -156,6 +156,10 @@ class Session(ABC, Generic[SetupT]):
         """
         return None
 
+    def fetched_indirectly(self, fault: "Verb[Any]") -> bool:
+        """Where `fetched` holds: whether that was only a rollup or the like, and not the entity itself."""
+        return False
+
     def savepoints_for(self, fault: "Verb[Any]") -> Mapping[Hashable, Callable[[], None]] | None:
         """On a `process` tier, just before a fault: the parts of the state that it reads or changes.
 

@@ -48,10 +48,17 @@ class Assignment(Wire):
     number: int
     entity: str
     address: str | None = None
+    kind: str | None = None
+    value: float | None = None
+    """The entity's number before the fault."""
+    aliases: list[str] = []
+    related: list[str] = []
     fault: str
+    action: str | None = None
     verb: str = ""
     parameters: dict[str, Any] = {}
     captures: list[Capture] = []
+    after_undo: Capture | None = None
     stimulus: Stimulus = Stimulus()
 
 

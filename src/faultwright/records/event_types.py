@@ -19,6 +19,7 @@ from faultwright.records.events import (
     Gate,
     Injection,
     Judgement,
+    NeverQuiet,
     Outline,
     PhaseResult,
     Provenance,
@@ -196,6 +197,7 @@ class CasesChosen(NewEvent):
     type = "chosen"
     planned: int
     skipped: list[Skip]
+    never_quiet: list[NeverQuiet] = []
     evidence: dict[str, str]
 
 

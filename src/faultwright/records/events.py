@@ -84,6 +84,15 @@ class Unconfirmed(Wire):
     """Its probe saw it land, and could no longer tell."""
 
 
+class OtherCapture(Wire):
+    """What a further arm captured, straight after the first arm."""
+
+    digest: str
+    partial: bool = False
+    fetched: bool | None = None
+    indirectly: bool = Field(default=False, exclude_if=lambda value: not value)
+
+
 class Capture(Wire):
     """A partial one is an outage. `late_by` is a gap of our own making, in seconds."""
 
@@ -93,9 +102,19 @@ class Capture(Wire):
     partial: bool = False
     late_by: float | None = None
     fetched: bool | None = None
+    indirectly: bool = Field(default=False, exclude_if=lambda value: not value)
+    """These two are as in `Stimulus`."""
     readings: dict[str, float | None] = {}
     unconfirmed: list[Unconfirmed] | None = Field(default=None, exclude_if=lambda value: value is None)
     """None if the faults were not probed for this capture."""
+    others: dict[str, OtherCapture] = Field(default={}, exclude_if=lambda value: not value)
+    """By referee or, for one-shot monitors, by `REFEREE as ARM`."""
+
+    def evidence(self, folder: str = "") -> dict[str, str]:
+        """Its digests, under the names that they have among a run's evidence."""
+        name = f"{folder}{'/' if folder else ''}capture_{self.number:03}"
+        others = {f"{name}_{at}.json": each.digest for at, each in enumerate(self.others.values(), 2)}
+        return {f"{name}.json": self.digest, **others}
 
 
 class Mismatch(Wire):
@@ -160,6 +179,8 @@ class Stimulus(Wire):
 
     read_back: bool | None = None
     fetched: bool | None = None
+    indirectly: bool = Field(default=False, exclude_if=lambda value: not value)
+    """The referee fetched only what follows from a fault, such as a rollup, and not the entity itself."""
     fault: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """The one that was not read back."""
 
@@ -269,10 +290,14 @@ class Case(Wire):
     entity: str
     address: str | None = None
     aliases: list[str] = []
-    """Names that the fault gave the entity."""
+    """Its other names, including any that the fault gave it."""
+    related: list[str] = Field(default=[], exclude_if=lambda value: not value)
+    """The entities whose state follows from its own. An alarm on one of them counts as naming nothing."""
     kind: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """The entity's kind."""
     fault: str
+    action: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The fault as it was injected, with its values."""
     arm: str | None = None
     result: CaseOutcome
     detail: str | None = None
@@ -285,6 +310,8 @@ class Case(Wire):
     false_alarm_count: int = 0
     stimulus: Stimulus = Stimulus()
     captures: list[Capture] = []
+    after_undo: Capture | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Taken to see whether an alarm that names nothing clears."""
     report: str | None = None
 
     @property

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from faultwright.plugins.substrate import Entity
 from faultwright.scenario.expectations import Names, refuse_misplaced
 from faultwright.syntax.fields import Model, Name, is_null
 
@@ -98,6 +99,27 @@ class Sweep(Model):
     def chooses(self, *names: str | None) -> bool:
         wanted = any(matches(pattern, *names) for pattern in self.entities)
         return wanted and not any(matches(pattern, *names) for pattern in self.exclude)
+
+    def chosen(self, entities: Sequence[Entity], *, with_parts: bool) -> list[Entity]:
+        """Without `with_parts`, a pattern reaches parts and aliases only if it matches nothing else."""
+
+        def matched(patterns: Sequence[str]) -> set[int]:
+            found: set[int] = set()
+            for pattern in patterns:
+                plain = {
+                    at
+                    for at, each in enumerate(entities)
+                    if not (with_parts or each.part) and matches(pattern, each.name, each.address)
+                }
+                found |= plain or {
+                    at
+                    for at, each in enumerate(entities)
+                    if matches(pattern, each.name, each.address, *each.aliases)
+                }
+            return found
+
+        kept = (entities[at] for at in sorted(matched(self.entities) - matched(self.exclude)))
+        return [each for each in kept if not (each.part and self.parts is False)]
 
     def sampled(self, names: Sequence[str]) -> set[str]:
         """Names are ranked by a seeded hash, so neither their order nor Python's version matters."""

@@ -3,79 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from faultwright.errors import Unproved
-from faultwright.grading.phase import Grade, Naming, grade_capture
 from faultwright.grading.sweep import (
-    CaseResult,
-    case_expectation,
-    classify,
-    credit_other_names,
     is_mismatch,
     shortfall,
-    without_notes,
 )
-from faultwright.grading.verdict import Verdict
-from faultwright.plugins.referee import Decline, Finding, Report
 from faultwright.records.events import Case
-
-OWN, OTHER, NOTE = Finding("fan", "is absent"), Finding("pump", "is hot"), Finding("fan", "is odd", note=True)
-DECLINED = (Decline("fan", "too few samples"),)
-QUIET = "a finding names it, but the referee exited 0"
-
-
-def classified(verdict, untrusted=None):
-    verdict = without_notes(credit_other_names(verdict, "fan", ["/fans/0"], str.casefold))
-    graded = grade_capture(case_expectation("fan"), verdict, Naming(faulted=["fan"]))
-    grade = Grade(graded.mismatches, graded.unproved, untrusted if graded.silent else None)
-    return classify(grade, graded.verdict, "fan")
-
-
-def saying(*findings, declines=(), exit_code=1, **more):
-    return Verdict(exit_code, Report(findings, declines), **more)
-
-
-@pytest.mark.parametrize(
-    ("verdict", "expected"),
-    [
-        (saying(OWN), CaseResult("caught", "is absent", [])),
-        (saying(Finding("FAN", "is gone")), CaseResult("caught", "is gone", [])),
-        (saying(Finding("/fans/0", "is gone")), CaseResult("caught", "is gone", [])),
-        (saying(OWN, declines=DECLINED), CaseResult("caught", "is absent", [])),
-        (saying(OWN, OTHER, OTHER), CaseResult("caught", "is absent", ["pump"], 1)),
-        (saying(exit_code=0), CaseResult("missed", None, [])),
-        (saying(OWN, exit_code=0), CaseResult("missed", QUIET, [])),
-        (saying(OWN, OTHER, declines=DECLINED, exit_code=0), CaseResult("missed", QUIET, ["pump"], 1)),
-        (saying(NOTE), CaseResult("missed", None, [])),
-        (saying(NOTE, OTHER), CaseResult("missed", None, ["pump"], 1)),
-        (saying(declines=DECLINED), CaseResult("declined", "too few samples", [])),
-        (saying(declines=(Decline("pump", "later"),)), CaseResult("missed", None, [])),
-    ],
-)
-def test_a_case_is_classified_by_what_was_said_of_its_entity(verdict, expected):
-    assert classified(verdict) == expected
-
-
-@pytest.mark.parametrize(
-    ("verdict", "untrusted", "cause"),
-    [
-        (saying(OWN, exit_code=2, partial=True), None, "(exit 2): its capture is partial"),
-        (saying(OWN, exit_code=2, said="no config"), None, "(exit 2): no config"),
-        (saying(exit_code=0), "it was never fetched", "untrusted: it was never fetched"),
-        (saying(NOTE), "it was never fetched", "untrusted: it was never fetched"),
-        (saying(OTHER, declines=DECLINED), "it was never fetched", "untrusted: it was never fetched"),
-    ],
-)
-def test_a_case_that_proves_nothing_says_why(verdict, untrusted, cause):
-    result = classified(verdict, untrusted)
-    assert result.result == "incomplete" and result.detail.endswith(cause)
-
-
-def test_a_finding_needs_no_trusted_stimulus():
-    assert classified(saying(OWN), untrusted="it was never fetched").result == "caught"
-
-
-def test_false_alarms_are_all_counted_and_only_the_first_are_listed():
-    result = classified(saying(*(Finding(f"pump {number}", "is hot") for number in range(9))))
-    assert (len(result.false_alarms), result.false_alarm_count) == (5, 9)
 
 
 def cases(words, arm=None):

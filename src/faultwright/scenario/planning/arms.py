@@ -38,6 +38,11 @@ class Arm:
     def one_shot(self) -> bool:
         return isinstance(self.referee, Monitor)
 
+    @property
+    def capture_key(self) -> str:
+        """Arms with the same key share a capture. A one-shot monitor's output is always its own."""
+        return f"{self.referee.name} as {self.name}" if self.one_shot else self.referee.name
+
     def judges(self, verb: type[Verb[Any]]) -> bool:
         """False if its mode says so, or if it has nothing to compare with and the verb needs that."""
         cannot_compare = verb.shows_by_comparison and self.one_shot and not self.configs
@@ -115,7 +120,8 @@ def _arm(
     with document.at((*at("referee"), "name")):
         referee = catalog.referee(name)
     if own.executable:
-        referee = replace(referee, executable=beside(document, context["base"], own.executable, program=True))
+        executable = beside(document, context["base"], own.executable, program=True)
+        referee = replace(referee, executable=executable, other_executables=())
     mode = own.mode or scenario.mode or next(iter(referee.modes))
     if mode not in referee.modes:
         raise document.error(at("mode"), str(UnknownName("mode", mode, referee.modes, f"in {name}")))

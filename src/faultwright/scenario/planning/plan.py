@@ -59,8 +59,23 @@ class Plan:
 
     @property
     def arm(self) -> Arm:
-        """The arm that takes the captures."""
+        """The arm whose captures the run lists."""
         return self.arms[0]
+
+    @cached_property
+    def capturing(self) -> tuple[Arm, ...]:
+        """The arms that take a capture, in order. The rest judge the capture of one of these."""
+        first: dict[str, Arm] = {}
+        for arm in self.arms:
+            first.setdefault(arm.capture_key, arm)
+        return tuple(first.values())
+
+    @cached_property
+    def sweeps_parts(self) -> bool:
+        """Whether the sweep says so, or has a verb or a monitor that is meant for parts."""
+        if self.scenario.sweep and self.scenario.sweep.parts is not None:
+            return self.scenario.sweep.parts
+        return any(each.verb.for_parts for each in self.faults) or any(arm.one_shot for arm in self.arms)
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -143,6 +158,10 @@ def compile_plan(
     with document.at(("substrate",)):
         tier = catalog.tier(scenario.substrate)
     arms = compile_arms(document, scenario, catalog, context)
+    for arm in arms:
+        if not tier.meets(arm.referee.needs):
+            problem = f"{arm.referee.name} needs TLS or a login, and the {tier.name} tier serves neither"
+            raise document.error(("substrate",), problem)
     faults: tuple[SweptFault, ...] = ()
     if sweep := scenario.sweep:
         faults = _swept(document, sweep, tier, catalog, arms, context)

@@ -91,6 +91,11 @@ def case_results(case: str) -> Memo[list[Case]]:
     return Memo(case, list[Case])
 
 
+def case_before_undo(case: str) -> Memo[list[Case]]:
+    """In place of `case_results`, until it is known whether a `noticed` alarm clears."""
+    return Memo(f"{case}/before-undo", list[Case])
+
+
 def case_goes_on(case: str) -> Memo[bool]:
     """Whether the sweep goes on after this case's mismatch."""
     return Memo(f"{case}/onward", bool)

@@ -3,8 +3,8 @@
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Iterator, MutableMapping, Reversible, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, MutableMapping, Reversible, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import attrgetter
 from typing import Any, Self, TypeVar
@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 from faultwright.plugins.builtin.host_actions import Inject
 from faultwright.protocol.workflow import StepResult
-from faultwright.records.events import Capture, Injection, Unconfirmed
+from faultwright.records.events import Capture, Injection, OtherCapture, Unconfirmed
 from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.journal.file import Damaged, Lines, LinesInMemory
 from faultwright_worker.lab.journal.memos import Memo
@@ -65,19 +65,50 @@ class Sample:
     partial: bool
     late_by: float | None = None
     unconfirmed: Sequence[Unconfirmed] | None = None
+    others: Mapping[str, OtherCapture] | None = None
 
     @classmethod
     def of(cls, capture: Capture) -> Self:
         return cls(
-            capture.number, capture.digest, capture.at, capture.partial, capture.late_by, capture.unconfirmed
+            capture.number,
+            capture.digest,
+            capture.at,
+            capture.partial,
+            capture.late_by,
+            capture.unconfirmed,
+            capture.others or None,
         )
+
+    def stored(self) -> Capture:
+        """As much of the capture as a baseline needs."""
+        others = dict(self.others or {})
+        return Capture(
+            number=self.number, digest=self.digest, at=self.at, partial=self.partial, others=others
+        )
+
+    def seen_by(self, key: str) -> Self:
+        """The capture of the arms with this `capture_key`: their own if there is one, or else the first."""
+        if not self.others:
+            return self
+        own = self.others.get(key, self)
+        return replace(self, digest=own.digest, partial=own.partial, others=None)
+
+    @property
+    def whole_for_any_arm(self) -> bool:
+        return not (self.partial and all(each.partial for each in (self.others or {}).values()))
 
 
 def unconfirmed_in(samples: Sequence[Sample]) -> list[Unconfirmed]:
     """Each fault once, those that were gone first. Partial captures count only if there is no whole one."""
-    any_whole, doubted = any(not each.partial for each in samples), filter(attrgetter("unconfirmed"), samples)
+    any_whole, doubted = (
+        any(each.whole_for_any_arm for each in samples),
+        filter(attrgetter("unconfirmed"), samples),
+    )
     found = [
-        fault for each in doubted if not (each.partial and any_whole) for fault in each.unconfirmed or ()
+        fault
+        for each in doubted
+        if each.whole_for_any_arm or not any_whole
+        for fault in each.unconfirmed or ()
     ]
     distinct: dict[str, Unconfirmed] = {}
     for each in sorted(found, key=lambda fault: fault.read_back is None):

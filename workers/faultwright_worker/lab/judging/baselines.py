@@ -7,7 +7,6 @@ from faultwright.grading.baseline import beyond, check_realistic, check_usable, 
 from faultwright.grading.verdict import Verdict
 from faultwright.protocol.stored import BaselineCaptures, BaselineRun
 from faultwright.records.event_types import OutputKept
-from faultwright.records.events import Capture
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -37,12 +36,7 @@ class Baseline:
     @property
     def healthy(self) -> BaselineCaptures:
         """Its captures, as they are stored."""
-        return BaselineCaptures(
-            captures=[
-                Capture(number=each.number, digest=each.digest, at=each.at, partial=each.partial)
-                for each in self.samples
-            ]
-        )
+        return BaselineCaptures(captures=[each.stored() for each in self.samples])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +91,9 @@ class Baselines:
                 self.emit(
                     OutputKept(key=f"{memo.key}/report", message="judged the baseline", evidence=evidence)
                 )
-            check_usable(found.verdict)
+            # A sweep goes on, to show what a monitor that cannot tell still sees. It can no longer pass.
+            if not (arm.one_shot and self.plan.faults):
+                check_usable(found.verdict)
             if len(self.cache) == _MOST_CACHED:
                 del self.cache[next(iter(self.cache))]
             self.cache[memo.key] = found
@@ -121,7 +117,8 @@ class Baselines:
         """Whether the expectation holds the healthy captures against themselves, and so can hardly fail."""
         if phase is not self.plan.baseline_of(phase):
             return False
-        if expected.throughout and sum(not each.partial for each in RunLog(self.journal).of_phase(phase)) > 1:
+        taken = RunLog(self.journal).of_phase(phase) if expected.throughout else ()
+        if sum(not each.seen_by(arm.capture_key).partial for each in taken) > 1:
             return False
         if self.earlier_run and self.earlier_run.healthy and expected.baseline is not False:
             return False

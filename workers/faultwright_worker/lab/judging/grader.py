@@ -72,7 +72,7 @@ class Grader:
     def grade_new_capture(self, phase: PlannedPhase, position: int) -> None:
         """`within` and `throughout` need each capture judged as it comes. The rest wait for the end."""
         for arm, expected in expectations(self.plan, phase):
-            tally, sample = self.log.tally(phase, arm.name), self.log.samples[-1]
+            tally, sample = self.log.tally(phase, arm.name), self.log.samples[-1].seen_by(arm.capture_key)
             if tally.last and tally.last.position == position:
                 self._report(phase, arm, tally.last)
             elif tally.wants(expected, position) and (expected.exit == 2 or not sample.partial):
@@ -86,12 +86,21 @@ class Grader:
         if cause and cause.awaits_recovery and stimulus and not stimulus.fault:
             stimulus = None  # A substrate that has recovered is meant to be healthy.
         for arm, expected in expectations(self.plan, phase):
-            yield self._grade_arm(phase, arm, expected, stimulus)
+            yield self.grade_arm(phase, arm, expected, self.stimulus_for(arm, stimulus))
 
-    def _grade_arm(
+    def stimulus_for(self, arm: Arm, stimulus: Stimulus | None) -> Stimulus | None:
+        """What an arm fetched is told by its own capture."""
+        own = (self.log.samples[-1].others or {}).get(arm.capture_key)
+        return (
+            updated(stimulus, fetched=own.fetched, indirectly=own.indirectly)
+            if stimulus and own
+            else stimulus
+        )
+
+    def grade_arm(
         self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, stimulus: Stimulus | None
     ) -> ArmGrade:
-        captures = [(each.at, each.partial) for each in self.log.of_phase(phase)]
+        captures = [(each.at, each.seen_by(arm.capture_key).partial) for each in self.log.of_phase(phase)]
         position, tally, verdict = last_to_judge(expected, captures), self.log.tally(phase, arm.name), None
         if tally.last and tally.last.position == position:
             report = tally.last.judgement.report

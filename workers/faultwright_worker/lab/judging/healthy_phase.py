@@ -26,7 +26,7 @@ def close_healthy_phase(baselines: Baselines, healthy: PlannedPhase) -> None:
     _judge_as_baseline(baselines, own, healthy)
     if healthy is not baselines.plan.healthy:
         return
-    if own.samples[-1].partial:
+    if any(own.samples[-1].seen_by(arm.capture_key).partial for arm in baselines.plan.capturing):
         if earlier_run and earlier_run.healthy:
             raise Unproved(
                 f"the healthy capture is partial, so it cannot be held against run {earlier_run.run}"
@@ -84,7 +84,9 @@ def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run
         differences=[*earlier_run.differences, *_other_version(baselines, earlier_run)],
     )
     # Retention keeps the earlier captures for as long as this run's evidence names them.
-    evidence = {f"earlier/capture_{each.number:03}.json": each.digest for each in earlier.samples}
+    evidence = {
+        name: digest for each in earlier.samples for name, digest in each.stored().evidence("earlier").items()
+    }
     evidence |= {
         "earlier/healthy.json": str(earlier_run.healthy),
         "report_comparison.json": found.judged.report,

@@ -26,9 +26,8 @@ class Executable:
 
 
 def locate(referee: Referee[Any]) -> Path | None:
-    found = shutil.which(referee.executable) or shutil.which(
-        referee.executable, path=Path(sys.executable).parent
-    )
+    names, folders = (referee.executable, *referee.other_executables), (None, Path(sys.executable).parent)
+    found = next(filter(None, (shutil.which(name, path=each) for name in names for each in folders)), None)
     return Path(found).absolute() if found else None
 
 

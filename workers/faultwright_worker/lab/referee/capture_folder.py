@@ -179,13 +179,15 @@ class CaptureFolders:
     """A run's. A window that starts at the first capture is kept apart from one that slides."""
 
     def __init__(self) -> None:
-        self._idle: dict[bool, CaptureFolder] = {}
+        self._idle: dict[tuple[str, bool], CaptureFolder] = {}
 
     @contextmanager
-    def holding(self, samples: Sequence[Sample], scratch: Path, fetch: Fetch) -> Iterator[CaptureFolder]:
-        """A folder is used again only after a judgement in which nothing went wrong."""
-        from_the_start = samples[0].number == 1
-        folder = self._idle.pop(from_the_start, None)
+    def holding(
+        self, samples: Sequence[Sample], scratch: Path, fetch: Fetch, of: str = ""
+    ) -> Iterator[CaptureFolder]:
+        """A folder is used again only for captures `of` one referee, and only if nothing went wrong."""
+        key = of, samples[0].number == 1
+        folder = self._idle.pop(key, None)
         if folder and not folder.can_hold(samples):
             with closing(folder):
                 folder.check_all()
@@ -196,9 +198,9 @@ class CaptureFolders:
             yield folder
             with suppress(OSError):
                 folder.tidy()
-                self._idle[from_the_start] = folder
+                self._idle[key] = folder
         finally:
-            if self._idle.get(from_the_start) is not folder:
+            if self._idle.get(key) is not folder:
                 folder.close()
 
     def check_all(self) -> None:

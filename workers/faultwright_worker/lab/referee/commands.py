@@ -10,10 +10,10 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, NoReturn, TypeVar
 
-from faultwright.errors import Unproved, explain
+from faultwright.errors import FaultwrightError, Unproved, explain
 from faultwright.grading.verdict import Verdict
-from faultwright.plugins.referee import Arguments, Case, Decline, Finding, Output, Report
-from faultwright.plugins.substrate import Endpoint
+from faultwright.plugins.referee import Arguments, Case, Decline, Finding, Monitor, Output, Report
+from faultwright.plugins.substrate import Endpoint, Entity
 from faultwright.records.event_types import OutputKept, RefereeRetried
 from faultwright.scenario.planning.arms import Arm
 from faultwright.system.retries import retry
@@ -27,6 +27,7 @@ from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, la
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.referee.capture_folder import CaptureFolder, CaptureFolders, Copy
 from faultwright_worker.lab.referee.crashes import crashed, has_traceback, tracebacks_before_exit_1
+from faultwright_worker.lab.referee.one_shot import OneShot
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.referee.verdicts import Judged
 from faultwright_worker.lab.step_clock import StepClock
@@ -97,9 +98,36 @@ class RefereeCalls:
 
         return self._attempts("capture", self._empty_folder, attempt)
 
+    def check(self, endpoint: Endpoint, entities: Callable[[], Sequence[Entity]]) -> tuple[str, bool]:
+        """Like `capture`, for a one-shot monitor. The capture is partial unless it says quiet or alarm."""
+        arm, monitor = self.arm, self.arm.referee
+        assert isinstance(monitor, Monitor)
+        self._redact.add([endpoint.login.password] if endpoint.login else [])
+
+        def attempt(folder: Path) -> Output:
+            arguments = monitor.check(endpoint, arm.options, arm.configs)
+            return self._call("check", arguments, folder, monitor.capture_timeout)
+
+        taken, unlisted = OneShot(arm, self._attempts("check", self._empty_folder, attempt), ()), None
+        try:
+            taken = replace(taken, entities=entities())
+        except FaultwrightError as error:
+            unlisted = error
+        try:
+            answer = taken.answer()
+        except Unproved:
+            answer = None  # It is raised again when the capture is judged, against this arm alone.
+        if unlisted and answer and answer.exit_code == 1:
+            raise Unproved(f"the names in the referee's alarm could not be looked up: {unlisted}")
+        digest = self._evidence.put(self._redact.data(taken.narrowed(answer).encode()))
+        return digest, answer is None or answer.exit_code == 2
+
     def validate(self, sample: Sample) -> None:
+        if self.arm.one_shot:
+            return
+
         def attempt(folder: Path) -> None:
-            copy = Copy.of(sample, folder, self._evidence.fetch)
+            copy = Copy.of(sample.seen_by(self.arm.capture_key), folder, self._evidence.fetch)
             if (arguments := self.arm.referee.validate(copy.path)) is not None:
                 output = self._call("validate", arguments, folder, self.arm.referee.judge_timeout)
                 copy.check()
@@ -111,7 +139,42 @@ class RefereeCalls:
         self._attempts("validate", self._empty_folder, attempt)
 
     def judge(self, samples: Sequence[Sample], healthy: Sample | None) -> Judged:
-        arm = self.arm
+        arm, key = self.arm, self.arm.capture_key
+        last = samples[-1].seen_by(key)
+        report, outputs, exit_code = (
+            self._interpreted(last)
+            if arm.one_shot
+            else self._judged(samples, healthy and healthy.seen_by(key))
+        )
+        said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
+        verdict = Verdict(exit_code, report, last.partial, said, tracebacks=tracebacks_before_exit_1(outputs))
+        whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
+        digest = self._store({**whole, **asdict(report), "outputs": [asdict(output) for output in outputs]})
+        return Judged(verdict, digest, samples[0].number, samples[-1].number)
+
+    def recall(self, digest: str, samples: Sequence[Sample]) -> Judged:
+        """The result of an earlier `judge`, rebuilt from its stored report."""
+        stored = json.loads(self._evidence.fetch(digest))
+        report = Report(
+            findings=tuple(Finding(**each) for each in stored["findings"]),
+            declines=tuple(Decline(**each) for each in stored["declines"]),
+            **{name: stored[name] for name in ("checked", "declared", "matched")},
+        )
+        tracebacks = tracebacks_before_exit_1(Output(**each) for each in stored["outputs"])
+        last = samples[-1].seen_by(self.arm.capture_key)
+        verdict = Verdict(stored["exit_code"], report, last.partial, tracebacks=tracebacks)
+        return Judged(verdict, digest, samples[0].number, samples[-1].number)
+
+    def _interpreted(self, sample: Sample) -> tuple[Report, list[Output], int]:
+        taken = OneShot.decode(self.arm, self._evidence.fetch(sample.digest))
+        answer = taken.answer()
+        return self._redacted(answer.report), [taken.output], answer.exit_code
+
+    def _judged(self, samples: Sequence[Sample], healthy: Sample | None) -> tuple[Report, list[Output], int]:
+        arm, of = self.arm, ""
+        if arm.capture_key in (samples[-1].others or ()):
+            of = arm.capture_key
+            samples = [each.seen_by(of) for each in samples]
 
         def attempt(folder: CaptureFolder) -> tuple[Report, list[Output]]:
             folder.subfolder("tmp")
@@ -136,31 +199,9 @@ class RefereeCalls:
             ordered = [outputs[position] for position in range(len(outputs))]
             return self._read(case, commands, ordered), ordered
 
-        holding = partial(self._folders.holding, samples, self._scratch, self._evidence.fetch)
+        holding = partial(self._folders.holding, samples, self._scratch, self._evidence.fetch, of)
         report, outputs = self._attempts("judge", holding, attempt)
-        said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
-        verdict = Verdict(
-            outputs[0].exit_code,
-            report,
-            samples[-1].partial,
-            said,
-            tracebacks=tracebacks_before_exit_1(outputs),
-        )
-        whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
-        digest = self._store({**whole, **asdict(report), "outputs": [asdict(output) for output in outputs]})
-        return Judged(verdict, digest, samples[0].number, samples[-1].number)
-
-    def recall(self, digest: str, samples: Sequence[Sample]) -> Judged:
-        """The result of an earlier `judge`, rebuilt from its stored report."""
-        stored = json.loads(self._evidence.fetch(digest))
-        report = Report(
-            findings=tuple(Finding(**each) for each in stored["findings"]),
-            declines=tuple(Decline(**each) for each in stored["declines"]),
-            **{name: stored[name] for name in ("checked", "declared", "matched")},
-        )
-        tracebacks = tracebacks_before_exit_1(Output(**each) for each in stored["outputs"])
-        verdict = Verdict(stored["exit_code"], report, samples[-1].partial, tracebacks=tracebacks)
-        return Judged(verdict, digest, samples[0].number, samples[-1].number)
+        return report, outputs, outputs[0].exit_code
 
     def _read(self, case: Case[Any], commands: Sequence[Arguments], outputs: Sequence[Output]) -> Report:
         def refuse_crash(report: Report | None) -> None:
@@ -229,7 +270,7 @@ class RefereeCalls:
         output = self._run(self.executable().path, arguments, folder, timeout, secrets or {})
         for each in self._tamper_checks:
             each.check()
-        if output.exit_code > 2:
+        if output.exit_code > 2 and not self.arm.one_shot:
             self._fail(
                 role, f"crashed: it exited {output.exit_code}, and only 0, 1 and 2 are verdicts", output
             )
@@ -263,7 +304,12 @@ class RefereeCalls:
         return replace(
             report,
             findings=tuple(
-                Finding(clean(each.subject), clean(each.text), each.kind and clean(each.kind), each.note)
+                replace(
+                    each,
+                    subject=clean(each.subject),
+                    text=clean(each.text),
+                    kind=each.kind and clean(each.kind),
+                )
                 for each in report.findings
             ),
             declines=tuple(Decline(clean(each.subject), clean(each.reason)) for each in report.declines),

@@ -46,6 +46,12 @@ def crashed(
     return None
 
 
+def monitor_crashed(output: Output) -> bool:
+    """A monitor's exit code is its verdict, so a traceback beside an alarm may be all that it means."""
+    printed = _TRACEBACK.search(output.stderr) or _TRACEBACK.search(output.stdout)
+    return bool(printed and output.exit_code and (output.exit_code == 1 or not _is_whole(output.stdout)))
+
+
 def _trace(output: Output) -> tuple[int, set[str]]:
     return output.exit_code, set(_TRACEBACK.findall(output.stderr))
 

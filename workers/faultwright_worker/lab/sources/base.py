@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from faultwright.errors import FaultwrightError
-from faultwright.plugins.referee import Report
+from faultwright.grading.verdict import Verdict
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Assignment
 from faultwright.records.events import Capture, Cleanup, Decision, Injection, Mismatch, Skip, Stimulus
@@ -52,8 +52,8 @@ class CaptureSource(Protocol):
     def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
         """Inject whatever the phase's action injects before each capture."""
 
-    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
-        """The phase's capture at this position, from 1."""
+    def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
+        """The phase's capture at this position, from 1. Each of the referees takes its own, in turn."""
 
     def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
         """Whether the standing faults reached the referee in the phase's captures. None if there are none."""
@@ -79,14 +79,11 @@ class CaseSource(Protocol):
     def in_batches(self) -> bool:
         """Whether the cases can run side by side, on any host."""
 
-    def choose(self, healthy: Mapping[str, Report]) -> tuple[list[Assignment], list[Skip]]:
-        """The cases, and the entities that get none. `healthy` has each arm's report on the baseline."""
-
-    def aliases(self, case: Assignment, phase: PlannedPhase) -> list[str]:
-        """The names that the case's fault gives its entity."""
+    def choose(self, healthy: Mapping[str, Verdict]) -> tuple[list[Assignment], list[Skip]]:
+        """The cases, and the entities that get none. `healthy` has each arm's verdict on the baseline."""
 
     def source(self, case: Assignment, order: StepOrder) -> CaptureSource:
-        """For the plan in `order`, whose last phase is the case."""
+        """For the plan in `order`, whose last phase is the case or, with no `stimulus`, follows its undo."""
 
     def in_doubt(self, phase: PlannedPhase) -> bool:
         """Whether it is unknown if the case's fault is on real equipment."""

@@ -12,9 +12,9 @@ from typing import Any
 
 from faultwright.errors import FaultwrightError, Refusal, Unproved
 from faultwright.grading.verdict import grade_lost, grade_ready_within, grade_substrate
-from faultwright.plugins.substrate import Session
+from faultwright.plugins.substrate import Entity, Session
 from faultwright.records.event_types import FIRST_FACTS_KEY, FactsRead
-from faultwright.records.events import Capture, Decision, Injection, Stimulus
+from faultwright.records.events import Capture, Decision, Injection, OtherCapture, Stimulus
 from faultwright.scenario.dry_run import inspect
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.event_sink import Emit
@@ -93,26 +93,24 @@ class LiveSource:
             intent = injector.inject(path, phase.listed_number, fault, decision)
             injector.clock.sleep(injector.prober.capture_delay(intent))
 
-    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
+    def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
         injector, number = self.connect(), phase.captures_before + position
         check = ReadBack(injector.prober, self.session, phase, self._causes(phase, position))
         last = position == phase.captures
         judged = last or bool(phase.expect and any(phase.expect.of_referees()))
         before = check.before_capture(position) if judged else []
         at = injector.clock.now()
-        try:
-            digest, partial = referee.capture(self.session.endpoint(number))
-        except Unproved:
-            self.session.check_access(True)
-            raise
-        self.session.check_access(partial)
-        fetched = check.fetched()
+        taken = {each.arm.capture_key: self._capture_by(each, number, check) for each in referees}
+        partial = all(each.partial for each in taken.values())
+        first = taken.pop(referees[0].arm.capture_key)
         return Capture(
             number=number,
-            digest=digest,
+            digest=first.digest,
             at=at,
-            partial=partial,
-            fetched=fetched,
+            partial=first.partial,
+            fetched=first.fetched,
+            indirectly=first.indirectly,
+            others=taken,
             readings={} if partial else self._readings(),
             # What an outage hides from the referee, it may hide from a probe too.
             unconfirmed=check.after_capture(before) if judged and (last or not partial) else None,
@@ -152,6 +150,28 @@ class LiveSource:
             message = ", ".join(f"{name} {value}" for name, value in facts.items())
             self.emit(FactsRead(key=key, message=message, phase=phase, facts=facts))
 
+    def _capture_by(self, referee: RefereeCalls, number: int, check: ReadBack) -> OtherCapture:
+        session, needs = self.session, referee.arm.referee.needs
+        try:
+            endpoint = session.endpoint(number) if needs is None else session.endpoint_for(number, needs)
+            digest, partial = (
+                referee.check(endpoint, self._nameable) if referee.arm.one_shot else referee.capture(endpoint)
+            )
+        except Unproved:
+            session.check_access(True)
+            raise
+        session.check_access(partial)
+        fetched, indirectly = check.fetched()
+        return OtherCapture(digest=digest, partial=partial, fetched=fetched, indirectly=indirectly)
+
+    def _nameable(self) -> list[Entity]:
+        """A monitor may miss an entity that a fault has removed, and that the session no longer lists."""
+        listed = self.session.nameable()
+        known = {name for each in listed for name in (each.name, each.address, *each.aliases)}
+        standing = self.connect().journal.in_force()
+        faulted = dict.fromkeys(name for each in standing if each.done for name in each.done.targets)
+        return [*listed, *(Entity(name, "absent") for name in faulted if name not in known)]
+
     def _grade_with_losses(self, phase: PlannedPhase, lost: Sequence[str]) -> SubstrateGrade:
         """The phase has failed already, so an entity that cannot be observed does not end the run."""
         expected = (phase.expect and phase.expect.substrate) or {}
@@ -186,10 +206,10 @@ class LiveSource:
 
     def _readings(self) -> dict[str, float | None]:
         try:
-            return {name: _plottable(self.session.observe(name).value) for name in self.watched}
+            return {name: plottable(self.session.observe(name).value) for name in self.watched}
         except FaultwrightError:
             return {}  # They are only for plots.
 
 
-def _plottable(value: object) -> float | None:
+def plottable(value: object) -> float | None:
     return value if isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value) else None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from faultwright.errors import Unproved
-from faultwright.plugins.referee import Report
+from faultwright.grading.verdict import Verdict
 from faultwright.protocol.workflow import Assignment
 from faultwright.records.events import Decision, Skip
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -25,14 +25,11 @@ class LiveCases:
         """A sweep that stops or asks at a mismatch must take its cases in order."""
         return self.throwaway and self.live.order.plan.scenario.on_mismatch == "continue"
 
-    def choose(self, healthy: Mapping[str, Report]) -> tuple[list[Assignment], list[Skip]]:
+    def choose(self, healthy: Mapping[str, Verdict]) -> tuple[list[Assignment], list[Skip]]:
         return choose_cases(self.live.order.plan, self.live.connect().binder, healthy, self.live.redact)
 
-    def aliases(self, case: Assignment, phase: PlannedPhase) -> list[str]:
-        return list(phase.verb.introduces()) if phase.verb else []
-
     def source(self, case: Assignment, order: StepOrder) -> LiveSource:
-        return replace(self.live, order=order)
+        return replace(self.live, order=order, watched=[case.address or case.entity])
 
     def in_doubt(self, phase: PlannedPhase) -> bool:
         intent = self._intent(phase)

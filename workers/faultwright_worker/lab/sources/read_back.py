@@ -40,11 +40,15 @@ class ReadBack:
         self._held_up = position == 1 and any(map(self._is_held_up, self._causes.values()))
         return self._unconfirmed(each for each in self._faults() if self._prober.fault(each).external)
 
-    def fetched(self) -> bool | None:
-        """Whether the referee asked for all that the faults changed. Only the tier's own faults can tell."""
+    def fetched(self) -> tuple[bool | None, bool]:
+        """Whether the referee asked for all that the faults changed, and if it saw any only indirectly.
+
+        Only the tier's own faults can tell.
+        """
         faults = map(self._prober.fault, self._faults())
         served = [fault.verb for fault in faults if fault.verb and not fault.interrupts]
-        return _all(map(self._session.fetched, served)) if served else None
+        fetched = _all(map(self._session.fetched, served)) if served else None
+        return fetched, bool(fetched) and any(map(self._session.fetched_indirectly, served))
 
     def after_capture(self, before: Sequence[Unconfirmed]) -> list[Unconfirmed]:
         found = {each.fault: each for each in self._unconfirmed(self._faults())}
@@ -61,7 +65,8 @@ class ReadBack:
         if found:
             return Stimulus(read_back=found[0].read_back, fetched=last.fetched, fault=found[0].fault)
         interruptions = (each for each in self._causes.values() if self._waited_out(each))
-        return Stimulus(read_back=_all(map(self._read_back, interruptions)), fetched=last.fetched)
+        read_back = _all(map(self._read_back, interruptions))
+        return Stimulus(read_back=read_back, fetched=last.fetched, indirectly=last.indirectly)
 
     def _faults(self) -> list[Intent]:
         return [*(each for each in self._causes.values() if not self._waited_out(each)), *self._earlier]

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import NoReturn
 
 from faultwright.errors import Unproved
-from faultwright.plugins.referee import Report
+from faultwright.grading.verdict import Verdict
 from faultwright.protocol.stored import BaselineRun, Recording
 from faultwright.protocol.workflow import Assignment, Job
 from faultwright.records.event_types import OutputKept
-from faultwright.records.events import Capture, Cleanup, Decision, Skip, Stimulus
+from faultwright.records.events import Capture, Case, Cleanup, Decision, Skip, Stimulus
 from faultwright.records.run import Run
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
@@ -50,7 +50,7 @@ class RecordedSource:
     def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
         """The recorded run has done that."""
 
-    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
+    def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
         phases = self.run.phases
         captures = phases[phase.number - 1].captures if phase.number <= len(phases) else []
         if position > len(captures):
@@ -93,10 +93,11 @@ class RecordedSource:
 class _RecordedCase(RecordedSource):
     case: Assignment
 
-    def capture(self, phase: PlannedPhase, position: int, referee: RefereeCalls) -> Capture:
-        if not self.case.captures:
+    def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
+        captures = self.case.captures if phase.stimulus else [*filter(None, [self.case.after_undo])]
+        if not captures:
             raise Unproved("it has no recorded capture")
-        return self.case.captures[position - 1]
+        return captures[position - 1]
 
     def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus:
         return self.case.stimulus
@@ -108,21 +109,15 @@ class RecordedCases:
     emit: Emit
     in_batches: bool = True
 
-    def choose(self, healthy: Mapping[str, Report]) -> tuple[list[Assignment], list[Skip]]:
+    def choose(self, healthy: Mapping[str, Verdict]) -> tuple[list[Assignment], list[Skip]]:
         scorecard = self.run.scorecard
         if scorecard is None or scorecard.cases < scorecard.planned:
             raise Unproved(f"run {self.run.id} did not finish its sweep, so its cases cannot be graded again")
-        kept = {"number", "entity", "address", "fault", "captures", "stimulus"}
-        cases = {case.number: Assignment(**case.model_dump(include=kept)) for case in scorecard.results}
+        kept = Assignment.model_fields.keys() & Case.model_fields.keys()
+        cases: dict[int, Assignment] = {}
+        for case in scorecard.results:  # The first arm's stimulus is that of the listed captures.
+            cases.setdefault(case.number, Assignment(**case.model_dump(include=kept)))
         return list(cases.values()), scorecard.skipped
-
-    def aliases(self, case: Assignment, phase: PlannedPhase) -> list[str]:
-        return self._aliases[case.number]
-
-    @cached_property
-    def _aliases(self) -> dict[int, list[str]]:
-        assert self.run.scorecard
-        return {each.number: each.aliases for each in reversed(self.run.scorecard.results)}
 
     def source(self, case: Assignment, order: StepOrder) -> RecordedSource:
         return _RecordedCase(self.run, self.emit, case)

@@ -1,20 +1,22 @@
 """Checks that a scenario describes what a stored run did, so that its captures can be graded again."""
 
+from collections.abc import Hashable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from faultwright.errors import Unproved
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.dry_run import check_names, dry_run
+from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import count
 
-_CHOOSES_CASES = {"entities", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}
+_CHOOSES_CASES = {"entities", "parts", "exclude", "sample", "seed", "faults", "captures", "baseline_captures"}
 
 
 def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catalog: Catalog) -> None:
@@ -30,6 +32,11 @@ def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catal
         raise differs(("setup",), "the substrate or its setup is another")
     if _sweep(plan) != _sweep(original):
         raise differs(("sweep",), "the sweep has other cases")
+    calls = {_call(arm) for arm in original.arms}
+    for arm in plan.arms:
+        if arm.one_shot and _call(arm) not in calls:
+            how = f"{arm.referee.name} was not called in this way, and its output is all that was kept"
+            raise differs(arm.where if plan.scenario.arms else ("referee",), how)
     if len(plan.phases) != len(original.phases):
         raise differs(("phases",), f"it has {count(len(original.phases), 'phase')}")
     for ours, theirs in zip(plan.phases, original.phases, strict=True):
@@ -56,6 +63,12 @@ def _names_acted_on(phase: PlannedPhase) -> list[str]:
     if phase.series is None:
         return list(phase.touched)
     return [name for verb in phase.verbs() for name in (*verb.targets(), *verb.introduces())]
+
+
+def _call(arm: Arm) -> Hashable:
+    """What decides the output of a one-shot monitor, apart from the substrate."""
+    files = tuple(PurePath(each).name for each in (arm.referee.executable, *arm.configs))
+    return arm.referee.name, arm.options.model_dump_json(), files
 
 
 def _action(phase: PlannedPhase) -> tuple[str, str] | None:

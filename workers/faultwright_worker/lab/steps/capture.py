@@ -19,11 +19,7 @@ _LONGEST_SLEEP = 2
 
 def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     step, log, source = request.step, context.log, context.source
-    phase, position, referee = (
-        context.plan.phase(step.phase),
-        step.number,
-        context.referees.of(context.plan.arm),
-    )
+    phase, position, referees = context.plan.phase(step.phase), step.number, context.capturing
     number = phase.captures_before + position
     if (early := _earliness(context, step)) > _LONGEST_SLEEP:
         return Proceed(updated(step, wait=early))
@@ -34,7 +30,7 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
 
     def take_and_grade() -> Capture:
         if (taken := earlier_attempt) is None:
-            taken = source.capture(phase, position, referee)
+            taken = source.capture(phase, position, referees)
             taken = updated(taken, late_by=late_by) if late_by else taken
             log.add(taken)
         _report(context, step, phase, taken)
@@ -42,7 +38,7 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
         return taken
 
     previous = log.between(number - 1, number - 1) if position > 1 else ()
-    taken = together(take_and_grade, *(partial(referee.validate, each) for each in previous))
+    taken = together(take_and_grade, *(partial(by.validate, each) for each in previous for by in referees))
     following = context.order.after(step)
     assert following
     if following.activity != "capture" or not (phase.interval or _times_outages(phase)):
@@ -80,12 +76,13 @@ def _report(context: PhaseContext, step: Step, phase: PlannedPhase, taken: Captu
         context.emit(
             CaptureLate(key=f"{step.path}/gap", message=message, phase=phase.listed_number, at=taken.at)
         )
+    spoilt = " is neither quiet nor an alarm" if context.plan.arm.one_shot else " is partial: an outage"
     context.emit(
         (PartialCaptureTaken if taken.partial else CaptureTaken)(
             key=step.path,
-            message=f"capture {taken.number}" + (" is partial: an outage" if taken.partial else ""),
+            message=f"capture {taken.number}" + (spoilt if taken.partial else ""),
             phase=phase.listed_number,
             capture=taken,
-            evidence={f"capture_{taken.number:03}.json": taken.digest},
+            evidence=taken.evidence(),
         )
     )

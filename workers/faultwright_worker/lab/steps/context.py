@@ -13,7 +13,7 @@ from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import CaptureLog
 from faultwright_worker.lab.judging.grader import Grader, VerdictSource
 from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.referee.commands import Referees
+from faultwright_worker.lab.referee.commands import RefereeCalls, Referees
 from faultwright_worker.lab.sources.base import CaptureSource, CaseSource, Substrate
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_order import StepOrder
@@ -47,6 +47,10 @@ class PhaseContext:
     @property
     def plan(self) -> Plan:
         return self.order.plan
+
+    @property
+    def capturing(self) -> list[RefereeCalls]:
+        return [self.referees.of(arm) for arm in self.plan.capturing]
 
     @property
     def grader(self) -> Grader:

@@ -34,9 +34,9 @@ from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.session import SessionOpener
 from faultwright_worker.lab.step_order import LAYOUTS, PLAN_VERSION
 from faultwright_worker.lab.steps.context import PhaseContext, SetupContext
-from faultwright_worker.lab.steps.judge import stimulus_of
+from faultwright_worker.lab.steps.judge import stimulus_of, while_validating
 from faultwright_worker.lab.steps.open import opening_step
-from faultwright_worker.lab.steps.whole_phase import grade_every_arm, run_until_judging
+from faultwright_worker.lab.steps.whole_phase import run_until_judging
 
 
 def gate(context: SetupContext, request: StepRequest) -> Proceed:
@@ -172,8 +172,9 @@ class _Anchors:
         run_until_judging(context, self._request, phase)
         folder = f"{self._folder}/{phase.path}"
         for sample in context.log.of_phase(phase):
-            self._evidence[f"{folder}/capture_{sample.number:03}.json"] = sample.digest
-        [graded] = grade_every_arm(context, phase, stimulus_of(context, phase))
+            self._evidence |= sample.stored().evidence(folder)
+        stimulus = stimulus_of(context, phase)
+        [graded] = while_validating(context, lambda: list(context.grader.grade_arms(phase, stimulus)))
         self._evidence[f"{folder}/report.json"] = graded.report
         if graded.grade.mismatches:
             raise Unproved(f"{otherwise} ({graded.grade.mismatches[0]})")

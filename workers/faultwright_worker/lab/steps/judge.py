@@ -61,7 +61,7 @@ def goes_on(decision: Decision | None, key: str, mismatch: str) -> bool:
 
 def while_validating(context: PhaseContext, grade: Callable[[], T]) -> T:
     """Grade a phase and, at the same time, validate its last capture."""
-    return together(grade, partial(context.referees.of(context.plan.arm).validate, context.log.samples[-1]))
+    return together(grade, *(partial(each.validate, context.log.samples[-1]) for each in context.capturing))
 
 
 def stimulus_of(context: PhaseContext, phase: PlannedPhase) -> Stimulus | None:

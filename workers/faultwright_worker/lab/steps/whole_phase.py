@@ -4,14 +4,11 @@ from collections.abc import Callable, Mapping
 
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import StepRequest
-from faultwright.records.events import Stimulus
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
-from faultwright_worker.lab.judging.grader import ArmGrade
 from faultwright_worker.lab.steps.capture import capture
 from faultwright_worker.lab.steps.context import PhaseContext
 from faultwright_worker.lab.steps.inject import inject, recover
-from faultwright_worker.lab.steps.judge import while_validating
 
 STEPS_BEFORE_JUDGING: Mapping[str, Callable[[PhaseContext, StepRequest], Proceed | Complete]] = {
     "inject": inject,
@@ -28,8 +25,3 @@ def run_until_judging(context: PhaseContext, request: StepRequest, phase: Planne
         outcome = STEPS_BEFORE_JUDGING[step.activity](context, updated(request, step=step))
         assert isinstance(outcome, Proceed), "only `ready_within` ends a phase early"
         step = outcome.next
-
-
-def grade_every_arm(context: PhaseContext, phase: PlannedPhase, stimulus: Stimulus | None) -> list[ArmGrade]:
-    """Unlike the `judge` step, it goes on to the next arm after one whose grade proves nothing."""
-    return while_validating(context, lambda: list(context.grader.grade_arms(phase, stimulus)))

@@ -1,20 +1,26 @@
 """One case of a sweep. It is run and graded as an ordinary phase after the healthy one, and then undone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from faultwright.errors import Refusal, Unproved
-from faultwright.grading.sweep import (
+from faultwright.grading.case import (
     CaseResult,
+    Shown,
     case_expectation,
     classify,
+    confirm_noticed,
     credit_other_names,
-    is_mismatch,
     without_notes,
 )
+from faultwright.grading.sweep import is_mismatch
+from faultwright.grading.verdict import Verdict
 from faultwright.protocol.workflow import Assignment, StepRequest
 from faultwright.records.event_types import CaseJudged
-from faultwright.records.events import Capture, Case
+from faultwright.records.events import Capture, Case, Stimulus
+from faultwright.records.wire import updated
 from faultwright.scenario.expectations import Expect, RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -25,11 +31,13 @@ from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.state import Sample
 from faultwright_worker.lab.judging.baselines import Baseline, Baselines
 from faultwright_worker.lab.judging.capture_log import CaseLog
-from faultwright_worker.lab.judging.grader import ArmGrade, CountedVerdict, arm_suffix
+from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
 from faultwright_worker.lab.step_errors import Fenced, Tampered
 from faultwright_worker.lab.steps.context import PhaseContext, StepContext
-from faultwright_worker.lab.steps.judge import goes_on, stimulus_of
-from faultwright_worker.lab.steps.whole_phase import grade_every_arm, run_until_judging
+from faultwright_worker.lab.steps.judge import goes_on, stimulus_of, while_validating
+from faultwright_worker.lab.steps.whole_phase import run_until_judging
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,13 +66,17 @@ class CaseRun:
     ) -> None:
         self._context, self._request, self._case, self._baseline = context, request, case, baseline
         self._phase = self._as_phase()
+        self._aliases = [*case.aliases, *(self._phase.verb.introduces() if self._phase.verb else ())]
 
     def judge(self) -> list[Case]:
-        """Each arm's result. The fault is left in place."""
-        journal, memo = self._context.journal, memos.case_results(self._phase.path)
-        if (results := journal.recall(memo)) is None:
-            journal.remember(memo, results := self._run_phase())
-        self._report(results)
+        """Each arm's result, of which `noticed` is still to be confirmed. The fault is left in place."""
+        journal, path = self._context.journal, self._phase.path
+        final, provisional = memos.case_results(path), memos.case_before_undo(path)
+        if (results := journal.recall(final) or journal.recall(provisional)) is None:
+            results = self._run_phase()
+            journal.remember(provisional if _any_noticed(results) else final, results)
+        if journal.recall(final):
+            self._report(results)
         return results
 
     def sweep_goes_on(self, results: Sequence[Case]) -> bool:
@@ -80,8 +92,13 @@ class CaseRun:
             journal.remember(memo, onward)
         return onward
 
-    def undo(self) -> None:
+    def undo(self, results: Sequence[Case]) -> None:
+        """Take the fault back. If an arm only noticed it, see whether its alarm clears."""
         self._context.cases.undo(self._case, self._phase, self._request.decision)
+        journal, final = self._context.journal, memos.case_results(self._phase.path)
+        if journal.recall(final) is None:
+            journal.remember(final, confirmed := self._confirmed(results))
+            self._report(confirmed)
 
     def _as_phase(self) -> PlannedPhase:
         """A rejudged case has its recorded captures, and no fault to inject."""
@@ -99,13 +116,11 @@ class CaseRun:
             expect=Expect.model_construct(referee=case_expectation(case.entity)),
         )
 
-    def _run_phase(self) -> list[Case]:
-        context, case, phase = self._context, self._case, self._phase
-        aliases = context.cases.aliases(case, phase)
-        log = CaseLog(context.journal, phase.path, self._baseline.samples)
+    def _context_of(self, phase: PlannedPhase, log: CaseLog) -> PhaseContext:
+        context, case = self._context, self._case
         order = replace(context.order, plan=replace(context.plan, phases=(*context.plan.phases, phase)))
-        other_names = [*filter(None, [case.address]), *aliases]
-        own = PhaseContext(
+        other_names = [*filter(None, [case.address]), *self._aliases]
+        return PhaseContext(
             order=order,
             source=context.cases.source(case, order),
             log=log,
@@ -114,43 +129,117 @@ class CaseRun:
             clock=context.clock,
             emit=discard,
         )
-        captures, stimulus = case.captures, case.stimulus
-        try:
+
+    def _run_phase(self) -> list[Case]:
+        context, case, phase = self._context, self._case, self._phase
+        log = CaseLog(context.journal, phase.path, self._baseline.samples)
+        own = self._context_of(phase, log)
+
+        def judged() -> list[Case]:
             run_until_judging(own, self._request, phase)
-            captures, stimulus = list(log.captures.values()), stimulus_of(own, phase) or stimulus
-            results = [(self._classify(each), each.report) for each in grade_every_arm(own, phase, stimulus)]
+            captures, stimulus = list(log.captures.values()), stimulus_of(own, phase) or case.stimulus
+            arms = context.plan.arms
+            return while_validating(own, lambda: [self._graded(own, arm, captures, stimulus) for arm in arms])
+
+        if isinstance(results := self._or_why_not(judged), str):
+            captures, unproved = (
+                case.captures or list(log.captures.values()),
+                CaseResult("incomplete", results),
+            )
+            whole = captures if len(captures) == phase.captures else []
+            return [self._record(arm, unproved, whole, case.stimulus) for arm in context.plan.arms]
+        return results
+
+    def _graded(self, own: PhaseContext, arm: Arm, captures: list[Capture], stimulus: Stimulus) -> Case:
+        """An arm that gives no verdict does not spoil the others' results."""
+        stimulus = own.grader.stimulus_for(arm, stimulus) or stimulus
+        expected = case_expectation(self._case.entity)
+        graded = self._or_why_not(partial(own.grader.grade_arm, self._phase, arm, expected, stimulus))
+        if isinstance(graded, str):
+            return self._record(arm, CaseResult("incomplete", graded), captures, stimulus)
+        assert graded.verdict, "a case is graded by the attempt that finishes it"
+        result = classify(graded.grade, graded.verdict, self._shown(arm, captures, stimulus))
+        return updated(self._record(arm, result, captures, stimulus), report=graded.report)
+
+    def _shown(self, arm: Arm, captures: Sequence[Capture], stimulus: Stimulus) -> Shown:
+        case, plan = self._case, self._context.plan
+        verb = next((each.verb for each in plan.faults if each.name == case.fault), None)
+        who = arm.referee.name if arm.one_shot else f"{arm.mode} mode"
+        return Shown(
+            entity=case.entity,
+            action=self._action(captures),
+            stimulus=stimulus,
+            related=case.related,
+            not_judged=f"{who} does not judge {verb.verb!r}" if verb and not arm.judges(verb) else None,
+            one_shot=arm.one_shot,
+            selective=arm.one_shot or plan.sweeps_parts,
+        )
+
+    def _action(self, captures: Sequence[Capture]) -> str:
+        """The fault in words, with the value that it gave the entity if those do not have it."""
+        case = self._case
+        words = case.action or f"{case.fault} {case.entity}"
+        value = captures[-1].readings.get(case.address or case.entity) if captures else None
+        if value is None or case.value in (None, value) or words.endswith((f" {value:g}", f" {value}")):
+            return words
+        return f"{words}, from {case.value:g} to {value:g}"
+
+    def _confirmed(self, results: Sequence[Case]) -> list[Case]:
+        context, case = self._context, self._phase
+        phase = replace(case, unlisted_as=f"{case.path}/undone", action=None, stimulus=None, captures=1)
+        log = CaseLog(context.journal, phase.path, self._baseline.samples)
+        own = self._context_of(phase, log)
+        trouble = self._or_why_not(partial(run_until_judging, own, self._request, phase))
+
+        def verdict(arm: Arm) -> Verdict:
+            samples = log.window(phase, phase.captures_before + 1)
+            return while_validating(
+                own, lambda: context.baselines.against(self._baseline, arm, samples).counted
+            )
+
+        confirmed = []
+        for arm, each in zip(context.plan.arms, results, strict=True):
+            result = CaseResult(each.result, each.detail)
+            if each.result == "noticed":
+                result = confirm_noticed(result, trouble or self._or_why_not(partial(verdict, arm)))
+            taken = next(iter(log.captures.values()), None)
+            confirmed.append(updated(each, result=result.result, detail=result.detail, after_undo=taken))
+        return confirmed
+
+    def _or_why_not(self, work: Callable[[], T]) -> T | str:
+        """Trouble that concerns only this case is returned, in words. The sweep then goes on."""
+        try:
+            return work()
         except (Fenced, Tampered):
             raise
         except (Unproved, Refusal) as problem:
-            if context.cases.in_doubt(phase):
+            if self._context.cases.in_doubt(self._phase):
                 raise  # What is on the rig is not known, so no later case could be trusted.
-            unproved = CaseResult("incomplete", clip(context.redact.text(str(problem)), 400))
-            results = [(unproved, "")] * len(context.plan.arms)
-        sweep = context.plan.scenario.sweep
-        assert sweep
-        return [
-            Case(
-                number=case.number,
-                entity=case.entity,
-                address=case.address,
-                aliases=aliases,
-                fault=case.fault,
-                arm=arm.label,
-                result=result.result,
-                detail=result.detail,
-                known=sweep.knows_miss(case.fault, case.entity, case.address),
-                false_alarms=list(result.false_alarms),
-                false_alarm_count=result.false_alarm_count,
-                stimulus=stimulus,
-                captures=captures,
-                report=report or None,
-            )
-            for arm, (result, report) in zip(context.plan.arms, results, strict=True)
-        ]
+            return clip(self._context.redact.text(str(problem)), 400)
 
-    def _classify(self, graded: ArmGrade) -> CaseResult:
-        assert graded.verdict, "a case is graded by the attempt that finishes it"
-        return classify(graded.grade, graded.verdict, self._case.entity)
+    def _record(self, arm: Arm, result: CaseResult, captures: list[Capture], stimulus: Stimulus) -> Case:
+        case, plan = self._case, self._context.plan
+        assert plan.scenario.sweep
+        names = [case.entity, case.address, *(case.aliases if plan.sweeps_parts else ())]
+        return Case(
+            number=case.number,
+            entity=case.entity,
+            address=case.address,
+            aliases=self._aliases,
+            related=case.related,
+            kind=case.kind,
+            fault=case.fault,
+            action=self._action(captures),
+            arm=arm.label,
+            result=result.result,
+            detail=result.detail,
+            why=result.why,
+            known=plan.scenario.sweep.knows_miss(case.fault, *names),
+            false_alarms=list(result.false_alarms),
+            false_alarm_count=result.false_alarm_count,
+            stimulus=stimulus,
+            captures=captures,
+        )
 
     def _captures_before_failure(self) -> list[Capture]:
         """A case lists its captures only if it took them all. Fewer are still kept as evidence."""
@@ -160,10 +249,11 @@ class CaseRun:
             taken for number in numbers if (taken := journal.recall(memos.case_capture(phase.path, number)))
         ]
 
-    def _report(self, results: list[Case]) -> None:
+    def _report(self, results: Sequence[Case]) -> None:
         plan, folder = self._context.plan, f"cases/{self._case.number}"
-        captures = results[0].captures or self._captures_before_failure()
-        evidence = {f"{folder}/capture_{each.number:03}.json": each.digest for each in captures}
+        evidence = results[0].after_undo.evidence(f"{folder}/undone") if results[0].after_undo else {}
+        for capture in results[0].captures or self._captures_before_failure():
+            evidence |= capture.evidence(folder)
         for arm, case in zip(plan.arms, results, strict=True):
             if case.report:
                 evidence[f"{folder}/report{arm_suffix(plan, arm)}.json"] = case.report
@@ -172,5 +262,9 @@ class CaseRun:
             for case in results
         )
         self._context.emit(
-            CaseJudged(key=self._phase.path, message=message, cases=results, evidence=evidence)
+            CaseJudged(key=self._phase.path, message=message, cases=list(results), evidence=evidence)
         )
+
+
+def _any_noticed(results: Sequence[Case]) -> bool:
+    return any(each.result == "noticed" for each in results)

@@ -4,19 +4,24 @@ from dataclasses import replace
 
 from faultwright.errors import Unproved
 from faultwright.grading.sweep import shortfall
+from faultwright.grading.verdict import Verdict
+from faultwright.plugins.referee import UNKNOWN
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import Job, StepRequest
 from faultwright.records.event_types import CasesChosen, SweepScored
-from faultwright.records.events import Case
+from faultwright.records.events import Case, NeverQuiet
 from faultwright.records.run import tally
 from faultwright.records.wire import updated
+from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import count
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.memos import ChosenCases
+from faultwright_worker.lab.referee.verdicts import flags
 from faultwright_worker.lab.steps.context import StepContext
 from faultwright_worker.lab.sweep.case import CaseRun
 
 _SKIPS_LISTED = 2000
+_ALARMS_LISTED = 5
 _BASELINE = "sweep.json"
 
 
@@ -29,7 +34,8 @@ def choose(context: StepContext, request: StepRequest) -> Proceed:
     )
     if not chosen.cases:
         why = f". {event.skipped[0].entity}: {event.skipped[0].reason}" if event.skipped else ""
-        raise Unproved(f"the sweep has no case{why}")
+        noise = "".join(f". {each.in_words()}" for each in event.never_quiet[:1])
+        raise Unproved(f"the sweep has no case{why}{noise}")
     return _after(context, request.job, 0)
 
 
@@ -37,8 +43,8 @@ def case(context: StepContext, request: StepRequest) -> Proceed:
     chosen, number = _chosen(context), request.step.number
     baseline = context.baselines.stored("baseline", chosen.event.evidence[_BASELINE])
     run = CaseRun(context, request, chosen.cases[number - 1], baseline)
-    goes_on = run.sweep_goes_on(run.judge())
-    run.undo()
+    goes_on = run.sweep_goes_on(results := run.judge())
+    run.undo(results)
     return _after(context, request.job, number) if goes_on else Proceed(context.order.score())
 
 
@@ -54,8 +60,7 @@ def batch(context: StepContext, request: StepRequest, *, on_own_host: bool) -> N
     baseline = context.baselines.stored("baseline", step.healthy)
     for assignment in step.cases:
         run = CaseRun(context, request, assignment, baseline)
-        run.judge()
-        run.undo()
+        run.undo(run.judge())
 
 
 def gather(context: StepContext, request: StepRequest) -> Proceed:
@@ -65,13 +70,15 @@ def gather(context: StepContext, request: StepRequest) -> Proceed:
 
 
 def score(context: StepContext, request: StepRequest) -> Complete:
-    sweep, cases = context.plan.scenario.sweep, _results(context)
+    sweep, cases, chosen = context.plan.scenario.sweep, _results(context), _chosen(context).event
     assert sweep
     total = tally(cases)
     words = f"{total.caught} of {count(total.cases, 'case')} caught"
+    words += f", and {total.noticed} noticed" if total.noticed else ""
     context.emit(SweepScored(key=request.step.path, message=words, score=total))
-    cut_short = total.cases < (_chosen(context).event.planned or 0)
-    mismatch = shortfall(cases, None if cut_short else sweep.minimum)
+    cut_short = total.cases < (chosen.planned or 0)
+    minimum, noise_allowed = None if cut_short else sweep.minimum, context.plan.scenario.baseline
+    mismatch = shortfall(cases, minimum, chosen.never_quiet, noise_allowed=noise_allowed)
     if cut_short and not mismatch:
         raise Unproved(f"only {total.cases} of the sweep's cases have a result")
     return Complete(mismatch, reason=f"{words}, with no false alarm")
@@ -82,16 +89,34 @@ def _choose(context: StepContext, path: str) -> ChosenCases:
     baseline = baselines.own()
     assert baseline
     judged = {arm.name: baselines.judged(baseline, arm) for arm in arms}
-    cases, skipped = context.cases.choose({name: each.verdict.report for name, each in judged.items()})
+    cases, skipped = context.cases.choose({name: each.verdict for name, each in judged.items()})
     healthy = updated(baseline.healthy, reports={name: each.report for name, each in judged.items()})
     chosen = CasesChosen(
         key=path,
         message=f"sweep: {count(len(cases), 'case')}, {len(skipped)} left out",
         planned=len(cases) * len(arms),
         skipped=skipped[:_SKIPS_LISTED],
+        never_quiet=[
+            _never_quiet(arm, verdict)
+            for arm in arms
+            if arm.one_shot and (verdict := judged[arm.name].verdict).exit_code
+        ],
         evidence={_BASELINE: baselines.evidence.put(healthy.model_dump_json().encode())},
     )
     return ChosenCases(cases=cases, event=chosen.event())
+
+
+def _never_quiet(arm: Arm, healthy: Verdict) -> NeverQuiet:
+    findings = sorted(
+        (each for each in healthy.report.findings if not each.note), key=lambda each: each.kind != UNKNOWN
+    )
+    return NeverQuiet(
+        arm=arm.label,
+        referee=arm.referee.name,
+        unknown=healthy.exit_code == 2,
+        findings=flags(findings, _ALARMS_LISTED),
+        finding_count=len(findings),
+    )
 
 
 def _chosen(context: StepContext) -> ChosenCases:
