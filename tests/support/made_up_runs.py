@@ -2,8 +2,10 @@
 
 import math
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 
-from faultwright.records.run import Run
+from faultwright.records.events import Event
+from faultwright.records.run import Run, fold
 
 START = datetime(2030, 1, 2, 3, tzinfo=UTC)
 HOSTILE = "</title></svg><img src=x onerror=alert(1)><script>alert(1)</script>\"'&amp;{{7*7}}"
@@ -63,6 +65,34 @@ def case(number, entity, fault, result, **fields):
     }
 
 
+def swept(cases, outcome="failed", never_quiet=(), skipped=(), planned=None):
+    """The run that the events of these cases make."""
+    chosen = {"planned": planned or len(cases), "never_quiet": never_quiet, "skipped": skipped}
+    events = [
+        Event(key="chosen", type="chosen", message="", **chosen),
+        Event(key="cases", type="case", message="", cases=cases),
+    ]
+    return fold(run(outcome=outcome, reason="made up"), events)
+
+
+def graded(table, arms=(None,), each=3):
+    """Cases from `{(kind, fault): "caught/silent"}`, with each arm's result or cause of a miss.
+
+    A single word stands for all arms. Each kind has `each` entities.
+    """
+    cases = []
+    for (kind, fault), words in table.items():
+        for entity in (f"{kind} {n}" for n in range(1, each + 1)):
+            number = len(cases) // len(arms) + 1
+            for arm, word in zip(arms, cycle(words.split("/")), strict=False):
+                missed = word in ("never_fetched", "not_judged", "exit_0", "silent")
+                about = {"kind": kind, "arm": arm, "why": word if missed else None}
+                about["stimulus"] = {"read_back": True, "fetched": word != "never_fetched"}
+                result, detail = "missed" if missed else word, f"{fault} {entity} to 51.7: {word}"
+                cases.append(case(number, entity, fault, result, detail=detail, **about))
+    return cases
+
+
 def soak():
     """10,000 captures of a wave between 10 and 30, with one spike, one dip, and one without a reading."""
     odd = {4321: 99, 7777: -50, 9000: None}
@@ -93,6 +123,25 @@ def eventful(text="pump"):
         case(2, "valve", text, "caught", arm="other", false_alarms=[text], false_alarm_count=1),
         case(3, "valve", "drop", "missed", arm=text, known=True),
         case(3, "valve", "drop", "incomplete", arm="other", detail=text),
+        *(
+            case(
+                number,
+                f"pipe {number}",
+                "bend",
+                result,
+                arm=arm,
+                kind=text,
+                detail=text,
+                why=why,
+                report="1" * 64,
+            )
+            for number, result, why in (
+                (4, "noticed", None),
+                (5, "missed", "silent"),
+                (6, "missed", "never_fetched"),
+            )
+            for arm in (text, "other")
+        ),
     ]
     return run(
         13,
@@ -134,8 +183,9 @@ def eventful(text="pump"):
         baseline={"run": "r0", "new": [flag], "fixed": [flag], "new_count": 30, "fixed_count": 1},
         gate={"state": "passed"},
         scorecard={
-            "cases": 6,
-            "planned": 8,
+            "cases": 12,
+            "planned": 14,
+            "never_quiet": [{"arm": text, "referee": text, "findings": [flag, flag], "finding_count": 2}],
             "results": cases,
             "skipped": [{"entity": text, "fault": "drop", "reason": text}],
         },

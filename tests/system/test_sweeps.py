@@ -105,7 +105,7 @@ def test_junit_has_each_case(batch, name, marks):
 def test_a_missed_case_shows_on_the_console_and_can_be_ruled_on(batch):
     faultwright, runs = batch
     shown = faultwright(*OURS, "adjudicate", runs["miss"]["id"], "real", "--reason", "it is blind").out
-    assert "missed, remove: b" in shown and "ruled remove b real" in shown
+    assert "remove  1 of 3 (b)" in shown and "ruled remove b real" in shown
 
 
 def test_a_sweep_outlasts_a_lost_host_and_a_crash_of_its_own(faultwright, receiver, tmp_path):

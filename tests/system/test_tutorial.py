@@ -64,7 +64,7 @@ def test_the_tutorial_leads_from_the_mock_to_a_real_fault_on_a_service(faultwrig
                 assert done.returncode == ("# exits 1" in text), text + done.stdout + done.stderr
                 said += done.stdout
 
-    assert re.search(r"all +6 +6( +0){4}\n", said), said
+    assert "6 cases: 6 caught\n" in said, said
     assert "P12V" in (folder / "wrong.html").read_text(encoding="utf-8")
     assert "FAN0" in (folder / "sweep.html").read_text(encoding="utf-8")
     assert list((folder / "evidence").glob("capture_*.json"))

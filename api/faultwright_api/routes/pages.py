@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
+from faultwright.reports.html.outputs import printed_by_referee
 from faultwright_api.routes.dependencies import RunsForViewer
 
 reports = APIRouter(tags=["runs"])
@@ -20,7 +21,8 @@ status = APIRouter(include_in_schema=False)
 )
 def get_html_report(runs: RunsForViewer, run: str) -> Response:
     """One self-contained page. For a run that has not finished, it says so."""
-    return _reply(html.render([runs.run(run)]), "text/html", html.policy())
+    found = runs.run(run)
+    return _reply(html.render([found], printed_by_referee(found, runs.evidence)), "text/html", html.policy())
 
 
 @status.get("/")

@@ -73,12 +73,22 @@ export function live(runs, more) {
   return more ? [...shown, quiet("Older runs are queued too, and not shown.")] : shown;
 }
 
+function score(card) {
+  const results = ["noticed", "missed", "declined", "incomplete"].filter((result) => card[result]);
+  const alarms = card.false_alarms ? [`${card.false_alarms} false alarm${card.false_alarms === 1 ? "" : "s"}`] : [];
+  return quiet([`${card.caught} of ${card.cases} caught`, ...results.map((each) => `${card[each]} ${each}`), ...alarms].join(", "));
+}
+
 export function recent(runs) {
   const rows = runs.map((run) => [
     run.id,
     badge(run.outcome),
     [reportLink(run), idAndLinks(run)],
-    [clip(run.reason), run.cleanup?.state === "failed" && element("p", {}, element("strong", {}, "The restore failed."))],
+    [
+      clip(run.reason),
+      run.scorecard && score(run.scorecard),
+      run.cleanup?.state === "failed" && element("p", {}, element("strong", {}, "The restore failed.")),
+    ],
     place(run),
     timeOf(run.finished_at),
   ]);

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from faultwright.records.case_groups import CaseGroup, group_cases
 from faultwright.records.event_types import (
     CaptureLate,
     PhaseStarted,
@@ -137,6 +138,10 @@ class Scorecard(Score):
     results: list[Case] = []
     skipped: list[Skip] = []
     never_quiet: list[NeverQuiet] = []
+    blind_spots: list[CaseGroup] = []
+    """What every arm missed."""
+    differences: list[CaseGroup] = []
+    """Where the arms have different results, or only some have a false alarm."""
 
 
 class Incident(Wire):
@@ -258,6 +263,7 @@ def not_run_within(run: Run, most: int) -> list[NotRun]:
 
 def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
     arms = dict.fromkeys(case.arm for case in cases if case.arm)
+    groups = group_cases(cases)
     return Scorecard(
         **dict(tally(cases)),
         planned=sweep.planned or 0,
@@ -265,6 +271,8 @@ def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
         results=cases,
         skipped=sweep.skipped,
         never_quiet=sweep.never_quiet,
+        blind_spots=groups.blind_spots,
+        differences=groups.differences,
     )
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from faultwright.grading.outcome import only_the_restore_failed
-from faultwright.records.events import Case
+from faultwright.records.events import Case, NeverQuiet
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import count, listing
@@ -82,6 +82,7 @@ def _cases(run: Run) -> Iterator[_Case]:
     ]
     held = run.outcome == "passed" or only_the_restore_failed(run)
     if run.scorecard:
+        cases += map(_never_quiet, run.scorecard.never_quiet)
         cases_per_title = Counter(case.title for case in run.scorecard.results)
         cases += [_sweep_case(case, cases_per_title[case.title] > 1, held) for case in run.scorecard.results]
     yield from cases
@@ -111,8 +112,13 @@ def _phase(phase: PhaseRecord) -> _Case:
     return _Case(name, seconds, "error" if phase.outcome == "incomplete" else None, phase.reason or "")
 
 
+def _never_quiet(noise: NeverQuiet) -> _Case:
+    name = "quiet with no fault" + (f" [{noise.arm}]" if noise.arm else "")
+    return _Case(name, 0, "error" if noise.unknown else "skipped", noise.in_words())
+
+
 def _sweep_case(case: Case, title_is_shared: bool, tolerated: bool) -> _Case:
-    """A miss that the sweep allows is skipped, so that it neither fails the build nor looks caught."""
+    """A noticed case or an allowed miss is skipped, so that it neither fails the build nor looks caught."""
     name = f"{case.title} ({case.address})" if title_is_shared else case.title
     words = case.result + (f": {case.detail}" if case.detail else "")
     if case.result == "incomplete":

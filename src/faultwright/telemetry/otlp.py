@@ -216,7 +216,13 @@ def _spans_of(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
         yield "judge", judgement.at or event.at, {**phase, **case, "faultwright.exit": judgement.exit_code}
     for swept in event.cases:
         status = "fail" if swept.false_alarms else _CASE_RESULTS.get(swept.result)
-        case = {"test.case.name": swept.title, "test.case.result.status": status}
+        case = {
+            "test.case.name": swept.title,
+            "test.case.result.status": status,
+            "faultwright.result": swept.result,
+            "faultwright.kind": swept.kind,
+            "faultwright.why": swept.why,
+        }
         yield "judge", swept.captures[0].at if swept.captures else event.at, case
 
 

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.service import RunService
@@ -15,6 +17,9 @@ from faultwright.scenario.bundle import check_names
 from faultwright.wording import count
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.output import summary, terminal
+
+if TYPE_CHECKING:
+    from faultwright.reports.html.outputs import Printed
 
 
 @dataclass
@@ -26,6 +31,8 @@ class Results:
     runs: dict[str, Run] = field(default_factory=dict)
     awaited: dict[str, list[Run]] = field(default_factory=dict)
     """By owner, the runs of the interrupted commands that `resume` has not come to yet."""
+    printed: dict[str, list["Printed"]] = field(default_factory=dict)
+    """For the HTML report, which is written when the service may have closed."""
     cut_short: bool = False
     """The command left something undone, so it exits 2 whatever its runs say."""
 
@@ -85,6 +92,10 @@ class Results:
         summary.show(run, service.locate, sys.stderr if self.as_json else sys.stdout)
         if self.as_json:
             terminal.out(run.model_dump_json(ensure_ascii=True))
+        if self.html:
+            from faultwright.reports.html.outputs import printed_by_referee
+
+            self.printed |= printed_by_referee(run, service.evidence)
         if self.workdir:
             self._copy_evidence(service, run, self.workdir / run.id if len(self._all()) > 1 else self.workdir)
 
@@ -113,7 +124,7 @@ class Results:
         if self.html and self._all():
             from faultwright.reports import html
 
-            yield self.html, html.render
+            yield self.html, partial(html.render, printed=self.printed)
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
         """All but the scenario's own files: a later `run` of a folder would find their copies too."""

@@ -22,6 +22,7 @@ from faultwright.records.run import Run
 from faultwright.syntax.plain_text import escaped, unwrapped
 from faultwright.wording import clip
 from faultwright_cli.output import terminal
+from faultwright_cli.output.sweep_progress import SweepProgress
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -35,7 +36,7 @@ class Progress:
     def __init__(self, runs: list[Run]) -> None:
         several = len(runs) > 1
         self._prefixes = {run.id: f"[{_title(run)}] " if several else "" for run in runs}
-        self._cases: dict[str, tuple[int, int]] = {}
+        self._sweeps: dict[str, SweepProgress] = {}
         self._latest: dict[str, str] = {}
         self._terminal = sys.stderr.isatty()
         self._live: Live | None = None
@@ -43,27 +44,23 @@ class Progress:
     def event(self, run: str, event: Event) -> None:
         if event.type == RunFinished.type:
             self._latest.pop(run, None)
-        # A sweep's faults have no phase, and each case has a line of its own.
+        # A sweep's faults have no phase, and its cases are shown instead.
         if event.type in _NEVER_SHOWN or (
             event.type in (FaultInjected.type, FaultUndone.type) and not event.phase
         ):
             return
         if event.planned is not None:
-            self._cases[run] = (0, event.planned)
-        done, planned = self._cases.get(run, (0, 0))
-        self._cases[run] = (done + len(event.cases), planned)
-        tally = f"  {done + len(event.cases)}/{planned} " if event.cases else ""
-        line = self._prefixes[run] + tally + _describe(event)
-        self._latest[run] = line
+            self._sweeps[run] = SweepProgress(event.planned, event.at)
+        line, lasting = _describe(event), not (self._terminal and event.type in _TRANSIENT)
+        if event.cases and (sweep := self._sweeps.get(run)):
+            line, lasting = sweep.advance(event, in_log=not self._terminal)
+        self._latest[run] = line = self._prefixes[run] + line
         if event.question:
             del self._latest[run]
-        routine = event.cases and all(
-            case.result == "caught" and not case.false_alarms for case in event.cases
-        )
-        if self._terminal and (routine or event.type in _TRANSIENT):
-            self._draw()
-        else:
+        if lasting:
             self.say(line)
+        else:
+            self._draw()
 
     def say(self, line: str) -> None:
         with self.hidden():

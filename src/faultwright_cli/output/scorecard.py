@@ -1,48 +1,122 @@
 """A sweep's scorecard, for the console."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import TextIO
 
-from faultwright.records.events import Case, Score
-from faultwright.records.run import Scorecard, tally
+from faultwright.records.run import Scorecard
+from faultwright.reports.scorecard import LeftOut, Overview, Row, Section, counts, overview
+from faultwright.syntax.plain_text import escaped
 from faultwright.wording import clip, count, listing
+from faultwright_cli.output import terminal
 
-_MAX_NAMES = 12
+_MOST_ROWS = 20
+_MOST_KINDS = 30
+_MOST_NAMES = 12
+_MOST_REASONS = 8
+_WIDEST_LABEL = 24
+_SHARE = re.compile(r" \d+ of \d+")
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
-def scorecard_lines(card: Scorecard) -> Iterator[str]:
-    rows: dict[str, list[Case]] = defaultdict(list)
-    for case in card.results:
-        rows[case.fault + (f" [{case.arm}]" if case.arm else "")].append(case)
-    scores: dict[str, Score] = {name: tally(cases) for name, cases in rows.items()}
-    if len(scores) != 1:
-        scores["all"] = card
-    width = max(map(len, [*scores, "scorecard"]))
-    columns = [name.replace("_", " ") for name in Score.model_fields]
-    yield "  ".join(["scorecard".ljust(width), *columns])
-    for name, score in scores.items():
-        numbers = (str(getattr(score, field)).rjust(len(field)) for field in Score.model_fields)
-        yield "  ".join([name.ljust(width), *numbers])
+def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
+    view, page = overview(card), _Page(stream)
+    for noise in card.never_quiet:
+        yield ""
+        yield from page.heading(noise.in_words(), "incomplete")
+    if view.arms_agree:
+        yield from ("", "  The arms agree on every case")
+    for section in view.sections:
+        yield ""
+        share = f"{section.cases} of {count(view.cases, 'case')}"
+        yield from page.heading(f"{section.title}: {share}", section.tone)
+        yield from _section(page, section)
+    if view.matrix:
+        yield ""
+        yield from _matrix(page, view)
+    yield ""
+    for arm, score in view.totals.items():
+        yield from page.wrapped(
+            f"  {f'[{arm}] ' if arm else ''}{count(score.cases, 'case')}: ", counts(score)
+        )
     if card.cases < card.planned:
-        yield f"{card.planned - card.cases} of {count(card.planned, 'case')} not run"
-    for name, cases in rows.items():
-        yield from _problem_lines(name, cases)
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for skip in card.skipped:
-        reason = clip(skip.reason.replace(repr(skip.entity), "it"), 100)
-        left_out[f"of {skip.fault} ({reason})" if skip.fault else f"({reason})"].append(skip.entity)
-    for reason, entities in list(left_out.items())[:_MAX_NAMES]:
-        yield f"left out {reason}: {listing(entities, 6)}"
+        yield from page.heading(
+            f"{card.planned - card.cases} of {count(card.planned, 'case')} not run", "incomplete"
+        )
+    yield from _left_out(page, view.left_out)
 
 
-def _problem_lines(row: str, cases: list[Case]) -> Iterator[str]:
-    groups: dict[str, list[str]] = defaultdict(list)
-    for case in cases:
-        if case.result != "caught":
-            groups["known miss" if case.known and case.result == "missed" else case.result].append(
-                case.entity
-            )
-        if case.false_alarms:
-            groups["false alarm"].append(f"{listing(case.false_alarms, 2)} (while on {case.entity})")
-    for word, names in groups.items():
-        yield f"{word}, {row}: {listing(names, _MAX_NAMES)}"
+class _Page:
+    """Wraps lines to the width of a terminal."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self.width = stream, terminal.columns(stream)
+
+    def wrapped(self, label: str, text: str, hanging: int | None = None) -> list[str]:
+        """Further lines start under the text, or `hanging` columns in."""
+        if self.width is None:
+            return [label + text]
+        indent = " " * min(len(label) if hanging is None else hanging, self.width // 2)
+        joined = _SHARE.sub(lambda share: share[0].replace(" ", _NO_BREAK), escaped(text))
+        lines = textwrap.wrap(
+            joined, self.width, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+        )
+        return [line.replace(_NO_BREAK, " ") for line in lines]
+
+    def heading(self, text: str, tone: str) -> list[str]:
+        return [terminal.coloured(line, tone, self._stream) for line in self.wrapped("  ", text)]
+
+
+def _section(page: _Page, section: Section) -> Iterator[str]:
+    for subheading, rows in section.parts.items():
+        indent = "    "
+        if subheading:
+            yield indent + subheading
+            indent += "  "
+        labels = [clip(row.fault or "", _WIDEST_LABEL) for row in rows[:_MOST_ROWS]]
+        for label, row in zip(labels, rows, strict=False):
+            yield from _row(page, indent + (f"{label:<{max(map(len, labels))}}  " if label else ""), row)
+        if len(rows) > _MOST_ROWS:
+            yield f"{indent}and {count(len(rows) - _MOST_ROWS, 'more row')}, which --json has"
+
+
+def _row(page: _Page, label: str, row: Row) -> Iterator[str]:
+    yield from page.wrapped(
+        label, listing((each.in_words(row.names_each) for each in row.shares), _MOST_KINDS)
+    )
+    for said in row.example if row.fault else ():
+        who = f"[{', '.join(said.arms)}] {said.case.result}: " if said.arms else "e.g. "
+        yield from page.wrapped(" " * len(label) + who, clip(said.words, 300), len(label) + 2)
+
+
+def _matrix(page: _Page, view: Overview) -> Iterator[str]:
+    """Faults that do not fit beside each other go into a further table."""
+    rows = view.matrix[:_MOST_KINDS]
+    names = ["Caught", *(row.kind + (f" [{row.arm}]" if row.arm else "") for row in rows)]
+    tables: list[list[list[str]]] = [[names]]
+    for fault in view.faults:
+        column = [fault, *(row.in_words(fault) for row in rows)]
+        if page.width and tables[-1][1:] and max(map(len, _table([*tables[-1], column]))) > page.width:
+            tables.append([names])
+        tables[-1].append(column)
+    for table in tables:
+        yield from _table(table)
+    if len(view.matrix) > len(rows):
+        yield f"  and {count(len(view.matrix) - len(rows), 'more row')}"
+    if legend := view.legend:
+        yield from page.wrapped("  ", ", ".join(f"{sign} {meaning}" for sign, meaning in legend.items()))
+
+
+def _table(columns: Sequence[Sequence[str]]) -> list[str]:
+    return [f"  {line}" for line in terminal.aligned(list(zip(*columns, strict=True)))]
+
+
+def _left_out(page: _Page, reasons: Sequence[LeftOut]) -> Iterator[str]:
+    for each in reasons[:_MOST_REASONS]:
+        faults = f" of {listing(each.faults)}" if each.faults else ""
+        yield from page.wrapped(
+            "  ", f"left out{faults} ({clip(each.reason, 160)}): {listing(each.entities, 3)}", 4
+        )
+    if len(reasons) > _MOST_REASONS:
+        yield f"  left out for {count(len(reasons) - _MOST_REASONS, 'more reason')}, which --json has"

@@ -28,11 +28,13 @@ def show(run: Run, locate: Locate, stream: TextIO) -> None:
         about.append(show_duration((run.finished_at - run.started_at).total_seconds()))
     headline = terminal.headline(run.outcome or run.state, f"{run.name}  ({', '.join(about)})", stream)
     terminal.write(stream, headline)
-    for line in _lines(run, locate):
-        terminal.write(stream, f"  {line}")
+    terminal.write(stream, *(f"  {line}" for line in _phases(run, locate)))
+    if run.scorecard:
+        terminal.write(stream, *scorecard_lines(run.scorecard, stream))
+    terminal.write(stream, *(f"  {line}" for line in _ending(run, locate)))
 
 
-def _lines(run: Run, locate: Locate) -> Iterator[str]:
+def _phases(run: Run, locate: Locate) -> Iterator[str]:
     if run.rejudges:
         yield f"grades the captures of run {run.rejudges} again"
     for facts in run.facts:
@@ -51,8 +53,9 @@ def _lines(run: Run, locate: Locate) -> Iterator[str]:
             yield from _phase(run, phase, back_after.get(phase.number), locate)
     for phases in not_run_within(run, _LISTED):
         yield f"{'not run':<8}  {phases.in_words()}"
-    if run.scorecard:
-        yield from scorecard_lines(run.scorecard)
+
+
+def _ending(run: Run, locate: Locate) -> Iterator[str]:
     for outage in run.outages[:_LISTED]:
         yield f"outage: {outage.in_words()}"
     if gaps := sum(incident.type == CaptureLate.type for incident in run.incidents):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.errors import FaultwrightError, NotFound, Unavailable
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.wire import updated
@@ -41,6 +41,9 @@ class Service:
 
     def cancel(self, run):
         self.cancelled.set()
+
+    def evidence(self, run, digest):
+        raise NotFound(digest)
 
     def locate(self, run, digest):
         return digest

@@ -64,7 +64,7 @@ def test_every_part_of_a_run_is_shown():
         "pump ruled phase 2 a false positive",
         "Since run r0: 30 new findings, 1 fixed",
         "Not shown: 29 more findings",
-        "2 of 8 cases did not run",
+        "2 of 14 cases did not run",
         "1 false alarm: pump",
         "pump decided abort: pump",
         "outage captures 4 to 5, for 2m",
@@ -187,8 +187,13 @@ def test_one_failed_phase_in_ten_thousand_is_shown_in_a_small_file():
 def test_the_heat_map_tells_every_result_apart_without_colour():
     grid = heat_map(eventful().scorecard)
     signs = {row.name: [cell.sign for cell in row.cells] for row in grid.rows.shown}
-    assert signs == {"pump": ["✓", "✗", "/", "/"], "valve": ["○", "✓!", "(✗)", "?"]}
-    assert [title for title, _ in grid.differences.shown] == ["pump pump", "pump valve", "drop valve"]
+    assert signs == {
+        "pump": ["✓", "✗", "/", "/", "·", "·"],
+        "valve": ["○", "✓!", "(✗)", "?", "·", "·"],
+        "pipe 4": [*"····~~"],
+        "pipe 5": [*"····✗✗"],
+        "pipe 6": [*"····✗✗"],
+    }
 
 
 def test_entities_of_one_name_get_a_row_each():

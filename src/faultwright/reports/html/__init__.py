@@ -2,17 +2,19 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from faultwright import __version__
 from faultwright.records.run import Run
-from faultwright.reports.html import excerpts
-from faultwright.reports.html.heat_map import heat_map
+from faultwright.reports.html import excerpts, outputs
+from faultwright.reports.html.heat_map import cell_of, heat_map, tone_of
+from faultwright.reports.html.outputs import Printed
 from faultwright.reports.html.plots import plots
 from faultwright.reports.html.timeline import timeline
+from faultwright.reports.scorecard import counts, overview
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import clip, count, listing
@@ -23,9 +25,12 @@ if TYPE_CHECKING:
 _LONGEST_TEXT = 2000
 
 
-def render(runs: Sequence[Run]) -> bytes:
-    """The size is bounded for each run, however many captures, phases or cases it has."""
-    return _template().render(runs=runs).encode()
+def render(runs: Sequence[Run], printed: Mapping[str, Sequence[Printed]] | None = None) -> bytes:
+    """The size is bounded for each run, however many captures, phases or cases it has.
+
+    `printed` comes from `printed_by_referee`.
+    """
+    return _template().render(runs=runs, printed=printed or {}).encode()
 
 
 @cache
@@ -63,5 +68,7 @@ def _template() -> "Template":
     environment.filters.update(clip=clip, counted=count, listing=listing, duration=show_duration)
     environment.filters.update(utc=excerpts.utc)
     environment.globals.update(excerpts=excerpts, heat_map=heat_map, plots=plots, timeline=timeline)
+    environment.globals.update(overview=overview, counts=counts, cell_of=cell_of, tone_of=tone_of)
+    environment.globals.update(outputs=outputs)
     environment.globals.update(stylesheet=Markup(stylesheet()), policy=policy(), version=__version__)
     return environment.get_template("report.html")

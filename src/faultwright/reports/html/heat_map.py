@@ -1,16 +1,19 @@
-"""A sweep's scorecard as a grid: a row for each entity, and a column for each fault and arm."""
+"""A sweep's cases one by one: as a list, and as a grid of entities by fault and arm."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
+from faultwright.records.case_groups import by_case, entity_labels
 from faultwright.records.events import Case, Score
-from faultwright.records.run import Scorecard, tally
+from faultwright.records.run import Scorecard
 from faultwright.reports.html.excerpts import Excerpt, excerpt
+from faultwright.reports.scorecard import Said, said
 
 _MOST_CELLS = 4000
-_MOST_LISTED = 100
+_MOST_LISTED = 1000
 _SIGNS = {
     "caught": ("✓", "caught"),
+    "noticed": ("~", "noticed"),
     "missed": ("✗", "missed"),
     "known": ("(✗)", "known miss"),
     "declined": ("○", "declined"),
@@ -48,55 +51,52 @@ class HeatMap:
     arms: list[str | None]
     rows: Excerpt[Row]
     legend: list[Cell]
-    scores: dict[tuple[str, str | None], Score]
-    differences: Excerpt[tuple[str, list[Cell]]]
-    exceptions: Excerpt[Case]
-    skipped: Excerpt[tuple[tuple[str | None, str], list[str]]]
+    cases: Excerpt[tuple[str, Said]]
+    """Each with its entity's name."""
 
 
 def heat_map(card: Scorecard) -> HeatMap:
     faults = list(dict.fromkeys(case.fault for case in card.results))
     arms = list(dict.fromkeys(case.arm for case in card.results))
-    columns: dict[tuple[str, str | None], list[Case]] = {(fault, arm): [] for fault in faults for arm in arms}
-    entities_per_name = Counter(
-        entity for entity, _ in {(case.entity, case.address) for case in card.results}
-    )
-    grid: dict[tuple[str, str], dict[tuple[str, str | None], Cell]] = defaultdict(dict)
+    labels = entity_labels(card.results)
+    grid: dict[tuple[str, str | None], dict[tuple[str, str | None], Cell]] = defaultdict(dict)
     for case in card.results:
-        name = f"{case.entity} ({case.address})" if entities_per_name[case.entity] > 1 else case.entity
-        grid[name, case.entity][case.fault, case.arm] = _cell(case)
-        columns[case.fault, case.arm].append(case)
+        grid[case.entity, case.address][case.fault, case.arm] = cell_of(case)
     skips = {(skip.entity, skip.fault) for skip in card.skipped}
-    rows, differences = [], []
-    for (name, entity), found in grid.items():
-        rows.append(Row(name, []))
+    rows = []
+    for (entity, address), found in grid.items():
+        rows.append(Row(name := labels[entity, address], []))
         for fault in faults:
-            empty = Cell("skipped" if (entity, fault) in skips else "unrun")
-            cells = [found.get((fault, arm), empty) for arm in arms]
-            rows[-1].cells.extend(cells)
-            if len(set(cells)) > 1:
-                differences.append((f"{fault} {name}", cells))
-    reasons: dict[tuple[str | None, str], list[str]] = defaultdict(list)
-    for skip in card.skipped:
-        reasons[skip.fault, skip.reason.replace(repr(skip.entity), "it")].append(skip.entity)
+            empty = Cell("skipped" if {(entity, fault), (name, fault)} & skips else "unrun")
+            rows[-1].cells.extend(found.get((fault, arm), empty) for arm in arms)
     used = {cell for row in rows for cell in row.cells}
-    explained = [case for case in card.results if case.false_alarms or case.result != "caught"]
+    listed = [
+        (labels[each.case.entity, each.case.address], each)
+        for case in by_case(card.results)
+        for each in said(case)
+    ]
+    most_rows = _MOST_CELLS // (len(faults) * len(arms) + 1)
     return HeatMap(
         faults=faults,
         arms=arms,
-        rows=excerpt(rows, _MOST_CELLS // (len(columns) + 1), lambda row: min(map(_rank, row.cells))),
+        rows=excerpt(rows, most_rows, lambda row: min(map(_rank, row.cells))),
         legend=sorted(used, key=lambda cell: (cell.alarm, list(_SIGNS).index(cell.kind))),
-        scores={column: tally(cases) for column, cases in columns.items()},
-        differences=excerpt(differences, _MOST_LISTED),
-        exceptions=excerpt(explained, _MOST_LISTED, lambda case: _rank(_cell(case))),
-        skipped=excerpt(list(reasons.items()), _MOST_LISTED),
+        cases=excerpt(listed, _MOST_LISTED, lambda entry: _rank(cell_of(entry[1].case))),
     )
 
 
-def _cell(case: Case) -> Cell:
+def cell_of(case: Case) -> Cell:
     kind = "known" if case.known and case.result == "missed" else case.result
     return Cell(kind if kind in _SIGNS else "incomplete", bool(case.false_alarms))
 
 
+def tone_of(score: Score) -> str:
+    """The result that all of the cases have, or `mixed`. A false alarm spoils a clean sheet."""
+    results = ("caught", "noticed", "missed", "declined", "incomplete")
+    tone = next((result for result in results if getattr(score, result) == score.cases), "mixed")
+    return "mixed" if tone == "caught" and score.false_alarms else tone
+
+
 def _rank(cell: Cell) -> int:
-    return 0 if cell.alarm else {"incomplete": 0, "missed": 1, "known": 2, "declined": 2}.get(cell.kind, 3)
+    ranks = {"incomplete": 0, "missed": 1, "known": 2, "noticed": 2, "declined": 2}
+    return 0 if cell.alarm else ranks.get(cell.kind, 3)
