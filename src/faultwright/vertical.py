@@ -13,6 +13,7 @@ from faultwright.plugins.authoring import (
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
+from faultwright.plugins.recording import Recording, RecordRequest
 from faultwright.plugins.referee import (
     UNKNOWN,
     UNNAMED,
@@ -88,6 +89,8 @@ __all__ = [
     "Number",
     "Output",
     "Presence",
+    "RecordRequest",
+    "Recording",
     "Referee",
     "Refusal",
     "Remove",

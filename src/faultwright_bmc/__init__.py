@@ -7,6 +7,7 @@ from faultwright.vertical import Vertical
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.lint_rules import CAUTIONS
+from faultwright_bmc.recording import record
 from faultwright_bmc.scaffold import scaffold
 from faultwright_bmc.tiers.from_flags import choose_substrate
 from faultwright_bmc.tiers.mock import MOCK
@@ -31,6 +32,7 @@ vertical = Vertical(
     example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),
     demo=DEMO,
     scaffold=scaffold,
+    record=record,
     cautions=CAUTIONS,
     substrate=choose_substrate,
 )

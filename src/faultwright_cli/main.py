@@ -11,7 +11,18 @@ import typer
 from faultwright import __version__
 from faultwright.config.locate import settings_file
 from faultwright.errors import FaultwrightError, explain
-from faultwright_cli.commands import admin, authoring, demo, grading, rigs, runs, scenarios, service, start
+from faultwright_cli.commands import (
+    admin,
+    authoring,
+    demo,
+    grading,
+    recording,
+    rigs,
+    runs,
+    scenarios,
+    service,
+    start,
+)
 from faultwright_cli.options import Finished, Plugins
 from faultwright_cli.output import logs, streams, terminal
 from faultwright_cli.output.help import use_plain_help
@@ -25,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (grading, scenarios, authoring, start, runs, demo, service):
+for group in (grading, recording, scenarios, authoring, start, runs, demo, service):
     app.add_typer(group.app)
 app.add_typer(rigs.app, name="rigs")
 app.add_typer(admin.tokens, name="token")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from faultwright.plugins.authoring import Caution, ScaffoldRequest, SubstrateChoice, SubstrateRequest
+from faultwright.plugins.recording import Recording, RecordRequest
 from faultwright.plugins.referee import Referee
 from faultwright.plugins.substrate import Tier, Verb
 
@@ -48,3 +49,5 @@ class Vertical:
     cautions: Sequence[Caution] = ()
     substrate: Callable[[SubstrateRequest], SubstrateChoice | None] | None = None
     """Turns flags into a tier and a setup. None leaves them to other verticals. It may raise `Refusal`."""
+    record: Callable[[RecordRequest], Recording] | None = None
+    """Reads live equipment for `faultwright record`, or raises `Refusal`."""

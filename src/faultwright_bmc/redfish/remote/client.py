@@ -70,6 +70,10 @@ class Client:
         ):
             yield
 
+    def keeping_alive(self) -> AbstractContextManager[None]:
+        """Inside it, one walk's connections are kept for the next."""
+        return self._requester.transport.keeping_alive()
+
     def watching(self) -> AbstractContextManager[None]:
         """Inside it, this thread is looking for an outage, so it waits out only a limit on its own rate."""
         return self._in_mode(waits_out=[429])
