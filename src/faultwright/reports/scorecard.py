@@ -1,5 +1,6 @@
 """What a scorecard says, and in which order. The console and the HTML report only lay it out."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class Said:
     def words(self) -> str:
         """The same, made to name the entity."""
         entity, detail = self.case.entity, self.detail or self.case.result
-        return detail if f" {entity}" in detail and not self.case.false_alarms else f"{entity}: {detail}"
+        named = re.search(rf"(?<!\w){re.escape(entity)}(?!\w)", detail)
+        return detail if named and not self.case.false_alarms else f"{entity}: {detail}"
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,8 @@ def _section(
         words: [_row(row) for row in _grouped(own, lambda group: (_fault(group), split(group))).values()]
         for words, own in _grouped(groups, subheading).items()
     }
+    if list(parts) == ["missed"]:  # No cause is known, as in the runs of earlier releases.
+        parts = {None: parts["missed"]}
     return Section(tone, title, sum(group.cases for group in groups), parts)
 
 

@@ -1,22 +1,37 @@
+import json
 import math
 import re
 from html.parser import HTMLParser
 
 import pytest
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, NotFound, Unavailable
 from faultwright.reports import html
 from faultwright.reports.html.heat_map import heat_map
+from faultwright.reports.html.outputs import printed_by_referee
 from faultwright.reports.html.plots import plots
 from faultwright.reports.html.timeline import timeline
 from faultwright_cli.actions.results import Results
-from support.made_up_runs import HOSTILE, at, capture, case, eventful, injection, judgement, phase, run, soak
+from support.made_up_runs import (
+    HOSTILE,
+    at,
+    capture,
+    case,
+    eventful,
+    graded,
+    injection,
+    judgement,
+    phase,
+    run,
+    soak,
+    swept,
+)
 
 
 class Page(HTMLParser):
-    def __init__(self, *runs):
+    def __init__(self, *runs, printed=None):
         super().__init__()
-        self.elements, self._texts, self.source = [], [], html.render(runs).decode()
+        self.elements, self._texts, self.source = [], [], html.render(runs, printed).decode()
         self.feed(self.source.replace(html.stylesheet(), ""))
         self.text = " ".join("".join(self._texts).split())
 
@@ -194,6 +209,73 @@ def test_the_heat_map_tells_every_result_apart_without_colour():
         "pipe 5": [*"····✗✗"],
         "pipe 6": [*"····✗✗"],
     }
+
+
+def test_a_scorecard_leads_with_the_difference_and_keeps_every_case_folded_away():
+    table = {
+        ("fan", "remove"): "silent",
+        ("fan", "health"): "noticed",
+        ("drive", "remove"): "never_fetched",
+        ("temperature", "set"): "caught/silent",
+    }
+    page = Page(swept(graded(table, ("old", "new"), each=40)))
+    in_order = [
+        "The arms differ 40 of 160 cases set temperature 40 of 40 ✓ caught by old set temperature 1 to 51.7",
+        "✗ missed by new set temperature 1 to 51.7: silent",
+        "Never fetched any fault drive 40 of 40",
+        "Fetched, and ignored remove fan 40 of 40",
+        "Only noticed, by an alarm that names nothing 40 of 160 cases",
+        "fan 0/40 0/40~",
+        "old 160 40 40 80 0 0 0",
+        "160. set temperature 40 [new] missed",
+    ]
+    places = [page.text.index(words) for words in in_order]
+    assert places == sorted(places)
+    assert "temperature 2 " not in page.source.partition("<details>")[0]
+
+
+def stored(**files):
+    def evidence(run, digest):
+        if isinstance(found := files.get(digest, NotFound(digest)), Exception):
+            raise found
+        return found if isinstance(found, bytes) else json.dumps(found).encode()
+
+    return evidence
+
+
+def test_what_a_monitor_printed_is_shown_as_text_from_its_report_or_else_its_capture():
+    said = {"exit_code": 0, "stdout": f"OK: {HOSTILE}\n" + "more\n" * 9999, "stderr": ""}
+    crash = {"exit_code": 1, "stdout": "", "stderr": "Traceback\n" * 9999 + "KeyError: 'Fans'\n"}
+    cases = [
+        case(1, "a", "remove", "missed", report="report"),
+        case(2, "a", "set", "incomplete", captures=[capture(2, digest="capture")]),
+    ]
+    document = swept(cases)
+    page = Page(
+        document, printed=printed_by_referee(document, stored(report={"outputs": [said]}, capture=crash))
+    )
+    assert f"It exited 0, and printed: OK: {HOSTILE} more" in page.text
+    assert "It exited 1, and printed: …" in page.text and "KeyError: 'Fans'" in page.text
+    assert not {"script", "img"} & {tag for tag, _ in page.elements}
+    assert len(page.source) < 25_000
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        NotFound("gone"),
+        Unavailable("down"),
+        b"\xff<xml>",
+        b"[" * 10**5,
+        [1],
+        {},
+        {"exit_code": 0, "stdout": 5},
+    ],
+    ids=lambda file: repr(file)[:20],
+)
+def test_a_file_that_holds_no_output_costs_the_report_nothing(file):
+    document = run(phases=[phase(1, [capture(1, digest="capture")], outcome="incomplete")])
+    assert printed_by_referee(document, stored(capture=file)) == {}
 
 
 def test_entities_of_one_name_get_a_row_each():

@@ -12,6 +12,7 @@ from faultwright.records.run import PhaseRecord, Run
 from faultwright.records.wire import updated
 from faultwright.reports import junit
 from faultwright.system.clock import now
+from support.made_up_runs import graded, swept
 
 
 def run(outcome, *phases, name="fans"):
@@ -77,3 +78,32 @@ def test_a_failed_restore_is_an_error_whatever_the_outcome(last, mismatch, probl
     cases = {case.get("name"): case[0] for case in parsed(ended).iter("testcase") if len(case)}
     assert {name: each.tag for name, each in cases.items()} == problems
     assert "the relay is stuck" in cases["the restore"].get("message")
+
+
+def marks(document):
+    cases = parsed(document).iter("testcase")
+    return {case.get("name"): (case[0].tag, case[0].get("message")) for case in cases if len(case)}
+
+
+def test_a_noticed_case_is_neither_a_pass_nor_a_failure_and_a_miss_says_why():
+    table = {("fan", "trip"): "caught", ("fan", "health"): "noticed", ("fan", "set"): "silent"}
+    assert marks(swept(graded(table, each=1))) == {
+        "health fan 1": ("skipped", "noticed: health fan 1 to 51.7: noticed"),
+        "set fan 1": ("failure", "missed: set fan 1 to 51.7: silent"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("outcome", "unknown", "tags"),
+    [
+        ("incomplete", True, ["error"]),
+        ("incomplete", False, ["skipped", "error"]),
+        ("failed", False, ["skipped", "failure"]),
+        ("passed", False, ["skipped"]),
+    ],
+)
+def test_a_monitor_that_is_never_quiet_is_shown_even_if_it_caught_everything(outcome, unknown, tags):
+    noise = {"referee": "eye", "unknown": unknown}
+    found = marks(swept(graded({("fan", "trip"): "caught"}), outcome, [noise]))
+    assert [tag for tag, _ in found.values()] == tags
+    assert "eye is never quiet" in found["quiet with no fault"][1]
