@@ -176,11 +176,12 @@ def _check_patterns(plan: Plan, sweep: Sweep, entities: Sequence[Entity]) -> Non
         ("known_misses", known_misses),
     ):
         for index, pattern in enumerate(patterns):
-            if not any(matches(pattern, entity.name, entity.address) for entity in entities):
+            if not any(matches(pattern, each.name, each.address, *each.aliases) for each in entities):
                 hint = suggest(pattern, (entity.name for entity in entities))
                 raise plan.document.error(("sweep", key, index), f"{pattern!r} matches no entity. {hint}")
-    if not any(sweep.chooses(entity.name, entity.address) for entity in entities):
-        raise plan.document.error(("sweep", "exclude"), "this excludes every entity that the sweep chooses")
+    if not sweep.chosen(entities, with_parts=plan.sweeps_parts):
+        key = "parts" if sweep.parts is False and not sweep.exclude else "exclude"
+        raise plan.document.error(("sweep", key), "this excludes every entity that the sweep chooses")
 
 
 def _mentioned(name: str, configs: Sequence[Path]) -> bool:
