@@ -9,6 +9,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from faultwright.reports import html
+from faultwright.reports.html.outputs import Printed
 from support import made_up_runs
 from support.lab import HEALTHY, MANUAL
 from support.made_up_runs import HOSTILE
@@ -137,6 +138,17 @@ def test_a_viewer_has_no_buttons_and_is_told_of_an_outage_and_of_a_revoked_token
     assert "pull PSU 2" not in page.content()
 
 
+def test_a_recent_sweep_shows_its_counts(page, world):
+    counts = {"cases": 9, "caught": 4, "noticed": 2, "missed": 3, "false_alarms": 1}
+    swept = made_up_runs.run(outcome="failed", scorecard=counts).model_dump(mode="json")
+    page.route("**/v1/runs?*state=finished*", lambda route: route.fulfill(json={"runs": [swept]}))
+    page.goto(world.service.url)
+    sign_in(page)
+    expect(section(page, "Recent results")).to_contain_text(
+        "4 of 9 caught, 2 noticed, 3 missed, 1 false alarm"
+    )
+
+
 def test_a_page_of_another_origin_cannot_act_as_the_signed_in_browser(page, world, tmp_path):
     run, ours = world.submit(MANUAL), world.service.url
     world.question(run)
@@ -171,8 +183,9 @@ def test_a_page_of_another_origin_cannot_act_as_the_signed_in_browser(page, worl
 
 def test_a_report_with_every_part_is_accessible_and_fits_a_phone(page, tmp_path):
     file, requests = tmp_path / "report.html", []
+    runs = [made_up_runs.eventful(HOSTILE), made_up_runs.run(state="queued", outcome=None)]
     file.write_bytes(
-        html.render([made_up_runs.eventful(HOSTILE), made_up_runs.run(state="queued", outcome=None)])
+        html.render(runs, {digit * 64: [Printed(None, 1, HOSTILE * 9, HOSTILE)] for digit in "01"})
     )
     page.on("request", lambda request: requests.append(request.url))
     page.goto(file.as_uri())
