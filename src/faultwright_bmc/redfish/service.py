@@ -11,6 +11,7 @@ from faultwright_bmc.redfish.overlay import Overlay, Shown
 from faultwright_bmc.redfish.source import NEXT_PAGE, Document, Reply, Unreadable, all_members, error_reply
 
 Damage = Literal["malformed", "truncate"]
+INJECTED = "This failure was injected."
 
 
 def key_of(verb: str, region: str | None) -> tuple[str, str | None]:
@@ -56,7 +57,7 @@ class Service:
     def _content(self, link: str, shown: Shown) -> Reply:
         if status := self._faults.get(key := key_of("fail", link)):
             shown.add(key)
-            return error_reply(int(status), "This failure was injected.")
+            return error_reply(int(status), INJECTED)
         damage = {
             verb: key for verb in ("malformed", "truncate") if (key := key_of(verb, link)) in self._faults
         }

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from faultwright.vertical import Context, Endpoint, Tier
 from faultwright_bmc.redfish.index import Index
+from faultwright_bmc.redfish.overlay import Shown
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.remote.client import Client
@@ -34,9 +35,9 @@ class ProxySession(RedfishSession[Access]):
     def _walking(self) -> AbstractContextManager[None]:
         return self._bmc.walking()
 
-    def _answer(self, link: str) -> Reply:
+    def _answer(self, link: str, shown: Shown) -> Reply:
         with self._bmc.for_referee():
-            return super()._answer(link)
+            return super()._answer(link, shown)
 
     def _read_back(self, link: str) -> Reply:
         with self._bmc.watching():

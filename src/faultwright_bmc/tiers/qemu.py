@@ -16,6 +16,7 @@ from faultwright.vertical import (
     HostPath,
     Model,
     Name,
+    Needs,
     Refusal,
     Session,
     Tier,
@@ -76,12 +77,15 @@ class QemuSession(Session[QemuSetup]):
                 "in the rig's inventory or, in a local run, under `setup`"
             )
         self._bmc = Client(setup, context.notes, resumed=context.resumed)
-        self._referee_access = RefereeAccess(setup, self._bmc)
+        self._referee_access = RefereeAccess(setup, self._bmc, context.folder)
         self._devices = setup.entity_paths or {}
         self._monitor = Monitor(setup.qmp, setup.timeout or 10)
 
     def endpoint(self, capture: int) -> Endpoint:
         return self._referee_access.endpoint()
+
+    def endpoint_for(self, capture: int, needs: Needs) -> Endpoint:
+        return self._referee_access.relay(needs)
 
     def check_access(self, partial: bool) -> None:
         self._referee_access.check(partial)

@@ -4,9 +4,10 @@ import json
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
@@ -19,6 +20,7 @@ from faultwright.vertical import (
     Entity,
     Fail,
     Model,
+    Needs,
     Refusal,
     Remove,
     Removes,
@@ -42,6 +44,7 @@ from faultwright_bmc.redfish.readings import (
     with_threshold,
 )
 from faultwright_bmc.redfish.service import Damage, Service, key_of
+from faultwright_bmc.redfish.serving.endpoints import Endpoints
 from faultwright_bmc.redfish.source import (
     NEXT_PAGE,
     ROOT,
@@ -55,9 +58,6 @@ from faultwright_bmc.redfish.source import (
 )
 from faultwright_bmc.verbs.sensor import Freeze, Freezes, MovesThresholds, Rename, Renames, Threshold
 from faultwright_bmc.verbs.service import Damaging, Delay, Malformed, Paginate, Truncate
-
-if TYPE_CHECKING:
-    from faultwright_bmc.redfish.server import Server
 
 SetupT = TypeVar("SetupT", bound=Model)
 _SENSOR_PROTOCOLS: tuple[object, ...] = (Removes, Disables, Sets, Freezes, Renames, MovesThresholds)
@@ -80,26 +80,23 @@ class RedfishSession(Session[SetupT]):
         self._source = source
         self._overlay = Overlay(source)
         self._service = Service(self._overlay)
-        self._server: Server | None = None
+        self._endpoints = Endpoints(self._answer, context.folder)
         self._walked: Index | None = None
         self._names: dict[Sensor, str] = {}
         """The latest name of each sensor that was renamed."""
         self._given: dict[str, tuple[Sensor, ...]] = {}
         """The sensors that were ever renamed to each name."""
-        self._shown: Shown | None = None
 
     def endpoint(self, capture: int) -> Endpoint:
-        self._shown = set()
-        if self._server is None:
-            from faultwright_bmc.redfish.server import Server
+        return self._endpoints.for_capture(Needs())
 
-            self._server = Server(self._answer)
-        return Endpoint(self._server.url)
+    def endpoint_for(self, capture: int, needs: Needs) -> Endpoint:
+        # A subclass may learn of the capture, and give its options, in `endpoint`.
+        options = self.endpoint(capture).options
+        return replace(self._endpoints.for_capture(needs), options=options)
 
     def close(self) -> None:
-        if self._server is not None:
-            self._server.close()
-            self._server = None
+        self._endpoints.close()
 
     def restore(self, faults: Sequence[Applied]) -> None:
         self._overlay.clear()
@@ -125,7 +122,7 @@ class RedfishSession(Session[SetupT]):
             return {"firmware": version} if (version := firmware_of(self._source)) else {}
 
     def fetched(self, fault: Verb[Any]) -> bool | None:
-        if (shown := self._shown) is None:
+        if (shown := self._endpoints.shown) is None:
             return None
         if isinstance(fault, Fail | Delay | Paginate | Damaging):
             return key_of(fault.verb, fault.region) in shown
@@ -266,9 +263,9 @@ class RedfishSession(Session[SetupT]):
         """Surrounds what may take many requests, so that a remote source can bound their time."""
         return nullcontext()
 
-    def _answer(self, link: str) -> Reply:
+    def _answer(self, link: str, shown: Shown) -> Reply:
         with self._walking():
-            return self._service.reply(link, set() if self._shown is None else self._shown)
+            return self._service.reply(link, shown)
 
     def _read_back(self, link: str) -> Reply:
         """The reply that the referee would get. Reading it here does not mark its faults as fetched."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from faultwright.vertical import Applied, Context, Endpoint, Entity, Presence, Refusal, Tier
+from faultwright.vertical import Applied, Context, Endpoint, Entity, Needs, Presence, Refusal, Tier
 from faultwright_bmc.redfish.index import Index, Member, Sensor, firmware_of, label_of
 from faultwright_bmc.redfish.links import link_in, path_of
 from faultwright_bmc.redfish.overlay import Overlay
@@ -18,11 +18,14 @@ from faultwright_bmc.verbs.resets.session import Resets, ResetSetup
 class TestbedSession(Resets):
     def __init__(self, setup: ResetSetup, context: Context) -> None:
         super().__init__(setup, context)
-        self._referee_access = RefereeAccess(setup, self.bmc)
+        self._referee_access = RefereeAccess(setup, self.bmc, context.folder)
         self._latest: Index | None = None
 
     def endpoint(self, capture: int) -> Endpoint:
         return self._referee_access.endpoint()
+
+    def endpoint_for(self, capture: int, needs: Needs) -> Endpoint:
+        return self._referee_access.relay(needs)
 
     def check_access(self, partial: bool) -> None:
         self._referee_access.check(partial)

@@ -1,0 +1,1 @@
+"""What a referee talks to: HTTP and TLS, logins, and query parameters."""
