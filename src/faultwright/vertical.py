@@ -41,6 +41,7 @@ from faultwright.plugins.substrate import (
     Tier,
     Verb,
 )
+from faultwright.plugins.toml_referee.profile import read_referee
 from faultwright.syntax.fields import (
     HOST_ONLY,
     Duration,
@@ -110,5 +111,6 @@ __all__ = [
     "Vertical",
     "problem_at",
     "quoted",
+    "read_referee",
     "savepoint",
 ]

@@ -1,9 +1,10 @@
-"""The BMC vertical: Redfish tiers, and the profile of `bmc-sensor-audit`."""
+"""The BMC vertical: Redfish tiers, and the profiles of the programs that watch a BMC."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from faultwright import __version__
-from faultwright.vertical import Vertical
+from faultwright.vertical import Vertical, read_referee
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.lint_rules import CAUTIONS
@@ -21,13 +22,17 @@ from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 __all__ = ["vertical"]
 
 _SCENARIOS = Path(__file__).parent / "scenarios"
+_MONITORS = [
+    replace(read_referee(path), replaceable=True)
+    for path in sorted((Path(__file__).parent / "monitors").glob("*.toml"))
+]
 
 vertical = Vertical(
     name="bmc",
     version=__version__,
     tiers=(MOCK, TESTBED, PROXY, QEMU),
     verbs=(Freeze, Rename, Threshold, Delay, Paginate, Malformed, Truncate, SystemReset, ManagerReset),
-    referees=(SENSOR_AUDIT,),
+    referees=(SENSOR_AUDIT, *_MONITORS),
     default_referee=SENSOR_AUDIT.name,
     example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),
     demo=DEMO,

@@ -45,7 +45,12 @@ class Catalog:
             "default referee of",
             ((v, "qa-scenario/1", v.default_referee) for v in every if v.default_referee),
         )
-        referees = _unique("referee", ((v, each.name, each) for v in every for each in v.referees))
+        brought = [(v, each.name, each) for v in every for each in v.referees]
+        firm = {name for _, name, each in brought if not each.replaceable}
+        referees = _unique(
+            "referee",
+            ((v, name, each) for v, name, each in brought if not (each.replaceable and name in firm)),
+        )
         for vertical in verticals:
             if (default := vertical.default_referee) is not None and default not in referees:
                 raise PluginError(

@@ -1,5 +1,6 @@
 """Referee profiles: the half of the plug-in API that describes the program being graded."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -125,6 +126,10 @@ class Referee(ABC, Generic[OptionsT]):
     """With this, its endpoint comes from `Session.endpoint_for`, and it never gets a real credential."""
     other_executables: Sequence[str] = ()
     """Further names or paths under which the program is installed, tried in order after `executable`."""
+    version_pattern: re.Pattern[str] | None = None
+    """Finds the version, where it is not the first line. Its first group counts, if it has one."""
+    replaceable: bool = False
+    """Another plug-in's referee of the same name takes its place, and is not refused."""
 
     @abstractmethod
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:

@@ -11,10 +11,11 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.referee import Referee
 from faultwright.scenario.json_schema_help import DESCRIPTIONS
 from faultwright.scenario.model import Anchors, ArmChoice, Phase, RefereeChoice, Scenario
 from faultwright.scenario.sweep import Sweep
-from faultwright.syntax.fields import Model
+from faultwright.syntax.fields import NATIVE_FORMAT, Model
 
 Json = dict[str, Any]
 
@@ -159,6 +160,7 @@ class _Builder:
         self._keys(ArmChoice)["options"] = _or_null(*(self._ref(each.options) for each in referees.values()))
         for model in (Scenario, ArmChoice):
             self._keys(model)["mode"] = {"enum": [*every_mode, None]}
+        needing: list[Json] = [{"properties": {"format": {"not": {"const": NATIVE_FORMAT}}}}]
         for name, referee in referees.items():
             options, exactly = _or_null(self._ref(referee.options)), {"const": name}
             chosen = {"anyOf": [exactly, {"type": "object", "properties": {"name": exactly}}]}
@@ -166,11 +168,30 @@ class _Builder:
             self._when(ArmChoice, "referee", chosen, "options", options)
             for model in (Scenario, ArmChoice):
                 self._when(model, "referee", chosen, "mode", {"enum": [*referee.modes, None]})
+            needing += _needing_config(referee, chosen)
+        self._body(Scenario)["allOf"].append({"if": {"anyOf": needing}, "then": {"required": ["config"]}})
         self._body(Scenario)["anyOf"] = [
             {"required": ["referee"]},
             {"required": ["arms"]},
             {"properties": {"format": {"const": "qa-scenario/1"}}},
         ]
+
+
+def _needing_config(referee: Referee[Any], chosen: Json) -> list[Json]:
+    """Scenarios of this referee that surely need a config of their own, if it has any such."""
+    free = [name for name, mode in referee.modes.items() if not mode.needs_config]
+    if len(free) == len(referee.modes):
+        return []
+    needing = {"not": {"enum": free}}
+    own_keys = {"anyOf": [{"required": ["config"]}, {"required": ["referee"]}]}
+    may_do_without = {
+        "if": {"type": "object"},
+        "then": {"anyOf": [own_keys, {"required": ["mode"], "properties": {"mode": {"enum": free}}}]},
+        "else": {"enum": free},
+    }
+    arms = {"type": ["array", "object"], "items": may_do_without, "additionalProperties": may_do_without}
+    required = ["referee", "mode"] if next(iter(referee.modes)) in free else ["referee"]
+    return [{"required": required, "properties": {"referee": chosen, "mode": needing, "arms": {"not": arms}}}]
 
 
 def _summary(verb: type[Model]) -> str:

@@ -15,7 +15,7 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
         "setup": "The tier's settings.",
         "referee": "The program being graded.",
         "mode": "How the referee judges. Default: its first mode.",
-        "config": "The referee's config files or folders, relative to this file.",
+        "config": "The referee's config files or folders, relative to this file, if it reads any.",
         "rig": "The equipment to run on: a name, or tags.",
         "timeout": "The longest that the run may take.",
         "queue_timeout": "The longest that the run may wait for a rig.",

@@ -168,7 +168,7 @@ class Scenario(Model):
     setup: dict[str, Any] | None = None
     referee: RefereeChoice | None = None
     mode: Name | None = None
-    config: Annotated[Names, Field(min_length=1)]
+    config: Annotated[Names, Field(min_length=1)] = ()
     rig: Annotated[RigChoice | None, NATIVE] = None
     timeout: Annotated[Duration | None, NATIVE] = None
     queue_timeout: Annotated[Duration | None, NATIVE] = None
@@ -201,6 +201,8 @@ class Scenario(Model):
 
     @model_validator(mode="after")
     def _can_prove_something(self) -> Self:
+        if not (self.config or self.native):
+            raise problem_at("config", "'config' is missing")
         named = self.referee or (self.arms and all(arm.referee for arm in self.arms))
         if not named and self.format != "qa-scenario/1":
             raise problem_at("format", f"'referee' is missing. {self.format} names the program to grade")

@@ -114,8 +114,8 @@ class SensorAudit(Referee[AuditOptions]):
     def paired(self, configs: Sequence[str], report: Report) -> Mapping[str, Sequence[str]]:
         return paired(read_board([Path(config) for config in configs]), report)
 
-    def subjects(self, configs: Sequence[str], options: AuditOptions) -> frozenset[str]:
-        return declared_names([Path(config) for config in configs], options.declarations)
+    def subjects(self, configs: Sequence[str], options: AuditOptions) -> frozenset[str] | None:
+        return declared_names([Path(config) for config in configs], options.declarations) if configs else None
 
 
 def _tls(tls: JsonValue) -> list[str]:
@@ -142,7 +142,7 @@ SENSOR_AUDIT = SensorAudit(
             blind_to=frozenset({"delay"}),
         ),
         "coverage": Mode(blind_to=_READING_VERBS | {"delay"}),
-        "regression": Mode(compares=True, blind_to=_READING_VERBS | {"delay"}),
+        "regression": Mode(compares=True, blind_to=_READING_VERBS | {"delay"}, needs_config=False),
     },
     options=AuditOptions,
     install_hint=INSTALL,

@@ -3,15 +3,23 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from faultwright.errors import Refusal
+from faultwright.plugins.substrate import Endpoint
 from faultwright.wording import suggest
 
 Template = Sequence[Any]
 """Each item is an argument, or a list of arguments that are repeated together."""
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{(\w+)\}")
-_PLURAL = {"captures", "configs"}
+_PLURAL = {"captures", "configs", "options"}
+_PORTS = {"http": 80, "https": 443}
+
+PLACE = ("address", "host", "port")
+LOGIN = ("username", "password")
+ENDPOINT = (*PLACE, *LOGIN, "cafile")
+"""The placeholders of a command that looks at the substrate."""
 
 
 def placeholders(template: Template) -> set[str]:
@@ -25,6 +33,8 @@ def check_template(template: Template, allowed: Collection[str]) -> None:
                 raise Refusal(f"the argument {word!r} must be text. Put it in quotes")
             if "\0" in word:
                 raise Refusal(f"the argument {word!r} holds a NUL character")
+        if "options" in placeholders([item]) and item != "{options}":
+            raise Refusal("{options} must be an argument of its own")
         if len(placeholders([item]) & _PLURAL) > 1:
             raise Refusal("{captures} and {configs} cannot be repeated together. Give each its own argument")
     if unknown := sorted(placeholders(template).difference(allowed)):
@@ -43,6 +53,31 @@ def fill(template: Template, **values: object) -> list[str]:
             rounds = [{**values, name: each} for each in several]
         arguments += [_filled(word, each) for each in rounds for word in _group(item)]
     return arguments
+
+
+def with_options(template: Template) -> Template:
+    """The options' arguments come last, unless the template has a place for them."""
+    return template if "options" in placeholders(template) else [*template, "{options}"]
+
+
+def endpoint_values(template: Template, endpoint: Endpoint) -> dict[str, object]:
+    """Raises `Refusal` if the template has a placeholder that this endpoint has no value for."""
+    used, login = placeholders(template), endpoint.login
+    url = urlsplit(endpoint.address if used & {"host", "port"} else "")
+    values: dict[str, object] = {
+        "address": endpoint.address,
+        "host": url.hostname,
+        "port": url.port or _PORTS.get(url.scheme),
+        "username": login and login.username,
+        "password": login and login.password,
+        "cafile": endpoint.cafile,
+    }
+    for name in sorted(used.intersection(values)):
+        if values[name] is None:
+            raise Refusal(
+                f"the command needs {{{name}}}, and this tier has none: it serves {endpoint.address}"
+            )
+    return values
 
 
 def _filled(word: str, values: Mapping[str, object]) -> str:

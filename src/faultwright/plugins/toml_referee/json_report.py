@@ -55,6 +55,7 @@ class Layout(Model):
                     _words(each, self.subject, self.unnamed),
                     _text(each, self.text, "" if lenient else None),
                     _words(each, self.kind or (), "") or None,
+                    unnamed=not _words(each, self.subject, ""),
                 )
                 for each in findings
             ),

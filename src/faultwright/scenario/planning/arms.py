@@ -45,7 +45,7 @@ class Arm:
 
     def judges(self, verb: type[Verb[Any]]) -> bool:
         """False if its mode says so, or if it has nothing to compare with and the verb needs that."""
-        cannot_compare = verb.shows_by_comparison and self.one_shot and not self.configs
+        cannot_compare = verb.shows_by_comparison and self.one_shot and not self.capabilities.needs_config
         return not (cannot_compare or verb.verb in self.capabilities.blind_to)
 
     @cached_property
@@ -129,6 +129,9 @@ def _arm(
     place = (*at("referee"), "options") if own.options is None else at("options")
     options = document.validate(referee.options, given, place, context)
     configs = locate_configs(document, at("config"), own.config or scenario.config, referee, context)
+    if not configs and referee.modes[mode].needs_config:
+        which = f" in {mode} mode" if len(referee.modes) > 1 else ""
+        raise document.error(where if scenario.arms else (), f"'config' is missing. {name} reads one{which}")
     return Arm(own.name or "", referee, mode, options, configs, where=where)
 
 

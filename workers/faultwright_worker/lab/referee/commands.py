@@ -223,7 +223,10 @@ class RefereeCalls:
 
         def attempt(folder: Path) -> str | None:
             output = self._run(path, arguments, folder, 60, {})
-            words = (output.stdout or output.stderr).strip().partition("\n")[0]
+            words = output.stdout or output.stderr
+            if pattern := self.arm.referee.version_pattern:
+                words = found[min(pattern.groups, 1)] or "" if (found := pattern.search(words)) else ""
+            words = words.strip().partition("\n")[0]
             return clip(words, 200) if words and not output.exit_code else None
 
         return self._attempts("version", self._empty_folder, attempt)
