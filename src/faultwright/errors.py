@@ -1,6 +1,6 @@
 """Errors whose message is shown to the user, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from faultwright.wording import suggest
 
@@ -56,9 +56,16 @@ class PluginError(FaultwrightError):
 class UnknownName(Refusal):
     """A name that is not among the known ones. The message suggests one, or lists them."""
 
-    def __init__(self, kind: str, name: str, known: Iterable[str], where: str = "") -> None:
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        known: Iterable[str],
+        where: str = "",
+        aliases: Mapping[str, str] | None = None,
+    ) -> None:
         self.kind, self.name = kind, name
-        super().__init__(f"no {kind} named {name!r}{where and ' ' + where}. {suggest(name, known)}")
+        super().__init__(f"no {kind} named {name!r}{where and ' ' + where}. {suggest(name, known, aliases)}")
 
 
 def explain(error: BaseException) -> str:

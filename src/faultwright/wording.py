@@ -1,18 +1,41 @@
 """Small helpers for the wording of messages."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher, get_close_matches
 
 _LISTED = 12
+_ROOM = 300
+"""Names that fit into this many characters are all listed."""
+_MARGIN = 0.1
+"""By how much an alias must be nearer than every real name, to be suggested."""
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """One sentence: the nearest known name, else what exists."""
+def suggest(name: str, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> str:
+    """The nearest known name, else what exists. `aliases` maps other names to the real ones."""
     names = sorted(set(known))
-    folded = {each.casefold(): each for each in names}
-    if close := get_close_matches(name[:200].casefold(), folded, n=1, cutoff=0.65):
-        return f"Did you mean {folded[close[0]]!r}?"
-    return f"Known: {listing(names)}." if names else "There are none."
+    real = set(names)
+    aliases = {alias: meant for alias, meant in (aliases or {}).items() if alias not in real}
+    (near, likeness), (alias, alias_likeness) = _nearest(name, names), _nearest(name, aliases)
+    if alias_likeness == 1 > likeness:
+        return f"Did you mean {aliases[alias]!r}? It is also called {alias!r}."
+    if alias_likeness > likeness + _MARGIN:
+        return f"Did you mean {alias!r}? It stands for {aliases[alias]!r}."
+    if likeness:
+        return f"Did you mean {near!r}?"
+    if not names:
+        return "There are none."
+    if len(", ".join(names)) > _ROOM:
+        return f"Known: {listing(names)}."
+    others = f" Aliases: {listing(sorted(aliases), 6)}." if aliases else ""
+    return f"Known: {', '.join(names)}.{others}"
+
+
+def _nearest(name: str, names: Iterable[str]) -> tuple[str, float]:
+    """With its likeness, up to 1. That is 0 if none is near."""
+    typed, folded = name[:200].casefold(), {each.casefold(): each for each in names}
+    if close := get_close_matches(typed, folded, n=1, cutoff=0.65):
+        return folded[close[0]], SequenceMatcher(None, close[0], typed).ratio()
+    return "", 0
 
 
 def listing(names: Iterable[str], most: int = _LISTED) -> str:

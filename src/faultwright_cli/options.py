@@ -29,6 +29,9 @@ Lab = Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory of
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the captures and reports here.")]
+RigInLab = Annotated[
+    str | None, typer.Option(metavar="NAME", help="With --lab: this rig, whichever the scenario names.")
+]
 Labels = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")]
 Detach = Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")]
 Mockup = Annotated[Path | None, typer.Option(metavar="DIR", help="A recording, such as `record` makes.")]

@@ -143,7 +143,7 @@ def test_a_target_with_a_login_is_only_read_and_its_password_is_not_written(faul
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--target=URL"], "needs --config FILE"),
+        ([], "needs --target URL, --mockup DIR"),
         (["--config=gone.json"], "gone.json: cannot be read"),
         (["--config=gone.json", "--sweep", "--out=new.yaml"], "gone.json: cannot be read"),
         (["--config=board.json", "--out=board.json"], "never overwritten"),

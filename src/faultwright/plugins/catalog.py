@@ -87,7 +87,10 @@ class Catalog:
         return {name: each for name, each in self.actions.items() if issubclass(each, Verb)}
 
     def action(self, name: str) -> type[Action]:
-        return _find("verb", name, self.actions)
+        if name not in self.actions:
+            meant = {each: action.verb for each, action in self.actions.items()}
+            raise UnknownName("verb", name, meant.values(), "in the loaded verticals", meant)
+        return self.actions[name]
 
     def referee(self, name: str) -> Referee[Any]:
         return _find("referee", name, self.referees)

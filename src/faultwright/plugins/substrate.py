@@ -1,7 +1,7 @@
 """Tiers, their sessions, and verbs: the half of the plug-in API that touches the substrate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -36,6 +36,11 @@ class Entity:
     """It has a state, and no value of its own. `reading` then means that it is in service."""
     related: tuple[str, ...] = field(default=(), compare=False)
     """The entities whose state follows from its own, such as what contains it. Their alarms are not false."""
+
+
+def aliases_of(entities: Iterable[Entity]) -> dict[str, str]:
+    """The name that each alias stands for."""
+    return {alias: each.name for each in entities for alias in each.aliases}
 
 
 @dataclass(frozen=True)
@@ -126,7 +131,9 @@ class Session(ABC, Generic[SetupT]):
 
     def observe(self, name: str) -> Entity:
         """One entity now. A name that nothing has is absent, and an ambiguous one is refused."""
-        found = [entity for entity in self.entities() if name in (entity.name, entity.address)]
+        entities = self.entities()
+        found = [entity for entity in entities if name in (entity.name, entity.address)]
+        found = found or [entity for entity in entities if name in entity.aliases]
         if len(found) > 1:
             places = ", ".join(entity.address or entity.name for entity in found)
             raise Refusal(f"{name!r} names {len(found)} entities. Use one of: {places}")
@@ -136,7 +143,10 @@ class Session(ABC, Generic[SetupT]):
         """Like `observe`, but an absent entity is refused with a suggestion."""
         entity = self.observe(name)
         if entity.presence == "absent":
-            raise UnknownName("entity", name, (each.name for each in self.entities()), "on this substrate")
+            known = self.entities()
+            raise UnknownName(
+                "entity", name, (each.name for each in known), "on this substrate", aliases_of(known)
+            )
         return entity
 
     def facts(self) -> Mapping[str, str]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 
 from faultwright.errors import FaultwrightError, Refusal, UnknownName
 from faultwright.plugins.catalog import Catalog
@@ -88,9 +88,13 @@ class OnDisk:
         self._files = NamedFiles(self._path)
         self.document = Document.of(self._data, self._label)
 
-    def plan(self, catalog: Catalog) -> Plan:
-        """It refuses all that `bundle` would, so that `check` and `run` agree."""
-        plan = compile_plan(self.document, catalog, self._locate, may_have_earlier_run=False)
+    def plan(
+        self, catalog: Catalog, rig: Mapping[str, Any] | None = None, rig_base: Path | None = None
+    ) -> Plan:
+        """It refuses all that `bundle` would, so that `check` and `run` agree. `rig` is a rig's settings."""
+        plan = compile_plan(
+            self.document, catalog, self._locate, rig=rig, rig_base=rig_base, may_have_earlier_run=False
+        )
         check_names(set(self._names().values()))
         return plan
 

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import zip_longest
@@ -13,7 +13,7 @@ from typing import Any
 from faultwright.errors import Refusal, UnknownName, explain
 from faultwright.plugins.applied_faults import AppliedFaults
 from faultwright.plugins.builtin.host_actions import Fault
-from faultwright.plugins.substrate import Context, Entity, Session, Verb
+from faultwright.plugins.substrate import Context, Entity, Session, Verb, aliases_of
 from faultwright.scenario.model import Anchors
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -36,11 +36,11 @@ def dry_run(plan: Plan) -> None:
             session = plan.tier.session(plan.setup, Context(Path(folder), plan.paths))
         with closing(session):
             entities = session.entities()
-            names, addresses = {each.name for each in entities}, _addresses(entities)
+            names = {each.name for each in entities}
             if sweep := plan.scenario.sweep:
                 _check_patterns(plan, sweep, entities)
-            names |= _rehearse(plan, session, known={*names, *addresses, *(declared or ())})
-    _check_names(plan, names, addresses, declared)
+            names |= _rehearse(plan, session, known={*names, *_other_names(entities), *(declared or ())})
+    _check_names(plan, names, entities, declared)
 
 
 def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], None]) -> dict[str, str]:
@@ -52,6 +52,13 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], No
         entities = session.entities()
     if sweep := plan.scenario.sweep:
         _check_patterns(plan, sweep, entities)
+    later = check_faults(plan, check)
+    _check_names(plan, {each.name for each in entities} | later, entities, _declared(plan))
+    return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
+
+
+def check_faults(plan: Plan, check: Callable[[Fault, bool], None]) -> set[str]:
+    """Hand each phase's faults to `check`, as `inspect` does. Returns the names that they introduce."""
     undone = {number for phase in plan.phases for number in phase.undoes}
     later: set[str] = set()
 
@@ -67,8 +74,7 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], No
                 later.update(verb.introduces())
             if phase.fault and not phase.verb:
                 check_unless_renamed(phase.fault, phase)
-    _check_names(plan, {each.name for each in entities} | later, _addresses(entities), _declared(plan))
-    return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
+    return later
 
 
 def _dry_run_anchors(plan: Plan) -> None:
@@ -131,11 +137,12 @@ def _play(session: Session[Any], fault: Verb[Any]) -> None:
 def check_names(plan: Plan, names: Collection[str]) -> None:
     """Check the names that the plan expects, with no substrate to ask. `names` are known to be on it."""
     check_every_arm_is_judged(plan)
-    _check_names(plan, names, {}, _declared(plan))
+    _check_names(plan, names, (), _declared(plan))
 
 
-def _addresses(entities: Sequence[Entity]) -> dict[str, str]:
-    return {each.address: each.name for each in entities if each.address}
+def _other_names(entities: Sequence[Entity]) -> dict[str, str]:
+    """The name behind each alias and address. They find an entity on the substrate, but not in a report."""
+    return aliases_of(entities) | {each.address: each.name for each in entities if each.address}
 
 
 def _declared(plan: Plan) -> frozenset[str] | None:
@@ -145,25 +152,24 @@ def _declared(plan: Plan) -> frozenset[str] | None:
 
 
 def _check_names(
-    plan: Plan, present: Collection[str], addresses: Mapping[str, str], declared: frozenset[str] | None
+    plan: Plan, present: Collection[str], entities: Sequence[Entity], declared: frozenset[str] | None
 ) -> None:
     known = {*present, *(declared or ()), *(name for arm in plan.arms for name in arm.referee.own_subjects)}
-    configs = [path for arm in plan.arms for path in arm.paths]
+    configs, others = [path for arm in plan.arms for path in arm.paths], _other_names(entities)
     for phase in {each.where: each for each in plan.phases}.values():
         for where, name in phase.expect.subjects() if phase.expect else ():
             observed = where[0] == "substrate"
-            if name in known or (observed and name in addresses):
+            if name in known or (observed and name in others):
                 continue
-            if name in addresses:
+            if declared is None and _mentioned(name, configs):
+                continue
+            if name in others:
                 problem = (
-                    f"the referee reports by name, so it would never say {name!r}. Write {addresses[name]!r}"
+                    f"the referee reports by name, so it would never say {name!r}. Write {others[name]!r}"
                 )
-            elif declared is None and _mentioned(name, configs):
-                continue
             else:
-                problem = str(
-                    UnknownName("entity", name, known, "on the substrate or in the referee's config")
-                )
+                place = "on the substrate" + (" or in the referee's config" if configs else "")
+                problem = str(UnknownName("entity", name, known, place, aliases_of(entities)))
             raise plan.document.error((*phase.where, "expect", *where), problem, key=observed)
 
 
@@ -177,7 +183,7 @@ def _check_patterns(plan: Plan, sweep: Sweep, entities: Sequence[Entity]) -> Non
     ):
         for index, pattern in enumerate(patterns):
             if not any(matches(pattern, each.name, each.address, *each.aliases) for each in entities):
-                hint = suggest(pattern, (entity.name for entity in entities))
+                hint = suggest(pattern, (each.name for each in entities), aliases_of(entities))
                 raise plan.document.error(("sweep", key, index), f"{pattern!r} matches no entity. {hint}")
     if not sweep.chosen(entities, with_parts=plan.sweeps_parts):
         key = "parts" if sweep.parts is False and not sweep.exclude else "exclude"

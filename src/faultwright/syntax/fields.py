@@ -227,7 +227,7 @@ class Model(BaseModel):
                     )
             elif cls.model_config.get("extra") == "forbid":
                 raise problem_at(
-                    written, f"unknown key {written!r}. {suggest(str(written), [*fields, *cls.spellings])}"
+                    written, f"unknown key {written!r}. {suggest(str(written), fields, cls.spellings)}"
                 )
             values[key] = value
         return values

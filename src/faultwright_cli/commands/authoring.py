@@ -15,11 +15,15 @@ from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import count
 from faultwright_cli.options import (
     Cafile,
+    Configs,
     Finished,
     Insecure,
+    Mockup,
+    ModeName,
     PasswordEnv,
     Paths,
     PinSha256,
+    RefereeOptions,
     TargetUrl,
     Username,
     live_target,
@@ -66,18 +70,22 @@ def lint(
 @app.command()
 def scaffold(
     context: typer.Context,
-    config: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="The referee's config. Required; repeatable.")
-    ] = None,
+    config: Configs = None,
     more: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE", hidden=True, help="More configs.")
     ] = None,
     target: TargetUrl = None,
+    mockup: Mockup = None,
+    referee: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A referee, or a .toml profile. Default: the vertical's."),
+    ] = None,
+    option: RefereeOptions = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Write a sweep in place of phases.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file. Default: standard output.")
     ] = None,
-    mode: Annotated[str | None, typer.Option("--mode", metavar="MODE", help="The referee's mode.")] = None,
+    mode: ModeName = None,
     username: Username = None,
     password_env: PasswordEnv = None,
     insecure: Insecure = False,
@@ -87,37 +95,27 @@ def scaffold(
         str | None, typer.Option(metavar="NAME", help="Which one writes it, if several can.")
     ] = None,
 ) -> None:
-    """Write a scenario or sweep that runs, from the referee's config and perhaps a live target."""
-    from faultwright.plugins.authoring import ScaffoldRequest
-    from faultwright.scenario.named_files import NamedFiles
-    from faultwright_cli.actions.authoring.draft import path_to_write, refuse_existing, write_new
-    from faultwright_cli.actions.authoring.scaffold import ask_referee, find_writer, refuse_unless_clean
+    """Write a scenario or sweep that runs, from a live target, a mockup or the referee's config."""
+    from faultwright.plugins.authoring import SubstrateRequest
+    from faultwright_cli.actions.authoring import scaffold as action
+    from faultwright_cli.actions.authoring.drafting.draft import refuse_existing, write_new
 
-    if not config:
-        why = ", to tell which of the target's entities the referee is meant to watch" if target else ""
-        raise FaultwrightError(f"scaffold needs --config FILE, the referee's config{why}")
-    live_target(target, username, password_env, insecure, cafile, pin_sha256)
+    live = live_target(target, username, password_env, insecure, cafile, pin_sha256)
     if out:
         refuse_existing(out)
-    catalog, configs = context.obj.catalog(), list(dict.fromkeys([*config, *(more or ())]))
-    named = NamedFiles()
-    for each in configs:
-        named.add(str(each), each)
-    request = ScaffoldRequest(
-        configs=tuple(each.absolute() for each in configs),
-        written_configs=tuple(path_to_write(each, out) for each in configs),
-        ask=ask_referee,
-        sweep=sweep,
+    if more and not config:
+        raise FaultwrightError(f"{more[0]} needs its flag, such as --config or --mockup")
+    flags = action.ScaffoldFlags(
+        substrate=SubstrateRequest(target=live, mockup=mockup),
+        configs=[*(config or ()), *(more or ())],
+        referee=referee,
         mode=mode,
-        target=target,
-        username=username,
-        password_env=password_env,
-        insecure=insecure,
-        cafile=cafile,
-        pin_sha256=pin_sha256,
+        options=option or (),
+        vertical=vertical,
+        sweep=sweep,
+        out=out,
     )
-    text = find_writer(catalog, vertical)(request)
-    refuse_unless_clean(text, out, catalog)
+    text = action.scaffold(context.obj, flags)
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # A scenario is UTF-8 in any locale.

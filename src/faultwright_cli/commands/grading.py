@@ -23,6 +23,7 @@ from faultwright_cli.options import (
     PasswordEnv,
     PinSha256,
     RefereeOptions,
+    RigInLab,
     Server,
     Substrate,
     TargetUrl,
@@ -84,8 +85,8 @@ def grade(
     """
     from faultwright.config.settings import Settings
     from faultwright.plugins.authoring import SubstrateRequest
+    from faultwright_cli.actions.authoring.drafting.referee import NamedReferee
     from faultwright_cli.actions.authoring.grade import GradeFlags, prepare
-    from faultwright_cli.actions.authoring.referee import NamedReferee
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.run import RunCommand, chosen_server, run_options
 
@@ -112,3 +113,38 @@ def grade(
     named = NamedReferee.find(context.obj, referee)
     command = RunCommand(settings, named.plugins, [prepare(named, flags)], options, None, results)
     raise Finished(command.start(server, lab, None, detach=detach))
+
+
+@app.command()
+def entities(
+    context: typer.Context,
+    scenario: Annotated[
+        Path | None, typer.Argument(metavar="SCENARIO", help="The scenario whose substrate to read.")
+    ] = None,
+    target: TargetUrl = None,
+    mockup: Mockup = None,
+    substrate: Substrate = None,
+    as_json: AsJson = False,
+    username: Username = None,
+    password_env: PasswordEnv = None,
+    insecure: Insecure = False,
+    cafile: Cafile = None,
+    pin_sha256: PinSha256 = None,
+    lab: Lab = None,
+    rig: RigInLab = None,
+) -> None:
+    """List what a scenario can name on a substrate, and the verbs that fit. It injects nothing."""
+    from faultwright.plugins.authoring import SubstrateRequest
+    from faultwright_cli.actions.authoring import entities as action
+
+    live = live_target(target, username, password_env, insecure, cafile, pin_sha256)
+    request = SubstrateRequest(tier=substrate, target=live, mockup=mockup)
+    if (scenario is None) == (request == SubstrateRequest()):
+        raise FaultwrightError("give one of SCENARIO, --target URL, --mockup DIR and --substrate TIER")
+    if (lab or rig) and not scenario:
+        raise FaultwrightError("--lab and --rig are for a SCENARIO that runs on a rig")
+    catalog = context.obj.catalog()
+    source = (
+        action.from_scenario(catalog, scenario, lab, rig) if scenario else action.from_flags(catalog, request)
+    )
+    action.show(action.read_rows(catalog, source), source, as_json=as_json)

@@ -1,10 +1,13 @@
 """Commands that read scenarios and run nothing."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 from faultwright.errors import FaultwrightError
-from faultwright.wording import count
-from faultwright_cli.options import Finished, Paths, scenario_files
+from faultwright.wording import count, listing
+from faultwright_cli.options import Finished, Paths, RigInLab, scenario_files
 from faultwright_cli.output import terminal
 
 app = typer.Typer()
@@ -34,21 +37,36 @@ def list_names(context: typer.Context) -> None:
 
 
 @app.command()
-def check(context: typer.Context, paths: Paths) -> None:
+def check(
+    context: typer.Context,
+    paths: Paths,
+    lab: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check rigs and their faults against this inventory.")
+    ] = None,
+    rig: RigInLab = None,
+) -> None:
     """Check scenarios and their files without running them."""
     from faultwright.scenario.bundle import OnDisk
     from faultwright.scenario.dry_run import dry_run
 
-    catalog, status = context.obj.catalog(), 0
+    if rig and not lab:
+        raise FaultwrightError("--rig needs --lab FILE, the inventory that has the rig")
+    catalog, status, inventory = context.obj.catalog(), 0, None
+    if lab:
+        from faultwright_cli.actions.authoring.rigs import Lab
+
+        inventory = Lab.load(lab, catalog, rig)
     for path in scenario_files(paths):
         try:
-            plan = OnDisk(path).plan(catalog)
+            plan = (scenario := OnDisk(path)).plan(catalog)
             dry_run(plan)
+            rigs = inventory.check(scenario, plan) if inventory else []
         except FaultwrightError as error:
             terminal.err(str(error))
             status = 2
         else:
             captures = count(sum(phase.captures for phase in plan.phases), "capture")
             what = "a sweep" if plan.faults else f"{count(len(plan.phases), 'phase')}, {captures}"
-            terminal.out(f"{path}: ok: {what} on {plan.tier.name}")
+            able = f", with the rig{'s' if rigs[1:] else ''} {listing(rigs)}" if rigs else ""
+            terminal.out(f"{path}: ok: {what} on {plan.tier.name}{able}")
     raise Finished(status)

@@ -49,7 +49,7 @@ def test_unknown_name_gets_a_suggestion_or_a_list():
     with pytest.raises(UnknownName, match="Did you mean 'memory'"):
         Catalog.of().tier("memroy")
     with pytest.raises(
-        UnknownName, match="Known: disable, drift, drive, fail, inject, manual, remove, set, undo"
+        UnknownName, match=r"Known: disable, drive, fail, inject, manual, remove, set, undo\. Aliases: drift"
     ):
         Catalog.of().action("xyzzy")
 

@@ -15,8 +15,13 @@ from faultwright.errors import FaultFailed, Refusal
 from faultwright.plugins.builtin.host_actions import Fault, Inject, Manual, Undo
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Session, Tier, Verb
-from faultwright.wording import listing
-from faultwright_worker.lab.host.rig_commands import CommandSet, RigCommandRunner, RigCommands, check_programs
+from faultwright_worker.lab.host.rig_commands import (
+    CommandSet,
+    RigCommandRunner,
+    RigCommands,
+    check_programs,
+    check_undo,
+)
 from faultwright_worker.lab.processes.command_status import Ending
 
 
@@ -271,8 +276,8 @@ class CommandFault(BoundFault):
 
     def check(self, undone: bool) -> None:
         check_programs(self._commands)
-        if undone and not self._commands.undo:
-            raise Refusal(f"a later phase undoes {self.action.fault!r}, which has no `undo` in the inventory")
+        if undone:
+            check_undo(self._commands)
 
     def remember(self) -> JsonValue:
         return self._runner.mark(self._commands)
@@ -359,17 +364,8 @@ class FaultBinder:
     def bind(self, fault: Fault) -> BoundFault:
         """For a fault that is yet to be injected. On a `wired` tier, a command may stand in for a verb."""
         bound = self._bind(fault)
-        if not (self.tier.wired and (verb := bound.verb)):
-            return bound
-        if command := self.offered.standing_in_for(verb):
-            return self._bind(command)
-        if not self.tier.accepts(type(verb)):
-            known = listing(each.describe() for each in self.offered.performs.values())
-            raise Refusal(
-                f"no fault in the rig's inventory has `performs` for `{verb.describe()}`"
-                + (f". It performs: {known}" if known else "")
-            )
-        return bound
+        command = self.offered.needed_for(self.tier, bound.verb) if bound.verb else None
+        return self._bind(command) if command else bound
 
     def bind_stored(self, verb: str, parameters: Mapping[str, Any]) -> BoundFault:
         """For a fault from the journal, which already names any command that stood in for it."""

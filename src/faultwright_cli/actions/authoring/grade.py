@@ -14,20 +14,18 @@ from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.lint_rules import doubts
 from faultwright_cli import compose
-from faultwright_cli.actions.authoring.draft import Draft, write_new
-from faultwright_cli.actions.authoring.referee import ChosenReferee, NamedReferee, read_arms
-from faultwright_cli.actions.authoring.substrate import (
+from faultwright_cli.actions.authoring.drafting.draft import Draft, write_new
+from faultwright_cli.actions.authoring.drafting.referee import ChosenReferee, NamedReferee, read_arms
+from faultwright_cli.actions.authoring.drafting.substrate import (
     ChosenSubstrate,
     OfferedRig,
     choose_on_rig,
     choose_substrate,
 )
-from faultwright_cli.actions.authoring.sweep import (
-    Fault,
-    judged,
+from faultwright_cli.actions.authoring.drafting.sweep import (
+    judged_faults,
     named_faults,
     named_verbs,
-    possible_faults,
     write_sweep,
 )
 from faultwright_cli.output import terminal
@@ -72,28 +70,17 @@ def _draft(named: NamedReferee, flags: GradeFlags) -> Draft:
     referee = ChosenReferee.of(named.referee, flags.mode, flags.configs, flags.options)
     arms, verbs = read_arms(flags.arms), named_verbs(catalog, flags.faults)
     substrate = _substrate(catalog, referee.asking(replace(flags.substrate, faults=verbs)), flags)
-
-    def draft_with(faults: Sequence[Fault]) -> Draft:
-        draft = Draft()
-        draft.add("name", f"grade {named.referee.name}")
-        substrate.write(draft)
-        referee.write(draft)
-        draft.add_each("arms", {name: {"executable": each} for name, each in arms.items()}, "--arm")
-        write_sweep(draft, faults, flags.entities, flags.sample)
-        return draft
-
-    if verbs:
-        return draft_with(named_faults(catalog, substrate, verbs))
-    possible = possible_faults(catalog, substrate)
-    setup = draft_with(possible).unsaved().plan(catalog).setup
     # `set` is always tried: a reading past its limit is what people most expect a monitor to notice.
-    faults = [each for each in possible if each[0] is Set or judged(catalog, referee.arm, setup, each[0])]
-    if not faults:
-        raise FaultwrightError(
-            f"{named.referee.name} judges none of the faults of the {substrate.tier.name} tier. "
-            "To try one all the same, give --fault"
-        )
-    return draft_with(faults)
+    faults = named_faults(catalog, substrate, verbs) or judged_faults(
+        catalog, substrate, referee.arm, also=Set
+    )
+    draft = Draft()
+    draft.add("name", f"grade {named.referee.name}")
+    substrate.write(draft)
+    referee.write(draft)
+    draft.add_each("arms", {name: {"executable": each} for name, each in arms.items()}, "--arm")
+    write_sweep(draft, faults, flags.entities, flags.sample)
+    return draft
 
 
 def _substrate(catalog: Catalog, request: SubstrateRequest, flags: GradeFlags) -> ChosenSubstrate:
@@ -117,9 +104,7 @@ def _substrate(catalog: Catalog, request: SubstrateRequest, flags: GradeFlags) -
 def _save(draft: Draft, out: Path, named: NamedReferee, lab: Path | None) -> None:
     """A file that holds this very sweep is left as it is, so that the same command can be given again."""
     text = "# Written by `faultwright grade`. Edit it, and give it to `faultwright run`.\n"
-    if named.plugins.given:
-        text += "# It needs the same plug-ins and profiles: `faultwright --plugin SPEC run FILE`.\n"
-    text += draft.text(out)
+    text += named.reminder() + draft.text(out)
     if not _holds(out, text.encode()):
         write_new(out, text)
     command = ["faultwright", *named.plugins.arguments(), "run", str(out), *([f"--lab={lab}"] if lab else [])]

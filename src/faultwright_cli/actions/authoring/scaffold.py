@@ -1,32 +1,63 @@
-"""Has a vertical write a scenario, and refuses one that `lint --strict` would reject."""
+"""What `scaffold` does. It refuses to write a scenario that `lint --strict` would reject."""
 
 import os
-import tempfile
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
-from faultwright.errors import FaultwrightError, Refusal, UnknownName, WithDetails
-from faultwright.plugins.authoring import ScaffoldRequest
+from faultwright.errors import FaultwrightError, UnknownName, WithDetails
+from faultwright.plugins.authoring import ScaffoldRequest, SubstrateRequest
 from faultwright.plugins.catalog import Catalog
-from faultwright.plugins.referee import Arguments, Case, Output, Referee, Report
-from faultwright.plugins.substrate import Endpoint
 from faultwright.scenario.lint import lint
+from faultwright.scenario.named_files import NamedFiles
 from faultwright.scenario.planning.plan import compile_plan
 from faultwright.syntax.located_errors import Document
-from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import listing
-from faultwright_worker.lab.processes.executables import environment_for, locate
-from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.processes.run import Command, Unfinished, run_contained
+from faultwright_cli.actions.authoring.asking import ask_referee
+from faultwright_cli.actions.authoring.drafting.draft import Draft, path_to_write
+from faultwright_cli.actions.authoring.drafting.referee import ChosenReferee, NamedReferee
+from faultwright_cli.actions.authoring.drafting.substrate import choose_substrate
+from faultwright_cli.actions.authoring.drafting.sweep import judged_faults, write_sweep
+from faultwright_cli.actions.authoring.first_fault import find_caught_fault, write_phases
+from faultwright_cli.actions.authoring.session import opened
+from faultwright_cli.options import Plugins
+
+_SAMPLE_ON_EQUIPMENT = 10
 
 
-def find_writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
+@dataclass(frozen=True, kw_only=True)
+class ScaffoldFlags:
+    substrate: SubstrateRequest
+    configs: Sequence[Path] = ()
+    referee: str | None = None
+    mode: str | None = None
+    options: Sequence[str] = ()
+    vertical: str | None = None
+    sweep: bool = False
+    out: Path | None = None
+
+
+def scaffold(plugins: Plugins, flags: ScaffoldFlags) -> str:
+    """A vertical knows its referee's configs best. All else is found by asking the referee."""
+    request = flags.substrate
+    if not (flags.configs or flags.referee or request.target or request.mockup):
+        raise FaultwrightError("scaffold needs --target URL, --mockup DIR, --referee NAME or --config FILE")
+    if flags.configs and not (flags.referee or flags.options or request.mockup):
+        catalog = plugins.catalog()
+        text = _find_writer(catalog, flags.vertical)(_request(flags))
+    else:
+        named = NamedReferee.find(
+            plugins, flags.referee or _default_referee(plugins.catalog(), flags.vertical)
+        )
+        catalog, text = named.catalog, named.reminder() + _draft(named, flags).text(flags.out)
+    _refuse_unless_clean(text, flags.out, catalog)
+    return text
+
+
+def _find_writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
     able = {each.name: each.scaffold for each in catalog.verticals if each.scaffold}
     if not able:
-        raise FaultwrightError("no loaded vertical writes scaffolds. `faultwright list` shows those loaded")
+        raise FaultwrightError("no loaded vertical writes scaffolds. Name the referee with --referee")
     if name is None and len(able) > 1:
         raise FaultwrightError(f"several verticals write scaffolds. Give --vertical one of: {listing(able)}")
     if name is not None and name not in able:
@@ -34,7 +65,57 @@ def find_writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest
     return able[name or next(iter(able))]
 
 
-def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
+def _request(flags: ScaffoldFlags) -> ScaffoldRequest:
+    configs, named = list(dict.fromkeys(flags.configs)), NamedFiles()
+    for each in configs:
+        named.add(str(each), each)
+    access = asdict(flags.substrate.target) if flags.substrate.target else {}
+    return ScaffoldRequest(
+        configs=tuple(each.absolute() for each in configs),
+        written_configs=tuple(path_to_write(each, flags.out) for each in configs),
+        ask=ask_referee,
+        sweep=flags.sweep,
+        mode=flags.mode,
+        target=access.pop("url", None),
+        **access,
+    )
+
+
+def _default_referee(catalog: Catalog, vertical: str | None) -> str:
+    defaults = {each.name: each.default_referee for each in catalog.verticals}
+    if vertical is not None and vertical not in defaults:
+        raise UnknownName("vertical", vertical, defaults)
+    if not (name := catalog.default_referee if vertical is None else defaults[vertical]):
+        raise FaultwrightError(
+            f"there is no default referee. Give --referee one of: {listing(catalog.referees)}"
+        )
+    return name
+
+
+def _draft(named: NamedReferee, flags: ScaffoldFlags) -> Draft:
+    referee = ChosenReferee.of(named.referee, flags.mode, flags.configs, flags.options)
+    arm, substrate = referee.arm, choose_substrate(named.catalog, referee.asking(flags.substrate))
+    tier, draft = substrate.tier, Draft()
+    substrate.write(draft)
+    referee.write(draft)
+    # A monitor sees states best. A referee of captures is about readings, and would miss every part.
+    faults = sorted(judged_faults(named.catalog, substrate, arm), key=lambda each: not each[0].for_parts)
+    faults = [each for each in faults if arm.one_shot or not each[0].for_parts] or faults
+    if flags.sweep:
+        sample = None if tier.self_contained else _SAMPLE_ON_EQUIPMENT
+        write_sweep(draft, faults, sample=sample, parts=arm.one_shot)
+        return draft
+    if tier.state != "process":
+        raise FaultwrightError(
+            f"scaffold tries faults, and only a run may fault the {tier.name} tier. Add --sweep"
+        )
+    at_once = [verb for verb, _ in faults if arm.capabilities.captures_to_see.get(verb.verb, 1) == 1]
+    with opened(tier, substrate.valid_setup(), arm.paths) as session:
+        write_phases(draft, arm, find_caught_fault(session, arm, at_once))
+    return draft
+
+
+def _refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
     folder = (out.parent if out else Path()).resolve()
     document = Document.of(text.encode(), str(out or "scaffold"))
 
@@ -45,49 +126,3 @@ def refuse_unless_clean(text: str, out: Path | None, catalog: Catalog) -> None:
     remarks = lint(document, catalog, lambda: compile_plan(document, catalog, find))
     if found := [line for each in remarks if each.fails(strict=True) for line in each.lines()]:
         raise WithDetails("nothing was written, because `lint` would reject it:", *found)
-
-
-def ask_referee(referee: Referee[Any], mode: str, endpoint: Endpoint, configs: Sequence[Path]) -> Report:
-    """Have the referee take one capture of the endpoint and judge it."""
-    with tempfile.TemporaryDirectory(prefix="faultwright-") as name:
-        folder = Path(name)
-        capture, reports = folder / "capture.json", folder / "report"
-        reports.mkdir()
-        environment = {**environment_for(referee), "TMPDIR": name}
-        arguments = referee.capture(endpoint, capture)
-        taken = _call(
-            referee,
-            arguments,
-            {**environment, **endpoint.secrets},
-            referee.capture_timeout,
-            endpoint.secrets.values(),
-        )
-        if taken.exit_code:
-            said = (taken.stderr.strip() or taken.stdout.strip()).rpartition("\n")[2][:300]
-            raise Refusal(
-                f"{referee.name} took no complete capture (exit {taken.exit_code}), so no run could "
-                "have a healthy phase" + (said and f". It said: {said}")
-            )
-        if referee.capture_on_stdout:
-            capture.write_text(taken.stdout, encoding="utf-8")
-        case = Case(mode, referee.options(), tuple(map(str, configs)), (capture,), reports)
-        outputs = [_call(referee, each, environment, referee.judge_timeout) for each in referee.judge(case)]
-        return referee.read(case, outputs)
-
-
-def _call(
-    referee: Referee[Any],
-    arguments: Arguments,
-    environment: dict[str, str],
-    timeout: float,
-    secrets: Iterable[str] = (),
-) -> Output:
-    if (program := locate(referee)) is None:
-        hint = referee.install_hint and f". Install it with: {referee.install_hint}"
-        raise Refusal(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
-    with closing(ChildCleanup()) as child_cleanup:
-        command = Command([str(program), *arguments], Path.cwd(), environment, timeout)
-        try:
-            return run_contained(command, Redactor(secrets), child_cleanup, threading.Event())
-        except Unfinished as problem:
-            raise Refusal(f"{referee.name} {problem}") from None

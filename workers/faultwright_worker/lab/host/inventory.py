@@ -177,9 +177,9 @@ class _Reader:
                 raise self.error((*where, key), _NOT_A_VARIABLE)
             if not names_a_secret(key):
                 known = [*RigEntry.model_fields, *(key for tier in tiers for key in tier.setup.model_fields)]
-                raise self.error(
-                    where, f"unknown key {key!r} for {listing(entry.tiers)}. {suggest(key, known)}"
-                )
+                aliases = {alias: meant for tier in tiers for alias, meant in tier.setup.spellings.items()}
+                hint = suggest(key, known, aliases)
+                raise self.error(where, f"unknown key {key!r} for {listing(entry.tiers)}. {hint}")
         addresses = set()
         for tier in tiers:
             if own := {key: value for key, value in settings.items() if tier.setup.knows(key)}:

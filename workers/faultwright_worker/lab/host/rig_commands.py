@@ -12,9 +12,10 @@ from pydantic import JsonValue
 from faultwright.errors import FaultwrightError, Refusal, UnknownName
 from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.plugins.referee import Output
-from faultwright.plugins.substrate import Verb
+from faultwright.plugins.substrate import Tier, Verb
 from faultwright.records.wire import Wire
 from faultwright.system.retries import retry
+from faultwright.wording import listing
 from faultwright_worker.lab.host.inventory import LabRig
 from faultwright_worker.lab.host.site import RestoreSettings
 from faultwright_worker.lab.processes.run import Command, Killed, NotStarted, Unfinished, last_words
@@ -67,6 +68,18 @@ class RigCommands:
                 return Inject(fault=name, affects=fault.targets())
         return None
 
+    def needed_for(self, tier: Tier[Any], fault: Verb[Any]) -> Inject | None:
+        """The command that stands in for the verb on this tier. Raises `Refusal` if neither can apply it."""
+        command = self.standing_in_for(fault) if tier.wired else None
+        if tier.wired and not (command or tier.accepts(type(fault))):
+            raise Refusal(self.lacks(fault.describe()))
+        return command
+
+    def lacks(self, fault: str) -> str:
+        known = listing(each.describe() for each in self.performs.values())
+        whose = f"the inventory of rig {self.rig.name!r}" if self.rig else "the rig's inventory"
+        return f"no fault in {whose} has `performs` for `{fault}`" + (known and f". It performs: {known}")
+
     def of(self, fault: str) -> CommandSet:
         if (rig := self.rig) is None:
             raise Refusal(
@@ -92,6 +105,11 @@ class RigCommands:
 def check_programs(commands: CommandSet) -> None:
     for role in ("inject", "probe", "undo", "mark"):
         _check_program(_name(role, commands), getattr(commands, role), Path(commands.folder))
+
+
+def check_undo(commands: CommandSet) -> None:
+    if not commands.undo:
+        raise Refusal(f"a later phase undoes {commands.fault!r}, which has no `undo` in the inventory")
 
 
 @dataclass(frozen=True)

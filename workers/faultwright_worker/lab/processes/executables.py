@@ -31,6 +31,13 @@ def locate(referee: Referee[Any]) -> Path | None:
     return Path(found).absolute() if found else None
 
 
+def require(referee: Referee[Any]) -> Path:
+    if (path := locate(referee)) is None:
+        hint = f". Install it with: {referee.install_hint}" if referee.install_hint else ""
+        raise Unproved(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
+    return path
+
+
 def environment_for(referee: Referee[Any]) -> dict[str, str]:
     """The only variables of our environment that a referee gets."""
     return {name: os.environ[name] for name in (*_PASSED_ON, *referee.environment) if name in os.environ}
@@ -43,10 +50,7 @@ class Executables:
         self._known: dict[tuple[str, Path], tuple[object, Executable]] = {}
 
     def find(self, referee: Referee[Any], ask_version: Callable[[Path], str | None]) -> Executable:
-        path = locate(referee)
-        if path is None:
-            hint = f". Install it with: {referee.install_hint}" if referee.install_hint else ""
-            raise Unproved(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
+        path = require(referee)
         status = path.stat()
         stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
         if (known := self._known.get((referee.name, path))) and known[0] == stamp:

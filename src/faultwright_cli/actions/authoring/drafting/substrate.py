@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import ValidationError
+
 from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.plugins.authoring import SubstrateChoice, SubstrateRequest
 from faultwright.plugins.builtin.host_actions import Action
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Tier, Verb
+from faultwright.syntax.fields import Model
+from faultwright.syntax.located_errors import first_problem
 from faultwright.wording import listing
-from faultwright_cli.actions.authoring.draft import Draft
-from faultwright_cli.actions.authoring.flags import blaming, existing
+from faultwright_cli.actions.authoring.drafting.draft import Draft
+from faultwright_cli.actions.authoring.drafting.flags import blaming, existing
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,19 @@ class ChosenSubstrate:
     def write(self, draft: Draft) -> None:
         if self.note:
             draft.comment(self.note)
+        self.valid_setup()
         draft.add("substrate", self.tier.name, self.flag)
         if self.rig:
             draft.add("rig", self.rig, self.flag)
         draft.add_each("setup", self.setup, self.flag)
+
+    def valid_setup(self) -> Model:
+        try:
+            setup: Model = self.tier.setup.model_validate(self.setup)
+        except ValidationError as error:
+            problem = f"the {self.tier.name} tier needs a scenario with a `setup`: {first_problem(error)[1]}"
+            raise FaultwrightError(f"{self.flag}: {problem}") from None
+        return setup
 
     def faults(self, catalog: Catalog) -> list[tuple[type[Verb[Any]], dict[str, Any]]]:
         """The verbs that a sweep can aim here, each with the parameters that a rig's command fixes."""

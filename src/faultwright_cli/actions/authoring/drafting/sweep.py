@@ -8,9 +8,9 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Verb
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import listing
-from faultwright_cli.actions.authoring.draft import Draft
-from faultwright_cli.actions.authoring.flags import blaming
-from faultwright_cli.actions.authoring.substrate import ChosenSubstrate
+from faultwright_cli.actions.authoring.drafting.draft import Draft
+from faultwright_cli.actions.authoring.drafting.flags import blaming
+from faultwright_cli.actions.authoring.drafting.substrate import ChosenSubstrate
 
 Fault = tuple[type[Verb[Any]], dict[str, Any]]
 """A verb, with the parameters that it has in every case."""
@@ -27,7 +27,7 @@ def named_verbs(catalog: Catalog, typed: Sequence[str]) -> tuple[str, ...]:
 
 
 def named_faults(catalog: Catalog, substrate: ChosenSubstrate, names: Sequence[str]) -> list[Fault]:
-    possible = possible_faults(catalog, substrate)
+    possible = _possible_faults(catalog, substrate)
     able = list(dict.fromkeys(verb.verb for verb, _ in possible))
     with blaming("--fault"):
         if wrong := [name for name in names if name not in able]:
@@ -37,7 +37,7 @@ def named_faults(catalog: Catalog, substrate: ChosenSubstrate, names: Sequence[s
     return [fault for name in names for fault in possible if fault[0].verb == name]
 
 
-def possible_faults(catalog: Catalog, substrate: ChosenSubstrate) -> list[Fault]:
+def _possible_faults(catalog: Catalog, substrate: ChosenSubstrate) -> list[Fault]:
     if not (faults := substrate.faults(catalog)):
         wire = ". Say in the inventory what each of its faults `performs`" if substrate.tier.wired else ""
         raise FaultwrightError(
@@ -46,24 +46,35 @@ def possible_faults(catalog: Catalog, substrate: ChosenSubstrate) -> list[Fault]
     return faults
 
 
-def judged(catalog: Catalog, arm: Arm, setup: Any, verb: type[Verb[Any]]) -> bool:
-    """Whether the arm judges the verb, and no vertical warns that it proves little under this setup."""
-    cautions = (each for vertical in catalog.verticals for each in vertical.cautions)
-    return arm.judges(verb) and not any(
-        issubclass(verb, each.verb) and each.applies(setup) for each in cautions
-    )
+def judged_faults(
+    catalog: Catalog, substrate: ChosenSubstrate, arm: Arm, also: type[Verb[Any]] | None = None
+) -> list[Fault]:
+    """Those that the arm judges, and of which no vertical warns that they prove little under this setup."""
+    setup = substrate.valid_setup()
+    futile = tuple(each.verb for one in catalog.verticals for each in one.cautions if each.applies(setup))
+    faults = [
+        (verb, given)
+        for verb, given in _possible_faults(catalog, substrate)
+        if verb is also or (arm.judges(verb) and not issubclass(verb, futile))
+    ]
+    if not faults:
+        raise FaultwrightError(f"{arm.referee.name} judges none of the faults of {_place(substrate)}")
+    return faults
 
 
 def write_sweep(
-    draft: Draft, faults: Sequence[Fault], entities: Sequence[str] = (), sample: int | None = None
+    draft: Draft,
+    faults: Sequence[Fault],
+    entities: Sequence[str] = (),
+    sample: int | None = None,
+    *,
+    parts: bool = True,
 ) -> None:
     draft.verbatim()
-    draft.comment(
-        "Each entity meets each fault. A fault that the referee does not pin on its entity is a miss."
-    )
+    draft.comment("Each entity meets each fault. One that the referee does not report is a miss.")
     draft.add("sweep")
     draft.add("entities", list(dict.fromkeys(entities)) or ["*"], "--entity", depth=1)
-    draft.add("parts", True, depth=1)
+    draft.add("parts", parts, depth=1)
     draft.add("faults", [{verb.verb: given} if given else verb.verb for verb, given in faults], "--fault", 1)
     if sample:
         draft.comment("Remove this to sweep all of the entities.", depth=1)

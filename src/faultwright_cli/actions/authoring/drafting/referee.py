@@ -1,6 +1,7 @@
 """Turns the flags that name a referee, its mode, configs, options and builds into a scenario's keys."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,10 +20,11 @@ from faultwright.scenario.named_files import find
 from faultwright.scenario.planning.arms import Arm
 from faultwright.syntax.fields import Model, Plain
 from faultwright.syntax.located_errors import first_problem
+from faultwright.syntax.plain_text import escaped
 from faultwright.syntax.yaml_tree import parse
 from faultwright.wording import listing, suggest
-from faultwright_cli.actions.authoring.draft import Draft, Program
-from faultwright_cli.actions.authoring.flags import blaming, existing
+from faultwright_cli.actions.authoring.drafting.draft import Draft, Program
+from faultwright_cli.actions.authoring.drafting.flags import blaming, existing
 from faultwright_cli.options import Plugins
 
 
@@ -45,6 +47,11 @@ class NamedReferee:
                 f"path, name its referee, and add --arm NAME={name}. Known: {listing(catalog.referees)}"
             )
         return cls(catalog.referee(name), plugins, catalog)
+
+    def reminder(self) -> str:
+        """For the top of a file. A scenario names its referee, and cannot load it."""
+        loading = shlex.join(["faultwright", *self.plugins.arguments(), "run"])
+        return f"# It needs its plug-ins, as in: {escaped(loading)} FILE\n" if self.plugins.given else ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Turns flags into the keys of a scenario. Each error names the flag."""
