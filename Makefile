@@ -6,13 +6,14 @@ UV := .tools/uv-$(UV_VERSION)
 SYNCED := .venv/.synced
 BIN := .venv/bin
 
-.PHONY: help install demo quick test check explore chaos lab bench histories
+.PHONY: help install demo quick test test-check-redfish check explore chaos lab bench histories
 
 help:
 	@echo 'make install   install Faultwright and its development tools into .venv'
 	@echo 'make demo      run the whole service on a bundled scenario'
 	@echo 'make quick     run the tests that need no server and no download'
 	@echo 'make test      run all the tests; ARGS="-k name" passes arguments to pytest'
+	@echo 'make test-check-redfish   test the releases that CHECK_REDFISH_1_9 and CHECK_REDFISH_2_0 name'
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
 	@echo 'make explore   simulate schedules of crashes; TROUBLES=3, SCHEDULES=1000000 and SEED= are options'
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
@@ -28,11 +29,14 @@ demo: install
 	@$(BIN)/faultwright demo
 
 quick: install
-	$(BIN)/pytest -n 2 --dist loadgroup -m 'not needs_server' $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not needs_server and not needs_check_redfish' $(ARGS)
 
 # Three at once keep two cores busy, because many tests wait for other processes.
 test: install
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup -m 'not needs_check_redfish' $(ARGS)
+
+test-check-redfish: install
+	$(BIN)/pytest -n 2 -m needs_check_redfish $(ARGS)
 
 check: $(SYNCED)
 	$(BIN)/ruff check

@@ -41,6 +41,15 @@ def needs_server():
     """A fixture that starts a server asks for this one. That gives its tests the marker of the same name."""
 
 
+@pytest.fixture(scope="session")
+def check_redfish():
+    """The path of each release. Its tests get the marker `needs_check_redfish`."""
+    variables = {"1.9.0": "CHECK_REDFISH_1_9", "2.0.0": "CHECK_REDFISH_2_0"}
+    if not all(map(os.environ.get, variables.values())):
+        pytest.skip(f"{' and '.join(variables.values())} do not name the releases of check_redfish.py")
+    return {release: Path(os.environ[name]).absolute() for release, name in variables.items()}
+
+
 @pytest.fixture
 def faultwright(tmp_path):
     """Runs the real command, with a state folder and a lock folder of its own."""
@@ -56,11 +65,14 @@ def receiver():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs_server: starts a server or downloads; not in `make quick`")
+    config.addinivalue_line("markers", "needs_check_redfish: runs the real plug-in; not in `make test`")
 
 
 def pytest_itemcollected(item):
     if "needs_server" in item.fixturenames:
         item.add_marker("needs_server")
+    if "check_redfish" in item.fixturenames:
+        item.add_marker("needs_check_redfish")
 
 
 def pytest_collection_modifyitems(items):

@@ -1,45 +1,42 @@
-# faultwright --plugin examples/check_http/check_http.toml run examples/check_http/outage.yaml
+# faultwright run examples/check_http/outage.yaml
 format: faultwright/1
-name: check_http flags the page that fails, and no other
+name: check_http flags its page while that fails
 substrate: mock
-referee: check_http
-config: pages.txt
+referee:
+  name: check_http
+  options: {url: /redfish/v1/Chassis/1/Sensors}
 gate: true
 
 setup:
   entities: [INLET_TEMP, FAN0]
 
 phases:
-  - note: Both pages answer
+  - note: The page answers
     expect:
-      referee: {exit: 0, checked: 2}
+      referee: {exit: 0}
 
-  - note: A server error on the sensor list is critical
+  - note: A server error is critical
     action:
       fail: {region: /redfish/v1/Chassis/1/Sensors, status: 503}
     expect:
       referee:
         exit: 1
-        findings: {kind: CRITICAL, text: "503", names: [/redfish/v1/Chassis/1/Sensors], only: true}
+        findings: {kind: CRITICAL, text: "503"}
 
   - note: The alarm clears with the fault
     action: {undo: last}
     expect:
-      referee: {exit: 0, checked: 2}
+      referee: {exit: 0}
 
-  - note: A missing chassis list is only a warning
+  - note: A missing page is only a warning
     action:
-      fail: {region: /redfish/v1/Chassis, status: 404}
+      fail: {region: /redfish/v1/Chassis/1/Sensors, status: 404}
     expect:
       referee:
         exit: 1
-        findings:
-          kind: WARNING
-          names: [/redfish/v1/Chassis]
-          not_names: [/redfish/v1/Chassis/1/Sensors]
-          only: true
+        findings: {kind: WARNING, text: "404"}
 
   - note: The warning clears too
     action: {undo: last}
     expect:
-      referee: {exit: 0, checked: 2}
+      referee: {exit: 0}

@@ -1,47 +1,48 @@
-"""A checker that was not written for Faultwright, described in TOML."""
+"""The shipped profile of a plug-in that was not written for Faultwright."""
 
-import shutil
+from dataclasses import replace
 
 import pytest
 
+from faultwright.plugins.catalog import Catalog
+from faultwright_bmc import vertical
 from support.pages import example
 from support.processes import ROOT, documents
 from support.programs import CHECK_HTTP, require
+from support.walker import Walk, open_host
 
-EXAMPLE = ROOT / "examples/check_http"
-SENSORS = "/redfish/v1/Chassis/1/Sensors"
+OUTAGE = (ROOT / "examples/check_http/outage.yaml").read_text()
+
+
+@pytest.fixture
+def host(tmp_path):
+    with open_host(tmp_path, "faultwright_bmc") as opened:
+        yield opened
 
 
 @pytest.mark.needs_server
 def test_the_documented_command_grades_the_real_check_http(faultwright):
     require(CHECK_HTTP)
-    done = faultwright(*example("referees.md", "sh").split()[1:], "--json", cwd=ROOT)
+    done = faultwright(*example("monitors.md", "sh", "outage").split()[1:], "--json", cwd=ROOT)
     assert done.returncode == 0, done.out + done.err
     [run] = documents(done.out)
     assert "monitoring-plugins" in run["provenance"]["referee_version"]
     assert run["gate"]["state"] == "passed"
     [finding] = run["phases"][1]["judgements"][0]["findings"]
-    assert finding["subject"] == SENSORS
     assert finding["text"].startswith("HTTP CRITICAL: HTTP/1.") and " 503 " in finding["text"]
 
 
-@pytest.mark.needs_server
-def test_a_wrong_expectation_exits_1(faultwright, tmp_path):
+def test_a_wrong_expectation_fails(host):
     require(CHECK_HTTP)
-    folder = shutil.copytree(EXAMPLE, tmp_path / "a copy")
-    text = (folder / "outage.yaml").read_text().replace("gate: true", "")
-    (folder / "outage.yaml").write_text(text.replace("kind: WARNING", "kind: CRITICAL"))
-    done = faultwright("run", "--json", folder, env={"FAULTWRIGHT_PLUGINS": folder / "check_http.toml"})
-    [run] = documents(done.out)
-    assert [phase["outcome"] for phase in run["phases"]] == ["passed"] * 3 + ["failed", "passed"], run[
-        "reason"
-    ]
-    assert done.returncode == 1
+    wrong = OUTAGE.replace("gate: true", "").replace("kind: WARNING", "kind: CRITICAL")
+    run = Walk.of(host, wrong, {}).finish()
+    assert [phase.outcome for phase in run.phases] == ["passed"] * 3 + ["failed", "passed"], run.reason
+    assert run.outcome == "failed"
 
 
-@pytest.mark.needs_server
-def test_without_check_http_nothing_is_proved(faultwright, tmp_path):
-    arguments = ("--plugin", "check_http.toml", "run", "outage.yaml")
-    done = faultwright(*arguments, cwd=EXAMPLE, env={"CHECK_HTTP": tmp_path / "absent"})
-    assert done.returncode == 2
-    assert "Install monitoring-plugins-basic" in done.out
+def test_without_check_http_nothing_is_proved(host):
+    absent = replace(host.catalog.referee("check_http"), executable="no-such-plug-in", other_executables=())
+    catalog = Catalog.of(replace(vertical, referees=[absent], default_referee=None))
+    run = Walk.of(replace(host, catalog=catalog), OUTAGE, {}).finish()
+    assert run.outcome == "incomplete"
+    assert "apt-get install monitoring-plugins-basic" in run.reason

@@ -118,7 +118,9 @@ def test_a_misspelt_command_line_would_be_noticed(line, unknown):
 def test_flags_that_stand_alone_exist(page):
     ours = {flag for _, command in [("", CLI), *commands()] for flag in options(command)}
     named = {flag for span in spans(page) if span.startswith("--") for flag in re.findall(r"--[\w-]+", span)}
-    the_referees = {"--timeout"} if page.stem == "bmc" else set()
+    the_referees = {"bmc": {"--timeout"}, "monitors": {"--fan", "--detailed", "--nosession"}}.get(
+        page.stem, set()
+    )
     assert named - ours - the_referees == set()
 
 

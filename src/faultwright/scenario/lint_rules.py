@@ -1,7 +1,7 @@
 """The lint rules for a scenario that can be run: each finds one way in which a pass would mean nothing."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
@@ -62,6 +62,13 @@ class _ArmExpectation:
         return self.expected.positive and self.expected.exit != 2
 
     @property
+    def by_wording(self) -> bool:
+        """Whether a monitor's alarm is told by its text or kind, because the fault has no entity to name."""
+        findings, cause = self.expected.findings, self.cause
+        described = bool(findings and findings.model_fields_set & {"text", "kind"})
+        return self.arm.one_shot and described and not (cause and cause.touched)
+
+    @property
     def last_capture(self) -> int:
         """The number of the capture by which it must hold."""
         return self.phase.captures_before + (self.expected.within or self.phase.captures)
@@ -99,7 +106,14 @@ def _first_touched(plan: Plan) -> dict[str, int]:
 
 
 def _mode(arm: Arm) -> str:
-    return f"{arm.referee.name} in {arm.mode} mode"
+    return arm.referee.name if arm.one_shot else f"{arm.referee.name} in {arm.mode} mode"
+
+
+def _cannot_see(arm: Arm, phase: PlannedPhase) -> bool:
+    """Whether the arm does not judge what the phase does."""
+    if phase.verb:
+        return not arm.judges(type(phase.verb))
+    return bool(phase.action and phase.action.verb in arm.capabilities.blind_to)
 
 
 def _unjudged(plan: Plan) -> Iterator[Doubt]:
@@ -152,7 +166,7 @@ def _subjects(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt
     touched = _first_touched(plan)
     for wanted in expectations:
         expected, cause = wanted.expected, wanted.cause
-        if not wanted.fires:
+        if not wanted.fires or wanted.by_wording:
             continue
         if not wanted.names and not (expected.declines and expected.declines.names):
             yield Doubt(
@@ -181,7 +195,7 @@ def _subjects(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt
 
 def _no_control(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     touched = _first_touched(plan)
-    firing = [wanted for wanted in expectations if wanted.fires and wanted.cause]
+    firing = [wanted for wanted in expectations if wanted.fires and wanted.cause and not wanted.by_wording]
     for wanted in firing:
         findings, now = wanted.expected.findings, wanted.phase.number
         if findings and (
@@ -201,17 +215,14 @@ def _blind(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     seen_since: dict[tuple[str, str], int] = {}
     for phase in reversed(plan.phases):
         for arm in plan.arms:
-            if phase.action and phase.action.verb not in arm.capabilities.blind_to:
+            if phase.action and not _cannot_see(arm, phase):
                 seen_since |= {(arm.name, name): phase.number for name in phase.touched}
     for wanted in expectations:
         cause, arm = wanted.cause, wanted.arm
-        if (
-            not (cause and cause.action and cause.action.verb in arm.capabilities.blind_to)
-            or wanted.expected.exit == 2
-        ):
+        if not (cause and cause.action and _cannot_see(arm, cause)) or wanted.expected.exit == 2:
             continue
         verb = cause.action.verb
-        able = [name for name, mode in arm.referee.modes.items() if verb not in mode.blind_to]
+        able = [name for name in arm.referee.modes if not _cannot_see(replace(arm, mode=name), cause)]
         fix = f"Use 'mode: {able[0]}'" if able else "Use a fault that this referee judges"
         blind = f"{_mode(arm)} does not judge {verb!r}"
         if any(
@@ -219,7 +230,7 @@ def _blind(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
             for name in cause.touched
         ):
             yield Doubt("cannot-evaluate", wanted.where, f"{blind}, so no finding can come of it", fix)
-        elif all(verb in other.capabilities.blind_to for other in plan.arms):
+        elif all(_cannot_see(other, cause) for other in plan.arms):
             yield Doubt(
                 "blind-mode", wanted.where, f"{blind}, so its verdict says nothing of this fault", fix
             )
@@ -285,7 +296,7 @@ def _sweep(plan: Plan) -> Iterator[Doubt]:
     [healthy] = plan.phases
     for index, fault in enumerate(plan.faults):
         verb = fault.verb.verb
-        if all(verb in arm.capabilities.blind_to for arm in plan.arms):
+        if not any(arm.judges(fault.verb) for arm in plan.arms):
             yield Doubt(
                 "blind-mode",
                 ("sweep", "faults", index),

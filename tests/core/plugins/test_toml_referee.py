@@ -1,16 +1,17 @@
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from faultwright.errors import FaultwrightError, PluginError
 from faultwright.plugins.catalog import Catalog
-from faultwright.vertical import Case, Decline, Endpoint, Finding, NoOptions, Output, Report
+from faultwright.vertical import Case, Decline, Endpoint, Finding, Login, Needs, NoOptions, Output, Report
 from support.pages import example
 from support.processes import documents
 
-DOCUMENTED = example("referees.md", "toml")
+DOCUMENTED = example("referees.md", "toml", "stocktake")
 JUDGE = '["review", "{capture}", ["--list", "{configs}"]]'
 PROGRAM = """
 import json, shutil, sys
@@ -167,3 +168,31 @@ def test_a_file_that_is_named_twice_loads_once_and_a_missing_one_is_refused(tmp_
     assert list(Catalog.load(twice, installed=False).referees) == ["stocktake"]
     with pytest.raises(PluginError, match=r"absent\.toml: cannot be read"):
         Catalog.load([f"{tmp_path}/absent.toml"])
+
+
+def test_a_judge_takes_options_and_needs_a_config_only_if_it_reads_one(tmp_path):
+    more = '[judge.alone]\narguments = ["{options}", "{capture}"]\n[options]\ndeep = "--deep"\n'
+    referee = load(tmp_path, DOCUMENTED + more).referee("stocktake")
+    assert {name: mode.needs_config for name, mode in referee.modes.items()} == {
+        "count": True,
+        "alone": False,
+    }
+    asked = replace(case(tmp_path, "alone"), options=referee.options(deep=True))
+    assert referee.judge(asked) == [["--deep", "/2"]]
+
+
+def test_only_a_capture_that_asks_for_it_gets_a_throwaway_login(tmp_path):
+    assert load(tmp_path).referee("stocktake").needs is None
+    referee = load(tmp_path, DOCUMENTED.replace('"record"', '"{password}"')).referee("stocktake")
+    assert referee.needs == Needs(login=True)
+    assert referee.capture(Endpoint("url", login=Login("me", "pw")), Path("/out"))[0] == "pw"
+
+
+def test_a_users_file_replaces_a_shipped_monitor_but_no_other_referee(tmp_path):
+    def loaded(name):
+        (tmp_path / "own.toml").write_text(DOCUMENTED.replace('"stocktake"', f'"{name}"'))
+        return Catalog.load([str(tmp_path / "own.toml"), "faultwright_bmc"], installed=False).referee(name)
+
+    assert list(loaded("check_http").modes) == ["count"]
+    with pytest.raises(PluginError, match="already has"):
+        loaded("bmc-sensor-audit")

@@ -43,8 +43,19 @@ def with_options(options):
     return having("").replace("bmc-sensor-audit", f"{{name: bmc-sensor-audit, options: {options}}}")
 
 
+def without_config(keys, referee="bmc-sensor-audit"):
+    mock = MOCK.replace("from_config: true", "entities: [A]")
+    return f"format: faultwright/1\nreferee: {referee}\n{mock}{PHASES}{keys}"
+
+
 TYPOS = [
     # A valid scenario, and the edit that breaks it.
+    (without_config("mode: regression"), "mode: regression", ""),
+    (without_config("mode: regression"), "regression", "coverage"),
+    (without_config("", "check_http"), "faultwright/1", "qa-scenario/2"),
+    (without_config("", "{name: check_http, options: {timeout: 3}}"), "timeout", "timeuot"),
+    (without_config("arms: [regression, {mode: detect, config: board.json}]"), ", config: board.json", ""),
+    (without_config("arms: {a: {referee: check_http}, b: regression}"), "regression", "detect"),
     (having("mode: detect"), "mode:", "mdoe:"),
     (having("mode: detect"), "detect", "quotations"),
     (having("timeout: 1h30m"), "30m", "30min"),

@@ -49,6 +49,7 @@ EXAMPLES = [
     ("cannot-evaluate", GOOD, "{remove: FAN0}", "{manager_reset: {}}", 9),
     ("cannot-evaluate", GOOD, NAMED, "{ready_within: 5s}", 10),
     ("cannot-evaluate", DRIFT, "detect", "coverage", 10),
+    ("invalid", GOOD, "config: board.json\n", "", 1),
     ("invalid", GOOD, "captures: 10", "captures: 0", 8),
     ("invalid", GOOD, "board.json", "gone.json", 5),
     ("double-quoted-backslash", GOOD + "name: 'C:\\temp'\n", "'C:\\temp'", '"C:\\temp"', 11),
@@ -126,7 +127,7 @@ def test_the_place_of_a_backslash_is_the_same_in_any_encoding(write, encoding):
 
 def test_the_bundled_scenarios_and_examples_pass_strictly_and_their_info_is_shown(faultwright):
     paper = ROOT / "examples/paper"
-    paths = [vertical.example[0].parent, vertical.demo.scenario, paper]
+    paths = [vertical.example[0].parent, vertical.demo.scenario, paper, ROOT / "examples/check_http"]
     done = faultwright(
         "--plugin", paper / "vertical.py", "lint", "--strict", *paths, env={"PYTHONPROFILEIMPORTTIME": 1}
     )

@@ -225,9 +225,13 @@ class RefereeCalls:
             output = self._run(path, arguments, folder, 60, {})
             words = output.stdout or output.stderr
             if pattern := self.arm.referee.version_pattern:
-                words = found[min(pattern.groups, 1)] or "" if (found := pattern.search(words)) else ""
+                # The exit code does not count here: a Nagios plug-in exits 3 after it prints its version.
+                found = pattern.search(words)
+                words = (found and found[min(pattern.groups, 1)]) or ""
+            elif output.exit_code:
+                return None
             words = words.strip().partition("\n")[0]
-            return clip(words, 200) if words and not output.exit_code else None
+            return clip(words, 200) or None
 
         return self._attempts("version", self._empty_folder, attempt)
 
