@@ -1,4 +1,4 @@
-"""The `mock` tier: a Redfish service that is built from a list of sensors, a board file or a recording."""
+"""The `mock` tier: a whole made-up server, or a service built from sensors, a board file or a recording."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,17 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Tier, problem_at
-from faultwright_bmc.redfish.generated_tree import MockSensor, Shape, board_tree
+from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Refusal, Tier, problem_at
+from faultwright_bmc.redfish.generated.board import board_tree
+from faultwright_bmc.redfish.generated.sensors import MockSensor, Shape
+from faultwright_bmc.redfish.generated.whole_server import server_tree
 from faultwright_bmc.redfish.noise import NoiseSetting, NoisySource
 from faultwright_bmc.redfish.recorded_tree import read_mockup
 from faultwright_bmc.redfish.source import Tree
 from faultwright_bmc.tiers.sensors_from_config import healthy_sensors
 from faultwright_bmc.tiers.served_session import RedfishSession
+
+_NO_BOARD = "the mock needs a board: give 'entities', 'from_config: true', 'mockup: DIR' or 'server: true'"
 
 
 class MockSetup(Model):
@@ -22,15 +26,16 @@ class MockSetup(Model):
     entities: Annotated[list[MockSensor], Field(min_length=1)] | None = None
     from_config: bool = False
     mockup: InputPath | None = None
+    server: bool = False
     shape: Shape = "sensors"
     firmware: Name | None = None
     noise: NoiseSetting = None
 
     @model_validator(mode="after")
     def _one_board(self) -> Self:
-        given = [key for key in ("entities", "from_config", "mockup") if getattr(self, key)]
-        if not given:
-            raise ValueError("the mock needs a board: give 'entities', 'from_config: true' or 'mockup: DIR'")
+        given = [key for key in ("entities", "from_config", "mockup", "server") if getattr(self, key)]
+        if not given and "server" in self.model_fields_set:
+            raise ValueError(_NO_BOARD)
         if len(given) > 1:
             raise problem_at(given[1], f"{given[0]!r} and {given[1]!r} each give the whole board. Keep one")
         for key in ("shape", "firmware"):
@@ -46,7 +51,12 @@ def mock_tree(setup: MockSetup, configs: Sequence[Path] = ()) -> Tree:
     """The healthy board, without noise."""
     if setup.mockup:
         return read_mockup(setup.mockup)
-    return board_tree(setup.entities or healthy_sensors(configs), setup.shape, setup.firmware)
+    if setup.entities or setup.from_config:
+        return board_tree(setup.entities or healthy_sensors(configs), setup.shape, setup.firmware)
+    # A config describes some other machine, so the server is no default beside one.
+    if configs and not setup.server:
+        raise Refusal(_NO_BOARD)
+    return server_tree(setup.shape if "shape" in setup.model_fields_set else "both", setup.firmware)
 
 
 class MockSession(RedfishSession[MockSetup]):
@@ -63,7 +73,7 @@ class MockSession(RedfishSession[MockSetup]):
 
 MOCK = Tier(
     name="mock",
-    summary="A Redfish service on loopback, from a list of sensors, the referee's config or a recorded tree",
+    summary="A Redfish service on loopback: a whole server, listed sensors, a config or a recording",
     setup=MockSetup,
     session=MockSession,
     state="process",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from faultwright.vertical import Refusal
 from faultwright_bmc.audit.entity_manager import Declared, read_board
-from faultwright_bmc.redfish.generated_tree import MockSensor
+from faultwright_bmc.redfish.generated.sensors import MockSensor
 from faultwright_bmc.redfish.readings import THRESHOLDS
 
 _NO_READING = re.compile(

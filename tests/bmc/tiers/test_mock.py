@@ -71,7 +71,7 @@ def test_a_fault_after_a_removal_reaches_the_right_array_element(mock, get):
     session.remove("A")
     session.set_value("B", 7)
     served = get(session, f"{CHASSIS}/Thermal").json()["Temperatures"]
-    assert [(each["Name"], each["Reading"]) for each in served] == [("B", 7), ("C", 20)]
+    assert [(each["Name"], each["ReadingCelsius"]) for each in served] == [("B", 7), ("C", 20)]
 
 
 @pytest.mark.parametrize("shape", ["sensors", "legacy", "both"])

@@ -111,7 +111,8 @@ def test_the_firmware_is_a_fact_where_it_is_served(mock):
 @pytest.mark.parametrize(
     ("setup", "cause"),
     [
-        ({}, "needs a board"),
+        ({"server": False}, "needs a board"),
+        ({"server": True, "mockup": "dump"}, "Keep one"),
         ({"entities": ["A"], "from_config": True}, "Keep one"),
         ({"mockup": "dump", "shape": "both"}, "would do nothing"),
         ({"from_config": True, "noise": "loud"}, "valid number"),

@@ -10,6 +10,7 @@ from faultwright_bmc.redfish.source import ROOT, Document
 SESSION_SERVICE = f"{ROOT}/SessionService"
 SESSIONS = f"{SESSION_SERVICE}/Sessions"
 MOST_SESSIONS = 64
+SESSION_TYPES = _SESSION, _COLLECTION = "#Session.v1_3_0.Session", "#SessionCollection.SessionCollection"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class RedfishLogin:
     def document(self, collection: str) -> Document:
         return {
             "@odata.id": f"{collection}/{self.id}",
-            "@odata.type": "#Session.v1_3_0.Session",
+            "@odata.type": _SESSION,
             "Id": self.id,
             "Name": "User Session",
             "UserName": self.username,
@@ -67,7 +68,7 @@ class Sessions:
         members = [{"@odata.id": f"{collection}/{each.id}"} for each in self.all()]
         return {
             "@odata.id": collection,
-            "@odata.type": "#SessionCollection.SessionCollection",
+            "@odata.type": _COLLECTION,
             "Name": "Session Collection",
             "Members@odata.count": len(members),
             "Members": members,
