@@ -10,10 +10,10 @@ from urllib.parse import quote, unquote
 from faultwright_bmc.recording import patterns
 from faultwright_bmc.recording.patterns import Found
 from faultwright_bmc.recording.properties import Property, is_placeholder, values_in
-from faultwright_bmc.recording.stand_ins import Kind, identity
+from faultwright_bmc.recording.stand_ins import EMAIL, Kind, identity
 from faultwright_bmc.redfish.source import Document
 
-_SHORTEST = 3
+_SHORTEST = 2
 _COMMON_WORDS = """
     admin administrator anonymous guest operator readonly root user users monitor support service test default
     public private password secret redfish odata bmc openbmc idrac ilo xcc ipmi bios host server node system
@@ -41,8 +41,9 @@ class Identifiers:
         """By the first characters of a spelling. A text is searched once, however many there are."""
         self._words, self._versions = set(_COMMON_WORDS.split()), set[str]()
         named, texts = self._sort(documents)
+        self._all_words = "\0".join(self._words)
         for kind, text in own:
-            self._add(Kind.IP if kind is Kind.HOST and patterns.is_address(text) else kind, text, whole=True)
+            self._add(kind, text, whole=True)
         self.own = frozenset(self.identities)
         for where, text in named:
             if kind_of_it := kind_of(where, text):
@@ -72,9 +73,8 @@ class Identifiers:
                     break
             start += step
 
-    def kind_known_for(self, text: str) -> Kind | None:
-        found = self._spellings.get(_folded(text))
-        return found.kind if found and found.distinctive else None
+    def is_distinctive(self, text: str) -> bool:
+        return (found := self._spellings.get(_folded(text))) is not None and found.distinctive
 
     def _sort(self, documents: Iterable[Document]) -> tuple[list[tuple[Property, str]], list[str]]:
         """The values whose property says what they are, and all the texts that may hold anything."""
@@ -92,9 +92,10 @@ class Identifiers:
                 continue
             if where.is_term:
                 terms.add(value)
-            if where.is_version:
-                self._versions.update(patterns.addresses_in(value))
-            elif where.name == "DisplayName":  # A boot option's ends with its disk's serial number.
+            if where.is_version and "://" not in value:
+                self._versions.update(re.findall(r"\d[\d.]*\d", value))
+                continue
+            if where.name == "DisplayName":  # That of a boot option has its disk's serial number.
                 serials = re.findall(r"(?<= )(?=[A-Z]*\d)[A-Z\d]{12,40}(?= |$)", value)
                 named += [(Property("SerialNumber"), each) for each in serials]
             texts |= dict.fromkeys([value, unquote(value)])
@@ -104,9 +105,10 @@ class Identifiers:
         return named, list(texts)
 
     def _search(self, text: str) -> None:
-        for kind, found in patterns.found_in(text):
-            self._add(kind, found)
-        self._add_all(Kind.IP, (each for each in patterns.addresses_in(text) if each not in self._versions))
+        addresses = ((Kind.IP, each) for each in patterns.addresses_in(text))
+        for kind, found in (*patterns.found_in(text), *addresses):
+            if found not in self._versions and not is_placeholder(found):
+                self._add(kind, found)
 
     def _is_host(self, name: str) -> bool:
         domains = ((Kind.HOST, each.lower()) for each in _domains_of(name))
@@ -118,36 +120,39 @@ class Identifiers:
 
     def _add(self, kind: Kind, text: str, *, whole: bool = False) -> None:
         """With `whole`, a host name's first label is the machine's name, which may stand by itself."""
-        if kind is not Kind.IP and is_placeholder(text):
-            return
+        if kind is Kind.USER and (mail := EMAIL.fullmatch(text)):
+            self._add(kind, mail[1])
+            self._add(Kind.HOST, mail[2])
         self.identities.add((kind, identity(kind, text)))
         if kind is Kind.HOST:
-            self.identities.update((kind, label) for label in text.lower().split("."))
+            self.identities.update(
+                (kind, label) for label in (*text.lower().split("."), *_domains_of(text.lower()))
+            )
         for each in _spellings_of(kind, text, whole):
-            distinctive = self._is_distinctive(kind, each)
+            distinctive = self._means_nothing_else(kind, each)
             if len(each) < _SHORTEST or not (distinctive or kind in (Kind.USER, Kind.SECRET)):
                 continue
             for spelling in {_folded(each), _folded(quote(each, safe="", errors="replace"))}:
                 self._spellings.setdefault(spelling, Identifier(kind, each, distinctive))
                 self._lengths[spelling[:_SHORTEST]].add(len(spelling))
 
-    def _is_distinctive(self, kind: Kind, text: str) -> bool:
+    def _means_nothing_else(self, kind: Kind, text: str) -> bool:
         if kind is Kind.IP:
             return True
         words, digits = re.findall(r"[^\W\d_]+", text.lower()), len(re.findall(r"\d", text))
         if not words:
             return digits >= 6
         if kind in (Kind.HOST, Kind.USER):
-            return text.lower() not in self._words and len("".join(words)) + digits // 2 >= _SHORTEST
-        if kind is Kind.SECRET:
-            return text.lower() not in self._words and len(text) >= 5
+            return text.lower() not in self._words and len("".join(words)) + digits // 2 >= 3
+        if kind is Kind.SECRET:  # It is replaced inside words too.
+            return len(text) >= 5 and text.lower() not in self._all_words
         # Firmware fills tags with the names of parts, such as `DIMM_A1_AssetTag`.
         long_words = [each for each in words if len(each) > 1]
         common = all(each in self._words or self._is_compound(each) for each in long_words)
         return len(text) >= 5 and not (digits <= 2 and common and any(len(each) > 2 for each in words))
 
     def _is_compound(self, word: str) -> bool:
-        cuts = range(_SHORTEST, min(len(word), 20))
+        cuts = range(3, min(len(word), 20))
         return any(word[:cut] in self._words and word[cut:] in self._words for cut in cuts)
 
 
@@ -169,8 +174,8 @@ def kind_of(where: Property, text: str) -> Kind | None:
         return Kind.PLACE if "name" in where.name.lower() and not any(patterns.addresses_in(text)) else None
     if kind is Kind.HOST and re.fullmatch("0x[0-9a-f]+", text, re.IGNORECASE):
         return None  # An address on a bus, or in memory.
-    if kind in (Kind.USER, Kind.PLACE) and re.fullmatch(r"[\w.+-]+@[\w-]+(\.[\w-]+)+", text):
-        return None  # An e-mail address keeps its form.
+    if kind is Kind.PLACE and EMAIL.fullmatch(text):
+        return Kind.USER
     return kind
 
 
@@ -198,13 +203,11 @@ def _folded(text: str) -> str:
 
 def _stands_alone(text: str, start: int, end: int, found: Identifier) -> bool:
     """Whether the match is more than a piece of some longer word or number."""
-    before, after, spelling = text[max(0, start - 2) : start], text[end : end + 2], found.text
-    if re.fullmatch(r"[\d._-]+", spelling) and len(spelling) < (16 if found.kind is Kind.IP else 12):
+    before, after, kind = text[max(0, start - 2) : start], text[end : end + 2], found.kind
+    if re.fullmatch(r"[\d._-]+" if kind is Kind.IP else r"[\d._-]{1,11}", found.text):
         return not (re.search(r"\d\.?$", before) or re.match(r"\.?\d", after))
-    if len(spelling) >= 7 and not spelling.isalpha() and found.kind is not Kind.IP:
-        return (
-            found.kind not in (Kind.HOST, Kind.USER)
-            or not (spelling[-1] + after[:1]).isdecimal()
-            or not after
-        )
+    if found.distinctive and kind in (Kind.SERIAL, Kind.HEX, Kind.SECRET):
+        is_word = found.text.isalpha() and kind is not Kind.SECRET
+        if len(found.text) >= 6 and not is_word:
+            return True
     return not (before[-1:].isalnum() or after[:1].isalnum())

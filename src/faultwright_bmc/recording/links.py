@@ -10,7 +10,6 @@ from faultwright_bmc.redfish.links import local
 from faultwright_bmc.redfish.source import ROOT
 
 TOP_COLLECTIONS = ("Chassis", "Systems", "Managers")
-LINK_KEYS = ("@odata.id", "href", "@Redfish.ActionInfo", "DataSourceUri")
 
 _BULKY = re.compile(
     rf"""{ROOT}/(
@@ -68,13 +67,20 @@ def is_hardware(key: str) -> bool:
     return bool(inside) and not _NOT_HARDWARE.search(key)
 
 
+def is_reference(name: str, value: str) -> bool:
+    """Whether the property links to a resource. An `href` may be any page on the web."""
+    if name == "href":
+        return value.startswith("/") or local(value).startswith("/redfish/")
+    return name in ("@odata.id", "@Redfish.ActionInfo", "DataSourceUri") and bool(local(value))
+
+
 def links_in(node: Any) -> Iterator[str]:
     if isinstance(node, list):
         for each in node:
             yield from links_in(each)
     elif isinstance(node, dict):
         for name, value in node.items():
-            if name in LINK_KEYS and isinstance(value, str) and local(value):
+            if isinstance(value, str) and is_reference(name, value):
                 yield value
             else:
                 yield from links_in(value)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from faultwright.vertical import Recording, RecordRequest
 from faultwright_bmc.recording.identifiers import Identifiers
 from faultwright_bmc.recording.layout import INDEX, Layout
-from faultwright_bmc.recording.patterns import Found
+from faultwright_bmc.recording.patterns import Found, is_address
 from faultwright_bmc.recording.properties import Property, values_in
 from faultwright_bmc.recording.replacer import Replacer
 from faultwright_bmc.recording.stand_ins import Kind
@@ -55,7 +55,8 @@ def as_mockup(walked: Walked, own: list[Found]) -> Recording:
 
 
 def _own_identifiers(access: Access) -> Iterator[Found]:
-    yield Kind.HOST, urlsplit(access.origin()).hostname or ""
+    host = (urlsplit(access.origin()).hostname or "").partition("%")[0]
+    yield Kind.IP if is_address(host) else Kind.HOST, host
     if credentials := access.credentials():
         yield Kind.USER, credentials[0]
         yield Kind.SECRET, credentials[1]

@@ -10,60 +10,51 @@ from faultwright_bmc.recording.stand_ins import Kind, identity
 Found = tuple[Kind, str]
 
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
-_PAIR, _LABEL = "[0-9a-f]{2}", r"[a-z0-9][\w-]{0,62}"
+_LABEL = r"[a-z0-9][\w-]{0,62}"
 _NAME = r"[^\W_][\w.\\$-]{0,63}(?<![.-])"
-_OPENING = r"""["']?\ ?[=:]\ ?["']?"""
-_FORMS = [
-    (Kind.SECRET, r"(-----BEGIN\ [A-Z0-9\ ]{1,40}-----(?s:.*?)(?:-----END\ [A-Z0-9\ ]{1,40}-----|\Z))"),
-    (
-        Kind.SECRET,
-        r"\b(?:ssh-[a-z0-9]{1,9}|ecdsa-sha2-\w{1,9}|Bearer|Basic)\ (?=[a-z]*[\d=])([\w+/.=-]{16,})",
-    ),
-    (Kind.SECRET, rf"(?:pass(?:word|wd|phrase)|secret|token|community|api_?key){_OPENING}([^\s\"',;&]+)"),
-    (Kind.SECRET, r"://[^/@\s:]{0,100}:([^/\s]{1,200})@"),
-    # The path of a webhook is often its secret, and that of a share names people and projects.
-    (Kind.SECRET, r"://(?!redfish\.dmtf\.org)[^/\s]{1,300}/(?!redfish\b)([^\s\"'<>]{3,}(?<![.,;)]))"),
-    (Kind.HEX, r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"),
-    (Kind.HEX, rf"{_START}({_PAIR}([:-]){_PAIR}(?:\2{_PAIR}){{4,63}}){_END}"),
-    (Kind.HEX, rf"{_START}(?<!\.)([0-9a-f]{{4}}(?:\.[0-9a-f]{{4}}){{2}}){_END}(?!\.\d)"),
-    (
-        Kind.HEX,
-        rf"{_START}(?:MAC|WW[NP]{{1,2}}|naa|eui)(?:\ address)?[\ :=(._-]{{1,2}}([0-9a-f]{{12,32}}){_END}",
-    ),
-    (Kind.SERIAL, r"\b((?:iqn|nqn)\.\d{4}-\d\d\.[\w.:-]{1,220}(?<![.:]))"),
-    (
-        Kind.SERIAL,
-        r"\b(?:serial(?:\ ?(?:number|no\.?))?|S/?N|(?:service|asset)\ ?tag)[\ :=\#'\"]{1,3}"
+_URL = r"://(?!redfish\.dmtf\.org)"
+_FORMS = {
+    Kind.SECRET: [
+        r"(-----BEGIN [A-Z0-9 ]{1,40}-----(?s:.*?)(?:-----END [A-Z0-9 ]{1,40}-----|\Z))",
+        r"\b(?:ssh-[a-z0-9]{1,9}|ecdsa-sha2-\w{1,9}|Bearer|Basic) (?=[a-z]*[\d=])([\w+/.=-]{16,})",
+        r"(?:pass(?:word|wd|phrase)|secret|token|community|api_?key)[\"']? ?[=:] ?[\"']?([^\s\"',;&]+)",
+        r"://([^/@\s:]{0,100}:[^/\s]{1,200})@",
+        r"://[^/@\s:]{0,100}:([^/\s]{1,200})@",
+        # The path of a webhook is often its secret, and that of a share names people and projects.
+        _URL + r"[^/\s]{1,300}/(?!redfish\b)([^\s\"'<>]{3,}(?<![.,;)]))",
+    ],
+    Kind.HEX: [
+        r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+        _START + r"([0-9a-f]{2}([:-])[0-9a-f]{2}(?:\2[0-9a-f]{2}){4,63})" + _END,
+        _START + r"(?<!\.)([0-9a-f]{4}(?:\.[0-9a-f]{4}){2})(?!\.\d)" + _END,
+        _START + r"(?:MAC|WW[NP]{1,2}|naa|eui)(?: address)?[ :=(._-]{1,2}([0-9a-f]{12,32})" + _END,
+    ],
+    Kind.SERIAL: [
+        r"\b((?:iqn|nqn)\.\d{4}-\d\d\.[\w.:-]{1,220}(?<![.:]))",
+        r"\b(?:serial(?: ?(?:number|no\.?))?|S/?N|(?:service|asset) ?tag)[ :=#'\"]{1,3}"
         r"(?=[a-z-]{0,40}\d)([a-z0-9][a-z0-9-]{5,40})",
-    ),
-    (Kind.USER, rf"://({_NAME})(?::[^/\s]{{0,200}})?@"),
-    (Kind.USER, rf"\b(?:user(?:\ ?name)?|account)(?:\ ?=\ ?[\"']?|:?\ [\"']|:\ )({_NAME})"),
-    (
-        Kind.USER,
-        rf"\blog(?:ged\ |\ )?(?:in|out|off)(?::|\ (?:as|by|for|using))\ "
-        rf"(?:user\ )?({_NAME})(?=,|\ from|\ -\ )",
-    ),
-    (Kind.USER, rf"\b(?:(?:password|publickey)\ for|user)\ ({_NAME})\ (?:from|logged)\b"),
-    (
-        Kind.HOST,
-        r"://(?:[^/\s]{1,300}@)?(?!redfish\.dmtf\.org)"
-        rf"({_LABEL}(?:\.{_LABEL}){{0,9}})(?![^/\s]{{0,300}}@)",
-    ),
-]
-_COMPILED = [(kind, re.compile(form, re.IGNORECASE | re.VERBOSE)) for kind, form in _FORMS]
-_EMAIL = re.compile(
-    rf"(?<![\w.+-])([\w.+-]{{1,64}})@(?!odata\.|Redfish\.|Message\.)((?:{_LABEL}\.){{1,9}}(?!service)[a-z]{{2,20}})\b",
-    re.IGNORECASE,
-)
+    ],
+    Kind.USER: [
+        r"(?<![\w.+-])([\w.+-]{1,64}@(?!odata\.|Redfish\.|Message\.)"
+        rf"(?:{_LABEL}\.){{1,9}}(?!service)[a-z]{{2,20}})\b",
+        rf"://({_NAME})(?::[^/\s]{{0,200}})?@",
+        rf"/Accounts/(?!\d+\b)({_NAME})",
+        rf"\b(?:user(?: ?name)?|account)(?: ?= ?[\"']?|:? [\"']|: )({_NAME})",
+        rf"\blog(?:ged | )?(?:in|out|off)(?::| (?:as|by|for|using)) (?:user )?({_NAME})(?=,| from| - )",
+        rf"\b(?:(?:password|publickey) for|user) ({_NAME}) (?:from|logged)\b",
+    ],
+    Kind.HOST: [
+        _URL + rf"(?:[^/\s]{{1,300}}@)?({_LABEL}(?:\.{_LABEL}){{0,9}})(?![^/\s]{{0,300}}@)",
+    ],
+}
+_COMPILED = [(kind, re.compile(form, re.IGNORECASE)) for kind, forms in _FORMS.items() for form in forms]
 _DOTTED = re.compile(rf"(?<![\w.-]){_LABEL}(?:\.{_LABEL}){{1,9}}", re.IGNORECASE)
 _TOP_LEVEL = re.compile(
     r"(?<!dmtf)\.(com|net|org|edu|gov|mil|io|local|localdomain|lan|corp|internal|example)$"
 )
 _IPV4 = re.compile(r"(?<!\d)(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)")
 _IPV6 = re.compile(rf"{_START}(?=[0-9a-f]{{0,4}}:[0-9a-f]{{0,4}}:)[0-9a-f:.]{{3,51}}{_END}", re.IGNORECASE)
-_BEFORE_A_VERSION = re.compile(
-    r"(\b(version|firmware|revision|fw|rev|ver|bios)\b\W{0,3}(to |from )?|\bv)$", re.I
-)
+_BEFORE_A_VERSION = re.compile(r"(\b(version|firmware|revision|fw|rev|ver|bios)\b\W{0,3}(to )?|\bv)$", re.I)
 
 
 def found_in(text: str) -> Iterator[Found]:
@@ -72,9 +63,6 @@ def found_in(text: str) -> Iterator[Found]:
         for match in form.finditer(text):
             if not (kind is Kind.HOST and re.fullmatch(r"[\d.]+", match[1])):
                 yield kind, match[1]
-    for match in _EMAIL.finditer(text):
-        yield Kind.USER, match[1]
-        yield Kind.HOST, match[2]
 
 
 def addresses_in(text: str) -> Iterator[str]:

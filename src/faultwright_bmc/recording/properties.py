@@ -15,30 +15,33 @@ _NAMES = {
         | expressservicecode | ppi[dn] | protectedidentificationnumber | serviceidentification
         | (entitlement|unique|machine|engine)id | durablename | [in]qn | (initiator|target|iscsi)name""",
     Kind.HEX: r"""
-        mac(addr|address|addresses)? | [ugd]uids? | ww(n|nn|pn|id)s? | worldwidenames? | eui | sasaddress
-        | fingerprint | thumbprint | associatednetworkaddresses""",
+        (?<!h)mac(addr|address|addresses)? | [ugd]uids? | ww(n|nn|pn|id)s? | worldwidenames? | eui
+        | sasaddress | fingerprint | thumbprint | associatednetworkaddresses""",
     Kind.HOST: r"""
-        (host|domain|dns|dnsrac|server|common)names? | fqdn | \.domains? | (search|dns)domains?
-        | (ntp|dns|name|smtp|syslog|ldap|proxy|supplied|secure|\.)servers? | \.ntp | alternativenames
-        | (server|service|ip|ipv|origin|\.)address(es)? | gateway | destination
-        | domaincontroller | (receive|transmit)\.systemname""",
+        (host|domain|dns|dnsrac|server|common|alternative)names? | fqdn | (\.|search|dns)domains?
+        | (ntp|dns|name|smtp|syslog|ldap|proxy|supplied|secure|\.)servers? | \.ntp | domaincontroller
+        | (server|service|ip|ipv|origin|\.)address(es)? | (\.|server|host|client|remote|source|target)ip
+        | gateway | destination | (receive|transmit)\.systemname""",
     Kind.USER: r"""
-        (user|login|account)_?(name|id)s? | \.users? | remote(user|group) | createdby | \.owner | \.login
+        (user|login|account)(name|id)s? | \.users? | remote(user|group) | createdby | \.owner | \.login
         | e?mail(address)? | (bind|base)dn | distinguishednames?""",
     Kind.SECRET: r"""
         pass(word|wd|phrase|code)(hash|salt)? | secret | token | communit(y|ies)(name|string)?s? | [a-z]keys?
-        | key(string|tab) | (certificate|csr|license)(string)? | httpheaders(\.[a-z]*)? | jsonbody
+        | key(string|tab) | (certificate|csr)(string)? | licensestring | httpheaders(\.[a-z]*)? | jsonbody
         | diagnosticdata | signedmeasurements""",
     Kind.PLACE: r"""
         (postaladdress|physicaladdress|contacts|subject|issuer)\.[a-z]+ | placement\.(rack|row|additionalinfo)
-        | location\.info | (datacenter|facility|building|room|aisle|rack|site|contact)name
-        | \.(datacenter|building|room|aisle|city|street|postalcode|location|contact) | sys(location|contact)
-        | phone(number)? | gpscoords | latitude | longitude""",
+        | (datacenter|facility|building|room|aisle|rack|site|contact)name | phone(number)? | gpscoords
+        | \.(datacenter|building|room|aisle|city|street|postalcode|contact|latitude|longitude)
+        | (sys|snmp[a-z]*\.?)(location|contact)""",
 }
 _KINDS = {kind: re.compile(f"(?:{names})$", re.VERBOSE) for kind, names in _NAMES.items()}
-_VERSION = re.compile(r"version|revision|firmware|microcode|(?<![a-z])(fw|rev|ver)|(Fw|Rev|Ver)$", re.I)
+_VERSION = re.compile(
+    r"(?i:(version|revision|firmware|microcode)s?(string|number|info)?\d*|\.(fw|rev|ver))$|[a-z](FW|Fw|Rev|Ver)$"
+    r"|Versions\.\w+$"
+)
 _TERM = re.compile(
-    r"(Type|Units|Context|Protocol|Manufacturer|Vendor|Model|Product|RoleId|MessageId|Severity|Version"
+    r"(Type|Units|PhysicalContext|Protocol|Manufacturer|Vendor|Model|Product|RoleId|MessageId|Severity|Version"
     r"|Status\.State|Health|@odata\.type|AllowableValues)$"
 )
 _PLACEHOLDER = re.compile(
@@ -62,6 +65,8 @@ class Property:
     def child(self, name: str, holder: dict[str, Any]) -> "Property":
         if name == "Value" and isinstance(label := holder.get("Name", holder.get("Key")), str):
             return Property(label[:100], self.name, standard=False)
+        if name == "Info" and re.search("(?i)room|rack|cent|build|addr", str(holder.get("InfoFormat"))):
+            return Property("SiteName", self.name)  # With any other format, it is a part's slot.
         return Property(name, self.name, self.standard and self.name not in ("Oem", "Attributes"))
 
     @property
@@ -71,7 +76,7 @@ class Property:
 
     @property
     def is_version(self) -> bool:
-        return self.kind is None and bool(_VERSION.search(self.name) or _VERSION.search(self.parent))
+        return self.kind is None and bool(_VERSION.search(f"{self.parent}.{self.name}"))
 
     @property
     def is_term(self) -> bool:

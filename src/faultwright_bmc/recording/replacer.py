@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from faultwright_bmc.recording.identifiers import Identifiers, as_text, kind_of
-from faultwright_bmc.recording.links import LINK_KEYS
+from faultwright_bmc.recording.links import is_reference
 from faultwright_bmc.recording.properties import Property
 from faultwright_bmc.recording.stand_ins import Kind, StandIns, identity
 from faultwright_bmc.redfish.links import local
@@ -13,6 +13,7 @@ from faultwright_bmc.redfish.source import Document
 
 _MESSAGES = ("Message", "MessageArgs", "Originator")
 _OF_AN_ACCOUNT = ("Id", "Name", "Description")
+_NUMBERS_OF_A_PLACE = ("Latitude", "Longitude", "HouseNumber")
 _ACCOUNTS = re.compile(r"/Accounts$", re.IGNORECASE)
 
 
@@ -58,27 +59,26 @@ class Replacer:
                 if new != node:
                     new.pop("@odata.etag", None)  # It may be a digest of the original.
                 return new
-            if isinstance(node, str) and _is_link(node, where):
+            if isinstance(node, str) and (is_reference(where.name, node) or _is_path(node)):
                 return link(node)
             return self._value(node, where, where.name in naming_accounts)
 
         return replaced(document, Property())
 
     def _value(self, value: Any, where: Property, names_accounts: bool) -> Any:
-        if where.kind is Kind.PLACE and type(value) in (int, float):
+        if where.name in _NUMBERS_OF_A_PLACE and type(value) in (int, float):
             return type(value)(0)
         if where.kind and (text := as_text(value)) and (kind := kind_of(where, text)):
-            if isinstance(value, str):
-                # One value may be a serial number here and a host name there. It gets one stand-in.
-                return value.replace(
-                    text, self.stand_ins.of(self._identifiers.kind_known_for(text) or kind, text)
-                )
-            if kind in (Kind.SERIAL, Kind.HEX):
+            # A distinctive one is replaced as in any text, so it has one stand-in even if it is of two kinds.
+            if isinstance(value, str) and not self._identifiers.is_distinctive(text):
+                return value.replace(text, self.stand_ins.of(kind, text))
+            if isinstance(value, int) and kind in (Kind.SERIAL, Kind.HEX):
                 return int(self.stand_ins.of(Kind.SERIAL, text))
         if isinstance(value, str):
-            return self.text(value, names_accounts=names_accounts, is_version=where.is_version)
+            is_version = where.is_version and "://" not in value
+            return self.text(value, names_accounts=names_accounts, is_version=is_version)
         return value
 
 
-def _is_link(text: str, where: Property) -> bool:
-    return where.name in LINK_KEYS or bool(re.fullmatch(r"/redfish/\S*", local(text), re.IGNORECASE))
+def _is_path(text: str) -> bool:
+    return bool(re.fullmatch(r"/redfish/\S*", local(text), re.IGNORECASE))

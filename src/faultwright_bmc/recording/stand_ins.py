@@ -12,6 +12,7 @@ from enum import Enum
 from ipaddress import IPv4Address, IPv6Address
 
 _TEST_NETWORK = IPv4Address("198.18.0.0")
+EMAIL = re.compile(r"([\w.+-]+)@([\w-]+(?:\.[\w-]+)+)")
 _PEM = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----")
 
 
@@ -52,6 +53,12 @@ class StandIns:
             *labels, last = text.split(".")
             names = [self._numbered(kind, each, "host{}".format) for each in labels or [last]]
             return ".".join(names) + ".example" * bool(labels)
+        if kind is Kind.USER and (mail := EMAIL.fullmatch(text)):
+            return f"{self.of(kind, mail[1])}@{self.of(Kind.HOST, mail[2])}"
+        if kind is Kind.PLACE and ";" in text:  # Dell's `Info` has a room, an aisle, a rack and more.
+            return ";".join(each and self.of(kind, each) for each in text.split(";"))
+        if kind is Kind.SERIAL and (name := re.match(r"[in]qn\.\d{4}-\d\d\.", text, re.IGNORECASE)):
+            return name[0] + self._numbered(kind, text, "example:{}".format)
         if kind is Kind.IP and ":" in text:
             prefix = "fe80::" if IPv6Address(text).is_link_local else "2001:db8::"
             return self._numbered(kind, text, lambda number: str(IPv6Address(prefix) + number))
@@ -82,7 +89,7 @@ def _code(kind: Kind, like: str, number: int) -> str:
         # A version 4 UUID, or else a locally administered address.
         start = "00000000000040008" if len(like) == 32 else "02"
     else:
-        start = "9" if like.isdecimal() else "A" if re.fullmatch("[0-9a-f]+", like) else "X"
+        start = "1" if like.isdecimal() else "A" if re.fullmatch("[0-9a-f]+", like) else "X"
     return start + str(number).zfill(len(like) - len(start))
 
 

@@ -11,6 +11,7 @@ from faultwright_bmc.recording import links
 from faultwright_bmc.recording.links import key_of
 from faultwright_bmc.redfish.links import link_in, local, path_of
 from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import Unreachable
 from faultwright_bmc.redfish.remote.http.busy import BUSY
 from faultwright_bmc.redfish.source import NEXT_PAGE, ROOT, Document, Reply, Unreadable, all_members
 
@@ -112,6 +113,8 @@ class Walker:
                 f"GET {self._client.origin}{path_of(link)} gave {answer}. "
                 + (advice if denied else "A mockup cannot do without it")
             ) from None
+        except Unreadable as trouble:
+            raise Refusal(str(trouble.__cause__ or f"{path_of(link)}: {trouble}")) from None
 
     def _visit(self, key: str, link: str) -> None:
         if key in self._walked.documents:
@@ -125,7 +128,7 @@ class Walker:
                 failed = answer.status in (408, 429) or (answer.status >= 500 and answer.status != 501)
                 self._walked.gaps[key] = Gap(str(answer), failed or links.is_hardware(key))
         except Unreadable as trouble:
-            self._walked.gaps[key] = Gap(str(trouble).rpartition(" failed: ")[2])
+            self._walked.gaps[key] = Gap(str(trouble))
 
     def _read(self, link: str) -> Document:
         if self._troubles >= _TROUBLES_IN_A_ROW:
@@ -135,12 +138,16 @@ class Walker:
         if self._bytes > self._limits.bytes:
             raise _Stop(f"the BMC's replies came to over {self._limits.bytes >> 20} MiB")
         self._requests += 1
-        self._troubles += 1
-        with self._client.walking():  # Each resource has its own patience with a busy BMC.
-            reply = self._client.reply(link)
+        try:
+            with self._client.walking():  # Each resource has its own patience with a busy BMC.
+                reply = self._client.reply(link)
+        except Unreachable as trouble:
+            self._troubles += 1
+            raise Unreadable(str(trouble).partition(" failed: ")[2] or "no answer") from trouble
+        except Unreadable as trouble:
+            raise Unreadable("it redirects to another host, or without end") from trouble
         self._bytes += len(reply.body)
-        if reply.status not in BUSY:
-            self._troubles = 0
+        self._troubles = self._troubles + 1 if reply.status in BUSY else 0
         if reply.resource is None:
             raise _Answered(reply)
         if _is_deeper(reply.resource, _DEEPEST_JSON):
@@ -160,7 +167,7 @@ class Walker:
                 for member in islice(all_members(pages, first), most and most + 1):
                     members.append(member)
             except Unreadable as trouble:
-                self._walked.gaps[key] = Gap(f"a later page: {str(trouble).rpartition(' failed: ')[2]}")
+                self._walked.gaps[key] = Gap(f"a later page: {trouble}")
         if most and len(members) > most:
             self._walked.shortened.append(key)
             del members[most:]
@@ -181,10 +188,12 @@ class Walker:
                 link = link_in(entry)
                 if link and "#" not in link and {"Id", "Message"} <= entry.keys() and self._follow(link):
                     self._walked.documents[key_of(link)] = entry
+        for link in links.links_in(document.get("Members")):
+            self._follow(link, later=links.is_log(key), is_part=links.is_hardware(key))
         for link in links.links_in(document):
-            self._follow(link, later=links.is_log(key))
+            self._follow(link)
 
-    def _follow(self, link: str, *, later: bool = False) -> bool:
+    def _follow(self, link: str, *, later: bool = False, is_part: bool = False) -> bool:
         """Whether the link is new, and will be read."""
         if (key := key_of(link)) in self._seen:
             return False
@@ -192,7 +201,7 @@ class Walker:
         if links.is_bulky(key):
             return False
         if not any(links.is_below(key, top) for top in (ROOT, *self._walked.tops.values())):
-            self._walked.gaps[key] = Gap(f"it is outside {ROOT}", matters=False)
+            self._walked.gaps[key] = Gap(f"it is outside {ROOT}", matters=is_part)
         elif key.count("/") > _DEEPEST_PATH:
             self._walked.gaps[key] = Gap(f"its path is over {_DEEPEST_PATH} levels deep")
         else:

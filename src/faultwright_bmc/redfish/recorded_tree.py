@@ -13,6 +13,11 @@ def read_mockup(folder: Path) -> Tree:
     """The folder may be the service root, or hold it as `redfish/v1` or `v1`."""
     roots = (folder / "redfish" / "v1", folder / "v1", folder)
     if (root := next((each for each in roots if (each / "Chassis" / _INDEX).is_file()), None)) is None:
+        if (folder / "incomplete" / "redfish").is_dir():
+            raise Refusal(
+                f"{folder.name!r} holds a recording that lacks parts. Record again or, if you can do "
+                f"without them, name {folder.name}/incomplete"
+            )
         raise Refusal(
             f"{folder.name!r} is not a mockup: it has no Chassis/{_INDEX}, here or under redfish/v1"
         )

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import sys
 import tempfile
 import time
@@ -14,7 +13,6 @@ from faultwright.errors import FaultwrightError, PluginError
 from faultwright.plugins.authoring import Target
 from faultwright.plugins.recording import Recording, RecordRequest
 from faultwright_cli.output import terminal
-from faultwright_cli.signals import interrupts
 
 _INCOMPLETE = "incomplete"
 _SECONDS_BETWEEN_LINES = 5
@@ -22,8 +20,6 @@ _SECONDS_BETWEEN_LINES = 5
 
 def record_into(out: Path, recorder: Callable[[RecordRequest], Recording], target: Target) -> int:
     """Returns the exit code."""
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # A closed terminal must not leave a login open.
-        signal.signal(signal.SIGHUP, interrupts.handle)
     with _empty_folder(out):
         try:
             with _progress() as progress:

@@ -1,11 +1,13 @@
 """The command that makes a mockup of live equipment."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from faultwright_cli.options import Cafile, Finished, Insecure, PasswordEnv, PinSha256, Username, live_target
+from faultwright_cli.signals import interrupts
 
 app = typer.Typer()
 
@@ -34,4 +36,6 @@ def record(
     live = live_target(target, username, password_env, insecure, cafile, pin_sha256)
     assert live
     recorder = find_hook(context.obj.catalog(), lambda each: each.record, vertical, "mockups")
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # A closed terminal must not leave a login open.
+        signal.signal(signal.SIGHUP, interrupts.handle)
     raise Finished(record_into(out, recorder, live))
