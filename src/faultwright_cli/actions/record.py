@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from faultwright.errors import FaultwrightError, PluginError
 from faultwright.plugins.authoring import Target
 from faultwright.plugins.recording import Recording, RecordRequest
+from faultwright.scenario.named_files import MAX_FILES
 from faultwright_cli.output import terminal
 
 _INCOMPLETE = "incomplete"
@@ -29,6 +30,10 @@ def record_into(out: Path, recorder: Callable[[RecordRequest], Recording], targe
         below = "" if recording.complete else f"{_INCOMPLETE}/"
         write_whole(out, {below + name: content for name, content in recording.files.items()})
     terminal.out(*recording.summary)
+    if len(recording.files) > MAX_FILES:
+        terminal.out(
+            f"A scenario carries at most {MAX_FILES} files. Remove the folders that no monitor reads"
+        )
     flag = f"--mockup {shlex.quote(str(out / below))}"
     if recording.complete:
         terminal.out(f"wrote {out}. Look through it before you share it, and use it with {flag}")

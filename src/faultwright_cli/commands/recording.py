@@ -35,7 +35,8 @@ def record(
 
     live = live_target(target, username, password_env, insecure, cafile, pin_sha256)
     assert live
-    recorder = find_hook(context.obj.catalog(), lambda each: each.record, vertical, "mockups")
+    advice = "`faultwright list` shows those loaded"
+    recorder = find_hook(context.obj.catalog(), lambda each: each.record, vertical, "mockups", advice)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # A closed terminal must not leave a login open.
         signal.signal(signal.SIGHUP, interrupts.handle)
     raise Finished(record_into(out, recorder, live))

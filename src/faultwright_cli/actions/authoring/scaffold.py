@@ -1,7 +1,7 @@
 """What `scaffold` does. It refuses to write a scenario that `lint --strict` would reject."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from faultwright_cli.actions.authoring.drafting.substrate import choose_substrat
 from faultwright_cli.actions.authoring.drafting.sweep import judged_faults, write_sweep
 from faultwright_cli.actions.authoring.first_fault import find_caught_fault, write_phases
 from faultwright_cli.actions.authoring.session import opened
+from faultwright_cli.actions.vertical_hook import find_hook
 from faultwright_cli.options import Plugins
 
 _SAMPLE_ON_EQUIPMENT = 10
@@ -44,7 +45,9 @@ def scaffold(plugins: Plugins, flags: ScaffoldFlags) -> str:
         raise FaultwrightError("scaffold needs --target URL, --mockup DIR, --referee NAME or --config FILE")
     if flags.configs and not (flags.referee or flags.options or request.mockup):
         catalog = plugins.catalog()
-        text = _find_writer(catalog, flags.vertical)(_request(flags))
+        advice = "Name the referee with --referee"
+        write = find_hook(catalog, lambda each: each.scaffold, flags.vertical, "scaffolds", advice)
+        text = write(_request(flags))
     else:
         named = NamedReferee.find(
             plugins, flags.referee or _default_referee(plugins.catalog(), flags.vertical)
@@ -52,17 +55,6 @@ def scaffold(plugins: Plugins, flags: ScaffoldFlags) -> str:
         catalog, text = named.catalog, named.reminder() + _draft(named, flags).text(flags.out)
     _refuse_unless_clean(text, flags.out, catalog)
     return text
-
-
-def _find_writer(catalog: Catalog, name: str | None) -> Callable[[ScaffoldRequest], str]:
-    able = {each.name: each.scaffold for each in catalog.verticals if each.scaffold}
-    if not able:
-        raise FaultwrightError("no loaded vertical writes scaffolds. Name the referee with --referee")
-    if name is None and len(able) > 1:
-        raise FaultwrightError(f"several verticals write scaffolds. Give --vertical one of: {listing(able)}")
-    if name is not None and name not in able:
-        raise UnknownName("vertical", name, able, "that writes scaffolds")
-    return able[name or next(iter(able))]
 
 
 def _request(flags: ScaffoldFlags) -> ScaffoldRequest:
