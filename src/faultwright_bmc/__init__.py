@@ -15,9 +15,10 @@ from faultwright_bmc.tiers.mock import MOCK
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.qemu import QEMU
 from faultwright_bmc.tiers.testbed import TESTBED
+from faultwright_bmc.verbs.part import Absent, Health, Trip
 from faultwright_bmc.verbs.resets.verbs import ManagerReset, SystemReset
 from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
-from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
+from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Patch, Truncate
 
 __all__ = ["vertical"]
 
@@ -31,7 +32,10 @@ vertical = Vertical(
     name="bmc",
     version=__version__,
     tiers=(MOCK, TESTBED, PROXY, QEMU),
-    verbs=(Freeze, Rename, Threshold, Delay, Paginate, Malformed, Truncate, SystemReset, ManagerReset),
+    verbs=(
+        *(Health, Trip, Absent, Freeze, Rename, Threshold),
+        *(Delay, Paginate, Malformed, Truncate, Patch, SystemReset, ManagerReset),
+    ),
     referees=(SENSOR_AUDIT, *_MONITORS),
     default_referee=SENSOR_AUDIT.name,
     example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),

@@ -122,6 +122,13 @@ class Session(ABC, Generic[SetupT]):
         afresh; it is used again after this, because that is how its faults are undone.
         """
 
+    def main_entities(self) -> Sequence[Entity]:
+        """Like `entities`, for a run that is not about parts, on a tier where finding them is slow.
+
+        It may leave out the parts that were never asked for by name, and every `aliases` and `related`.
+        """
+        return self.entities()
+
     def nameable(self) -> Sequence[Entity]:
         """The entities that a referee could name. Asked after each capture of a `Monitor`.
 

@@ -19,6 +19,7 @@ from faultwright.scenario.planning.coverage import check_every_arm_is_judged
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright.scenario.sweep import Sweep, matches
+from faultwright.syntax.encoding import ScenarioError
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import suggest
 
@@ -35,12 +36,12 @@ def dry_run(plan: Plan) -> None:
         with _at(plan, ("setup",)):
             session = plan.tier.session(plan.setup, Context(Path(folder), plan.paths))
         with closing(session):
-            entities = session.entities()
+            entities = needed_entities(plan, session)
             names = {each.name for each in entities}
             if sweep := plan.scenario.sweep:
                 _check_patterns(plan, sweep, entities)
             names |= _rehearse(plan, session, known={*names, *_other_names(entities), *(declared or ())})
-    _check_names(plan, names, entities, declared)
+            _check_names_on(session, plan, names, entities, declared)
 
 
 def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], None]) -> dict[str, str]:
@@ -49,12 +50,38 @@ def inspect(plan: Plan, session: Session[Any], check: Callable[[Fault, bool], No
     `check` refuses a fault that cannot be injected here or, if a later phase undoes it, taken back.
     """
     with _at(plan, ("substrate",)):
-        entities = session.entities()
+        entities = needed_entities(plan, session)
     if sweep := plan.scenario.sweep:
         _check_patterns(plan, sweep, entities)
-    later = check_faults(plan, check)
-    _check_names(plan, {each.name for each in entities} | later, entities, _declared(plan))
-    return {each.address or each.name: each.name for each in entities if each.presence == "reading"}
+    targets: dict[str, None] = {}
+
+    def check_and_note(fault: Fault, undone: bool) -> None:
+        check(fault, undone)
+        targets.update(dict.fromkeys(fault.targets()))
+
+    names = {each.name for each in entities} | check_faults(plan, check_and_note)
+    _check_names_on(session, plan, names, entities, _declared(plan))
+    # A part's state may follow the host's power, so the restore watches only the parts that are faulted.
+    watched = [each for each in entities if not each.part]
+    valued = {name for each in watched for name in (each.name, each.address)}
+    with _at(plan, ("substrate",)):
+        watched += [session.observe(name) for name in targets if name not in valued]
+    return {each.address or each.name: each.name for each in watched if each.presence == "reading"}
+
+
+def needed_entities(plan: Plan, session: Session[Any]) -> Sequence[Entity]:
+    """The session's main entities, or all of them if the plan's sweep may choose others."""
+    sweep = plan.scenario.sweep
+    if sweep and (plan.sweeps_parts or sweep.parts is not None):
+        return session.entities()
+    main = session.main_entities()
+    patterns = (
+        [*sweep.entities, *sweep.exclude, *(each.entity for each in sweep.known_misses)] if sweep else []
+    )
+    valued = [each for each in main if not each.part]
+    if all(any(matches(pattern, each.name, each.address) for each in valued) for pattern in patterns):
+        return main
+    return session.entities()
 
 
 def check_faults(plan: Plan, check: Callable[[Fault, bool], None]) -> set[str]:
@@ -149,6 +176,22 @@ def _declared(plan: Plan) -> frozenset[str] | None:
     with _at(plan, ("config",)):
         each = [arm.declared for arm in plan.arms]
     return None if None in each else frozenset(name for names in each for name in names or ())
+
+
+def _check_names_on(
+    session: Session[Any],
+    plan: Plan,
+    names: set[str],
+    entities: Sequence[Entity],
+    declared: frozenset[str] | None,
+) -> None:
+    """A name that is not among these entities may be a part's, or an empty slot's."""
+    try:
+        _check_names(plan, names, entities, declared)
+    except ScenarioError:
+        with _at(plan, ("substrate",)):
+            every = session.nameable()
+        _check_names(plan, names | {each.name for each in every}, every, declared)
 
 
 def _check_names(

@@ -28,7 +28,7 @@ _LEGACY_ARRAYS = {
 
 @dataclass(frozen=True)
 class Member:
-    """A sensor that is a resource of its own, listed in a collection."""
+    """A view that is a resource of its own, listed in a collection."""
 
     link: str
     collection: str
@@ -44,13 +44,15 @@ class Member:
 
 @dataclass(frozen=True)
 class Element:
-    """A sensor in an array of `Thermal` or `Power`, at its position before any fault."""
+    """A view in a resource's array, as in `Thermal` or `Power`, at its position before any fault."""
 
     link: str
     array: str
     position: int
     label: str | None
     """Its `Name`, its `FanName` or its `MemberId`."""
+    own_link: str | None = field(default=None, compare=False)
+    """Its `@odata.id`, by which other resources refer to it."""
 
     @property
     def path(self) -> str:
@@ -75,15 +77,31 @@ Place = Member | Element
 
 
 @dataclass(eq=False)
-class Sensor:
+class Part:
+    """Whatever can be faulted, with the places where it appears."""
+
     name: str
     places: list[Place]
     aliases: set[str] = field(default_factory=set)
     """The `@odata.id` of each of its documents, which may differ from where the document is served."""
+    document: Document = field(default_factory=dict)
+    """Its JSON at its first place, when it was found."""
+    copies: list[Place] = field(default_factory=list)
+    """Its views in other schemas, such as a fan's `Fan` resource. A fault adds no property to them."""
+    details: list[Member] = field(default_factory=list)
+    """Resources that repeat its state under a name of their own, such as its metrics."""
 
     @property
     def address(self) -> str:
         return self.places[0].address
+
+    @property
+    def everywhere(self) -> list[Place]:
+        return [*self.places, *self.copies, *self.details]
+
+
+class Sensor(Part):
+    """A member of a chassis' `Sensors`, or an element of its `Thermal` or `Power`."""
 
 
 def label_of(document: Document) -> str | None:
@@ -102,6 +120,10 @@ class Index:
         first, collection = top_collection(self._source, "Chassis")
         self.regions = {path_of(first)}
         """The resources that lead to sensors."""
+        self.documents: dict[str, Document] = {}
+        """Each region, and each place of a sensor, by address."""
+        self.chassis_of: dict[Sensor, list[str]] = {}
+        """The paths of the chassis that list each sensor."""
         self.gaps: list[str] = []
         """Why parts of the tree could not be read."""
         self._at: dict[str, Sensor] = {}
@@ -110,11 +132,13 @@ class Index:
         """By each of their `aliases`. A fan with only a `FanName` is also under its id or position."""
         if collection is None:
             raise Unreadable(f"nothing is served at {first}")
-        chassis = [each for link in self._links(collection) if (each := self._region(link))]
-        members = [list(self._members(each)) for each in chassis]
+        self.documents[path_of(first)] = collection
+        chassis = [(path_of(link), each) for link in self._links(collection) if (each := self._region(link))]
+        members = [list(self._members(each)) for _, each in chassis]
         resources = Counter(sensor.name for sensor in self.sensors)
-        for each, own in zip(chassis, members, strict=True):
-            self._elements(each, own, resources)
+        for (path, each), own in zip(chassis, members, strict=True):
+            for sensor in dict.fromkeys([*own, *self._elements(each, own, resources)]):
+                self.chassis_of.setdefault(sensor, []).append(path)
 
     def called(self, name: str) -> list[Sensor]:
         """The sensors with this name, or else the one at this URI."""
@@ -141,6 +165,7 @@ class Index:
         if link is None or (document := self._read(link)) is None:
             return {}
         self.regions.add(path_of(link))
+        self.documents[path_of(link)] = document
         return document
 
     def _links(self, collection: Document) -> Iterator[str]:
@@ -158,7 +183,9 @@ class Index:
                 duplicates = (each for each in self._called.get(name, ()) if claimed in each.aliases)
                 yield self._add(name, place, document, self._at.get(place.address) or next(duplicates, None))
 
-    def _elements(self, chassis: Document, own: Sequence[Sensor], resources: Mapping[str, int]) -> None:
+    def _elements(
+        self, chassis: Document, own: Sequence[Sensor], resources: Mapping[str, int]
+    ) -> Iterator[Sensor]:
         found = [(place.label or str(place.position), place, item) for place, item in self._legacy(chassis)]
         times = Counter(name for name, _, _ in found)
         own_by_name: dict[str, set[Sensor]] = {}
@@ -175,6 +202,7 @@ class Index:
             sensor = self._add(name, place, item, duplicate)
             if item.get("FanName") and not item.get("Name") and duplicate is None:
                 self._also_called.setdefault(str(item.get("MemberId") or place.position), {})[sensor] = None
+            yield sensor
 
     def _legacy(self, chassis: Document) -> Iterator[tuple[Element, Document]]:
         for resource, arrays in _LEGACY_ARRAYS.items():
@@ -186,11 +214,11 @@ class Index:
                     if isinstance(item, Mapping) and (
                         array != "PowerControl" or reading_of(item) is not None
                     ):
-                        yield Element(local(link or ""), array, position, label_of(item)), item
+                        yield Element(local(link or ""), array, position, label_of(item), link_in(item)), item
 
     def _add(self, name: str, place: Place, document: Document, sensor: Sensor | None) -> Sensor:
         if sensor is None:
-            sensor = Sensor(name, [])
+            sensor = Sensor(name, [], document=document)
             self.sensors.append(sensor)
             self._called.setdefault(name, []).append(sensor)
         if place not in sensor.places:
@@ -198,6 +226,7 @@ class Index:
         sensor.aliases.add(alias := address_of(link_in(document) or place.address))
         self._also_called.setdefault(alias, {})[sensor] = None
         self._at[place.address] = sensor
+        self.documents.setdefault(place.address, document)
         return sensor
 
 

@@ -1,7 +1,7 @@
 """Normalises Redfish links, which BMCs write in many forms."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 _ORIGIN = re.compile(r"https?://[^/?#]*|//(?!redfish/)[^/?#]+(?=/redfish/)", re.IGNORECASE)
@@ -29,6 +29,17 @@ def link_in(reference: object, key: str = "@odata.id") -> str | None:
         return None
     link = reference.get(key, reference.get("href") if key == "@odata.id" else None)
     return link if isinstance(link, str) else None
+
+
+def links_in(references: object) -> list[str]:
+    """The links of one reference, or of an array of them."""
+    return [*filter(None, map(link_in, references if isinstance(references, list) else [references]))]
+
+
+def parents_of(path: str) -> Iterator[str]:
+    """The paths above this one, nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def without_hosts(node: Any, key: str = "") -> Any:

@@ -1,17 +1,60 @@
-"""Faults of sensors, applied to a source's documents. The source itself never changes."""
+"""Faults of parts, applied to a source's documents. The source itself never changes."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
-from faultwright_bmc.redfish.index import Element, Member, Sensor
-from faultwright_bmc.redfish.links import address_of, link_in, path_of
-from faultwright_bmc.redfish.source import NOT_FOUND, Document, Reply, Source, one_or_more, read
+from json_merge_patch.lib import merge as merge_patch
+
+from faultwright.vertical import savepoint
+from faultwright_bmc.redfish.index import Element, Member, Part, Place, label_of
+from faultwright_bmc.redfish.links import address_of, link_in, parents_of, path_of
+from faultwright_bmc.redfish.parts.rollups import Harm, Rollup
+from faultwright_bmc.redfish.readings import shows_reading
+from faultwright_bmc.redfish.source import (
+    NOT_FOUND,
+    Document,
+    Reply,
+    Source,
+    one_or_more,
+    read,
+    within,
+    without_etag,
+)
 
 Edit = Callable[[Document], Document]
 Shown = set[object]
-"""Collects the faults that are visible in a reply: faulted sensors, and the keys of other faults."""
+"""Collects the faults that are visible in a reply: faulted parts, and the keys of other faults.
+
+`("near", part)` is for a reply that shows only what follows from a part's fault, such as a rollup.
+"""
 
 _GONE: Any = object()
+_MENTIONS = ("Links", "RelatedItem", "RedundancySet", "RedundancyGroup")
+"""Properties whose links refer to a part, and do not list it."""
+_DEEPEST_PROPERTY = 3
+
+
+@dataclass(frozen=True)
+class _Faults:
+    """All that was done to one part."""
+
+    edits: Mapping[str, Edit] = field(default_factory=dict)
+    removed: bool = False
+    harm: Harm | None = None
+    above: Sequence[Rollup] = ()
+
+
+@dataclass(eq=False)
+class _Spot:
+    """A place that faults have reached. It stays after they are undone, and then changes nothing."""
+
+    place: Place
+    part: Part | None = None
+    rollups: tuple[Rollup, ...] = ()
 
 
 class Overlay:
@@ -25,45 +68,49 @@ class Overlay:
         self.clear()
 
     def clear(self) -> None:
-        self._removed: set[Sensor] = set()
-        self._edits: dict[Sensor, Mapping[str, Edit]] = {}
-        self._members: dict[str, Sensor] = {}
-        self._elements: dict[str, dict[Element, Sensor]] = {}
+        self._faults: dict[Part, _Faults] = {}
+        self._removed: set[Part] = set()
+        self._harms: dict[Rollup, dict[Part, Harm]] = {}
+        self._patches: dict[str, tuple[Document, ...]] = {}
+        self._spots: dict[str, _Spot] = {}
+        """By the address under which other resources refer to each."""
+        self._elements: dict[str, dict[Element, _Spot]] = {}
         self._unlisted: dict[str, set[str]] = {}
 
-    def remove(self, sensor: Sensor) -> None:
-        self._register_places(sensor)
-        self._removed.add(sensor)
-        for place in sensor.places:
-            if isinstance(place, Member):
-                self._unlisted.setdefault(place.collection, set()).add(place.path)
+    def remove(self, sensor: Part) -> None:
+        self._set(sensor, replace(self._faults.get(sensor, _Faults()), removed=True))
 
-    def edit(self, sensor: Sensor, kind: str, edit: Edit) -> None:
-        """Change the sensor wherever it appears. Edits apply in order, and only the last of a `kind`."""
-        self._register_places(sensor)
-        others = {key: each for key, each in self._edits.get(sensor, {}).items() if key != kind}
-        self._edits[sensor] = {**others, kind: edit}
+    def edit(self, sensor: Part, kind: str, edit: Edit) -> None:
+        """Change the part wherever it appears. Edits apply in order, and only the last of a `kind`."""
+        faults = self._faults.get(sensor, _Faults())
+        others = {key: each for key, each in faults.edits.items() if key != kind}
+        self._set(sensor, replace(faults, edits={**others, kind: edit}))
 
-    def savepoint(self, sensor: Sensor) -> Callable[[], None]:
-        """A function that gives the sensor the faults that it has now, and no others."""
-        edits, removed = self._edits.get(sensor), sensor in self._removed
+    def roll_up(self, harm: Harm, above: Sequence[Rollup]) -> None:
+        """Show a part's harm in what is above it, in place of any earlier one."""
+        self._set(harm.part, replace(self._faults.get(harm.part, _Faults()), harm=harm, above=above))
 
-        def return_to() -> None:
-            self._forget(sensor)
-            if edits:
-                self._register_places(sensor)
-                self._edits[sensor] = edits
-            if removed:
-                self.remove(sensor)
+    def patch(self, link: str, merge: Document) -> None:
+        """Patches apply in order, after every fault of a part."""
+        self._patches[path_of(link)] = (*self._patches.get(path_of(link), ()), merge)
 
-        return return_to
+    def savepoint(self, sensor: Part) -> Callable[[], None]:
+        """A function that gives the part the faults that it has now, and no others."""
+        faults = self._faults.get(sensor)
+        return lambda: self._set(sensor, faults)
 
-    def is_removed(self, sensor: Sensor | None) -> bool:
+    def patch_savepoint(self, link: str) -> Callable[[], None]:
+        return savepoint(self._patches, path_of(link))
+
+    def is_removed(self, sensor: Part | None) -> bool:
         return sensor in self._removed
+
+    def has_edit(self, part: Part, kind: str) -> bool:
+        return part in self._faults and kind in self._faults[part].edits
 
     def lists(self, member: object) -> bool:
         """Whether a collection still has this entry."""
-        return not self.is_removed(self._members.get(address_of(link_in(member) or "")))
+        return self._removed_at(address_of(link_in(member) or "")) is None
 
     def reply(self, link: str) -> Reply:
         """The source's reply with the faults applied. This makes an overlay a `Source` too."""
@@ -71,101 +118,180 @@ class Overlay:
 
     def faulted(self, link: str, reply: Reply, shown: Shown) -> Reply:
         """The source's reply to a link, with the faults. Errors and other bodies pass through."""
-        if reply.resource is None or not (self._members or self._elements):
+        if reply.resource is None or not (self._faults or self._patches):
             return reply
         document = self._resource(path_of(link), reply.resource, shown)
-        if document is _GONE:
-            return NOT_FOUND
-        return reply if document == reply.resource else reply.showing(document)
+        return NOT_FOUND if document is _GONE else reply.showing(document)
 
-    def show(self, sensor: Sensor, source: Source | None = None) -> Document | None:
-        """The sensor's JSON as it is served now, or None if it is gone."""
+    def show(self, sensor: Part, source: Source | None = None) -> Document | None:
+        """The part's JSON at its first place as it is served now, or None if it is gone."""
         place = sensor.places[0]
-        document = read(source or self.source, place.link)
-        if document is not None and isinstance(place, Element):
-            items = one_or_more(document, place.array)
-            position = place.find(items)
-            document = None if position is None else items[position]
-        shown = _GONE if document is None else self._sensor(sensor, document, set())
-        return None if shown is _GONE else shown
+        whole = read(source or self.source, place.link)
+        if whole is None or self._removed_at(place.path) or self.is_removed(sensor):
+            return None
+        if isinstance(place, Member):
+            return self._resource(place.path, whole, set()) if self._faults or self._patches else whole
+        if (element := _element(whole, place)) is None:
+            return None
+        if spot := self._elements.get(place.path, {}).get(place):
+            element = self._view(spot, element, set())
+        if place.path not in self._patches:
+            return element
+        return _element(self._resource(place.path, whole, set()), replace(place, label=label_of(element)))
 
-    def _register_places(self, sensor: Sensor) -> None:
-        for place in sensor.places:
-            if isinstance(place, Element):
-                self._elements.setdefault(place.path, {})[place] = sensor
-            else:
-                self._members[place.path] = sensor
+    def _set(self, part: Part, faults: _Faults | None) -> None:
+        for rollup in self._faults.get(part, _Faults()).above:
+            self._harms[rollup].pop(part, None)
+        if faults is None:
+            self._faults.pop(part, None)
+        else:
+            self._faults[part] = faults
+        (self._removed.add if faults and faults.removed else self._removed.discard)(part)
+        for place in part.everywhere:
+            if faults:
+                self._spot(place).part = part
+            if isinstance(place, Member):
+                unlisted = self._unlisted.setdefault(place.collection, set())
+                (unlisted.add if self.is_removed(part) else unlisted.discard)(place.path)
+        for rollup in faults.above if faults else ():
+            assert faults and faults.harm
+            if rollup not in self._harms:
+                self._harms[rollup] = {}
+                for spot in map(self._spot, rollup.places):
+                    spot.rollups += (rollup,)
+            self._harms[rollup][part] = faults.harm
 
-    def _forget(self, sensor: Sensor) -> None:
-        self._removed.discard(sensor)
-        self._edits.pop(sensor, None)
-        for place in sensor.places:
-            if isinstance(place, Element):
-                self._elements.get(place.path, {}).pop(place, None)
-                if not self._elements.get(place.path):
-                    self._elements.pop(place.path, None)
-            else:
-                self._members.pop(place.path, None)
-                self._unlisted.get(place.collection, set()).discard(place.path)
+    def _spot(self, place: Place) -> _Spot:
+        if isinstance(place, Member):
+            return self._spots.setdefault(place.path, _Spot(place))
+        spot = self._elements.setdefault(place.path, {}).setdefault(place, _Spot(place))
+        own = address_of(place.own_link or "")
+        self._spots[own if "#" in own else place.address] = spot
+        return spot
 
-    def _sensor(self, sensor: Sensor, document: Document, shown: Shown) -> Document:
-        shown.add(sensor)
-        if sensor in self._removed:
-            return _GONE  # type: ignore[no-any-return]
-        for edit in self._edits.get(sensor, {}).values():
-            document = edit(document)
-        return document
+    def _removed_at(self, address: str) -> Part | None:
+        """The removed part that is at this address, or that the address is under."""
+        if not self._removed:
+            return None
+        path = address.partition("#")[0]
+        spots = filter(None, map(self._spots.get, (address, path, *parents_of(path))))
+        return next((spot.part for spot in spots if self.is_removed(spot.part)), None)
 
-    def _resource(self, path: str, document: Document, shown: Shown) -> Document:
-        if sensor := self._members.get(path):
-            return self._sensor(sensor, document, shown)
+    def _resource(self, path: str, document: Document, shown: Shown, *, mention: bool = False) -> Any:
+        """Returns the very same object if nothing in it has changed."""
+        if removed := self._removed_at(path):
+            shown.add(removed)
+            return _GONE
+        faulted = self._properties(path, document, shown, mention=mention)
+        if spot := self._spots.get(path):
+            faulted = self._view(spot, faulted, shown)
+        if patches := self._patches.get(path):
+            shown.add(("patch", path))
+            faulted = merged(faulted, *patches)
+        return document if faulted is document else without_etag(faulted, document)
+
+    def _properties(self, path: str, document: Document, shown: Shown, *, mention: bool) -> Document:
         placed = {
-            (element.array, element.find(one_or_more(document, element.array))): sensor
-            for element, sensor in self._elements.get(path, {}).copy().items()
+            (element.array, element.find(one_or_more(document, element.array))): spot
+            for element, spot in self._elements.get(path, {}).copy().items()
         }
+
+        def faulted(key: str, at: int, item: Any) -> Any:
+            if not isinstance(item, dict):
+                return item
+            if spot := placed.get((key, at)):
+                return self._view(spot, self._properties("", item, shown, mention=False), shown)
+            return self._inner(item, path, shown, mention=mention or key in _MENTIONS)
+
         changed: dict[str, Any] = {}
         lost = {}
         for key, value in document.items():
             if isinstance(value, list):
-                items = [
-                    self._sensor(placed[key, at], item, shown)
-                    if (key, at) in placed
-                    else self._inner(item, shown)
-                    for at, item in enumerate(value)
-                ]
-                changed[key] = [item for item in items if item is not _GONE]
-                lost[key] = len(items) - len(changed[key])
-            else:
-                only = placed.get((key, 0))
-                inner = self._sensor(only, value, shown) if only else self._inner(value, shown)
-                if inner is not _GONE:
-                    changed[key] = inner
-        if unlisted := self._unlisted.get(path):
+                items = [faulted(key, at, item) for at, item in enumerate(value)]
+                if any(new is not old for new, old in zip(items, value, strict=True)):
+                    changed[key] = [item for item in items if item is not _GONE]
+                    lost[key] = len(items) - len(changed[key])
+            elif (item := faulted(key, 0, value)) is not value:
+                changed[key] = item
+        if path and (unlisted := self._unlisted.get(path)):
             # The count spans all pages, so it drops by more than this page may lose.
             lost["Members"] = len(unlisted)
-        counts: dict[str, Any] = {
-            count: max(document[count] - number, 0)
-            for key, number in lost.items()
-            if number and isinstance(document.get(count := f"{key}@odata.count"), int)
-        }
-        return changed | counts
+        for key, number in lost.items():
+            if number and isinstance(document.get(count := f"{key}@odata.count"), int):
+                changed[count] = max(document[count] - number, 0)
+        if not changed:
+            return document
+        return {key: each for key, each in {**document, **changed}.items() if each is not _GONE}
 
-    def _inner(self, node: Any, shown: Shown) -> Any:
-        """Within a document, a sensor may be a bare link, an excerpt, or part of an expanded resource."""
-        if not isinstance(node, dict):
-            return node
+    def _inner(self, node: Document, holder: str, shown: Shown, *, mention: bool) -> Any:
+        """Within a document, a part may be a bare link, an excerpt, a metric, or an expanded resource."""
         address = address_of(link_in(node) or "")
-        if sensor := self._members.get(address_of(link_in(node, "DataSourceUri") or "")):
-            return self._excerpt(sensor, node, shown)
-        if len(node) == 1 and address and self.lists(node):
-            return node
-        return self._resource(address, node, shown)
+        if isinstance(metric := node.get("MetricProperty"), str) and "MetricValue" in node:
+            return self._metric(metric, node, shown)
+        if "Id" not in node and (link := link_in(node, "DataSourceUri")):
+            return self._excerpt(address_of(link), node, shown)
+        if len(node) == 1 and address:
+            if removed := self._removed_at(address):
+                shown.add(("near", removed) if mention else removed)
+            return _GONE if removed else node
+        if address and "#" not in address and address != holder:
+            return self._resource(address, node, shown)
+        faulted = self._properties("", node, shown, mention=mention)
+        # In its own array an element is found by its label, since a live BMC may have moved it.
+        spot = self._spots.get(address) if address.partition("#")[0] != holder else None
+        if spot and isinstance(spot.place, Element) and spot.place.label == label_of(node):
+            return self._view(spot, faulted, shown)
+        return node if faulted is node else without_etag(faulted, node)
 
-    def _excerpt(self, sensor: Sensor, node: Document, shown: Shown) -> Any:
-        """Fault an excerpt, which holds only some of a sensor's properties. No property is added to it."""
-        edited = self._sensor(sensor, node, shown if "Reading" in node else set())
-        if edited is _GONE:
+    def _excerpt(self, address: str, node: Document, shown: Shown) -> Any:
+        if removed := self._removed_at(address):
+            shown.add(removed if shows_reading(node) else ("near", removed))
             return _GONE
-        if "SpeedRPM" in node and "Reading" not in node:
-            edited = {**edited, "SpeedRPM": edited.get("Reading", node["SpeedRPM"])}
-        return {key: edited.get(key) for key in node}
+        spot = self._spots.get(address)
+        return self._view(spot, node, shown, whole=False) if spot else node
+
+    def _metric(self, link: str, node: Document, shown: Shown) -> Any:
+        """A metric report's entry copies one property, which its link names after the part's address."""
+        address, keys = address_of(link), list[str]()
+        while address not in self._spots and len(keys) < _DEEPEST_PROPERTY and "/" in address:
+            address, key = re.split(r"#?/(?=[^/]*$)", address)
+            keys.insert(0, key)
+        keys = keys or ["Reading"]
+        value = node["MetricValue"]
+        excerpt = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
+        if (faulted := self._excerpt(address, excerpt, shown)) is _GONE:
+            return _GONE
+        new = reduce(within, keys[:-1], faulted).get(keys[-1])
+        return node if new == value else {**node, "MetricValue": new}
+
+    def _view(self, spot: _Spot, view: Document, shown: Shown, *, whole: bool = True) -> Any:
+        """Apply the faults of the part that is here, and then those of the parts below it."""
+        faulted = view
+        if (part := spot.part) and (faults := self._faults.get(part)):
+            if faults.removed:
+                shown.add(part)
+                return _GONE
+            for edit in faults.edits.values():
+                faulted = edit(faulted)
+            is_own = whole and spot.place in part.places
+            if not is_own:
+                kept = ("Name",) if spot.place in part.details else ()
+                faulted = {key: each if key in kept else faulted.get(key) for key, each in view.items()}
+            if is_own or faulted != view or ("reading" in faults.edits and shows_reading(view)):
+                shown.add(part)
+        for rollup in spot.rollups:
+            harms = self._harms.get(rollup, {}).copy()
+            shown.update(("near", key) for key, each in harms.items() if rollup.shows(faulted, each))
+            faulted = rollup.showing(faulted, harms.values())
+        return view if faulted == view else without_etag(faulted, view)
+
+
+def merged(document: Document, *patches: Document) -> Document:
+    """The document with JSON merge patches applied, as in RFC 7386."""
+    result: Document = merge_patch(deepcopy(dict(document)), *patches)  # type: ignore[no-untyped-call]
+    return result
+
+
+def _element(document: Document, place: Element) -> Document | None:
+    items = one_or_more(document, place.array)
+    return None if (position := place.find(items)) is None else items[position]

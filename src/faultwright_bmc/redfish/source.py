@@ -16,6 +16,7 @@ Document = Mapping[str, Any]
 ROOT = "/redfish/v1"
 CHASSIS = f"{ROOT}/Chassis"
 NEXT_PAGE = "Members@odata.nextLink"
+_ETAG = "@odata.etag"
 _MOST_PAGES = 10_000
 
 
@@ -61,6 +62,7 @@ class Reply:
         if document is self.document:
             return self
         headers = {name: value for name, value in self.headers.items() if name.lower() != "etag"}
+        document = without_etag(document, self.document or {})
         return replace(self, document=document, raw=None, headers=headers)
 
 
@@ -86,6 +88,19 @@ def read(source: Source, link: str) -> Document | None:
         what = "something that is not a JSON object" if reply.status < 300 else f"status {reply.status}"
         raise Unreadable(f"{local(link)} answered with {what}")
     return reply.resource
+
+
+def without_etag(changed: Document, original: Document) -> Document:
+    """The original's tag would tell a client that its cached copy is still right."""
+    if _ETAG not in changed or changed[_ETAG] != original.get(_ETAG):
+        return changed
+    return {key: value for key, value in changed.items() if key != _ETAG}
+
+
+def within(document: Document, key: str) -> Document:
+    """The object under this key. It is empty if there is none."""
+    inner = document.get(key)
+    return inner if isinstance(inner, dict) else {}
 
 
 def listed(document: Document, key: str) -> list[Any]:

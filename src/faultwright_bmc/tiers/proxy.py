@@ -1,19 +1,20 @@
 """The `proxy` tier: a real BMC's replies, with faults that the BMC itself never has."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
 
-from faultwright.vertical import Context, Endpoint, Tier
+from faultwright.vertical import Context, Endpoint, Entity, Tier
 from faultwright_bmc.redfish.index import Index
 from faultwright_bmc.redfish.overlay import Shown
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.remote.client import Client
-from faultwright_bmc.redfish.source import Reply
+from faultwright_bmc.redfish.source import Reply, Source
 from faultwright_bmc.tiers.served_session import RedfishSession
 
 _WALK = "first walk"
+_WALK_OF_PARTS = "walk of parts"
 
 
 class ProxySession(RedfishSession[Access]):
@@ -21,7 +22,9 @@ class ProxySession(RedfishSession[Access]):
         self._bmc = Client(setup, context.notes, resumed=context.resumed)
         super().__init__(setup, context, self._bmc)
 
-    @cached_property
+    def main_entities(self) -> Sequence[Entity]:
+        return self.entities() if _WALK_OF_PARTS in self.context.notes else super().main_entities()
+
     def _index(self) -> Index:
         """Made from the run's first walk, so a name means the same sensor after a crash as before it."""
         if isinstance(dumped := self.context.notes.get(_WALK), str):
@@ -31,6 +34,18 @@ class ProxySession(RedfishSession[Access]):
             index = Index(cache)
         self.context.notes[_WALK] = cache.dump()
         return index
+
+    @contextmanager
+    def _open_source(self, chassis: str | None) -> Iterator[Source]:
+        """Later walks are kept as the first is. Any verb needs that of a chassis, so it never waits."""
+        key = f"walk of {chassis}" if chassis else _WALK_OF_PARTS
+        if isinstance(dumped := self.context.notes.get(key), str):
+            yield CachingSource.load(dumped)
+            return
+        cache = CachingSource(self._bmc, skip_silent=True)
+        with self._walking(), self._bmc.watching() if chassis else nullcontext():
+            yield cache
+        self.context.notes[key] = cache.dump()
 
     def _walking(self) -> AbstractContextManager[None]:
         return self._bmc.walking()

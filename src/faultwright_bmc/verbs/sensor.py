@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 from pydantic import JsonValue, model_validator
 
 from faultwright.vertical import Entity, Name, Number, Refusal, Verb, problem_at
-from faultwright_bmc.redfish.readings import THRESHOLDS
+from faultwright_bmc.redfish.readings import THRESHOLDS, beyond
 
 _Which = Literal[
     "upper_warning",
@@ -51,6 +51,7 @@ class Freeze(Verb[Freezes]):
 
     verb = "freeze"
     needs = Freezes
+    shows_by_comparison = True
     shorthand = "entity"
     spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
 
@@ -58,7 +59,7 @@ class Freeze(Verb[Freezes]):
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
-        if entity.presence != "reading":
+        if entity.part or entity.presence != "reading":
             raise Refusal("it has no reading to freeze")
         return cls(entity=entity.address or entity.name)
 
@@ -70,6 +71,8 @@ class Freeze(Verb[Freezes]):
 
     def remember(self, session: Freezes) -> JsonValue:
         entity = session.require(self.entity)
+        if entity.part:
+            raise Refusal(f"{self.entity!r} has a state, and no reading to freeze")
         if entity.presence != "reading":
             raise Refusal(f"{self.entity!r} is disabled, and has no reading to freeze")
         return entity.value
@@ -86,6 +89,7 @@ class Rename(Verb[Renames]):
 
     verb = "rename"
     needs = Renames
+    shows_by_comparison = True
     spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity", "from": "entity"}
 
     entity: Name
@@ -126,6 +130,7 @@ class Threshold(Verb[MovesThresholds]):
 
     verb = "threshold"
     needs = MovesThresholds
+    shows_by_comparison = True
     spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
 
     entity: Name
@@ -164,8 +169,8 @@ class Threshold(Verb[MovesThresholds]):
         limit, side = (entity.low, -1) if entity.high is None else (entity.high, 1)
         if limit is None:
             raise Refusal("it has no threshold to move")
-        to = round(limit + side * (abs(limit) / 10 or 1), 6)
-        return cls(entity=entity.address or entity.name, which="upper" if side > 0 else "lower", to=to)
+        which: _Which = "upper" if side > 0 else "lower"
+        return cls(entity=entity.address or entity.name, which=which, to=beyond(limit, side))
 
     def describe(self) -> str:
         words = (f"{key} {'dropped' if to is None else f'to {to:g}'}" for key, to in self._changes().items())
@@ -181,7 +186,7 @@ class Threshold(Verb[MovesThresholds]):
         """Each threshold that changes, with its new value."""
         served = session.thresholds(self.entity)
         changes = self._resolved(served)
-        if all(served.get(which) == to for which, to in changes.items()):
+        if all(_is_served(served.get(which), to) for which, to in changes.items()):
             raise Refusal(f"{self.entity!r} has that threshold already, so nothing would change")
         return {**changes}
 
@@ -193,7 +198,7 @@ class Threshold(Verb[MovesThresholds]):
     def landed(self, session: MovesThresholds, before: JsonValue) -> bool | None:
         assert isinstance(before, dict)
         served = session.thresholds(self.entity)
-        return all(served.get(which) == to for which, to in before.items())
+        return all(_is_served(served.get(which), to) for which, to in before.items())
 
     def _resolved(self, served: Mapping[str, float]) -> dict[str, float | None]:
         changes = {}
@@ -204,3 +209,8 @@ class Threshold(Verb[MovesThresholds]):
                 raise Refusal(f"{self.entity!r} has no {which} threshold. It has: {has}")
             changes[side[-1 if which == "upper" else 0] if side else which] = to
         return changes
+
+
+def _is_served(served: float | None, to: JsonValue) -> bool:
+    """A threshold that was an integer stays one."""
+    return served == to or (isinstance(served, int) and isinstance(to, float) and served == round(to))

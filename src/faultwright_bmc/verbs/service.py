@@ -1,12 +1,15 @@
-"""Faults that firmware has in its Redfish service: slow, paged and broken replies."""
+"""Faults that firmware has in its Redfish service: slow, paged, broken and wrong replies."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field, JsonValue
 
-from faultwright.vertical import Duration, Name, Verb
+from faultwright.vertical import Duration, Name, Refusal, Value, Verb
+from faultwright_bmc.redfish.overlay import merged
 from faultwright_bmc.redfish.service import Damage
+from faultwright_bmc.redfish.source import Document
 
 
 class _HasRegions(Protocol):
@@ -33,6 +36,14 @@ class Paginates(Protocol):
 class Damages(_HasRegions, Protocol):
     def damage(self, region: str, how: Damage) -> None: ...
     def damaged(self, region: str, how: Damage) -> bool | None: ...
+
+
+@runtime_checkable
+class Patches(_HasRegions, Protocol):
+    def patch(self, region: str, merge: Document) -> None: ...
+
+    def resource(self, region: str) -> Document | None:
+        """As it is served now, or None if it is gone."""
 
 
 class Delay(Verb[Delays]):
@@ -119,3 +130,35 @@ class Truncate(Damaging):
     verb = "truncate"
     synonyms = ("truncated", "cut_off")
     how = "truncate"
+
+
+class Patch(Verb[Patches]):
+    """Apply a JSON merge patch to one resource, for whatever has no verb."""
+
+    verb = "patch"
+    needs = Patches
+    spellings: ClassVar[Mapping[str, str]] = {"path": "region"}
+
+    region: Name
+    merge: Annotated[dict[str, Value], Field(min_length=1)]
+
+    def describe(self) -> str:
+        return f"patch {self.region}: {', '.join(self.merge)}"
+
+    def check(self, session: Patches) -> None:
+        session.check_region(self.region)
+
+    def remember(self, session: Patches) -> JsonValue:
+        self.check(session)
+        if self.landed(session, None):
+            raise Refusal(f"{self.region} says all of that already, so nothing would change")
+        return None
+
+    def apply(self, session: Patches, before: JsonValue) -> None:
+        session.patch(self.region, self.merge)
+
+    def landed(self, session: Patches, before: JsonValue) -> bool | None:
+        if (served := session.resource(self.region)) is None:
+            return False
+        # Compared as text, because Python takes `true` for 1.
+        return json.dumps(merged(served, self.merge), sort_keys=True) == json.dumps(served, sort_keys=True)

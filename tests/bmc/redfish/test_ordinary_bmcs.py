@@ -162,7 +162,7 @@ def test_older_spellings_of_links_names_and_readings_are_read(bmc, connect):
         (Set(entity="Fan 1", to=0), THERMAL, "Fans", [{"FanName": "Fan 1", "CurrentReading": 0}]),
         (Rename(entity="Fan 1", to="F"), THERMAL, "Fans", [{"FanName": "F", "CurrentReading": 23}]),
         (Remove(entity="Fan 1"), THERMAL, "Fans", []),
-        (Set(entity="Draw", to=9), POWER, "PowerControl", {"Name": "Draw", "PowerConsumedWatts": 9}),
+        (Set(entity="Draw", to=9), POWER, "PowerControl", {"Name": "Draw", "PowerConsumedWatts": "9"}),
         (Remove(entity="Draw"), POWER, "PowerControl", None),
     ],
 )

@@ -164,7 +164,7 @@ def test_a_recorded_tree_shows_the_referee_the_same_sensors_and_each_fault(
         sensors = json.loads(audit.capture(session).read_text())["sensors"]
         return {each["path"]: (each["name"], each["reading"], each["thresholds"]) for each in sensors}
 
-    healthy, entities = walked(), session.entities()
+    healthy, entities = walked(), session.main_entities()
     assert {path: each[:2] for path, each in healthy.items()} == {
         e.address: (e.name, e.value) for e in entities
     }

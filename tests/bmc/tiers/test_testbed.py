@@ -48,12 +48,12 @@ def test_it_shows_each_sensor_as_it_is_now(bmc, testbed):
 def test_it_makes_few_requests(bmc, testbed):
     session = testbed()
     assert bmc.requests == []
-    session.entities()
+    session.main_entities()
     assert len(bmc.requests) == len(set(bmc.requests)) == 6
     session.observe("FAN0")
     assert len(bmc.requests) == 8
     bmc.replies[SENSORS] = {"Members": [{**link(f"{SENSORS}/x"), "Name": "EXPANDED", "Reading": 1}]}
-    assert [each.name for each in session.entities()] == ["EXPANDED"]
+    assert [each.name for each in session.main_entities()] == ["EXPANDED"]
     assert len(bmc.requests) == 11
 
 

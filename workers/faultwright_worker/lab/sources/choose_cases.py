@@ -12,6 +12,7 @@ from faultwright.plugins.referee import Report
 from faultwright.protocol.workflow import Assignment
 from faultwright.records.events import Skip
 from faultwright.records.wire import updated
+from faultwright.scenario.dry_run import needed_entities
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.plan import Plan
 from faultwright.syntax.plain_text import as_unicode
@@ -26,7 +27,7 @@ def choose_cases(
 ) -> tuple[list[Assignment], list[Skip]]:
     sweep = plan.scenario.sweep
     assert sweep
-    entities = binder.session.entities()
+    entities = needed_entities(plan, binder.session)
     names = Counter(entity.name for entity in entities)
     # A name that a part shares with another entity means the other one.
     valued = Counter(entity.name for entity in entities if not entity.part)

@@ -179,7 +179,7 @@ def _shows_in_entities(journal: Journal, session: Session[Any], intent: Intent) 
     # Another fault that names no target could explain any entity.
     if intent.done.targets or journal.faults_without_target() > 1:
         return False
-    entities = session.entities()
+    entities = session.main_entities()
     reading = {name for each in entities if each.presence == "reading" for name in (each.name, each.address)}
     return any(
         reading.isdisjoint(names) and not any(map(journal.faults_on, names)) for names in healthy.items()

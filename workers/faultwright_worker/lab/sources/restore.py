@@ -187,7 +187,7 @@ class Restoration:
     def _not_reading(self) -> list[str]:
         """The entities that were reading before the first fault, and are not now."""
         try:
-            entities = [each for each in self.session().entities() if each.presence == "reading"]
+            entities = [each for each in self.session().main_entities() if each.presence == "reading"]
         except FaultwrightError as error:
             return [f"anything ({error})"]
         keys, names = {each.address or each.name for each in entities}, {each.name for each in entities}

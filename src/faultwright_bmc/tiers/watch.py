@@ -1,0 +1,135 @@
+"""Observes a real BMC as it is now. It reads beyond the sensors only when a run asks about other parts."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from faultwright.vertical import Entity, Refusal
+from faultwright_bmc.redfish.index import Index, Member, Part, Sensor, label_of
+from faultwright_bmc.redfish.links import address_of, links_in, parents_of, path_of
+from faultwright_bmc.redfish.overlay import Overlay
+from faultwright_bmc.redfish.parts.inventory import Inventory, Machine
+from faultwright_bmc.redfish.remote.caching_source import CachingSource
+from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
+from faultwright_bmc.tiers.part_names import only_one
+from faultwright_bmc.verbs.resets.session import Resets
+
+_SEEN = "entities seen"
+"""By name, what each walk of the whole machine has found. A part that is gone can then still be named."""
+_PARTS_NAMED = "parts are named"
+
+
+class Watch:
+    def __init__(self, session: Resets) -> None:
+        self._session, self._bmc = session, session.bmc
+        self._latest: Inventory | None = None
+        self._whole: Inventory | None = None
+        """The latest that went beyond the sensors."""
+        self._sensors_seen: set[str] = set()
+
+    def sensors(self, *, skip_silent: bool = False) -> list[Entity]:
+        inventory = self._walk(skip_silent)
+        return _present(inventory, inventory.index.sensors)
+
+    def everything(self) -> list[Entity]:
+        inventory = self._walk()
+        return _present(inventory, self._machine(inventory).parts)
+
+    def main(self) -> list[Entity]:
+        return self.everything() if self._session.noted(_PARTS_NAMED) else self.sensors()
+
+    def ever_seen(self) -> list[Entity]:
+        if self._session.noted(_SEEN) is None:
+            # A capture may be taken while the BMC restarts.
+            with suppress(Refusal):
+                self.everything()
+        return [
+            Entity(name, "reading", address=address, kind=kind, aliases=tuple(aliases), part=part)
+            for name, found in self._session.noted(_SEEN, {}).items()
+            for address, kind, aliases, part in found
+        ]
+
+    def observe(self, name: str) -> Entity:
+        """Look where the part was last seen, which takes a request or two. Otherwise walk again."""
+        for inventory in filter(None, (self._latest, self._whole)):
+            known = inventory.index.called(name) or (
+                inventory.walked.called(name) if inventory.walked else []
+            )
+            if len(known) == 1 and (shown := self._where_it_was(known[0])):
+                return self._observed(inventory, known[0], shown)
+            if known:
+                break
+        inventory = self._walk()
+        part: Part | None = only_one(name, inventory.index.called(name))
+        if part is None and inventory.index.gaps:
+            raise Refusal(f"it is not known whether {name!r} is there: {inventory.index.gaps[0]}")
+        if part is None and self._sensors_seen.isdisjoint((name, address_of(name))):
+            part = self._beyond_the_sensors(inventory, name)
+        return self._observed(inventory, part, part.document) if part else Entity(name, "absent")
+
+    def _observed(self, inventory: Inventory, part: Part, shown: Document) -> Entity:
+        if not isinstance(part, Sensor):
+            self._session.note(_PARTS_NAMED, True)
+        return _entity(inventory, part, shown)
+
+    def _beyond_the_sensors(self, inventory: Inventory, name: str) -> Part | None:
+        if self._session.noted(_SEEN) is None:
+            with suppress(Unreadable):
+                return only_one(name, self._machine(inventory).called(name))
+            return None
+        seen = [each for each in self.ever_seen() if name in (each.name, *each.aliases)]
+        addresses = [each.address or "" for each in seen] or [address_of(name)] * name.count("/redfish/")
+        if not addresses:
+            return None
+        machine = self._machine(inventory)
+        # A part's name may change with its neighbours, and an element's address with its position.
+        fixed = (part for each in addresses if "#" not in each for part in machine.called(each))
+        if part := only_one(name, machine.called(name) or list(fixed)):
+            return part
+        for path in map(path_of, addresses):
+            if gap := next(filter(None, map(machine.gaps.get, (path, *parents_of(path)))), None):
+                raise Refusal(f"it is not known whether {name!r} is there: {gap}")
+        return None
+
+    def _walk(self, skip_silent: bool = False) -> Inventory:
+        with self._bmc.walking():
+            index = Index(CachingSource.from_chassis(self._bmc, skip_silent=skip_silent))
+        self._latest = Inventory(index, lambda _: nullcontext(self._bmc))
+        self._sensors_seen.update(name for each in index.sensors for name in (each.name, each.address))
+        return self._latest
+
+    def _machine(self, inventory: Inventory) -> Machine:
+        with self._bmc.walking():
+            machine = inventory.machine
+        self._whole = inventory
+        found: dict[str, list[JsonValue]] = {}
+        for each in (inventory.entity(part, part.document) for part in machine.parts):
+            found.setdefault(each.name, []).append([each.address, each.kind, [*each.aliases], each.part])
+        self._session.note(_SEEN, {**self._session.noted(_SEEN, {}), **found})
+        return machine
+
+    def _where_it_was(self, part: Part) -> Document | None:
+        """A member that is no longer listed is gone, even if its URI still answers."""
+        cache, place = CachingSource(self._bmc), part.places[0]
+        with suppress(Unreadable), self._bmc.walking():
+            if isinstance(place, Member):
+                holder = read(cache, place.collection) or {}
+                links = links_in([*all_members(cache, holder)])
+                links += [link for each in holder.values() for link in links_in(each)]
+                if place.path not in map(path_of, links):
+                    return None
+            shown = Overlay(cache).show(part)
+            return shown if shown and label_of(shown) in (label_of(part.document), None) else None
+        return None
+
+
+def _entity(inventory: Inventory, part: Part, shown: Document) -> Entity:
+    """Without limits, from which a sweep would derive values that no command of the rig sets."""
+    return replace(inventory.entity(part, shown), low=None, high=None)
+
+
+def _present(inventory: Inventory, parts: Iterable[Part]) -> list[Entity]:
+    every = (_entity(inventory, part, part.document) for part in parts)
+    return [each for each in every if each.presence != "absent"]

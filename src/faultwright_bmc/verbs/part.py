@@ -1,0 +1,178 @@
+"""Faults of hardware, as its firmware reports them: a failed part, a crossed limit, an empty slot."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Protocol, Self, runtime_checkable
+
+from pydantic import BeforeValidator, JsonValue
+
+from faultwright.vertical import Entity, Name, Refusal, Sets, Verb
+from faultwright_bmc.redfish.parts.states import Level, health_of, is_pulled
+from faultwright_bmc.redfish.readings import beyond, is_reporting, thresholds_of
+from faultwright_bmc.redfish.source import Document, within
+
+
+class _HasParts(Protocol):
+    def require(self, name: str) -> Entity: ...
+
+    def view(self, entity: str) -> Document:
+        """The part's JSON, as it is served now."""
+
+    def find_rollups(self, entity: str) -> None:
+        """Read what is above the part, so that injecting needs no request."""
+
+
+@runtime_checkable
+class SetsHealth(_HasParts, Protocol):
+    def set_health(self, entity: str, level: Level, side: int = 0) -> None:
+        """`side` is 1 if the cause is a high reading, and -1 if it is a low one."""
+
+
+@runtime_checkable
+class Trips(SetsHealth, Sets, Protocol):
+    pass
+
+
+@runtime_checkable
+class Pulls(_HasParts, Protocol):
+    def pull(self, entity: str) -> None: ...
+
+
+def _any_case(raw: object) -> object:
+    return {"ok": "OK", "warning": "Warning", "critical": "Critical"}.get(str(raw).lower(), raw)
+
+
+def _with_status(session: _HasParts, entity: str) -> Document:
+    session.require(entity)
+    if not within(view := session.view(entity), "Status"):
+        raise Refusal(f"{entity!r} has no Status")
+    session.find_rollups(entity)
+    return view
+
+
+class Health(Verb[SetsHealth]):
+    """Change a part's health, with the rollups and the redundancy above it."""
+
+    verb = "health"
+    needs = SetsHealth
+    for_parts = True
+    shorthand = "entity"
+    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
+
+    entity: Name
+    to: Annotated[Level, BeforeValidator(_any_case)] = "Critical"
+
+    def describe(self) -> str:
+        return f"health of {self.entity} to {self.to}"
+
+    def targets(self) -> tuple[str, ...]:
+        return (self.entity,)
+
+    def check(self, session: SetsHealth) -> None:
+        # `OK` may follow another fault, which is not there yet.
+        if self.to != "OK":
+            self.remember(session)
+
+    def remember(self, session: SetsHealth) -> JsonValue:
+        if health_of(_with_status(session, self.entity)) == self.to:
+            raise Refusal(f"{self.entity!r} is {self.to} already, so nothing would change")
+        return None
+
+    def apply(self, session: SetsHealth, before: JsonValue) -> None:
+        session.set_health(self.entity, self.to)
+
+    def landed(self, session: SetsHealth, before: JsonValue) -> bool | None:
+        return health_of(session.view(self.entity)) == self.to
+
+
+class Trip(Verb[Trips]):
+    """Move a reading past its critical limit, with the health that firmware derives from that."""
+
+    verb = "trip"
+    needs = Trips
+    for_parts = True
+    shorthand = "entity"
+    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
+
+    entity: Name
+
+    @classmethod
+    def aimed_at(cls, entity: Entity) -> Self:
+        if entity.part:
+            raise Refusal("it has no reading")
+        if entity.low is None and entity.high is None:
+            raise Refusal("it has no critical limit to pass")
+        return cls(entity=entity.address or entity.name)
+
+    def targets(self) -> tuple[str, ...]:
+        return (self.entity,)
+
+    def check(self, session: Trips) -> None:
+        session.check_value(self.entity, 0)
+        if self._limit(session) is None:
+            raise Refusal(f"{self.entity!r} has no critical limit to pass. Use set and health")
+
+    def remember(self, session: Trips) -> JsonValue:
+        """The new reading, and the side of its limit."""
+        self.check(session)
+        limit, side = self._limit(session) or (0, 0)
+        view, reading = session.view(self.entity), session.require(self.entity).value
+        if not (is_reporting(view) and isinstance(reading, int | float)):
+            raise Refusal(f"{self.entity!r} is disabled, and has no reading")
+        if (reading - limit) * side > 0 and health_of(view) == "Critical":
+            raise Refusal(f"{self.entity!r} is past its limit already, so nothing would change")
+        return {"to": beyond(limit, side), "side": side}
+
+    def apply(self, session: Trips, before: JsonValue) -> None:
+        assert isinstance(before, dict)
+        session.set_value(self.entity, before["to"])
+        session.set_health(self.entity, "Critical", -1 if before["side"] == -1 else 1)
+
+    def landed(self, session: Trips, before: JsonValue) -> bool | None:
+        assert isinstance(before, dict)
+        return session.holds(self.entity, before["to"]) and health_of(session.view(self.entity)) == "Critical"
+
+    def _limit(self, session: Trips) -> tuple[float, int] | None:
+        """A fan fails by slowing down. Anything else passes its upper limit, if it has one."""
+        session.find_rollups(self.entity)
+        limits, is_fan = thresholds_of(session.view(self.entity)), session.require(self.entity).kind == "fan"
+        for side in (-1, 1) if is_fan else (1, -1):
+            word = "upper" if side > 0 else "lower"
+            limit = limits.get(f"{word}_critical", limits.get(f"{word}_fatal"))
+            if limit is not None and not (is_fan and limit <= 0):
+                return limit, side
+        return None
+
+
+class Absent(Verb[Pulls]):
+    """Pull a part: its slot is still listed, and says that it is empty."""
+
+    verb = "absent"
+    needs = Pulls
+    for_parts = True
+    shorthand = "entity"
+    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
+
+    entity: Name
+
+    @classmethod
+    def aimed_at(cls, entity: Entity) -> Self:
+        if entity.kind in ("system", "manager"):
+            raise Refusal(f"a {entity.kind} cannot be pulled while its BMC answers")
+        return cls(entity=entity.address or entity.name)
+
+    def targets(self) -> tuple[str, ...]:
+        return (self.entity,)
+
+    def check(self, session: Pulls) -> None:
+        if is_pulled(_with_status(session, self.entity)):
+            raise Refusal(f"{self.entity!r} is absent already, so nothing would change")
+
+    def remember(self, session: Pulls) -> JsonValue:
+        self.check(session)
+        return None
+
+    def apply(self, session: Pulls, before: JsonValue) -> None:
+        session.pull(self.entity)
+
+    def landed(self, session: Pulls, before: JsonValue) -> bool | None:
+        return is_pulled(session.view(self.entity))
