@@ -45,7 +45,9 @@ class Containment:
 
     def above(self, part: Part) -> list[Rollup]:
         groups = self._groups.get(part, [])
-        waiting = [place.address for places in (part.places, *(each.places for each in groups)) for place in places]
+        waiting = [
+            place.address for places in (part.places, *(each.places for each in groups)) for place in places
+        ]
         reached = dict.fromkeys(waiting)
         for address in waiting:
             fresh = [each for each in self._containers.get(address, ()) if each not in reached]
