@@ -1,5 +1,6 @@
 """Builds the replies that a client gets: sensor faults first, then errors, delays, paging and damage."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
@@ -34,14 +35,15 @@ class Service:
     def clear(self) -> None:
         self._faults = {}
 
-    def reply(self, link: str, shown: Shown) -> Reply:
+    def reply(self, link: str, shown: Shown, *, sliced: bool = False) -> Reply:
         """The faulted reply. Each fault that a client can see in it is added to `shown`.
 
-        This does not sleep. The server waits for the reply's `delay`.
+        This does not sleep. The server waits for the reply's `delay`. `sliced` applies the link's
+        `$skip` and `$top` here, for a source that would ignore them.
         """
         link = local(link)
         try:
-            reply = self._content(link, shown)
+            reply = self._content(link, shown, sliced)
         except Unreadable as error:
             reply = error_reply(502, str(error))
         key = self._nearest("delay", link)
@@ -54,7 +56,7 @@ class Service:
         own = key_of(verb, link)
         return own if own in self._faults else key_of(verb, None)
 
-    def _content(self, link: str, shown: Shown) -> Reply:
+    def _content(self, link: str, shown: Shown, sliced: bool) -> Reply:
         if status := self._faults.get(key := key_of("fail", link)):
             shown.add(key)
             return error_reply(int(status), INJECTED)
@@ -62,7 +64,7 @@ class Service:
             verb: key for verb in ("malformed", "truncate") if (key := key_of(verb, link)) in self._faults
         }
         within: Shown = set()
-        reply = self._overlay.faulted(link, self._page(link, within), within)
+        reply = self._overlay.faulted(link, self._page(link, within, sliced), within)
         if reply.document is not None:
             reply = reply.showing(without_hosts(reply.document))
         shown.update(damage.values() or within)
@@ -70,9 +72,9 @@ class Service:
             reply = replace(reply, document=None, raw=reply.body[: len(reply.body) // 2] + b"<html>")
         return replace(reply, cut_off=True) if "truncate" in damage else reply
 
-    def _page(self, link: str, shown: Shown) -> Reply:
+    def _page(self, link: str, shown: Shown, sliced: bool) -> Reply:
         source, key = self._overlay.source, self._nearest("paginate", link)
-        if not (size := int(self._faults.get(key, 0))):
+        if not (size := int(self._faults.get(key, sys.maxsize if sliced else 0))):
             return source.reply(link)
         path, _, query = link.partition("?")
         parts = [part for part in query.split("&") if part]

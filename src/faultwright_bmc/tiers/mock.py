@@ -12,8 +12,11 @@ from faultwright_bmc.redfish.generated.board import board_tree
 from faultwright_bmc.redfish.generated.sensors import MockSensor, Shape
 from faultwright_bmc.redfish.generated.whole_server import server_tree
 from faultwright_bmc.redfish.noise import NoiseSetting, NoisySource
+from faultwright_bmc.redfish.overlay import Shown
 from faultwright_bmc.redfish.recorded_tree import read_mockup
-from faultwright_bmc.redfish.source import Tree
+from faultwright_bmc.redfish.serving.queries.answering import Queries
+from faultwright_bmc.redfish.serving.queries.parameters import honest_root
+from faultwright_bmc.redfish.source import ROOT, Reply, Tree
 from faultwright_bmc.tiers.sensors_from_config import healthy_sensors
 from faultwright_bmc.tiers.served_session import RedfishSession
 
@@ -50,7 +53,8 @@ class MockSetup(Model):
 def mock_tree(setup: MockSetup, configs: Sequence[Path] = ()) -> Tree:
     """The healthy board, without noise."""
     if setup.mockup:
-        return read_mockup(setup.mockup)
+        recorded = read_mockup(setup.mockup).documents
+        return Tree({path: honest_root(each) if path == ROOT else each for path, each in recorded.items()})
     if setup.entities or setup.from_config:
         return board_tree(setup.entities or healthy_sensors(configs), setup.shape, setup.firmware)
     # A config describes some other machine, so the server is no default beside one.
@@ -64,11 +68,15 @@ class MockSession(RedfishSession[MockSetup]):
         tree = mock_tree(setup, context.configs)
         self._noisy = NoisySource(tree, setup.noise) if setup.noise else None
         super().__init__(setup, context, self._noisy or tree)
+        self._queries = Queries(self._service, tree)
 
     def endpoint(self, capture: int) -> Endpoint:
         if self._noisy:
             self._noisy.capture = capture
         return super().endpoint(capture)
+
+    def _answer(self, link: str, shown: Shown) -> Reply:
+        return self._queries.reply(link, shown)
 
 
 MOCK = Tier(

@@ -29,7 +29,7 @@ def get(client):
 def test_a_bare_name_is_a_healthy_temperature(mock, get):
     session = mock(["NO"])
     assert session.entities() == [Entity("NO", "reading", 20.0, f"{SENSORS}/s0")]
-    served = get(session, f"{SENSORS}/s0/?$select=x").json()
+    served = get(session, f"{SENSORS}/s0/?unknown=x").json()
     assert (served["Name"], served["Reading"], served["ReadingUnits"]) == ("NO", 20, "Cel")
     assert served["Status"] == {"State": "Enabled", "Health": "OK"}
     assert "Thresholds" not in served

@@ -1,0 +1,1 @@
+"""Query parameters, for a service that is only a tree of documents and cannot answer them by itself."""
