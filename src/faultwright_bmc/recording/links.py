@@ -9,6 +9,8 @@ from urllib.parse import quote, unquote_to_bytes
 from faultwright_bmc.redfish.links import local
 from faultwright_bmc.redfish.source import ROOT
 
+DEEPEST_PATH = 30
+"""A deeper link is not followed, and is cut one level below this."""
 TOP_COLLECTIONS = ("Chassis", "Systems", "Managers")
 
 _BULKY = re.compile(
@@ -33,7 +35,7 @@ def escaped(segment: str | bytes) -> str:
 def key_of(link: str) -> str:
     """One spelling for each resource. A query is part of it, except for options such as `$expand`."""
     path, _, query = local(link).partition("?")
-    segments = posixpath.normpath("/" + path.lstrip("/")).split("/")
+    segments = posixpath.normpath("/" + path.lstrip("/")).split("/")[: DEEPEST_PATH + 2]
     path = "/".join(escaped(unquote_to_bytes(each.encode(errors="replace"))) for each in segments)
     if is_below(path, ROOT):
         path = ROOT + path[len(ROOT) :]

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import urlsplit
 
-from faultwright.vertical import Recording, RecordRequest
+from faultwright.vertical import Recording, RecordRequest, Refusal
 from faultwright_bmc.recording.identifiers import Identifiers
 from faultwright_bmc.recording.layout import INDEX, Layout
 from faultwright_bmc.recording.patterns import Found, is_address
@@ -17,6 +17,7 @@ from faultwright_bmc.recording.stand_ins import Kind
 from faultwright_bmc.recording.walk import Limits, Walked, Walker
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.errors import PasswordRefused
 
 _REPORT = "recording.json"
 _LISTED = 10
@@ -27,7 +28,12 @@ def record_mockup(request: RecordRequest, limits: Limits = _LIMITS) -> Recording
     access = Access.of(request.target)
     notes: dict[str, Any] = {}
     with closing(Client(access, notes)) as client:
-        walked = Walker(client, limits, request.progress).walk()
+        try:
+            walked = Walker(client, limits, request.progress).walk()
+        except PasswordRefused as refused:  # Its message quotes the BMC, which may quote the password.
+            _, password = access.credentials() or ("", "")
+            said = str(refused)
+            raise Refusal(said.replace(password, "***") if len(password) > 3 else said) from None
         tokens = [
             (Kind.SECRET, each) for where, each in values_in(notes, Property()) if where.name == "token"
         ]

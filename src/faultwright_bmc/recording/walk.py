@@ -15,9 +15,9 @@ from faultwright_bmc.redfish.remote.errors import Unreachable
 from faultwright_bmc.redfish.remote.http.busy import BUSY
 from faultwright_bmc.redfish.source import NEXT_PAGE, ROOT, Document, Reply, Unreadable, all_members
 
-_DEEPEST_PATH, _DEEPEST_JSON = 30, 64
+_DEEPEST_JSON = 64
 _TROUBLES_IN_A_ROW = 5
-_NOT_THERE = (404, 410)
+_NOT_THERE = (404, 410, 501)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Walker:
         self._waiting: deque[tuple[str, str]] = deque()
         self._waiting_logs: deque[tuple[str, str]] = deque()
         """Logs come last, so that a new entry changes no stand-in outside them."""
-        self._own_links: set[tuple[str, str]] = set()
+        self._kept: set[str] = set()
         self._requests = self._bytes = self._troubles = 0
 
     def walk(self) -> Walked:
@@ -125,7 +125,7 @@ class Walker:
             if answer.status in _NOT_THERE:
                 self._walked.dangling.append(key)
             else:
-                failed = answer.status in (408, 429) or (answer.status >= 500 and answer.status != 501)
+                failed = answer.status in (408, 429) or answer.status >= 500
                 self._walked.gaps[key] = Gap(str(answer), failed or links.is_hardware(key))
         except Unreadable as trouble:
             self._walked.gaps[key] = Gap(str(trouble))
@@ -178,9 +178,10 @@ class Walker:
 
     def _keep(self, key: str, document: Document) -> None:
         if own := link_in(document):
-            if (spelling := (path_of(key).lower(), own)) in self._own_links:
+            resource = repr([path_of(key).lower(), own, document.get("Id"), document.get("Name")])
+            if resource in self._kept:
                 return  # The BMC serves one resource under two spellings, and the mockup will have one.
-            self._own_links.add(spelling)
+            self._kept.add(resource)
         self._walked.documents[key] = document
         if _lists_log_entries(key, document):
             for entry in document["Members"]:
@@ -202,8 +203,8 @@ class Walker:
             return False
         if not any(links.is_below(key, top) for top in (ROOT, *self._walked.tops.values())):
             self._walked.gaps[key] = Gap(f"it is outside {ROOT}", matters=is_part)
-        elif key.count("/") > _DEEPEST_PATH:
-            self._walked.gaps[key] = Gap(f"its path is over {_DEEPEST_PATH} levels deep")
+        elif key.count("/") > links.DEEPEST_PATH:
+            self._walked.gaps[key] = Gap(f"its path is over {links.DEEPEST_PATH} levels deep")
         else:
             request = local(link) if "?" in key else local(link).partition("?")[0]
             (self._waiting_logs if later or links.is_log(key) else self._waiting).append((key, request))

@@ -84,6 +84,12 @@ def test_a_wrong_password_is_sent_once_in_each_way_of_logging_in(record, auth):
     assert bmc.refusals == 2
 
 
+def test_a_refusal_that_quotes_the_password_is_shown_without_it(record):
+    with Bmc("login") as bmc, pytest.raises(Refusal, match=r"The value \*\*\* is wrong"):
+        bmc.on_login = lambda: (400, {"error": {"message": f"The value {PASSWORD} is wrong"}}, {})
+        record(bmc)
+
+
 def test_a_bmc_that_wants_an_account_is_asked_once(bmc, record):
     bmc.on_request = lambda _, path: None if path == ROOT else (401, {}, {})
     with pytest.raises(Refusal, match=r"Chassis gave HTTP 401\. Give --username"):
@@ -129,6 +135,13 @@ def test_what_cannot_be_read_is_reported(bmc, record, path, answer, reason, comp
     assert any(line.startswith(f"  {path}: {reason}") for line in recording.summary)
     assert b"peer" not in recording.files["recording.json"]
     assert (("GET", path) in bmc.requests) == bool(answer)
+
+
+@pytest.mark.parametrize("status", [404, 410, 501])
+def test_a_link_that_leads_nowhere_is_only_counted(bmc, record, status):
+    bmc.replies[f"{SENSORS}/FAN0"] = (status, {}, {})
+    recording = record(bmc)
+    assert (recording.complete, report(recording)["dangling"]) == (True, [SESSIONS, f"{SENSORS}/FAN0"])
 
 
 def test_a_member_that_cannot_be_followed_makes_the_recording_incomplete(bmc, record):
@@ -217,6 +230,17 @@ def test_one_resource_in_two_cases_is_kept_once_with_the_children_of_both(bmc, r
     recording = record(bmc)
     assert at(recording, CHASSIS)["Links"] == [link(CHASSIS), link(f"{CHASSIS}/bios")]
     assert at(recording, f"{CHASSIS}/bios")["Id"] == "bios"
+
+
+def test_resources_that_claim_one_link_are_both_kept(bmc, record):
+    paths = [f"{SENSORS}/one?id={number}" for number in (1, 2)]
+    bmc.replies |= {path: link(f"{SENSORS}/one") | {"Name": path[-1]} for path in paths}
+    bmc.replies[SENSORS] = collection(paths)
+    recording = record(bmc)
+    assert [at(recording, each["@odata.id"])["Name"] for each in at(recording, SENSORS)["Members"]] == [
+        "1",
+        "2",
+    ]
 
 
 def test_chassis_at_another_uri_moves_to_the_standard_one(bmc, record):

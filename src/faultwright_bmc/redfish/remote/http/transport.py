@@ -78,7 +78,9 @@ class Transport:
         except (*connections.FAILED, httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             cause = str(error) or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in cause:
-                cause += ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`"
+                cause += (
+                    ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`, or give the flag of that name"
+                )
             raise self._unreachable(method, path, cause) from error
 
     def close(self) -> None:
