@@ -111,7 +111,7 @@ class Identifiers:
                 self._add(kind, found)
 
     def _is_host(self, name: str) -> bool:
-        domains = ((Kind.HOST, each.lower()) for each in _domains_of(name))
+        domains = ((Kind.HOST, identity(Kind.HOST, each)) for each in _domains_of(name))
         return patterns.has_a_known_ending(name) or any(each in self.identities for each in domains)
 
     def _add_all(self, kind: Kind, texts: Iterable[str]) -> None:
@@ -125,9 +125,8 @@ class Identifiers:
             self._add(Kind.HOST, mail[2])
         self.identities.add((kind, identity(kind, text)))
         if kind is Kind.HOST:
-            self.identities.update(
-                (kind, label) for label in (*text.lower().split("."), *_domains_of(text.lower()))
-            )
+            pieces = (*text.split("."), *_domains_of(text))
+            self.identities.update((kind, identity(kind, each)) for each in pieces)
         for each in _spellings_of(kind, text, whole):
             distinctive = self._means_nothing_else(kind, each)
             if len(each) < _SHORTEST or not (distinctive or kind in (Kind.USER, Kind.SECRET)):
@@ -183,7 +182,8 @@ def _spellings_of(kind: Kind, text: str, whole: bool) -> list[str]:
     if kind is Kind.IP and ":" not in text:
         return [identity(kind, text).replace(".", each) for each in ".-_"] + [text]
     if kind is Kind.HOST:
-        return [text, *_domains_of(text), *text.split(".")[:whole]]
+        names = [text, *_domains_of(text), *text.split(".")[:whole]]
+        return names + [each.replace("-", "_") for each in names]
     if kind not in (Kind.SERIAL, Kind.HEX):
         return [text]
     bare = identity(kind, text)

@@ -49,8 +49,10 @@ _FORMS = {
 }
 _COMPILED = [(kind, re.compile(form, re.IGNORECASE)) for kind, forms in _FORMS.items() for form in forms]
 _DOTTED = re.compile(rf"(?<![\w.-]){_LABEL}(?:\.{_LABEL}){{1,9}}", re.IGNORECASE)
+# A part may be called `cpu0.io` or `TEMP.LAN`, so such endings need three labels, and lower case.
 _TOP_LEVEL = re.compile(
-    r"(?<!dmtf)\.(com|net|org|edu|gov|mil|io|local|localdomain|lan|corp|internal|example)$"
+    r"(?<!dmtf)\.(com|COM|net|org|edu|gov|mil|local|LOCAL|localdomain|corp|example)$"
+    r"|\.[\w-]+\.(io|lan|internal)$"
 )
 _IPV4 = re.compile(r"(?<!\d)(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)")
 _IPV6 = re.compile(rf"{_START}(?=[0-9a-f]{{0,4}}:[0-9a-f]{{0,4}}:)[0-9a-f:.]{{3,51}}{_END}", re.IGNORECASE)
@@ -98,7 +100,7 @@ def dotted_names_in(text: str) -> Iterator[str]:
 
 
 def has_a_known_ending(name: str) -> bool:
-    return bool(_TOP_LEVEL.search(name.lower() if name.isupper() else name))
+    return bool(_TOP_LEVEL.search(name))
 
 
 def _is_someones(text: str) -> bool:

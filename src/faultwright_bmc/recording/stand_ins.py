@@ -34,7 +34,7 @@ def identity(kind: Kind, text: str) -> str:
         return re.sub(r"^0x|[\W_]", "", text.lower())
     if kind is Kind.IP:
         return str(IPv6Address(text)) if ":" in text else ".".join(map(str, map(int, re.split(r"\D", text))))
-    return text.lower()
+    return text.lower().replace("_", "-") if kind is Kind.HOST else text.lower()
 
 
 class StandIns:

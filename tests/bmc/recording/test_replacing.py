@@ -99,6 +99,10 @@ def test_an_identifier_gets_one_stand_in_wherever_it_is_and_however_it_is_spelt(
     assert (after["Name"], after["Oem"]) == (expected, {"X000001@odata.count": {"user1": "sled70"}})
 
 
+def test_a_host_name_is_found_in_an_id_that_allows_no_hyphen():
+    assert replaced({"HostName": "sled-7", "Id": "sled_7_bmc"}) == {"HostName": "host1", "Id": "host1_bmc"}
+
+
 def test_links_follow_the_identifiers_in_them():
     drive, port = f"{CHASSIS}/Drives/QZ7TK42", f"{CHASSIS}/Ports/3c%3Aec%3Aef%3A01%3Aab%3A9f"
     listing = collection([f"{drive}/#/Oem/QZ7TK42", f"https://sled7{port}"])
@@ -145,6 +149,7 @@ INNOCENT = {
     "Id": "Installed-159-7.10.30.10",
     "Name": "DIMM_A1 CPU1 Temp, Fan 12 of bmc 0: N/A",
     "Model": "Mt Jade",
+    "Description": "cpu0.io, TEMP.LAN and Enclosure.Internal.0-1",
     "Manufacturer": "Dell Inc.",
     "FirmwareVersion": "7.10.30.10",
     "BiosVersion": "0001.0002.0003",
