@@ -32,6 +32,13 @@ SWEEP = HEAD.replace("coverage", "detect") + "sweep:\n  faults: [freeze]\n  seed
 LATER = f"  - expect: {NAMED}\n"
 ARMS = GOOD.replace("mode: coverage", "arms: {old: coverage, new: coverage}")
 ONLY_OLD = "{arms: {old: {exit: 1, findings: {names: [FAN0], not_names: [P12V]}}}}"
+MONITOR = f"""\
+format: faultwright/1
+substrate: mock
+referee: check_redfish
+setup: {{entities: [FAN0, P12V], noise: true}}
+phases:
+{HEALTHY}{FAULT}"""
 
 EXAMPLES = [
     # The rule, a passing example, the edit that makes it fail, and the line that is then blamed.
@@ -49,6 +56,7 @@ EXAMPLES = [
     ("cannot-evaluate", GOOD, "{remove: FAN0}", "{manager_reset: {}}", 9),
     ("cannot-evaluate", GOOD, NAMED, "{ready_within: 5s}", 10),
     ("cannot-evaluate", DRIFT, "detect", "coverage", 10),
+    ("cannot-evaluate", MONITOR, "remove: FAN0", "freeze: FAN0", 8),
     ("invalid", GOOD, "config: board.json\n", "", 1),
     ("invalid", GOOD, "captures: 10", "captures: 0", 8),
     ("invalid", GOOD, "board.json", "gone.json", 5),

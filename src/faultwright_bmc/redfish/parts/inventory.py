@@ -9,7 +9,7 @@ from faultwright_bmc.redfish.index import Element, Index, Part, Sensor, label_of
 from faultwright_bmc.redfish.links import address_of
 from faultwright_bmc.redfish.parts.containment import Containment
 from faultwright_bmc.redfish.parts.kinds import kind_of_sensor
-from faultwright_bmc.redfish.parts.names import is_distinctive, printed_names, unique_names
+from faultwright_bmc.redfish.parts.names import is_distinctive, printed_names, unique_models, unique_names
 from faultwright_bmc.redfish.parts.rollups import Rollup
 from faultwright_bmc.redfish.parts.states import is_in_service, is_pulled
 from faultwright_bmc.redfish.parts.views import View, details_of, tied, views_in, views_of
@@ -49,9 +49,11 @@ class Machine:
         self._at = {view.place.address: part for part, group in views.items() for view in group}
         self._also_called: dict[str, list[Part]] = {}
         self.aliases: dict[Part, tuple[str, ...]] = {}
+        models = unique_models(others)
         for part, group in views.items():
             kind = self.kinds[part]
-            printed = [each for each in dict.fromkeys(printed_names(group, kind)) if each not in self._named]
+            shown = [*printed_names(group, kind), models.get(group[0], "")]
+            printed = [each for each in dict.fromkeys(shown) if each not in self._named]
             self.aliases[part] = tuple(each for each in printed if is_distinctive(each, kind))
             for alias in printed:
                 if any(map(str.isalpha, alias)):

@@ -7,6 +7,7 @@ from faultwright_bmc.redfish.parts.views import View, label_on
 from faultwright_bmc.redfish.readings import NAME_KEYS
 
 _NAMING_KEYS = (*NAME_KEYS, "Id", "MemberId", "DeviceLocator", "SocketLocator", "Socket")
+_CALLED_BY_MODEL = ("network adapter", "processor", "storage controller")
 _GENERIC_WORDS = frozenset(
     {
         *("system", "computer", "manager", "chassis", "processor", "cpu", "memory", "dimm", "slot", "module"),
@@ -43,6 +44,13 @@ def printed_names(views: Sequence[View], kind: str) -> Iterator[str]:
             yield f"Power supply {view.position + 1}"
         if str(view.document.get("Name")).isdigit():
             yield f"{_capitalised(kind)} {view.document['Name']}"
+
+
+def unique_models(views: Sequence[View]) -> dict[View, str]:
+    """A monitor may call a card or a processor by its model, which is a name if no other part has it."""
+    models = {view: each.strip() for view in views if isinstance(each := view.document.get("Model"), str)}
+    times = Counter(models.values())
+    return {view: each for view, each in models.items() if times[each] == 1 and view.kind in _CALLED_BY_MODEL}
 
 
 def _choices(view: View) -> list[str | None]:
