@@ -1,6 +1,7 @@
 """The `testbed` tier: a real BMC, which is observed here and faulted by the rig's commands."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from faultwright.vertical import (
     Applied,
@@ -10,9 +11,11 @@ from faultwright.vertical import (
     Needs,
     Tier,
     UnknownName,
+    Verb,
 )
 from faultwright_bmc.redfish.index import firmware_of
 from faultwright_bmc.redfish.remote.referee_access import RefereeAccess
+from faultwright_bmc.redfish.remote.relayed import shows
 from faultwright_bmc.tiers.watch import Watch
 from faultwright_bmc.verbs.resets.power import put_power_back
 from faultwright_bmc.verbs.resets.session import Resets, ResetSetup
@@ -32,6 +35,14 @@ class TestbedSession(Resets):
 
     def check_access(self, partial: bool) -> None:
         self._referee_access.check(partial)
+
+    def fetched(self, fault: Verb[Any]) -> bool | None:
+        if (shown := self._referee_access.shown) is None or not fault.targets():
+            return None
+        every = [self._watch.places_of(name) for name in fault.targets()]
+        if not all(shows(shown, places) for places in every if places):
+            return False
+        return all(every) or None
 
     def entities(self) -> Sequence[Entity]:
         return self._watch.everything()

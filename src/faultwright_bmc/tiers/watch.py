@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from faultwright.vertical import Entity, Refusal
-from faultwright_bmc.redfish.index import Index, Member, Part, Sensor, label_of
+from faultwright_bmc.redfish.index import Index, Member, Part, Place, Sensor, label_of
 from faultwright_bmc.redfish.links import address_of, links_in, parents_of, path_of
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.parts.inventory import Inventory, Machine
@@ -28,6 +28,8 @@ class Watch:
         self._whole: Inventory | None = None
         """The latest that went beyond the sensors."""
         self._sensors_seen: set[str] = set()
+        self._places: dict[str, list[Place]] = {}
+        """By name and by address, every place where this process has seen each part."""
 
     def sensors(self, *, skip_silent: bool = False) -> list[Entity]:
         inventory = self._walk(skip_silent)
@@ -69,6 +71,19 @@ class Watch:
             part = self._beyond_the_sensors(inventory, name)
         return self._observed(inventory, part, part.document) if part else Entity(name, "absent")
 
+    def places_of(self, name: str) -> list[Place] | None:
+        """Where the part is or, if it has gone, where it was. None if that is not known."""
+        if self._places.keys().isdisjoint((name, address_of(name))):
+            with suppress(Refusal):
+                self.observe(name)
+        return self._places.get(name) or self._places.get(address_of(name))
+
+    def _note_places(self, inventory: Inventory, parts: Iterable[Part]) -> None:
+        for part in parts:
+            entity = inventory.entity(part, part.document)
+            for name in (entity.name, part.address, *entity.aliases):
+                self._places[name] = list(dict.fromkeys([*self._places.get(name, ()), *part.everywhere]))
+
     def _observed(self, inventory: Inventory, part: Part, shown: Document) -> Entity:
         if not isinstance(part, Sensor):
             self._session.note(_PARTS_NAMED, True)
@@ -98,12 +113,14 @@ class Watch:
             index = Index(CachingSource.from_chassis(self._bmc, skip_silent=skip_silent))
         self._latest = Inventory(index, lambda _: nullcontext(self._bmc))
         self._sensors_seen.update(name for each in index.sensors for name in (each.name, each.address))
+        self._note_places(self._latest, index.sensors)
         return self._latest
 
     def _machine(self, inventory: Inventory) -> Machine:
         with self._bmc.walking():
             machine = inventory.machine
         self._whole = inventory
+        self._note_places(inventory, machine.parts)
         found: dict[str, list[JsonValue]] = {}
         for each in (inventory.entity(part, part.document) for part in machine.parts):
             found.setdefault(each.name, []).append([each.address, each.kind, [*each.aliases], each.part])

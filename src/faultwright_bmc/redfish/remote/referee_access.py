@@ -7,6 +7,7 @@ from faultwright.vertical import Endpoint, Needs
 from faultwright_bmc.redfish.overlay import Overlay, Shown
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
+from faultwright_bmc.redfish.remote.relayed import note_reply
 from faultwright_bmc.redfish.service import Service
 from faultwright_bmc.redfish.serving.endpoints import Endpoints
 from faultwright_bmc.redfish.source import CHASSIS, Reply, Unreadable
@@ -35,6 +36,11 @@ class RefereeAccess:
         self._gave_password = False
         return replace(self._relays.for_capture(needs), options={"timeout": self._access.timeout})
 
+    @property
+    def shown(self) -> Shown | None:
+        """What the latest capture has read. None if it did not go through the relay."""
+        return self._relays.shown
+
     def check(self, partial: bool) -> None:
         """After a capture. Raises `PasswordRefused` if that is what spoilt it."""
         if partial and self._gave_password:
@@ -54,4 +60,6 @@ class RefereeAccess:
 
     def _answer(self, link: str, shown: Shown) -> Reply:
         with self._bmc.for_referee():
-            return Service(Overlay(self._bmc)).reply(link, shown)
+            reply = Service(Overlay(self._bmc)).reply(link, set())
+        note_reply(link, reply, shown)
+        return reply
