@@ -1,9 +1,10 @@
 """The options that several commands share, and the exception that ends a command."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -17,6 +18,19 @@ if TYPE_CHECKING:
     from faultwright.plugins.catalog import Catalog
 
 ModelT = TypeVar("ModelT", bound="BaseModel")
+
+
+def completing(kind: Literal["referees", "tiers", "verbs"]) -> Callable[[], list[str]]:
+    """For the shell's completion: the names that the installed and configured verticals bring."""
+
+    def names() -> list[str]:
+        catalog = Plugins().catalog()
+        if kind == "verbs":
+            return [name for name, each in catalog.verbs.items() if name == each.verb and each.sweepable()]
+        return list(catalog.tiers if kind == "tiers" else catalog.referees)
+
+    return names
+
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Scenario files, or folders of them.")]
@@ -35,7 +49,14 @@ RigInLab = Annotated[
 Labels = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")]
 Detach = Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")]
 Mockup = Annotated[Path | None, typer.Option(metavar="DIR", help="A recording, such as `record` makes.")]
-Substrate = Annotated[str | None, typer.Option(metavar="TIER", help="A tier, with what it ships.")]
+Substrate = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIER",
+        help="A tier, with the healthy machine that it ships.",
+        autocompletion=completing("tiers"),
+    ),
+]
 ModeName = Annotated[str | None, typer.Option("--mode", metavar="MODE", help="The referee's mode.")]
 Configs = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="The referee's config, if it has one. Repeatable.")

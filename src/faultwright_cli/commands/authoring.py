@@ -26,6 +26,7 @@ from faultwright_cli.options import (
     RefereeOptions,
     TargetUrl,
     Username,
+    completing,
     live_target,
     scenario_files,
 )
@@ -78,7 +79,11 @@ def scaffold(
     mockup: Mockup = None,
     referee: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="A referee, or a .toml profile. Default: the vertical's."),
+        typer.Option(
+            metavar="NAME",
+            help="A referee, or a .toml profile. Default: the vertical's.",
+            autocompletion=completing("referees"),
+        ),
     ] = None,
     option: RefereeOptions = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Write a sweep in place of phases.")] = False,

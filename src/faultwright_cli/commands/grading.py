@@ -29,6 +29,7 @@ from faultwright_cli.options import (
     TargetUrl,
     Username,
     Workdir,
+    completing,
     live_target,
 )
 
@@ -39,7 +40,12 @@ app = typer.Typer()
 def grade(
     context: typer.Context,
     referee: Annotated[
-        str, typer.Argument(metavar="REFEREE", help="A name that `list` shows, or a .toml profile.")
+        str,
+        typer.Argument(
+            metavar="REFEREE",
+            help="A name that `list` shows, or a .toml profile.",
+            autocompletion=completing("referees"),
+        ),
     ],
     target: TargetUrl = None,
     mockup: Mockup = None,
@@ -53,7 +59,11 @@ def grade(
     ] = None,
     fault: Annotated[
         list[str] | None,
-        typer.Option(metavar="VERB", help="A fault to try. Default: all that fit. Repeatable."),
+        typer.Option(
+            metavar="VERB",
+            help="A fault to try. Default: all that fit. Repeatable.",
+            autocompletion=completing("verbs"),
+        ),
     ] = None,
     entity: Annotated[
         list[str] | None,

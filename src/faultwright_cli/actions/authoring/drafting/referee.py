@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from faultwright.errors import FaultwrightError, Refusal, UnknownName
+from faultwright.errors import FaultwrightError, Refusal, UnknownName, WithDetails
 from faultwright.plugins.authoring import SubstrateRequest
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.referee import Referee
@@ -136,18 +136,21 @@ def _options(referee: Referee[Any], typed: Sequence[str]) -> tuple[dict[str, Any
 def _option_key(referee: Referee[Any], typed: str) -> str:
     """The profile's own spelling. Users also write an option as the program's flag: `--no-stuck-at`."""
     model = referee.options
-    keys = [field.alias or name for name, field in model.model_fields.items()]
-    meant: dict[str, str] = {
-        each.replace("-", "_"): model.spellings.get(each, each) for each in (*model.spellings, *keys)
-    }
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    meant = {each.replace("-", "_"): model.spellings.get(each, each) for each in (*model.spellings, *fields)}
     name = typed.strip().lstrip("-")
     if key := meant.get(name.replace("-", "_")):
-        return key
-    if not keys:
+        return str(key)
+    if not fields:
         raise Refusal(f"{referee.name} has no options")
-    near = suggest(name, keys)
-    near = f"{near} " if near.endswith("?") else ""
-    raise Refusal(f"{referee.name} has no option {name!r}. {near}Its options: {listing(keys, 60)}")
+    near, width = suggest(name, fields), max(map(len, fields))
+    raise WithDetails(
+        f"--option: {referee.name} has no option {name!r}. {f'{near} ' if '?' in near else ''}It has:",
+        *(
+            f"{key:<{width}}  {field.description or ''}{' (on by default)' * (field.default is True)}".rstrip()
+            for key, field in fields.items()
+        ),
+    )
 
 
 def _with_paths(given: Any, read: Any, files: set[Path]) -> Any:
