@@ -14,7 +14,7 @@ def choose_substrate(request: SubstrateRequest) -> SubstrateChoice | None:
     if request.tier not in (None, MOCK.name, PROXY.name, TESTBED.name, QEMU.name):
         return None
     if request.target:
-        return through_proxy(Access.of(request.target))
+        return _through_proxy(Access.of(request.target))
     # A stuck reading stands out only among readings that move.
     moving = Freeze.verb in request.faults or (request.mode and request.mode.warm_up > 1)
     noise = {"noise": True} if moving else {}
@@ -22,14 +22,14 @@ def choose_substrate(request: SubstrateRequest) -> SubstrateChoice | None:
         return SubstrateChoice(MOCK.name, {"mockup": request.mockup, **noise}, "A recorded BMC, on loopback.")
     if request.tier not in (None, MOCK.name):
         ways = "--target URL, or --rig NAME" if request.tier == PROXY.name else "--rig NAME"
-        raise Refusal(f"the {request.tier} tier needs a BMC. Give {ways}")
+        raise Refusal(f"--substrate: the {request.tier} tier needs a BMC. Give {ways}")
     if request.has_config and request.referee is SENSOR_AUDIT:
         note = "A healthy board, with the sensors that the config declares."
         return SubstrateChoice(MOCK.name, {"from_config": True, **noise}, note)
     return SubstrateChoice(MOCK.name, {"server": True, **noise}, "The healthy server that Faultwright ships.")
 
 
-def through_proxy(access: Access) -> SubstrateChoice:
+def _through_proxy(access: Access) -> SubstrateChoice:
     setup = access.model_dump(mode="json", exclude_none=True)
     if access.tls:
         setup["tls"] = access.tls.option()

@@ -29,7 +29,9 @@ def origin_of(url: str) -> str:
 
 def _target(url: str) -> str:
     if "@" in url:
-        raise ValueError("keep credentials out of the URL. Use 'username' and 'password_env'")
+        raise ValueError(
+            "keep credentials out of the URL. Give a user's name, and a variable with the password"
+        )
     origin, parts = origin_of(url.strip()), urlsplit(url.strip())
     if parts.path.rstrip("/") not in ("", "/redfish", ROOT) or parts.query or parts.fragment:
         raise ValueError(f"name the service alone, without a path: {origin}")
@@ -96,11 +98,16 @@ class Access(Model):
             tls = {"pin_sha256": target.pin_sha256}
         login = {"username": target.username, "password_env": target.password_env}
         try:
-            return cls.model_validate({"target": target.url, "tls": tls, **login})
+            access = cls.model_validate({"target": target.url, "tls": tls, **login})
         except ValidationError as error:
             first = error.errors()[0]
             flag = f"--{str(first['loc'][-1]).replace('_', '-')}: " if first["loc"] else ""
             raise Refusal(flag + first["msg"].removeprefix("Value error, ")) from None
+        if access.password_env is not None and access.password_env not in os.environ:
+            raise Refusal(f"--password-env: the variable {access.password_env} is not set. Export it")
+        if target.cafile is not None and not os.path.isfile(target.cafile):  # noqa: PTH113 (Path's may raise)
+            raise Refusal(f"--cafile: {str(target.cafile)!r} is not a file")
+        return access
 
     def equipment(self) -> str | None:
         """The BMC's host and port. The scheme is left out, so that http and https share one lock."""

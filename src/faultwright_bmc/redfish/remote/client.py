@@ -163,6 +163,7 @@ class Client:
         if reply.status in (404, 410):
             return None
         if reply.resource is None:
-            hint = ". Check `username` and `password_env`" if reply.status in (401, 403) else ""
+            login = "`username` and `password_env` (with --target: --username and --password-env)"
+            hint = f". Check {login}" if reply.status in (401, 403) else ""
             raise Unreadable(f"GET {self.origin}{target_path(link)} gave {status_text(reply)}{hint}")
         return reply.resource

@@ -78,9 +78,8 @@ class Transport:
         except (*connections.FAILED, httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             cause = str(error) or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in cause:
-                cause += (
-                    ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`, or give the flag of that name"
-                )
+                cause += ". Set `tls` to a `cafile`, a `pin_sha256` or `insecure`"
+                cause += " (with --target: --cafile, --pin-sha256 or --insecure)"
             raise self._unreachable(method, path, cause) from error
 
     def close(self) -> None:

@@ -6,9 +6,10 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from faultwright.errors import FaultwrightError, Refusal, UnknownName, WithDetails
 from faultwright.plugins.authoring import SubstrateRequest
@@ -112,8 +113,11 @@ def _options(referee: Referee[Any], typed: Sequence[str]) -> tuple[dict[str, Any
     for each in typed:
         name, equals, text = each.partition("=")
         key = _option_key(referee, name)
+        if not (equals or _is_switch(referee.options, key)):
+            raise Refusal(f"{key!r} needs a value, as in --option {key}=VALUE")
+        text = text if equals else "true"
         value = parse(text, f"--option {name}").data() if text[:1] in ("[", "{") else Plain(text)
-        if (value := value if equals else Plain("true")) not in values.setdefault(key, []):
+        if value not in values.setdefault(key, []):
             values[key].append(value)
     given = {key: each if len(each) > 1 else each[0] for key, each in values.items()}
     files: set[Path] = set()
@@ -136,7 +140,7 @@ def _options(referee: Referee[Any], typed: Sequence[str]) -> tuple[dict[str, Any
 def _option_key(referee: Referee[Any], typed: str) -> str:
     """The profile's own spelling. Users also write an option as the program's flag: `--no-stuck-at`."""
     model = referee.options
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    fields = _fields(model)
     meant = {each.replace("-", "_"): model.spellings.get(each, each) for each in (*model.spellings, *fields)}
     name = typed.strip().lstrip("-")
     if key := meant.get(name.replace("-", "_")):
@@ -146,11 +150,21 @@ def _option_key(referee: Referee[Any], typed: str) -> str:
     near, width = suggest(name, fields), max(map(len, fields))
     raise WithDetails(
         f"--option: {referee.name} has no option {name!r}. {f'{near} ' if '?' in near else ''}It has:",
-        *(
-            f"{key:<{width}}  {field.description or ''}{' (on by default)' * (field.default is True)}".rstrip()
-            for key, field in fields.items()
-        ),
+        *(f"{key:<{width}}  {_help(field)}".rstrip() for key, field in fields.items()),
     )
+
+
+def _fields(model: type[Model]) -> dict[str, FieldInfo]:
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
+def _is_switch(model: type[Model], key: str) -> bool:
+    annotation = _fields(model)[key].annotation
+    return bool in (annotation, *get_args(annotation))
+
+
+def _help(field: FieldInfo) -> str:
+    return (field.description or "") + (" (on by default)" if field.default is True else "")
 
 
 def _with_paths(given: Any, read: Any, files: set[Path]) -> Any:

@@ -31,7 +31,7 @@ vertical = Vertical(name="careless", version="1", scaffold=lambda request: TEXT)
 
 
 def passes(faultwright, folder, **options):
-    linted = faultwright("lint", "--strict", folder)
+    linted = faultwright("lint", "--strict", folder, **options)
     assert linted.returncode == 0, linted.out
     done = faultwright("run", "--json", folder, **options)
     assert done.returncode == 0, done.out + done.err
@@ -182,3 +182,45 @@ def test_what_lint_rejects_is_not_written(faultwright, tmp_path):
 @given(st.text(max_size=20) | st.text("'\"\\\n\t #:{}[],é\u2028", max_size=8))
 def test_quoted_text_reads_back_as_itself(text):
     assert parse(f"names: [{quoted(text)}]", "file").data() == {"names": [text]}
+
+
+@pytest.mark.needs_server
+def test_a_mockup_or_a_target_needs_no_config(faultwright, command, profile, mockup, tmp_path):
+    mockup()
+    with Bmc() as bmc:
+        for name, flags in {
+            "audit": ["--mockup=sled"],
+            "monitor": ["--mockup=sled", "--referee", profile],
+            "live": ["--target", bmc.url],
+        }.items():
+            done = command("scaffold", *flags, f"--out=qa/{name}.yaml")
+            assert done.returncode == 0, done.err
+        runs = passes(faultwright, tmp_path / "qa", env={"FAULTWRIGHT_PLUGINS": tmp_path / profile})
+    # The monitor misses the faults that are tried first, so it gets the one that it catches.
+    assert {run["name"]: run["injections"][0]["description"] for run in runs} == {
+        "audit": "remove Inlet",
+        "monitor": "set Inlet to 55.0",
+        "live": "remove INLET",
+    }
+    assert {method for method, _ in bmc.requests} == {"GET"}
+
+
+def test_a_sweep_with_no_config_has_what_the_referee_judges(command, mockup):
+    mockup()
+    audit, monitor = (
+        parse(command("scaffold", "--sweep", *flags).out, "out").data()["sweep"]
+        for flags in (["--mockup=sled"], ["--target=https://sled.invalid", "--referee=check_redfish"])
+    )
+    assert (audit["parts"], "set" in audit["faults"], "sample" in audit) == ("false", False, False)
+    assert (monitor["parts"], "health" in monitor["faults"], monitor["sample"]) == ("true", True, "10")
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [("exit 0", "named the entity of none of these faults"), ("echo UNKNOWN: lost; exit 3", "cannot tell")],
+)
+def test_a_monitor_that_catches_nothing_gets_no_scenario(command, profile, mockup, tmp_path, script, cause):
+    (tmp_path / "tools/check_heat").write_text(f"#!/bin/sh\n{script}\n")
+    done = command("scaffold", "--mockup", mockup(), "--referee", profile, "--out=new.yaml")
+    assert (done.returncode, cause in done.err) == (2, True), done.err
+    assert not (tmp_path / "new.yaml").exists()
