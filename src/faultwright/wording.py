@@ -26,7 +26,7 @@ def suggest(name: str, known: Iterable[str], aliases: Mapping[str, str] | None =
         return "There are none."
     if len(", ".join(names)) > _ROOM:
         return f"Known: {listing(names)}."
-    others = f" Aliases: {listing(sorted(aliases), 6)}." if aliases else ""
+    others = f" Aliases: {listing(sorted(aliases))}." if aliases else ""
     return f"Known: {', '.join(names)}.{others}"
 
 

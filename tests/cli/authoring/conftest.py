@@ -9,8 +9,8 @@ from faultwright_cli.main import app
 from faultwright_cli.options import Finished
 from faultwright_cli.output import terminal
 
-# It compares readings with their limits, and so misses everything else. It waits while the file `pause` exists
-# and has an alarm to raise.
+# It compares readings with their limits, and so misses everything else. With an alarm to raise, it waits
+# while the file `pause` exists.
 MONITOR = f"""#!{sys.executable} -IS
 import json, pathlib, sys, time, urllib.request
 here = pathlib.Path(__file__).parent

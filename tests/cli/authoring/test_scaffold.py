@@ -196,10 +196,10 @@ def test_a_mockup_or_a_target_needs_no_config(faultwright, command, profile, moc
             done = command("scaffold", *flags, f"--out=qa/{name}.yaml")
             assert done.returncode == 0, done.err
         runs = passes(faultwright, tmp_path / "qa", env={"FAULTWRIGHT_PLUGINS": tmp_path / profile})
-    # The monitor misses the faults that are tried first, so it gets the one that it catches.
+    # The monitor misses `health`, which is tried first, so it gets the one that it catches.
     assert {run["name"]: run["injections"][0]["description"] for run in runs} == {
         "audit": "remove Inlet",
-        "monitor": "set Inlet to 55.0",
+        "monitor": "trip Inlet",
         "live": "remove INLET",
     }
     assert {method for method, _ in bmc.requests} == {"GET"}
