@@ -20,7 +20,7 @@ _PLAIN = re.compile(r"[-+]?\w[\w./-]*", re.ASCII)
 
 @dataclass(frozen=True)
 class Program:
-    """A path that must keep a slash, or it would be sought on PATH."""
+    """A path that must keep a slash, or it would be sought on PATH. An installed one stays absolute."""
 
     path: Path
 
@@ -80,7 +80,7 @@ def _written(line: _Line, out: Path | None) -> str:
 def _flow(value: object, out: Path | None) -> str:
     match value:
         case Program(path):
-            written = path_to_write(path, out)
+            written = path_to_write(path, None if path.is_absolute() else out)
             return quoted(written if "/" in written else f"./{written}")
         case Path():
             return quoted(path_to_write(value, out))
