@@ -64,6 +64,8 @@ def mock_tree(setup: MockSetup, configs: Sequence[Path] = ()) -> Tree:
 
 
 class MockSession(RedfishSession[MockSetup]):
+    _source_waits = False
+
     def __init__(self, setup: MockSetup, context: Context) -> None:
         tree = mock_tree(setup, context.configs)
         self._noisy = NoisySource(tree, setup.noise) if setup.noise else None

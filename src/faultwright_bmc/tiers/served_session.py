@@ -58,10 +58,13 @@ class RedfishSession(ServedParts[SetupT]):
     If the source cannot be read, observing raises `Unreadable` and never reports a sensor as `absent`.
     """
 
+    _source_waits = True
+    """False if the source is all in memory."""
+
     def __init__(self, setup: SetupT, context: Context, source: Source) -> None:
         super().__init__(setup, context, source)
         self._service = Service(self._overlay)
-        self._endpoints = Endpoints(self._answer, context.folder)
+        self._endpoints = Endpoints(self._answer, context.folder, waits=self._source_waits)
 
     def endpoint(self, capture: int) -> Endpoint:
         return self._endpoints.for_capture(Needs())

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from faultwright_bmc.redfish.links import path_of
+from faultwright_bmc.redfish.serving.messages import SCHEMAS
 from faultwright_bmc.redfish.serving.sessions import SESSION_TYPES, SESSIONS, session_service
 from faultwright_bmc.redfish.source import ROOT, Document, Reply, Tree
 
@@ -14,7 +15,6 @@ MANAGER = f"{ROOT}/Managers/bmc"
 SYSTEM = f"{ROOT}/Systems/1"
 MAKER = "Faultwright"
 _METADATA = f"{ROOT}/$metadata"
-_SCHEMAS = "http://redfish.dmtf.org/schemas/v1"
 _ROOT_SCHEMA = "ServiceRoot.v1_16_0"
 _FEATURES = {
     "ExcerptQuery": False,
@@ -111,7 +111,7 @@ def _metadata(kinds: Iterable[object]) -> bytes:
         if found := re.fullmatch(r"#((\w+)(\.v\w+)?)\.\w+", str(kind)):
             namespaces |= {found[1], found[2]}
     references = "".join(
-        f'<edmx:Reference Uri="{_SCHEMAS}/{schema}_v1.xml">{"".join(map(_include, own))}</edmx:Reference>\n'
+        f'<edmx:Reference Uri="{SCHEMAS}/{schema}_v1.xml">{"".join(map(_include, own))}</edmx:Reference>\n'
         for schema, own in groupby(sorted(namespaces), lambda each: each.partition(".")[0])
     )
     return (

@@ -21,8 +21,8 @@ Answer = Callable[[str, Shown], Reply]
 class Endpoints:
     """Each starts to listen when it is first asked for, and keeps its address and login until `close`."""
 
-    def __init__(self, answer: Answer, folder: Path) -> None:
-        self._answer, self._folder = answer, folder
+    def __init__(self, answer: Answer, folder: Path, *, waits: bool = True) -> None:
+        self._answer, self._folder, self._waits = answer, folder, waits
         self._listeners: list[Listener] = []
         self._open: dict[Needs, Endpoint] = {}
         self.shown: Shown | None = None
@@ -43,13 +43,9 @@ class Endpoints:
         self._listeners, self._open = [], {}
 
     def _listen(self, needs: Needs) -> Endpoint:
-        from faultwright_bmc.redfish.serving.listener import Listener
-
         login = Login("monitor", f"fw{secrets.token_hex(9)}") if needs.login else None
-        logins = Logins(self._for_client, lambda link: self._answer(link, set()), login)
         if not needs.tls:
-            self._listeners.append(Listener(logins.handle))
-            return Endpoint(self._listeners[-1].url, login=login)
+            return Endpoint(self._start(login, None), login=login)
 
         import trustme
 
@@ -60,8 +56,15 @@ class Endpoints:
             cafile.write(authority.cert_pem.bytes())
         issued = authority.issue_cert("127.0.0.1", "localhost", common_name="127.0.0.1")
         with issued.private_key_and_cert_chain_pem.tempfile(dir=str(self._folder)) as certificate:
-            self._listeners.append(Listener(logins.handle, Path(certificate)))
-        return Endpoint(self._listeners[-1].url, login=login, cafile=Path(cafile.name).absolute())
+            url = self._start(login, Path(certificate))
+        return Endpoint(url, login=login, cafile=Path(cafile.name).absolute())
+
+    def _start(self, login: Login | None, certificate: Path | None) -> str:
+        from faultwright_bmc.redfish.serving.listener import Listener
+
+        logins = Logins(self._for_client, lambda link: self._answer(link, set()), login)
+        self._listeners.append(Listener(logins.handle, certificate, waits=self._waits))
+        return self._listeners[-1].url
 
     def _for_client(self, link: str) -> Reply:
         return self._answer(link, set() if self.shown is None else self.shown)

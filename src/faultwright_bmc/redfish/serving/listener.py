@@ -8,12 +8,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from email.utils import formatdate
 from pathlib import Path
 
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
-from faultwright_bmc.redfish.serving.messages import Request, refusal
+from faultwright_bmc.redfish.serving.messages import SCHEMAS, Request, refusal
 from faultwright_bmc.redfish.source import Reply
 
 Handler = Callable[[Request], Reply]
@@ -56,11 +57,12 @@ class _Uvicorn(uvicorn.Server):
 class Listener:
     """Listens on a free port from construction until `close`. `handle` is called from many threads.
 
-    `certificate` is a file with a key and its certificate. It is read only during construction.
+    `certificate` is a file with a key and its certificate. It is read only during construction. If
+    `handle` never `waits` for anything, it is called in the server's own thread, which costs less.
     """
 
-    def __init__(self, handle: Handler, certificate: Path | None = None) -> None:
-        self._handle = handle
+    def __init__(self, handle: Handler, certificate: Path | None = None, *, waits: bool = True) -> None:
+        self._handle, self._waits = handle, waits
         config = uvicorn.Config(
             self._serve,
             interface="asgi3",
@@ -95,7 +97,7 @@ class Listener:
         # `close` cancels the requests that are still waiting.
         with suppress(asyncio.CancelledError):
             request = await _request(scope, receive)
-            reply = _TOO_LARGE if request is None else await _in_thread(self._handle, request)
+            reply = _TOO_LARGE if request is None else await self._answer(request)
             if reply.delay:
                 await asyncio.sleep(reply.delay)
             body = b"" if reply.status in (204, 304) else reply.body
@@ -104,6 +106,9 @@ class Listener:
             # uvicorn hangs up on a reply that is left unfinished.
             sent = body[: len(body) // 2] if reply.cut_off else body
             await send({"type": "http.response.body", "body": sent, "more_body": reply.cut_off})
+
+    async def _answer(self, request: Request) -> Reply:
+        return await _in_thread(self._handle, request) if self._waits else self._handle(request)
 
 
 async def _request(scope: Scope, receive: Receive) -> Request | None:
@@ -134,11 +139,17 @@ async def _in_thread(handle: Handler, request: Request) -> Reply:
     return await asyncio.wrap_future(reply)
 
 
+def _described_by(reply: Reply) -> dict[str, str]:
+    kind = re.fullmatch(r"#([\w.]+)\.\w+", str((reply.resource or {}).get("@odata.type")), re.ASCII)
+    return {"Link": f"<{SCHEMAS}/{kind[1]}.json>; rel=describedby"} if kind else {}
+
+
 def _headers(reply: Reply, length: int) -> list[tuple[bytes, bytes]]:
     given = {
         _SPELLINGS.get(name.lower(), name.title()): " ".join(re.sub(r"[\0-\x1f\x7f]", " ", value).split())
         for name, value in reply.headers.items()
         if name.lower() not in _NOT_PASSED_ON
     }
-    headers = {**_DEFAULT_HEADERS, **given, "Content-Length": str(length)}
+    usual = {**_DEFAULT_HEADERS, "Date": formatdate(usegmt=True), **_described_by(reply)}
+    headers = {**usual, **given, "Content-Length": str(length)}
     return [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]

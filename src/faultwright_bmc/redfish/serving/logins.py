@@ -1,6 +1,7 @@
 """Answers logins by session and by Basic authentication, in front of a service that only reads."""
 
 import posixpath
+import re
 import secrets
 from base64 import b64decode
 from collections.abc import Callable
@@ -44,7 +45,9 @@ class Logins:
 
     def handle(self, request: Request) -> Reply:
         path = _plain(request.link)
-        if request.reads and path in _OPEN and "expand" not in unquote(request.link):
+        if self._login and (version := request.headers.get("odata-version", "4.0")) != "4.0":
+            return refusal(412, "HeaderInvalid", "Redfish is OData 4.0.", f"OData-Version: {version}")
+        if request.reads and _is_open(request.link):
             return self._read(request.link, path)
         collection, member = self._among_sessions(path)
         if collection and request.method == "POST" and member in ("", "members"):
@@ -97,6 +100,8 @@ class Logins:
         return Reply(201, document, headers={"X-Auth-Token": made.token, "Location": document["@odata.id"]})
 
     def _about_sessions(self, request: Request, collection: str, member: str) -> Reply:
+        if request.reads and re.search(r"[?&](\$|only\b)", unquote(request.link)):
+            return refusal(400, "QueryNotSupportedOnResource", "Sessions take no query.")
         if not member:
             shown, allowed = self._sessions.document(collection), "GET, HEAD, POST"
         elif found := next((each for each in self._sessions.all() if each.id == member), None):
@@ -135,6 +140,11 @@ class Logins:
         if path == SESSION_SERVICE:
             return session_service(self._named or SESSIONS)
         return {"v1": f"{ROOT}/"} if path == _VERSIONS else None
+
+
+def _is_open(link: str) -> bool:
+    """An expansion would bring in resources that are not."""
+    return unquote(path_of(link)) in _OPEN and "expand" not in unquote(link).lower()
 
 
 def _plain(link: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from faultwright_bmc.redfish.source import Reply
 
+SCHEMAS = "http://redfish.dmtf.org/schemas/v1"
+
 
 @dataclass(frozen=True)
 class Request:

@@ -68,11 +68,20 @@ def test_only_the_documents_that_lead_to_a_login_are_open(mock, connect):
     endpoint = mock().endpoint_for(1, SECURE)
     anonymous, known = connect(endpoint, basic=False), connect(endpoint)
     assert [anonymous.get(path).status_code for path in OPEN] == [200] * len(OPEN)
-    for path in (CHASSIS, SESSIONS, f"{ROOT}/Nothing", f"{ROOT}?%24expand=*", f"{ROOT}/odata/%2e%2e/Chassis"):
+    for path in (CHASSIS, SESSIONS, f"{ROOT}/Nothing", f"{ROOT}?%24expand=*", f"{CHASSIS}/%2e%2e/%2e%2e"):
         refused = anonymous.get(path)
         assert (refused.status_code, refused.headers["WWW-Authenticate"][:5]) == (401, "Basic")
     assert [each.patch(CHASSIS, json={}).status_code for each in (anonymous, known)] == [401, 405]
     assert known.get(CHASSIS).json()["ChassisType"] == "RackMount"
+
+
+def test_the_protocols_headers_are_sent_and_checked(mock, connect):
+    client = connect(mock().endpoint_for(1, LOGIN))
+    headers = client.head(CHASSIS).headers
+    assert headers["Link"].endswith("/Chassis.v1_14_0.json>; rel=describedby")
+    assert (headers["OData-Version"], headers["Allow"], headers["Date"][-3:]) == ("4.0", "GET, HEAD", "GMT")
+    assert [client.get(ROOT, headers={"OData-Version": v}).status_code for v in ("4.0", "4.1")] == [200, 412]
+    assert client.get(f"{SESSIONS}?$expand=.").status_code == 400
 
 
 def test_a_refused_request_fetches_nothing(mock, connect):
@@ -265,6 +274,19 @@ def test_the_testbed_does_not_guess_what_was_fetched(testbed, connect):
     assert list(map(testbed.fetched, faults)) == [True, None, None]
     assert testbed.endpoint(1).secrets
     assert testbed.fetched(fault) is None
+
+
+def test_a_silent_bmc_holds_up_no_other_request(bmc, relaying, connect):
+    asked, release = threading.Event(), threading.Event()
+    bmc.auth, bmc.on_request = None, lambda _, path: path == SENSORS and (asked.set() or release.wait(60))
+    endpoint = relaying.endpoint_for(1, LOGIN)
+    assert connect(endpoint).get(ROOT).is_success
+    (stuck := threading.Thread(target=connect(endpoint).get, args=(SENSORS,), kwargs={"timeout": 60})).start()
+    assert asked.wait(60)
+    assert log_in(connect(endpoint), endpoint.login).status_code == 201
+    assert stuck.is_alive()
+    release.set()
+    stuck.join()
 
 
 def test_bad_clients_and_cut_replies_log_nothing_and_do_not_hold_up_the_close(mock, connect, caplog, capfd):
