@@ -88,7 +88,8 @@ def graded(table, arms=(None,), each=3):
                 missed = word in ("never_fetched", "not_judged", "exit_0", "silent")
                 about = {"kind": kind, "arm": arm, "why": word if missed else None}
                 about["stimulus"] = {"read_back": True, "fetched": word != "never_fetched"}
-                result, detail = "missed" if missed else word, f"{fault} {entity} to 51.7: {word}"
+                about["action"] = f"{fault} {entity} to 51.7"
+                result, detail = "missed" if missed else word, f"{about['action']}: {word}"
                 cases.append(case(number, entity, fault, result, detail=detail, **about))
     return cases
 

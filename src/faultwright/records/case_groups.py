@@ -79,7 +79,9 @@ def group_cases(results: Sequence[Case]) -> Grouping:
         for key in _keys(arms):
             members[key].append(arms)
     grouping = Grouping()
-    for key in sorted(members, key=_urgency):
+    for key in sorted(
+        members, key=lambda key: _urgency(key, len(members[key]) / totals[key.kind, key.fault])
+    ):
         firsts = [arms[0] for arms in members[key]]
         group = CaseGroup(
             kind=key.kind,
@@ -117,7 +119,8 @@ def _keys(arms: Sequence[Case]) -> Iterable[_Key]:
         yield _Key(arms[0].result, kind, fault)
 
 
-def _urgency(key: _Key) -> tuple[bool, bool, int]:
-    """A difference comes first if one arm catches what another misses. A known miss comes last."""
+def _urgency(key: _Key, share: float) -> tuple[bool, bool, int, bool]:
+    """First come a catch that another arm misses, and a kind that is never fetched. A known miss is last."""
     regression = {"caught", "missed"} <= {result for result, _ in key.endings}
-    return not regression, key.known, _CAUSES.index(key.why if key.why in _CAUSES else None)
+    cause = _CAUSES.index(key.why if key.why in _CAUSES else None)
+    return not regression, key.known, cause, key.why == "never_fetched" and share < 1

@@ -219,6 +219,8 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
         latest["not_run"] = _not_run(outline, max(phases, default=0)) if outline else []
     if sweep:
         latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number))
+        if any(each.unknown for each in sweep.never_quiet):
+            latest["outages"] = []  # The baseline is partial because of the monitor, not the substrate.
     return run.model_copy(
         update={**latest, "phases": [*phases.values()], "injections": [*injections.values()]}
     )

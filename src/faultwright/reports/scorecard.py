@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TypeVar
 
 from faultwright.records.case_groups import CaseGroup, by_case, ending, group_cases
-from faultwright.records.events import Case, Score, Skip
+from faultwright.records.events import Case, NeverQuiet, Score, Skip
 from faultwright.records.run import Scorecard, tally
+from faultwright.records.wire import updated
 from faultwright.wording import count, listing
 
 T = TypeVar("T")
@@ -20,6 +21,8 @@ _CAUSES: dict[str | None, str] = {
     "exit_0": "named it, but exited 0",
     "not_judged": "not judged in this mode",
 }
+_MOST_NAMES = 12
+_MOST_NOISE = 3
 _SIGNS = {"~": "noticed", "o": "declined", "?": "incomplete", "!": "false alarm", "*": "the arms differ"}
 
 
@@ -48,30 +51,23 @@ class Said:
 
 @dataclass(frozen=True)
 class Share:
-    """One kind's part in a row. `names` is empty where it is every entity of a known kind."""
+    """One kind's part in a row, in words: how many of its cases, and which."""
 
-    kind: str | None
-    cases: int
-    of: int
-    names: list[str]
+    kind: str
+    number: str
+    which: str
 
-    def in_words(self, most: int) -> str:
-        share = f"{self.kind or ''} {self.cases} of {self.of}".lstrip()
-        return f"{share} ({listing(self.names, most)})" if self.names else share
+    def in_words(self) -> str:
+        return " ".join(filter(None, [self.kind, self.number, self.which]))
 
 
 @dataclass(frozen=True)
 class Row:
-    """The kinds of entity on which a fault ended alike. `fault` is None if it did not matter which."""
+    """The kinds on which a fault ended alike. What was never fetched has one row, with no `fault`."""
 
     fault: str | None
     shares: list[Share]
     example: list[Said]
-
-    @property
-    def names_each(self) -> int:
-        """How many entities to name for each kind."""
-        return 12 if len(self.shares) == 1 else 2
 
 
 @dataclass(frozen=True)
@@ -91,7 +87,8 @@ class MatrixRow:
     kind: str
     arm: str | None
     scores: dict[str, Score]
-    differs: frozenset[str]
+    differs: list[str]
+    """The faults on which they do."""
 
     def signs(self, fault: str) -> str:
         score = self.scores[fault]
@@ -116,11 +113,15 @@ class LeftOut:
 class Overview:
     cases: int
     """Each counts once, however many arms judged it."""
+    never_quiet: dict[str, list[str]]
+    """For each arm that is: a sentence, and the first few things that it says with no fault."""
     arms_agree: bool
     """There are several, and they differ on no case."""
     sections: list[Section]
     faults: list[str]
     matrix: list[MatrixRow]
+    all_missed: list[str]
+    """The kinds that the matrix leaves out, because every arm missed each of their cases."""
     totals: dict[str | None, Score]
     left_out: list[LeftOut]
 
@@ -141,12 +142,18 @@ def overview(card: Scorecard) -> Overview:
         _section("noticed", "Only noticed, by an alarm that names nothing", found.noticed),
         _section("declined", "Declined by the referee", found.declined),
     ]
+    kinds = _grouped(card.results, lambda case: case.kind)
+    missed = [
+        kind for kind, own in kinds.items() if kind and all(ending(each) == ("missed", False) for each in own)
+    ]
     return Overview(
         cases=len(by_case(card.results)),
+        never_quiet=dict(map(_noise, card.never_quiet)),
         arms_agree=len(totals) > 1 and not found.differences,
         sections=[section for section in sections if section.cases],
         faults=list(dict.fromkeys(case.fault for case in card.results)),
-        matrix=list(_matrix(card.results, found.differences)),
+        matrix=list(_matrix(kinds, set(missed), found.differences)),
+        all_missed=missed,
         totals=totals,
         left_out=_left_out(card.skipped),
     )
@@ -167,6 +174,12 @@ def counts(score: Score) -> str:
     )
 
 
+def _noise(noise: NeverQuiet) -> tuple[str, list[str]]:
+    texts = [flag.text for flag in noise.findings[:_MOST_NOISE]]
+    more = [f"and {noise.finding_count - len(texts)} more"] if noise.finding_count > len(texts) else []
+    return updated(noise, findings=[]).in_words(), texts + more
+
+
 def _section(
     tone: str,
     title: str,
@@ -184,11 +197,15 @@ def _section(
 
 
 def _row(groups: Sequence[CaseGroup]) -> Row:
-    shares = [
-        Share(each.kind, each.cases, each.of, [] if each.kind and each.cases == each.of else each.entities)
-        for each in groups
-    ]
-    return Row(_fault(groups[0]), shares, said(groups[0].example))
+    names = _MOST_NAMES if len(groups) == 1 else 2
+    return Row(_fault(groups[0]), [_share(group, names) for group in groups], said(groups[0].example))
+
+
+def _share(group: CaseGroup, names: int) -> Share:
+    number, entities = f"{group.cases} of {group.of}", listing(group.entities, names)
+    if group.kind and group.cases == group.of:
+        return Share(group.kind, number if _fault(group) else "", "")
+    return Share(group.kind or "", number, f"({entities})")
 
 
 def _fault(group: CaseGroup) -> str | None:
@@ -200,17 +217,23 @@ def _endings(group: CaseGroup) -> Hashable:
 
 
 def _cause(group: CaseGroup) -> str | None:
-    fetched = group.why == "silent" and all(case.stimulus.fetched for case in group.example)
-    cause = "fetched, and ignored" if fetched else _CAUSES.get(group.why, "missed")
+    cause = _CAUSES.get(group.why, "missed")
+    if len({case.why for case in group.example}) > 1:
+        cause = "missed, for different causes"
+    elif group.why == "never_fetched" and group.kind and group.cases < group.of:
+        cause = "never fetched, in some cases of a kind"
+    elif group.why == "silent" and all(case.stimulus.fetched for case in group.example):
+        cause = "fetched, and ignored"
     return f"known: {cause}" if group.known else cause
 
 
-def _matrix(results: Sequence[Case], differences: Sequence[CaseGroup]) -> Iterator[MatrixRow]:
-    kinds = _grouped(results, lambda case: case.kind)
+def _matrix(
+    kinds: Mapping[str | None, Sequence[Case]], without: Set[str], differences: Sequence[CaseGroup]
+) -> Iterator[MatrixRow]:
     differing = _grouped(differences, lambda group: group.kind)
-    for kind in sorted(kinds, key=lambda kind: (kind is None, kind)):
+    for kind in sorted(kinds.keys() - without, key=lambda kind: (kind is None, kind)):
         name = kind or ("other" if len(kinds) > 1 else "all")
-        differs = frozenset(group.faults[0] for group in differing.get(kind, ()))
+        differs = list(dict.fromkeys(group.faults[0] for group in differing.get(kind, ())))
         for arm, own in _grouped(kinds[kind], lambda case: case.arm).items():
             scores = {fault: tally(cases) for fault, cases in _grouped(own, lambda c: c.fault).items()}
             yield MatrixRow(name, arm if differs else None, scores, differs)
@@ -224,7 +247,8 @@ def _left_out(skipped: Sequence[Skip]) -> list[LeftOut]:
     def reason(skip: Skip) -> str:
         return skip.reason.replace(repr(skip.entity), "it")
 
-    groups = _grouped(skipped, lambda skip: (skip.fault is None, reason(skip).partition(": ")[0]))
+    whole_first = sorted(skipped, key=lambda skip: skip.fault is not None)
+    groups = _grouped(whole_first, lambda skip: (skip.fault is None, reason(skip).partition(": ")[0]))
     return [
         LeftOut(
             reason(skips[0]) if len(set(map(reason, skips))) == 1 else start,

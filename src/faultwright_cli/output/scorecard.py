@@ -22,9 +22,10 @@ _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
     view, page = overview(card), _Page(stream)
-    for noise in card.never_quiet:
+    for sentence, findings in view.never_quiet.items():
         yield ""
-        yield from page.heading(noise.in_words(), "incomplete")
+        yield from page.heading(sentence, "incomplete")
+        yield from (line for text in findings for line in page.wrapped("    ", text, 6))
     if view.arms_agree:
         yield from ("", "  The arms agree on every case")
     for section in view.sections:
@@ -35,6 +36,8 @@ def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
     if view.matrix:
         yield ""
         yield from _matrix(page, view)
+        if view.all_missed:
+            yield from page.wrapped("  nothing caught: ", listing(view.all_missed, _MOST_KINDS), 4)
     yield ""
     for arm, score in view.totals.items():
         yield from page.wrapped(
@@ -45,6 +48,9 @@ def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
             f"{card.planned - card.cases} of {count(card.planned, 'case')} not run", "incomplete"
         )
     yield from _left_out(page, view.left_out)
+    # By now, the first section may have scrolled off a terminal.
+    if differing := dict.fromkeys(f"{fault} on {row.kind}" for row in view.matrix for fault in row.differs):
+        yield from page.heading(f"The arms differ: {listing(differing, 6)}", "differs")
 
 
 class _Page:
@@ -82,12 +88,16 @@ def _section(page: _Page, section: Section) -> Iterator[str]:
 
 
 def _row(page: _Page, label: str, row: Row) -> Iterator[str]:
-    yield from page.wrapped(
-        label, listing((each.in_words(row.names_each) for each in row.shares), _MOST_KINDS)
-    )
+    yield from page.wrapped(label, listing((share.in_words() for share in row.shares), _MOST_KINDS))
     for said in row.example if row.fault else ():
         who = f"[{', '.join(said.arms)}] {said.case.result}: " if said.arms else "e.g. "
-        yield from page.wrapped(" " * len(label) + who, clip(said.words, 300), len(label) + 2)
+        # The subheading has said the rest of such a miss's detail.
+        action = (
+            said.case.action
+            if said.case.why == "silent" and not said.arms and not said.case.false_alarms
+            else None
+        )
+        yield from page.wrapped(" " * len(label) + who, clip(action or said.words, 300), len(label) + 2)
 
 
 def _matrix(page: _Page, view: Overview) -> Iterator[str]:
@@ -115,8 +125,9 @@ def _table(columns: Sequence[Sequence[str]]) -> list[str]:
 def _left_out(page: _Page, reasons: Sequence[LeftOut]) -> Iterator[str]:
     for each in reasons[:_MOST_REASONS]:
         faults = f" of {listing(each.faults)}" if each.faults else ""
-        yield from page.wrapped(
-            "  ", f"left out{faults} ({clip(each.reason, 160)}): {listing(each.entities, 3)}", 4
-        )
+        # Many entities that cannot take a fault are no news.
+        many = each.faults and len(each.entities) > 2
+        entities = f"{len(each.entities)} entities" if many else listing(each.entities, 4)
+        yield from page.wrapped("  ", f"left out{faults} ({clip(each.reason, 160)}): {entities}", 4)
     if len(reasons) > _MOST_REASONS:
         yield f"  left out for {count(len(reasons) - _MOST_REASONS, 'more reason')}, which --json has"

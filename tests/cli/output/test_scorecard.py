@@ -42,23 +42,25 @@ def test_the_difference_comes_first_then_what_every_arm_misses_said_once():
         "[2.0] missed: set temperature 1 to 51.7: silent",
         "Blind spots of every arm: 99 of 108 cases",
         "never fetched",
-        "drive 18 of 18, memory 18 of 18",
+        "drive, memory",
         "fetched, and ignored",
         "remove fan 3 of 3, supply 3 of 3, temperature 3 of 3, voltage 3 of 3",
-        "e.g. remove fan 1 to 51.7: silent",
+        "e.g. remove fan 1 to 51.7",
     ]
 
 
 def test_the_matrix_has_a_row_for_each_arm_only_where_they_differ():
     found = lines(swept(graded(SERVER, ARMS)))
-    assert found[found.index("Caught remove disable set health trip absent") + 4 : -1] == [
+    assert found[found.index("Caught remove disable set health trip absent") + 1 : -1] == [
+        "fan 0/3 0/3 0/3 3/3 0/3 0/3",
         "supply 0/3 0/3 0/3 0/3~ 0/3 0/3",
         "temperature [1.9] 0/3 0/3 3/3* 0/3 0/3 0/3",
         "temperature [2.0] 0/3 0/3 0/3* 0/3 0/3 0/3",
-        "voltage 0/3 0/3 0/3 0/3 0/3 0/3",
         "~ noticed, * the arms differ",
+        "nothing caught: voltage, drive, memory",
         "[1.9] 108 cases: 6 caught, 3 noticed, 99 missed",
         "[2.0] 108 cases: 3 caught, 3 noticed, 102 missed",
+        "The arms differ: set on temperature",
     ]
 
 
@@ -79,8 +81,8 @@ def test_a_terminal_gets_the_same_words_within_its_width(width, monkeypatch):
 
 def test_a_monitor_that_is_never_quiet_is_the_first_thing_said():
     noise = {"referee": "eye", "unknown": True, "findings": [{"subject": "-", "text": "no data"}]}
-    first = lines(swept(graded(SERVER, ARMS), "incomplete", [noise]))[0]
-    assert first == "eye is never quiet. With no fault, it cannot tell: no data"
+    first = lines(swept(graded(SERVER, ARMS), "incomplete", [{**noise, "finding_count": 5}]))[:3]
+    assert first == ["eye is never quiet. With no fault, it cannot tell", "no data", "and 4 more"]
 
 
 def test_trouble_in_one_case_of_many_is_shown_with_its_cause():
@@ -94,6 +96,17 @@ def test_trouble_in_one_case_of_many_is_shown_with_its_cause():
     )
     assert "False alarms: 1 of 108 cases health fan 1 of 3 (fan 1) e.g. fan 1: 1 false alarm: pump." in text
     assert "12 of 120 cases not run" in text
+
+
+def test_a_kind_that_is_only_partly_unfetched_says_which_entities():
+    cases = graded({("fan", "set"): "never_fetched", ("drive", "set"): "never_fetched"})
+    cases[0] |= {"result": "caught", "why": None}
+    assert lines(swept(cases))[1:5] == [
+        "never fetched",
+        "drive",
+        "never fetched, in some cases of a kind",
+        "fan 2 of 3 (fan 2, fan 3)",
+    ]
 
 
 def test_a_run_of_an_earlier_release_names_what_was_missed():
@@ -118,8 +131,8 @@ def test_entities_that_were_left_out_are_grouped_by_reason():
         *({"entity": e, "reason": f"already flagged at baseline: {e} is hot"} for e in "xy"),
     ]
     assert lines(run(scorecard={"skipped": skipped})) == [
-        "left out of set, trip (it has no limit): a, b, c and 2 more",
         "left out (already flagged at baseline): x, y",
+        "left out of set, trip (it has no limit): 5 entities",
     ]
 
 
@@ -146,3 +159,10 @@ def test_a_log_is_never_silent_for_long_and_a_terminal_keeps_only_the_first_trou
     watched = SweepProgress(60, START)
     lasting = [watched.advance(event, in_log=False)[1] for event in judged(cases)]
     assert lasting == [False] * 30 + [True] * 10 + [False] * 20
+
+
+def test_progress_counts_a_case_once_and_shows_the_arms_drawing_apart():
+    cases = graded({("fan", "set"): "caught/silent"}, ARMS)
+    event = Event(key="k", type="case", message="", cases=cases[:2], at=START)
+    line = "  1/3 [1.9] 1 caught, [2.0] 0 caught; last: set fan 1"
+    assert SweepProgress(6, START).advance(event, in_log=True) == (line, True)

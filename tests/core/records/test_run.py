@@ -169,6 +169,12 @@ def test_the_scorecard_comes_from_the_events_and_not_from_the_summary():
     assert (card.planned, card.cases, card.caught, card.skipped, card.arms) == (3, 1, 1, [skip], {})
 
 
+@pytest.mark.parametrize(("unknown", "outages"), [(True, 0), (False, 1)])
+def test_a_monitor_that_can_never_tell_is_no_outage_of_the_substrate(unknown, outages):
+    chosen = event("chosen", planned=1, never_quiet=[{"referee": "eye", "unknown": unknown}])
+    assert len(fold(RUNNING, [captured(1, partial=True), chosen]).outages) == outages
+
+
 def test_a_sweep_with_no_case_has_an_empty_scorecard():
     card = fold(RUNNING, [event("chosen", planned=0)]).scorecard
     assert (card.planned, card.cases, card.results) == (0, 0, [])

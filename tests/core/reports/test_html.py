@@ -220,9 +220,9 @@ def test_a_scorecard_leads_with_the_difference_and_keeps_every_case_folded_away(
     }
     page = Page(swept(graded(table, ("old", "new"), each=40)))
     in_order = [
-        "The arms differ 40 of 160 cases set temperature 40 of 40 ✓ caught by old set temperature 1 to 51.7",
-        "✗ missed by new set temperature 1 to 51.7: silent",
-        "Never fetched any fault drive 40 of 40",
+        "The arms differ 40 of 160 cases set temperature 40 of 40 old ✓ caught: set temperature 1 to 51.7",
+        "new ✗ missed: set temperature 1 to 51.7: silent",
+        "Never fetched 1 kind drive remove drive 1",
         "Fetched, and ignored remove fan 40 of 40",
         "Only noticed, by an alarm that names nothing 40 of 160 cases",
         "fan 0/40 0/40~",
@@ -248,7 +248,14 @@ def test_what_a_monitor_printed_is_shown_as_text_from_its_report_or_else_its_cap
     crash = {"exit_code": 1, "stdout": "", "stderr": "Traceback\n" * 9999 + "KeyError: 'Fans'\n"}
     cases = [
         case(1, "a", "remove", "missed", report="report"),
-        case(2, "a", "set", "incomplete", captures=[capture(2, digest="capture")]),
+        case(
+            2,
+            "a",
+            "set",
+            "incomplete",
+            arm="new",
+            captures=[capture(2, others={"eye as new": {"digest": "capture"}})],
+        ),
     ]
     document = swept(cases)
     page = Page(

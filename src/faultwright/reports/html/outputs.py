@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.records.events import Capture, Case
+from faultwright.records.events import Case
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.reports.html import excerpts
 from faultwright.reports.scorecard import overview
@@ -59,12 +59,22 @@ def commands_in(printed: Mapping[str, Sequence[Printed]], files: Sequence[str]) 
 
 
 def files_of_case(case: Case) -> list[str]:
-    return [case.report] if case.report else _last(case.captures)
+    """Its report or, since a one-shot monitor that crashed has none, its arm's own last capture."""
+    if case.report or not case.captures:
+        return [case.report] if case.report else []
+    last = case.captures[-1]
+    return [each.digest for key, each in last.others.items() if key.endswith(f" as {case.arm}")] or [
+        last.digest
+    ]
 
 
 def files_without_verdict(phase: PhaseRecord) -> list[str]:
-    """A one-shot monitor that crashed has no report, so only its capture shows what it printed."""
-    return _last(phase.captures) if phase.outcome == "incomplete" and not phase.judgements else []
+    """Every arm's last capture, if the phase proved nothing."""
+    return (
+        list(phase.captures[-1].evidence().values())
+        if phase.outcome == "incomplete" and phase.captures
+        else []
+    )
 
 
 def files_of_failed_command(run: Run) -> list[str]:
@@ -80,10 +90,6 @@ def _shown(run: Run) -> Iterator[str]:
     for section in overview(run.scorecard).sections if run.scorecard else ():
         for rows in section.parts.values():
             yield from (file for row in rows for said in row.example for file in files_of_case(said.case))
-
-
-def _last(captures: Sequence[Capture]) -> list[str]:
-    return [captures[-1].digest] if captures else []
 
 
 def _start(text: str) -> str:
