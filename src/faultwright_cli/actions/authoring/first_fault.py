@@ -57,6 +57,7 @@ def find_caught_fault(session: Session[Any], arm: Arm, verbs: Sequence[type[Verb
         raise Refusal(
             f"of the {len(entities)} entities, each is ambiguous, undeclared, not reading, flagged already, "
             f"or takes no fault that {arm.referee.name} judges. A fault on one would prove nothing"
+            + (". Is this the right config?" if arm.configs else "")
         )
     raise Refusal(
         f"{arm.referee.name} named the entity of none of these faults: {listing(tried, 4)}. "
