@@ -7,7 +7,7 @@ _LISTED = 12
 _ROOM = 300
 """Names that fit into this many characters are all listed."""
 _MARGIN = 0.1
-"""By how much an alias must be nearer than every real name, to be suggested."""
+"""By how much an alias must be nearer than every real name, for its own real name to be suggested."""
 
 
 def suggest(name: str, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> str:
@@ -16,10 +16,8 @@ def suggest(name: str, known: Iterable[str], aliases: Mapping[str, str] | None =
     real = set(names)
     aliases = {alias: meant for alias, meant in (aliases or {}).items() if alias not in real}
     (near, likeness), (alias, alias_likeness) = _nearest(name, names), _nearest(name, aliases)
-    if alias_likeness == 1 > likeness:
+    if alias_likeness == 1 > likeness or alias_likeness > likeness + _MARGIN:
         return f"Did you mean {aliases[alias]!r}? It is also called {alias!r}."
-    if alias_likeness > likeness + _MARGIN:
-        return f"Did you mean {alias!r}? It stands for {aliases[alias]!r}."
     if likeness:
         return f"Did you mean {near!r}?"
     if not names:

@@ -23,10 +23,10 @@ CATALOG = Catalog.load([shell_monitor.PLUGIN])
         ("zzz", "Known: fan_1, supply. Aliases: Fan-1, a, psu_bay."),
         ("fan 1", "Did you mean 'fan_1'?"),
         ("psu_bay", "Did you mean 'supply'? It is also called 'psu_bay'."),
-        ("psu_by", "Did you mean 'psu_bay'? It stands for 'supply'."),
+        ("psu_by", "Did you mean 'supply'? It is also called 'psu_bay'."),
     ],
 )
-def test_an_alias_is_offered_only_after_the_real_names_or_where_it_is_clearly_meant(typed, words):
+def test_an_alias_comes_only_after_a_real_name(typed, words):
     aliases = {"a": "supply", "psu_bay": "supply", "Fan-1": "fan_1", "supply": "supply"}
     assert suggest(typed, ["supply", "fan_1"], aliases) == words
 

@@ -77,8 +77,8 @@ class PasswordTries:
         if len(refusals) >= _TRIES:
             raise PasswordRefused(
                 f"{said} twice ({', then '.join(dict.fromkeys(refusals))}). It is not tried again, so that "
-                "the account is not locked. Check the user's name, and the password in the variable "
-                f"{access.password_env}"
+                "the account is not locked. Check `username`, and the variable "
+                f"{access.password_env} that `password_env` names"
             )
         if (seconds := self._next_try - time.monotonic()) > 0:
             if not wait:
