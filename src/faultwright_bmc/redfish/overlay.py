@@ -92,7 +92,10 @@ class Overlay:
 
     def patch(self, link: str, merge: Document) -> None:
         """Patches apply in order, after every fault of a part."""
-        self._patches[path_of(link)] = (*self._patches.get(path_of(link), ()), merge)
+        self._patches[path_of(link)] = (*self.patches(link), merge)
+
+    def patches(self, link: str) -> Sequence[Document]:
+        return self._patches.get(path_of(link), ())
 
     def savepoint(self, sensor: Part) -> Callable[[], None]:
         """A function that gives the part the faults that it has now, and no others."""
@@ -194,6 +197,7 @@ class Overlay:
         placed = {
             (element.array, element.find(one_or_more(document, element.array))): spot
             for element, spot in self._elements.get(path, {}).copy().items()
+            if spot.rollups or spot.part in self._faults
         }
 
         def faulted(key: str, at: int, item: Any) -> Any:

@@ -38,7 +38,7 @@ class ProxySession(RedfishSession[Access]):
     @contextmanager
     def _open_source(self, chassis: str | None) -> Iterator[Source]:
         """Later walks are kept as the first is. Any verb needs that of a chassis, so it never waits."""
-        key = f"walk of {chassis}" if chassis else _WALK_OF_PARTS
+        key = f"walk of {chassis}" if chassis and _WALK_OF_PARTS not in self.context.notes else _WALK_OF_PARTS
         if isinstance(dumped := self.context.notes.get(key), str):
             yield CachingSource.load(dumped)
             return

@@ -64,12 +64,12 @@ class ServedParts(Session[SetupT]):
         return entity
 
     def view(self, entity: str) -> Document:
-        return self._overlay.show(self._part(entity)) or {}
+        return (self._overlay.show(part) if (part := self._names.find(entity)) else None) or {}
 
     def remove(self, entity: str) -> None:
         part = self._part(entity)
         self._overlay.remove(part)
-        if not isinstance(part, Sensor):
+        if not isinstance(part, Sensor) or self._overlay.has_edit(part, "health"):
             self._roll_up(part, missing=True)
 
     def disable(self, entity: str) -> None:
@@ -87,9 +87,7 @@ class ServedParts(Session[SetupT]):
         self.set_value(entity, reading)
 
     def holds(self, entity: str, value: JsonValue) -> bool:
-        wanted = as_reading(entity, value)
-        if (part := self._names.find(entity)) is None or (view := self._overlay.show(part)) is None:
-            return False
+        view, wanted = self.view(entity), as_reading(entity, value)
         if (shown := reading_of(view)) is not None and math.isnan(shown):
             return math.isnan(wanted)
         # An integer holds the value as it was rounded.

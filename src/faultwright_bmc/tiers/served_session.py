@@ -185,6 +185,9 @@ class RedfishSession(ServedParts[SetupT]):
     def patch(self, region: str, merge: Document) -> None:
         self._overlay.patch(region, merge)
 
+    def patches(self, region: str) -> Sequence[Document]:
+        return self._overlay.patches(region)
+
     def resource(self, region: str) -> Document | None:
         return read(self._overlay, region)
 

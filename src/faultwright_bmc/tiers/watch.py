@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-
-from pydantic import JsonValue
+from typing import Any
 
 from faultwright.vertical import Entity, Refusal
 from faultwright_bmc.redfish.index import Index, Member, Part, Place, Sensor, label_of
@@ -12,7 +11,7 @@ from faultwright_bmc.redfish.links import address_of, links_in, parents_of, path
 from faultwright_bmc.redfish.overlay import Overlay
 from faultwright_bmc.redfish.parts.inventory import Inventory, Machine
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
-from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read
+from faultwright_bmc.redfish.source import Document, Unreadable, all_members, read, within
 from faultwright_bmc.tiers.part_names import only_one
 from faultwright_bmc.verbs.resets.session import Resets
 
@@ -28,6 +27,8 @@ class Watch:
         self._whole: Inventory | None = None
         """The latest that went beyond the sensors."""
         self._sensors_seen: set[str] = set()
+        """Their names and addresses."""
+        self._first: Inventory | None = None
         self._places: dict[str, list[Place]] = {}
         """By name and by address, every place where this process has seen each part."""
 
@@ -49,7 +50,7 @@ class Watch:
                 self.everything()
         return [
             Entity(name, "reading", address=address, kind=kind, aliases=tuple(aliases), part=part)
-            for name, found in self._session.noted(_SEEN, {}).items()
+            for name, found in self._seen().items()
             for address, kind, aliases, part in found
         ]
 
@@ -112,6 +113,7 @@ class Watch:
         with self._bmc.walking():
             index = Index(CachingSource.from_chassis(self._bmc, skip_silent=skip_silent))
         self._latest = Inventory(index, lambda _: nullcontext(self._bmc))
+        self._first = self._first or self._latest
         self._sensors_seen.update(name for each in index.sensors for name in (each.name, each.address))
         self._note_places(self._latest, index.sensors)
         return self._latest
@@ -121,11 +123,13 @@ class Watch:
             machine = inventory.machine
         self._whole = inventory
         self._note_places(inventory, machine.parts)
-        found: dict[str, list[JsonValue]] = {}
-        for each in (inventory.entity(part, part.document) for part in machine.parts):
-            found.setdefault(each.name, []).append([each.address, each.kind, [*each.aliases], each.part])
-        self._session.note(_SEEN, {**self._session.noted(_SEEN, {}), **found})
+        self._session.note(_SEEN, {**self._seen(), **_described(inventory, machine.parts)})
         return machine
+
+    def _seen(self) -> dict[str, Any]:
+        """A sensor may be gone before the first walk of the whole machine."""
+        first = _described(self._first, self._first.index.sensors) if self._first else {}
+        return {**first, **self._session.noted(_SEEN, {})}
 
     def _where_it_was(self, part: Part) -> Document | None:
         """A member that is no longer listed is gone, even if its URI still answers."""
@@ -133,8 +137,12 @@ class Watch:
         with suppress(Unreadable), self._bmc.walking():
             if isinstance(place, Member):
                 holder = read(cache, place.collection) or {}
-                links = links_in([*all_members(cache, holder)])
-                links += [link for each in holder.values() for link in links_in(each)]
+                listings = [
+                    [*all_members(cache, holder)],
+                    *holder.values(),
+                    *within(holder, "Links").values(),
+                ]
+                links = (link for each in listings for link in links_in(each))
                 if place.path not in map(path_of, links):
                     return None
             shown = Overlay(cache).show(part)
@@ -145,6 +153,13 @@ class Watch:
 def _entity(inventory: Inventory, part: Part, shown: Document) -> Entity:
     """Without limits, from which a sweep would derive values that no command of the rig sets."""
     return replace(inventory.entity(part, shown), low=None, high=None)
+
+
+def _described(inventory: Inventory, parts: Iterable[Part]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for each in (inventory.entity(part, part.document) for part in parts):
+        found.setdefault(each.name, []).append([each.address, each.kind, [*each.aliases], each.part])
+    return found
 
 
 def _present(inventory: Inventory, parts: Iterable[Part]) -> list[Entity]:

@@ -15,7 +15,7 @@ class _HasParts(Protocol):
     def require(self, name: str) -> Entity: ...
 
     def view(self, entity: str) -> Document:
-        """The part's JSON, as it is served now."""
+        """The part's JSON, as it is served now. It is empty if the part is gone."""
 
     def find_rollups(self, entity: str) -> None:
         """Read what is above the part, so that injecting needs no request."""
@@ -107,16 +107,15 @@ class Trip(Verb[Trips]):
         return (self.entity,)
 
     def check(self, session: Trips) -> None:
-        session.check_value(self.entity, 0)
-        if self._limit(session) is None:
-            raise Refusal(f"{self.entity!r} has no critical limit to pass. Use set and health")
+        self.remember(session)
 
     def remember(self, session: Trips) -> JsonValue:
         """The new reading, and the side of its limit."""
-        self.check(session)
-        limit, side = self._limit(session) or (0, 0)
-        view, reading = session.view(self.entity), session.require(self.entity).value
-        if not (is_reporting(view) and isinstance(reading, int | float)):
+        session.check_value(self.entity, 0)
+        session.find_rollups(self.entity)
+        entity, view = session.require(self.entity), session.view(self.entity)
+        limit, side = self._limit(view, entity.kind == "fan")
+        if not (is_reporting(view) and isinstance(reading := entity.value, int | float)):
             raise Refusal(f"{self.entity!r} is disabled, and has no reading")
         if (reading - limit) * side > 0 and health_of(view) == "Critical":
             raise Refusal(f"{self.entity!r} is past its limit already, so nothing would change")
@@ -131,16 +130,15 @@ class Trip(Verb[Trips]):
         assert isinstance(before, dict)
         return session.holds(self.entity, before["to"]) and health_of(session.view(self.entity)) == "Critical"
 
-    def _limit(self, session: Trips) -> tuple[float, int] | None:
+    def _limit(self, view: Document, is_fan: bool) -> tuple[float, int]:
         """A fan fails by slowing down. Anything else passes its upper limit, if it has one."""
-        session.find_rollups(self.entity)
-        limits, is_fan = thresholds_of(session.view(self.entity)), session.require(self.entity).kind == "fan"
+        limits = thresholds_of(view)
         for side in (-1, 1) if is_fan else (1, -1):
             word = "upper" if side > 0 else "lower"
             limit = limits.get(f"{word}_critical", limits.get(f"{word}_fatal"))
             if limit is not None and not (is_fan and limit <= 0):
                 return limit, side
-        return None
+        raise Refusal(f"{self.entity!r} has no critical limit to pass. Use set and health")
 
 
 class Absent(Verb[Pulls]):

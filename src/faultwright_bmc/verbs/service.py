@@ -1,7 +1,8 @@
 """Faults that firmware has in its Redfish service: slow, paged, broken and wrong replies."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field, JsonValue
@@ -41,6 +42,9 @@ class Damages(_HasRegions, Protocol):
 @runtime_checkable
 class Patches(_HasRegions, Protocol):
     def patch(self, region: str, merge: Document) -> None: ...
+
+    def patches(self, region: str) -> Sequence[Document]:
+        """Those that stand on the resource, oldest first."""
 
     def resource(self, region: str) -> Document | None:
         """As it is served now, or None if it is gone."""
@@ -150,7 +154,7 @@ class Patch(Verb[Patches]):
 
     def remember(self, session: Patches) -> JsonValue:
         self.check(session)
-        if self.landed(session, None):
+        if _says(session.resource(self.region), [self.merge]):
             raise Refusal(f"{self.region} says all of that already, so nothing would change")
         return None
 
@@ -158,7 +162,13 @@ class Patch(Verb[Patches]):
         session.patch(self.region, self.merge)
 
     def landed(self, session: Patches, before: JsonValue) -> bool | None:
-        if (served := session.resource(self.region)) is None:
-            return False
-        # Compared as text, because Python takes `true` for 1.
-        return json.dumps(merged(served, self.merge), sort_keys=True) == json.dumps(served, sort_keys=True)
+        """A later patch may have replaced some of this one."""
+        standing = session.patches(self.region)
+        since = standing[standing.index(self.merge) :] if self.merge in standing else [self.merge]
+        return _says(session.resource(self.region), since)
+
+
+def _says(served: Document | None, merges: Sequence[Document]) -> bool:
+    """Compared as text, because Python takes `true` for 1."""
+    as_text = partial(json.dumps, sort_keys=True)
+    return served is not None and as_text(merged(served, *merges)) == as_text(served)
