@@ -133,14 +133,18 @@ class Overlay:
         if whole is None or self._removed_at(place.path) or self.is_removed(sensor):
             return None
         if isinstance(place, Member):
-            return self._resource(place.path, whole, set()) if self._faults or self._patches else whole
-        if (element := _element(whole, place)) is None:
+            view, spot = whole, self._spots.get(place.path)
+        elif (element := _element(whole, place)) is not None:
+            view, spot = element, self._elements.get(place.path, {}).get(place)
+        else:
             return None
-        if spot := self._elements.get(place.path, {}).get(place):
-            element = self._view(spot, element, set())
+        view = self._view(spot, view, set()) if spot else view
         if place.path not in self._patches:
-            return element
-        return _element(self._resource(place.path, whole, set()), replace(place, label=label_of(element)))
+            return view
+        patched: Document = self._resource(place.path, whole, set())
+        return (
+            patched if isinstance(place, Member) else _element(patched, replace(place, label=label_of(view)))
+        )
 
     def _set(self, part: Part, faults: _Faults | None) -> None:
         for rollup in self._faults.get(part, _Faults()).above:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -70,12 +69,11 @@ def with_reading(view: Document, value: float, sensor: Document, *, exact: bool 
     Text stays text. An integer stays an integer too, unless the value must be `exact`.
     """
     reading, speed = _in_units_of(view, value, sensor)
-    limits = thresholds_of(view).values()
     values = dict.fromkeys([key for key in _READING_KEYS if key in view] or ["Reading"], reading)
     if _SPEED in view:
         values[_SPEED] = speed
     changed: dict[str, Any] = {
-        key: each if exact and isinstance(view.get(key), int) else _typed_like(view.get(key), each, limits)
+        key: each if exact and isinstance(view.get(key), int) else _typed_like(view.get(key), each, view)
         for key, each in values.items()
     }
     if excerpt := _own_excerpt(view):
@@ -164,14 +162,15 @@ def _ratio(percent: float | None, speed: object) -> float:
     return rpm / percent if rpm and percent and math.inf > rpm / percent > 2 else 1
 
 
-def _typed_like(old: object, value: float, limits: Collection[float] = ()) -> float | str:
-    """Rounding goes to the nearest integer that is on the value's own side of each limit."""
+def _typed_like(old: object, value: float, view: Document | None = None) -> float | str:
+    """Rounding goes to the nearest integer that is on the value's own side of each of the view's limits."""
     if not abs(value) < _LARGEST_INTEGER:
         return value
     if isinstance(old, str):
         return repr(float(value)).removesuffix(".0")
     if not isinstance(old, int) or isinstance(old, bool):
         return value
+    limits = thresholds_of(view or {}).values()
 
     def crossings(whole: int) -> int:
         return sum((whole < each, whole > each) != (value < each, value > each) for each in limits)

@@ -1,7 +1,12 @@
 """Parts on the tiers that read a real BMC: what is asked of it, and what survives trouble."""
 
+import json
+
 import pytest
 
+from faultwright.plugins.catalog import Catalog
+from faultwright.scenario.bundle import OnDisk
+from faultwright.scenario.dry_run import inspect
 from faultwright.vertical import Refusal, Set
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.testbed import TESTBED
@@ -10,6 +15,7 @@ from faultwright_bmc.verbs.sensor import Rename
 from support.bmc import (
     CHASSIS,
     HANG_UP,
+    NAMES,
     PASSWORD,
     SENSORS,
     SYSTEM,
@@ -147,3 +153,36 @@ def test_on_the_testbed_a_part_is_absent_only_if_its_place_could_be_read(bmc, te
     bmc.requests.clear()
     assert {"DIMM 1", "P12V"} <= {each.name for each in session.nameable()}
     assert bmc.requests == []
+
+
+SCENARIO = """
+format: faultwright/1
+substrate: proxy
+setup: {access}
+referee: bmc-sensor-audit
+mode: regression
+"""
+PHASES = "phases:\n- expect: {{referee: {{exit: 0}}}}\n- {}"
+
+
+@pytest.mark.parametrize(
+    ("body", "walks", "watched"),
+    [
+        (
+            PHASES.format("{action: {remove: FAN0}, expect: {substrate: {FAN0: absent, PS1: reading}}}"),
+            False,
+            [],
+        ),
+        ("sweep: {faults: [remove], exclude: [INLET]}", False, []),
+        ("sweep: {faults: [remove], entities: ['DIMM*']}", True, []),
+        (PHASES.format("{action: {remove: FAN0}, expect: {substrate: {A1: reading}}}"), True, []),
+        (PHASES.format("action: {absent: A1}"), True, ["DIMM 1"]),
+    ],
+)
+def test_a_run_reads_and_watches_parts_only_if_it_names_them(bmc, proxy, tmp_path, body, walks, watched):
+    (path := tmp_path / "scenario.yaml").write_text(SCENARIO.format(access=json.dumps(bmc.access())) + body)
+    session = proxy()
+    reading = inspect(OnDisk(path).plan(Catalog.load()), session, lambda fault, _: fault.check(session))
+    assert list(reading.values()) == [*NAMES, *watched]
+    assert bool(asked(bmc, "/Systems")) == walks
+    assert {each.name for each in session.main_entities()} >= set(watched)
