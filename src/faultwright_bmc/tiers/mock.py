@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Refusal, Tier, problem_at
+from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Needs, Refusal, Tier, problem_at
 from faultwright_bmc.redfish.generated.board import board_tree
 from faultwright_bmc.redfish.generated.sensors import MockSensor, Shape
 from faultwright_bmc.redfish.generated.whole_server import server_tree
@@ -72,10 +72,10 @@ class MockSession(RedfishSession[MockSetup]):
         super().__init__(setup, context, self._noisy or tree)
         self._queries = Queries(self._service, tree)
 
-    def endpoint(self, capture: int) -> Endpoint:
+    def _serve(self, capture: int, needs: Needs) -> Endpoint:
         if self._noisy:
             self._noisy.capture = capture
-        return super().endpoint(capture)
+        return super()._serve(capture, needs)
 
     def _answer(self, link: str, shown: Shown) -> Reply:
         return self._queries.reply(link, shown)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
-from faultwright.vertical import Context, Endpoint, Entity, Tier
+from faultwright.vertical import Context, Endpoint, Entity, Needs, Tier
 from faultwright_bmc.redfish.index import Index
 from faultwright_bmc.redfish.overlay import Shown
 from faultwright_bmc.redfish.remote.access import Access
@@ -61,8 +61,8 @@ class ProxySession(RedfishSession[Access]):
     def check_access(self, partial: bool) -> None:
         self._bmc.check_password()
 
-    def endpoint(self, capture: int) -> Endpoint:
-        return replace(super().endpoint(capture), options={"timeout": self.setup.timeout})
+    def _serve(self, capture: int, needs: Needs) -> Endpoint:
+        return replace(super()._serve(capture, needs), options={"timeout": self.setup.timeout})
 
     def close(self) -> None:
         super().close()

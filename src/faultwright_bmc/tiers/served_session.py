@@ -67,12 +67,14 @@ class RedfishSession(ServedParts[SetupT]):
         self._endpoints = Endpoints(self._answer, context.folder, waits=self._source_waits)
 
     def endpoint(self, capture: int) -> Endpoint:
-        return self._endpoints.for_capture(Needs())
+        return self._serve(capture, Needs())
 
     def endpoint_for(self, capture: int, needs: Needs) -> Endpoint:
-        # A subclass may learn of the capture, and give its options, in `endpoint`.
+        if type(self).endpoint is RedfishSession.endpoint:
+            return self._serve(capture, needs)
+        # This subclass may learn of the capture, and give its options, in `endpoint`.
         options = self.endpoint(capture).options
-        return replace(self._endpoints.for_capture(needs), options=options)
+        return replace(self._serve(capture, needs), options=options)
 
     def close(self) -> None:
         self._endpoints.close()
@@ -195,6 +197,9 @@ class RedfishSession(ServedParts[SetupT]):
     def _has_own_ways(self) -> bool:
         """A subclass that replaces one of these methods may keep state that no savepoint covers."""
         return any(getattr(type(self), name) is not getattr(RedfishSession, name) for name in _WRITES)
+
+    def _serve(self, capture: int, needs: Needs) -> Endpoint:
+        return self._endpoints.for_capture(needs)
 
     def _answer(self, link: str, shown: Shown) -> Reply:
         with self._walking():

@@ -7,6 +7,7 @@ import threading
 from dataclasses import replace
 
 import httpx
+import psutil
 import pytest
 
 from faultwright.vertical import Context, Fail, Needs, Remove, Set
@@ -208,6 +209,15 @@ def test_a_real_bmc_keeps_its_secrets_and_gets_only_our_own_login(bmc, relaying,
     assert made.headers["X-Auth-Token"] not in bmc.tokens
     assert [each for each in bmc.requests if each[0] != "GET"] == [("POST", SESSIONS)] * (auth == "login")
     relaying.check_access(False)
+
+
+def test_a_login_is_not_undone_by_an_open_port_beside_it(relaying):
+    def ports():
+        every = psutil.Process().net_connections()
+        return {each.laddr.port for each in every if each.status == psutil.CONN_LISTEN}
+
+    others, endpoint = ports(), relaying.endpoint_for(1, SECURE)
+    assert ports() - others == {httpx.URL(endpoint.address).port}
 
 
 def test_a_real_bmcs_sessions_are_never_shown(bmc, relaying, connect):
