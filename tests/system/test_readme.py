@@ -1,7 +1,9 @@
 """The README's examples, as printed."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -31,3 +33,12 @@ def test_the_scenario_passes(faultwright, tmp_path):
     shutil.copy(ROOT / "src/faultwright_bmc/scenarios/board.json", tmp_path)
     done = faultwright("run", "fan.yaml", cwd=tmp_path)
     assert done.returncode == 0, done.out
+
+
+@pytest.mark.timeout(1800)
+def test_the_first_command_finds_the_blind_spots_of_check_redfish(faultwright, check_redfish, tmp_path):
+    [line] = re.findall(r"^faultwright (.*)", example(README, "sh", "faultwright grade"), re.MULTILINE)
+    env = {"PATH": f"{check_redfish['2.0.0'].parent}:{os.environ['PATH']}"}
+    done = faultwright(*shlex.split(line, comments=True), cwd=tmp_path, env=env, timeout=1700)
+    assert done.returncode == 1, done.out
+    assert "Blind spots" in (tmp_path / "grade.html").read_text(encoding="utf-8")
