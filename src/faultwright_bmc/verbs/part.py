@@ -1,7 +1,7 @@
 """Faults of hardware, as its firmware reports them: a failed part, a crossed limit, an empty slot."""
 
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Protocol, Self, runtime_checkable
+from typing import Annotated, ClassVar, Protocol, Self, TypeVar, runtime_checkable
 
 from pydantic import BeforeValidator, JsonValue
 
@@ -9,6 +9,8 @@ from faultwright.vertical import Entity, Name, Refusal, Sets, Verb
 from faultwright_bmc.redfish.parts.states import Level, health_of, is_pulled
 from faultwright_bmc.redfish.readings import beyond, is_reporting, thresholds_of
 from faultwright_bmc.redfish.source import Document, within
+
+_NeedsT = TypeVar("_NeedsT")
 
 
 class _HasParts(Protocol):
@@ -49,23 +51,27 @@ def _with_status(session: _HasParts, entity: str) -> Document:
     return view
 
 
-class Health(Verb[SetsHealth]):
-    """Change a part's health, with the rollups and the redundancy above it."""
-
-    verb = "health"
-    needs = SetsHealth
+class _OnPart(Verb[_NeedsT]):
     for_parts = True
     shorthand = "entity"
     spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
 
     entity: Name
+
+    def targets(self) -> tuple[str, ...]:
+        return (self.entity,)
+
+
+class Health(_OnPart[SetsHealth]):
+    """Change a part's health, with the rollups and the redundancy above it."""
+
+    verb = "health"
+    needs = SetsHealth
+
     to: Annotated[Level, BeforeValidator(_any_case)] = "Critical"
 
     def describe(self) -> str:
         return f"health of {self.entity} to {self.to}"
-
-    def targets(self) -> tuple[str, ...]:
-        return (self.entity,)
 
     def check(self, session: SetsHealth) -> None:
         # `OK` may follow another fault, which is not there yet.
@@ -84,16 +90,11 @@ class Health(Verb[SetsHealth]):
         return health_of(session.view(self.entity)) == self.to
 
 
-class Trip(Verb[Trips]):
+class Trip(_OnPart[Trips]):
     """Move a reading past its critical limit, with the health that firmware derives from that."""
 
     verb = "trip"
     needs = Trips
-    for_parts = True
-    shorthand = "entity"
-    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
-
-    entity: Name
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
@@ -102,9 +103,6 @@ class Trip(Verb[Trips]):
         if entity.low is None and entity.high is None:
             raise Refusal("it has no critical limit to pass")
         return cls(entity=entity.address or entity.name)
-
-    def targets(self) -> tuple[str, ...]:
-        return (self.entity,)
 
     def check(self, session: Trips) -> None:
         self.remember(session)
@@ -141,25 +139,17 @@ class Trip(Verb[Trips]):
         raise Refusal(f"{self.entity!r} has no critical limit to pass. Use set and health")
 
 
-class Absent(Verb[Pulls]):
+class Absent(_OnPart[Pulls]):
     """Pull a part: its slot is still listed, and says that it is empty."""
 
     verb = "absent"
     needs = Pulls
-    for_parts = True
-    shorthand = "entity"
-    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
-
-    entity: Name
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
         if entity.kind in ("system", "manager"):
             raise Refusal(f"a {entity.kind} cannot be pulled while its BMC answers")
         return cls(entity=entity.address or entity.name)
-
-    def targets(self) -> tuple[str, ...]:
-        return (self.entity,)
 
     def check(self, session: Pulls) -> None:
         if is_pulled(_with_status(session, self.entity)):
