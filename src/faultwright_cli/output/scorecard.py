@@ -13,7 +13,6 @@ from faultwright_cli.output import terminal
 
 _MOST_ROWS = 20
 _MOST_KINDS = 30
-_MOST_NAMES = 12
 _MOST_REASONS = 8
 _WIDEST_LABEL = 24
 _SHARE = re.compile(r" \d+ of \d+")
@@ -27,7 +26,7 @@ def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
         yield from page.heading(sentence, "incomplete")
         yield from (line for text in findings for line in page.wrapped("    ", text, 6))
     if view.arms_agree:
-        yield from ("", "  The arms agree on every case")
+        yield from ("", "  No case shows a difference between the arms")
     for section in view.sections:
         yield ""
         share = f"{section.cases} of {count(view.cases, 'case')}"

@@ -64,6 +64,14 @@ def test_the_matrix_has_a_row_for_each_arm_only_where_they_differ():
     ]
 
 
+def test_arms_that_do_not_differ_are_said_not_to():
+    found = lines(swept(graded({("fan", "set"): "silent"}, ARMS)))
+    assert found[:2] == [
+        "No case shows a difference between the arms",
+        "Blind spots of every arm: 3 of 3 cases",
+    ]
+
+
 def test_more_entities_make_no_more_lines():
     assert len(lines(swept(graded(SERVER, ARMS, each=100)))) == len(lines(swept(graded(SERVER, ARMS)))) < 40
 
