@@ -101,9 +101,9 @@ def test_the_tutorial_grades_check_redfish_as_it_says(faultwright, folder, check
         graded, compared, _, kept = follow(faultwright, bmc, blocks)
 
     assert re.search(r"never fetched [a-z ,]*memory[a-z ,]*drive", graded)
-    assert re.search(r"fetched, and ignored remove fan 4 of 4", graded)
+    assert re.search(r"fetched, and ignored .*set fan 4 of 4", graded)
     assert re.search(r"Only noticed.* absent fan 4 of 4", graded)
-    assert "remove disable set health trip absent fan 0/4 0/4 0/4 4/4 4/4 0/4~" in graded
+    assert "Caught health set absent fan 4/4 0/4 0/4~" in graded
     assert re.search(r"The arms differ: 4 of \d+ cases set temperature 4 of 4 \[1.9.0] caught", compared)
     assert "All temp sensors (4) are in good condition" in (folder / "releases.html").read_text("utf-8")
     assert kept.count("8 cases: 8 caught") == 2
