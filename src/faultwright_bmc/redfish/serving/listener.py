@@ -102,7 +102,8 @@ class Listener:
                 await asyncio.sleep(reply.delay)
             body = b"" if reply.status in (204, 304) else reply.body
             headers = _headers(reply, len(body))
-            await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+            status = reply.status if 200 <= reply.status <= 599 else 502  # uvicorn sends no other.
+            await send({"type": "http.response.start", "status": status, "headers": headers})
             # uvicorn hangs up on a reply that is left unfinished.
             sent = body[: len(body) // 2] if reply.cut_off else body
             await send({"type": "http.response.body", "body": sent, "more_body": reply.cut_off})

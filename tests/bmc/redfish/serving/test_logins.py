@@ -4,14 +4,17 @@ import json
 import socket
 import ssl
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import httpx
 import psutil
 import pytest
 
-from faultwright.vertical import Context, Fail, Needs, Remove, Set
+from faultwright.vertical import Context, Endpoint, Fail, Needs, Remove, Set
+from faultwright_bmc.redfish.server import Server
 from faultwright_bmc.redfish.serving.sessions import MOST_SESSIONS
+from faultwright_bmc.redfish.source import Reply
 from faultwright_bmc.tiers.mock import MOCK, MockSession
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.qemu import QEMU
@@ -297,6 +300,17 @@ def test_a_silent_bmc_holds_up_no_other_request(bmc, relaying, connect):
     assert stuck.is_alive()
     release.set()
     stuck.join()
+
+
+@pytest.mark.parametrize(
+    ("given", "status", "body"), [(999, 502, b"odd"), (204, 204, b""), (304, 304, b""), (599, 599, b"odd")]
+)
+def test_a_reply_that_breaks_the_rules_of_http_is_still_served(connect, caplog, given, status, body):
+    headers = {"etag": "a\r\nX-Made-Up: \0b€", "content-length": "9", "transfer-encoding": "chunked"}
+    with closing(Server(lambda _: Reply(given, raw=b"odd", headers=headers))) as server:
+        reply = connect(Endpoint(server.url)).get(ROOT)
+    assert (reply.status_code, reply.content, reply.headers["ETag"]) == (status, body, "a X-Made-Up: b?")
+    assert caplog.records == []
 
 
 def test_bad_clients_and_cut_replies_log_nothing_and_do_not_hold_up_the_close(mock, connect, caplog, capfd):
