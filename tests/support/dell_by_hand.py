@@ -23,6 +23,13 @@ ARRAYS = {
     "voltage": (f"{CHASSIS}/Power", "Voltages", "ReadingVolts"),
     "power supply": (f"{CHASSIS}/Power", "PowerSupplies", "LastPowerOutputWatts"),
 }
+PATHS = {
+    "memory": f"{SYSTEM}/Memory/[^/]+",
+    "processor": f"{SYSTEM}/Processors/[^/]+",
+    "storage": f"{SYSTEM}/Storage/[^/]+",
+    "drive": f"{SYSTEM}/Storage/[^/]+/Drives/[^/]+",
+    "chassis": "/redfish/v1/Chassis/[^/]+",
+}
 SUMMARIES = {"memory": "MemorySummary", "processor": "ProcessorSummary"}
 
 
@@ -31,23 +38,33 @@ def read_recording(folder):
     return {f"/{file.parent.relative_to(folder)}": json.loads(file.read_bytes()) for file in files}
 
 
-def with_fault(recording, fault, kind, name, address):
+def with_fault(recording, fault, kind, name):
     """The faulted copy, and the words by which the plug-in would name the part."""
     tree = deepcopy(recording)
-    if kind in ARRAYS:
+    if kind == "storage controller":
+        listed = (each for document in tree.values() for each in document.get("StorageControllers", ()))
+        [part], reading, words = [each for each in listed if each["Name"] == name], "Reading", name
+    elif kind in ARRAYS:
         path, key, reading = ARRAYS[kind]
         [part] = [each for each in tree[path][key] if each["Name"] == name]
         words = f"Power supply {int(part['MemberId']) + 1} " if kind == "power supply" else name
     else:
-        part, reading = tree[address], "no reading"
+        fitting = (
+            each for path, each in tree.items() if re.fullmatch(PATHS.get(kind, ".*/Sensors/.*"), path)
+        )
+        [part], reading = [each for each in fitting if name in (each.get("Name"), each.get("Id"))], "Reading"
         words = {"processor": part["Id"], "drive": f"Physical Drive {part['Name']}"}.get(kind, part["Name"])
     if fault in ("set", "trip"):
-        high = part.get("UpperThresholdCritical")
+        high = part.get("UpperThresholdCritical") or part.get("Thresholds", {}).get("UpperCritical", {}).get(
+            "Reading"
+        )
         part[reading] = part["LowerThresholdCritical"] // 2 if high is None else high + 10
     if fault in ("health", "trip"):
         part["Status"]["Health"] = "Critical"
         if kind in SUMMARIES:
             tree[SYSTEM][SUMMARIES[kind]]["Status"].update(Health="Critical", HealthRollup="Critical")
+    if kind == "fan" and fault in ("health", "trip", "absent"):
+        tree[f"{CHASSIS}/Thermal"]["Redundancy"][0]["Status"]["Health"] = "Warning"
     if fault == "absent":
         part.update({"Status": {"State": "Absent", "Health": None}, reading: None})
     if fault == "disable":

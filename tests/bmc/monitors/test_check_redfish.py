@@ -94,12 +94,12 @@ def test_the_manuals_scenario_expects_unknown(faultwright, check_redfish, tmp_pa
 
 
 SWEEPS = {
-    "fans": ([], ["System Board Fan1A", "System Board Fan6A"]),
-    "temperatures": ([], ["CPU1 Temp", "*Inlet Temp", "*GPU2 Temp"]),
-    "power": ([], ["PS? Status", "PS1 Voltage 1", "CPU2 VCCIN PG"]),
+    "fans": ([], ["System Board Fan?A"]),
+    "temperatures": ([], ["* Temp"]),
+    "power": ([], ["PS? Status", "PS1 Voltage 1", "CPU2 VCCIN PG", "PS1 Current 1", "*Pwr Consumption"]),
     "memory": (["memory"], ["DIMM A1", "DIMM B8"]),
     "processors": (["proc"], ["CPU 1", "CPU 2"]),
-    "storage": (["storage"], [DRIVE, "*SSATA*", "CPU.1"]),
+    "storage": (["storage"], [DRIVE, "*SSATA*", "CPU.1", "*Backplane 1"]),
 }
 FAULTS = ["health", "trip", "set", "absent", "disable", "remove"]
 
@@ -116,9 +116,7 @@ def test_each_result_is_what_the_plug_in_says_of_the_fault_written_by_hand(
         assert [ask(path, recording, flags).returncode for path in check_redfish.values()] == [0, 0]
         for case in cases:
             key = case["arm"], case["fault"], case["entity"]
-            tree, words = dell_by_hand.with_fault(
-                recording, *map(case.get, ("fault", "kind", "entity", "address"))
-            )
+            tree, words = dell_by_hand.with_fault(recording, case["fault"], case["kind"], case["entity"])
             done = ask(check_redfish[case["arm"]], tree, flags)
             lines = done.stdout.partition("|")[0].splitlines()
             named = any(words in line for line in lines if not line.startswith("[OK]"))
