@@ -187,6 +187,8 @@ def test_lines_are_chosen_by_regular_expression(load):
     assert said(load(LINES + keys), table, 4) == (1, [("Fan 1", "CRITICAL"), ("Fan 2", "WARNING")])
     assert said(load(LINES + "match = 'cr$'"), table, 5) == (1, [("Fan 1", "CRITICAL")])
     assert said(load(LINES + "subject = '(?P<name>.+) . 0 '"), table, 4) == (1, [("Fan 1", "CRITICAL")])
+    located = load(LINES + "ignore = '^FAN0: '\nmatch = '^bad (?P<among>.+);'")
+    assert said(located, "FAN0: bad old Fan 1; Fan 2", 4) == (1, [("Fan 1", "CRITICAL")])
     assert said(load(LINES + "match = 'never'"), table, 9) == (2, [(UNNAMED, "UNKNOWN")])
 
 
@@ -207,10 +209,16 @@ def test_json_entries_decide_where_the_exit_code_is_no_verdict(load):
 
 
 def test_huge_output_is_refused_and_never_read_in_part(load):
-    with pytest.raises(Unproved, match="limit of 4 MiB"):
-        answer(load(), "x" * (5 << 20), 0)
+    with pytest.raises(Unproved, match="limit of 1 MiB"):
+        answer(load(), "x" * (2 << 20), 0)
     with pytest.raises(Unproved, match="limit of 10,000 findings"):
         answer(load(), "[CRITICAL]: x\n" * 10_001)
+
+
+@pytest.mark.parametrize("filler", ["/", "/.", " ", "a."])
+def test_a_long_line_is_read_to_its_end(load, filler):
+    """A pattern that went back over the line at each character would take hours."""
+    assert subjects(load(), f"a|b\nx {filler * 100_000} Fan 1") == [UNNAMED, "Fan 1"]
 
 
 def test_the_command_gets_the_endpoint_and_implies_its_needs(load):

@@ -14,11 +14,11 @@ from faultwright.plugins.toml_referee.arguments import endpoint_values, fill, wi
 from faultwright.plugins.toml_referee.json_report import Layout
 from faultwright.plugins.toml_referee.nagios import STATES, Line, State, nagios_lines
 from faultwright.plugins.toml_referee.options import Option, option_arguments
-from faultwright.plugins.toml_referee.subjects import ONE_OR_MORE, Regex, Subject, SubjectFinder
+from faultwright.plugins.toml_referee.subjects import GROUPS, ONE_OR_MORE, Regex, Subject, SubjectFinder
 from faultwright.syntax.fields import Duration, Model, Name, problem_at
 from faultwright.wording import clip, listing
 
-MOST_CHARACTERS = 4 << 20
+MOST_CHARACTERS = 1 << 20
 MOST_FINDINGS = 10_000
 _MOST_TEXT = 2000
 _ALARMS = ("WARNING", "CRITICAL")
@@ -103,12 +103,14 @@ class Check(Model):
         return _answer(report, state, output)
 
     def _naming_matches(self) -> list[Subject]:
-        return [Subject.model_construct(pattern=each) for each in self.match if "name" in each.groupindex]
+        naming = (each for each in self.match if GROUPS & each.groupindex.keys())
+        return [Subject.model_construct(pattern=each) for each in naming]
 
     def _matching(self, text: str, exit_state: State | None) -> Iterator[Line]:
         patterns = self.match or [each.pattern for each in self.subject]
         for line in text.splitlines():
-            if found := next(filter(None, (each.search(line) for each in patterns)), None):
+            message = self._stripped(line)
+            if found := next(filter(None, (each.search(message) for each in patterns)), None):
                 yield Line(self._state_of(found.groupdict().get("state"), exit_state), line.strip(), line)
 
     def _state_of(self, word: str | None, exit_state: State | None) -> State:

@@ -11,8 +11,11 @@ from faultwright.plugins.substrate import Entity
 from faultwright.syntax.fields import Model, Name, problem_at
 
 # A path is one word, and so is `CPU.Socket.1` or `P3V3-AUX`. A name inside such a word is not a whole name.
-_WORD = re.compile(r"(?<!\w)/[\w/.:#%~-]*\w|\w+(?:[.-]\w+)*|\S")
+_WORD = re.compile(r"(?<![\w/])/+\w(?:[\w/.:#%~-]*\w)?|\w+(?:[.-]\w+)*|\S")
 _PLACE = " : "
+
+GROUPS = {"name", "among"}
+"""The groups of a pattern that give a subject."""
 
 
 def _compiled(raw: Any) -> Any:
@@ -42,7 +45,7 @@ class Subject(Model):
 
     @model_validator(mode="after")
     def _has_a_group(self) -> Self:
-        if len({"name", "among"} & self.pattern.groupindex.keys()) != 1:
+        if len(GROUPS & self.pattern.groupindex.keys()) != 1:
             raise problem_at(
                 "pattern",
                 "the pattern needs one group for the subject: (?P<name>...) around a name, "
@@ -55,16 +58,21 @@ class Names:
     """What a monitor may call some entities. Their own names come before their other names."""
 
     def __init__(self, entities: Iterable[Entity], drops: re.Pattern[str] | None = None) -> None:
-        entities = list(entities)
-        own = [(each.name, each) for each in entities]
-        other = [(name, each) for each in entities for name in (*each.aliases, each.address) if name]
-        self._subjects: dict[tuple[str, ...], list[str]] = {}
+        self._entities, self._drops = list(entities), drops
+
+    @cached_property
+    def _subjects(self) -> dict[tuple[str, ...], list[str]]:
+        """By the words of a name. It is built on first use, since most output has no alarm."""
+        own = [(each.name, each) for each in self._entities]
+        other = [(name, each) for each in self._entities for name in (*each.aliases, each.address) if name]
+        subjects = {}
         for rank in (other, own):
             meant: dict[tuple[str, ...], list[tuple[str, Entity]]] = {}
             for name, entity in rank:
-                for form in {name, drops.sub("", name) if drops else name}:
+                for form in {name, self._drops.sub("", name) if self._drops else name}:
                     meant.setdefault(_words(form), []).append((name, entity))
-            self._subjects |= {words: _shared(each) for words, each in meant.items() if words}
+            subjects.update({words: _shared(each) for words, each in meant.items() if words})
+        return subjects
 
     def called(self, name: str) -> list[str]:
         """A name that no entity has stays as it is written."""
@@ -75,8 +83,8 @@ class Names:
         words, found = _words(text), []
         for start, word in enumerate(words):
             for size in self._sizes.get(word, ()):
-                if start + size <= len(words) and _searched(name := words[start : start + size]):
-                    found += [(start, name)] if name in self._subjects else []
+                if (name := words[start : start + size]) in self._subjects and _searched(name):
+                    found.append((start, name))
         taken: set[int] = set()
         kept = []
         for start, name in sorted(found, key=lambda each: -sum(map(len, each[1]))):
@@ -120,7 +128,8 @@ def _captured(match: re.Match[str], names: Names) -> Iterator[str]:
     groups = match.groupdict("")
     if name := groups.get("name", "").strip():
         yield from names.called(name)
-    yield from names.among(groups.get("among", ""))
+    elif text := groups.get("among"):
+        yield from names.among(text)
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -79,7 +79,8 @@ class Plan:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        return self.arm.paths
+        """The configs that the tier is shown: those of the first arm that has any."""
+        return next((arm.paths for arm in self.arms if arm.configs), ())
 
     def phase(self, number: int | None) -> PlannedPhase:
         assert number, "only a step of a phase has one"
