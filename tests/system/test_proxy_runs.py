@@ -13,7 +13,7 @@ pytestmark = pytest.mark.needs_server
 def test_a_run_through_the_proxy_keeps_its_fault_when_it_is_killed(faultwright, test_data, tmp_path):
     tree = test_data / "vendor-dumps/dell-idrac/redfish/v1"
     with sushy("sushy-static", tmp_path, "-m", tree) as dell, opener(PROXY, tmp_path) as proxy:
-        entities = proxy({"target": dell.url}).entities()
+        entities = [each for each in proxy({"target": dell.url}).entities() if not each.part]
         times = Counter(each.name for each in entities)
         first, *others = [
             each.name for each in entities if each.presence == "reading" and times[each.name] == 1
