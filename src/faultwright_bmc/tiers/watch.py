@@ -1,6 +1,6 @@
 """Observes a real BMC as it is now. It reads beyond the sensors only when a run asks about other parts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
@@ -17,6 +17,8 @@ from faultwright_bmc.verbs.resets.session import Resets
 
 _SEEN = "entities seen"
 """By name, what each walk of the whole machine has found. A part that is gone can then still be named."""
+_SENSORS = "sensors seen"
+"""The same, for each walk of the sensors. A sensor's name stays its own, even if only its `Fan` is left."""
 _PARTS_NAMED = "parts are named"
 
 
@@ -26,9 +28,6 @@ class Watch:
         self._latest: Inventory | None = None
         self._whole: Inventory | None = None
         """The latest that went beyond the sensors."""
-        self._sensors_seen: set[str] = set()
-        """Their names and addresses."""
-        self._first: Inventory | None = None
         self._places: dict[str, list[Place]] = {}
         """By name and by address, every place where this process has seen each part."""
 
@@ -38,7 +37,10 @@ class Watch:
 
     def everything(self) -> list[Entity]:
         inventory = self._walk()
-        return _present(inventory, self._machine(inventory).parts)
+        parts = self._machine(inventory).parts
+        return _present(
+            inventory, (each for each in parts if isinstance(each, Sensor) or not self._was_sensor(each.name))
+        )
 
     def main(self) -> list[Entity]:
         return self.everything() if self._session.noted(_PARTS_NAMED) else self.sensors()
@@ -48,18 +50,19 @@ class Watch:
             # A capture may be taken while the BMC restarts.
             with suppress(Refusal):
                 self.everything()
+        seen = {**self._session.noted(_SENSORS, {}), **self._session.noted(_SEEN, {})}
         return [
             Entity(name, "reading", address=address, kind=kind, aliases=tuple(aliases), part=part)
-            for name, found in self._seen().items()
+            for name, found in seen.items()
             for address, kind, aliases, part in found
         ]
 
     def observe(self, name: str) -> Entity:
         """Look where the part was last seen, which takes a request or two. Otherwise walk again."""
         for inventory in filter(None, (self._latest, self._whole)):
-            known = inventory.index.called(name) or (
-                inventory.walked.called(name) if inventory.walked else []
-            )
+            known: Sequence[Part] = inventory.index.called(name)
+            if not known and inventory.walked and not self._was_sensor(name):
+                known = inventory.walked.called(name)
             if len(known) == 1 and (shown := self._where_it_was(known[0])):
                 return self._observed(inventory, known[0], shown)
             if known:
@@ -68,7 +71,7 @@ class Watch:
         part: Part | None = only_one(name, inventory.index.called(name))
         if part is None and inventory.index.gaps:
             raise Refusal(f"it is not known whether {name!r} is there: {inventory.index.gaps[0]}")
-        if part is None and self._sensors_seen.isdisjoint((name, address_of(name))):
+        if part is None and not self._was_sensor(name):
             part = self._beyond_the_sensors(inventory, name)
         return self._observed(inventory, part, part.document) if part else Entity(name, "absent")
 
@@ -96,7 +99,9 @@ class Watch:
                 return only_one(name, self._machine(inventory).called(name))
             return None
         seen = [each for each in self.ever_seen() if name in (each.name, *each.aliases)]
-        addresses = [each.address or "" for each in seen] or [address_of(name)] * name.count("/redfish/")
+        addresses = [each.address or "" for each in seen] or (
+            [address_of(name)] if "/redfish/" in name else []
+        )
         if not addresses:
             return None
         machine = self._machine(inventory)
@@ -113,8 +118,8 @@ class Watch:
         with self._bmc.walking():
             index = Index(CachingSource.from_chassis(self._bmc, skip_silent=skip_silent))
         self._latest = Inventory(index, lambda _: nullcontext(self._bmc))
-        self._first = self._first or self._latest
-        self._sensors_seen.update(name for each in index.sensors for name in (each.name, each.address))
+        sensors = _described(self._latest, index.sensors)
+        self._session.note(_SENSORS, {**sensors, **self._session.noted(_SENSORS, {})})
         self._note_places(self._latest, index.sensors)
         return self._latest
 
@@ -123,13 +128,15 @@ class Watch:
             machine = inventory.machine
         self._whole = inventory
         self._note_places(inventory, machine.parts)
-        self._session.note(_SEEN, {**self._seen(), **_described(inventory, machine.parts)})
+        self._session.note(_SEEN, {**self._session.noted(_SEEN, {}), **_described(inventory, machine.parts)})
         return machine
 
-    def _seen(self) -> dict[str, Any]:
-        """A sensor may be gone before the first walk of the whole machine."""
-        first = _described(self._first, self._first.index.sensors) if self._first else {}
-        return {**first, **self._session.noted(_SEEN, {})}
+    def _was_sensor(self, name: str) -> bool:
+        sensors, address = self._session.noted(_SENSORS, {}), address_of(name)
+        is_uri = address.startswith("/")
+        return name in sensors or (
+            is_uri and any(address == at for each in sensors.values() for at, *_ in each)
+        )
 
     def _where_it_was(self, part: Part) -> Document | None:
         """A member that is no longer listed is gone, even if its URI still answers."""

@@ -155,6 +155,15 @@ def test_on_the_testbed_a_part_is_absent_only_if_its_place_could_be_read(bmc, te
     assert bmc.requests == []
 
 
+def test_a_lost_sensor_stays_lost_after_a_crash_although_its_fan_has_its_name(bmc, testbed):
+    testbed(notes := {}).main_entities()
+    del bmc.readings["FAN0"]
+    session = testbed(notes)
+    session.require("DIMM 1")
+    assert "FAN0" not in [each.name for each in session.main_entities()]
+    assert [session.observe(name).presence for name in ("FAN0", f"{SENSORS}/FAN0")] == ["absent"] * 2
+
+
 SCENARIO = """
 format: faultwright/1
 substrate: proxy
