@@ -36,6 +36,8 @@ class Entity:
     """It has a state, and no value of its own. `reading` then means that it is in service."""
     related: tuple[str, ...] = field(default=(), compare=False)
     """The entities whose state follows from its own, such as what contains it. Their alarms are not false."""
+    removable: bool = field(default=True, compare=False)
+    """False for what stands for the substrate as a whole. A sweep does not take it away."""
 
 
 def aliases_of(entities: Iterable[Entity]) -> dict[str, str]:

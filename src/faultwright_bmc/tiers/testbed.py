@@ -39,10 +39,13 @@ class TestbedSession(Resets):
     def fetched(self, fault: Verb[Any]) -> bool | None:
         if (shown := self._referee_access.shown) is None or not fault.targets():
             return None
-        every = [self._watch.places_of(name) for name in fault.targets()]
-        if not all(shows(shown, places) for places in every if places):
-            return False
-        return all(every) or None
+        every = {name: self._watch.places_of(name) for name in fault.targets()}
+        known = ([*places, *self._watch.places_above(name)] for name, places in every.items() if places)
+        return all(shows(shown, places) for places in known) and (all(every.values()) or None)
+
+    def fetched_indirectly(self, fault: Verb[Any]) -> bool:
+        shown = self._referee_access.shown or set()
+        return not all(shows(shown, self._watch.places_of(name) or ()) for name in fault.targets())
 
     def entities(self) -> Sequence[Entity]:
         return self._watch.everything()

@@ -30,6 +30,7 @@ class Watch:
         """The latest that went beyond the sensors."""
         self._places: dict[str, list[Place]] = {}
         """By name and by address, every place where this process has seen each part."""
+        self._above: dict[str, list[Place]] = {}
 
     def sensors(self, *, skip_silent: bool = False) -> list[Entity]:
         inventory = self._walk(skip_silent)
@@ -82,10 +83,17 @@ class Watch:
                 self.observe(name)
         return self._places.get(name) or self._places.get(address_of(name))
 
+    def places_above(self, name: str) -> list[Place]:
+        """Where the rollups above the part are, as far as this process has seen them."""
+        return self._above.get(name) or self._above.get(address_of(name), [])
+
     def _note_places(self, inventory: Inventory, parts: Iterable[Part]) -> None:
         for part in parts:
             entity = inventory.entity(part, part.document)
+            rollups = inventory.walked.above(part) if inventory.walked else None
             for name in (entity.name, part.address, *entity.aliases):
+                if rollups:
+                    self._above[name] = [place for each in rollups for place in each.places]
                 self._places[name] = list(dict.fromkeys([*self._places.get(name, ()), *part.everywhere]))
 
     def _observed(self, inventory: Inventory, part: Part, shown: Document) -> Entity:

@@ -147,8 +147,8 @@ class Absent(_OnPart[Pulls]):
 
     @classmethod
     def aimed_at(cls, entity: Entity) -> Self:
-        if entity.kind in ("system", "manager"):
-            raise Refusal(f"a {entity.kind} cannot be pulled while its BMC answers")
+        if not entity.removable:
+            raise Refusal("it stands for the whole machine")
         return cls(entity=entity.address or entity.name)
 
     def check(self, session: Pulls) -> None:

@@ -56,6 +56,12 @@ class Remove(Verb[Removes]):
 
     entity: Name
 
+    @classmethod
+    def aimed_at(cls, entity: Entity) -> Self:
+        if not entity.removable:
+            raise Refusal("it stands for the whole machine")
+        return super().aimed_at(entity)
+
     def targets(self) -> tuple[str, ...]:
         return (self.entity,)
 

@@ -19,6 +19,8 @@ from faultwright_bmc.redfish.source import Document, Source, Unreadable, within
 
 OpenSource = Callable[[str | None], AbstractContextManager[Source]]
 """Gives the source for one walk: of the chassis at this path or, with None, of the whole machine."""
+_WHOLE_MACHINES = ("Rack", "RackMount", "StandAlone", "Blade", "Sled")
+"""The types of chassis that cannot be pulled while their own BMC answers."""
 
 
 class Machine:
@@ -108,7 +110,9 @@ class Inventory:
             return replace(entity, kind=kind_of_sensor(part) if isinstance(part, Sensor) else None)
         owners = filter(None, (each.owner for each in machine.above(part)))
         related = tuple(dict.fromkeys(names.get(each, each.name) for each in owners))
-        return replace(entity, kind=machine.kinds[part], aliases=machine.aliases[part], related=related)
+        kind, aliases = machine.kinds[part], machine.aliases[part]
+        is_whole = kind in ("system", "manager") or part.document.get("ChassisType") in _WHOLE_MACHINES
+        return replace(entity, kind=kind, aliases=aliases, related=related, removable=not is_whole)
 
 
 def has_no_reading(part: Part) -> bool:

@@ -77,8 +77,8 @@ class RigCommands:
 
     def lacks(self, fault: str) -> str:
         known = listing(each.describe() for each in self.performs.values())
-        whose = f"the inventory of rig {self.rig.name!r}" if self.rig else "the rig's inventory"
-        return f"no fault in {whose} has `performs` for `{fault}`" + (known and f". It performs: {known}")
+        hint = f". It performs: {known}" if known else ""
+        return f"no fault in the rig's inventory has `performs` for `{fault}`{hint}"
 
     def of(self, fault: str) -> CommandSet:
         if (rig := self.rig) is None:

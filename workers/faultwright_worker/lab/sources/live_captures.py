@@ -161,7 +161,7 @@ class LiveSource:
             session.check_access(True)
             raise
         session.check_access(partial)
-        fetched, indirectly = check.fetched()
+        fetched, indirectly = check.fetched(commands_too=needs is not None)
         return OtherCapture(digest=digest, partial=partial, fetched=fetched, indirectly=indirectly)
 
     def _nameable(self) -> list[Entity]:

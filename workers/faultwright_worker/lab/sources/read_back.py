@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from faultwright.errors import FaultwrightError
-from faultwright.plugins.substrate import Session
+from faultwright.plugins.substrate import Session, Verb
 from faultwright.records.events import Capture, Stimulus, Unconfirmed
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.wording import clip
@@ -18,6 +18,17 @@ _PROBE_PAUSES = (0, 0.25, 1)
 _HELD_UP = 5
 """Seconds by which a capture must be late before a fault that wears off is doubted."""
 _MOST_LISTED = 20
+
+
+class _ByCommand(Verb[Any]):
+    """A rig's command, as far as a session can know it."""
+
+    verb = "inject"
+
+    entities: tuple[str, ...]
+
+    def targets(self) -> tuple[str, ...]:
+        return self.entities
 
 
 class ReadBack:
@@ -40,13 +51,18 @@ class ReadBack:
         self._held_up = position == 1 and any(map(self._is_held_up, self._causes.values()))
         return self._unconfirmed(each for each in self._faults() if self._prober.fault(each).external)
 
-    def fetched(self) -> tuple[bool | None, bool]:
+    def fetched(self, *, commands_too: bool) -> tuple[bool | None, bool]:
         """Whether the referee asked for all that the faults changed, and if it saw any only indirectly.
 
-        Only the tier's own faults can tell.
+        A tier can tell that of its own faults. With `commands_too`, it is also asked about the entities
+        that the rig's commands have faulted.
         """
-        faults = map(self._prober.fault, self._faults())
-        served = [fault.verb for fault in faults if fault.verb and not fault.interrupts]
+        faults = [fault for fault in map(self._prober.fault, self._faults()) if not fault.interrupts]
+        served = [fault.verb for fault in faults if fault.verb]
+        if commands_too:
+            served += [
+                _ByCommand(entities=each.targets()) for each in faults if each.commands and each.targets()
+            ]
         fetched = _all(map(self._session.fetched, served)) if served else None
         return fetched, bool(fetched) and any(map(self._session.fetched_indirectly, served))
 
