@@ -118,10 +118,12 @@ def test_a_misspelt_command_line_would_be_noticed(line, unknown):
 def test_flags_that_stand_alone_exist(page):
     ours = {flag for _, command in [("", CLI), *commands()] for flag in options(command)}
     named = {flag for span in spans(page) if span.startswith("--") for flag in re.findall(r"--[\w-]+", span)}
-    the_referees = {"bmc": {"--timeout"}, "monitors": {"--fan", "--detailed", "--nosession"}}.get(
-        page.stem, set()
-    )
-    assert named - ours - the_referees == set()
+    the_referees = {
+        "bmc": {"--timeout"},
+        "grading": {"--memory"},
+        "monitors": {"--fan", "--detailed", "--nosession"},
+    }
+    assert named - ours - the_referees.get(page.stem, set()) == set()
 
 
 def test_the_command_line_page_has_every_command_and_every_option_of_run():
