@@ -109,7 +109,11 @@ vertical = Vertical(
         Tier("folder", "A file for each entity", MemorySetup, Folder, "process", True),
         Tier("locked", "The same, with a login", MemorySetup, LockedFolder, "process", True),
     ],
-    referees=[_MONITOR, replace(_MONITOR, name="shell-login", needs=Needs(login=True))],
+    referees=[
+        _MONITOR,
+        replace(_MONITOR, name="shell-login", needs=Needs(login=True)),
+        replace(_MONITOR, name="shell-config", configs_are_paths=True),
+    ],
 )
 
 

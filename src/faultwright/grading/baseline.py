@@ -1,5 +1,6 @@
 """Hides the findings that the healthy captures already had, because real equipment is never clean."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -7,15 +8,21 @@ from typing import Any
 
 from faultwright.errors import Unproved
 from faultwright.grading.verdict import Verdict
-from faultwright.plugins.referee import UNKNOWN, Finding
+from faultwright.plugins.referee import UNKNOWN, UNNAMED, Finding
 from faultwright.plugins.substrate import Tier
 from faultwright.protocol.stored import BaselineRun
 
 _LIKENESSES: tuple[Callable[[Finding], Hashable], ...] = (
     lambda finding: finding,
     # A finding's text may quote a reading, which changes from capture to capture.
-    lambda finding: (finding.subject, finding.kind, finding.note),
+    lambda finding: (finding.subject, finding.kind, finding.note, _gist(finding)),
 )
+
+
+def _gist(finding: Finding) -> str:
+    """Only its words tell one alarm that names nothing from another, such as that of a refused login."""
+    nameless = finding.subject == UNNAMED and finding.kind != UNKNOWN
+    return re.sub(r"-?\d[\d.]*", "0", finding.text) if nameless else ""
 
 
 def beyond(findings: Sequence[Finding], known: Sequence[Finding]) -> list[Finding]:
@@ -47,20 +54,22 @@ def since(verdict: Verdict, healthy: Verdict) -> Verdict:
     if verdict.exit_code == healthy.exit_code == 2 and hidden and all(each.kind != UNKNOWN for each in new):
         # A monitor that could not tell of the healthy substrate either. Only what it has added counts.
         verdict = replace(verdict, exit_code=1, partial=False)
+    counted = replace(verdict, report=replace(verdict.report, findings=tuple(new)), hidden=hidden)
+    if verdict.exit_code == 1 and hidden and new and not counted.alarms:
+        # Its exit code is that of the old alarms. All that is new is that it cannot tell.
+        return replace(counted, exit_code=2, partial=True)
     exit_code = 0 if verdict.exit_code == 1 and hidden and not flagged else verdict.exit_code
     if exit_code != verdict.exit_code and verdict.tracebacks - healthy.tracebacks:
         raise Unproved(
             "the referee exited 1 with no new finding and a new Python traceback, so it may have crashed"
             + (f". It said: {verdict.said}" if verdict.said else "")
         )
-    return replace(
-        verdict, exit_code=exit_code, report=replace(verdict.report, findings=tuple(new)), hidden=hidden
-    )
+    return replace(counted, exit_code=exit_code)
 
 
 def check_usable(healthy: Verdict) -> None:
     """Raise `Unproved` for a baseline against which no fault could ever add a finding."""
-    if healthy.exit_code == 2 or healthy.partial:
+    if healthy.cannot_tell or healthy.partial:
         raise Unproved(f"the baseline could not be judged: {healthy.trouble or 'the referee exited 2'}")
     if healthy.report.matched == 0:
         declared = f"the {healthy.report.declared} " if healthy.report.declared else "the "

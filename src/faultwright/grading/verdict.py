@@ -27,6 +27,18 @@ class Verdict:
     """How many findings a baseline has taken out of the report."""
     tracebacks: frozenset[str] = frozenset()
     """Those that it printed before it exited 1, which is also the exit code of a crash."""
+    one_shot: bool = False
+    """It is a monitor's, so each finding's kind is a state."""
+
+    @property
+    def alarms(self) -> tuple[Finding, ...]:
+        """Its findings, without those in which a monitor says that it cannot tell."""
+        return tuple(each for each in self.report.findings if not (self.one_shot and each.kind == UNKNOWN))
+
+    @property
+    def cannot_tell(self) -> bool:
+        """Of anything at all. A monitor's exit code has only its worst state, which may hide an UNKNOWN."""
+        return self.exit_code == 2 or len(self.alarms) < len(self.report.findings)
 
     @property
     def trouble(self) -> str:
@@ -47,6 +59,8 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
         *_checked(expected.checked, report),
     ]
     found = bool(expected.findings and expected.findings.positive)
+    if _rests_on_unknown(expected, verdict):
+        raise Unproved(f"the referee could not tell, and the phase does not expect that: {verdict.trouble}")
     if verdict.exit_code == 2:
         # A scenario can expect exit 2 only for a partial capture. Any other cause is the referee's trouble.
         foreseen = expected.exit == 2 or (expected.exit is None and found and not mismatches)
@@ -136,6 +150,18 @@ def grade_lost(lost: Sequence[str], within: float | None) -> list[Mismatch]:
     if within is None:
         return [Mismatch(what="substrate", expected="back with all that it had before", observed=observed)]
     return [Mismatch(what="ready_within", expected=f"back within {show_duration(within)}", observed=observed)]
+
+
+def _rests_on_unknown(expected: RefereeExpectation, verdict: Verdict) -> bool:
+    """Whether an UNKNOWN would pass for a finding that is expected as an alarm."""
+    if not expected.findings or expected.exit == 2 or expected.findings.kind == UNKNOWN:
+        return False
+    wanted = expected.findings.model_copy(update={"not_names": (), "only": False})
+    lacking, lacking_alarms = (
+        len(list(_findings(wanted, replace(verdict.report, findings=each))))
+        for each in (verdict.report.findings, verdict.alarms)
+    )
+    return lacking < lacking_alarms
 
 
 def _judged_nothing(report: Report) -> bool:

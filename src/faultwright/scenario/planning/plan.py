@@ -90,6 +90,12 @@ class Plan:
         """The phase whose fault this one's verdict is about."""
         return self.phase(phase.stimulus) if phase.stimulus else None
 
+    def faults_standing(self, phase: PlannedPhase) -> int:
+        """How many phases up to this one have a fault that none of them has undone."""
+        so_far = self.phases[: phase.number]
+        undone = {number for each in so_far for number in each.undoes}
+        return sum(1 for each in so_far if each.fault and each.number not in undone)
+
     @cached_property
     def healthy(self) -> PlannedPhase | None:
         """The phase that is this run's first baseline, and the baseline of later runs."""

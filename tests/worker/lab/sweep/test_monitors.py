@@ -173,6 +173,102 @@ def test_what_a_phase_can_expect_of_a_monitor(host, script, expected, outcome):
     assert run.outcome == outcome, run.reason
 
 
+def when_faulted(script):
+    return f'[ "$(get fan1)" = 1.0 ] || {{ {script}; }}'
+
+
+@pytest.mark.parametrize(
+    ("script", "result"),
+    [
+        ("""perl -e 'open F, "</nowhere" or die "cannot open: $!"'""", "incomplete"),
+        ("set -u; echo $unset", "incomplete"),
+        ("bash -uc 'echo $unset' || exit 1", "incomplete"),
+        ('echo reading; printf "panic: nil map\\n\\ngoroutine 1 [running]:\\n" >&2; exit 2', "incomplete"),
+        ('printf "TypeError: null\\n    at read (/opt/check.js:4:9)\\n" >&2; exit 1', "incomplete"),
+        ("""echo "check.rb:3:in 'main': undefined method (NoMethodError)" >&2; exit 1""", "incomplete"),
+        ("""perl -e 'warn "odd value"; print "fan1 failed"; exit 2'""", "caught"),
+        ('echo "curl: (22) The requested URL returned error: 500" >&2; exit 2', "noticed"),
+    ],
+)
+def test_a_crash_that_the_fault_causes_is_no_alarm_in_any_language(host, script, result):
+    [case] = walk(host, when_faulted(script), {"entities": "fan1"}).finish().scorecard.results
+    assert (case.result, "crashed" in case.detail) == (result, result == "incomplete")
+
+
+OLD_ALARM = 'echo "CRITICAL: old log entry"; '
+NO_DATA = 'echo "UNKNOWN: no data for fan1"'
+CLEAN = {"expect": {"referee": {"exit": 0}}}
+NAMED = {"findings": {"names": ["fan1"]}}
+FAN1 = {"sweep": {"entities": "fan1"}}
+
+
+@pytest.mark.parametrize(
+    ("script", "keys"),
+    [
+        (when_faulted(f"{NO_DATA}; exit 3"), {"phases": after_fault(NAMED)}),
+        (when_faulted(f"{OLD_ALARM}{NO_DATA}; exit 2"), {"phases": after_fault({"exit": 1, **NAMED})}),
+        (when_faulted(f"{OLD_ALARM}{NO_DATA}; exit 2"), FAN1),
+        (f"{OLD_ALARM}{when_faulted(NO_DATA)}; exit 2", {**FAN1, "baseline": True}),
+        (
+            f"{OLD_ALARM}{when_faulted(NO_DATA)}; exit 2",
+            {"phases": [CLEAN, *after_fault({"exit": 1})], "baseline": True},
+        ),
+        (f'{OLD_ALARM}echo "UNKNOWN: no data"; {NAMES_FANS} exit 2', {**FAN1, "baseline": True}),
+        (f'{OLD_ALARM}echo "UNKNOWN: no data"; exit 2', {"phases": [CLEAN, CLEAN], "baseline": True}),
+    ],
+)
+def test_unknown_is_no_catch_and_no_baseline_hides_it(host, script, keys):
+    run = walk(host, script, **keys).finish()
+    said = [run.reason, *(case.detail for case in (run.scorecard.results if run.scorecard else ()))]
+    assert (run.outcome, "UNKNOWN: no data" in str(said)) == ("incomplete", True), said
+
+
+@pytest.mark.parametrize(("later", "outcome"), [("login refused", "failed"), ("12 old entries", "passed")])
+def test_a_baseline_hides_an_alarm_with_no_name_only_by_its_words(host, tmp_path, later, outcome):
+    script = f'[ -e {tmp_path}/used ] && echo {later} || echo "9 old entries"; touch {tmp_path}/used; exit 2'
+    assert walk(host, script, phases=[CLEAN, CLEAN], baseline=True).finish().outcome == outcome
+
+
+@pytest.mark.parametrize(("first", "outcome"), [(CRASH, "incomplete"), ("echo no reply; exit 3", "passed")])
+@pytest.mark.parametrize("timed", [{"outages": 1}, {"within": 2}])
+def test_a_crash_is_no_outage(host, tmp_path, first, timed, outcome):
+    script = f"if [ ! -e {tmp_path}/used ]; then touch {tmp_path}/used; {first}; fi"
+    phases = [{"captures": 2, "expect": {"referee": {"exit": 0, **timed}}}]
+    assert walk(host, script, phases=phases).finish().outcome == outcome
+
+
+def test_a_phase_does_not_hold_by_the_error_of_a_monitor_that_fetched_nothing(host):
+    run = walk(host, 'echo "cannot connect for fan1"; exit 2', phases=after_fault(NAMED)).finish()
+    assert (run.outcome, "never fetched" in run.reason) == ("incomplete", True)
+
+
+def test_a_named_alarm_holds_beside_another_fault_that_was_not_fetched(host):
+    phases = [{"action": {"remove": "dimm1"}}, *after_fault(NAMED)]
+    assert walk(host, FANS, phases=phases).finish().outcome == "passed"
+
+
+def test_a_rejudge_gives_no_arm_the_output_of_another_call(host):
+    sees, blind = {"referee": referee(FANS)}, {"referee": referee("get fan1; exit 0")}
+    keys = {"phases": after_fault({"exit": 1})}
+    first = walk(host, FANS, arms={"a": sees, "b": blind}, **keys)
+    assert first.finish().outcome == "failed"
+
+    def again(script=FANS, **more):
+        return walk(host, script, rejudges=first, **keys, **more).finish().outcome
+
+    assert (again(), again(arms={"b": blind})) == ("passed", "failed")
+    assert again("get fan1; exit 0") == again(arms={"a": blind, "b": sees}) == "incomplete"
+    assert again(arms={"a": {**sees, "executable": "/other/release/no-such-shell"}}) == "incomplete"
+
+
+@pytest.mark.parametrize(("limits", "outcome"), [("max=5", "passed"), ("max=500", "incomplete")])
+def test_a_rejudge_does_not_pretend_that_a_monitor_read_an_edited_config(host, limits, outcome):
+    keys = {"referee": referee(FANS, "shell-config"), "config": "limits", "phases": after_fault({"exit": 1})}
+    first = walk(host, "", files={"limits/fans": "max=5"}, **keys)
+    first.finish()
+    assert walk(host, "", files={"limits/fans": limits}, rejudges=first, **keys).finish().outcome == outcome
+
+
 def test_a_monitor_never_gets_the_tiers_real_secrets(host):
     script = f'[ -z "$REAL_PASSWORD" ] && {{ {FANS}; }}; exit 3'
     assert walk(host, script, phases=after_fault({"exit": 1})).finish().outcome == "passed"

@@ -1,7 +1,7 @@
 """Has each arm judge a phase's captures, and grades the verdicts. Cases and anchors are phases too."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from faultwright.errors import Unproved
@@ -86,7 +86,15 @@ class Grader:
         if cause and cause.awaits_recovery and stimulus and not stimulus.fault:
             stimulus = None  # A substrate that has recovered is meant to be healthy.
         for arm, expected in expectations(self.plan, phase):
-            yield self.grade_arm(phase, arm, expected, self.stimulus_for(arm, stimulus))
+            own = self.stimulus_for(arm, stimulus)
+            graded = self.grade_arm(phase, arm, expected, own)
+            held = not (graded.grade.mismatches or graded.grade.problem)
+            # An error message may hold the name too. Of several faults, it is not known which was fetched.
+            unseen = arm.one_shot and own and own.fetched is False and self.plan.faults_standing(phase) == 1
+            if held and unseen and expected.positive and expected.exit != 2:
+                why = "the referee never fetched what was faulted, so what it said is not about that"
+                graded = replace(graded, grade=Grade(unproved=why))
+            yield graded
 
     def stimulus_for(self, arm: Arm, stimulus: Stimulus | None) -> Stimulus | None:
         """What an arm fetched is told by its own capture."""

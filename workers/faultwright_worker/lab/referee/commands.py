@@ -138,6 +138,11 @@ class RefereeCalls:
 
         self._attempts("validate", self._empty_folder, attempt)
 
+    def require_answer(self, sample: Sample) -> None:
+        """A monitor's crash is kept as a partial capture, but is no outage of the substrate."""
+        if self.arm.one_shot and (own := sample.seen_by(self.arm.capture_key)).partial:
+            self._interpreted(own)
+
     def judge(self, samples: Sequence[Sample], healthy: Sample | None) -> Judged:
         arm, key = self.arm, self.arm.capture_key
         last = samples[-1].seen_by(key)
@@ -147,7 +152,8 @@ class RefereeCalls:
             else self._judged(samples, healthy and healthy.seen_by(key))
         )
         said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
-        verdict = Verdict(exit_code, report, last.partial, said, tracebacks=tracebacks_before_exit_1(outputs))
+        tracebacks = tracebacks_before_exit_1(outputs)
+        verdict = Verdict(exit_code, report, last.partial, said, tracebacks=tracebacks, one_shot=arm.one_shot)
         whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
         digest = self._store({**whole, **asdict(report), "outputs": [asdict(output) for output in outputs]})
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
@@ -162,7 +168,9 @@ class RefereeCalls:
         )
         tracebacks = tracebacks_before_exit_1(Output(**each) for each in stored["outputs"])
         last = samples[-1].seen_by(self.arm.capture_key)
-        verdict = Verdict(stored["exit_code"], report, last.partial, tracebacks=tracebacks)
+        verdict = Verdict(
+            stored["exit_code"], report, last.partial, tracebacks=tracebacks, one_shot=self.arm.one_shot
+        )
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
     def _interpreted(self, sample: Sample) -> tuple[Report, list[Output], int]:

@@ -12,6 +12,19 @@ from faultwright.plugins.referee import Arguments, Output, Report
 from faultwright_worker.lab.processes.run import MAX_OUTPUT
 
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):(?:\r?\n[ \t].*)*")
+_STACK_TRACE = re.compile(
+    r"^goroutine \d+ \[running\]:"  # Go, which then exits 2
+    r"|^[ \t]{1,8}at .{1,500}:\d+\)?\r?$"  # Java and Node.js
+    r"|^.{1,500}:\d+:in [`']",  # Ruby
+    re.MULTILINE,
+)
+_SCRIPT_ERROR = re.compile(
+    r" at .{1,500} line \d+\.\r?$"  # Perl, whose exit code is then whatever errno was
+    r"|^[^\s:]{1,500}: (?:line )?\d+: ",  # A shell
+    re.MULTILINE,
+)
+"""A mere warning looks the same, so these count only where there is no output."""
+_STDERR_SEARCHED = 20_000
 
 
 def has_traceback(output: Output) -> bool:
@@ -46,10 +59,16 @@ def crashed(
     return None
 
 
-def monitor_crashed(output: Output) -> bool:
+def sign_of_crash(output: Output) -> str | None:
     """A monitor's exit code is its verdict, so a traceback beside an alarm may be all that it means."""
-    printed = _TRACEBACK.search(output.stderr) or _TRACEBACK.search(output.stdout)
-    return bool(printed and output.exit_code and (output.exit_code == 1 or not _is_whole(output.stdout)))
+    if not output.exit_code or (output.exit_code != 1 and _is_whole(output.stdout)):
+        return None
+    if _TRACEBACK.search(output.stderr) or _TRACEBACK.search(output.stdout):
+        return "a Python traceback"
+    ending = output.stderr[-_STDERR_SEARCHED:]
+    if _STACK_TRACE.search(ending):
+        return "a stack trace"
+    return "an error in its script" if _SCRIPT_ERROR.search(ending) and not output.stdout.strip() else None
 
 
 def _trace(output: Output) -> tuple[int, set[str]]:

@@ -11,7 +11,7 @@ from faultwright.plugins.substrate import Entity
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
 from faultwright_worker.lab.processes.run import last_words
-from faultwright_worker.lab.referee.crashes import monitor_crashed
+from faultwright_worker.lab.referee.crashes import sign_of_crash
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class OneShot:
         """Raises `Unproved` if the command crashed, or its output is no answer."""
         monitor, output = self.arm.referee, self.output
         assert isinstance(monitor, Monitor)
-        if monitor_crashed(output):
-            problem = f"crashed with a Python traceback (exit {output.exit_code})"
+        if sign := sign_of_crash(output):
+            problem = f"crashed with {sign} (exit {output.exit_code})"
             raise Unproved(f"the referee's check command {problem}{last_words(output)}")
         try:
             return monitor.interpret(output, self.arm.options, self.entities)

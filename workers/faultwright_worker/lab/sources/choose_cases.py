@@ -76,11 +76,7 @@ def choose_cases(
     skipped += [Skip(entity=name, reason="declared, and absent at baseline") for name in absent]
     drawn = sweep.sampled([each.address or each.entity for each in candidates])
     chosen = [each for each in candidates if (each.address or each.entity) in drawn]
-    if (
-        sweep.entities == ("*",)
-        and not sweep.sample
-        and all(each.exit_code == 2 for each in healthy.values())
-    ):
+    if sweep.entities == ("*",) and not sweep.sample and all(each.cannot_tell for each in healthy.values()):
         chosen, spared = _one_of_each_kind(chosen)
         skipped = [*spared, *skipped]
     return [updated(each, number=number) for number, each in enumerate(chosen, 1)], skipped

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from faultwright.errors import Unproved
@@ -32,10 +32,16 @@ def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catal
         raise differs(("setup",), "the substrate or its setup is another")
     if _sweep(plan) != _sweep(original):
         raise differs(("sweep",), "the sweep has other cases")
-    calls = {_call(arm) for arm in original.arms}
+    taken_by = {arm.capture_key: arm for arm in original.capturing}
     for arm in plan.arms:
-        if arm.one_shot and _call(arm) not in calls:
-            how = f"{arm.referee.name} was not called in this way, and its output is all that was kept"
+        taker = taken_by.get(arm.capture_key, original.arm)
+        if (arm.one_shot or taker.one_shot) and not (
+            _call(plan, arm) == _call(original, taker) and _inputs(arm) == _recorded_inputs(taker, bundle)
+        ):
+            how = (
+                f"{taker.name} was not called in this way, and its output is all that was kept. "
+                "An arm must keep its name, program, options and configs"
+            )
             raise differs(arm.where if plan.scenario.arms else ("referee",), how)
     if len(plan.phases) != len(original.phases):
         raise differs(("phases",), f"it has {count(len(original.phases), 'phase')}")
@@ -65,10 +71,19 @@ def _names_acted_on(phase: PlannedPhase) -> list[str]:
     return [name for verb in phase.verbs() for name in (*verb.targets(), *verb.introduces())]
 
 
-def _call(arm: Arm) -> Hashable:
-    """What decides the output of a one-shot monitor, apart from the substrate."""
-    files = tuple(PurePath(each).name for each in (arm.referee.executable, *arm.configs))
-    return arm.referee.name, arm.options.model_dump_json(), files
+def _call(plan: Plan, arm: Arm) -> Hashable:
+    """What decides the output of a one-shot monitor, apart from the substrate and the files that it reads."""
+    written = plan.scenario.arms[plan.arms.index(arm)].executable if plan.scenario.arms else None
+    return arm.referee.name, written, arm.options.model_dump_json(), () if arm.paths else arm.configs
+
+
+def _inputs(arm: Arm) -> list[set[bytes]]:
+    return [{file.read_bytes() for file in (path, *path.rglob("*")) if file.is_file()} for path in arm.paths]
+
+
+def _recorded_inputs(arm: Arm, bundle: Bundle) -> list[set[bytes]]:
+    files = bundle.files.items()
+    return [{data for name, data in files if Path("/", name).is_relative_to(path)} for path in arm.paths]
 
 
 def _action(phase: PlannedPhase) -> tuple[str, str] | None:

@@ -10,6 +10,7 @@ from faultwright.records.events import Capture
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.syntax.fields import show_duration
+from faultwright_worker.lab.judging.grader import expectations
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.steps.context import PhaseContext
 
@@ -34,6 +35,9 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
             taken = updated(taken, late_by=late_by) if late_by else taken
             log.add(taken)
         _report(context, step, phase, taken)
+        for arm, expected in expectations(context.plan, phase):
+            if expected.outages or expected.throughout or expected.within:
+                context.referees.of(arm).require_answer(log.samples[-1])
         context.grader.grade_new_capture(phase, position)
         return taken
 

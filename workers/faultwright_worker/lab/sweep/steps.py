@@ -113,7 +113,7 @@ def _never_quiet(arm: Arm, healthy: Verdict) -> NeverQuiet:
     return NeverQuiet(
         arm=arm.label,
         referee=arm.referee.name,
-        unknown=healthy.exit_code == 2,
+        unknown=healthy.cannot_tell,
         findings=flags(findings, _ALARMS_LISTED),
         finding_count=len(findings),
     )
