@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from faultwright.vertical import Login
 from faultwright_bmc.redfish.links import link_in, local, path_of
@@ -56,7 +56,14 @@ class Logins:
             return _NOT_LOGGED_IN
         if collection:
             return self._about_sessions(request, collection, member)
-        return self._read(request.link, path) if request.reads else READ_ONLY
+        return self._read(request.link, path) if request.reads else self._refuse_write(path)
+
+    def _refuse_write(self, path: str) -> Reply:
+        """A client of an iLO posts its queries to `Views`, and falls back to plain reads only on a 404."""
+        is_ours = path in (_VERSIONS, ROOT, SESSION_SERVICE)
+        if is_ours or "/Actions/" in path or self._peek(quote(path, "/:$")).status not in (404, 405):
+            return READ_ONLY
+        return NOT_FOUND
 
     def _among_sessions(self, path: str) -> tuple[str | None, str]:
         """The collection of sessions that the path is in, if any, and the rest of the path."""
@@ -123,7 +130,7 @@ class Logins:
             self._note_root(reply)
             if self._login:
                 document = _with_sessions_link(document)
-        if b'"#Session' not in reply.body:
+        if not re.search(rb'"#Session(Collection)?[."]', reply.body):
             return reply.showing(document)
         # The service's own sessions, at a URI that its root does not name, or within another resource.
         if _kind(document) == "#SessionCollection":

@@ -79,6 +79,12 @@ def test_only_the_documents_that_lead_to_a_login_are_open(mock, connect):
     assert known.get(CHASSIS).json()["ChassisType"] == "RackMount"
 
 
+def test_a_write_to_what_is_not_served_is_a_404_and_an_action_is_a_405(mock, connect):
+    client = connect(mock().endpoint_for(1, LOGIN))
+    paths = (f"{ROOT}/Views/", CHASSIS, f"{CHASSIS}/Actions/Chassis.Reset", f"{ROOT}/SessionService")
+    assert [client.post(path, json={}).status_code for path in paths] == [404, 405, 405, 405]
+
+
 def test_the_protocols_headers_are_sent_and_checked(mock, connect):
     client = connect(mock().endpoint_for(1, LOGIN))
     headers = client.head(CHASSIS).headers
