@@ -42,7 +42,9 @@ class Entity:
 
 def aliases_of(entities: Iterable[Entity]) -> dict[str, str]:
     """The name that each alias stands for."""
-    return {alias: each.name for each in entities for alias in each.aliases}
+    listed = list(entities)
+    names = {each.name for each in listed}
+    return {alias: each.name for each in listed for alias in each.aliases if alias not in names}
 
 
 @dataclass(frozen=True)

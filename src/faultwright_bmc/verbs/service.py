@@ -1,7 +1,7 @@
 """Faults that firmware has in its Redfish service: slow, paged, broken and wrong replies."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated, ClassVar, Protocol, runtime_checkable
 
@@ -151,6 +151,11 @@ class Patch(Verb[Patches]):
 
     def check(self, session: Patches) -> None:
         session.check_region(self.region)
+        for key, text in _text_made_boolean(session.resource(self.region), self.merge):
+            raise Refusal(
+                f"{key!r} is text, now {text[:60]!r}, and the patch gives it true or false. YAML reads On, "
+                "Off, Yes and No as those: put the word in quotes"
+            )
 
     def remember(self, session: Patches) -> JsonValue:
         self.check(session)
@@ -166,6 +171,18 @@ class Patch(Verb[Patches]):
         standing = session.patches(self.region)
         since = standing[standing.index(self.merge) :] if self.merge in standing else [self.merge]
         return _says(session.resource(self.region), since)
+
+
+def _text_made_boolean(served: object, merge: object) -> Iterator[tuple[str, str]]:
+    """Each property that is text and would become a boolean, with its text."""
+    if isinstance(served, Mapping) and isinstance(merge, Mapping):
+        for key, new in merge.items():
+            if isinstance(old := served.get(key), str) and isinstance(new, bool):
+                yield key, old
+            yield from _text_made_boolean(old, new)
+    elif isinstance(served, list) and isinstance(merge, list):
+        for old, new in zip(served, merge, strict=False):
+            yield from _text_made_boolean(old, new)
 
 
 def _says(served: Document | None, merges: Sequence[Document]) -> bool:

@@ -80,6 +80,16 @@ def test_a_shortened_name_is_restored_and_a_location_is_no_subject():
     assert subjects("Username or password invalid.", entities) == [UNNAMED]
 
 
+def test_a_line_names_the_part_of_its_own_kind():
+    entities = [
+        Entity("DIMM 1", "reading", kind="sensor"),
+        Entity("Memory 1", "reading", kind="memory", aliases=("DIMM 1",)),
+        Entity("SATA Bay 1", "reading", kind="drive"),
+    ]
+    assert subjects("Memory module DIMM 1 (64.0GB) status is: Enabled", entities) == ["Memory 1"]
+    assert subjects("Acme SATA Bay 1 D80 (size: 80.00 GiB) status: CRITICAL", entities) == ["SATA Bay 1"]
+
+
 def test_the_dells_parts_are_found_under_the_plug_ins_words(test_data, tmp_path):
     entities = entities_of(tmp_path, mockup=test_data / "vendor-dumps/dell-idrac")
     lines = {

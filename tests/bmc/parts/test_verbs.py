@@ -85,6 +85,8 @@ def test_a_fan_trips_below_its_limit_and_a_temperature_above(session, inject):
         (None, Health(entity="CPU 1", to="OK"), "nothing would change"),
         (None, Health(entity="DIM A1"), "Did you mean 'DIMM A1'"),
         (None, Patch(region=SYSTEM, merge={"PowerState": "On", "Nothing": None}), "nothing would change"),
+        (None, Patch(region=SYSTEM, merge={"PowerState": False}), "'PowerState' is text.*in quotes"),
+        (None, Patch(region=SYSTEM, merge={"Status": {"State": True}}), "'State' is text, now 'Enabled'"),
         (None, Patch(region="DIMM A1", merge={"a": 1}), "is a part, and a region is a resource's URI"),
         (None, Patch(region=f"{SYSTEM}/Memory/DIMMA9", merge={"a": 1}), "Did you mean '.*/Memory/DIMMA1'"),
         (Trip(entity="Fan 1"), Trip(entity="Fan1"), "nothing would change"),

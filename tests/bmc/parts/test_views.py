@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from faultwright.plugins.substrate import aliases_of
 from faultwright.vertical import Disable, Refusal, Remove, Set
 from faultwright_bmc.redfish.parts import walk
 from faultwright_bmc.verbs.part import Absent, Health, Trip
@@ -148,7 +149,31 @@ def test_a_sensor_keeps_its_name_and_an_empty_slot_is_absent(serve, inject):
     inject(session, Remove(entity="Rail"))
     assert [session.observe(name).presence for name in ("DIMM A", "Odd")] == ["absent", "reading"]
     nameable = {each.name: each.aliases for each in session.nameable()}
-    assert (nameable["DIMM A"], nameable["Rail"], nameable["DIMM B"]) == (("Odd",), ("rail",), ())
+    assert (nameable["DIMM A"], nameable["Rail"], nameable["DIMM B"]) == (("Tach", "Odd"), ("rail",), ())
+
+
+def test_a_part_keeps_as_an_alias_the_name_that_a_sensor_has(serve):
+    session = serve(machine())
+    assert "Tach" in next(each.aliases for each in session.entities() if each.name == "DIMM A")
+    assert "Tach" not in aliases_of(session.entities())
+    assert session.observe("Tach").address == TACH
+
+
+def test_a_supply_is_also_called_by_its_slot(serve):
+    slot = {"PartLocation": {"LocationType": "Slot", "LocationOrdinalValue": 3}}
+    power = {f"{CHASSIS}/Power": {"PowerSupplies": [{"Name": "PSU3", "Location": slot, "Status": OK}]}}
+    session = serve(machine(power | resource(CHASSIS, "Chassis", Power=link(f"{CHASSIS}/Power"))))
+    assert session.require("Power supply Slot 3").name == "PSU3"
+
+
+def test_hpes_copies_of_a_state_follow_and_its_other_states_do_not(serve, inject):
+    documents = machine()
+    documents[SYSTEM]["Oem"] = {"Hpe": {"AggregateHealthStatus": {"AggregateServerHealth": "OK"}}}
+    documents[f"{MEMORY}/a"]["Oem"] = {"Hpe": {"DriveStatus": OK, "TemperatureStatus": OK}}
+    inject(session := serve(documents), Health(entity="DIMM A"))
+    own, above = (session.resource(path)["Oem"]["Hpe"] for path in (f"{MEMORY}/a", SYSTEM))
+    assert (own["DriveStatus"]["Health"], own["TemperatureStatus"]["Health"]) == ("Critical", "OK")
+    assert above["AggregateHealthStatus"] == {"AggregateServerHealth": "Critical"}
 
 
 def test_two_fans_with_one_name_are_not_tied_to_a_sensor(serve):

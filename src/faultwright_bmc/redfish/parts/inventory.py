@@ -55,11 +55,16 @@ class Machine:
         for part, group in views.items():
             kind = self.kinds[part]
             shown = [*printed_names(group, kind), models.get(group[0], "")]
-            printed = [each for each in dict.fromkeys(shown) if each not in self._named]
+            printed = [each for each in dict.fromkeys(shown) if self._may_share(part, each)]
             self.aliases[part] = tuple(each for each in printed if is_distinctive(each, kind))
             for alias in printed:
                 if any(map(str.isalpha, alias)):
                     self._also_called.setdefault(alias, []).append(part)
+
+    def _may_share(self, part: Part, name: str) -> bool:
+        """Some firmware names a sensor after its part, as in `DIMM 1`. That is still an alias of the part."""
+        owner = self._named.get(name)
+        return owner is None or (isinstance(owner, Sensor) and not isinstance(part, Sensor))
 
     def called(self, name: str) -> list[Part]:
         """The part with this name or at this URI, or else those that have it as an alias."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from faultwright_bmc.redfish.parts.views import View, label_on
 from faultwright_bmc.redfish.readings import NAME_KEYS
+from faultwright_bmc.redfish.source import within
 
 _NAMING_KEYS = (*NAME_KEYS, "Id", "MemberId", "DeviceLocator", "SocketLocator", "Socket")
 _CALLED_BY_MODEL = ("network adapter", "processor", "storage controller")
@@ -42,6 +43,9 @@ def printed_names(views: Sequence[View], kind: str) -> Iterator[str]:
         yield from (each.strip() for each in (*texts, label_on(view.document)) if isinstance(each, str))
         if kind == "power supply":
             yield f"Power supply {view.position + 1}"
+            slot = within(within(view.document, "Location"), "PartLocation")
+            if slot.get("LocationType") and (number := slot.get("LocationOrdinalValue")) is not None:
+                yield f"Power supply {slot['LocationType']} {number}"
         if str(view.document.get("Name")).isdigit():
             yield f"{_capitalised(kind)} {view.document['Name']}"
 

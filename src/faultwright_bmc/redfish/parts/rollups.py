@@ -59,7 +59,7 @@ class Rollup:
         for level in levels:
             view = _worsened(view, level, self.keys)
         for kind, level in {(each.kind, each.level) for each in harms if each.level != "OK"}:
-            view = _summed_up(view, level, _SUMMARIES.get(kind, ()))
+            view = _summed_up(view, level, (*_SUMMARIES.get(kind, ()), "AggregateServerHealth"))
         for harm in harms:
             view = _without(view, harm) if harm.missing else view
         return view

@@ -1,5 +1,6 @@
 """Reads and changes the state of a part, in `Status` and in the properties that repeat it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -26,6 +27,8 @@ _WORDS: Mapping[str, tuple[str | None, ...]] = {
     **dict.fromkeys(("PrimaryStatus", "RollupStatus", "LegacyStatus", "Health"), _PLAIN),
 }
 """What each property says in each of `_STATES`, in a view or in its `Oem`. None leaves it alone."""
+_OF_SOMETHING_ELSE = re.compile("^Aggregate|Battery|TemperatureStatus")
+"""The objects in an `Oem` whose state is not the part's own."""
 _LEAVES_WITH_THE_PART = (
     *("PowerInputWatts", "PowerOutputWatts", "LastPowerOutputWatts", "LineInputVoltage"),
     *("SerialNumber", "CapacityMiB"),
@@ -82,7 +85,7 @@ def _saying(node: Document, state: str, side: str = "", *, in_oem: bool = False)
     changed: dict[str, Any] = {}
     for key, value in node.items():
         if isinstance(value, dict):
-            if (in_oem or key == "Oem") and "Battery" not in key and not key.startswith("Aggregate"):
+            if (in_oem or key == "Oem") and not _OF_SOMETHING_ELSE.search(key):
                 changed[key] = _saying(value, state, side, in_oem=True)
         elif value and key in _WORDS and (word := _WORDS[key][_STATES.index(state)]):
             changed[key] = [word] if isinstance(value, list) else word.format(side=side)
