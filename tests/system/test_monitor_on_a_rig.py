@@ -32,15 +32,18 @@ performs = {health = "FAN0"}
 
 
 @pytest.mark.parametrize(
-    ("path", "words", "result"),
+    ("path", "words", "restarts", "result"),
     [
-        (f"{SENSORS}/FAN0", "FAN0 has stalled", "caught"),
-        (CHASSIS, "something has failed", "noticed"),
-        (f"{SENSORS}/INLET", "INLET is hot", "never_fetched"),
-        (f"{ROOT}/Managers/bmc", "the BMC has failed", "never_fetched"),
+        (f"{SENSORS}/FAN0", "FAN0 has stalled", False, "caught"),
+        (CHASSIS, "something has failed", False, "noticed"),
+        (CHASSIS, "something has failed", True, "noticed"),
+        (f"{SENSORS}/INLET", "INLET is hot", False, "never_fetched"),
+        (f"{ROOT}/Managers/bmc", "the BMC has failed", False, "never_fetched"),
     ],
 )
-def test_a_monitor_is_scored_by_what_it_read_of_the_real_bmc(tmp_path, monkeypatch, path, words, result):
+def test_a_monitor_is_scored_by_what_it_read_of_the_real_bmc(
+    tmp_path, monkeypatch, path, words, restarts, result
+):
     programs.require("curl")
     monkeypatch.setenv("SLED_PASSWORD", PASSWORD)
     profile = tmp_path / "by-curl.toml"
@@ -59,7 +62,8 @@ def test_a_monitor_is_scored_by_what_it_read_of_the_real_bmc(tmp_path, monkeypat
 
         bmc.on_request = show_the_fan
         with open_host(tmp_path, profile, inventory=bmc.inventory(tmp_path, FAULT), installed=True) as host:
-            run = Walk.of(host, json.dumps(scenario), {}, rig="sled").finish()
+            walk = Walk.of(host, json.dumps(scenario), {}, rig="sled").until("case-1")
+            run = (walk.restart() if restarts else walk).finish()
 
     assert [case.why or case.result for case in run.scorecard.results] == [result], run.reason
     assert (run.cleanup.state, (tmp_path / "stalled").exists(), bmc.logins) == ("restored", False, {})

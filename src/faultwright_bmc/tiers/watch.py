@@ -84,7 +84,11 @@ class Watch:
         return self._places.get(name) or self._places.get(address_of(name))
 
     def places_above(self, name: str) -> list[Place]:
-        """Where the rollups above the part are, as far as this process has seen them."""
+        """Where the rollups above the part are, if the run has looked beyond the sensors."""
+        if self._whole is None and self._session.noted(_SEEN) is not None:
+            # That walk was an earlier process's.
+            with suppress(Refusal):
+                self.everything()
         return self._above.get(name) or self._above.get(address_of(name), [])
 
     def _note_places(self, inventory: Inventory, parts: Iterable[Part]) -> None:
