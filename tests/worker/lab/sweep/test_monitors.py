@@ -269,6 +269,15 @@ def test_a_rejudge_does_not_pretend_that_a_monitor_read_an_edited_config(host, l
     assert walk(host, "", files={"limits/fans": limits}, rejudges=first, **keys).finish().outcome == outcome
 
 
+def test_a_daemon_that_one_arm_leaves_does_not_fetch_for_the_next(host, tmp_path):
+    pids = tmp_path / "pids"
+    daemon = f"setsid sh -c 'echo $$ >> {pids}; touch up; while sleep 0.01; do echo fan1 >> fetched; done'"
+    leaves = f"timeout 20 {daemon} & until [ -e up ]; do sleep 0.01; done"
+    arms = {"leaves": {"referee": referee(leaves)}, "idle": {"referee": referee("sleep 0.1")}}
+    idle = walk(host, "", {"entities": "fan1"}, arms=arms).finish().scorecard.results[1]
+    assert (idle.why, len(pids.read_text().split())) == ("never_fetched", 2)
+
+
 def test_a_monitor_never_gets_the_tiers_real_secrets(host):
     script = f'[ -z "$REAL_PASSWORD" ] && {{ {FANS}; }}; exit 3'
     assert walk(host, script, phases=after_fault({"exit": 1})).finish().outcome == "passed"

@@ -43,6 +43,8 @@ class Command:
     folder: Path
     environment: Mapping[str, str]
     timeout: float
+    leaves_nothing: bool = False
+    """When it ends, so do the processes that have left its group."""
 
 
 def run_contained(
@@ -75,7 +77,7 @@ def run_contained(
         watchdog = _Watchdog(family, command.timeout, (out, err), stopping)
         status = process.wait()
         watchdog.ended.set()
-        if status < 0:
+        if status < 0 or command.leaves_nothing:
             family.kill()
         child_cleanup.kill(process.pid)
         if problem := (watchdog.problem if status < 0 else watchdog.flood()):

@@ -295,7 +295,11 @@ class RefereeCalls:
         self, path: Path, arguments: Arguments, folder: Path, timeout: float, secrets: Mapping[str, str]
     ) -> Output:
         environment = {**environment_for(self.arm.referee), **secrets, "TMPDIR": str(folder / "tmp")}
-        command = Command([str(path), *arguments], folder, environment, self._host.referee_timeout or timeout)
+        timeout = self._host.referee_timeout or timeout
+        # What a monitor's daemon fetched would count as fetched by the next call, even another arm's.
+        command = Command(
+            [str(path), *arguments], folder, environment, timeout, leaves_nothing=self.arm.one_shot
+        )
         with self._host.start_limiter.slot():
             return run_contained(command, self._redact, self._host.child_cleanup, self._clock.stopping)
 
