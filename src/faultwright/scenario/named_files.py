@@ -58,8 +58,10 @@ def find(folder: Path, name: str, where: str = "beside the scenario") -> Path:
     path = folder / name
     try:
         if not path.exists():
-            near = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-            raise Refusal(f"{name!r} does not exist{where and ' ' + where}. {suggest(path.name, near)}")
+            missing = next(each for each in (path, *path.parents) if each.parent.is_dir())
+            hint = suggest(missing.name, (each.name for each in missing.parent.iterdir()))
+            lacking = "" if missing == path else f"There is no folder {missing.name!r}. "
+            raise Refusal(f"{name!r} does not exist{where and ' ' + where}. {lacking}{hint}")
         if path.is_dir() and not any(_files(path)):
             raise Refusal(f"the folder {name!r} holds no files")
         if not (path.is_file() or path.is_dir()):

@@ -143,6 +143,7 @@ def test_a_switch_can_be_written_in_any_usual_way(grade, typed):
         (["check_redfsh"], "Did you mean 'check_redfish'?"),
         (["tools/check_heat"], "add --arm NAME=tools/check_heat"),
         (["gone.toml"], "gone.toml: cannot be read"),
+        (["check_redfish", "--mockup=seld/redfish"], "There is no folder 'seld'. Did you mean 'sled'?"),
         (["check_redfish", "--mockup=seld"], "--mockup: 'seld' does not exist. Did you mean 'sled'?"),
         (["check_redfish", "--mockup=board.json"], "--mockup: 'board.json' is a file"),
         (["check_redfish", "--mockup=tools"], "--mockup: 'tools' is not a mockup"),
