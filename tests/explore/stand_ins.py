@@ -301,6 +301,7 @@ class Referees:
         self.folders = folders
 
     def of(self, arm):
+        self.arm = arm
         return self
 
     def capture(self, endpoint):
@@ -309,6 +310,8 @@ class Referees:
 
     def validate(self, sample):
         pass
+
+    require_answer = validate
 
     def judge(self, samples, healthy):
         stage.world.sleep(JUDGING_TAKES)

@@ -145,7 +145,7 @@ def test_a_sweep_outlasts_a_lost_host_and_a_crash_of_its_own(faultwright, receiv
         assert service.http.get(f"/v1/runs/{run}/evidence/{digest}").status_code == 200
     told = receiver.first("run.finished", run).message["data"]
     assert (told["outcome"], told["scorecard"]["missed"]) == ("failed", 1)
-    assert set(told["scorecard"]) == set(COUNTS)
+    assert set(told["scorecard"]) == {*COUNTS, "noticed"}
 
 
 def test_a_killed_sweep_on_a_rig_injects_no_case_twice(faultwright, tmp_path):

@@ -90,7 +90,7 @@ def state(session):
         return json.dumps(session.snapshot()), getattr(session, "writes", None)
     shown = set()
     replies = [session._service.reply(link, shown) for link in REGIONS]
-    names = [[each.address for each in session._called(name)] for name in "abcdxy"]
+    names = [[each.address for each in session._names.called(name)] for name in "abcdxy"]
     return session.entities(), replies, names, sorted(map(repr, shown))
 
 

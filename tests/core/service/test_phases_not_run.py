@@ -98,4 +98,4 @@ def test_a_run_that_the_release_stored_has_them_from_its_provenance():
 
 def test_junit_has_the_cases_of_a_sweep_that_never_ran():
     root = ElementTree.fromstring(junit.render([made_up_runs.eventful()]))
-    assert root.find(".//testcase[@name='2 of 8 cases']/skipped") is not None
+    assert root.find(".//testcase[@name='2 of 14 cases']/skipped") is not None

@@ -135,7 +135,10 @@ class Logins:
         # The service's own sessions, at a URI that its root does not name, or within another resource.
         if _kind(document) == "#SessionCollection":
             return reply.showing(self._sessions.document(SESSIONS))
-        return NOT_FOUND if _kind(document) == "#Session" else reply.showing(_without_sessions(document))
+        if _kind(document) == "#Session":
+            return NOT_FOUND
+        hidden = _without_sessions(document)
+        return reply.showing(document if hidden == document else hidden)
 
     def _stand_in(self, path: str) -> Document | None:
         """What a client reads on its way to a login, for a recording that was trimmed of it."""
