@@ -111,7 +111,7 @@ def _result(
     if decline := next((each for each in verdict.report.declines if each.subject == shown.entity), None):
         return CaseResult("declined", clip(decline.reason, 200))
     if passed_over or stimulus.indirectly:
-        rest = ", only what follows from it" if stimulus.indirectly else ""
+        rest = ", only a summary above it" if stimulus.indirectly else ""
         return _miss(shown, "never_fetched", f"the referee never fetched it{rest}")
     said = "fetched it, and said nothing of it" if stimulus.fetched else "said nothing of it"
     return _miss(shown, "not_judged" if shown.not_judged else "silent", f"the referee {said}")

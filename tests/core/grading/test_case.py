@@ -107,7 +107,7 @@ def test_a_monitor_gets_no_credit_for_naming_what_it_never_fetched():
             Stimulus(read_back=True, fetched=True, indirectly=True),
             {},
             "never_fetched",
-            "the referee never fetched it, only what follows from it",
+            "the referee never fetched it, only a summary above it",
         ),
         (Stimulus(read_back=True), {}, "silent", "the referee said nothing of it"),
         (

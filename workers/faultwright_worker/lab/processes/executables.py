@@ -33,8 +33,9 @@ def locate(referee: Referee[Any]) -> Path | None:
 
 def require(referee: Referee[Any]) -> Path:
     if (path := locate(referee)) is None:
-        hint = f". Install it with: {referee.install_hint}" if referee.install_hint else ""
-        raise Unproved(f"the referee {referee.executable!r} is neither on PATH nor beside Python{hint}")
+        how = f" with: {referee.install_hint}" if referee.install_hint else ", and put its folder on PATH"
+        missing = f"the referee {referee.executable!r} is neither on PATH nor beside Python"
+        raise Unproved(f"{missing}. Install it{how}")
     return path
 
 
