@@ -22,6 +22,7 @@ ARRAYS = {
     "temperature": (f"{CHASSIS}/Thermal", "Temperatures", "ReadingCelsius"),
     "voltage": (f"{CHASSIS}/Power", "Voltages", "ReadingVolts"),
     "power supply": (f"{CHASSIS}/Power", "PowerSupplies", "LastPowerOutputWatts"),
+    "power": (f"{CHASSIS}/Power", "PowerControl", "PowerConsumedWatts"),
 }
 PATHS = {
     "memory": f"{SYSTEM}/Memory/[^/]+",
@@ -29,6 +30,8 @@ PATHS = {
     "storage": f"{SYSTEM}/Storage/[^/]+",
     "drive": f"{SYSTEM}/Storage/[^/]+/Drives/[^/]+",
     "chassis": "/redfish/v1/Chassis/[^/]+",
+    "system": "/redfish/v1/Systems/[^/]+",
+    "manager": "/redfish/v1/Managers/[^/]+",
 }
 SUMMARIES = {"memory": "MemorySummary", "processor": "ProcessorSummary"}
 
@@ -38,25 +41,35 @@ def read_recording(folder):
     return {f"/{file.parent.relative_to(folder)}": json.loads(file.read_bytes()) for file in files}
 
 
-def with_fault(recording, fault, kind, name):
+def _find(tree, kind, name, address):
+    """The part's JSON, the key of its reading, and the words by which the plug-in would name it."""
+    path, key, reading = ARRAYS.get(kind, (SYSTEM, None, None))
+    for part in tree[path].get(key, ()):
+        if part["Name"] == name:
+            supply = kind == "power supply"
+            return part, reading, f"Power supply {int(part['MemberId']) + 1} " if supply else name
+    if kind == "trusted module":
+        [part] = tree[SYSTEM]["TrustedModules"]
+    elif kind == "storage controller":
+        listed = (each for document in tree.values() for each in document.get("StorageControllers", ()))
+        [part] = [each for each in listed if each["Name"] == name]
+    else:
+        pattern = re.escape(address) if address else PATHS.get(kind, ".*/Sensors/.*")
+        fitting = (each for path, each in tree.items() if re.fullmatch(pattern, path))
+        [part] = [each for each in fitting if name in (each.get("Name"), each.get("Id"))]
+    if part.get("ProcessorType") == "GPU":
+        return part, "Reading", part["Model"]  # 1.9.0 prints nothing else of it, and there is only one.
+    return part, "Reading", {"processor": part.get("Id"), "drive": f"Physical Drive {name}"}.get(kind, name)
+
+
+def with_fault(recording, fault, kind, name, address=None):
     """The faulted copy, and the words by which the plug-in would name the part."""
     tree = deepcopy(recording)
-    if kind == "storage controller":
-        listed = (each for document in tree.values() for each in document.get("StorageControllers", ()))
-        [part], reading, words = [each for each in listed if each["Name"] == name], "Reading", name
-    elif kind in ARRAYS:
-        path, key, reading = ARRAYS[kind]
-        [part] = [each for each in tree[path][key] if each["Name"] == name]
-        words = f"Power supply {int(part['MemberId']) + 1} " if kind == "power supply" else name
-    else:
-        fitting = (
-            each for path, each in tree.items() if re.fullmatch(PATHS.get(kind, ".*/Sensors/.*"), path)
-        )
-        [part], reading = [each for each in fitting if name in (each.get("Name"), each.get("Id"))], "Reading"
-        words = {"processor": part["Id"], "drive": f"Physical Drive {part['Name']}"}.get(kind, part["Name"])
+    part, reading, words = _find(tree, kind, name, address)
     if fault in ("set", "trip"):
-        high = part.get("UpperThresholdCritical") or part.get("Thresholds", {}).get("UpperCritical", {}).get(
-            "Reading"
+        upper = (part.get("Thresholds", {}).get(key, {}) for key in ("UpperCritical", "UpperCaution"))
+        high = part.get("UpperThresholdCritical") or next(
+            filter(None, (each.get("Reading") for each in upper)), None
         )
         part[reading] = part["LowerThresholdCritical"] // 2 if high is None else high + 10
     if fault in ("health", "trip"):
@@ -68,18 +81,23 @@ def with_fault(recording, fault, kind, name):
     if fault == "absent":
         part.update({"Status": {"State": "Absent", "Health": None}, reading: None})
     if fault == "disable":
-        part.update({"Status": {**part["Status"], "State": "Disabled"}, reading: None})
+        part.update({"Status": {**part.get("Status", {}), "State": "Disabled"}, reading: None})
     if fault == "remove":
-        tree.pop(part["@odata.id"], None)
-        _unlist(tree, part["@odata.id"])
+        tree.pop(part.get("@odata.id"), None)
+        _unlist(tree, part)
     return tree, words
 
 
-def _unlist(node, address):
+def _unlist(node, part):
     if isinstance(node, list):
-        node[:] = [each for each in node if not (isinstance(each, dict) and each.get("@odata.id") == address)]
+        address = part.get("@odata.id", "none")
+        node[:] = [
+            each
+            for each in node
+            if not (each is part or (isinstance(each, dict) and each.get("@odata.id") == address))
+        ]
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        _unlist(child, address)
+        _unlist(child, part)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -93,30 +93,19 @@ def test_the_manuals_scenario_expects_unknown(faultwright, check_redfish, tmp_pa
     assert done.returncode == 0, done.out
 
 
-SWEEPS = {
-    "fans": ([], ["System Board Fan?A"]),
-    "temperatures": ([], ["* Temp"]),
-    "power": ([], ["PS? Status", "PS1 Voltage 1", "CPU2 VCCIN PG", "PS1 Current 1", "*Pwr Consumption"]),
-    "memory": (["memory"], ["DIMM A1", "DIMM B8"]),
-    "processors": (["proc"], ["CPU 1", "CPU 2"]),
-    "storage": (["storage"], [DRIVE, "*SSATA*", "CPU.1", "*Backplane 1"]),
-}
-FAULTS = ["health", "trip", "set", "absent", "disable", "remove"]
-
-
-@pytest.mark.parametrize(("options", "entities"), SWEEPS.values(), ids=SWEEPS)
+@pytest.mark.parametrize("options", [[], ["memory", "storage", "proc"]], ids=["default", "more"])
 def test_each_result_is_what_the_plug_in_says_of_the_fault_written_by_hand(
-    grade, check_redfish, dell, options, entities
+    grade, check_redfish, dell, options
 ):
-    cases = grade("--mockup", dell, entity=entities, fault=FAULTS, option=options)["scorecard"]["results"]
+    cases = grade("--mockup", dell, option=options)["scorecard"]["results"]
     recording = dell_by_hand.read_recording(dell)
     flags = [f"--{name}" for name in ("fan", "temp", "power", *options)]
     ours, theirs = {}, {}
     with dell_by_hand.asking() as ask:
         assert [ask(path, recording, flags).returncode for path in check_redfish.values()] == [0, 0]
         for case in cases:
-            key = case["arm"], case["fault"], case["entity"]
-            tree, words = dell_by_hand.with_fault(recording, case["fault"], case["kind"], case["entity"])
+            fault = case["fault"], case["kind"], case["entity"], case["address"]
+            key, (tree, words) = (case["arm"], *fault), dell_by_hand.with_fault(recording, *fault)
             done = ask(check_redfish[case["arm"]], tree, flags)
             lines = done.stdout.partition("|")[0].splitlines()
             named = any(words in line for line in lines if not line.startswith("[OK]"))
@@ -125,6 +114,6 @@ def test_each_result_is_what_the_plug_in_says_of_the_fault_written_by_hand(
                 "incomplete" if done.stderr else ["missed", alarm, alarm, "incomplete"][done.returncode]
             )
             ours[key] = case["result"]
-    assert ours == theirs
+    assert ours == theirs and len(ours) == len(cases) > 500
     assert {"caught", "missed"} <= set(ours.values())
     assert not any(case["false_alarms"] for case in cases)
