@@ -41,7 +41,6 @@ from faultwright.plugins.substrate import (
     Tier,
     Verb,
 )
-from faultwright.plugins.toml_referee.profile import read_referee
 from faultwright.syntax.fields import (
     HOST_ONLY,
     Duration,
@@ -111,6 +110,5 @@ __all__ = [
     "Vertical",
     "problem_at",
     "quoted",
-    "read_referee",
     "savepoint",
 ]

@@ -1,10 +1,9 @@
 """The BMC vertical: Redfish tiers, and the profiles of the programs that watch a BMC."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from faultwright import __version__
-from faultwright.vertical import Vertical, read_referee
+from faultwright.vertical import Vertical
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.lint_rules import CAUTIONS
@@ -23,10 +22,7 @@ from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Patch, Tru
 __all__ = ["vertical"]
 
 _SCENARIOS = Path(__file__).parent / "scenarios"
-_MONITORS = [
-    replace(read_referee(path), replaceable=True)
-    for path in sorted((Path(__file__).parent / "monitors").glob("*.toml"))
-]
+_MONITORS = Path(__file__).parent / "monitors"
 
 vertical = Vertical(
     name="bmc",
@@ -36,7 +32,8 @@ vertical = Vertical(
         *(Health, Trip, Absent, Freeze, Rename, Threshold),
         *(Delay, Paginate, Malformed, Truncate, Patch, SystemReset, ManagerReset),
     ),
-    referees=(SENSOR_AUDIT, *_MONITORS),
+    referees=(SENSOR_AUDIT,),
+    profiles=sorted(_MONITORS.glob("*.toml")),
     default_referee=SENSOR_AUDIT.name,
     example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),
     demo=DEMO,

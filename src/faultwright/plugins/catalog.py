@@ -1,7 +1,8 @@
 """One immutable lookup of the loaded verticals' tiers, verbs and referees."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
@@ -26,6 +27,29 @@ CORE = Vertical(
 T = TypeVar("T")
 
 
+class _Referees(Mapping[str, Referee[Any]]):
+    """A shipped profile is read when it is first needed, since that would slow down every command."""
+
+    def __init__(self, built: Mapping[str, Referee[Any]], profiles: Mapping[str, Path]) -> None:
+        self._known: dict[str, Referee[Any] | Path] = {**built, **profiles, **built}
+
+    def __getitem__(self, name: str) -> Referee[Any]:
+        if isinstance(found := self._known[name], Path):
+            from faultwright.plugins.toml_referee.profile import read_referee
+
+            path, found = found, read_referee(found)
+            if found.name != name:
+                raise PluginError(f"{path}: name: a shipped profile is named after its file. Write {name!r}")
+            self._known[name] = found
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._known)
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+
 @dataclass(frozen=True)
 class Catalog:
     verticals: tuple[Vertical, ...]
@@ -45,11 +69,9 @@ class Catalog:
             "default referee of",
             ((v, "qa-scenario/1", v.default_referee) for v in every if v.default_referee),
         )
-        brought = [(v, each.name, each) for v in every for each in v.referees]
-        firm = {name for _, name, each in brought if not each.replaceable}
-        referees = _unique(
-            "referee",
-            ((v, name, each) for v, name, each in brought if not (each.replaceable and name in firm)),
+        referees = _Referees(
+            _unique("referee", ((v, each.name, each) for v in every for each in v.referees)),
+            _unique("referee", ((v, each.stem, each) for v in every for each in v.profiles)),
         )
         for vertical in verticals:
             if (default := vertical.default_referee) is not None and default not in referees:

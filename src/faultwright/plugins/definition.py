@@ -39,6 +39,8 @@ class Vertical:
     tiers: Sequence[Tier[Any]] = ()
     verbs: Sequence[type[Verb[Any]]] = ()
     referees: Sequence[Referee[Any]] = ()
+    profiles: Sequence[Path] = ()
+    """Further referees, as TOML files that are named after them. Another plug-in may take such a name."""
     default_referee: str | None = None
     """The referee of a `qa-scenario/1` file that names none. One loaded vertical may claim it."""
     example: Sequence[Path] = ()

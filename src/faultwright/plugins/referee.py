@@ -128,8 +128,6 @@ class Referee(ABC, Generic[OptionsT]):
     """Further names or paths under which the program is installed, tried in order after `executable`."""
     version_pattern: re.Pattern[str] | None = None
     """Finds the version, where it is not the first line. Its first group counts, if it has one."""
-    replaceable: bool = False
-    """Another plug-in's referee of the same name takes its place, and is not refused."""
 
     @abstractmethod
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:

@@ -129,3 +129,14 @@ def test_taken_name_is_refused_with_both_owners():
         Catalog.of(Vertical(name="x", version="1", verbs=[Wander]))
     with pytest.raises(PluginError, match="'b' brings the default referee"):
         Catalog.of(*(Vertical(name=name, version="1", default_referee=name) for name in "ab"))
+
+
+def test_a_shipped_profile_is_read_only_when_it_is_needed(tmp_path):
+    profile = 'name = "good"\nexecutable = "true"\n[check]\narguments = ["{address}"]\n'
+    paths = [tmp_path / f"{name}.toml" for name in ("good", "misnamed")]
+    for path in paths:
+        path.write_text(profile)
+    catalog = Catalog.of(Vertical(name="shipper", version="1", profiles=paths))
+    assert (list(catalog.referees), catalog.referee("good").executable) == (["good", "misnamed"], "true")
+    with pytest.raises(PluginError, match=r"misnamed\.toml: name: .* Write 'misnamed'"):
+        catalog.referee("misnamed")

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from faultwright.errors import PluginError, Refusal, Unproved
-from faultwright.vertical import UNNAMED, Endpoint, Entity, Login, Needs, Output, read_referee
+from faultwright.plugins.toml_referee.profile import read_referee
+from faultwright.vertical import UNNAMED, Endpoint, Entity, Login, Needs, Output
 
 HEAD = 'name = "acme"\nexecutable = "acme"\n'
 CHECK = '[check]\narguments = ["{address}"]\n'

@@ -139,7 +139,6 @@ def read_vertical(path: Path) -> Vertical:
 
 
 def read_referee(path: Path) -> Referee[Any]:
-    """The referee that a TOML file describes, for a vertical that ships the file."""
     return _referee(path, _read(path))
 
 

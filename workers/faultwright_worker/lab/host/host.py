@@ -118,7 +118,9 @@ class LabHost:
             external_tiers=sorted(name for name, tier in catalog.tiers.items() if tier.state == "external"),
             verbs=sorted(catalog.actions),
             # A local run has no other host to go to, and `prepare` says how to install what is missing.
-            referees=sorted(name for name, each in catalog.referees.items() if self.local or locate(each)),
+            referees=sorted(
+                name for name in catalog.referees if self.local or locate(catalog.referees[name])
+            ),
             rigs=[self._rig_offer(rig) for rig in self.inventory.rigs.values()],
             local_inventory=digest_of(bytes(file.resolve())) if (file := self.local_inventory) else None,
             slots=self.slots,

@@ -102,7 +102,9 @@ def choose_substrate(catalog: Catalog, request: SubstrateRequest) -> ChosenSubst
 
 
 def _ask_verticals(catalog: Catalog, request: SubstrateRequest) -> list[SubstrateChoice]:
-    own = [each for each in catalog.verticals if any(one is request.referee for one in each.referees)]
+    name = request.referee and request.referee.name
+    own = [each for each in catalog.verticals if any(one.name == name for one in each.referees)]
+    own = own or [each for each in catalog.verticals if any(one.stem == name for one in each.profiles)]
     others = [each for each in catalog.verticals if not any(each is one for one in own)]
     # A vertical with tiers of its own knows its domain. Another's machine would mean nothing to its referee.
     if not (request.tier or request.target or request.mockup) and any(each.tiers for each in own):
