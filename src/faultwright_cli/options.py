@@ -1,5 +1,6 @@
 """The options that several commands share, and the exception that ends a command."""
 
+import gc
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -104,9 +105,15 @@ class Plugins:
         return [*split_specs(configured), *configured_elsewhere(), *self.given]
 
     def catalog(self) -> "Catalog":
-        from faultwright.plugins.catalog import Catalog
+        # What the imports make lives as long as the process, so the collector need never scan it.
+        gc.disable()
+        try:
+            from faultwright.plugins.catalog import Catalog
 
-        return Catalog.load(self.specs(), installed=self.installed)
+            return Catalog.load(self.specs(), installed=self.installed)
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def arguments(self) -> list[str]:
         """The options that make another `faultwright` process load the same plug-ins."""

@@ -10,7 +10,6 @@ from pydantic import Field, model_validator
 from faultwright.vertical import Context, Endpoint, InputPath, Model, Name, Needs, Refusal, Tier, problem_at
 from faultwright_bmc.redfish.generated.board import board_tree
 from faultwright_bmc.redfish.generated.sensors import MockSensor, Shape
-from faultwright_bmc.redfish.generated.whole_server import server_tree
 from faultwright_bmc.redfish.noise import NoiseSetting, NoisySource
 from faultwright_bmc.redfish.overlay import Shown
 from faultwright_bmc.redfish.recorded_tree import read_mockup
@@ -60,6 +59,8 @@ def mock_tree(setup: MockSetup, configs: Sequence[Path] = ()) -> Tree:
     # A config describes some other machine, so the server is no default beside one.
     if configs and not setup.server:
         raise Refusal(_NO_BOARD)
+    from faultwright_bmc.redfish.generated.whole_server import server_tree  # Its parts take time to build.
+
     return server_tree(setup.shape if "shape" in setup.model_fields_set else "both", setup.firmware)
 
 
