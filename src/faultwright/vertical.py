@@ -13,6 +13,7 @@ from faultwright.plugins.authoring import (
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
+from faultwright.plugins.event_log import KeepsLog, LogEntry, LogReading
 from faultwright.plugins.recording import Recording, RecordRequest
 from faultwright.plugins.referee import (
     UNKNOWN,
@@ -77,6 +78,9 @@ __all__ = [
     "Finding",
     "HostPath",
     "InputPath",
+    "KeepsLog",
+    "LogEntry",
+    "LogReading",
     "Login",
     "MemorySession",
     "MemorySetup",

@@ -38,6 +38,8 @@ class Entity:
     """The entities whose state follows from its own, such as what contains it. Their alarms are not false."""
     removable: bool = field(default=True, compare=False)
     """False for what stands for the substrate as a whole. A sweep does not take it away."""
+    health: str | None = field(default=None, compare=False)
+    """What the substrate says of its condition, in the substrate's own word, if it says anything."""
 
 
 def aliases_of(entities: Iterable[Entity]) -> dict[str, str]:

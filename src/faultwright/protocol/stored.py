@@ -23,20 +23,23 @@ class Manifest(Wire):
     label_bytes: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """In hex, if the label is a path that is not UTF-8. A local scenario's `guard` is found from it."""
     files: dict[str, str]
+    variables: dict[str, str] = Field(default={}, exclude_if=lambda value: not value)
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
         files = {name: digest_of(data) for name, data in sorted(bundle.files.items())}
         label = as_unicode(bundle.label)
         exact = None if label == bundle.label else os.fsencode(bundle.label).hex()
-        return cls(scenario=bundle.scenario, label=label, label_bytes=exact, files=files)
+        variables = dict(sorted(bundle.variables.items()))
+        return cls(scenario=bundle.scenario, label=label, label_bytes=exact, files=files, variables=variables)
 
     def encoded(self) -> bytes:
         return self.model_dump_json().encode()
 
     def bundle(self, fetch: Callable[[str], bytes]) -> Bundle:
         label = os.fsdecode(bytes.fromhex(self.label_bytes)) if self.label_bytes else self.label
-        return Bundle(self.scenario, {name: fetch(digest) for name, digest in self.files.items()}, label)
+        files = {name: fetch(digest) for name, digest in self.files.items()}
+        return Bundle(self.scenario, files, label, self.variables)
 
 
 class BaselineRun(Wire):

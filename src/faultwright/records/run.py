@@ -61,6 +61,9 @@ class RunSummary(Wire):
     progress: str | None = None
     waiting_for: str | None = None
     question: Question | None = None
+    suite: str | None = None
+    variables: dict[str, str] = {}
+    """The value of each of the scenario's variables in this run."""
     rig: str | None = None
     host: str | None = None
     priority: int = 0
@@ -75,6 +78,12 @@ class RunSummary(Wire):
     """The run whose captures this one grades again."""
     scorecard: Score | None = None
     links: Links = Links()
+
+    @property
+    def title(self) -> str:
+        """Its name, with the variables that tell it from other runs of the scenario."""
+        values = ", ".join(f"{key}={value}" for key, value in self.variables.items())
+        return f"{self.name} [{values}]" if values else self.name
 
 
 class PhaseRecord(PhaseResult):

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -28,6 +28,8 @@ class Bundle:
     files: Mapping[str, bytes]
     label: str
     """What messages call the scenario."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The values that were chosen from outside the file: by `--var`, and as one combination of a matrix."""
 
     def __post_init__(self) -> None:
         if len(self.files) > MAX_FILES:
@@ -38,6 +40,10 @@ class Bundle:
 
     def document(self) -> Document:
         return Document.of(self.files[self.scenario], self.label)
+
+    def combinations(self) -> list[Self]:
+        """One bundle for each run that the scenario stands for."""
+        return [self]
 
     def unpack(self, root: Path) -> None:
         for name, data in self.files.items():

@@ -119,6 +119,8 @@ runs = Table(
     Column("idempotency_key", LookupKey),
     Column("fingerprint", SafeText),
     Column("rejudges", SafeText),
+    Column("suite", SafeText),
+    Column("variables", _Json, nullable=False, server_default="{}"),
     Column("timeout", Float),
     Column("decision_timeout", Float),
     # The run's current state.
@@ -154,6 +156,7 @@ runs = Table(
     Index(None, "rig", "seq"),
     Index(None, "name_digest", "seq"),
     Index(None, "created_at", "seq"),
+    Index(None, "suite", "seq"),
     # With these, a pass of the reconciler reads no more of a long queue than of a short one.
     Index(None, "state", "queue", "priority", "seq"),
     Index(None, "state", "queue", "notices"),
