@@ -1,7 +1,7 @@
 """The run document: what `--json`, the API and every report show. It is folded from the run's events."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -36,9 +36,11 @@ from faultwright.records.events import (
 )
 from faultwright.records.wire import Wire
 from faultwright.syntax.fields import show_duration
-from faultwright.wording import count, listing
+from faultwright.wording import clip, count, listing
 
 State = Literal["queued", "running", "waiting", "finished"]
+_MOST_VARIABLES = 4
+_LONGEST_VALUE = 40
 
 
 class Links(Wire):
@@ -81,9 +83,25 @@ class RunSummary(Wire):
 
     @property
     def title(self) -> str:
-        """Its name, with the variables that tell it from other runs of the scenario."""
-        values = ", ".join(f"{key}={value}" for key, value in self.variables.items())
-        return f"{self.name} [{values}]" if values else self.name
+        """Its name, with its first few variables. `titles` chooses those that tell several runs apart."""
+        return _title(self.name, self.variables)
+
+
+def titles(runs: Sequence[RunSummary]) -> list[str]:
+    """Each run's title, with the variables first that differ among the runs of its name."""
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for run in runs:
+        for key, value in run.variables.items():
+            values[run.name, key].add(value)
+    return [
+        _title(run.name, dict(sorted(run.variables.items(), key=lambda v: len(values[run.name, v[0]]) == 1)))
+        for run in runs
+    ]
+
+
+def _title(name: str, variables: Mapping[str, str]) -> str:
+    values = (f"{key}={clip(value, _LONGEST_VALUE)}" for key, value in variables.items())
+    return f"{name} [{listing(values, _MOST_VARIABLES)}]" if variables else name
 
 
 class PhaseRecord(PhaseResult):

@@ -1,8 +1,8 @@
-"""JUnit XML: a suite for each run, and a case for each phase that expects something."""
+"""JUnit XML: a `testsuite` for each run, and a case for each phase that expects something."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -10,8 +10,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.events import Case, NeverQuiet
 from faultwright.records.run import PhaseRecord, Run
+from faultwright.reports.contents import Contents, ReportedSuite
 from faultwright.syntax.plain_text import without_controls
-from faultwright.wording import count, listing
+from faultwright.wording import clip, count, listing
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
@@ -26,49 +27,105 @@ class _Case:
     detail: str = ""
 
 
-def render(runs: Sequence[Run]) -> bytes:
-    root = Element("testsuites", name="faultwright")
-    seen: Counter[str] = Counter()
+def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = ()) -> bytes:
+    """`suites` are those that the runs belong to."""
+    contents, by_id = Contents(runs, suites), {each.suite.id: each for each in suites}
+    root = Element("testsuites", name=contents.suite.name if contents.suite else "faultwright")
+    names = _Names()
     every: list[_Case] = []
+    problems: dict[str | None, set[str | None]] = defaultdict(set)
     for run in runs:
-        name = f"{run.name} [{run.rig}]" if run.rig else run.name
-        seen[name] += 1
-        cases = list(_cases(run))
+        cases, reported = list(_cases(run)), by_id.get(run.suite or "")
         every += cases
-        # GitLab drops cases whose names repeat.
-        _suite(root, run, name if seen[name] == 1 else f"{name} ({seen[name]})", cases)
+        problems[run.suite] |= {case.problem for case in cases}
+        properties = {**_properties(run), **(_suite_properties(reported) if reported else {})}
+        element = _testsuite(root, names, _name(run), run.created_at, properties, cases)
+        if reported and reported.suite.reruns:
+            lines = [f"a rerun of suite {reported.suite.reruns}", *reported.earlier_results()]
+            SubElement(element, "system-out").text = "\n".join(lines)
+        if run.cleanup and run.cleanup.detail:
+            SubElement(element, "system-err").text = f"cleanup {run.cleanup.state}: {run.cleanup.detail}"
+    for each in suites:
+        # Add a case for the suite itself if it did not pass, and none of its runs shows that.
+        suite, problem = each.suite, "failure" if each.suite.outcome == "failed" else "error"
+        if suite.outcome != "passed" and problem not in problems[suite.id]:
+            every.append(case := _Case("the suite", 0, problem, suite.reason or "the suite has not finished"))
+            _testsuite(root, names, suite.name, suite.created_at, _suite_properties(each), [case])
     root.attrib.update(_totals(every))
     indent(root)
-    text = _NOT_XML.sub("\ufffd", without_controls(tostring(root, encoding="unicode")))
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{_legal(tostring(root, encoding="unicode"))}\n'.encode()
 
 
-def _suite(root: Element, run: Run, name: str, cases: Sequence[_Case]) -> None:
-    stamp = run.created_at.strftime("%Y-%m-%dT%H:%M:%S")
-    suite = SubElement(root, "testsuite", name=name, timestamp=stamp)
+class _Names:
+    """Numbers the names that repeat. GitLab keeps one case of those whose `CLASSNAME_NAME` is the same."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+
+    def unique(self, name: str, prefix: str = "") -> str:
+        chosen = name = _legal(name)
+        while self._uses[prefix + chosen]:
+            self._uses[prefix + name] += 1
+            chosen = f"{name} ({self._uses[prefix + name]})"
+        self._uses[prefix + chosen] = 1
+        return chosen
+
+
+def _legal(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", without_controls(text))
+
+
+def _name(run: Run) -> str:
+    """Unlike a title it has every variable, so that a CI server can follow the run from night to night."""
+    values = ", ".join(f"{key}={clip(value, 200)}" for key, value in sorted(run.variables.items()))
+    return run.name + "".join(f" [{each}]" for each in (values, run.rig) if each)
+
+
+def _testsuite(
+    root: Element,
+    names: _Names,
+    name: str,
+    at: datetime,
+    properties: Mapping[str, str | None],
+    cases: Sequence[_Case],
+) -> Element:
+    name = names.unique(name)
+    suite = SubElement(root, "testsuite", name=name, timestamp=at.strftime("%Y-%m-%dT%H:%M:%S"))
     suite.attrib.update(_totals(cases))
-    properties = SubElement(suite, "properties")
-    for key, value in _properties(run).items():
+    listed = SubElement(suite, "properties")
+    for key, value in properties.items():
         if value:
-            SubElement(properties, "property", name=key, value=value)
+            SubElement(listed, "property", name=key, value=value)
     for case in cases:
-        element = SubElement(suite, "testcase", classname=name, name=case.name, time=f"{case.seconds:.3f}")
+        own = names.unique(case.name, f"{name}_")
+        element = SubElement(suite, "testcase", classname=name, name=own, time=f"{case.seconds:.3f}")
         if case.problem:
             SubElement(element, case.problem, message=case.message).text = case.detail or case.message
-    if run.cleanup and run.cleanup.detail:
-        SubElement(suite, "system-err").text = f"cleanup {run.cleanup.state}: {run.cleanup.detail}"
+    return suite
+
+
+def _suite_properties(reported: ReportedSuite) -> dict[str, str | None]:
+    first = next((each for each in reported.earlier if not each.reruns), None)
+    return {
+        "suite": reported.suite.id,
+        "suite.outcome": reported.suite.outcome,
+        "suite.reruns": reported.suite.reruns,
+        "suite.first_outcome": first.outcome if first else None,
+    }
 
 
 def _properties(run: Run) -> dict[str, str | None]:
     return {
         "run": run.id,
         "outcome": run.outcome,
+        "suite": run.suite,
         "rig": run.rig,
         "rejudges": run.rejudges,
         "baseline": run.baseline.in_words() if run.baseline else None,
         "cleanup": run.cleanup.state if run.cleanup else None,
         "referee_version": run.provenance.referee_version if run.provenance else None,
         **{key: value for facts in run.facts for key, value in facts.values.items()},
+        **{f"var.{key}": value for key, value in run.variables.items()},
         **{f"label.{key}": value for key, value in run.labels.items()},
     }
 

@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from faultwright import __version__
 from faultwright.records.run import Run
+from faultwright.reports.contents import Contents, ReportedSuite, in_words
 from faultwright.reports.html import excerpts, outputs
 from faultwright.reports.html.heat_map import cell_of, heat_map, tone_of
 from faultwright.reports.html.outputs import Printed
@@ -20,17 +21,42 @@ from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import clip, count, listing
 
 if TYPE_CHECKING:
-    from jinja2 import Template
+    from jinja2 import Environment
 
 _LONGEST_TEXT = 2000
+_MOST_IN_FULL = 200
+_ENOUGH_IN_FULL = 4_000_000
+"""After this many characters of runs in full, the others only have their row in a table."""
 
 
-def render(runs: Sequence[Run], printed: Mapping[str, Sequence[Printed]] | None = None) -> bytes:
+def render(
+    runs: Sequence[Run],
+    printed: Mapping[str, Sequence[Printed]] | None = None,
+    suites: Sequence[ReportedSuite] = (),
+) -> bytes:
     """The size is bounded for each run, however many captures, phases or cases it has.
 
-    `printed` comes from `printed_by_referee`.
+    `printed` comes from `printed_by_referee` or `printed_for`. `suites` are those that the runs belong to.
     """
-    return _template().render(runs=runs, printed=printed or {}).encode()
+    from markupsafe import Markup
+
+    contents, templates = Contents(runs, suites), _templates()
+    articles, size = {}, 0
+    for row in contents.rows[:_MOST_IN_FULL]:
+        level = 2 if suites or len(runs) > 1 else 1
+        text = templates.get_template("run.html").render(row=row, level=level, printed=printed or {})
+        articles[row.number] = Markup(text)
+        if (size := size + len(text)) > _ENOUGH_IN_FULL:
+            break
+    return templates.get_template("report.html").render(contents=contents, articles=articles).encode()
+
+
+def printed_for(runs: Sequence[Run], evidence: Callable[[str, str], bytes]) -> dict[str, list[Printed]]:
+    """What the referees printed, for those of the runs that a report can show in full."""
+    printed: dict[str, list[Printed]] = {}
+    for row in Contents(runs).rows[:_MOST_IN_FULL]:
+        printed |= outputs.printed_by_referee(row.run, evidence)
+    return printed
 
 
 @cache
@@ -48,7 +74,7 @@ def policy() -> str:
 
 
 @cache
-def _template() -> "Template":
+def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
     from markupsafe import Markup
 
@@ -69,6 +95,6 @@ def _template() -> "Template":
     environment.filters.update(utc=excerpts.utc)
     environment.globals.update(excerpts=excerpts, heat_map=heat_map, plots=plots, timeline=timeline)
     environment.globals.update(overview=overview, counts=counts, cell_of=cell_of, tone_of=tone_of)
-    environment.globals.update(outputs=outputs)
+    environment.globals.update(in_words=in_words, outputs=outputs)
     environment.globals.update(stylesheet=Markup(stylesheet()), policy=policy(), version=__version__)
-    return environment.get_template("report.html")
+    return environment
