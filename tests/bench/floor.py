@@ -22,7 +22,7 @@ class Floor:
             captures = []
             for phase in self._plan.phases:
                 for position in range(phase.captures):
-                    first = phase.verbs() if position == 0 else []
+                    first = phase.actions if position == 0 else []
                     for fault in phase.series[position] if phase.series else first:
                         fault.apply(session, fault.remember(session))
                     captures.append(self._capture(session, len(captures) + 1))

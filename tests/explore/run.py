@@ -154,8 +154,10 @@ class Run:
             return
         world.quieten()
         world.sleep(OUTAGE)
-        *undoing, phase = (each for each in question.key.split("/") if each.startswith("phase-"))
-        landed = world.device.count("undo" if undoing else "inject", "a" if phase == "phase-1" else "b")
+        path = question.key.partition("#")[0]
+        landed = world.device.count(
+            "undo" if path.count("phase-") > 1 else "inject", self.setup.part_at(path)
+        )
         answer = "landed" if landed else "not_landed"
         self.decision = Decision(question=question.key, decision=answer, by="a person", at=START)
 
@@ -178,7 +180,7 @@ class Run:
     def _check_grade(self, phase, grade):
         if grade != self.setup.true_grades[phase - 1]:
             self.world.violate(f"trouble changed a verdict: phase {phase} {grade}")
-        if phase < 3 and not self.world.device.count("inject", "ab"[phase - 1]):
+        if not all(self.world.device.count("inject", part) for part in self.setup.injected_by[phase - 1]):
             self.world.violate(f"judged phase {phase}, whose fault never landed")
 
     def _close(self, cleanup):

@@ -47,6 +47,17 @@ class Setup:
     claims_silence: bool = False
     """The scenario wrongly expects the referee to miss the faults. Losing one then gives a false green."""
     has_restore: bool = False
+    listed: bool = False
+    """Both faults are in the list of one phase, and one `undo: last` takes them back."""
+
+    @property
+    def injected_by(self):
+        """The parts that each phase faults."""
+        return ("ab", "", "") if self.listed else ("a", "b", "")
+
+    def part_at(self, path):
+        """The part of the fault that a path in the journal injects or undoes."""
+        return "b" if path.endswith("fault-2" if self.listed else "phase-2/inject") else "a"
 
     @property
     def true_grades(self):
@@ -64,7 +75,11 @@ class Setup:
 
     def _phases(self):
         a, b = ({"inject": {"fault": part, "affects": [part]}} for part in "ab")
-        if self.habits.down_for:
+        if self.listed:
+            both = _sees("a", not_names=["b"]) if self.claims_silence else _sees("a", "b")
+            after = _sees("a") if self.claims_silence else _sees()
+            steps = [([a, b], both), (None, both), ({"undo": "last"}, after)]
+        elif self.habits.down_for:
             ready = {**_sees("a"), "ready_within": READY_WITHIN}
             steps = [(a, _sees("a")), ({"reset": {}}, ready), ({"undo": "a"}, _sees())]
         elif self.claims_silence:
@@ -90,6 +105,11 @@ SETUPS = {
     ),
     "heals itself": Setup(Habits(heals_after=6), claims_silence=True),
     "has no probe": Setup(Habits(probe="none", acts_after=1.5)),
+    "takes two faults late": Setup(Habits(acts_after=1.5, shows_after=1.5), listed=True),
+    "takes two faults and reports failure": Setup(
+        Habits(reports_failure=True, shows_after=1.5), claims_silence=True, listed=True
+    ),
+    "takes two faults with no probe": Setup(Habits(probe="none", acts_after=1.5), listed=True),
     "resets slowly": Setup(Habits(down_for=8)),
     "resets with no trace": Setup(Habits(down_for=3, probe="unsure")),
 }

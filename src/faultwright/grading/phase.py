@@ -25,7 +25,9 @@ class Naming:
     paired: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The entities that the referee calls something else, with their subjects."""
     faulted: Sequence[str] = ()
-    """The entities that the phase's fault touched."""
+    """The entities that the phase's faults touched."""
+    by_fault: Sequence[Sequence[str]] = ()
+    """The same, for each fault apart. A finding on one fault's entity says nothing of another fault."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def grade_capture(
     ]
     silent = any(
         _rests_on_silence(expected, verdict, mismatches, targets, lost=lost)
-        for targets, lost in doubted or [(naming.faulted, False)]
+        for targets, lost in doubted or [(each, False) for each in naming.by_fault or [naming.faulted]]
     )
     return CaptureGrade(verdict, mismatches, silent)
 

@@ -79,7 +79,7 @@ class Unconfirmed(Wire):
     read_back: bool | None = None
     """False if it was seen to be gone."""
     earlier: bool = False
-    """Another action came after it."""
+    """Another action came after it, or in the same phase."""
     lapsed: bool = False
     """Its probe saw it land, and could no longer tell."""
 

@@ -16,8 +16,8 @@ from faultwright.plugins.builtin.host_actions import Fault
 from faultwright.plugins.substrate import Context, Entity, Session, Verb, aliases_of
 from faultwright.scenario.model import Anchors
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
-from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
+from faultwright.scenario.planning.undoing import FaultKey
 from faultwright.scenario.sweep import Sweep, matches
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.syntax.located_errors import Where
@@ -86,21 +86,20 @@ def needed_entities(plan: Plan, session: Session[Any]) -> Sequence[Entity]:
 
 def check_faults(plan: Plan, check: Callable[[Fault, bool], None]) -> set[str]:
     """Hand each phase's faults to `check`, as `inspect` does. Returns the names that they introduce."""
-    undone = {number for phase in plan.phases for number in phase.undoes}
+    undone = {key for phase in plan.phases for key in phase.undoes}
+    distinct = {
+        (phase.place_of(key.position), key in undone): (phase, fault)
+        for phase in plan.phases
+        for key, fault in phase.faults.items()
+    }
     later: set[str] = set()
-
-    def check_unless_renamed(fault: Fault, phase: PlannedPhase) -> None:
-        """A name that an earlier fault introduces is not on the substrate yet."""
-        if later.isdisjoint(fault.targets()):
-            check(fault, phase.number in undone)
-
-    for phase in {(each.where, each.number in undone): each for each in plan.phases}.values():
-        with _at(plan, _action(phase)):
-            for verb in phase.verbs():
-                check_unless_renamed(verb, phase)
-                later.update(verb.introduces())
-            if phase.fault and not phase.verb:
-                check_unless_renamed(phase.fault, phase)
+    for (where, is_undone), (phase, written) in distinct.items():
+        with _at(plan, where):
+            for fault in phase.verbs(written) if isinstance(written, Verb) else [written]:
+                # A name that an earlier fault introduces is not on the substrate yet.
+                if later.isdisjoint(fault.targets()):
+                    check(fault, is_undone)
+                later.update(fault.introduces() if isinstance(fault, Verb) else ())
     return later
 
 
@@ -120,30 +119,35 @@ def _rehearse(plan: Plan, session: Session[Any], known: set[str]) -> set[str]:
     written = {phase.where: phase for phase in plan.phases}
     expected = {name for each in written.values() if each.expect for _, name in each.expect.subjects()}
     sought, gained, seen = expected - known, set[str](), set[Where]()
-    acting = [phase for phase in plan.phases if phase.action]
+    acting = [phase for phase in plan.phases if phase.actions]
     last_undo = max((phase.number for phase in acting if phase.undoes), default=0)
-    applied, pending = AppliedFaults(session), list[tuple[int, int]]()
-    active: OrderedDict[int, list[tuple[int, int]]] = OrderedDict()
+    applied, pending = AppliedFaults(session), list[tuple[FaultKey, int]]()
+    active: OrderedDict[FaultKey, list[tuple[FaultKey, int]]] = OrderedDict()
     for phase, following in zip_longest(acting, acting[1:]):
-        faults = phase.verbs()
-        with _at(plan, _action(phase)):
-            if phase.undoes:
-                pending += [key for number in phase.undoes for key in active.pop(number)]
-                # Taking back the newest faults leads to a state that was played before, so it can wait.
-                if not (following and following.undoes and next(reversed(active), 0) < phase.undoes[-1]):
+        if phase.undoes:
+            pending += [each for key in phase.undoes for each in active.pop(key)]
+            # Taking back the newest faults leads to a state that was played before, so it can wait.
+            only_undos = not phase.faults and following and following.undoes
+            if not (only_undos and next(reversed(active), (0, 0)) < min(phase.undoes)):
+                with _at(plan, phase.place_of(0)):
                     applied.take_back(pending)
-                    pending = []
-            elif phase.number < last_undo:
-                active[phase.number] = keys = [(phase.number, index) for index in range(len(faults))]
-                for key, fault in zip(keys, faults, strict=True):
-                    applied.add(key, fault, partial(_play, session, fault))
-            else:
-                for fault in faults:
-                    _play(session, fault)
-            if sought and phase.where not in seen:
-                gained |= (new := _names_after(session, faults))
-                sought -= new
-            seen.add(phase.where)
+                pending = []
+        played: list[Verb[Any]] = []
+        for key, action in phase.faults.items():
+            played += (faults := phase.verbs(action))
+            with _at(plan, phase.place_of(key.position)):
+                if phase.number < last_undo:
+                    active[key] = [(key, index) for index in range(len(faults))]
+                    for each, fault in zip(active[key], faults, strict=True):
+                        applied.add(each, fault, partial(_play, session, fault))
+                else:
+                    for fault in faults:
+                        _play(session, fault)
+        if sought and phase.where not in seen:
+            with _at(plan, (*phase.where, "action")):
+                gained |= (new := _names_after(session, played))
+            sought -= new
+        seen.add(phase.where)
     return gained
 
 
@@ -238,10 +242,6 @@ def _mentioned(name: str, configs: Sequence[Path]) -> bool:
     word = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)")
     files = (file for path in configs for file in (path, *path.rglob("*")) if file.is_file())
     return any(word.search(file.read_text(encoding="utf-8", errors="replace")) for file in files)
-
-
-def _action(phase: PlannedPhase) -> Where:
-    return (*phase.where, "action", *([phase.action.verb] if phase.action else []))
 
 
 @contextmanager

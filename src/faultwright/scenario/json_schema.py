@@ -13,7 +13,7 @@ from pydantic_core import core_schema
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.referee import Referee
 from faultwright.scenario.json_schema_help import DESCRIPTIONS
-from faultwright.scenario.model import Anchors, ArmChoice, Phase, RefereeChoice, Scenario
+from faultwright.scenario.model import MAX_ACTIONS, Anchors, ArmChoice, Phase, RefereeChoice, Scenario
 from faultwright.scenario.sweep import Sweep
 from faultwright.syntax.fields import NATIVE_FORMAT, Model
 
@@ -136,8 +136,10 @@ class _Builder:
             verbs[name] = {**parameters, "description": _summary(verb)}
         wait = {**self._keys(Phase)["wait"], "description": DESCRIPTIONS[Phase]["wait"]}
         self._definitions["scenario.Action"] = _one_key({"wait": wait, **verbs})
-        self._keys(Phase)["action"] = _or_null({"$ref": "#/$defs/scenario.Action"})
-        self._keys(Anchors)["fault"] = {"$ref": "#/$defs/scenario.Action"}
+        one = {"$ref": "#/$defs/scenario.Action"}
+        several = {"type": "array", "items": one, "minItems": 1, "maxItems": MAX_ACTIONS}
+        self._keys(Phase)["action"] = _or_null({"anyOf": [dict(one), several]})
+        self._keys(Anchors)["fault"] = dict(one)
 
     def _swept_faults(self) -> None:
         given = {}

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
-from faultwright.plugins.builtin.host_actions import Manual
+from faultwright.plugins.builtin.host_actions import Action, Manual
 from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.substrate import Verb
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
-from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.phases import PlannedPhase, touched_by
 from faultwright.scenario.planning.plan import Plan
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import count, listing
@@ -109,22 +110,25 @@ def _mode(arm: Arm) -> str:
     return arm.referee.name if arm.one_shot else f"{arm.referee.name} in {arm.mode} mode"
 
 
-def _cannot_see(arm: Arm, phase: PlannedPhase) -> bool:
-    """Whether the arm does not judge what the phase does."""
-    if phase.verb:
-        return not arm.judges(type(phase.verb))
-    return bool(phase.action and phase.action.verb in arm.capabilities.blind_to)
+def _cannot_see(arm: Arm, action: Action) -> bool:
+    """Whether the arm does not judge what the action does."""
+    if isinstance(action, Verb):
+        return not arm.judges(type(action))
+    return action.verb in arm.capabilities.blind_to
 
 
 def _unjudged(plan: Plan) -> Iterator[Doubt]:
-    undone = {number: phase.number for phase in plan.phases for number in phase.undoes}
+    undone = {key: phase.number for phase in plan.phases for key in phase.undoes}
     expecting = [0, *accumulate(int(phase.expect is not None) for phase in plan.phases)]
     asking = [0, *accumulate(int(_asks_referee(phase)) for phase in plan.phases)]
-    for phase in (each for each in plan.phases if each.fault):
-        before, last = phase.number - 1, undone.get(phase.number, len(plan.phases) + 1) - 1
+    for phase in (each for each in plan.phases if each.faults):
+        before = phase.number - 1
+        last = min(undone.get(key, len(plan.phases) + 1) for key in phase.faults) - 1
         where, fix = (*phase.where, "action"), "Add 'expect: {referee: ...}' to this phase"
         # A manual step may be a repair, which needs no verdict.
-        if expecting[last] == expecting[before] and not isinstance(phase.action, Manual):
+        if expecting[last] == expecting[before] and not all(
+            isinstance(each, Manual) for each in phase.faults.values()
+        ):
             message = "this phase injects, and nothing is asserted while its fault is in place"
             yield Doubt("unjudged-fault", where, message, fix)
         elif phase.expect is None:
@@ -136,7 +140,7 @@ def _unjudged(plan: Plan) -> Iterator[Doubt]:
 
 
 def _no_healthy_phase(plan: Plan) -> Iterator[Doubt]:
-    if not (first := next((each for each in plan.phases if each.fault), None)):
+    if not (first := next((each for each in plan.phases if each.faults), None)):
         return
     healthy = plan.healthy
     measured = healthy and (
@@ -215,37 +219,40 @@ def _blind(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     seen_since: dict[tuple[str, str], int] = {}
     for phase in reversed(plan.phases):
         for arm in plan.arms:
-            if phase.action and not _cannot_see(arm, phase):
-                seen_since |= {(arm.name, name): phase.number for name in phase.touched}
+            seen = (each for each in phase.actions if not _cannot_see(arm, each))
+            seen_since |= {(arm.name, name): phase.number for each in seen for name in touched_by(each)}
     for wanted in expectations:
         cause, arm = wanted.cause, wanted.arm
-        if not (cause and cause.action and _cannot_see(arm, cause)) or wanted.expected.exit == 2:
-            continue
-        verb = cause.action.verb
-        able = [name for name in arm.referee.modes if not _cannot_see(replace(arm, mode=name), cause)]
-        fix = f"Use 'mode: {able[0]}'" if able else "Use a fault that this referee judges"
-        blind = f"{_mode(arm)} does not judge {verb!r}"
-        if any(
-            name in wanted.names and seen_since.get((arm.name, name), cause.number) >= cause.number
-            for name in cause.touched
-        ):
-            yield Doubt("cannot-evaluate", wanted.where, f"{blind}, so no finding can come of it", fix)
-        elif all(_cannot_see(other, cause) for other in plan.arms):
-            yield Doubt(
-                "blind-mode", wanted.where, f"{blind}, so its verdict says nothing of this fault", fix
-            )
+        for key, fault in cause.faults.items() if cause and wanted.expected.exit != 2 else ():
+            if not _cannot_see(arm, fault):
+                continue
+            able = [name for name in arm.referee.modes if not _cannot_see(replace(arm, mode=name), fault)]
+            fix = f"Use 'mode: {able[0]}'" if able else "Use a fault that this referee judges"
+            blind = f"{_mode(arm)} does not judge {fault.verb!r}"
+            if any(
+                name in wanted.names and seen_since.get((arm.name, name), key.phase + 1) > key.phase
+                for name in touched_by(fault)
+            ):
+                yield Doubt("cannot-evaluate", wanted.where, f"{blind}, so no finding can come of it", fix)
+            elif all(_cannot_see(other, fault) for other in plan.arms):
+                yield Doubt(
+                    "blind-mode", wanted.where, f"{blind}, so its verdict says nothing of this fault", fix
+                )
 
 
 def _too_soon(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt]:
     for wanted in expectations:
         phase, cause, able = wanted.phase, wanted.cause, wanted.arm.capabilities
-        needed = able.captures_to_see.get(cause.action.verb, 1) if cause and cause.action else 1
-        if cause and cause.action and (taken := wanted.last_capture - cause.captures_before) < needed:
+        faults = cause.faults.values() if cause else ()
+        needed, verb = max(
+            ((able.captures_to_see.get(each.verb, 1), each.verb) for each in faults), default=(1, "")
+        )
+        if cause and (taken := wanted.last_capture - cause.captures_before) < needed:
             key = "within" if wanted.expected.within else "captures"
             yield Doubt(
                 "too-few-captures",
                 wanted.where,
-                f"{_mode(wanted.arm)} needs {needed} captures to see {cause.action.verb!r}, and gets {taken}",
+                f"{_mode(wanted.arm)} needs {needed} captures to see {verb!r}, and gets {taken}",
                 f"Raise {key!r} by {needed - taken}",
             )
         if phase.window < max(needed, able.warm_up):
@@ -321,7 +328,11 @@ def _sweep(plan: Plan) -> Iterator[Doubt]:
 
 
 def _cautions(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
-    used = {(*phase.where, "action"): type(phase.action) for phase in plan.phases if phase.action}
+    used: dict[Where, type[Action]] = {
+        (*phase.where, "action", position): type(each)
+        for phase in plan.phases
+        for position, each in enumerate(phase.actions)
+    }
     used |= {("sweep", "faults", index): fault.verb for index, fault in enumerate(plan.faults)}
     for vertical in catalog.verticals:
         for caution in vertical.cautions:

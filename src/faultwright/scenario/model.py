@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Field,
     StringConstraints,
     TypeAdapter,
@@ -22,6 +23,8 @@ MAX_PHASES = 10_000
 MAX_PLANNED_PHASES = 100_000
 """Counted with every `repeat` unrolled."""
 MAX_CAPTURES = 1_000_000
+MAX_ACTIONS = 64
+"""In one phase."""
 DEFAULT_WINDOW = 100
 
 Unanswered = Literal["wait", "incomplete"]
@@ -37,13 +40,20 @@ Captures = Annotated[int, Field(ge=1, le=MAX_CAPTURES)]
 Window = Annotated[Captures, BeforeValidator(_window, json_schema_input_type=int | Literal["all"])]
 
 
+_LAZY = ConfigDict(defer_build=True)
+_ONE_ACTION = TypeAdapter(dict[str, Any], config=_LAZY)
+_ACTIONS = TypeAdapter[list[dict[str, Any]]](
+    Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_ACTIONS)], config=_LAZY
+)
+
+
 class Phase(Model):
-    """One action, then captures, then expectations. With `phases` it is a group, to be repeated."""
+    """Actions, then captures, then expectations. With `phases` it is a group, to be repeated."""
 
     spellings: ClassVar[Mapping[str, str]] = {"walks": "captures"}
 
     note: Annotated[str, StringConstraints(max_length=10_000)] | None = None
-    action: dict[str, Any] | None = None
+    action: dict[str, Any] | list[dict[str, Any]] | None = None
     wait: Annotated[Duration, NATIVE] = 0
     captures: Captures | None = None
     interval: Annotated[Duration | None, NATIVE] = None
@@ -53,6 +63,18 @@ class Phase(Model):
     expect: Expect | None = None
     repeat: Annotated[int, Field(ge=1, le=MAX_PLANNED_PHASES), NATIVE] = 1
     phases: Annotated[list["Phase"] | None, Field(min_length=1), NATIVE] = None
+
+    @field_validator("action", mode="before")
+    @classmethod
+    def _one_shape(cls, raw: Any, info: ValidationInfo) -> Any:
+        """It is read only as what it looks like, so that a mistake is reported once."""
+        if not isinstance(raw, list):
+            return raw if raw is None else _ONE_ACTION.validate_python(raw)
+        if (info.context or {}).get("foreign"):
+            raise ValueError(f"a list of actions needs `format: {NATIVE_FORMAT}`")
+        if any("wait" in each for each in _ACTIONS.validate_python(raw)):
+            raise ValueError("a list of actions cannot hold 'wait'. To pause between two, use two phases")
+        return raw
 
     @model_validator(mode="before")
     @classmethod
@@ -84,6 +106,9 @@ class Phase(Model):
             if self.interval and self.interval > self.duration:
                 raise problem_at("interval", "'interval' is longer than 'duration'")
         return self
+
+    def actions(self) -> list[dict[str, Any]]:
+        return [self.action] if isinstance(self.action, dict) else self.action or []
 
     def written(self) -> Iterator["Phase"]:
         """This phase or, for a group, the phases in it. A repeated phase comes once."""
@@ -224,7 +249,7 @@ class Scenario(Model):
 
     def verbs(self) -> set[str]:
         swept = {verb for fault in self.sweep.faults for verb in fault} if self.sweep else set()
-        return swept | {verb for phase in self.written() for verb in phase.action or ()}
+        return swept | {verb for phase in self.written() for each in phase.actions() for verb in each}
 
     @property
     def native(self) -> bool:

@@ -38,7 +38,7 @@ def test_inspection_checks_faults_and_names_and_changes_nothing(write, catalog, 
     session, checked = plan.tier.session(plan.setup, Context(tmp_path)), []
     with pytest.raises(ScenarioError, match="phase 2: no entity named 'nobody'"):
         inspect(plan, session, lambda fault, undone: checked.append(fault))
-    assert checked == [plan.phases[1].action]
+    assert checked == [*plan.phases[1].actions]
     assert session.observe("spare").presence == "reading"
 
 

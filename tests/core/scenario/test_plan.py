@@ -83,7 +83,7 @@ def test_expectation_that_the_mode_cannot_report_is_refused(write, refusal, want
 def test_name_stays_as_typed_everywhere(write, read, name):
     phase = "{action: {remove: spare}, expect: {audit: {names: [spare]}, substrate: {spare: absent}}}"
     planned = read(write(phase, {"spare": name})).phases[1]
-    assert planned.action == Remove(entity=name)
+    assert planned.actions == (Remove(entity=name),)
     assert [subject for _, subject in planned.expect.subjects()] == [name, name]
 
 
@@ -98,7 +98,8 @@ def test_name_stays_as_typed_everywhere(write, read, name):
     ],
 )
 def test_action_is_read_in_each_spelling(write, read, action, fault):
-    assert read(write(f"action: {{{action}}}")).phases[1].verbs() == [fault]
+    phase = read(write(f"action: {{{action}}}")).phases[1]
+    assert phase.verbs(*phase.actions) == [fault]
 
 
 def test_format_1_means_the_same_as_format_2(write, read):
@@ -120,10 +121,10 @@ def test_scenario_without_a_name_takes_its_files(write, read, written, name):
     assert name_of(plan.scenario, plan.document.file) == name
 
 
-@pytest.mark.parametrize(("which", "undone"), [("last", (3,)), ("all", (3, 2)), ("spare", (2,))])
+@pytest.mark.parametrize(("which", "undone"), [("last", [3]), ("all", [3, 2]), ("spare", [2])])
 def test_undo_finds_its_phases(write, read, which, undone):
     phases = f"action: {{remove: spare}}\n  - action: {{disable: AFT_TEMP}}\n  - action: {{undo: {which}}}"
-    assert read(write(phases, native=True)).phases[3].undoes == undone
+    assert [key.phase for key in read(write(phases, native=True)).phases[3].undoes] == undone
 
 
 def test_undo_needs_an_active_fault(write, refusal):
@@ -136,3 +137,39 @@ def test_host_path_is_refused_from_an_untrusted_scenario(write, catalog):
     assert compile_plan(document, catalog, path.parent.joinpath).setup.state_file.name == "state.json"
     with pytest.raises(ScenarioError, match=":5:9: 'state_file' works in a local run only"):
         compile_plan(document, catalog, path.parent.joinpath, trusted=False)
+
+
+@pytest.mark.parametrize(
+    ("second", "problem"),
+    [
+        ("remove: spare", "`remove spare` is listed twice"),
+        ("undo: last", "an undo cannot follow a fault of its own phase"),
+        ("drive: {entity: AFT_TEMP, values: [1]}", "'drive' acts before each capture"),
+        ("remov: AFT_TEMP", "Did you mean 'remove'?"),
+        ("set: {entity: AFT_TEMP}", "'to' is missing"),
+        ("{remove: AFT_TEMP, disable: AFT_TEMP}", "an action has one verb"),
+        ("AFT_TEMP", "must be a mapping of keys"),
+    ],
+)
+def test_mistake_in_a_list_of_actions_is_reported_at_its_own_line(write, refusal, second, problem):
+    file = write(f"action:\n      - remove: spare\n      - {second}", native=True)
+    error = refusal(file)
+    assert problem in error.problem and file.read_text().splitlines()[error.line - 1].endswith(second)
+
+
+@pytest.mark.parametrize(
+    ("action", "native", "problem"),
+    [
+        ("[]", True, "'action' cannot be empty"),
+        ("[{remove: spare}]", False, "a list of actions needs `format: faultwright/1`"),
+        ("[{remove: spare}, {wait: 5s}]", True, "use two phases"),
+        ("[" + "{remove: spare}, " * 65 + "]", True, "more than the limit of 64"),
+    ],
+)
+def test_list_of_actions_that_cannot_work_is_refused(write, refusal, action, native, problem):
+    assert problem in refusal(write(f"action: {action}", native=native)).problem
+
+
+def test_verb_that_interrupts_must_end_its_list(write, refusal):
+    reset, swap = "{manager_reset: GracefulRestart}", {"substrate: memory": "substrate: testbed"}
+    assert "Put it last" in refusal(write(f"action: [{reset}, {{inject: a}}]", swap, native=True)).problem

@@ -1,6 +1,6 @@
 import pytest
 
-from support import roll_call
+from support import lab, roll_call
 from support.walker import open_host
 
 
@@ -9,3 +9,14 @@ def host(tmp_path_factory):
     """A lab host with the `roll-call` referee, and no rig."""
     with open_host(tmp_path_factory.mktemp("host"), roll_call.PLUGIN) as opened:
         yield opened
+
+
+@pytest.fixture
+def rigs(tmp_path):
+    return lab.Lab(tmp_path / "rigs", ["a"], removable=["blind"])
+
+
+@pytest.fixture
+def rig_host(tmp_path, rigs):
+    with open_host(tmp_path, lab.BREADBOARD, inventory=rigs.inventory) as host:
+        yield host

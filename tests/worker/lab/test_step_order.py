@@ -12,7 +12,7 @@ from faultwright_worker.lab import run_context
 from faultwright_worker.lab.step_order import LAYOUTS, PLAN_VERSION, StepOrder
 from support import lab
 from support.roll_call import CLEAN, FILES, driving, expecting, scenario
-from support.walker import Walk, open_host
+from support.walker import Walk
 
 
 class Bounce(Verb):
@@ -59,17 +59,6 @@ def paths(walk, kind):
 def layout_1(monkeypatch):
     """New runs get it, whichever is the newest."""
     monkeypatch.setattr(run_context, "PLAN_VERSION", 1)
-
-
-@pytest.fixture
-def rigs(tmp_path):
-    return lab.Lab(tmp_path / "rigs", ["a"], removable=["blind"])
-
-
-@pytest.fixture
-def rig_host(tmp_path, rigs):
-    with open_host(tmp_path, lab.BREADBOARD, inventory=rigs.inventory) as host:
-        yield host
 
 
 @pytest.mark.usefixtures("layout_1")
@@ -137,7 +126,7 @@ def test_a_worker_that_lacks_the_layout_touches_nothing(rig_host, monkeypatch):
 def test_a_scenario_that_compiles_to_other_phases_is_restored_and_not_walked(rigs, rig_host, monkeypatch):
     walk = Walk.of(rig_host, lab.scenario(lab.fault("blind")), lab.FILES, rig="a").until("phase-1/judge")
     plan = walk.context.substrate.plan
-    warm_up = replace(plan.phases[0], action=None, expect=None, stimulus=None)
+    warm_up = replace(plan.phases[0], actions=(), expect=None, stimulus=None)
     shifted = replace(
         plan, phases=(warm_up, replace(plan.phases[0], number=2, stimulus=2, captures_before=1))
     )

@@ -53,8 +53,8 @@ class StepOrder:
         return _step(phase, "judge", "judge" if phase.expect else "end the phase")
 
     def first(self, phase: PlannedPhase) -> Step:
-        if phase.action and phase.series is None and not phase.already_done:
-            return _step(phase, "inject", phase.action.describe())
+        if phase.actions and phase.series is None and not phase.already_done:
+            return _step(phase, "inject", phase.describe_actions())
         return self._capture(phase, 1)
 
     def after_mismatch(self, step: Step) -> Step | None:
@@ -71,6 +71,10 @@ class StepOrder:
 
     def action_path(self, phase: PlannedPhase) -> str:
         return f"{phase.path}/inject"
+
+    def fault_path(self, phase: PlannedPhase, position: int) -> str:
+        """The path of the phase's action at this position, from 0. Only a list of them has numbers."""
+        return self.action_path(phase) + (f"/fault-{position + 1}" if len(phase.actions) > 1 else "")
 
     def series_path(self, phase: PlannedPhase, position: int, number: int) -> str:
         """The path of one fault that a series injects before a capture. Both numbers count from 1."""
@@ -120,9 +124,9 @@ class StepOrder:
         outline = [
             (
                 phase.path,
-                phase.action.verb if phase.action else None,
-                sorted(map(str, phase.action.targets())) if phase.action else [],
-                phase.undoes,
+                "+".join(each.verb for each in phase.actions) or None,
+                [name for each in phase.actions for name in sorted(map(str, each.targets()))],
+                [key if key.position else key.phase for key in phase.undoes],
                 phase.awaits_recovery,
                 phase.captures,
                 len(phase.series[0]) if phase.series else 0,

@@ -1,19 +1,19 @@
 """Lays a scenario's phases out in the order in which they run, with every `repeat` unrolled."""
 
 import math
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from faultwright.errors import Refusal, UnknownName
-from faultwright.plugins.builtin.host_actions import HOST_ACTIONS, Action, Fault, Inject, Undo
+from faultwright.plugins.builtin.host_actions import HOST_ACTIONS, Action, Fault, Undo
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Tier, Verb
 from faultwright.scenario.expectations import Expect
 from faultwright.scenario.model import DEFAULT_WINDOW, MAX_CAPTURES, MAX_PLANNED_PHASES, Phase, Scenario
 from faultwright.scenario.planning.arms import Arm
+from faultwright.scenario.planning.undoing import ActiveFaults, FaultKey
 from faultwright.syntax.fields import NATIVE_FORMAT, is_null, show_duration
 from faultwright.syntax.located_errors import Document, Where
 from faultwright.wording import clip, count, listing
@@ -24,7 +24,8 @@ class PlannedPhase:
     number: int
     where: Where
     note: str | None = None
-    action: Action | None = None
+    actions: tuple[Action, ...] = ()
+    """In order. Undos come first, only the last may interrupt, and a series stands alone."""
     wait: float = 0
     captures: int = 1
     interval: float = 0
@@ -32,8 +33,8 @@ class PlannedPhase:
     expect: Expect | None = None
     marked: bool = False
     """The scenario calls it the baseline."""
-    undoes: tuple[int, ...] = ()
-    """The phases whose faults its action takes back, newest first."""
+    undoes: tuple[FaultKey, ...] = ()
+    """The faults that it takes back, in the order in which it does."""
     stimulus: int | None = None
     """The phase whose fault this one's verdict is about: itself, or the latest one that injected."""
     captures_before: int = 0
@@ -56,13 +57,24 @@ class PlannedPhase:
 
     @property
     def verb(self) -> Verb[Any] | None:
-        """Its action, if the tier carries that out."""
-        return self.action if isinstance(self.action, Verb) else None
+        """Its last action, if the tier carries that out."""
+        return self.actions[-1] if self.actions and isinstance(self.actions[-1], Verb) else None
 
     @property
-    def fault(self) -> Fault | None:
-        """Its action, unless that is an undo."""
-        return None if isinstance(self.action, Undo) else self.action
+    def faults(self) -> dict[FaultKey, Fault]:
+        """Its actions, but for the undos."""
+        return {
+            FaultKey(self.number, position): each
+            for position, each in enumerate(self.actions)
+            if not isinstance(each, Undo)
+        }
+
+    def place_of(self, position: int) -> Where:
+        """Where the scenario has the action at this position."""
+        return (*self.where, "action", position, self.actions[position].verb)
+
+    def describe_actions(self) -> str:
+        return ", then ".join(each.describe() for each in self.actions)
 
     @cached_property
     def series(self) -> Sequence[Sequence[Verb[Any]]] | None:
@@ -79,23 +91,24 @@ class PlannedPhase:
 
     @property
     def touched(self) -> tuple[str, ...]:
-        """The entities that its action affects, and any new names that it gives them."""
-        return (
-            *(self.action.targets() if self.action else ()),
-            *(self.verb.introduces() if self.verb else ()),
-        )
+        """The entities that its actions affect, and any new names that they give them."""
+        return tuple(name for each in self.actions for name in touched_by(each))
 
     @property
     def title(self) -> str:
         idle = f"wait {show_duration(self.wait)}" if self.wait else "observe"
-        words = self.note or (self.action.describe() if self.action else idle)
+        words = self.note or self.describe_actions() or idle
         return clip(" ".join(words.split()), 200) + self.rounds
 
-    def verbs(self) -> list[Verb[Any]]:
-        """The faults that the tier applies in this phase, in order."""
+    def verbs(self, action: Action) -> list[Verb[Any]]:
+        """The faults that the tier applies for one of its actions, in order."""
         if self.series is not None:
             return [fault for row in self.series[: self.captures] for fault in row]
-        return [self.verb] if self.verb else []
+        return [action] if isinstance(action, Verb) else []
+
+
+def touched_by(action: Action) -> tuple[str, ...]:
+    return (*action.targets(), *(action.introduces() if isinstance(action, Verb) else ()))
 
 
 def window_of(scenario: Scenario) -> int:
@@ -124,7 +137,8 @@ def compile_action(
 ) -> Action:
     if len(action) != 1:
         found = listing(action) or "none"
-        raise document.error(where, f"an action has one verb, and this has {found}. Use a phase for each")
+        way_out = "Use a phase for each" if context.get("foreign") else "List them, each after a '-'"
+        raise document.error(where, f"an action has one verb, and this has {found}. {way_out}")
     [(name, raw)] = action.items()
     with document.at((*where, name), key=True):
         if catalog.action(name) in HOST_ACTIONS and context.get("foreign"):
@@ -147,19 +161,20 @@ class PhaseCompiler:
         if unrolled_count(self.scenario.phases) > MAX_PLANNED_PHASES:
             raise self.document.error(("phases",), f"more than the limit of {MAX_PLANNED_PHASES:,} phases")
         planned: list[PlannedPhase] = []
-        active = _ActiveFaults()
+        active = ActiveFaults()
         captures, stimulus = 0, None
         for number, phase in enumerate(self._unroll(self.scenario.phases, ()), 1):
-            undoes: tuple[int, ...] = ()
-            if isinstance(phase.action, Undo):
-                with self.document.at((*phase.where, "action", "undo")):
-                    undoes, stimulus = active.undo(phase.action.which), None
-            elif phase.action:
-                stimulus = number
+            undoes: tuple[FaultKey, ...] = ()
+            for position, action in enumerate(phase.actions):
+                if isinstance(action, Undo):
+                    with self.document.at(phase.place_of(position)):
+                        undoes, stimulus = (*undoes, *active.undo(action.which)), None
+                else:
+                    active.add(FaultKey(number, position), action)
+                    stimulus = number
             planned.append(
                 replace(phase, number=number, undoes=undoes, stimulus=stimulus, captures_before=captures)
             )
-            active.add(number, _names_for_undo(phase))
             captures += phase.captures
         if captures > MAX_CAPTURES:
             raise self.document.error(("phases",), f"more than the limit of {MAX_CAPTURES:,} captures")
@@ -174,11 +189,10 @@ class PhaseCompiler:
                 yield from (replace(each, rounds=each.rounds + rounds) for each in once)
 
     def _one(self, phase: Phase, where: Where) -> PlannedPhase:
-        action = None
-        if phase.action is not None:
-            action = compile_action(
-                self.document, (*where, "action"), phase.action, self.tier, self.catalog, self.context
-            )
+        actions = [
+            compile_action(self.document, (*where, "action", at), each, self.tier, self.catalog, self.context)
+            for at, each in enumerate(phase.actions())
+        ]
         expected = [each for _, each in phase.expect.of_referees()] if phase.expect else []
         captures = phase.captures or max((each.within or 1 for each in expected), default=1)
         interval = phase.interval or 0
@@ -190,14 +204,15 @@ class PhaseCompiler:
             raise self.document.error(
                 (*where, "interval"), "'interval' needs 'captures' or 'duration'", key=True
             )
-        if isinstance(action, Verb):
-            with self.document.at((*where, "action", action.verb)):
-                action = action.over(captures)
+        for position, action in enumerate(actions):
+            with self.document.at((*where, "action", position, action.verb)):
+                actions[position] = action.over(captures) if isinstance(action, Verb) else action
+                _check_place_in_list(actions, position)
         planned = PlannedPhase(
             number=0,
             where=where,
             note=phase.note,
-            action=action,
+            actions=tuple(actions),
             wait=phase.wait,
             captures=captures,
             interval=interval,
@@ -242,43 +257,20 @@ class PhaseCompiler:
                 raise error((*place, "within"), problem)
 
 
+def _check_place_in_list(actions: Sequence[Action], position: int) -> None:
+    action, earlier = actions[position], actions[:position]
+    if isinstance(action, Undo):
+        if not all(isinstance(each, Undo) for each in earlier):
+            raise Refusal(
+                "an undo cannot follow a fault of its own phase. Put it first, or in the next phase"
+            )
+    elif action in earlier:
+        raise Refusal(f"`{action.describe()}` is listed twice. Keep one")
+    elif isinstance(action, Verb) and action.series() is not None and len(actions) > 1:
+        raise Refusal(f"{action.verb!r} acts before each capture, so it needs a phase of its own")
+    elif isinstance(action, Verb) and action.interrupts and position < len(actions) - 1:
+        raise Refusal(f"nothing can follow {action.verb!r} until the substrate is back. Put it last")
+
+
 def unrolled_count(phases: Sequence[Phase]) -> int:
     return sum(phase.repeat * (unrolled_count(phase.phases) if phase.phases else 1) for phase in phases)
-
-
-class _ActiveFaults:
-    """The phases whose faults an `undo` can still take back."""
-
-    def __init__(self) -> None:
-        self._names: OrderedDict[int, tuple[str, ...]] = OrderedDict()
-        self._called: dict[str, set[int]] = {}
-
-    def add(self, number: int, names: tuple[str, ...]) -> None:
-        if names:
-            self._names[number] = names
-        for name in names:
-            self._called.setdefault(name, set()).add(number)
-
-    def undo(self, which: str) -> tuple[int, ...]:
-        """The phases that it takes back, newest first."""
-        if not self._names:
-            raise Refusal("no earlier fault is left to undo")
-        if which in ("last", "all"):
-            chosen = tuple(reversed(self._names)) if which == "all" else (next(reversed(self._names)),)
-        elif not (chosen := tuple(sorted(self._called.pop(which, ()), reverse=True))):
-            known = (name for names in self._names.values() for name in names)
-            raise UnknownName("active fault", which, ["last", "all", *known])
-        for number in chosen:
-            for name in self._names.pop(number):
-                self._called.get(name, set()).discard(number)
-        return chosen
-
-
-def _names_for_undo(phase: PlannedPhase) -> tuple[str, ...]:
-    """What an `undo` may call the phase's fault. A reset or a manual step cannot be undone, and has none."""
-    match phase.action:
-        case Inject(fault=name, affects=entities):
-            return (name, *entities)
-        case Verb(interrupts=False) as verb:
-            return (verb.verb, *verb.targets())
-    return ()

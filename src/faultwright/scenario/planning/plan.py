@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -91,16 +92,18 @@ class Plan:
         return self.phase(phase.stimulus) if phase.stimulus else None
 
     def faults_standing(self, phase: PlannedPhase) -> int:
-        """How many phases up to this one have a fault that none of them has undone."""
-        so_far = self.phases[: phase.number]
-        undone = {number for each in so_far for number in each.undoes}
-        return sum(1 for each in so_far if each.fault and each.number not in undone)
+        """How many faults the phases up to this one have injected, and not undone."""
+        return self._standing[phase.number - 1]
+
+    @cached_property
+    def _standing(self) -> list[int]:
+        return list(accumulate(len(each.faults) - len(each.undoes) for each in self.phases))
 
     @cached_property
     def healthy(self) -> PlannedPhase | None:
         """The phase that is this run's first baseline, and the baseline of later runs."""
         first = self.phases[0]
-        return next((phase for phase in self.phases if phase.marked), None if first.action else first)
+        return next((phase for phase in self.phases if phase.marked), None if first.actions else first)
 
     def baseline_of(self, phase: PlannedPhase) -> PlannedPhase | None:
         """The healthy phase or, if that is repeated, its latest pass up to this phase."""
@@ -140,7 +143,7 @@ class Plan:
     @cached_property
     def watched(self) -> tuple[str, ...]:
         """The entities whose readings are kept with each capture, for plots."""
-        written = {id(phase.action): phase.action for phase in self.phases if phase.action}
+        written = {id(each): each for phase in self.phases for each in phase.actions}
         return tuple(dict.fromkeys(name for action in written.values() for name in action.targets()))[:8]
 
 

@@ -13,7 +13,7 @@ from faultwright.records.events import Stimulus
 from faultwright.records.wire import updated
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
-from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.phases import PlannedPhase, touched_by
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.journal.state import Sample, unconfirmed_in
@@ -130,7 +130,8 @@ class Grader:
         began, cause = self.clock.now(), self.plan.cause_of(phase)
         samples = self.log.window(phase, phase.captures_before + position)
         found = self.verdicts.verdict(arm, phase, expected, samples)
-        naming = Naming(arm.key, found.paired, cause.touched if cause else ())
+        apart = [touched_by(each) for each in cause.faults.values()] if cause else []
+        naming = Naming(arm.key, found.paired, cause.touched if cause else (), apart)
         own = samples[-position:]
         graded = grade_capture(expected, found.counted, naming, unconfirmed_in(own))
         judgement = updated(found.judged.describe(arm, found.counted), at=began)

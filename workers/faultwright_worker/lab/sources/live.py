@@ -102,9 +102,10 @@ class LiveSubstrate:
         offered = RigCommands(self._inputs.rig)
         dry_run(plan)
         for phase in plan.phases:
-            if isinstance(phase.action, Inject):
-                with plan.document.at((*phase.where, "action", "inject")):
-                    check_programs(offered.of(phase.action.fault))
+            for position, action in enumerate(phase.actions):
+                if isinstance(action, Inject):
+                    with plan.document.at(phase.place_of(position)):
+                        check_programs(offered.of(action.fault))
         offered.check_restore()
         for index, path in enumerate(plan.guards):
             if not path.parent.is_dir():

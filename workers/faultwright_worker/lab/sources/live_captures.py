@@ -17,6 +17,7 @@ from faultwright.records.event_types import FIRST_FACTS_KEY, FactsRead
 from faultwright.records.events import Capture, Decision, Injection, OtherCapture, Stimulus
 from faultwright.scenario.dry_run import inspect
 from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.undoing import FaultKey
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.inventory import LabRig, rig_settings
 from faultwright_worker.lab.host.rig_commands import RigCommandRunner
@@ -69,14 +70,13 @@ class LiveSource:
         self.report_facts(FIRST_FACTS_KEY, None)
 
     def act(self, phase: PlannedPhase, decision: Decision | None) -> float:
-        injector, path, number = self.connect(), self.order.action_path(phase), phase.listed_number
-        if fault := phase.fault:
-            acted = [injector.inject(path, number, fault, decision)]
-        else:
-            of_phase = injector.journal.of_phase
-            faults = [each for undone in phase.undoes for each in reversed(of_phase(undone))]
-            injector.undo(path, number, faults, decision)
-            acted = list(of_phase(number))
+        injector, number, acted = self.connect(), phase.listed_number, list[Intent]()
+        if phase.undoes:
+            faults = [each for key in phase.undoes for each in self._intents_of(key)]
+            injector.undo(self.order.action_path(phase), number, faults, decision)
+            acted += injector.journal.of_phase(number)
+        for key, fault in phase.faults.items():
+            acted.append(injector.inject(self.order.fault_path(phase, key.position), number, fault, decision))
         return max(map(injector.prober.capture_delay, acted), default=0)
 
     def await_recovery(self, phase: PlannedPhase) -> Injection | NotBack:
@@ -95,7 +95,7 @@ class LiveSource:
 
     def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
         injector, number = self.connect(), phase.captures_before + position
-        check = ReadBack(injector.prober, self.session, phase, self._causes(phase, position))
+        check = self._read_back(phase, position)
         last = position == phase.captures
         judged = last or bool(phase.expect and any(phase.expect.of_referees()))
         before = check.before_capture(position) if judged else []
@@ -117,8 +117,7 @@ class LiveSource:
         )
 
     def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
-        check = ReadBack(self.connect().prober, self.session, phase, self._causes(phase, phase.captures))
-        return check.stimulus(samples, last)
+        return self._read_back(phase, phase.captures).stimulus(samples, last)
 
     def injected_at(self, phase: int) -> datetime | None:
         return min((each.record.at for each in self.connect().journal.of_phase(phase)), default=None)
@@ -184,14 +183,28 @@ class LiveSource:
         return SubstrateGrade(True, observed, mismatches)
 
     def _action_intent(self, phase: PlannedPhase) -> Intent:
-        return self.connect().journal.intents[self.order.action_path(phase)]
+        """That of its last action."""
+        return self.connect().journal.intents[self.order.fault_path(phase, len(phase.actions) - 1)]
+
+    def _intents_of(self, fault: FaultKey) -> list[Intent]:
+        """Newest first. Only a series has more than one."""
+        journal, phase = self.connect().journal, self.order.plan.phase(fault.phase)
+        if phase.series is None:
+            return [journal.intents[self.order.fault_path(phase, fault.position)]]
+        return list(reversed(journal.of_phase(fault.phase)))
+
+    def _read_back(self, phase: PlannedPhase, position: int) -> ReadBack:
+        cause, causes = self.order.plan.cause_of(phase), self._causes(phase, position)
+        listed = bool(cause and len(cause.faults) > 1)
+        return ReadBack(self.connect().prober, self.session, phase, causes, listed=listed)
 
     def _causes(self, phase: PlannedPhase, position: int) -> list[Intent]:
         """The faults that the phase's capture at this position is about."""
         if (cause := self.order.plan.cause_of(phase)) is None:
             return []
         if cause.series is None:
-            return [self._action_intent(cause)]
+            intents = self.connect().journal.intents
+            return [intents[self.order.fault_path(cause, key.position)] for key in cause.faults]
         # Where a series injects fewer faults than at its start, earlier ones make up the number.
         latest = cause.series[(position if cause is phase else cause.captures) - 1]
         own = reversed(self.connect().journal.of_phase(cause.number))

@@ -35,12 +35,23 @@ class ReadBack:
     """For one capture. It concerns the phase's own cause, and every earlier fault that should still show."""
 
     def __init__(
-        self, prober: Prober, session: Session[Any], phase: PlannedPhase, causes: Sequence[Intent]
+        self,
+        prober: Prober,
+        session: Session[Any],
+        phase: PlannedPhase,
+        causes: Sequence[Intent],
+        *,
+        listed: bool = False,
     ) -> None:
+        """`listed` says that the causes are one phase's list of faults. Each is then doubted by itself."""
         self._prober, self._journal, self._session, self._phase = prober, prober.journal, session, phase
-        self._causes = {each.path: each for each in causes}
-        self._held_up = False
+        self._held_up, self._listed = False, listed
         in_force = self._journal.in_force()
+        self._causes = {
+            each.path: each
+            for each in causes
+            if not listed or each is causes[-1] or not self._hidden(each, in_force)
+        }
         staying = _not_replaced([each for each in in_force if prober.fault(each).stays])
         self._earlier = [
             each for each in staying if each.path not in self._causes and not self._hidden(each, in_force)
@@ -105,7 +116,7 @@ class ReadBack:
                 fault=clip(each.done.description, 200),
                 targets=each.done.targets[:_MOST_LISTED],
                 read_back=seen,
-                earlier=each.path not in self._causes,
+                earlier=self._listed or each.path not in self._causes,
                 lapsed=seen is None and bool(each.done.read_back) and self._prober.fault(each).lasts,
             )
             for each in intents

@@ -10,7 +10,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.dry_run import check_names, dry_run
 from faultwright.scenario.planning.arms import Arm
-from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.phases import PlannedPhase, touched_by
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.located_errors import Where
@@ -46,10 +46,10 @@ def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catal
     if len(plan.phases) != len(original.phases):
         raise differs(("phases",), f"it has {count(len(original.phases), 'phase')}")
     for ours, theirs in zip(plan.phases, original.phases, strict=True):
-        if _action(ours) != _action(theirs):
+        if _actions(ours) != _actions(theirs):
             raise differs(
                 (*ours.where, "action"),
-                f"there it is {theirs.action.describe() if theirs.action else 'none'}",
+                f"there it is {theirs.describe_actions() or 'none'}",
             )
         if ours.captures != theirs.captures:
             raise differs((*ours.where, "captures"), f"there it has {count(theirs.captures, 'capture')}")
@@ -68,7 +68,7 @@ def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catal
 def _names_acted_on(phase: PlannedPhase) -> list[str]:
     if phase.series is None:
         return list(phase.touched)
-    return [name for verb in phase.verbs() for name in (*verb.targets(), *verb.introduces())]
+    return [name for verb in phase.verbs(phase.actions[0]) for name in touched_by(verb)]
 
 
 def _call(plan: Plan, arm: Arm) -> Hashable:
@@ -86,8 +86,8 @@ def _recorded_inputs(arm: Arm, bundle: Bundle) -> list[set[bytes]]:
     return [{data for name, data in files if Path("/", name).is_relative_to(path)} for path in arm.paths]
 
 
-def _action(phase: PlannedPhase) -> tuple[str, str] | None:
-    return (phase.action.verb, phase.action.model_dump_json()) if phase.action else None
+def _actions(phase: PlannedPhase) -> list[tuple[str, str]]:
+    return [(each.verb, each.model_dump_json()) for each in phase.actions]
 
 
 def _sweep(plan: Plan) -> dict[str, Any] | None:

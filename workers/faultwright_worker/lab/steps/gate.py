@@ -103,7 +103,7 @@ class _Anchors:
                 expected = RefereeExpectation(exit=1, findings=Findings(names=names) if names else None)
                 faulty = replace(
                     self._phase(2, anchor, expected),
-                    action=planned.fault,
+                    actions=(planned.fault,),
                     stimulus=2,
                     captures=planned.captures,
                     captures_before=1,

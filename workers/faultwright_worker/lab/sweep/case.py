@@ -108,7 +108,7 @@ class CaseRun:
             number=2,
             where=("sweep",),
             unlisted_as=context.order.case_path(case.number),
-            action=load_fault(context.catalog, case.verb, case.parameters) if case.verb else None,
+            actions=(load_fault(context.catalog, case.verb, case.parameters),) if case.verb else (),
             stimulus=2,
             captures=len(case.captures) or next(planned, 1),
             captures_before=self._baseline.samples[-1].number,
@@ -186,7 +186,7 @@ class CaseRun:
 
     def _confirmed(self, results: Sequence[Case]) -> list[Case]:
         context, case = self._context, self._phase
-        phase = replace(case, unlisted_as=f"{case.path}/undone", action=None, stimulus=None, captures=1)
+        phase = replace(case, unlisted_as=f"{case.path}/undone", actions=(), stimulus=None, captures=1)
         log = CaseLog(context.journal, phase.path, self._baseline.samples)
         own = self._context_of(phase, log)
         trouble = self._or_why_not(partial(run_until_judging, own, self._request, phase))
