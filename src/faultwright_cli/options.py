@@ -43,6 +43,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one document a
 Lab = Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory of this host's rigs.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JUnit XML report.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
+Markdown = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write a summary for a CI job's page or a pull request.")
+]
 Workdir = Annotated[Path | None, typer.Option(metavar="DIR", help="Copy the captures and reports here.")]
 RigInLab = Annotated[
     str | None, typer.Option(metavar="NAME", help="With --lab: this rig, whichever the scenario names.")

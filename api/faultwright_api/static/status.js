@@ -160,7 +160,7 @@ function show(session, { runs, more, rigs, hosts }) {
   patch(byId("hosts"), views.hosts(hosts));
   setText("who", `${session.who.name} (${session.who.role})`);
   setText("away", "");
-  const notices = justFinished.map((run) => `${run.name} has finished: ${run.outcome}.`);
+  const notices = justFinished.map((run) => `${views.title(run)} has finished: ${run.outcome}.`);
   if (notices.length) setText("notice", notices.join(" "));
   showSignedIn(true);
   byId("token").value = "";

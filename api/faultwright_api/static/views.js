@@ -12,7 +12,7 @@ const BADGE_CLASSES = {
 
 const quiet = (text) => element("p", { class: "quiet" }, text);
 const badge = (word) => element("span", { class: `badge ${BADGE_CLASSES[word] ?? "done"}` }, word);
-const clip = (text) => (text?.length > 240 ? `${text.slice(0, 239)}…` : text);
+const clip = (text, most = 240) => (text?.length > most ? `${text.slice(0, most - 1)}…` : text);
 const place = (run) => run.rig ?? run.host;
 
 function timeOf(moment) {
@@ -20,8 +20,19 @@ function timeOf(moment) {
   return element("time", { datetime: moment, class: "whole" }, shown);
 }
 
+const assignments = (run, most) => Object.entries(run.variables ?? {}).map(([key, value]) => `${key}=${clip(value, most)}`);
+
+// The run's name with its first few variables, as in the reports.
+export function title(run) {
+  const values = assignments(run, 40);
+  const more = values.length > 4 ? ` and ${values.length - 4} more` : "";
+  return values.length ? `${run.name} [${values.slice(0, 4).join(", ")}${more}]` : run.name;
+}
+
 function reportLink(run) {
-  return element("a", { href: `?report=${encodeURIComponent(run.id)}`, "data-key": `report ${run.id}` }, run.name);
+  const link = { href: `?report=${encodeURIComponent(run.id)}`, "data-key": `report ${run.id}` };
+  const values = assignments(run);
+  return element("a", { ...link, ...(values.length > 4 && { title: values.join("\n") }) }, title(run));
 }
 
 function idAndLinks(run) {
@@ -50,7 +61,7 @@ export function waiting(runs, mayDecide) {
     // Keyed by the question, so that a button in focus never comes to answer another one.
     return element(
       "div",
-      { class: "phase incomplete", role: "group", "aria-label": `${run.name}, run ${run.id}`, "data-key": `${run.id} ${key}` },
+      { class: "phase incomplete", role: "group", "aria-label": `${title(run)}, run ${run.id}`, "data-key": `${run.id} ${key}` },
       element("h3", {}, reportLink(run), place(run) && ` on ${place(run)}`),
       element("p", {}, text),
       deadline && element("p", { class: "quiet" }, "With no answer by ", timeOf(deadline), ", the run ends incomplete."),

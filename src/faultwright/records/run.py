@@ -1,7 +1,7 @@
 """The run document: what `--json`, the API and every report show. It is folded from the run's events."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -36,10 +36,10 @@ from faultwright.records.events import (
 )
 from faultwright.records.wire import Wire
 from faultwright.syntax.fields import show_duration
+from faultwright.syntax.plain_text import unwrapped
 from faultwright.wording import clip, count, listing
 
 State = Literal["queued", "running", "waiting", "finished"]
-_MOST_VARIABLES = 4
 _LONGEST_VALUE = 40
 
 
@@ -84,24 +84,25 @@ class RunSummary(Wire):
     @property
     def title(self) -> str:
         """Its name, with its first few variables. `titles` chooses those that tell several runs apart."""
-        return _title(self.name, self.variables)
+        return titles([self])[0]
 
 
-def titles(runs: Sequence[RunSummary]) -> list[str]:
-    """Each run's title, with the variables first that differ among the runs of its name."""
+def titles(runs: Sequence[RunSummary], *, name: int | None = None, variables: int = 4) -> list[str]:
+    """Each run's title, with the variables first that differ among the runs of its name.
+
+    It has at most so many characters of the `name`, and so many `variables`.
+    """
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for run in runs:
         for key, value in run.variables.items():
             values[run.name, key].add(value)
-    return [
-        _title(run.name, dict(sorted(run.variables.items(), key=lambda v: len(values[run.name, v[0]]) == 1)))
-        for run in runs
-    ]
 
+    def title(run: RunSummary) -> str:
+        keys = sorted(run.variables, key=lambda key: len(values[run.name, key]) == 1)
+        shown = listing((f"{key}={clip(run.variables[key], _LONGEST_VALUE)}" for key in keys), variables)
+        return (clip(unwrapped(run.name), name) if name else run.name) + (f" [{shown}]" if shown else "")
 
-def _title(name: str, variables: Mapping[str, str]) -> str:
-    values = (f"{key}={clip(value, _LONGEST_VALUE)}" for key, value in variables.items())
-    return f"{name} [{listing(values, _MOST_VARIABLES)}]" if variables else name
+    return [title(run) for run in runs]
 
 
 class PhaseRecord(PhaseResult):

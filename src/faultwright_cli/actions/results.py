@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ class Results:
     junit: Path | None = None
     workdir: Path | None = None
     html: Path | None = None
+    markdown: Path | None = None
     runs: dict[str, Run] = field(default_factory=dict)
     awaited: dict[str, list[Run]] = field(default_factory=dict)
     """By owner, the runs of the interrupted commands that `resume` has not come to yet."""
@@ -38,19 +40,22 @@ class Results:
 
     def __post_init__(self) -> None:
         """Empty the report files now, so that a bad path fails before the runs and no old pass remains."""
-        if self.junit and self.html and os.path.realpath(self.junit) == os.path.realpath(self.html):
-            raise FaultwrightError(f"--junit and --html both name {self.html}. Give each its own file")
+        named = {"--junit": self.junit, "--html": self.html, "--markdown": self.markdown}
+        reports = {flag: path for flag, path in named.items() if path}
+        for (flag, path), (other, other_path) in combinations(reports.items(), 2):
+            if os.path.realpath(path) == os.path.realpath(other_path):
+                raise FaultwrightError(f"{flag} and {other} both name {path}. Give each its own file")
         try:
             if self.workdir:
                 self.workdir.mkdir(parents=True, exist_ok=True)
-            for report in filter(None, (self.junit, self.html)):
+            for report in reports.values():
                 if not _is_stream(report):
                     _write(report, b"")
         except OSError as error:
             raise FaultwrightError(f"{error.filename} cannot be written: {error.strerror}") from error
         # The working folder may be deleted, or deleted and made again, before the runs end.
-        self.junit, self.html, self.workdir = (
-            path and path.absolute() for path in (self.junit, self.html, self.workdir)
+        self.junit, self.html, self.markdown, self.workdir = (
+            path and path.absolute() for path in (*named.values(), self.workdir)
         )
 
     @contextmanager
@@ -125,6 +130,10 @@ class Results:
             from faultwright.reports import html
 
             yield self.html, partial(html.render, printed=self.printed)
+        if self.markdown and self._all():
+            from faultwright.reports import markdown
+
+            yield self.markdown, markdown.render
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
         """All but the scenario's own files: a later `run` of a folder would find their copies too."""

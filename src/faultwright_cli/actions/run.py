@@ -107,7 +107,7 @@ class RunCommand:
                 else:
                     for run in runs:
                         link = f"  {run.links.temporal_ui}" if run.links.temporal_ui else ""
-                        terminal.err(f"run {run.id}: {run.name}{link}")
+                        terminal.err(f"run {run.id}: {run.title}{link}")
                     results.follow(client, follower, runs, "wait")
             if not results.cut_short and detached:
                 return 2 if refused else 0

@@ -18,6 +18,7 @@ from faultwright_cli.options import (
     Junit,
     Lab,
     Labels,
+    Markdown,
     Mockup,
     ModeName,
     PasswordEnv,
@@ -83,6 +84,7 @@ def grade(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    markdown: Markdown = None,
     workdir: Workdir = None,
     label: Labels = None,
     lab: Lab = None,
@@ -102,7 +104,7 @@ def grade(
 
     if save and os.path.realpath(save) in map(os.path.realpath, filter(None, (junit, html))):
         raise FaultwrightError(f"--save and a report both name {save}. Give each its own file")
-    results, settings = Results(as_json, junit, workdir, html), Settings.load()
+    results, settings = Results(as_json, junit, workdir, html, markdown), Settings.load()
     server = chosen_server(settings, server, lab, detach=detach)
     options = run_options(label or [], hold=os.environ.get("FAULTWRIGHT_HOLD"))
     live = live_target(target, username, password_env, insecure, cafile, pin_sha256)

@@ -6,7 +6,17 @@ from typing import Annotated, Literal
 import typer
 
 from faultwright.syntax.plain_text import as_unicode, unwrapped
-from faultwright_cli.options import AsJson, Finished, Html, Junit, RunId, Server, Workdir, from_flags
+from faultwright_cli.options import (
+    AsJson,
+    Finished,
+    Html,
+    Junit,
+    Markdown,
+    RunId,
+    Server,
+    Workdir,
+    from_flags,
+)
 from faultwright_cli.output import terminal
 from faultwright_cli.signals import interrupts
 
@@ -51,13 +61,14 @@ def show(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    markdown: Markdown = None,
     workdir: Workdir = None,
 ) -> None:
     """Show a run as it stands. `wait` gives its exit code too."""
     from faultwright_cli import compose
     from faultwright_cli.actions.results import Results
 
-    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html)
+    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html, markdown)
     results.add(service, service.run(run))
     results.write_reports()
     raise Finished(2 if results.cut_short else 0)
@@ -70,6 +81,7 @@ def wait(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    markdown: Markdown = None,
     workdir: Workdir = None,
 ) -> None:
     """Follow runs to their end, and exit as `run` would. An interrupt leaves them running."""
@@ -77,7 +89,7 @@ def wait(
     from faultwright_cli.actions.follow import Follower
     from faultwright_cli.actions.results import Results
 
-    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html)
+    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html, markdown)
     found = list({run.id: run for run in map(service.run, runs)}.values())
     for run in found:
         if run.waiting_for:

@@ -15,6 +15,7 @@ from faultwright_cli.options import (
     Junit,
     Lab,
     Labels,
+    Markdown,
     Paths,
     RunId,
     Server,
@@ -35,6 +36,7 @@ def run(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    markdown: Markdown = None,
     server: Server = None,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="Run on this rig.")] = None,
     each_rig: Annotated[
@@ -65,7 +67,7 @@ def run(
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.run import RunCommand, chosen_server, run_options
 
-    results = Results(as_json, junit, workdir, html)
+    results = Results(as_json, junit, workdir, html, markdown)
     if rig and each_rig:
         raise FaultwrightError("give either --rig or --each-rig")
     settings = Settings.load()
@@ -93,6 +95,7 @@ def resume(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    markdown: Markdown = None,
 ) -> None:
     """Finish interrupted `run` commands, and report all of their runs."""
     # Faults may be standing already, so even a signal during the imports must lead to their restore.
@@ -100,7 +103,7 @@ def resume(
         from faultwright_cli.actions.results import Results
         from faultwright_cli.actions.resume import resume_runs
 
-        raise Finished(resume_runs(context.obj, run, lab, Results(as_json, junit, workdir, html)))
+        raise Finished(resume_runs(context.obj, run, lab, Results(as_json, junit, workdir, html, markdown)))
 
 
 @app.command()
@@ -117,6 +120,7 @@ def rejudge(
     as_json: AsJson = False,
     junit: Junit = None,
     html: Html = None,
+    markdown: Markdown = None,
 ) -> None:
     """Grade a stored run's captures again, as a new run. No rig is touched."""
     from faultwright_cli.actions.results import Results
@@ -124,5 +128,5 @@ def rejudge(
 
     if edited and scenario:
         raise FaultwrightError("give the scenario once")
-    results, options = Results(as_json, junit, workdir, html), run_options(label or [])
+    results, options = Results(as_json, junit, workdir, html, markdown), run_options(label or [])
     raise Finished(rejudge_run(context.obj, run, edited or scenario, server, options, results))

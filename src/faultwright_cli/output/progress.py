@@ -18,7 +18,7 @@ from faultwright.records.event_types import (
     RunSubmitted,
 )
 from faultwright.records.events import Event
-from faultwright.records.run import Run
+from faultwright.records.run import Run, titles
 from faultwright.syntax.plain_text import escaped, unwrapped
 from faultwright.wording import clip
 from faultwright_cli.output import terminal
@@ -35,7 +35,10 @@ _TRANSIENT = {CaptureTaken.type, EarlierCaptureJudged.type, RunStarted.type, Run
 class Progress:
     def __init__(self, runs: list[Run]) -> None:
         several = len(runs) > 1
-        self._prefixes = {run.id: f"[{_title(run)}] " if several else "" for run in runs}
+        self._prefixes = {
+            run.id: f"[{title}{f' on {run.rig}' if run.rig else ''}] " if several else ""
+            for run, title in zip(runs, titles(runs, name=40, variables=2), strict=True)
+        }
         self._sweeps: dict[str, SweepProgress] = {}
         self._latest: dict[str, str] = {}
         self._terminal = sys.stderr.isatty()
@@ -95,10 +98,6 @@ class Progress:
                 Group(*(Spinner("dots", Text(line, "dim")) for line in lines)), refresh=self._live.is_started
             )
             self._live.start(refresh=True)
-
-
-def _title(run: Run) -> str:
-    return clip(unwrapped(run.name), 40) + (f" on {run.rig}" if run.rig else "")
 
 
 def _describe(event: Event) -> str:

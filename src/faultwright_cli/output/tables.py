@@ -7,7 +7,8 @@ from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import RunService
 from faultwright.records.lab import Rig
 from faultwright.records.requests import RunFilter
-from faultwright.records.run import RunSummary
+from faultwright.records.run import RunSummary, titles
+from faultwright.reports.contents import current_step, status
 from faultwright.syntax.fields import parse_duration
 from faultwright.system.clock import now
 from faultwright.wording import clip
@@ -49,30 +50,18 @@ def list_runs(service: RunService, wanted: RunFilter, limit: int, *, as_json: bo
         for run in found:
             terminal.out(run.model_dump_json(ensure_ascii=True))
     elif found:
-        terminal.table([("RUN", "CREATED", "STATUS", "RIG", "NAME", ""), *map(_run_row, found)])
+        terminal.table(
+            [("RUN", "CREATED", "STATUS", "RIG", "NAME", ""), *map(_run_row, found, titles(found, name=60))]
+        )
     else:
         terminal.err("No runs.")
     if cursor:
         terminal.err("There are more. Raise --limit to see them.")
 
 
-def _run_row(run: RunSummary) -> tuple[str, ...]:
-    now_at = (
-        f"waiting for {run.waiting_for}"
-        if run.waiting_for
-        else run.question.text
-        if run.question
-        else run.progress
-    )
+def _run_row(run: RunSummary, title: str) -> tuple[str, ...]:
     created = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
-    return (
-        run.id,
-        created,
-        run.outcome or run.state,
-        run.rig or "-",
-        clip(run.name, 60),
-        clip(now_at or "", 90),
-    )
+    return run.id, created, status(run), run.rig or "-", title, clip(current_step(run), 90)
 
 
 def list_rigs(rigs: list[Rig], *, as_json: bool) -> None:

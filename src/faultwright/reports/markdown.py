@@ -1,0 +1,100 @@
+"""A summary in GitHub Flavored Markdown, for a CI job's page or a pull request.
+
+Users' text is always in a code span. Escapes would not do: GitHub and GitLab find mentions, references and
+emoji in the rendered page, and leave only code alone.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from urllib.parse import quote
+
+from faultwright.records.run import Run, RunSummary
+from faultwright.records.suite import SuiteSummary
+from faultwright.reports.contents import Contents, ReportedSuite, Row, in_words, status
+from faultwright.reports.scorecard import counts
+from faultwright.syntax.plain_text import unwrapped, without_controls
+from faultwright.wording import clip, count
+
+Link = Callable[[RunSummary | SuiteSummary], str | None]
+"""The address at which a person can open the report, if there is one."""
+
+_MOST_BYTES = 60_000
+"""GitHub refuses a comment of more than 65,536 characters. The rest is for what a job adds."""
+_MOST_RERUN_LINES = 10
+_SIGNS = {"passed": "✅", "failed": "❌", "incomplete": "⚠️"}
+_UNFINISHED = "⏳"
+
+
+def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = (), link: Link = lambda _: None) -> bytes:
+    """`suites` are those that the runs belong to. Rows that do not fit are counted, passes first."""
+    contents = Contents(runs, suites)
+    text = "\n\n".join(_heading(contents, link)) + "\n"
+    if contents.not_passed:
+        text += _table(contents.not_passed, link, _room(text), "that did not pass")
+    if contents.passed:
+        table = _table(contents.passed, link, _room(text), "that passed")
+        summary = f"<summary>{count(len(contents.passed), 'run')} that passed</summary>"
+        text += f"\n<details>{summary}\n{table}\n</details>\n" if len(runs) > 1 else table
+    return text.encode()
+
+
+def _heading(contents: Contents, link: Link) -> Iterator[str]:
+    suite, outcome, runs = contents.suite, contents.outcome, contents.runs
+    name = suite.name if suite else runs[0].title if len(runs) == 1 else None
+    verdict = f"{_SIGNS.get(outcome or '', _UNFINISHED)} {(outcome or 'not finished').capitalize()}"
+    yield f"### {verdict}: {_code(name, 200) if name else count(len(runs), 'run')}"
+    if suite or len(runs) > 1:
+        facts = [f"{count(len(runs), 'run')}: {in_words(contents.counts)}"]
+        if suite:
+            facts.append(f"suite {_reference(suite, link)}")
+        if suite and suite.cancelled_by:
+            facts.append(f"cancelled by {_code(suite.cancelled_by, 200)}")
+        yield " · ".join(facts)
+    for each in [each for each in contents.suites if each.suite.reruns][:_MOST_RERUN_LINES]:
+        repeated = _reference(each.earlier[-1], link) if each.earlier else f"`{each.suite.reruns}`"
+        results = "".join(f"\n> - {line}" for line in each.earlier_results()[:_MOST_RERUN_LINES])
+        yield f"> **Suite `{each.suite.id}` is a rerun of suite {repeated}.**{results}"
+
+
+def _room(text: str) -> int:
+    """It leaves some for the lines around the tables."""
+    return _MOST_BYTES - len(text.encode()) - 500
+
+
+def _table(rows: Sequence[Row], link: Link, room: int, which: str) -> str:
+    lines = []
+    for row in rows:
+        line = _line(row, link)
+        if (room := room - len(line.encode())) < 0:
+            break
+        lines.append(line)
+    head = "\n| Outcome | Run | Rig | Why | Report |\n| --- | --- | --- | --- | --- |\n" if lines else ""
+    left_out = len(rows) - len(lines)
+    more = f"\nNot shown: {count(left_out, 'more run')} {which}.\n" if left_out else ""
+    return head + "".join(lines) + more
+
+
+def _line(row: Row, link: Link) -> str:
+    run = row.run
+    why = "" if run.outcome == "passed" else _code(row.why, 300)
+    cells = [
+        f"{_SIGNS.get(status(run), _UNFINISHED)}&nbsp;{status(run)}",
+        _code(row.title, 300),
+        _code(run.rig or "", 100),
+        "<br>".join(filter(None, [why, run.scorecard and counts(run.scorecard)])),
+        _reference(run, link) if run.id else "not submitted",
+    ]
+    # A table is split at pipes before code spans are read.
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
+
+
+def _reference(subject: RunSummary | SuiteSummary, link: Link) -> str:
+    address, name = link(subject), _code(subject.id, 100)
+    return f"[{name}]({quote(address, safe=':/?=&%#@[]')})" if address else name
+
+
+def _code(text: str, most: int) -> str:
+    if not (line := clip(without_controls(unwrapped(text)), most)).strip():
+        return ""
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
