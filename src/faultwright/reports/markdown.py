@@ -81,7 +81,7 @@ def _line(row: Row, link: Link) -> str:
         f"{_SIGNS.get(status(run), _UNFINISHED)}&nbsp;{status(run)}",
         _code(row.title, 300),
         _code(run.rig or "", 100),
-        "<br>".join(filter(None, [why, run.scorecard and counts(run.scorecard)])),
+        "<br>".join(filter(None, [why, counts(run.scorecard) if run.scorecard else ""])),
         _reference(run, link) if run.id else "not submitted",
     ]
     # A table is split at pipes before code spans are read.
