@@ -3,6 +3,7 @@
 import base64
 import binascii
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 _SHORTEST_KEY = 32
 _USUAL_RETENTION = 3600
+_PUBLIC_URL = r"(?ai)https?://([\w.-]+|\[[0-9a-f:.]+\])(:(?P<port>\d+))?(/[\w.~%+=@-]*)*"
+"""Without the characters that would end a link in a chat message or in Markdown."""
+_LONGEST_URL = 250
 
 Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)).absolute())]  # noqa: PTH111
 
@@ -46,6 +50,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     admin_token: SecretStr | None = None
     secret_key: SecretStr | None = None
+    public_url: str | None = None
     server: str | None = None
     token: SecretStr | None = None
     webhook_secret: SecretStr | None = None
@@ -70,6 +75,21 @@ class Settings(BaseSettings):
             if not key:
                 raise ValueError("it must be base64. Make one with: echo whsec_$(openssl rand -base64 32)")
         return given
+
+    @field_validator("public_url")
+    @classmethod
+    def _start_of_links(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        found = re.fullmatch(_PUBLIC_URL, given.strip())
+        if not found or not 0 < float(found["port"] or 80) < 2**16:
+            raise ValueError(
+                "write it like https://qa.example or https://ci.example:8443/faultwright: "
+                "in ASCII, and with no user, query or fragment"
+            )
+        if len(found[0]) > _LONGEST_URL:
+            raise ValueError(f"it may have at most {_LONGEST_URL} characters")
+        return found[0].rstrip("/")
 
     @field_validator("payload_key", "secret_key")
     @classmethod

@@ -49,6 +49,13 @@ class Links(Wire):
     events: str | None = None
     junit: str | None = None
     report: str | None = None
+    page: str | None = None
+    """The report's whole URL for a person's browser, if the service knows its public URL."""
+
+
+def page_link(public_url: str | None, kind: Literal["run", "suite"], id: str) -> str | None:
+    """The status page shows the report once its reader has signed in, so the link holds no token."""
+    return public_url and f"{public_url}/?{'report' if kind == 'run' else 'suite'}={id}"
 
 
 class RunSummary(Wire):

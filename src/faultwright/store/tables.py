@@ -251,8 +251,15 @@ subscriptions = Table(
     "subscriptions",
     metadata,
     Column("id", SafeText, primary_key=True),
+    # If `sealed_url` has the URL, this is only its mask.
     Column("url", SafeText, nullable=False),
+    Column("sealed_url", LargeBinary),
+    # A replica of the first release fails on a type that it does not know, so those have their own column.
     Column("events", _Json, nullable=False),
+    Column("more_events", _Json, nullable=False, server_default="[]"),
+    Column("outcomes", _Json, nullable=False, server_default="[]"),
+    Column("labels", _Json, nullable=False, server_default="{}"),
+    Column("format", SafeText, nullable=False, server_default="standard"),
     Column("secret", LargeBinary, nullable=False),
     Column("old_secret", LargeBinary),
     Column("old_secret_until", UtcDateTime),

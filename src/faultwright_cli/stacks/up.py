@@ -47,6 +47,8 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
     if worker:
         daemon.claim_folder(home / "lab", "worker")
     listener = listen("127.0.0.1", ports.api)
+    own_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    settings = settings.model_copy(update={"public_url": settings.public_url or own_url})
     settings, secret_files = compose.with_generated_secrets(settings)
     logs.start(settings, daemon=True)
     storage = compose.open_storage(settings, telemetry.from_environment())
@@ -112,7 +114,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                     working = group.create_task(lab_worker.run(stop))
                 else:
                     supervising = group.create_task(server.supervise())
-                terminal.out(f"API and status  http://127.0.0.1:{listener.getsockname()[1]}")
+                terminal.out(f"API and status  {own_url}")
                 terminal.out(f"Temporal UI     {server.ui_url}")
                 terminal.out(f"Temporal        {server.address}")
                 # A secret is never printed, since output is logged.
