@@ -303,7 +303,7 @@ class CommandFault(BoundFault):
         self._runner.carry_out(self._commands, "undo")
 
     def left_behind(self, attempt: RestoreAttempt) -> str | None:
-        commands, name = self._commands, repr(self.action.fault)
+        commands, name = self._commands, repr(self.action.label)
         # A probe with a mark cannot say that the fault is gone.
         status = None if commands.mark else self._runner.probe(commands, None)
         if status == 0:
@@ -380,7 +380,7 @@ class FaultBinder:
     def _bind(self, fault: Fault) -> BoundFault:
         match fault:
             case Inject():
-                commands = self.offered.of(fault.fault)
+                commands = self.offered.of(fault)
                 assert self.runner
                 return CommandFault(fault, commands, self.runner)
             case Manual():

@@ -4,7 +4,10 @@ A scenario writes them where it would write a verb, but they only hold their par
 binds `Inject` and `Manual` to something that it can apply. The plan resolves `Undo` to earlier phases.
 """
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import Field
 
 from faultwright.plugins.substrate import Verb
 from faultwright.syntax.fields import Model, Name
@@ -30,10 +33,21 @@ class Inject(HostAction):
     shorthand = "fault"
 
     fault: Name
+    values: dict[Name, str] = Field(default={}, alias="with")
+    """For the fault's parameters. The lab host refuses a value that its inventory does not list."""
     affects: tuple[Name, ...] = ()
 
+    @classmethod
+    def of(cls, fault: str, values: Mapping[str, str], affects: tuple[str, ...] = ()) -> Self:
+        return cls.model_validate({"fault": fault, "affects": affects} | ({"with": values} if values else {}))
+
+    @property
+    def label(self) -> str:
+        """It tells this fault from the same one with other values."""
+        return " ".join([self.fault, *(f"{key}={value}" for key, value in sorted(self.values.items()))])
+
     def describe(self) -> str:
-        return f"inject {self.fault}"
+        return f"inject {self.label}"
 
     def targets(self) -> tuple[str, ...]:
         return self.affects

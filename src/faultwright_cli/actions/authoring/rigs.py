@@ -102,6 +102,6 @@ def _check(rig: LabRig | None, plan: Plan) -> None:
 def _check_fault(plan: Plan, commands: RigCommands, fault: Fault, undone: bool) -> None:
     command = commands.needed_for(plan.tier, fault) if isinstance(fault, Verb) else fault
     if isinstance(command, Inject):
-        found = commands.of(command.fault)
+        found = commands.of(command)
         if undone:
             check_undo(found)

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from faultwright.errors import FaultwrightError, Refusal, UnknownName
+from faultwright.errors import FaultwrightError, Refusal
 from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.plugins.referee import Output
 from faultwright.plugins.substrate import Tier, Verb
@@ -17,6 +17,8 @@ from faultwright.records.wire import Wire
 from faultwright.system.retries import retry
 from faultwright.wording import listing
 from faultwright_worker.lab.host.inventory import LabRig
+from faultwright_worker.lab.host.inventory.rig import Variant
+from faultwright_worker.lab.host.inventory.tables import ROLES
 from faultwright_worker.lab.host.site import RestoreSettings
 from faultwright_worker.lab.processes.run import Command, Killed, NotStarted, Unfinished, last_words
 from faultwright_worker.lab.processes.supervised import SupervisedCommands
@@ -57,15 +59,15 @@ class RigCommands:
     rig: LabRig | None
 
     @property
-    def performs(self) -> Mapping[str, Action]:
-        """The verbs that the rig's faults stand in for, by the fault's name."""
+    def performs(self) -> Mapping[Variant, Action]:
+        """The verbs that the rig's faults stand in for."""
         return self.rig.performs if self.rig else {}
 
     def standing_in_for(self, fault: Verb[Any]) -> Inject | None:
         """The rig's command that `performs` this fault."""
-        for name, performed in self.performs.items():
+        for variant, performed in self.performs.items():
             if type(performed) is type(fault) and performed.model_dump() == fault.model_dump():
-                return Inject(fault=name, affects=fault.targets())
+                return Inject.of(variant.fault, dict(variant.values), fault.targets())
         return None
 
     def needed_for(self, tier: Tier[Any], fault: Verb[Any]) -> Inject | None:
@@ -80,16 +82,17 @@ class RigCommands:
         hint = f". It performs: {known}" if known else ""
         return f"no fault in the rig's inventory has `performs` for `{fault}`{hint}"
 
-    def of(self, fault: str) -> CommandSet:
+    def of(self, action: Inject) -> CommandSet:
+        """Every injection gets its commands here, so none is given a value that the inventory lacks."""
+        fault = action.fault
         if (rig := self.rig) is None:
             raise Refusal(
                 f"{fault!r} is a command of a rig, and this run has no rig. Name one with `rig` or --rig"
             )
-        if fault not in rig.entry.faults:
-            raise UnknownName("fault", fault, rig.entry.faults, f"on rig {rig.name!r}")
-        performed = rig.performs.get(fault)
+        commands = rig.fault(fault, action.values)
+        performed = rig.performs.get(Variant.of(fault, action.values))
         return CommandSet(
-            **{key: value for key, value in rig.entry.faults[fault] if key != "performs"},
+            **commands.model_dump(exclude={"performs", "parameters"}),
             fault=fault,
             folder=str(rig.folder),
             timeout=rig.entry.command_timeout,
@@ -103,7 +106,7 @@ class RigCommands:
 
 
 def check_programs(commands: CommandSet) -> None:
-    for role in ("inject", "probe", "undo", "mark"):
+    for role in ROLES:
         _check_program(_name(role, commands), getattr(commands, role), Path(commands.folder))
 
 

@@ -105,7 +105,7 @@ class LiveSubstrate:
             for position, action in enumerate(phase.actions):
                 if isinstance(action, Inject):
                     with plan.document.at(phase.place_of(position)):
-                        check_programs(offered.of(action.fault))
+                        check_programs(offered.of(action))
         offered.check_restore()
         for index, path in enumerate(plan.guards):
             if not path.parent.is_dir():

@@ -1,0 +1,169 @@
+"""Reads an inventory's file, and refuses one that has a mistake."""
+
+import math
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from faultwright.errors import Refusal, UnknownName
+from faultwright.plugins.builtin.host_actions import Action, Inject
+from faultwright.plugins.catalog import Catalog
+from faultwright.syntax.encoding import decode, read_bytes
+from faultwright.syntax.fields import Plain
+from faultwright.syntax.located_errors import first_problem
+from faultwright.wording import listing, suggest
+from faultwright_worker.lab.host.inventory.braces import fill
+from faultwright_worker.lab.host.inventory.rig import LabRig, Variant, rig_values
+from faultwright_worker.lab.host.inventory.tables import NOT_A_VARIABLE, File, RigEntry
+from faultwright_worker.lab.host.inventory.templates import RigTables, each_text, error_at
+from faultwright_worker.lab.host.secret_variables import (
+    is_variable,
+    names_a_secret,
+    secret_variables,
+    values_of,
+)
+
+MOST_PERFORMED = 1000
+"""The combinations of values of one fault that has `performs`."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    host: str | None = None
+    rigs: Mapping[str, LabRig] = field(default_factory=dict)
+    secret_variables: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, path: Path, catalog: Catalog) -> Self:
+        try:
+            return cls._of(path, tomllib.loads(decode(read_bytes(path), str(path))), catalog)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise error_at(path, (), f"not valid TOML: {error}") from error
+
+    @classmethod
+    def _of(cls, path: Path, written: dict[str, Any], catalog: Catalog) -> Self:
+        try:
+            file = File.model_validate(written)
+        except ValidationError as error:
+            raise error_at(path, *first_problem(error)[:2]) from error
+        if not (file.host or file.rigs):
+            raise error_at(path, (), "it names no host and no rig. Add a [rigs.NAME] table")
+        rigs, secrets = {}, set(filter(is_variable, secret_variables(written)))
+        for name, own in file.rigs.items():
+            tables = RigTables(path, name, own, _template_of(path, file, name))
+            merged = tables.merged()
+            rigs[name] = _RigReader(tables, catalog).rig(merged)
+            secrets.update(secret_variables(merged))
+        _check_targets(path, rigs)
+        return cls(file.host, rigs, tuple(sorted(secrets)))
+
+    def secrets(self) -> list[str]:
+        return values_of(self.secret_variables)
+
+
+def _template_of(path: Path, file: File, rig: str) -> Mapping[str, Any]:
+    if (name := file.rigs[rig].get("template")) is None:
+        return {}
+    if not isinstance(name, str):
+        raise error_at(path, ("rigs", rig, "template"), "it must be the name of one template, in quotes")
+    if name not in file.templates:
+        raise error_at(path, ("rigs", rig, "template"), str(UnknownName("template", name, file.templates)))
+    if "template" in file.templates[name]:
+        raise error_at(path, ("templates", name, "template"), "only a rig can have a template")
+    return file.templates[name]
+
+
+def _check_targets(path: Path, rigs: Mapping[str, LabRig]) -> None:
+    owners: dict[str, str] = {}
+    for rig in rigs.values():
+        for address in rig.equipment:
+            if (first := owners.setdefault(address, rig.name)) != rig.name:
+                shared = rig.entry.template and rig.entry.template == rigs[first].entry.template
+                way_out = "Give each its own" if shared else "Make them one rig: it may offer several tiers"
+                problem = f"rigs {first!r} and {rig.name!r} have one target, {address}. {way_out}"
+                raise error_at(path, ("rigs", rig.name), problem)
+
+
+@dataclass(frozen=True)
+class _RigReader:
+    tables: RigTables
+    catalog: Catalog
+
+    def rig(self, merged: Mapping[str, Any]) -> LabRig:
+        try:
+            entry = RigEntry.model_validate(merged)
+        except ValidationError as error:
+            raise self.tables.error(*first_problem(error)[:2]) from error
+        name, folder = self.tables.name, self.tables.file.absolute().parent
+        equipment = self._addresses(entry, folder) or (f"rig:{name}",)
+        return LabRig(name, entry, folder, equipment, self._performs(entry))
+
+    def _addresses(self, entry: RigEntry, folder: Path) -> tuple[str, ...]:
+        """It also checks the settings of the rig's tiers."""
+        settings, error_at = entry.model_extra or {}, self.tables.error
+        try:
+            tiers = [self.catalog.tier(tier) for tier in entry.tiers]
+        except Refusal as refusal:
+            raise error_at(("tiers",), str(refusal)) from refusal
+        for key, value in settings.items():
+            if any(tier.setup.knows(key) for tier in tiers):
+                continue
+            if names_a_secret(key) and not is_variable(value):
+                raise error_at((key,), NOT_A_VARIABLE)
+            if not names_a_secret(key):
+                known = [*RigEntry.model_fields, *(key for tier in tiers for key in tier.setup.model_fields)]
+                aliases = {alias: meant for tier in tiers for alias, meant in tier.setup.spellings.items()}
+                hint = suggest(key, known, aliases)
+                raise error_at(
+                    (key,), f"unknown key {key!r} for {listing(entry.tiers)}. {hint}", names_key=True
+                )
+        addresses = set()
+        for tier in tiers:
+            if own := {key: value for key, value in settings.items() if tier.setup.knows(key)}:
+                try:
+                    addresses.add(tier.equipment(tier.setup.model_validate(own, context={"base": folder})))
+                except ValidationError as error:
+                    # What is missing here may come from the scenario.
+                    if any(each["type"] != "missing" for each in error.errors()):
+                        raise error_at(*first_problem(error)[:2]) from error
+        return tuple(sorted(filter(None, addresses)))
+
+    def _performs(self, entry: RigEntry) -> dict[Variant, Action]:
+        found: dict[Variant, Action] = {}
+        performers: dict[tuple[str, str], Variant] = {}
+        for variant, verb, raw in self._performed(entry):
+            where = ("faults", variant.fault, "performs")
+            try:
+                found[variant] = performed = self.catalog.action(verb).model_validate(raw)
+            except Refusal as refusal:
+                raise self.tables.error(where, str(refusal)) from refusal
+            except ValidationError as error:
+                raise self.tables.error(*first_problem(error, (*where, verb))[:2]) from error
+            if (twin := performers.setdefault((performed.verb, repr(performed)), variant)) != variant:
+                way_out = "Name every parameter in it" if twin.fault == variant.fault else "Keep one"
+                label = Inject.of(twin.fault, dict(twin.values)).label
+                raise self.tables.error(where, f"{label!r} performs the same. {way_out}")
+        return found
+
+    def _performed(self, entry: RigEntry) -> Iterator[tuple[Variant, str, Any]]:
+        """Each variant of each fault that has `performs`, with the verb and what the verb is given."""
+        known = rig_values(self.tables.name, entry.model_extra or {})
+        for name, fault in entry.faults.items():
+            for verb, raw in (fault.performs or {}).items():
+                if math.prod(map(len, fault.parameters.values())) > MOST_PERFORMED:
+                    problem = f"with `performs`, the limit is {MOST_PERFORMED:,} combinations of values"
+                    raise self.tables.error(("faults", name, "parameters"), problem)
+                for chosen in product(*map(dict.fromkeys, fault.parameters.values())):
+                    values = dict(zip(fault.parameters, chosen, strict=True))
+                    yield Variant.of(name, values), verb, _with_values(raw, known | values) if values else raw
+
+
+def _with_values(raw: Any, values: Mapping[str, str]) -> Any:
+    """A value that stands alone is read as in a scenario, so `to = "{volts}"` gives a number."""
+    alone = {f"{{{name}}}": Plain(value) for name, value in values.items()}
+    return each_text(raw, (), lambda _, text: alone[text] if text in alone else fill(text, values))

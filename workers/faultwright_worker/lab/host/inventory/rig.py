@@ -1,0 +1,89 @@
+"""One rig of an inventory, with its template applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from faultwright.errors import Refusal, UnknownName
+from faultwright.plugins.builtin.host_actions import Action
+from faultwright.wording import clip, listing
+from faultwright_worker.lab.host.inventory.braces import fill
+from faultwright_worker.lab.host.inventory.tables import ROLES, FaultCommands, RigEntry
+from faultwright_worker.lab.host.secret_variables import names_a_secret
+
+
+class Variant(NamedTuple):
+    """A fault, with a value for each of its parameters."""
+
+    fault: str
+    values: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, fault: str, values: Mapping[str, str]) -> Self:
+        return cls(fault, tuple(sorted(values.items())))
+
+
+@dataclass(frozen=True)
+class LabRig:
+    name: str
+    entry: RigEntry
+    folder: Path
+    """The inventory's folder: where its commands run, and what its paths are relative to."""
+    equipment: tuple[str, ...]
+    performs: Mapping[Variant, Action]
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.entry.model_extra or {}
+
+    def fault(self, name: str, values: Mapping[str, str]) -> FaultCommands:
+        """With these values in its commands. Raises `Refusal` unless the inventory lists each of them."""
+        if (fault := self.entry.faults.get(name)) is None:
+            raise UnknownName("fault", name, self.entry.faults, f"on rig {self.name!r}")
+        of_fault = f"the fault {name!r} of rig {self.name!r}"
+        for key in values:
+            if key not in fault.parameters:
+                raise UnknownName("parameter", key, fault.parameters, f"in {of_fault}")
+        for key, listed in fault.parameters.items():
+            if values.get(key) not in listed:
+                wrong = (
+                    f"cannot take {clip(values[key], 80)!r} for" if key in values else "needs, under `with`,"
+                )
+                raise Refusal(
+                    f"{of_fault} {wrong} {key!r}. The inventory lists: {listing(map(repr, listed))}"
+                )
+        if not fault.parameters:
+            return fault
+        known = {**rig_values(self.name, self.settings), **values}
+        commands = {
+            role: [fill(each, known) for each in getattr(fault, role) or ()] or None for role in ROLES
+        }
+        return fault.model_copy(update=commands)
+
+    def collect(self, name: str, out: Path) -> list[str]:
+        """The arguments of a `collect` command that is to leave its files in `out`."""
+        known = rig_values(self.name, self.settings) | collect_values(self.folder, out)
+        return [fill(each, known) for each in self.entry.collect[name]]
+
+
+def rig_values(name: str, settings: Mapping[str, Any]) -> dict[str, str]:
+    """What braces stand for in any of a rig's commands: its name, and the plain settings of its tiers."""
+    plain = {
+        key: str(value)
+        for key, value in settings.items()
+        if type(value) in (str, int) and not names_a_secret(key) and key not in RigEntry.model_fields
+    }
+    return plain | {"rig": name}
+
+
+def collect_values(folder: Path, out: Path) -> dict[str, str]:
+    return {"here": str(folder), "out": str(out)}
+
+
+_NO_RIG = RigEntry(tiers=["any"])
+
+
+def rig_settings(rig: LabRig | None) -> RigEntry:
+    """A run with no rig has no commands, and the default timeouts."""
+    return rig.entry if rig else _NO_RIG
