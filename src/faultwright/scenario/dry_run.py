@@ -12,7 +12,7 @@ from typing import Any
 
 from faultwright.errors import Refusal, UnknownName, explain
 from faultwright.plugins.applied_faults import AppliedFaults
-from faultwright.plugins.builtin.host_actions import Fault
+from faultwright.plugins.builtin.host_actions import Fault, Inject
 from faultwright.plugins.substrate import Context, Entity, Session, Verb, aliases_of
 from faultwright.scenario.model import Anchors
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
@@ -99,6 +99,8 @@ def check_faults(plan: Plan, check: Callable[[Fault, bool], None]) -> set[str]:
                 # A name that an earlier fault introduces is not on the substrate yet.
                 if later.isdisjoint(fault.targets()):
                     check(fault, is_undone)
+                elif isinstance(fault, Inject):
+                    check(Inject.of(fault.fault, fault.values), is_undone)
                 later.update(fault.introduces() if isinstance(fault, Verb) else ())
     return later
 

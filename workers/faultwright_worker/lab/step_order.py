@@ -15,6 +15,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.protocol.step_outcome import Proceed
 from faultwright.protocol.workflow import Assignment, Step
 from faultwright.scenario.planning.phases import PlannedPhase
@@ -124,7 +125,7 @@ class StepOrder:
         outline = [
             (
                 phase.path,
-                "+".join(each.verb for each in phase.actions) or None,
+                "+".join(map(_kind_of, phase.actions)) or None,
                 [name for each in phase.actions for name in sorted(map(str, each.targets()))],
                 [key if key.position else key.phase for key in phase.undoes],
                 phase.awaits_recovery,
@@ -144,6 +145,11 @@ LAYOUTS: Mapping[int, type[StepOrder]] = {1: StepOrder}
 
 PLAN_VERSION = max(LAYOUTS)
 """The layout that a new run gets."""
+
+
+def _kind_of(action: Action) -> str:
+    """A rig's fault with other values is another one. Without values, released digests have only the verb."""
+    return action.describe() if isinstance(action, Inject) and action.values else action.verb
 
 
 def _step(phase: PlannedPhase, activity: str, words: str, number: int = 0, wait: float = 0) -> Step:

@@ -52,7 +52,7 @@ def _names_for_undo(action: Action) -> tuple[str, ...]:
     """What an `undo` may call the fault. A reset or a manual step cannot be undone, and has none."""
     match action:
         case Inject(fault=name, affects=entities):
-            return (name, *entities)
+            return (name, action.label, *entities)
         case Verb(interrupts=False) as verb:
             return (verb.verb, *verb.targets())
     return ()
