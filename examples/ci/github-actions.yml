@@ -18,7 +18,7 @@ jobs:
       - run: pip install "${FAULTWRIGHT_SOURCE:?}"
         env:
           FAULTWRIGHT_SOURCE: ${{ vars.FAULTWRIGHT_SOURCE }}
-      - run: faultwright run scenarios --junit report.xml --workdir evidence
+      - run: faultwright run scenarios --junit report.xml --workdir evidence --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:
