@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from faultwright.service.rigs import Rigs
     from faultwright.service.runs import Runs
     from faultwright.service.schedules import Schedules
+    from faultwright.service.suites import Suites
     from faultwright.service.tokens import Tokens
     from faultwright.service.unit_of_work import UnitOfWork
     from faultwright.service.webhooks import Webhooks
@@ -138,6 +139,13 @@ def make_runs(
         is_interrupted=partial(is_interrupted, settings),
         workflows_url=workflows_url,
     )
+
+
+def make_suites(runs: "Runs") -> "Suites":
+    """New suites have the owner and the caller of `runs`."""
+    from faultwright.service.suites import Suites
+
+    return Suites(runs)
 
 
 def _own_folder(storage: Storage) -> "OwnFolder":

@@ -55,8 +55,9 @@ INLINE = {
 
 
 class Gullible(Validator):
-    def validate(self, bundle, options):
-        return super().validate(Bundle("toy.yaml", {"toy.yaml": toy.scenario().encode()}, "toy"), options)
+    def validate(self, bundle, options, manifest):
+        harmless = Bundle("toy.yaml", {"toy.yaml": toy.scenario().encode()}, "toy")
+        return super().validate(harmless, options, manifest)
 
 
 @dataclass

@@ -14,6 +14,8 @@ from faultwright.records.events import Answer, Event
 from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
 from faultwright.records.run import Run, RunPage
+from faultwright.records.suite import NewSuite, Suite, SuitePage
+from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.scenario.bundle import Bundle
 
 MANIFEST = "input.json"
@@ -30,6 +32,18 @@ class RunService(Protocol):
     def cancel(self, run: str) -> Run: ...
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run: ...
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run: ...
+
+
+class SuiteService(Protocol):
+    """`is_suite_id` says whether an id is for this protocol or for `RunService`."""
+
+    def submit_suite(self, new: NewSuite, idempotency_key: str | None = None) -> Suite: ...
+    def suite(self, suite: str) -> Suite: ...
+    def suites(self, wanted: SuiteFilter) -> SuitePage: ...
+    def cancel_suite(self, suite: str) -> Suite: ...
+    def rerun(
+        self, suite: str, asked: RerunRequest | None = None, idempotency_key: str | None = None
+    ) -> Suite: ...
 
 
 class RigService(Protocol):

@@ -10,7 +10,7 @@ from faultwright.records.wire import Wire
 from faultwright.syntax.fields import Duration
 
 Role = Literal["viewer", "submitter", "operator", "worker", "admin"]
-EventType = Literal["run.finished", "run.waiting", "rig.quarantined"]
+EventType = Literal["run.finished", "run.waiting", "rig.quarantined", "suite.finished"]
 Handle = Annotated[str, StringConstraints(pattern=r"^\w[\w.@-]{0,99}$")]
 HOST_NAME = r"^[\w.-]{1,100}$"
 _YEAR = 366 * 86400
@@ -66,7 +66,7 @@ class Subscription(Wire):
 class SubscriptionRequest(Request):
     url: Line
     events: list[EventType] = Field(
-        ["run.finished", "run.waiting", "rig.quarantined"], min_length=1, max_length=3
+        ["run.finished", "run.waiting", "rig.quarantined"], min_length=1, max_length=4
     )
 
 
@@ -89,6 +89,7 @@ class Delivery(Wire):
     url: str
     state: str
     run: str | None = None
+    suite: str | None = None
     subscription: str | None = None
     created_at: datetime
     attempts: list[Attempt]
@@ -101,6 +102,7 @@ class DeliveryPage(Wire):
 
 class DeliveryFilter(Request):
     run: Word | None = None
+    suite: Word | None = Field(None, description="The suite's own message, and not those of its runs.")
     subscription: Word | None = None
     state: Literal["pending", "delivered", "failed"] | None = None
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")] | None = None
@@ -141,5 +143,8 @@ class Schedule(Wire):
     created_at: datetime
     next_at: datetime | None = None
     last_run: str | None = None
+    last_suite: str | None = None
+    suite_runs: int | None = None
+    """If it starts a suite, how many runs that has. `scenario` is then the suite's name."""
     skipped: int = 0
     problem: str | None = None

@@ -42,6 +42,9 @@ Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_plain)
 _Moment = Annotated[datetime, AfterValidator(_in_utc)]
 _LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
 _LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
+Labels = Annotated[dict[_LabelKey, _LabelValue], Field(max_length=MAX_LABELS)]
+HoldIds = Annotated[Line, StringConstraints(min_length=1)]
+Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 
 
 class Request(BaseModel):
@@ -58,7 +61,7 @@ class Tags(Request):
 
 class RunOptions(Request):
     callback_url: Line | None = Field(None, description="Receives the run's signed webhooks.")
-    labels: Annotated[dict[_LabelKey, _LabelValue], Field(max_length=MAX_LABELS)] = {}
+    labels: Labels = {}
     rig: Word | Tags | None = Field(None, description="Replaces the scenario's `rig`.")
     priority: int = Field(0, ge=-1_000_000, le=1_000_000, description="Higher goes first.")
     on_unanswered: Unanswered | None = Field(None, description="Whether the run may wait for a person.")
@@ -66,7 +69,7 @@ class RunOptions(Request):
     rejudge: Word | None = Field(
         None, description="A run whose stored captures are graded, in place of new ones."
     )
-    hold: Annotated[Line, StringConstraints(min_length=1)] | None = Field(
+    hold: HoldIds | None = Field(
         None, description="The id of a hold under which the run may use its rig, or several, with commas."
     )
 
@@ -142,5 +145,5 @@ class RunFilter(Request):
     ] = []
     since: _Moment | None = Field(None, description="Created at or after this time.")
     until: _Moment | None = Field(None, description="Created before this time.")
-    cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")] | None = None
+    cursor: Cursor | None = None
     limit: int = Field(50, ge=1, le=500)

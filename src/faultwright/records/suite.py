@@ -1,14 +1,26 @@
 """A suite: the runs of one command or one request, with one outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 from faultwright.records.events import Outcome
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Links, RunSummary, State
 from faultwright.records.wire import Wire
 from faultwright.scenario.bundle import Bundle
+from faultwright.wording import clip
+
+MAX_SUITE_RUNS = 5_000
+MAX_SUITE_FILES = 500_000
+"""Each run's files count, since each is a row in the suite's one transaction."""
+SUITE_ID_PREFIX = "s"
+
+
+def is_suite_id(id: str) -> bool:
+    """Whether an id, or the start of one, is a suite's. A run's has only hexadecimal digits."""
+    return id.startswith(SUITE_ID_PREFIX)
 
 
 class SuiteSummary(Wire):
@@ -29,12 +41,45 @@ class SuiteSummary(Wire):
     finished_at: datetime | None = None
     reruns: str | None = None
     """The suite whose runs this one repeats."""
+    earlier_outcome: Outcome | None = None
+    """For a rerun, the worst outcome of the suite that it repeats, and of any that that one repeated."""
+    rerun_by: list[str] = []
+    """The suites that repeat this one, oldest first."""
     links: Links = Links()
 
 
 class Suite(SuiteSummary):
     runs: list[RunSummary] = []
     """In the order in which they were submitted."""
+
+
+class NotPassed(Wire):
+    """A run that did not pass, in few enough words for a message."""
+
+    id: str
+    title: str
+    rig: str | None = None
+    outcome: Outcome
+    reason: str
+    restore_failed: bool = False
+
+    @classmethod
+    def of(cls, run: RunSummary) -> Self:
+        return cls(
+            id=run.id,
+            title=clip(run.title, 150),
+            rig=run.rig,
+            outcome=run.outcome or "incomplete",
+            reason=clip(run.reason or "", 300),
+            restore_failed=run.cleanup is not None and run.cleanup.state == "failed",
+        )
+
+
+class FinishedSuite(SuiteSummary):
+    """The data of `suite.finished`."""
+
+    not_passed: list[NotPassed] = []
+    """Those that failed come first. A message has as many as fit, and `counts` says how many there are."""
 
 
 class SuitePage(Wire):
@@ -50,6 +95,8 @@ class Member:
 
     bundle: Bundle
     options: RunOptions
+    entry: int | None = None
+    """Its position in the request, for messages, if that is not its position among the members."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +105,9 @@ class RefusedMember:
 
     name: str
     reason: str
+    options: RunOptions | None = None
+    """Only its labels and its rig's name are kept."""
+    variables: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

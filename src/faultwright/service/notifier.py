@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
 RECONCILER = "reconciler"
-"""The reconciler's topic. Each run's id is a topic too."""
+"""The reconciler's topic. Each run's and each suite's id is a topic too."""
 
 POLL_SECONDS = 0.5
 

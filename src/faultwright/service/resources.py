@@ -7,6 +7,7 @@ from faultwright.service.hosts import Hosts
 from faultwright.service.rigs import Rigs
 from faultwright.service.runs import Runs
 from faultwright.service.schedules import Schedules
+from faultwright.service.suites import Suites
 from faultwright.service.tokens import Tokens
 from faultwright.service.webhooks import Webhooks
 
@@ -21,6 +22,10 @@ class Resources:
     tokens: Tokens
     webhooks: Webhooks
     schedules: Schedules
+
+    @property
+    def suites(self) -> Suites:
+        return Suites(self.runs)
 
     def acting_as(self, caller: str) -> Self:
         """The same resources, recording this name as the author of each change."""

@@ -5,18 +5,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from faultwright.errors import FaultwrightError, NotFound
-from faultwright.protocol.service import MANIFEST
-from faultwright.protocol.stored import Manifest
-from faultwright.protocol.workflow import RunControl, RunResult
-from faultwright.records.event_types import RunSubmitted
-from faultwright.records.events import Answer, Cleanup, Event
+from faultwright.protocol.workflow import RunControl
+from faultwright.records.events import Answer, Event
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
 from faultwright.records.run import Links, Run, RunPage, RunSummary, fold
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.rulings import ruling_event
-from faultwright.service.submitting import new_run
-from faultwright.service.submitting.validate import Validator, ValidSubmission
+from faultwright.service.submitting.admission import Admission, Admitted
+from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, transitions, workflow_sync
 from faultwright.store.runs import RunRow
@@ -54,31 +51,21 @@ class Runs:
         origin: Origin | None = None,
     ) -> Run:
         """Queue a run. Nothing is stored for a submission that is refused."""
-        began, manifest = now(), Manifest.of(bundle).encoded()
+        began, admission = now(), self.admission()
+        manifest = admission.manifest(bundle).encoded()
         fingerprint = digest_of(manifest + options.model_dump_json(exclude_defaults=True).encode())
         with self.uow.read() as connection:
             row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
         if row is None:
-            valid, trace = self.validator.validate(bundle, options), self.uow.telemetry.begin(origin)
-            earlier = self._link_earlier_runs(valid, options)
-            evidence = {f"input/{name}": self.store.put(data) for name, data in bundle.files.items()}
-            evidence[MANIFEST] = self.store.put(manifest)
-            values = new_run.queued_row(valid, options, self.owner, self.caller, attended=self.attended)
-            values |= {
-                **earlier.columns,
-                "manifest": evidence[MANIFEST],
-                "idempotency_key": idempotency_key,
-                "fingerprint": fingerprint,
-                "trace": trace.model_dump() if trace else None,
-            }
-            with self.uow.write(wake_reconciler=True) as connection:
-                row = runs.add(connection, earlier.digests, **values)
-                if row.id == values["id"]:
-                    submitted = RunSubmitted(
-                        key="queued", message="submitted", evidence=evidence, outline=valid.outline
-                    )
-                    runs.append(connection, row.id, [submitted.event()])
-            if row.id == values["id"]:
+            admitted, trace = admission.admit(bundle, options), self.uow.telemetry.begin(origin)
+            admission.store_files()
+            row = self._add(
+                admitted,
+                idempotency_key=idempotency_key,
+                fingerprint=fingerprint,
+                trace=trace.model_dump() if trace else None,
+            )
+            if row.id == admitted.columns["id"]:
                 self.uow.telemetry.submitted(runs.summary(row), trace, began, origin)
         if row.fingerprint != fingerprint:
             raise FaultwrightError(
@@ -86,33 +73,36 @@ class Runs:
             )
         return self.run(row.id)
 
-    def _link_earlier_runs(self, valid: ValidSubmission, options: RunOptions) -> new_run.EarlierRuns:
-        if not options.rejudge:
-            return new_run.link_baseline(self.uow, self.store, self.validator.catalog, valid)
-        if options.rig or options.baseline:
-            raise FaultwrightError("a rejudge takes no rig and no baseline: both are as in the recording")
-        return new_run.link_rejudged(self.uow, self.store, valid, options.rejudge, self.run)
-
     def refuse(self, name: str, reason: str, options: RunOptions, idempotency_key: str | None = None) -> Run:
         """Record a scenario that cannot be run as a finished run, with the outcome `incomplete`."""
-        values = new_run.new_row(name, options, self.owner, self.caller)
-        result = RunResult(
-            run=values["id"], outcome="incomplete", reason=reason, cleanup=Cleanup(state="not_needed")
+        refused = self.admission().refuse(name, reason, options)
+        return self.run(self._add(refused, idempotency_key=idempotency_key).id)
+
+    def admission(self) -> Admission:
+        return Admission(
+            validator=self.validator,
+            store=self.store,
+            caller=self.caller,
+            attended=self.attended,
+            document=self.run,
         )
+
+    def _add(self, admitted: Admitted, **columns: object) -> RunRow:
+        """The new run's row, or that of an earlier run with its idempotency key."""
         with self.uow.write(wake_reconciler=True) as connection:
-            row = runs.add(connection, [], **values, idempotency_key=idempotency_key)
-            if row.id == result.run:
-                transitions.finish(connection, result)
-        return self.run(row.id)
+            row = runs.add(connection, admitted.digests, **admitted.columns, **columns)
+            if row.id == admitted.columns["id"]:
+                admitted.begin(connection)
+        return row
 
     def run(self, run: str) -> Run:
         with self.uow.read() as connection:
             row = runs.find(connection, run)
-            return fold(self._summary(row), (event for _, event in runs.history(connection, row.id)))
+            return fold(self.summary_of(row), (event for _, event in runs.history(connection, row.id)))
 
     def summary(self, run: str) -> RunSummary:
         with self.uow.read() as connection:
-            return self._summary(runs.find(connection, run))
+            return self.summary_of(runs.find(connection, run))
 
     def unfinished(self) -> dict[str, list[str]]:
         """The ids of the runs that have not finished, by owner."""
@@ -139,9 +129,9 @@ class Runs:
             rows = runs.page(connection, wanted)
         shown = rows[: wanted.limit]
         cursor = str(shown[-1].seq) if len(rows) > len(shown) else None
-        return RunPage(runs=[self._summary(row) for row in shown], next=cursor)
+        return RunPage(runs=[self.summary_of(row) for row in shown], next=cursor)
 
-    def _summary(self, row: RunRow) -> RunSummary:
+    def summary_of(self, row: RunRow) -> RunSummary:
         path = f"/v1/runs/{row.id}"
         in_temporal = self.workflows_url and row.workflow_id and row.owner == self.owner
         links = Links(
@@ -197,9 +187,7 @@ class Runs:
         """A run that has finished stays as it is."""
         with self.uow.write(wake_reconciler=True) as connection:
             row = runs.find(connection, run, lock=True)
-            if row.state != "finished" and not row.stop:
-                runs.change(connection, row.id, cancelled_by=self.caller)
-            transitions.stop(connection, row, f"cancelled by {self.caller}")
+            transitions.cancel(connection, row, self.caller)
         return self.run(row.id)
 
     def stop(self, run: str, reason: str) -> None:

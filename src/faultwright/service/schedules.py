@@ -33,7 +33,7 @@ class Schedules:
             raise FaultwrightError(f"labels: at most {MAX_LABELS - 1}, since the label 'schedule' is added")
         if options.rejudge or options.hold:
             raise FaultwrightError("a schedule takes no 'rejudge' and no 'hold': both are for a single run")
-        name, baseline = self.validator.validate(bundle, options).name, options.baseline
+        name, baseline = self.validator.validate(bundle, options, Manifest.of(bundle)).name, options.baseline
         if baseline and baseline != earlier_runs.LAST_PASSED:
             with self.uow.read() as connection:
                 baseline = earlier_runs.named(connection, baseline).run

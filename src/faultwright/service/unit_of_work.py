@@ -35,6 +35,6 @@ class UnitOfWork:
             rows = [runs.find(connection, run) for run in added]
         for row in rows:
             self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), added[row.id])
-        self.notifier.notify(*added)
+        self.notifier.notify(*added, *{row.suite for row in rows if row.suite and row.outcome})
         if wake_reconciler:
             self.notifier.notify(RECONCILER)

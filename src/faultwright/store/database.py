@@ -8,12 +8,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Table, create_engine, event, make_url, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Engine,
+    Row,
+    Select,
+    Table,
+    create_engine,
+    event,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
-from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
 from faultwright.store.tables import meta
 from faultwright.syntax.plain_text import as_unicode
+from faultwright.wording import clip
 
 _CONNECTION_DEFAULTS = {
     "application_name": "faultwright",
@@ -99,6 +111,23 @@ class Database:
 def lock_rigs(connection: Connection) -> None:
     """Lock out every other transaction that leases or frees a rig. Call it before locking any row."""
     connection.execute(select(meta.c.key).where(meta.c.key == "id").with_for_update())
+
+
+def find_by_id(
+    connection: Connection, query: Select[Any], column: ColumnElement[str], id: str, kind: str
+) -> Row[Any]:
+    """The row with this id, or the only one whose id starts with these four or more characters."""
+    found = connection.execute(query.where(column == id)).all()
+    if not found and len(id) >= 4 and id.isalnum():
+        # A range uses the index, but only SQLite is sure to sort ids by their bytes.
+        by_bytes = connection.dialect.name == "sqlite"
+        starts = column.between(id, id + "z") if by_bytes else column.startswith(id)
+        found = connection.execute(query.where(starts).limit(2)).all()
+    if not found:
+        raise NotFound(f"there is no {kind} {clip(id, 80)!r}")
+    if len(found) > 1:
+        raise Conflict(f"several {kind}s start with {id!r}. Give more of the id")
+    return found[0]
 
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -8,14 +8,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Row, Select, case, exists, func, select
 
-from faultwright.errors import Conflict, NotFound
 from faultwright.records.events import EXIT_CODES, Event
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
-from faultwright.store.database import insert_new
+from faultwright.store.database import find_by_id, insert_new
 from faultwright.store.tables import LookupKey, events, queues, run_evidence, run_labels, runs
 from faultwright.system.evidence import digest_of
-from faultwright.wording import clip
 
 RunRow = Row[Any]
 LIVE_STATES = ("queued", "running", "waiting")
@@ -55,18 +53,13 @@ def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
 
 def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
     """The run with this id, or the only one whose id starts with these four or more characters."""
-    query = _ROWS.with_for_update() if lock else _ROWS
-    found = connection.execute(query.where(runs.c.id == run)).all()
-    if not found and len(run) >= 4 and run.isalnum():
-        # A range uses the index, but only SQLite is sure to sort ids by their bytes.
-        by_bytes = connection.dialect.name == "sqlite"
-        starts = runs.c.id.between(run, run + "z") if by_bytes else runs.c.id.startswith(run)
-        found = connection.execute(query.where(starts).limit(2)).all()
-    if not found:
-        raise NotFound(f"there is no run {clip(run, 80)!r}")
-    if len(found) > 1:
-        raise Conflict(f"several runs start with {run!r}. Give more of the id")
-    return found[0]
+    return find_by_id(connection, _ROWS.with_for_update() if lock else _ROWS, runs.c.id, run, "run")
+
+
+def of_suite(connection: Connection, suite: str, *, lock_live: bool = False) -> Sequence[RunRow]:
+    """In the order of submission. With `lock_live`, only those that have not finished, and locked."""
+    query = _ROWS.where(runs.c.suite == suite).order_by(runs.c.seq)
+    return connection.execute(query.where(LIVE).with_for_update() if lock_live else query).all()
 
 
 def unfinished(connection: Connection) -> dict[str, list[str]]:
@@ -199,10 +192,10 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     )
     for label in rarest_first[:1]:
         # Walking the label's own index finds a page without reading the other runs.
-        query, order = query.join(run_labels).where(*_labelled(run_labels, label)), run_labels.c.seq
+        query, order = query.join(run_labels).where(*labelled(run_labels, label)), run_labels.c.seq
     for label in rarest_first[1:]:
         other = run_labels.alias()
-        query = query.where(exists().where(other.c.seq == runs.c.seq, *_labelled(other, label)))
+        query = query.where(exists().where(other.c.seq == runs.c.seq, *labelled(other, label)))
     for column in ("state", "outcome", "rig"):
         if chosen := getattr(wanted, column):
             query = query.where(runs.c[column] == chosen)
@@ -222,14 +215,14 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     return connection.execute(query.order_by(*(key.desc() for key in keys)).limit(wanted.limit + 1)).all()
 
 
-def _labelled(labels: FromClause, label: str) -> list[ColumnElement[bool]]:
+def labelled(labels: FromClause, label: str) -> list[ColumnElement[bool]]:
     key, has_value, value = label.partition("=")
     return [labels.c.key == key, *([labels.c.value == value] if has_value else [])]
 
 
 def _count_labelled(connection: Connection, label: str) -> int:
     """How many runs have the label, counting no further than 1000."""
-    some = select(run_labels.c.seq).where(*_labelled(run_labels, label)).limit(1000).subquery()
+    some = select(run_labels.c.seq).where(*labelled(run_labels, label)).limit(1000).subquery()
     return connection.scalar(select(func.count()).select_from(some)) or 0
 
 

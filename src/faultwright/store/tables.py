@@ -121,6 +121,7 @@ runs = Table(
     Column("rejudges", SafeText),
     Column("suite", SafeText),
     Column("variables", _Json, nullable=False, server_default="{}"),
+    Column("options", _Json),
     Column("timeout", Float),
     Column("decision_timeout", Float),
     # The run's current state.
@@ -163,6 +164,42 @@ runs = Table(
     Index(None, "state", "owner", "deadline"),
     Index("ix_runs_workflow_calls", "state", "owner", "workflow_started", "attention"),
     sqlite_autoincrement=True,
+)
+
+suites = Table(
+    "suites",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("id", SafeText, nullable=False, unique=True),
+    Column("owner", SafeText, nullable=False),
+    Column("name", SafeText, nullable=False),
+    Column("labels", _Json, nullable=False),
+    Column("callback_url", SafeText),
+    Column("submitted_by", SafeText, nullable=False),
+    Column("cancelled_by", SafeText),
+    Column("idempotency_key", LookupKey),
+    Column("fingerprint", SafeText, nullable=False),
+    Column("reruns", SafeText, index=True),
+    Column("earlier_outcome", SafeText),
+    Column("created_at", UtcDateTime, nullable=False),
+    # These are set with its last run's. Until then, its state follows from its runs.
+    Column("outcome", SafeText),
+    Column("reason", SafeText),
+    Column("finished_at", UtcDateTime, index=True),
+    UniqueConstraint("submitted_by", "idempotency_key"),
+    Index(None, "outcome", "seq"),
+    Index(None, "name", "seq"),
+    sqlite_autoincrement=True,
+)
+
+suite_labels = Table(
+    "suite_labels",
+    metadata,
+    Column(
+        "seq", _Serial, ForeignKey("suites.seq", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    ),
+    Column("key", SafeText, primary_key=True),
+    Column("value", LookupKey, nullable=False),
 )
 
 queues = Table(
@@ -275,6 +312,7 @@ deliveries = Table(
     Column("id", SafeText, nullable=False, unique=True),
     Column("type", SafeText, nullable=False),
     Column("run", SafeText, ForeignKey("runs.id", ondelete="CASCADE"), index=True),
+    Column("suite", SafeText, index=True),
     Column("subscription", SafeText),
     Column("url", SafeText, nullable=False),
     Column("body", SafeText, nullable=False),
@@ -308,6 +346,9 @@ schedules = Table(
     # A replica of the first release makes a Temporal Schedule for a row in which this is false.
     Column("synced", Boolean, nullable=False, default=True),
     Column("last_run", SafeText),
+    # If it starts a suite, `manifest` is the digest of a `StoredSuite`.
+    Column("suite_runs", Integer),
+    Column("last_suite", SafeText),
     Column("skipped", Integer, nullable=False, default=0),
     Column("problem", SafeText),
 )

@@ -10,7 +10,7 @@ from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping, RunWaiting
 from faultwright.records.events import Answer, Decision, Question
 from faultwright.records.wire import updated
-from faultwright.store import rigs, runs, webhook_outbox
+from faultwright.store import rigs, runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
@@ -93,6 +93,13 @@ def stop(connection: Connection, row: RunRow, reason: str) -> None:
     runs.append(connection, row.id, [RunStopping(key="stopping", message=f"stopping: {reason}").event()])
 
 
+def cancel(connection: Connection, row: RunRow, by: str) -> None:
+    """Like `stop`, at a person's wish."""
+    if row.state != "finished" and not row.stop:
+        runs.change(connection, row.id, cancelled_by=by)
+    stop(connection, row, f"cancelled by {by}")
+
+
 def finish(connection: Connection, result: RunResult) -> RunResult:
     """Record the outcome, free or quarantine the rig, and queue the webhooks. A repeat changes nothing."""
     lock_rigs(connection)
@@ -117,4 +124,13 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     webhook_outbox.announce_run(connection, "run.finished", row)
     if row.rig:
         rigs.end_lease(connection, row, result.cleanup)
+    if row.suite:
+        finish_suite(connection, row.suite)
     return result
+
+
+def finish_suite(connection: Connection, suite: str) -> None:
+    """If no run is left, record the outcome and queue the webhooks. Call `lock_rigs` first."""
+    if concluded := suites.conclude(connection, suite):
+        row, finished = concluded
+        webhook_outbox.announce_suite(connection, finished, row.callback_url)

@@ -2,13 +2,15 @@
 
 import json
 import secrets
+from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
 from faultwright.errors import NotFound
 from faultwright.records.admin import Delivery, DeliveryFilter, DeliveryPage
-from faultwright.store import runs
+from faultwright.records.suite import FinishedSuite
+from faultwright.store import runs, suites
 from faultwright.store.runs import RunRow
 from faultwright.store.tables import deliveries, subscriptions
 from faultwright.system.clock import now
@@ -17,6 +19,8 @@ from faultwright.wording import clip
 DeliveryRow = Row[Any]
 
 _MOST_BYTES = 19_000
+_MOST_BYTES_OF_RUNS = 12_000
+"""Of the runs that a suite's message lists."""
 KEPT_ATTEMPTS = 50
 
 
@@ -25,19 +29,32 @@ def announce_run(connection: Connection, type: str, row: RunRow) -> None:
     announce(connection, type, data, row)
 
 
+def announce_suite(connection: Connection, suite: FinishedSuite, callback_url: str | None) -> None:
+    data = suite.model_dump(mode="json", exclude={"links"})
+    sizes = accumulate(len(json.dumps(each)) + 2 for each in data["not_passed"])
+    del data["not_passed"][sum(size <= _MOST_BYTES_OF_RUNS for size in sizes) :]
+    _queue(connection, "suite.finished", data, callback_url, suite=suite.id)
+
+
 def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRow | None) -> None:
+    about = {"run": run.id, "trace": run.trace} if run else {}
+    _queue(connection, type, data, run.callback_url if run else None, **about)
+
+
+def _queue(
+    connection: Connection, type: str, data: dict[str, Any], callback_url: str | None, **about: Any
+) -> None:
     enabled = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None)))
     targets = [(row.url, row.id) for row in enabled if type in row.events]
-    if run and run.callback_url:
-        targets.append((run.callback_url, None))
+    if callback_url:
+        targets.append((callback_url, None))
     for url, subscription in targets:
         connection.execute(
             deliveries.insert(),
             {
                 "id": f"msg_{secrets.token_hex(12)}",
                 "type": type,
-                "run": run.id if run else None,
-                "trace": run.trace if run else None,
+                **about,
                 "subscription": subscription,
                 "url": url,
                 "body": _body(type, data),
@@ -112,6 +129,8 @@ def page(connection: Connection, wanted: DeliveryFilter) -> DeliveryPage:
     query = select(deliveries).order_by(deliveries.c.seq.desc()).limit(wanted.limit + 1)
     if wanted.run:
         query = query.where(deliveries.c.run == runs.find(connection, wanted.run).id)
+    if wanted.suite:
+        query = query.where(deliveries.c.suite == suites.find(connection, wanted.suite).id)
     for column in ("subscription", "state"):
         if chosen := getattr(wanted, column):
             query = query.where(deliveries.c[column] == chosen)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import retention
+from faultwright.store.admin import retention
 from faultwright.system.evidence import Store
 
 _RUNS_AT_ONCE = 50

@@ -19,7 +19,7 @@ from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
-from faultwright.system.evidence import Store
+from faultwright.system.evidence import Store, digest_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class EarlierRuns:
     columns: dict[str, Any]
     digests: list[str]
     """Evidence of earlier runs that the new one refers to."""
+    documents: tuple[bytes, ...] = ()
+    """Those of them that are not stored yet."""
 
 
 def new_row(name: str, options: RunOptions, owner: str, caller: str) -> dict[str, Any]:
@@ -50,6 +52,7 @@ def queued_row(
     if scenario.queue_timeout is not None:
         values["deadline"] = values["created_at"] + timedelta(seconds=scenario.queue_timeout)
     return values | {
+        "options": options.model_dump(mode="json", exclude_defaults=True, exclude={"labels", "hold"}),
         "timeout": scenario.timeout,
         "decision_timeout": scenario.decision_timeout if waits else None,
         "workflow_id": values["id"],
@@ -87,14 +90,15 @@ def link_rejudged(
         lacks = "no captures" if run.outcome else "not finished"
         raise Conflict(f"run {run.id} has {lacks}, so it cannot be rejudged")
     recording = Recording(manifest=row.manifest, baseline=_baseline_again(uow, store, valid, row), run=run)
-    digest = store.put(recording.model_dump_json(exclude_defaults=True).encode())
+    encoded = recording.model_dump_json(exclude_defaults=True).encode()
+    digest = digest_of(encoded)
     needs = updated(valid.needs, rig=None, tags=[], recording=digest)
     digests = [digest, *run.evidence.values()]
     if recording.baseline and recording.baseline.run:
         # Refer to the baseline's evidence too, so that the lab host may fetch it and retention keeps it.
         with suppress(NotFound):
             digests += document(recording.baseline.run).evidence.values()
-    return EarlierRuns({"needs": needs.model_dump(), "rejudges": run.id}, digests)
+    return EarlierRuns({"needs": needs.model_dump(), "rejudges": run.id}, digests, (encoded,))
 
 
 def _baseline_again(uow: UnitOfWork, store: Store, valid: ValidSubmission, row: RunRow) -> BaselineRun | None:

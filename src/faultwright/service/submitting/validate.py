@@ -52,21 +52,30 @@ class Validator:
     signs_callbacks: bool
     """Whether the service has a secret to sign a `callback_url`'s webhooks with."""
 
-    def validate(self, bundle: Bundle, options: RunOptions) -> ValidSubmission:
-        """Raises `FaultwrightError` if the submission must be refused."""
-        if options.callback_url:
-            self.allowlist.check(options.callback_url)
+    def check_callback(self, url: str | None) -> None:
+        if url:
+            self.allowlist.check(url)
             if not self.signs_callbacks:
                 raise FaultwrightError(
                     "callback_url: this service has no FAULTWRIGHT_WEBHOOK_SECRET to sign with"
                 )
+
+    def validate(self, bundle: Bundle, options: RunOptions, manifest: Manifest) -> ValidSubmission:
+        """Raises `FaultwrightError` if the submission must be refused."""
+        self.check_callback(options.callback_url)
         with self.uow.read() as connection:
             offers = [host.offer for host in hosts.known(connection, self.owner)]
-        return _validate_scenario(bundle, options, self.catalog, offers, trusted=self.trusted)
+        return _validate_scenario(bundle, options, manifest, self.catalog, offers, trusted=self.trusted)
 
 
 def _validate_scenario(
-    bundle: Bundle, options: RunOptions, catalog: Catalog, offers: Sequence[Offer], *, trusted: bool
+    bundle: Bundle,
+    options: RunOptions,
+    manifest: Manifest,
+    catalog: Catalog,
+    offers: Sequence[Offer],
+    *,
+    trusted: bool,
 ) -> ValidSubmission:
     """Raises `ScenarioError`. A name that only a lab host knows is accepted, and that host checks it."""
     document = bundle.document()
@@ -93,9 +102,7 @@ def _validate_scenario(
         tags=tags,
         hold=options.hold,
     )
-    return ValidSubmission(
-        name_of(scenario, as_unicode(bundle.label)), scenario, needs, Manifest.of(bundle), outline
-    )
+    return ValidSubmission(name_of(scenario, as_unicode(bundle.label)), scenario, needs, manifest, outline)
 
 
 def _offered(unknown: UnknownName, offers: Sequence[Offer]) -> bool:

@@ -1,1 +1,1 @@
-"""The queries for what an operator manages: tokens, webhook subscriptions and schedules."""
+"""The queries for what an operator manages: tokens, webhook subscriptions, schedules and retention."""

@@ -1,0 +1,174 @@
+"""Submits, reads, cancels and reruns suites."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from faultwright.errors import Conflict, FaultwrightError
+from faultwright.grading.suite import worst
+from faultwright.protocol.stored import StoredSuite
+from faultwright.records.run import Links
+from faultwright.records.suite import NewSuite, Suite, SuitePage, SuiteSummary
+from faultwright.records.suite_requests import RerunRequest, SuiteFilter
+from faultwright.records.wire import updated
+from faultwright.service.runs import SERVICE, Runs
+from faultwright.service.submitting import members
+from faultwright.service.submitting.admission import Admission, Admitted
+from faultwright.store import runs, suites, transitions
+from faultwright.store.database import lock_rigs
+from faultwright.system.clock import now
+from faultwright.system.evidence import digest_of
+from faultwright.telemetry.base import Origin
+from faultwright.wording import clip
+
+
+@dataclass(frozen=True)
+class Suites:
+    """A `SuiteService` on the database. New suites have the owner and the caller of `runs`."""
+
+    runs: Runs
+
+    def submit_suite(
+        self, new: NewSuite, idempotency_key: str | None = None, origin: Origin | None = None
+    ) -> Suite:
+        """Queue all of the runs in one transaction. Nothing is stored for a suite that is refused."""
+        admission = self.runs.admission()
+        fingerprint = digest_of(StoredSuite.of(new, admission.digest_of).encoded())
+        if not (earlier := self._repeated(idempotency_key, fingerprint)):
+            request = {"idempotency_key": idempotency_key, "fingerprint": fingerprint}
+            earlier = self._add(new, admission, members.admit_all(admission, new), origin, **request)
+        return self.suite(earlier)
+
+    def rerun(
+        self,
+        suite: str,
+        asked: RerunRequest | None = None,
+        idempotency_key: str | None = None,
+        origin: Origin | None = None,
+    ) -> Suite:
+        """A new suite from the stored inputs, which are checked again as any new submission of ours is."""
+        asked = asked or RerunRequest()
+        with self.runs.uow.read() as connection:
+            first = suites.find(connection, suite)
+            rows = runs.of_suite(connection, first.id)
+        fingerprint = digest_of(f"rerun {first.id} {asked.model_dump_json(exclude_defaults=True)}".encode())
+        if earlier := self._repeated(idempotency_key, fingerprint):
+            return self.suite(earlier)
+        if first.owner == SERVICE != self.runs.owner:
+            # A local run is trusted, and what was sent to the service is not.
+            raise Conflict(f"suite {first.id} belongs to the service. Rerun it there, with --server")
+        if not first.outcome:
+            raise Conflict(f"suite {first.id} has not finished. Wait for it, or cancel it")
+        if not (repeated := members.to_repeat(rows, asked)):
+            raise Conflict(f"every run of suite {first.id} passed, so there is nothing to rerun")
+        new = StoredSuite(
+            name=first.name,
+            members=repeated,
+            callback_url=asked.callback_url or first.callback_url,
+            labels={**first.labels, **asked.labels},
+            keep_going=True,
+        ).restore(self.runs.store.get)
+        admission = self.runs.admission()
+        columns = {
+            "idempotency_key": idempotency_key,
+            "fingerprint": fingerprint,
+            "reruns": first.id,
+            "earlier_outcome": worst(first.outcome, first.earlier_outcome or "passed"),
+        }
+        return self.suite(self._add(new, admission, members.admit_all(admission, new), origin, **columns))
+
+    def _repeated(self, key: str | None, fingerprint: str) -> str | None:
+        """The id of the suite that the same request has made."""
+        with self.runs.uow.read() as connection:
+            row = suites.by_key(connection, self.runs.caller, key) if key else None
+        if row and row.fingerprint != fingerprint:
+            raise FaultwrightError(
+                f"this Idempotency-Key was used for another request, which made suite {row.id}"
+            )
+        return str(row.id) if row else None
+
+    def _add(
+        self,
+        new: NewSuite,
+        admission: Admission,
+        admitted: list[Admitted],
+        origin: Origin | None,
+        **columns: Any,
+    ) -> str:
+        uow, id, began = self.runs.uow, suites.new_id(), now()
+        traces = [uow.telemetry.begin(origin) for _ in admitted]
+        admission.store_files()
+        with uow.write(wake_reconciler=True) as connection:
+            if not all(each.submitted for each in admitted):
+                lock_rigs(connection)  # Ending a run takes this lock, which must come before any row's.
+            added = suites.add(
+                connection,
+                **columns,
+                id=id,
+                owner=self.runs.owner,
+                name=clip(new.name, 200),
+                labels=new.labels or {},
+                callback_url=new.callback_url,
+                submitted_by=self.runs.caller,
+                created_at=began,
+            )
+            rows = [
+                runs.add(
+                    connection, each.digests, **each.columns, suite=id, trace=trace and trace.model_dump()
+                )
+                for each, trace in zip(admitted if added else (), traces, strict=False)
+            ]
+            for each in admitted if added else ():
+                each.begin(connection)
+        for row, trace in zip(rows, traces, strict=False):
+            uow.telemetry.submitted(runs.summary(row), trace, began, origin)
+        return id if added else str(self._repeated(columns["idempotency_key"], columns["fingerprint"]))
+
+    def submitted_with(self, idempotency_key: str) -> str | None:
+        """The id of the suite that the caller submitted or reran under this key."""
+        with self.runs.uow.read() as connection:
+            row = suites.by_key(connection, self.runs.caller, idempotency_key)
+        return str(row.id) if row else None
+
+    def suite(self, suite: str) -> Suite:
+        with self.runs.uow.read() as connection:
+            [summary] = suites.summaries(connection, [suites.find(connection, suite)])
+            rows = runs.of_suite(connection, summary.id)
+        return Suite(**dict(_linked(summary)), runs=[self.runs.summary_of(row) for row in rows])
+
+    def summary(self, suite: str) -> SuiteSummary:
+        with self.runs.uow.read() as connection:
+            return _linked(*suites.summaries(connection, [suites.find(connection, suite)]))
+
+    def owner_of(self, suite: str) -> str:
+        with self.runs.uow.read() as connection:
+            return str(suites.find(connection, suite).owner)
+
+    def suites(self, wanted: SuiteFilter) -> SuitePage:
+        with self.runs.uow.read() as connection:
+            rows = suites.page(connection, wanted)
+            shown = suites.summaries(connection, rows[: wanted.limit])
+        cursor = str(rows[wanted.limit - 1].seq) if len(rows) > len(shown) else None
+        return SuitePage(suites=[_linked(each) for each in shown], next=cursor)
+
+    def subscribe_async(self, suite: str) -> AbstractContextManager[Callable[[], Awaitable[None]]]:
+        """Yields a function that waits until the suite, given by its whole id, may have finished."""
+        return self.runs.uow.notifier.subscribe_async(suite)
+
+    def cancel_suite(self, suite: str) -> Suite:
+        """Cancel each run that has not finished. The suite finishes once they have been restored."""
+        caller = self.runs.caller
+        with self.runs.uow.write(wake_reconciler=True) as connection:
+            lock_rigs(connection)  # Every transaction that locks several runs takes this first.
+            row = suites.find(connection, suite)
+            if not (row.outcome or row.cancelled_by):
+                suites.change(connection, row.id, cancelled_by=caller)
+            for run in runs.of_suite(connection, row.id, lock_live=True):
+                transitions.cancel(connection, run, caller)
+        return self.suite(row.id)
+
+
+def _linked(summary: SuiteSummary) -> SuiteSummary:
+    path = f"/v1/suites/{summary.id}"
+    return updated(summary, links=Links(self=path, junit=f"{path}/report.xml", report=f"{path}/report.html"))

@@ -1,0 +1,124 @@
+"""Suites: storing, finding and concluding them."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, case, exists, func, select
+
+from faultwright.grading.suite import conclude_suite
+from faultwright.records.events import EXIT_CODES
+from faultwright.records.suite import SUITE_ID_PREFIX, FinishedSuite, NotPassed, SuiteSummary
+from faultwright.records.suite_requests import SuiteFilter
+from faultwright.store import runs as stored_runs
+from faultwright.store.database import find_by_id, insert_new
+from faultwright.store.runs import LIVE, labelled
+from faultwright.store.tables import runs, suite_labels, suites
+from faultwright.system.clock import now
+
+SuiteRow = Row[Any]
+
+_OPEN = suites.c.outcome.is_(None)
+_MEMBER = runs.c.suite == suites.c.id
+_STATE = case(
+    (~_OPEN, "finished"),
+    (exists().where(_MEMBER, runs.c.state == "waiting"), "waiting"),
+    (exists().where(_MEMBER, runs.c.started_at.is_not(None)), "running"),
+    else_="queued",
+)
+_ROWS: Select[Any] = select(suites, _STATE.label("state"))
+
+
+def new_id() -> str:
+    return SUITE_ID_PREFIX + secrets.token_hex(8)[1:]
+
+
+def add(connection: Connection, **values: Any) -> bool:
+    """False if an earlier suite has its submitter and idempotency key."""
+    insert_new(connection, suites, [values])
+    if (seq := connection.scalar(select(suites.c.seq).where(suites.c.id == values["id"]))) is None:
+        return False
+    labels = [{"seq": seq, "key": key, "value": value} for key, value in values["labels"].items()]
+    insert_new(connection, suite_labels, labels)
+    return True
+
+
+def find(connection: Connection, suite: str) -> SuiteRow:
+    """The suite with this id, or the only one whose id starts with these four or more characters."""
+    return find_by_id(connection, _ROWS, suites.c.id, suite, "suite")
+
+
+def by_key(connection: Connection, submitter: str, key: str) -> SuiteRow | None:
+    same = (suites.c.submitted_by == submitter, suites.c.idempotency_key == key)
+    return connection.execute(_ROWS.where(*same)).first()
+
+
+def live_suite_of(connection: Connection, submitter: str) -> str | None:
+    live = select(suites.c.id).where(_OPEN, suites.c.submitted_by == submitter)
+    return next(iter(connection.scalars(live.limit(1))), None)
+
+
+def change(connection: Connection, suite: str, **values: Any) -> None:
+    connection.execute(suites.update().where(suites.c.id == suite), values)
+
+
+def page(connection: Connection, wanted: SuiteFilter) -> Sequence[SuiteRow]:
+    """Newest first, with one row more than the limit if there is a next page."""
+    query = _ROWS
+    for column in ("name", "outcome"):
+        if chosen := getattr(wanted, column):
+            query = query.where(suites.c[column] == chosen)
+    if wanted.state:
+        query = query.where(*([~_OPEN] if wanted.state == "finished" else [_OPEN, wanted.state == _STATE]))
+    for label in wanted.label:
+        query = query.where(
+            exists().where(suite_labels.c.seq == suites.c.seq, *labelled(suite_labels, label))
+        )
+    if wanted.cursor:
+        query = query.where(suites.c.seq < int(wanted.cursor))
+    return connection.execute(query.order_by(suites.c.seq.desc()).limit(wanted.limit + 1)).all()
+
+
+def summaries(connection: Connection, rows: Collection[SuiteRow]) -> list[SuiteSummary]:
+    counts: dict[str, dict[str, int]] = {row.id: {} for row in rows}
+    kind = func.coalesce(runs.c.outcome, runs.c.state)
+    tally = select(runs.c.suite, kind, func.count()).where(runs.c.suite.in_(counts))
+    for suite, name, number in connection.execute(tally.group_by(runs.c.suite, kind).order_by(kind)):
+        counts[suite][name] = number
+    later: dict[str, list[str]] = {row.id: [] for row in rows}
+    reruns = select(suites.c.id, suites.c.reruns).where(suites.c.reruns.in_(later)).order_by(suites.c.seq)
+    for rerun in connection.execute(reruns):
+        later[rerun.reruns].append(rerun.id)
+    return [
+        SuiteSummary(
+            **{name: value for name, value in row._mapping.items() if name in SuiteSummary.model_fields},
+            exit_code=EXIT_CODES.get(row.outcome),
+            counts=counts[row.id],
+            rerun_by=later[row.id],
+        )
+        for row in rows
+    ]
+
+
+def conclude(connection: Connection, suite: str) -> tuple[SuiteRow, FinishedSuite] | None:
+    """Record the outcome if every run has finished. None if one has not, or if it is recorded already.
+
+    Call `lock_rigs` first. Runs then finish one after another, so the last one sees all the others.
+    """
+    # Runs mostly finish in order, so from the end a live one is found at once.
+    live = select(runs.c.seq).where(runs.c.suite == suite, runs.c.outcome.is_(None))
+    if connection.scalar(live.order_by(runs.c.seq.desc()).limit(1)):
+        return None
+    if (row := find(connection, suite)).outcome:
+        return None
+    members = [stored_runs.summary(each) for each in stored_runs.of_suite(connection, suite)]
+    outcome, reason, worst_first = conclude_suite(summaries(connection, [row])[0], members)
+    change(connection, suite, outcome=outcome, reason=reason, finished_at=now())
+    row = find(connection, suite)
+    [summary] = summaries(connection, [row])
+    return row, FinishedSuite(**dict(summary), not_passed=[NotPassed.of(run) for run in worst_first])
+
+
+def without_live_runs(connection: Connection) -> list[str]:
+    """Open suites whose last run was finished by a replica of a release that knows no suites."""
+    return list(connection.scalars(select(suites.c.id).where(_OPEN, ~exists().where(_MEMBER, LIVE))))
