@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from faultwright.plugins.authoring import Target
     from faultwright.plugins.catalog import Catalog
+    from faultwright.scenario.selection import Selection
 
 ModelT = TypeVar("ModelT", bound="BaseModel")
 
@@ -51,6 +52,14 @@ RigInLab = Annotated[
     str | None, typer.Option(metavar="NAME", help="With --lab: this rig, whichever the scenario names.")
 ]
 Labels = Annotated[list[str] | None, typer.Option(metavar="K=V", help="Label the runs. Repeatable.")]
+Vars = Annotated[
+    list[str] | None,
+    typer.Option("--var", metavar="K=V", help="Set a variable, or choose one value of a matrix. Repeatable."),
+]
+ScenarioTags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="Only scenarios with this tag. Repeatable: any of them."),
+]
 Detach = Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")]
 Mockup = Annotated[Path | None, typer.Option(metavar="DIR", help="A recording, such as `record` makes.")]
 Substrate = Annotated[
@@ -158,6 +167,27 @@ def live_target(
     if any(tls) or username is not None:
         raise FaultwrightError("the login and TLS flags are for a live target. Give --target URL too")
     return None
+
+
+def selection_of(assignments: list[str] | None, tags: list[str] | None = None) -> "Selection":
+    """What `--var` and `--tag` say."""
+    from faultwright.scenario.selection import Selection
+    from faultwright.scenario.template.preamble import checked_tag, checked_value
+
+    variables: dict[str, str] = {}
+    for name, sign, value in (each.partition("=") for each in assignments or ()):
+        if not (name and sign):
+            raise FaultwrightError(f"--var {name + sign + value!r} must look like KEY=VALUE")
+        if name in variables:
+            raise FaultwrightError(f"--var {name!r} is given twice. Keep one, or list the values in a matrix")
+        try:
+            variables[name] = checked_value(value)
+        except ValueError as error:
+            raise FaultwrightError(f"--var {name!r}: {error}") from None
+    try:
+        return Selection(variables, [*map(checked_tag, tags or ())])
+    except ValueError:
+        raise FaultwrightError("--tag takes one word. For several tags, repeat the flag") from None
 
 
 def scenario_files(paths: list[Path]) -> list[Path]:

@@ -6,7 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -15,6 +17,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.named_files import MAX_FILE_BYTES, MAX_FILES, NamedFiles, find
 from faultwright.scenario.planning.plan import Plan, compile_plan
+from faultwright.scenario.template.template import Template, Variables, naming
 from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.located_errors import Document
 from faultwright.syntax.plain_text import as_unicode
@@ -39,11 +42,31 @@ class Bundle:
             raise FaultwrightError(f"{self.label}: the scenario {self.scenario!r} is not among its files")
 
     def document(self) -> Document:
-        return Document.of(self.files[self.scenario], self.label)
+        """With its includes and variables. It is refused if the matrix still stands for several runs."""
+        return self._template.document(self.variables)
 
     def combinations(self) -> list[Self]:
-        """One bundle for each run that the scenario stands for."""
-        return [self]
+        """One bundle for each run that the scenario stands for. They share its files."""
+        return [self._with(variables) for variables in self._template.combinations(self.variables)]
+
+    def values(self) -> dict[str, str]:
+        """The value of every variable: from `variables`, or else from the scenario."""
+        return {name: str(value) for name, value in self._template.values(self.variables).items()}
+
+    @cached_property
+    def _template(self) -> Template:
+        document = Document.of(self.files[self.scenario], self.label)
+        return Template.of(document, posixpath.basename(self.scenario), self._included, Scenario.spellings)
+
+    def _included(self, name: str) -> bytes:
+        if (data := self.files.get(str(self.locate(Path(), name)))) is None:
+            raise _not_a_file(name)
+        return data
+
+    def _with(self, variables: Variables) -> Self:
+        other = copy(self)  # A copy keeps the parsed scenario, and its names are not checked again.
+        object.__setattr__(other, "variables", variables)
+        return other
 
     def unpack(self, root: Path) -> None:
         for name, data in self.files.items():
@@ -62,6 +85,10 @@ class Bundle:
             f"{name!r} is not among the files that were sent. Send it as {inside!r}"
             + (f". {suggest(inside, others)}" if others else "")
         )
+
+
+def _not_a_file(name: str) -> Refusal:
+    return Refusal(f"{name!r} is a folder. Name the files to include")
 
 
 def check_names(names: Collection[str]) -> None:
@@ -92,38 +119,58 @@ class OnDisk:
         self._path = path.resolve()
         self._named: set[str] = set()
         self._files = NamedFiles(self._path)
-        self.document = Document.of(self._data, self._label)
+        self._contents: dict[str, bytes] = {}
+        """By normalised path. Its combinations share this, so each file is read and held once."""
+        self._own = Document.of(self._data, self._label)
+        self.variables: Variables = {}
+        """As in a `Bundle`."""
+        self.included: list[Path] = []
+        """The files that `template` has read, even if it then failed."""
+
+    @cached_property
+    def template(self) -> Template:
+        return Template.of(self._own, self._path.name, self._include, Scenario.spellings)
+
+    @property
+    def document(self) -> Document:
+        return self.template.document(self.variables)
+
+    def given(self, variables: Variables) -> Self:
+        """The same scenario with these variables. It notes its own files, and parses nothing again."""
+        template, other = self.template, copy(self)
+        other.template, other.variables = template, variables
+        other._named, other._files = set(self._named), self._files.copy()
+        return other
+
+    def combinations(self) -> list[Self]:
+        return [self.given(variables) for variables in self.template.combinations(self.variables)]
 
     def plan(
         self, catalog: Catalog, rig: Mapping[str, Any] | None = None, rig_base: Path | None = None
     ) -> Plan:
         """It refuses all that `bundle` would, so that `check` and `run` agree. `rig` is a rig's settings."""
-        plan = compile_plan(
-            self.document, catalog, self._locate, rig=rig, rig_base=rig_base, may_have_earlier_run=False
-        )
-        check_names(set(self._names().values()))
-        return plan
+        return self._plan(self.document, catalog, rig, rig_base)
 
     def for_service(self, catalog: Catalog) -> Bundle:
-        """The bundle to submit. An unknown tier, verb or referee is let through: the service may have it."""
+        """The bundle to submit, with the files of all its combinations.
+
+        An unknown tier, verb or referee is let through: the service may have it.
+        """
         self._files.for_request = True
-        try:
-            self.plan(catalog)
-        except ScenarioError as error:
-            if not isinstance(error.__cause__, UnknownName):
-                raise
-            self.with_configs()
+        for variables in self.template.combinations(self.variables):
+            with naming(variables):
+                document = self.template.document(variables)
+                try:
+                    self._plan(document, catalog)
+                except ScenarioError as error:
+                    if not isinstance(error.__cause__, UnknownName):
+                        raise
+                    self._note_configs(document)
         return self.bundle()
 
     def with_configs(self) -> Self:
         """Note the configs alone, for a scenario whose vertical only a lab host has."""
-        scenario = Scenario.of(self.document)
-        for config in (*scenario.config, *(name for arm in scenario.arms or () for name in arm.config or ())):
-            # A config that is not here may be no path at all.
-            with suppress(Refusal):
-                path = find(self._path.parent, config)
-                with self.document.at(("config",)):
-                    self._note(config, path)
+        self._note_configs(self.document)
         return self
 
     def bundle(self) -> Bundle:
@@ -132,12 +179,44 @@ class OnDisk:
         Their names travel as text, so a byte that is not UTF-8 is spelt out.
         """
         names = self._names()
-        files = {
-            names[spot]: read_bytes(file, MAX_FILE_BYTES)
-            for spot, file in sorted(self._files.sources.items())
-        }
+        files = {names[spot]: self._content(spot, file) for spot, file in sorted(self._files.sources.items())}
         scenario = names[str(self._path)]
-        return Bundle(scenario, files | {scenario: self._data}, self._label)
+        return Bundle(scenario, files | {scenario: self._data}, self._label, self.variables)
+
+    def _plan(
+        self,
+        document: Document,
+        catalog: Catalog,
+        rig: Mapping[str, Any] | None = None,
+        rig_base: Path | None = None,
+    ) -> Plan:
+        plan = compile_plan(
+            document, catalog, self._locate, rig=rig, rig_base=rig_base, may_have_earlier_run=False
+        )
+        check_names(set(self._names().values()))
+        return plan
+
+    def _note_configs(self, document: Document) -> None:
+        scenario = Scenario.of(document)
+        of_arms = [name for arm in scenario.arms or () for name in arm.config or ()]
+        for where, names in ((("config",), scenario.config), (("arms",), of_arms)):
+            for config in (document.path(where, name) for name in names):
+                # A config that is not here may be no path at all.
+                with suppress(Refusal):
+                    path = find(self._path.parent, config)
+                    with document.at(where):
+                        self._note(config, path)
+
+    def _include(self, name: str) -> bytes:
+        if (path := find(self._path.parent, name)).is_dir():
+            raise _not_a_file(name)
+        self.included.append(self._note(name, path))
+        return self._content(os.path.normpath(path), path)
+
+    def _content(self, spot: str, file: Path) -> bytes:
+        if spot not in self._contents:
+            self._contents[spot] = read_bytes(file, MAX_FILE_BYTES)
+        return self._contents[spot]
 
     def _names(self) -> dict[str, str]:
         """What the bundle calls each file, by its normalised path."""

@@ -10,6 +10,10 @@ from faultwright.syntax.fields import Model
 DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
     Scenario: {
         "format": "`faultwright/1` has every key. The other two are qa-orchestrator's.",
+        "include": "Files whose keys go under this file's own, relative to this file.",
+        "vars": "Variables with their defaults, for `${name}`. `--var` gives others.",
+        "matrix": "Variables with lists of values. Each combination is one run.",
+        "tags": "Words by which `--tag` chooses this scenario.",
         "name": "Shown in runs and reports. Default: the file's stem.",
         "substrate": "The tier into which faults are injected.",
         "setup": "The tier's settings.",

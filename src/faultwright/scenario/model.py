@@ -16,6 +16,7 @@ from pydantic import (
 
 from faultwright.scenario.expectations import Expect, Names, refuse_misplaced
 from faultwright.scenario.sweep import Sweep
+from faultwright.scenario.template.preamble import Preamble
 from faultwright.syntax.fields import HOST_ONLY, NATIVE, NATIVE_FORMAT, Duration, Model, Name, problem_at
 from faultwright.syntax.located_errors import Document
 
@@ -184,7 +185,7 @@ class RigChoice(Model):
         return f"rig {self.name!r}" if self.name else f"a rig tagged {', '.join(self.tags)}"
 
 
-class Scenario(Model):
+class Scenario(Preamble):
     spellings: ClassVar[Mapping[str, str]] = {"backend": "substrate", "machine": "setup"}
 
     format: Literal["faultwright/1", "qa-scenario/2", "qa-scenario/1"]

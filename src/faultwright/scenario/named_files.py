@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 from faultwright.errors import Refusal
 from faultwright.wording import clip, suggest
@@ -35,6 +37,11 @@ class NamedFiles:
         except OSError as error:
             raise _unreadable(name, error) from error
         return path
+
+    def copy(self) -> Self:
+        other = copy(self)
+        other.sources = dict(self.sources)
+        return other
 
     def _count(self, name: str, shown: str, file: Path) -> None:
         size = file.stat().st_size

@@ -72,6 +72,11 @@ def _typed(raw: Any) -> Any:
     return _SPECIAL.get(raw.lower(), str(raw))
 
 
+def is_text(raw: str) -> bool:
+    """Whether even a field that takes anything reads this scalar as text."""
+    return isinstance(_typed(raw), str)
+
+
 def _number(raw: Any) -> Any:
     return _SPECIAL.get(raw.lower(), raw) if isinstance(raw, Plain) else raw
 

@@ -1,9 +1,10 @@
 """Turns a model's validation errors into plain messages with the file, line and column."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -45,11 +46,24 @@ class Document:
     file: str
     text: str
     root: Node
+    origins: Mapping[str, "Document"] = field(default_factory=dict)
+    """For a scenario, the file that each top-level key comes from."""
+    folder: str = ""
+    """For an included file, its folder relative to the scenario's."""
 
     @classmethod
     def of(cls, data: bytes, file: str) -> Self:
         text = decode(data, file)
         return cls(file, text, parse(text, file))
+
+    def origin(self, where: Where) -> "Document":
+        """The file in which `where` is written."""
+        names = _spellings(str(where[0])) if where and self.origins else ()
+        return next((self.origins[name] for name in names if name in self.origins), self)
+
+    def path(self, where: Where, name: str) -> str:
+        """A path that is written at `where`, made relative to the scenario."""
+        return posixpath.join(self.origin(where).folder, name)
 
     def place(self, where: Where, *, key: bool = False) -> Place:
         """The line and column of `where` or, if the file lacks that key, of its nearest parent."""
@@ -63,13 +77,14 @@ class Document:
         return node.key_place if node.key_place and (key or not isinstance(node.value, str)) else node.place
 
     def error(self, where: Where, problem: str, *, key: bool = False) -> ScenarioError:
-        if self.text.startswith(FROM_FLAGS):
-            line = self.text.split("\n")[self.place(where, key=key)[0] - 1]
+        origin = self.origin(where)
+        if origin.text.startswith(FROM_FLAGS):
+            line = origin.text.split("\n")[self.place(where, key=key)[0] - 1]
             flag = re.search(r"  # ([A-Za-z0-9-]+)$", line)
             return ScenarioError(flag[1] if flag else "the command line", problem)
         if len(where) > 1 and where[0] == "phases" and isinstance(where[1], int):
             problem = f"phase {where[1] + 1}: {problem}"
-        return ScenarioError(self.file, problem, *self.place(where, key=key))
+        return ScenarioError(origin.file, problem, *self.place(where, key=key))
 
     @contextmanager
     def at(self, where: Where, *, key: bool = False) -> Iterator[None]:
@@ -80,6 +95,8 @@ class Document:
             raise self.error(where, str(refusal), key=key) from refusal
 
     def validate(self, model: type[ModelT], raw: Any, where: Where, context: Mapping[str, Any]) -> ModelT:
+        if locate := context.get("locate"):
+            context = {**context, "locate": lambda name: locate(self.path(where, name))}
         try:
             with self.at(where):
                 return model.model_validate(raw, context=context)

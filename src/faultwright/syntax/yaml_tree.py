@@ -19,6 +19,7 @@ MAX_DEPTH = 40
 MAX_NODES = 300_000
 MAX_CHARACTERS = 8 << 20
 """These three limits apply to the document with its aliases expanded."""
+SIZE_LIMIT = f"the limit of {MAX_NODES:,} values or {MAX_CHARACTERS >> 20} MiB"
 
 _CORE_TAG = "tag:yaml.org,2002:"
 _OPEN_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")}
@@ -44,6 +45,10 @@ class Node:
         if isinstance(self.value, list):
             return [node.data() for node in self.value]
         return self.value
+
+
+def too_large(nodes: int, characters: int) -> bool:
+    return nodes > MAX_NODES or characters > MAX_CHARACTERS
 
 
 class _Scanner(Scanner):
@@ -75,6 +80,8 @@ def parse(text: str, file: str) -> Node:
             problem += ". Inside double quotes a backslash is special: use single quotes"
         elif "alias" in problem:
             problem += ". A name or pattern that starts with * needs quotes, as in '*'"
+        elif text[max(mark.index - 1, 0) :].startswith("${"):
+            problem = 'inside {...} or [...], a value with a variable needs quotes, as in "FAN${fan}"'
         elif odd := _ODD_SPACE.search(text):
             line = text.count("\n", 0, odd.start()) + 1
             problem += f". Line {line} has the special space U+{ord(odd[1]):04X} where a plain one belongs"
@@ -187,12 +194,8 @@ class _Builder:
         self._characters += characters
         if depth > MAX_DEPTH:
             raise self._error(place, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if self._nodes > MAX_NODES or self._characters > MAX_CHARACTERS:
-            raise self._error(
-                place,
-                f"with its aliases expanded, the file passes the limit of {MAX_NODES:,} values "
-                f"or {MAX_CHARACTERS >> 20} MiB",
-            )
+        if too_large(self._nodes, self._characters):
+            raise self._error(place, f"with its aliases expanded, the file passes {SIZE_LIMIT}")
 
     def _error(self, place: Place, problem: str) -> ScenarioError:
         if len(self._path) > 1 and len(self._path[0]) % 2 and self._path[0][-1].value == "phases":

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import stored_bundle
 from faultwright.records.requests import RunOptions
 from faultwright.scenario.bundle import Bundle
+from faultwright.scenario.selection import Selection
 from faultwright_cli import compose
 from faultwright_cli.actions import local_command, submit
 from faultwright_cli.actions.follow import Follower
@@ -52,6 +53,7 @@ class RunCommand:
     options: RunOptions
     each_rig: str | None
     results: Results
+    selection: Selection = field(default_factory=Selection)
 
     def start(self, server: str | None, lab: Path | None, jobs: int | None, *, detach: bool) -> int:
         if server:
@@ -60,7 +62,7 @@ class RunCommand:
 
     def run_locally(self, lab: Path | None, jobs: int) -> int:
         catalog, results = self.plugins.catalog(), self.results
-        scenarios = [submit.read(file, catalog, remote=False) for file in self.files]
+        scenarios = submit.read(self.files, catalog, self.selection, remote=False)
         if not any(isinstance(each, Bundle) for each in scenarios):
             service = compose.make_runs(self.settings, compose.open_storage(self.settings), catalog)
             for each in scenarios:
@@ -87,7 +89,7 @@ class RunCommand:
 
     def run_on_service(self, server: str, *, detach: bool) -> int:
         catalog, results = self.plugins.catalog(), self.results
-        scenarios = [submit.read(file, catalog, remote=True) for file in self.files]
+        scenarios = submit.read(self.files, catalog, self.selection, remote=True)
         client = compose.make_client(self.settings, server)
         follower = Follower(client, cancels=True)
         served = [name for host in client.hosts() for name in host.rigs] if self.each_rig else []
@@ -133,7 +135,7 @@ def rejudge_run(
     settings, service = Settings.load(), compose.open_runs(server)
     found = service.run(run)
     options = options.model_copy(update={"rejudge": found.id})
-    command = RunCommand(
-        settings, plugins, [scenario or stored_bundle(service, found)], options, None, results
-    )
+    stored = stored_bundle(service, found)
+    selection = Selection(inherited=stored.variables)
+    command = RunCommand(settings, plugins, [scenario or stored], options, None, results, selection)
     return command.start(server or settings.server, None, 1, detach=False)

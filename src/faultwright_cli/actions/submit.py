@@ -1,6 +1,7 @@
 """Turns the paths on a command line into runs, here or on a service."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,8 @@ from faultwright.protocol.service import RigService, RunService
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
+from faultwright.scenario.selection import Selection, select
+from faultwright.scenario.template.template import describe, naming
 from faultwright.syntax.plain_text import as_unicode
 from faultwright.system.clock import now
 from faultwright_cli.actions.follow import Follower
@@ -33,17 +36,32 @@ class Refused:
         )
 
 
-def read(path: Path | Bundle, catalog: Catalog, *, remote: bool) -> Bundle | Refused:
-    if isinstance(path, Bundle):
-        return path
+def read(
+    files: Sequence[Path | Bundle], catalog: Catalog, selection: Selection, *, remote: bool
+) -> list[Bundle | Refused]:
+    """One entry for each combination of each selected scenario, or one for a file that cannot be read.
+
+    Raises `FaultwrightError` if the selection is empty, or has a variable that none of them has.
+    """
+    scenarios: list[Bundle | Refused] = [each for each in files if isinstance(each, Bundle)]
+    paths = [each for each in files if isinstance(each, Path)]
+    for selected in select(paths, selection) if paths else ():
+        if selected.error:
+            scenarios.append(Refused.of(selected.path, selected.error))
+        scenarios += [_bundle(selected.path, each, catalog, remote=remote) for each in selected.combinations]
+    return scenarios
+
+
+def _bundle(path: Path, scenario: OnDisk, catalog: Catalog, *, remote: bool) -> Bundle | Refused:
     try:
-        on_disk = OnDisk(path)
         if remote:
-            return on_disk.for_service(catalog)
-        on_disk.plan(catalog)
-        return on_disk.bundle()
+            return scenario.for_service(catalog)
+        with naming(scenario.variables):
+            scenario.plan(catalog)
+        return scenario.bundle()
     except FaultwrightError as error:
-        return Refused.of(path, error)
+        refused, values = Refused.of(path, error), describe(scenario.variables)
+        return replace(refused, name=f"{refused.name} [{values}]") if values else refused
 
 
 def name_of_file(file: str | Path) -> str:

@@ -213,8 +213,8 @@ def add_schedule(
     """Run a scenario at set times. A time at which its last run is still going is skipped."""
     from faultwright.records.admin import ScheduleRequest
     from faultwright.records.requests import Submission
+    from faultwright.scenario.bundle import OnDisk
     from faultwright_cli import compose
-    from faultwright_cli.actions import submit
     from faultwright_cli.actions.run import run_options
 
     if sum(each is not None for each in (nightly, cron, every)) != 1:
@@ -225,9 +225,7 @@ def add_schedule(
         except ValueError:
             raise FaultwrightError(f"--nightly: {nightly!r} is not a time such as 02:30") from None
         cron = f"{at.minute} {at.hour} * * *"
-    bundle = submit.read(path, context.obj.catalog(), remote=True)
-    if isinstance(bundle, submit.Refused):
-        raise FaultwrightError(bundle.reason)
+    bundle = OnDisk(path).for_service(context.obj.catalog())
     run = Submission.of(bundle, run_options(label or [], rig=rig, priority=priority, baseline=baseline))
     asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, run=run)
     _show([compose.open_schedules(server, context.obj.catalog()).schedule(asked)], _SCHEDULE_COLUMNS, as_json)

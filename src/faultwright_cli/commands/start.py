@@ -18,9 +18,12 @@ from faultwright_cli.options import (
     Markdown,
     Paths,
     RunId,
+    ScenarioTags,
     Server,
+    Vars,
     Workdir,
     scenario_files,
+    selection_of,
 )
 from faultwright_cli.signals import interrupts
 
@@ -31,6 +34,8 @@ app = typer.Typer()
 def run(
     context: typer.Context,
     paths: Paths,
+    var: Vars = None,
+    tag: ScenarioTags = None,
     lab: Lab = None,
     workdir: Workdir = None,
     as_json: AsJson = False,
@@ -79,7 +84,8 @@ def run(
         on_unanswered=on_unanswered,
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
-    command = RunCommand(settings, context.obj, scenario_files(paths), options, each_rig, results)
+    selection = selection_of(var, tag)
+    command = RunCommand(settings, context.obj, scenario_files(paths), options, each_rig, results, selection)
     server = chosen_server(settings, server, lab, detach=detach)
     raise Finished(command.start(server, lab, jobs, detach=detach))
 

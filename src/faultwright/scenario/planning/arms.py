@@ -120,7 +120,7 @@ def _arm(
     with document.at((*at("referee"), "name")):
         referee = catalog.referee(name)
     if own.executable:
-        executable = beside(document, context["base"], own.executable, program=True)
+        executable = beside(document.origin(where), context["base"], own.executable, program=True)
         referee = replace(referee, executable=executable, other_executables=())
     mode = own.mode or scenario.mode or next(iter(referee.modes))
     if mode not in referee.modes:
@@ -141,12 +141,13 @@ def locate_configs(
     configs = []
     for index, config in enumerate(names):
         with document.at((*where, index)):
-            configs.append(str(context["locate"](config)) if referee.configs_are_paths else config)
+            path = document.path(where, config)
+            configs.append(str(context["locate"](path)) if referee.configs_are_paths else config)
     return tuple(configs)
 
 
 def beside(document: Document, base: Path, name: str, *, program: bool = False) -> str:
-    """Resolve a path that is relative to a local scenario. A program's bare name is left for PATH."""
+    """Resolve a path that is relative to a local file. A program's bare name is left for PATH."""
     if program and "/" not in name:
         return name
     return str(Path(base, posixpath.dirname(document.file), name).absolute())

@@ -203,7 +203,7 @@ def compile_plan(
         phases=phases,
         faults=faults,
         gates=tuple(filter(None, gates)) if gated else None,
-        guards=tuple(Path(beside(document, base, name)) for name in scenario.guard),
+        guards=tuple(Path(beside(document.origin(("guard",)), base, name)) for name in scenario.guard),
         may_have_earlier_run=may_have_earlier_run,
     )
     _check_baseline(plan)

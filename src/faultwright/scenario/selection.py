@@ -1,0 +1,103 @@
+"""Chooses which of the files on a command line are scenarios to run, and gives them their variables."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+
+from faultwright.errors import FaultwrightError, UnknownName, WithDetails
+from faultwright.scenario.bundle import OnDisk
+from faultwright.scenario.template.template import Template
+from faultwright.syntax.encoding import ScenarioError
+from faultwright.wording import listing, suggest
+
+
+@dataclass(frozen=True)
+class Selection:
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Each goes to the scenarios that have it, and one of them must."""
+    tags: Collection[str] = ()
+    """A scenario needs one of them, if there are any."""
+    inherited: Mapping[str, str] = field(default_factory=dict)
+    """An earlier run's variables. No scenario need have them."""
+
+
+@dataclass(frozen=True)
+class Selected:
+    path: Path
+    combinations: Sequence[OnDisk] = ()
+    error: ScenarioError | None = None
+    """Why the file could not be read as far as its combinations."""
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    scenario: OnDisk | None
+    template: Template | None
+    error: ScenarioError | None
+
+    @property
+    def real_path(self) -> str:
+        return os.path.realpath(self.path)
+
+    @property
+    def includes(self) -> set[str]:
+        """The real paths of its includes, as far as they could be read."""
+        return {*map(os.path.realpath, self.scenario.included if self.scenario else ())} - {self.real_path}
+
+
+def select(paths: Sequence[Path], selection: Selection) -> list[Selected]:
+    """Raises `FaultwrightError` if nothing is selected, or if no selected scenario has one of the variables.
+
+    A file that cannot be read is always selected, since its tags are not known.
+    """
+    files, tags = _not_included([_read(path) for path in paths]), selection.tags
+    chosen = [each for each in files if not (tags and each.template) or _may_have(each.template, tags)]
+    if not chosen:
+        known = {tag for each in files if each.template for tag in each.template.tags}
+        raise FaultwrightError(f"--tag: no scenario is tagged {listing(tags)}. {suggest(min(tags), known)}")
+    templates = [each.template for each in chosen if each.template]
+    declared = {name for template in templates for name in template.variables or ()}
+    if templates and (unknown := [name for name in selection.variables if name not in declared]):
+        unreadable = (str(each.error) for each in chosen if each.error)
+        problem = UnknownName("variable", unknown[0], declared, "in the selected scenarios")
+        raise WithDetails(*unreadable, f"--var: {problem}")
+    return [_selected(each, {**selection.inherited, **selection.variables}) for each in chosen]
+
+
+def _read(path: Path) -> _File:
+    scenario = None
+    try:
+        scenario = OnDisk(path)
+        return _File(path, scenario, scenario.template, None)
+    except ScenarioError as error:
+        return _File(path, scenario, None, error)
+
+
+def _not_included(files: Sequence[_File]) -> list[_File]:
+    """Only a file that stays can hide another, so the files of a cycle stay, and are refused."""
+    included = {path for each in files for path in each.includes}
+    hidden = {path for each in files if each.real_path not in included for path in each.includes}
+    return [each for each in files if each.real_path not in hidden]
+
+
+def _may_have(template: Template, tags: Collection[str]) -> bool:
+    return any(tag in tags for tag in template.tags) or (not template.tags and any(_near_misses(template)))
+
+
+def _near_misses(template: Template) -> Iterator[str]:
+    """Misspelt keys that were meant to bring tags. Such a file is selected, so that it is refused."""
+    keys = template.body.root.value
+    for key in keys if isinstance(keys, dict) else ():
+        yield from get_close_matches(key[:80].casefold(), ("tags", "include"), cutoff=0.75)
+
+
+def _selected(file: _File, variables: Mapping[str, str]) -> Selected:
+    if not (file.scenario and file.template):
+        return Selected(file.path, error=file.error)
+    try:
+        return Selected(file.path, file.scenario.given(file.template.declared(variables)).combinations())
+    except ScenarioError as error:
+        return Selected(file.path, error=error)
