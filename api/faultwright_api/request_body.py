@@ -22,6 +22,8 @@ from faultwright_api.problems import describe_errors
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _FILE_NAME = re.compile(rb"[^\n:{]+\.\w+")
+_PAIRS = {"label": "labels", "var": "variables"}
+"""The form's fields that are `KEY=VALUE` and may be repeated, with their names in a submission."""
 _FORM = {
     "type": "object",
     "required": ["scenario"],
@@ -29,6 +31,7 @@ _FORM = {
         "scenario": {"type": "string", "format": "binary"},
         "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
         "label": {"type": "array", "items": {"type": "string"}, "description": "KEY=VALUE"},
+        "var": {"type": "array", "items": {"type": "string"}, "description": "KEY=VALUE"},
         "callback_url": {"type": "string"},
         "rig": {"type": "string"},
         "priority": {"type": "integer"},
@@ -81,7 +84,7 @@ async def _form(request: Request) -> AsyncIterator[FormData]:
 async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
     files: list[tuple[str, bytes]] = []
     fields: list[tuple[str, Any]] = []
-    labels: list[tuple[str, str]] = []
+    pairs: dict[str, list[tuple[str, str]]] = {}
     scenario: tuple[str, bytes] | None = None
     async with _form(request) as form:
         for key, part in form.multi_items():
@@ -97,20 +100,22 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
             elif upload:
                 # `-F boards/a.json=@a.json` gives the path; `-F files=@a.json` leaves it to the file's name.
                 files.append((key if {".", "/"} & set(key) else filename or key, data))
-            elif key == "label":
+            elif key in _PAIRS:
                 name, sign, value = str(part).partition("=")
                 if not sign:
-                    raise FaultwrightError(f"label: {clip(name, 200)!r} must look like KEY=VALUE")
-                labels.append((name, value))
+                    raise FaultwrightError(f"{key}: {clip(name, 200)!r} must look like KEY=VALUE")
+                pairs.setdefault(_PAIRS[key], []).append((name, value))
             else:
                 fields.append((key, _json(key, data) if data.startswith(b"{") else part))
     if scenario is None:
         raise FaultwrightError("scenario: it is missing. Send it with: -F scenario=@FILE")
-    options = _without_duplicates([*fields, *([("labels", _without_duplicates(labels))] if labels else [])])
-    path = str(options.pop("scenario_path", scenario[0]))
-    return Bundle(path, _without_duplicates([*files, (path, scenario[1])]), path), RunOptions.model_validate(
-        options
+    options = _without_duplicates(
+        [*fields, *((key, _without_duplicates(each)) for key, each in pairs.items())]
     )
+    path = str(options.pop("scenario_path", scenario[0]))
+    variables = Submission(scenario="", variables=options.pop("variables", {})).variables
+    bundle = Bundle(path, _without_duplicates([*files, (path, scenario[1])]), path, variables)
+    return bundle, RunOptions.model_validate(options)
 
 
 def _json(what: str, data: bytes) -> Any:

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -34,14 +35,15 @@ class Client(Connection):
         idempotency_key: str | None = None,
         *,
         plugins: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
     ) -> Run:
-        """Send a scenario file with the files that it names.
+        """Send a scenario file with the files that it names or includes. `variables` is as `--var`.
 
         The referee's config files are always sent. A file that only a tier's `setup` names is sent if
         that tier is installed here, or is among `plugins`. Under `faultwright rigs hold`, the run gets
         that hold unless `options` names one.
         """
-        bundle = scenario if isinstance(scenario, Bundle) else _read_bundle(Path(scenario), plugins)
+        bundle = bundle_of(scenario, plugins, variables or {})
         options = options or RunOptions()
         if not options.hold and (inherited := os.environ.get(HOLD_VARIABLE)):
             options = options.model_copy(update={"hold": inherited})
@@ -55,6 +57,8 @@ class Client(Connection):
         files: Mapping[str, str | bytes] | None = None,
         options: RunOptions | None = None,
         idempotency_key: str | None = None,
+        *,
+        variables: Mapping[str, str] | None = None,
     ) -> Run:
         """Send a scenario's YAML. `files` holds what it names, by relative path."""
         sent = Submission(scenario=scenario).bundle()
@@ -63,9 +67,8 @@ class Client(Connection):
         }
         if sent.scenario in others:
             raise FaultwrightError(f"{sent.scenario!r} is the scenario's own name. Rename that file")
-        return self.submit(
-            Bundle(sent.scenario, {**others, **sent.files}, sent.label), options, idempotency_key
-        )
+        bundle = Bundle(sent.scenario, {**others, **sent.files}, sent.label)
+        return self.submit(bundle, options, idempotency_key, variables=variables)
 
     def wait(self, run: str, timeout: float | None = None) -> Run:
         """Wait for the run to finish, across restarts of the service. A `TimeoutError` does not stop it."""
@@ -172,5 +175,10 @@ class Client(Connection):
         self._send_with_retries("DELETE", path_to("rigs", rig, "hold", hold))
 
 
-def _read_bundle(path: Path, plugins: Sequence[str]) -> Bundle:
-    return OnDisk(path).for_service(Catalog.load(plugins))
+def bundle_of(
+    scenario: str | os.PathLike[str] | Bundle, plugins: Sequence[str], variables: Mapping[str, str]
+) -> Bundle:
+    variables = Submission(scenario="", variables=dict(variables)).variables
+    if isinstance(scenario, Bundle):
+        return replace(scenario, variables={**scenario.variables, **variables}) if variables else scenario
+    return OnDisk(Path(scenario)).given(variables).for_service(Catalog.load(plugins))

@@ -5,13 +5,15 @@ import binascii
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from faultwright.errors import FaultwrightError
 from faultwright.records.events import Outcome
 from faultwright.records.run import State
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Unanswered
+from faultwright.scenario.template.preamble import MAX_VARIABLES, checked_name, checked_value
+from faultwright.syntax.encoding import decode
 from faultwright.syntax.plain_text import first_control
 from faultwright.wording import clip
 
@@ -30,6 +32,13 @@ def _without_equals_sign(key: str) -> str:
     return key
 
 
+def _as_text(value: object) -> object:
+    """JSON keeps a whole number as it was typed, but not `1.10`."""
+    if isinstance(value, bool | float):
+        raise ValueError("send it as text, in quotes")
+    return str(value) if isinstance(value, int) else value
+
+
 def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -43,6 +52,12 @@ _Moment = Annotated[datetime, AfterValidator(_in_utc)]
 _LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
 _LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
 Labels = Annotated[dict[_LabelKey, _LabelValue], Field(max_length=MAX_LABELS)]
+_VariableValue = Annotated[
+    str, BeforeValidator(_as_text, json_schema_input_type=str | int), AfterValidator(checked_value)
+]
+Variables = Annotated[
+    dict[Annotated[str, AfterValidator(checked_name)], _VariableValue], Field(max_length=MAX_VARIABLES)
+]
 HoldIds = Annotated[Line, StringConstraints(min_length=1)]
 Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 
@@ -81,6 +96,7 @@ class Submission(RunOptions):
     scenario_path: str = Field(
         "scenario.yaml", max_length=2000, description="Where the scenario lies among its files."
     )
+    variables: Variables = Field({}, description="Values for its `vars`, and for keys of its `matrix`.")
 
     @classmethod
     def of(cls, bundle: Bundle, options: RunOptions) -> Self:
@@ -93,10 +109,11 @@ class Submission(RunOptions):
                     others[name] = base64.b64encode(data).decode()
         return cls(
             **dict(options),
-            scenario=bundle.document().text,
+            scenario=decode(bundle.files[bundle.scenario], bundle.label),
             files=texts,
             binary_files=others,
             scenario_path=bundle.scenario,
+            variables=dict(bundle.variables),
         )
 
     def options(self) -> RunOptions:
@@ -112,7 +129,7 @@ class Submission(RunOptions):
                         f"{clip(name, 200)!r} is sent twice, or is the scenario's own name"
                     )
                 files[name] = _bytes(name, content, encoded)
-        return Bundle(self.scenario_path, files, self.scenario_path)
+        return Bundle(self.scenario_path, files, self.scenario_path, self.variables)
 
 
 def _bytes(name: str, content: str, encoded: bool) -> bytes:

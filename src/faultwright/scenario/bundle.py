@@ -17,7 +17,8 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.named_files import MAX_FILE_BYTES, MAX_FILES, NamedFiles, find
 from faultwright.scenario.planning.plan import Plan, compile_plan
-from faultwright.scenario.template.template import Template, Variables, naming
+from faultwright.scenario.template.combinations import Variables, naming
+from faultwright.scenario.template.template import Template
 from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.located_errors import Document
 from faultwright.syntax.plain_text import as_unicode
@@ -43,18 +44,19 @@ class Bundle:
 
     def document(self) -> Document:
         """With its includes and variables. It is refused if the matrix still stands for several runs."""
-        return self._template.document(self.variables)
+        return self.template.document(self.variables)
 
     def combinations(self) -> list[Self]:
         """One bundle for each run that the scenario stands for. They share its files."""
-        return [self._with(variables) for variables in self._template.combinations(self.variables)]
+        return [self._with(variables) for variables in self.template.combinations(self.variables)]
 
     def values(self) -> dict[str, str]:
         """The value of every variable: from `variables`, or else from the scenario."""
-        return {name: str(value) for name, value in self._template.values(self.variables).items()}
+        return {name: str(value) for name, value in self.template.values(self.variables).items()}
 
     @cached_property
-    def _template(self) -> Template:
+    def template(self) -> Template:
+        """Private to Faultwright: the parsed scenario, before its variables are replaced."""
         document = Document.of(self.files[self.scenario], self.label)
         return Template.of(document, posixpath.basename(self.scenario), self._included, Scenario.spellings)
 

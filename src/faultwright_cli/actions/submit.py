@@ -12,7 +12,7 @@ from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle, OnDisk
 from faultwright.scenario.selection import Selection, select
-from faultwright.scenario.template.template import describe, naming
+from faultwright.scenario.template.combinations import describe, naming
 from faultwright.syntax.plain_text import as_unicode
 from faultwright.system.clock import now
 from faultwright_cli.actions.follow import Follower

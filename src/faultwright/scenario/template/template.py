@@ -1,22 +1,19 @@
 """A scenario that has been parsed, with its includes, and still lacks the values of its variables."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import Self
 
 from faultwright.errors import UnknownName
+from faultwright.scenario.template.combinations import Variables
 from faultwright.scenario.template.includes import Layer, Read, merged, read_layers
 from faultwright.scenario.template.preamble import MAX_COMBINATIONS, MAX_VARIABLES
 from faultwright.scenario.template.substitution import substitute
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.syntax.fields import Plain, is_null, is_text
 from faultwright.syntax.located_errors import Document, Where
-from faultwright.wording import clip
-
-Variables = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,8 @@ class Template:
     variables: Mapping[str, Variable] | None
     """None if no file has `vars` or `matrix`. Then `${name}` is ordinary text."""
     tags: Sequence[str]
-    includes: Sequence[str]
-    """Relative to the scenario's folder."""
+    layers: Sequence[Layer]
+    """Its files as they are written. Its own comes last."""
 
     @classmethod
     def of(cls, document: Document, name: str, read: Read, spellings: Mapping[str, str]) -> Self:
@@ -59,7 +56,7 @@ class Template:
             body=merged(layers, spellings),
             variables=variables if declares else None,
             tags=next((layer.preamble.tags for layer in reversed(layers) if "tags" in layer.keys), ()),
-            includes=[layer.name for layer in layers[:-1]],
+            layers=layers,
         )
 
     def declared(self, given: Variables) -> dict[str, str]:
@@ -119,19 +116,3 @@ def _declared(layer: Layer) -> dict[str, Variable]:
             listed = raw if key == "matrix" else [] if is_null(raw) else [raw]
             variables[name] = Variable(listed, key == "matrix", layer.document, (key, name))
     return variables
-
-
-def describe(variables: Variables) -> str:
-    return ", ".join(f"{name}={clip(value, 80)}" for name, value in variables.items())
-
-
-@contextmanager
-def naming(variables: Variables) -> Iterator[None]:
-    """Add the variables to a `ScenarioError` that is raised in the block."""
-    try:
-        yield
-    except ScenarioError as error:
-        if not variables:
-            raise
-        problem = f"with {describe(variables)}: {error.problem}"
-        raise ScenarioError(error.file, problem, error.line, error.column) from error.__cause__

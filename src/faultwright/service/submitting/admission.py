@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from sqlalchemy import Connection
@@ -16,7 +16,7 @@ from faultwright.records.events import Cleanup, Event
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle
-from faultwright.service.submitting import new_run
+from faultwright.service.submitting import earlier_runs, new_run
 from faultwright.service.submitting.validate import Validator, ValidSubmission
 from faultwright.store import runs, transitions
 from faultwright.system.evidence import Store, digest_of
@@ -70,7 +70,7 @@ class Admission:
             valid, options, self.validator.owner, self.caller, attended=self.attended
         )
         submitted = RunSubmitted(key="queued", message="submitted", evidence=evidence, outline=valid.outline)
-        columns |= {**earlier.columns, "manifest": evidence[MANIFEST]}
+        columns |= {**earlier.columns, "manifest": evidence[MANIFEST], "variables": valid.submitted.variables}
         return Admitted(columns, submitted.event(), digests=earlier.digests)
 
     def refuse(self, name: str, reason: str, options: RunOptions) -> Admitted:
@@ -81,10 +81,15 @@ class Admission:
         for data in self._files:
             self.store.put(data)
 
+    @cached_property
+    def _read_earlier(self) -> earlier_runs.Reader:
+        """The combinations of a matrix all search the same earlier runs."""
+        return earlier_runs.reader(self.store)
+
     def _link_earlier_runs(self, valid: ValidSubmission, options: RunOptions) -> new_run.EarlierRuns:
         uow = self.validator.uow
         if not options.rejudge:
-            return new_run.link_baseline(uow, self.store, self.validator.catalog, valid)
+            return new_run.link_baseline(uow, self._read_earlier, self.validator.catalog, valid)
         if options.rig or options.baseline:
             raise FaultwrightError("a rejudge takes no rig and no baseline: both are as in the recording")
         return new_run.link_rejudged(uow, self.store, valid, options.rejudge, self.document)

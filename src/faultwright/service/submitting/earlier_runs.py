@@ -1,6 +1,6 @@
 """Finds the earlier run that a run is judged against, and how that run was unlike it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from itertools import islice
 
@@ -11,11 +11,11 @@ from faultwright.protocol.stored import BaselineRun, Manifest
 from faultwright.records.event_types import FIRST_FACTS_KEY, HEALTHY_EVIDENCE, HEALTHY_KEY, PREPARED_KEY
 from faultwright.records.events import Provenance
 from faultwright.records.wire import updated
+from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
-from faultwright.service.submitting.likeness import Submitted
+from faultwright.service.submitting.likeness import Submitted, sources_of
 from faultwright.store import runs
 from faultwright.store.runs import RunRow
-from faultwright.syntax.located_errors import Document
 from faultwright.system.evidence import Store
 from faultwright.wording import clip
 
@@ -28,16 +28,56 @@ Reader = Callable[[str], Submitted | None]
 """Gives what was submitted, by the digest of its manifest. None if that can no longer be read."""
 
 
+class _StoredFiles(Mapping[str, bytes]):
+    """Reads only the files that are asked for."""
+
+    def __init__(self, store: Store, digests: Mapping[str, str]) -> None:
+        self._store, self._digests = store, digests
+
+    def __getitem__(self, name: str) -> bytes:
+        return self._store.get(self._digests[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._digests
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._digests)
+
+    def __len__(self) -> int:
+        return len(self._digests)
+
+
+class _Parsed:
+    """A scenario with its includes, for all the manifests that differ only in variables or other files."""
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        bundle = Bundle(manifest.scenario, _StoredFiles(store, manifest.files), "the earlier scenario")
+        self._name, self._template = manifest.scenario, bundle.template
+        self._sources = {name: manifest.files[name] for name in sources_of(bundle)}
+        self._scenarios: dict[tuple[str, ...], Scenario] = {}
+
+    def is_in(self, manifest: Manifest) -> bool:
+        return manifest.scenario == self._name and self._sources.items() <= manifest.files.items()
+
+    def submitted(self, manifest: Manifest) -> Submitted:
+        values = self._template.values(manifest.variables)
+        if (key := tuple(values.values())) not in self._scenarios:
+            self._scenarios[key] = Scenario.of(self._template.document(manifest.variables))
+        return Submitted(manifest, self._scenarios[key], self._sources.keys(), values)
+
+
 def reader(store: Store) -> Reader:
-    @cache
-    def scenario(digest: str) -> Scenario:
-        return Scenario.of(Document.of(store.get(digest), "the earlier scenario"))
+    parsed: dict[str, list[_Parsed]] = {}
+    """By the digest of the scenario's own file."""
 
     @cache
     def read(digest: str) -> Submitted | None:
         try:
             manifest = Manifest.model_validate_json(store.get(digest))
-            return Submitted(manifest, scenario(manifest.files[manifest.scenario]))
+            alike = parsed.setdefault(manifest.files[manifest.scenario], [])
+            if not (found := next((each for each in alike if each.is_in(manifest)), None)):
+                alike.append(found := _Parsed(store, manifest))
+            return found.submitted(manifest)
         except FaultwrightError:
             return None
 

@@ -1,11 +1,14 @@
 """Compares what two runs were submitted with."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from faultwright.protocol.stored import Manifest
+from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Phase, Scenario
 from faultwright.wording import clip, listing
 
@@ -26,16 +29,21 @@ _HOW_IT_IS_RUN = {
 class Submitted:
     manifest: Manifest
     scenario: Scenario
+    """With its includes and variables, so it does not matter in which file or by what name a key was set."""
+    sources: Collection[str]
+    """The files that `scenario` was read from."""
+    variables: Mapping[str, str]
 
     def same_scenario(self, other: "Submitted") -> bool:
         """Whether both do and expect the same. The contents of their other files may differ."""
-        return _substance(self.scenario) == _substance(other.scenario)
+        return self._substance == other._substance
 
     def differences(self, earlier: "Submitted") -> Iterator[str]:
         """How the earlier run was unlike this one. No value of a setup is quoted, since it may be secret."""
         ours, theirs = self.scenario, earlier.scenario
         if not self.same_scenario(earlier):
-            yield "it ran another scenario"
+            other = [name for name, was in earlier.variables.items() if self.variables.get(name, was) != was]
+            yield f"its variables differed: {listing(other, 5)}" if other else "it ran another scenario"
         if ours.substrate != theirs.substrate:
             yield f"its tier was {clip(theirs.substrate, 80)}"
         elif ours.setup != theirs.setup:
@@ -47,14 +55,23 @@ class Submitted:
         if changed:
             yield f"its config or other files differed: {listing((clip(n, 80) for n in sorted(changed)), 5)}"
 
+    @cached_property
+    def _substance(self) -> dict[str, Any]:
+        return _substance(self.scenario)
+
     def _files(self) -> dict[str, str]:
         """The digests of the files beside the scenario, by the names that the scenario has for them."""
         folder = "/" + posixpath.dirname(self.manifest.scenario)
         return {
             posixpath.relpath("/" + name, folder): digest
             for name, digest in self.manifest.files.items()
-            if name != self.manifest.scenario
+            if name not in self.sources
         }
+
+
+def sources_of(bundle: Bundle) -> set[str]:
+    """What the bundle calls the scenario and its includes."""
+    return {str(bundle.locate(Path(), layer.name)) for layer in bundle.template.layers}
 
 
 def _substance(scenario: Scenario) -> dict[str, Any]:

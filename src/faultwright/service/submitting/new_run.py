@@ -59,9 +59,11 @@ def queued_row(
     }
 
 
-def link_baseline(uow: UnitOfWork, store: Store, catalog: Catalog, valid: ValidSubmission) -> EarlierRuns:
+def link_baseline(
+    uow: UnitOfWork, read: earlier_runs.Reader, catalog: Catalog, valid: ValidSubmission
+) -> EarlierRuns:
     """A named baseline is resolved now, and `last-passed` when the run is placed."""
-    needs, ours, read = valid.needs, valid.submitted, earlier_runs.reader(store)
+    needs, ours = valid.needs, valid.submitted
     if needs.baseline == earlier_runs.LAST_PASSED:
         with uow.read() as connection:
             versions = earlier_runs.namesakes(connection, valid.name)

@@ -17,7 +17,8 @@ from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
 from faultwright.scenario.planning.phases import unrolled_count
 from faultwright.scenario.planning.plan import compile_plan, name_of
-from faultwright.service.submitting.likeness import Submitted
+from faultwright.scenario.template.combinations import naming
+from faultwright.service.submitting.likeness import Submitted, sources_of
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts
 from faultwright.syntax.encoding import ScenarioError
@@ -30,14 +31,17 @@ _TITLES = 200
 @dataclass(frozen=True)
 class ValidSubmission:
     name: str
-    scenario: Scenario
+    submitted: Submitted
     needs: Needs
-    manifest: Manifest
     outline: Outline
 
     @property
-    def submitted(self) -> Submitted:
-        return Submitted(self.manifest, self.scenario)
+    def scenario(self) -> Scenario:
+        return self.submitted.scenario
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.submitted.manifest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +69,8 @@ class Validator:
         self.check_callback(options.callback_url)
         with self.uow.read() as connection:
             offers = [host.offer for host in hosts.known(connection, self.owner)]
-        return _validate_scenario(bundle, options, manifest, self.catalog, offers, trusted=self.trusted)
+        with naming(bundle.variables):
+            return _validate_scenario(bundle, options, manifest, self.catalog, offers, trusted=self.trusted)
 
 
 def _validate_scenario(
@@ -102,7 +107,8 @@ def _validate_scenario(
         tags=tags,
         hold=options.hold,
     )
-    return ValidSubmission(name_of(scenario, as_unicode(bundle.label)), scenario, needs, manifest, outline)
+    submitted = Submitted(manifest, scenario, sources_of(bundle), bundle.values())
+    return ValidSubmission(name_of(scenario, as_unicode(bundle.label)), submitted, needs, outline)
 
 
 def _offered(unknown: UnknownName, offers: Sequence[Offer]) -> bool:
