@@ -7,7 +7,6 @@ from faultwright.errors import Unproved
 from faultwright.plugins.referee import UNKNOWN, UNNAMED, Finding, Report
 from faultwright.records.events import Mismatch
 from faultwright.scenario.expectations import Checked, Declines, Findings, RefereeExpectation
-from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count, listing
 
 _EXITS = {0: "0 (clean)", 1: "1 (findings)", 2: "2 (could not complete)"}
@@ -126,30 +125,6 @@ def is_silent(
     if verdict.exit_code == 0 or flagged == {UNNAMED}:
         return True
     return bool(mismatches) == expected.positive
-
-
-def grade_substrate(expected: Mapping[str, str], observed: Mapping[str, str]) -> list[Mismatch]:
-    return [
-        Mismatch(what=f"substrate {name}", expected=state, observed=observed[name])
-        for name, state in expected.items()
-        if observed[name] != state
-    ]
-
-
-def grade_ready_within(limit: float, seconds: float, *, back: bool) -> list[Mismatch]:
-    """After `seconds`, the substrate was `back` from an interruption, or the wait for it was given up."""
-    if back and seconds <= limit:
-        return []
-    observed = f"{'back' if back else 'still not back'} after {show_duration(seconds)}"
-    return [Mismatch(what="ready_within", expected=f"back within {show_duration(limit)}", observed=observed)]
-
-
-def grade_lost(lost: Sequence[str], within: float | None) -> list[Mismatch]:
-    """The substrate came back from an interruption without these entities."""
-    observed = f"back without {listing(lost)}"
-    if within is None:
-        return [Mismatch(what="substrate", expected="back with all that it had before", observed=observed)]
-    return [Mismatch(what="ready_within", expected=f"back within {show_duration(within)}", observed=observed)]
 
 
 def _rests_on_unknown(expected: RefereeExpectation, verdict: Verdict) -> bool:

@@ -86,7 +86,7 @@ class Context:
     folder: Path
     """The session's own scratch folder."""
     configs: tuple[Path, ...] = ()
-    """The referee's config files or folders."""
+    """The scenario's config files or folders, which are the referee's if it has one."""
     notes: MutableMapping[str, JsonValue] = field(default_factory=dict)
     """Survives a crash: each assignment is in the journal before it returns."""
     resumed: bool = False
@@ -319,6 +319,10 @@ class Tier(Generic[SetupT]):
     """The address of the equipment that a setup names. One run at a time may use it."""
     wired: bool = False
     """One of the rig's commands may stand in for a verb, if the inventory says that it `performs` it."""
+    severities: tuple[str, ...] = ()
+    """Every severity that its event log can have. If it lists any, a scenario may expect no other."""
+    healths: tuple[str, ...] = ()
+    """The same, for the health of its entities."""
 
     def accepts(self, verb: type[Verb[Any]]) -> bool:
         return issubclass(self.session, verb.needs)

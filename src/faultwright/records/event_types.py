@@ -19,6 +19,7 @@ from faultwright.records.events import (
     Gate,
     Injection,
     Judgement,
+    LogExcerpt,
     NeverQuiet,
     Outline,
     PhaseResult,
@@ -177,6 +178,12 @@ class LastCaptureJudged(_WithJudgement):
 
 class EarlierCaptureJudged(_WithJudgement):
     type = "looked"
+
+
+class LogRead(_InPhase):
+    type = "log"
+    log: LogExcerpt
+    evidence: dict[str, str]
 
 
 class PhaseJudged(_InPhase):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from faultwright.records.wire import Wire
 from faultwright.system.clock import now
-from faultwright.wording import count
+from faultwright.wording import clip, count
 
 Outcome = Literal["passed", "failed", "incomplete"]
 Answer = Literal["landed", "not_landed", "continue", "abort"]
@@ -30,7 +30,7 @@ EXIT_CODES: dict[Outcome, int] = {"passed": 0, "failed": 1, "incomplete": 2}
 
 
 class Provenance(Wire):
-    """What the run was made with."""
+    """What the run was made with. With no referee, `referee`, `mode` and `referee_path` are empty."""
 
     tier: str
     referee: str
@@ -218,6 +218,35 @@ class Detection(Wire):
     capture: int
     seconds: float
     arm: str | None = None
+
+
+class LogLine(Wire):
+    """An entry of the substrate's event log. `id` is the kind of message, and `time` is the substrate's."""
+
+    address: str
+    id: str | None = None
+    severity: str | None = None
+    text: str | None = None
+    time: str | None = None
+
+    def in_words(self) -> str:
+        kind = " ".join(clip(each, 120) for each in (self.severity, self.id) if each)
+        said = ": ".join(filter(None, [kind, clip(self.text or "", 240)]))
+        return f"{said or 'a blank entry'} ({clip(self.address, 200)})"
+
+
+class LogExcerpt(Wire):
+    """The first few of the log's new entries, and their count. Each gap says why some may be missing."""
+
+    entries: list[LogLine] = []
+    count: int = 0
+    gaps: list[str] = []
+
+    def in_words(self) -> str:
+        entries = f"{self.count or 'no'} new log {'entries' if self.count > 1 else 'entry'}"
+        return entries + (
+            f", and some may be missing: {clip('; '.join(self.gaps), 300)}" if self.gaps else ""
+        )
 
 
 class PhaseResult(Wire):
@@ -408,4 +437,5 @@ class Event(Wire):
     planned: int | None = None
     """How many cases the sweep has, over all arms."""
     score: Score | None = None
+    log: LogExcerpt | None = Field(default=None, exclude_if=lambda value: value is None)
     outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)

@@ -24,6 +24,7 @@ from faultwright.records.events import (
     Gate,
     Injection,
     Judgement,
+    LogExcerpt,
     NeverQuiet,
     Outcome,
     Outline,
@@ -121,6 +122,8 @@ class PhaseRecord(PhaseResult):
     finished_at: datetime | None = None
     captures: list[Capture] = []
     judgements: list[Judgement] = []
+    log: LogExcerpt | None = None
+    """None if the substrate's event log was not read."""
 
     def notes(self) -> Iterator[str]:
         """Lines for a report: each arm's last verdict, and what else explains the outcome."""
@@ -132,6 +135,9 @@ class PhaseRecord(PhaseResult):
             yield f"{f'[{found.arm}] ' if found.arm else ''}detected after {after}"
         if self.stimulus:
             yield self.stimulus.in_words()
+        if self.log:
+            yield self.log.in_words()
+            yield from (f"  {each.in_words()}" for each in self.log.entries[:5])
         if self.not_evaluated:
             yield f"not evaluated without the live substrate: {listing(self.not_evaluated)}"
 
@@ -323,6 +329,8 @@ def _advance(phase: PhaseRecord, event: Event) -> PhaseRecord:
         phase.captures.append(event.capture)
     if event.judgement:
         phase.judgements.append(event.judgement)
+    if event.log:
+        return phase.model_copy(update={"log": event.log})
     if event.result:
         return phase.model_copy(update={**dict(event.result), "finished_at": event.at})
     return phase

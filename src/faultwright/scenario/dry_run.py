@@ -196,8 +196,18 @@ def _check_names_on(
         _check_names(plan, names, entities, declared)
     except ScenarioError:
         with _at(plan, ("substrate",)):
-            every = session.nameable()
-        _check_names(plan, names | {each.name for each in every}, every, declared)
+            entities = session.nameable()
+        _check_names(plan, names | {each.name for each in entities}, entities, declared)
+    _check_bounds(plan, entities)
+
+
+def _check_bounds(plan: Plan, entities: Sequence[Entity]) -> None:
+    parts = {each.name for each in entities if each.part} - {each.name for each in entities if not each.part}
+    for where, expect in {each.where: each.expect for each in plan.phases if each.expect}.items():
+        for name, expected in (expect.substrate or {}).items():
+            if expected.bounded and name in parts:
+                problem = f"{name!r} has a state and no reading, so a bound on it could never hold"
+                raise plan.document.error((*where, "expect", "substrate", name), problem, key=True)
 
 
 def _check_names(

@@ -1,10 +1,11 @@
 """What a phase can expect, as it is written. An expectation that could never fail is refused."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from faultwright.scenario.substrate_expectations import EntityExpectation, LogExpectation
 from faultwright.syntax.fields import (
     NATIVE,
     Count,
@@ -165,9 +166,8 @@ class Expect(Model):
     spellings: ClassVar[Mapping[str, str]] = {"audit": "referee", "firmware": "substrate"}
 
     referee: RefereeExpectation | None = None
-    substrate: Annotated[dict[Name, Literal["reading", "disabled", "absent"]], Field(min_length=1)] | None = (
-        None
-    )
+    substrate: Annotated[dict[Name, EntityExpectation], Field(min_length=1)] | None = None
+    log: Annotated[LogExpectation | None, NATIVE] = None
     ready_within: Annotated[Duration | None, NATIVE] = None
     arms: Annotated[dict[str, RefereeExpectation] | None, NATIVE] = None
     """An arm that is named here gets this expectation in place of `referee`."""
@@ -177,12 +177,15 @@ class Expect(Model):
     def _no_blank_block(cls, raw: Any) -> Any:
         _refuse_blanks(raw, (*cls.model_fields, *cls.spellings))
         refuse_misplaced(raw, ("within", "throughout", "outages", "baseline"), "'referee'")
+        refuse_misplaced(raw, ("has", "none"), "'log'")
         return raw
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
-        if not (self.referee or self.arms or self.substrate) and self.ready_within is None:
-            raise ValueError("this expects nothing. Give 'referee' or 'substrate', or leave 'expect' out")
+        if not (self.referee or self.arms or self.substrate or self.log) and self.ready_within is None:
+            raise ValueError(
+                "this expects nothing. Give 'referee', 'substrate' or 'log', or leave 'expect' out"
+            )
         return self
 
     def of(self, arm: str) -> RefereeExpectation | None:
@@ -203,13 +206,18 @@ class Expect(Model):
             for key, value in expected.model_dump(exclude_defaults=True).items()
         ]
         lines += [clip(f"{name} {state}", 300) for name, state in (self.substrate or {}).items()]
+        lines += [clip(line, 300) for line in (self.log.in_words() if self.log else ())]
         timed = [] if self.ready_within is None else [f"back within {show_duration(self.ready_within)}"]
         return [*lines[:30], *timed]
 
     def live_only(self) -> list[str]:
         """What needs the substrate itself, and so cannot be evaluated from stored captures."""
         timed = ["ready_within"] if self.ready_within is not None else []
-        return [*(f"substrate {name}" for name in self.substrate or ()), *timed]
+        return [
+            *(f"substrate {name}" for name in self.substrate or ()),
+            *timed,
+            *(["log"] if self.log else []),
+        ]
 
     def subjects(self) -> Iterator[tuple[Where, str]]:
         """Every name that it uses, with its place below `expect`."""

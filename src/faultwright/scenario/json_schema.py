@@ -12,6 +12,7 @@ from pydantic_core import core_schema
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.referee import Referee
+from faultwright.scenario.expectations import Expect
 from faultwright.scenario.json_schema_help import DESCRIPTIONS
 from faultwright.scenario.model import MAX_ACTIONS, Anchors, ArmChoice, Phase, RefereeChoice, Scenario
 from faultwright.scenario.sweep import Sweep
@@ -172,10 +173,13 @@ class _Builder:
                 self._when(model, "referee", chosen, "mode", {"enum": [*referee.modes, None]})
             needing += _needing_config(referee, chosen)
         self._body(Scenario)["allOf"].append({"if": {"anyOf": needing}, "then": {"required": ["config"]}})
+        of_referees = dict.fromkeys([*_spelt(Expect, "referee"), "arms"], _NULL)
+        unjudged = {"items": {"properties": {"expect": {"properties": of_referees}}}}
         self._body(Scenario)["anyOf"] = [
             {"required": ["referee"]},
             {"required": ["arms"]},
             {"properties": {"format": {"const": "qa-scenario/1"}}},
+            {"properties": {"format": {"const": NATIVE_FORMAT}, "sweep": _NULL, "phases": unjudged}},
         ]
 
 

@@ -4,8 +4,20 @@ from collections.abc import Mapping
 
 from faultwright.scenario.expectations import Checked, Declines, Expect, Findings, Outages, RefereeExpectation
 from faultwright.scenario.model import Anchors, ArmChoice, Phase, RefereeChoice, RigChoice, Scenario
+from faultwright.scenario.substrate_expectations import (
+    EntityExpectation,
+    LogException,
+    LogExpectation,
+    LogMatcher,
+)
 from faultwright.scenario.sweep import KnownMiss, Sample, Sweep
 from faultwright.syntax.fields import Model
+
+_LOG_FIELDS = {
+    "id": "A glob for the kind of message, or several.",
+    "severity": "A glob for the severity, or several.",
+    "text": "A glob for the whole message, or several.",
+}
 
 DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
     Scenario: {
@@ -17,7 +29,7 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
         "name": "Shown in runs and reports. Default: the file's stem.",
         "substrate": "The tier into which faults are injected.",
         "setup": "The tier's settings.",
-        "referee": "The program being graded.",
+        "referee": "The program being graded. Without one, only the substrate itself is tested.",
         "mode": "How the referee judges. Default: its first mode.",
         "config": "The referee's config files or folders, relative to this file, if it reads any.",
         "rig": "The equipment to run on: a name, or tags.",
@@ -37,7 +49,7 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
     Phase: {
         "note": "The phase's title.",
         "action": "One verb, or a list of them. A fault stays in place until it is undone.",
-        "wait": "How long to wait before the first capture.",
+        "wait": "How long to wait before the first capture or, with no referee, before the expectations.",
         "captures": "How many captures to take.",
         "interval": "The time between captures.",
         "duration": "The time from the first capture to the last.",
@@ -50,9 +62,23 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
     Expect: {
         "referee": "What the referee must report.",
         "substrate": "What the substrate itself must show, by entity. `rejudge` cannot check it.",
+        "log": "What the substrate's event log must gain after the phase's action, and what it must not.",
         "ready_within": "How soon the substrate must be back after an action that interrupts it.",
         "arms": "By arm, what stands in place of `referee`.",
     },
+    EntityExpectation: {
+        "state": "Whether it is `reading`, `disabled` or `absent`.",
+        "at_least": "The lowest reading that is allowed.",
+        "at_most": "The highest reading that is allowed.",
+        "health": "What the substrate must say of its condition.",
+    },
+    LogExpectation: {
+        "has": "Each of these must match a new entry.",
+        "none": "None of these may match a new entry.",
+        "within": "How long `has` waits for an entry.",
+    },
+    LogMatcher: {**_LOG_FIELDS, "except": "Entries that do not count."},
+    LogException: _LOG_FIELDS,
     RefereeExpectation: {
         "exit": "0 clean, 1 findings, 2 could not complete.",
         "findings": "What must be flagged, and what must not.",

@@ -31,6 +31,13 @@ DEFAULT_WINDOW = 100
 Unanswered = Literal["wait", "incomplete"]
 
 
+_NEED_REFEREE = ("sweep", "mode", "gate", "baseline", "window", "guard")
+
+
+def needs_referee(key: str) -> str:
+    return f"{key!r} is about a referee, and 'referee' is missing. Name one at the top, or remove {key!r}"
+
+
 def _window(raw: Any) -> Any:
     if isinstance(raw, str) and raw.isalpha() and raw != "all":
         raise ValueError(f"'window' is a number of captures, or 'all', not {raw[:40]!r}")
@@ -230,7 +237,10 @@ class Scenario(Preamble):
         if not (self.config or self.native):
             raise problem_at("config", "'config' is missing")
         named = self.referee or (self.arms and all(arm.referee for arm in self.arms))
-        if not named and self.format != "qa-scenario/1":
+        if not self.refereed:
+            if key := next((key for key in _NEED_REFEREE if getattr(self, key)), None):
+                raise problem_at(key, needs_referee(key))
+        elif not named and self.format != "qa-scenario/1":
             raise problem_at("format", f"'referee' is missing. {self.format} names the program to grade")
         if self.sweep and self.phases:
             raise problem_at("sweep", "a sweep stands in place of 'phases'. Keep one")
@@ -251,6 +261,11 @@ class Scenario(Preamble):
     def verbs(self) -> set[str]:
         swept = {verb for fault in self.sweep.faults for verb in fault} if self.sweep else set()
         return swept | {verb for phase in self.written() for each in phase.actions() for verb in each}
+
+    @property
+    def refereed(self) -> bool:
+        """False for a scenario that expects only of the substrate itself."""
+        return bool(self.referee or self.arms or not self.native)
 
     @property
     def native(self) -> bool:

@@ -65,7 +65,7 @@ def check(
             terminal.err(str(error))
             status = 2
         else:
-            captures = count(sum(phase.captures for phase in plan.phases), "capture")
+            captures = count(plan.captures, "capture") if plan.arms else "no referee"
             what = "a sweep" if plan.faults else f"{count(len(plan.phases), 'phase')}, {captures}"
             able = f", with the rig{'s' if rigs[1:] else ''} {listing(rigs)}" if rigs else ""
             terminal.out(f"{path}: ok: {what} on {plan.tier.name}{able}")

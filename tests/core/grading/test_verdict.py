@@ -1,7 +1,7 @@
 import pytest
 
 from faultwright.errors import Unproved
-from faultwright.grading.verdict import Verdict, grade, grade_substrate
+from faultwright.grading.verdict import Verdict, grade
 from faultwright.plugins.referee import Decline, Finding, Report
 from faultwright.scenario.expectations import RefereeExpectation
 
@@ -87,8 +87,3 @@ def test_missing_finding_says_that_its_subject_was_declined():
     [mismatch] = graded({"names": ["Fan2"]}, FLAGGED)
     assert mismatch.expected == "a finding on Fan2"
     assert mismatch.observed.endswith("Fan2 was not checked (too_few_samples)")
-
-
-def test_substrate_mismatch_shows_both_states():
-    [mismatch] = grade_substrate({"a": "absent", "b": "reading"}, {"a": "disabled", "b": "reading"})
-    assert (mismatch.what, mismatch.expected, mismatch.observed) == ("substrate a", "absent", "disabled")

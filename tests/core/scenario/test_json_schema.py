@@ -152,4 +152,4 @@ def test_the_schema_and_the_reader_agree_on_a_scenario_and_on_its_typo(problems,
 
 @pytest.mark.parametrize("model", DESCRIPTIONS, ids=lambda model: model.__name__)
 def test_every_key_of_the_core_is_described(model):
-    assert DESCRIPTIONS[model].keys() == model.model_fields.keys()
+    assert DESCRIPTIONS[model].keys() == {field.alias or name for name, field in model.model_fields.items()}

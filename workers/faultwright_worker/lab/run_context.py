@@ -16,6 +16,7 @@ from faultwright_worker.lab.journal.records import Opened, later_version
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import RunLog
+from faultwright_worker.lab.judging.log_watcher import LogWatcher
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.capture_folder import CaptureFolders
 from faultwright_worker.lab.referee.commands import Referees
@@ -142,6 +143,15 @@ class RunContext:
             journal=journal,
             baselines=baselines,
             cases=cases,
+            log_watcher=LogWatcher(
+                plan=order.plan,
+                journal=journal,
+                read=source.read_log,
+                store=self.host.evidence_cache.put,
+                clock=self.clock,
+                redact=self.redact,
+                emit=self.events.emit,
+            ),
             catalog=self.host.catalog,
             redact=self.redact,
         )

@@ -141,7 +141,53 @@ class StepOrder:
         return _step(phase, "capture", words, position, phase.wait if position == 1 else 0)
 
 
-LAYOUTS: Mapping[int, type[StepOrder]] = {1: StepOrder}
+class WithSubstrateSteps(StepOrder):
+    """Layout 2. It adds the steps that read the event log, and those of a scenario with no referee."""
+
+    def after(self, step: Step) -> Step | None:
+        if step.phase is None or step.activity in ("judge", "ask"):
+            return super().after(step)
+        phase = self.plan.phase(step.phase)
+        if step.activity == "log":
+            return self._judge(phase, 0)
+        if step.number == phase.captures:
+            return self._ending(phase)
+        return super().after(step)
+
+    def first(self, phase: PlannedPhase) -> Step:
+        if not phase.actions and phase.listed_number in self.plan.log_watches:
+            return _step(phase, "mark", "mark the end of the log")
+        return super().first(phase)
+
+    def digest(self) -> str:
+        """As in layout 1, for a scenario that needs none of the new steps."""
+        watches = [(number, each.goes_on_from) for number, each in self.plan.log_watches.items()]
+        if self.plan.arms and not watches:
+            return super().digest()
+        return hashlib.sha256(
+            json.dumps([super().digest(), len(self.plan.arms), watches]).encode()
+        ).hexdigest()
+
+    def _capture(self, phase: PlannedPhase, position: int) -> Step:
+        if self.plan.arms:
+            return super()._capture(phase, position)
+        if phase.series is None:
+            return self._ending(phase)
+        words = f"{phase.describe_actions()}, {position} of {phase.captures}"
+        return _step(phase, "series", words, position)
+
+    def _ending(self, phase: PlannedPhase) -> Step:
+        """With no capture to put off, the phase's `wait` comes here."""
+        wait = 0 if self.plan.arms else phase.wait
+        if phase.expected_log and phase.listed_number in self.plan.log_watches:
+            return _step(phase, "log", "read the log", wait=wait)
+        return self._judge(phase, wait)
+
+    def _judge(self, phase: PlannedPhase, wait: float) -> Step:
+        return _step(phase, "judge", "judge" if phase.expect else "end the phase", wait=wait)
+
+
+LAYOUTS: Mapping[int, type[StepOrder]] = {1: StepOrder, 2: WithSubstrateSteps}
 
 PLAN_VERSION = max(LAYOUTS)
 """The layout that a new run gets."""

@@ -156,7 +156,13 @@ class MemorySession(Session[MemorySetup]):
 
 
 def _entity(name: str, record: Mapping[str, JsonValue]) -> Entity:
-    return Entity(name, "disabled" if record["value"] is None else "reading", record["value"])
+    value, health = record["value"], record.get("health")
+    return Entity(
+        name,
+        "disabled" if value is None else "reading",
+        value,
+        health=health if isinstance(health, str) else None,
+    )
 
 
 MEMORY = Tier(

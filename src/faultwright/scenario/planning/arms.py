@@ -85,6 +85,8 @@ class Arm:
 def compile_arms(
     document: Document, scenario: Scenario, catalog: Catalog, context: Mapping[str, Any]
 ) -> tuple[Arm, ...]:
+    if not scenario.refereed:
+        return ()
     choices = scenario.arms or [ArmChoice.model_construct()]
     written: Any = document.root.data() if scenario.arms else {}
     keys = list(written["arms"]) if isinstance(written.get("arms"), Mapping) else range(len(choices))
@@ -136,13 +138,18 @@ def _arm(
 
 
 def locate_configs(
-    document: Document, where: Where, names: Sequence[str], referee: Referee[Any], context: Mapping[str, Any]
+    document: Document,
+    where: Where,
+    names: Sequence[str],
+    referee: Referee[Any] | None,
+    context: Mapping[str, Any],
 ) -> tuple[str, ...]:
-    configs = []
+    """With no referee they are for the tier, which is shown only paths."""
+    configs, paths = [], referee is None or referee.configs_are_paths
     for index, config in enumerate(names):
         with document.at((*where, index)):
             path = document.path(where, config)
-            configs.append(str(context["locate"](path)) if referee.configs_are_paths else config)
+            configs.append(str(context["locate"](path)) if paths else config)
     return tuple(configs)
 
 

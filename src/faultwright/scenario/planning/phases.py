@@ -11,9 +11,17 @@ from faultwright.plugins.builtin.host_actions import HOST_ACTIONS, Action, Fault
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Tier, Verb
 from faultwright.scenario.expectations import Expect
-from faultwright.scenario.model import DEFAULT_WINDOW, MAX_CAPTURES, MAX_PLANNED_PHASES, Phase, Scenario
+from faultwright.scenario.model import (
+    DEFAULT_WINDOW,
+    MAX_CAPTURES,
+    MAX_PLANNED_PHASES,
+    Phase,
+    Scenario,
+    needs_referee,
+)
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.undoing import ActiveFaults, FaultKey
+from faultwright.scenario.substrate_expectations import LogExpectation, LogMatcher
 from faultwright.syntax.fields import NATIVE_FORMAT, is_null, show_duration
 from faultwright.syntax.located_errors import Document, Where
 from faultwright.wording import clip, count, listing
@@ -28,6 +36,7 @@ class PlannedPhase:
     """In order. Undos come first, only the last may interrupt, and a series stands alone."""
     wait: float = 0
     captures: int = 1
+    """With no referee nothing is captured, and this is only the length of a series."""
     interval: float = 0
     window: int
     expect: Expect | None = None
@@ -88,6 +97,15 @@ class PlannedPhase:
         A case does not wait, because it asks whether the referee sees the fault itself.
         """
         return bool(self.verb and self.verb.interrupts and not self.unlisted_as)
+
+    @property
+    def expected_log(self) -> LogExpectation | None:
+        return self.expect.log if self.expect else None
+
+    @property
+    def forbidden(self) -> tuple[LogMatcher, ...]:
+        """The entries that it expects the log not to have."""
+        return self.expected_log.none if self.expected_log else ()
 
     @property
     def touched(self) -> tuple[str, ...]:
@@ -194,7 +212,12 @@ class PhaseCompiler:
             for at, each in enumerate(phase.actions())
         ]
         expected = [each for _, each in phase.expect.of_referees()] if phase.expect else []
-        captures = phase.captures or max((each.within or 1 for each in expected), default=1)
+        needed = (
+            max((each.within or 1 for each in expected), default=1)
+            if self.arms
+            else self._turns_without_referee(phase, where, actions)
+        )
+        captures = phase.captures or needed
         interval = phase.interval or 0
         if phase.duration is not None and interval:
             captures = math.floor(phase.duration / interval + 1e-9) + 1
@@ -228,6 +251,19 @@ class PhaseCompiler:
         if phase.expect:
             self._check(planned, phase.expect, (*where, "expect"))
         return planned
+
+    def _turns_without_referee(self, phase: Phase, where: Where, actions: Sequence[Action]) -> int:
+        """The length of the phase's series, or else 1. It refuses the keys that mean nothing here."""
+        places = [(key,) for key in ("window", "baseline") if getattr(phase, key)]
+        expected = [("expect", key) for key in ("referee", "arms") if getattr(phase.expect, key, None)]
+        for place in (*expected, *places):
+            raise self.document.error((*where, *place), needs_referee(place[-1]), key=True)
+        series = next((rows for each in actions if isinstance(each, Verb) and (rows := each.series())), ())
+        for key in () if series else ("duration", "interval", "captures"):
+            if getattr(phase, key):
+                problem = f"with no 'referee' nothing is captured, so {key!r} does nothing. Use 'wait'"
+                raise self.document.error((*where, key), problem, key=True)
+        return len(series) or 1
 
     def _check(self, phase: PlannedPhase, expect: Expect, where: Where) -> None:
         error = self.document.error

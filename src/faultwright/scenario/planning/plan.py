@@ -13,8 +13,9 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Entity, Tier, Verb
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.model import Scenario
-from faultwright.scenario.planning.arms import Arm, beside, compile_arms
+from faultwright.scenario.planning.arms import Arm, beside, compile_arms, locate_configs
 from faultwright.scenario.planning.gate import PlannedGate, compile_gate
+from faultwright.scenario.planning.log_watches import LogWatch, check_against_tier, plan_log_watches
 from faultwright.scenario.planning.phases import PhaseCompiler, PlannedPhase, action_for, window_of
 from faultwright.scenario.sweep import Sweep
 from faultwright.syntax.fields import Model
@@ -47,12 +48,17 @@ class Plan:
     tier: Tier[Any]
     setup: Model
     arms: tuple[Arm, ...]
+    """Empty if the scenario has no referee."""
+    own_configs: tuple[Path, ...]
+    """Those of a scenario with no referee."""
     phases: tuple[PlannedPhase, ...]
     """A sweep has one: the healthy phase."""
     faults: tuple[SweptFault, ...]
     gates: tuple[PlannedGate, ...] | None
     """None where no gate is wanted. Arms that have no anchors have none."""
     guards: tuple[Path, ...]
+    log_watches: Mapping[int, LogWatch]
+    """By the number of the phase."""
     may_have_earlier_run: bool = True
     """False where it is known that no `--baseline` is given."""
     renews_baseline: bool = True
@@ -79,9 +85,13 @@ class Plan:
         return any(each.verb.for_parts for each in self.faults) or any(arm.one_shot for arm in self.arms)
 
     @property
+    def captures(self) -> int:
+        return sum(phase.captures for phase in self.phases) if self.arms else 0
+
+    @property
     def paths(self) -> tuple[Path, ...]:
         """The configs that the tier is shown: those of the first arm that has any."""
-        return next((arm.paths for arm in self.arms if arm.configs), ())
+        return next((arm.paths for arm in self.arms if arm.configs), self.own_configs)
 
     def phase(self, number: int | None) -> PlannedPhase:
         assert number, "only a step of a phase has one"
@@ -102,6 +112,8 @@ class Plan:
     @cached_property
     def healthy(self) -> PlannedPhase | None:
         """The phase that is this run's first baseline, and the baseline of later runs."""
+        if not self.arms:
+            return None
         first = self.phases[0]
         return next((phase for phase in self.phases if phase.marked), None if first.actions else first)
 
@@ -178,6 +190,9 @@ def compile_plan(
         phases: tuple[PlannedPhase, ...] = (_healthy_phase(scenario, sweep, arms, faults),)
     else:
         phases = PhaseCompiler(document, scenario, catalog, tier, arms, context).compile()
+    for where, expect in {phase.where: phase.expect for phase in phases if phase.expect}.items():
+        check_against_tier(document, (*where, "expect"), expect, tier)
+    configs = () if arms else locate_configs(document, ("config",), scenario.config, None, context)
     setup = document.validate(tier.setup, scenario.setup or {}, ("setup",), context)
     if rig:
         ours = {key: value for key, value in rig.items() if tier.setup.knows(key)}
@@ -188,7 +203,11 @@ def compile_plan(
         setup = document.validate(
             tier.setup, merged, ("setup",), {"locate": locate, "base": rig_base or base}
         )
-    gated = bool(sweep or (scenario.native and rig is not None)) if scenario.gate is None else scenario.gate
+    gated = (
+        bool(sweep or (arms and scenario.native and rig is not None))
+        if scenario.gate is None
+        else scenario.gate
+    )
     gates = [compile_gate(document, scenario, arm, catalog, context) for arm in arms] if gated else []
     if scenario.gate and None in gates:
         name = arms[gates.index(None)].referee.name
@@ -200,10 +219,12 @@ def compile_plan(
         tier=tier,
         setup=setup,
         arms=arms,
+        own_configs=tuple(map(Path, configs)),
         phases=phases,
         faults=faults,
         gates=tuple(filter(None, gates)) if gated else None,
         guards=tuple(Path(beside(document.origin(("guard",)), base, name)) for name in scenario.guard),
+        log_watches=plan_log_watches(phases),
         may_have_earlier_run=may_have_earlier_run,
     )
     _check_baseline(plan)

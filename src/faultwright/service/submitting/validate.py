@@ -97,9 +97,10 @@ def _validate_scenario(
     rig, tags = (scenario.rig.name, list(scenario.rig.tags)) if scenario.rig else (None, [])
     if options.rig:
         rig, tags = (None, options.rig.tags) if isinstance(options.rig, Tags) else (options.rig, [])
+    default = [catalog.default_referee] if catalog.default_referee and scenario.refereed else []
     needs = Needs(
         tier=scenario.substrate,
-        referees=scenario.referees() or ([catalog.default_referee] if catalog.default_referee else []),
+        referees=scenario.referees() or default,
         verbs=sorted(scenario.verbs()),
         sweep=scenario.sweep is not None,
         baseline=options.baseline,

@@ -22,7 +22,9 @@ from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Blocked, Fenced, JournalLost, NeedsDecision, RigUnfit, Stopped
 from faultwright_worker.lab.steps.context import SetupContext, StepContext
 from faultwright_worker.lab.steps.gate import gate
+from faultwright_worker.lab.steps.inject import series
 from faultwright_worker.lab.steps.judge import ask, judge
+from faultwright_worker.lab.steps.log import go_on, marking_log, read_log
 from faultwright_worker.lab.steps.open import open_run
 from faultwright_worker.lab.steps.prepare import prepare
 from faultwright_worker.lab.steps.whole_phase import STEPS_BEFORE_JUDGING
@@ -37,7 +39,10 @@ SETUP_STEPS: Mapping[str, Callable[[SetupContext, StepRequest], StepOutcome]] = 
 }
 STEPS: Mapping[str, Callable[[StepContext, StepRequest], StepOutcome]] = {
     "open": open_run,
-    **STEPS_BEFORE_JUDGING,
+    **{name: marking_log(step) for name, step in STEPS_BEFORE_JUDGING.items()},
+    "series": marking_log(series),
+    "mark": marking_log(go_on),
+    "log": read_log,
     "judge": judge,
     "ask": ask,
     "choose": sweep.choose,
@@ -123,13 +128,13 @@ def _resume(run: RunContext, journal: Journal, step: Step) -> StepContext:
 
 
 def _announce(context: StepContext, step: Step, following: Step) -> Step:
-    """Report a phase that begins. If it has to wait, note when its first capture is due."""
+    """Report a phase that begins. Note when a step is due that waits, or that reads the log."""
     if not following.phase:
         return following
     phase = context.plan.phase(following.phase)
     if following.phase != step.phase:
         context.emit(PhaseStarted(key=phase.path, message=phase.title, phase=phase.number))
-    if following.activity == "capture" and following.number == 1 and following.wait:
+    if following.due is None and (following.activity == "log" or following.wait):
         return updated(following, due=context.clock.now() + timedelta(seconds=following.wait))
     return following
 

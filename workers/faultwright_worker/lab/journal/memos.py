@@ -4,6 +4,7 @@ Each memo has a key and the type of its value. The keys are stored, and must nev
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, field_serializer
 
 from faultwright.grading.over_time import PhaseTally
 from faultwright.protocol.workflow import Assignment
-from faultwright.records.events import Capture, Case, Event
+from faultwright.records.events import Capture, Case, Event, LogExcerpt, Mismatch
 from faultwright.records.wire import Wire
 
 T = TypeVar("T")
@@ -63,6 +64,22 @@ class ChosenCases(Wire):
         return [case.model_dump(mode="json", exclude_defaults=True) for case in cases]
 
 
+class LogGrade(Wire):
+    """How a phase's expectations of the event log fared, up to `cursor`."""
+
+    cursor: Any
+    mismatches: list[Mismatch] = []
+    unproved: str | None = None
+
+
+class LogMark(LogGrade):
+    """Where the log ended before a phase's action. The grade is that of the time since an earlier phase."""
+
+    seen: LogExcerpt = LogExcerpt()
+    at: datetime | None = None
+    resumes: int = 0
+
+
 GUARDED = Memo("guarded", dict[str, str])
 """The fingerprints of the guarded paths when the run was opened."""
 
@@ -70,6 +87,23 @@ MISMATCH = Memo("mismatch", str)
 """The mismatch that a person is being asked about."""
 
 SWEEP = Memo("sweep", ChosenCases)
+
+
+MET_WHEN_HEALTHY = Memo("met-when-healthy", dict[str, bool])
+"""Its keys are the expectations of entities that held before the first fault."""
+
+
+def log_mark(phase: int) -> Memo[LogMark]:
+    return Memo(f"phase-{phase}/log-mark", LogMark, brief=True)
+
+
+def log_grade(phase: int) -> Memo[LogGrade]:
+    return Memo(f"phase-{phase}/log", LogGrade, brief=True)
+
+
+def shown_by_effect(fault: str) -> Memo[int]:
+    """The latest phase whose injection of this fault no probe could see, and whose effect was found."""
+    return Memo(f"shown/{fault}", int)
 
 
 def tally(arm: str) -> Memo[LatestTally]:

@@ -5,11 +5,24 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
+from pydantic import JsonValue
+
 from faultwright.errors import FaultwrightError
 from faultwright.grading.verdict import Verdict
+from faultwright.plugins.event_log import LogReading
+from faultwright.plugins.substrate import Entity
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Assignment
-from faultwright.records.events import Capture, Cleanup, Decision, Injection, Mismatch, Skip, Stimulus
+from faultwright.records.events import (
+    Capture,
+    Cleanup,
+    Decision,
+    Injection,
+    Mismatch,
+    Skip,
+    Stimulus,
+    Unconfirmed,
+)
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.host.rig_lock import RigLock
@@ -57,6 +70,14 @@ class CaptureSource(Protocol):
 
     def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
         """Whether the standing faults reached the referee in the phase's captures. None if there are none."""
+
+    def confirm_faults(self, phase: PlannedPhase) -> tuple[Stimulus | None, list[Unconfirmed]]:
+        """Whether the standing faults are on the substrate now, and those that were not seen there."""
+
+    def observe(self, name: str) -> Entity: ...
+
+    def read_log(self, cursor: JsonValue) -> LogReading:
+        """As in `KeepsLog`."""
 
     def injected_at(self, phase: int) -> datetime | None: ...
 

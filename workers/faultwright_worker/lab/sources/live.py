@@ -110,6 +110,8 @@ class LiveSubstrate:
         for index, path in enumerate(plan.guards):
             if not path.parent.is_dir():
                 raise error(("guard", index), f"{path.parent} is not a folder, so nothing is guarded")
+        if self.baseline_run and not plan.arms:
+            raise error((), "--baseline compares a referee's findings, and this scenario has no referee")
         if self.baseline_run and not plan.healthy:
             raise error(
                 ("phases", 0),

@@ -10,11 +10,15 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from pydantic import JsonValue
+
 from faultwright.errors import FaultwrightError, Refusal, Unproved
-from faultwright.grading.verdict import grade_lost, grade_ready_within, grade_substrate
+from faultwright.grading.substrate import describe_entity, grade_lost, grade_ready_within, grade_substrate
+from faultwright.plugins.event_log import KeepsLog, LogReading
 from faultwright.plugins.substrate import Entity, Session
 from faultwright.records.event_types import FIRST_FACTS_KEY, FactsRead
-from faultwright.records.events import Capture, Decision, Injection, OtherCapture, Stimulus
+from faultwright.records.events import Capture, Decision, Injection, OtherCapture, Stimulus, Unconfirmed
+from faultwright.records.wire import updated
 from faultwright.scenario.dry_run import inspect
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.undoing import FaultKey
@@ -119,6 +123,16 @@ class LiveSource:
     def stimulus(self, phase: PlannedPhase, samples: Sequence[Sample], last: Capture) -> Stimulus | None:
         return self._read_back(phase, phase.captures).stimulus(samples, last)
 
+    def confirm_faults(self, phase: PlannedPhase) -> tuple[Stimulus | None, list[Unconfirmed]]:
+        return self._read_back(phase, phase.captures).without_capture()
+
+    def observe(self, name: str) -> Entity:
+        return self.session.observe(name)
+
+    def read_log(self, cursor: JsonValue) -> LogReading:
+        assert isinstance(self.session, KeepsLog), "the plan refuses a tier that keeps none"
+        return self.session.read_log(cursor)
+
     def injected_at(self, phase: int) -> datetime | None:
         return min((each.record.at for each in self.connect().journal.of_phase(phase)), default=None)
 
@@ -127,19 +141,27 @@ class LiveSource:
         return landed.lost if landed else ()
 
     def grade_substrate(self, phase: PlannedPhase) -> SubstrateGrade:
-        if lost := self.lost_entities(phase):
-            return self._grade_with_losses(phase, lost)
-        if not (expect := phase.expect):
-            return SubstrateGrade()
-        observed: dict[str, str] = {
-            name: self.session.observe(name).presence for name in expect.substrate or ()
-        }
-        mismatches = grade_substrate(expect.substrate or {}, observed)
-        if expect.ready_within is not None:
+        lost, expect = self.lost_entities(phase), phase.expect
+        expected, within = (expect.substrate or {}, expect.ready_within) if expect else ({}, None)
+        entities: dict[str, Entity] = {}
+        for name in expected:
+            # After a loss the phase has failed already, so an entity that cannot be observed ends nothing.
+            with suppress(*([Refusal] if lost else [])):
+                entities[name] = self.observe(name)
+        mismatches = [
+            updated(each, observed=self.redact.text(each.observed))
+            for each in grade_substrate(expected, entities)
+        ]
+        if lost:
+            mismatches = [*grade_lost(lost, within), *mismatches]
+        elif within is not None:
             landed = self._action_intent(phase).done
             assert landed and landed.ready_after is not None, "`await_recovery` raises if it is unknown"
-            mismatches += grade_ready_within(expect.ready_within, landed.ready_after, back=True)
-        return SubstrateGrade(bool(expect.live_only()), observed, mismatches)
+            mismatches += grade_ready_within(within, landed.ready_after, back=True)
+        observed = {
+            name: self.redact.text(describe_entity(expected[name], each)) for name, each in entities.items()
+        }
+        return SubstrateGrade(bool(lost or (expect and expect.live_only())), observed, mismatches)
 
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:
         return []
@@ -170,17 +192,6 @@ class LiveSource:
         standing = self.connect().journal.in_force()
         faulted = dict.fromkeys(name for each in standing if each.done for name in each.done.targets)
         return [*listed, *(Entity(name, "absent") for name in faulted if name not in known)]
-
-    def _grade_with_losses(self, phase: PlannedPhase, lost: Sequence[str]) -> SubstrateGrade:
-        """The phase has failed already, so an entity that cannot be observed does not end the run."""
-        expected = (phase.expect and phase.expect.substrate) or {}
-        observed: dict[str, str] = {}
-        for name in expected:
-            with suppress(Refusal):
-                observed[name] = self.session.observe(name).presence
-        mismatches = grade_lost(lost, phase.expect.ready_within if phase.expect else None)
-        mismatches += grade_substrate({name: expected[name] for name in observed}, observed)
-        return SubstrateGrade(True, observed, mismatches)
 
     def _action_intent(self, phase: PlannedPhase) -> Intent:
         """That of its last action."""

@@ -95,6 +95,16 @@ class ReadBack:
         read_back = _all(map(self._read_back, interruptions))
         return Stimulus(read_back=read_back, fetched=last.fetched, indirectly=last.indirectly)
 
+    def without_capture(self) -> tuple[Stimulus | None, list[Unconfirmed]]:
+        """As things are now. An interruption counts among the unconfirmed if there was no sign of it."""
+        if not (self._causes or self._earlier):
+            return None, []
+        untimed = (each for each in self._causes.values() if each.done and each.done.ready_after is None)
+        found = [*self.after_capture(()), *self._unconfirmed(filter(self._waited_out, untimed))]
+        if found:
+            return Stimulus(read_back=found[0].read_back, fault=found[0].fault), found
+        return Stimulus(read_back=True), []
+
     def _faults(self) -> list[Intent]:
         return [*(each for each in self._causes.values() if not self._waited_out(each)), *self._earlier]
 

@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import NoReturn
 
+from pydantic import JsonValue
+
 from faultwright.errors import Unproved
 from faultwright.grading.verdict import Verdict
 from faultwright.protocol.stored import BaselineRun, Recording
@@ -64,6 +66,15 @@ class RecordedSource:
         if found := unconfirmed_in(samples):
             return Stimulus(read_back=found[0].read_back, fault=found[0].fault)
         return Stimulus() if phase.stimulus else None
+
+    def confirm_faults(self, phase: PlannedPhase) -> NoReturn:
+        raise Unproved("a rejudge probes nothing")
+
+    def observe(self, name: str) -> NoReturn:
+        raise Unproved("a rejudge observes nothing")
+
+    def read_log(self, cursor: JsonValue) -> NoReturn:
+        raise Unproved("a rejudge reads no log")
 
     def injected_at(self, phase: int) -> datetime | None:
         return self._first_injected.get(phase)
@@ -141,7 +152,7 @@ class RecordedSubstrate:
 
     @cached_property
     def plan(self) -> Plan:
-        """With no action to carry out, no pause, no gate, and no fault for a person to look at."""
+        """With no action to carry out, no pause, no gate, no log, and no fault for a person to look at."""
         plan, scenario = self._inputs.plan, self._inputs.plan.scenario
         phases = tuple(
             replace(each, already_done=True, wait=0, interval=0, note=each.title.removesuffix(each.rounds))
@@ -149,7 +160,7 @@ class RecordedSubstrate:
         )
         if scenario.on_mismatch == "ask":
             scenario = scenario.model_copy(update={"on_mismatch": "continue"})
-        return replace(plan, phases=phases, gates=None, scenario=scenario)
+        return replace(plan, phases=phases, gates=None, log_watches={}, scenario=scenario)
 
     @property
     def name(self) -> str:

@@ -28,6 +28,9 @@ def check_against_recording(plan: Plan, recorded_run: str, bundle: Bundle, catal
         problem = f"its actions differ from the recording of run {recorded_run}: {how}"
         return Unproved(str(plan.document.error(where, problem)))
 
+    if not (plan.arms and original.arms):
+        whose = f"run {recorded_run} had" if plan.arms else "the scenario has"
+        raise Unproved(f"{whose} no referee, and a rejudge grades only a referee's captures")
     if (plan.tier.name, plan.scenario.setup) != (original.tier.name, original.scenario.setup):
         raise differs(("setup",), "the substrate or its setup is another")
     if _sweep(plan) != _sweep(original):

@@ -14,17 +14,13 @@ from faultwright_worker.lab.judging.grader import expectations
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.steps.context import PhaseContext
 
-_LONGEST_SLEEP = 2
-"""Seconds that the step waits by itself. The workflow does any longer wait."""
-
 
 def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     step, log, source = request.step, context.log, context.source
     phase, position, referees = context.plan.phase(step.phase), step.number, context.capturing
     number = phase.captures_before + position
-    if (early := _earliness(context, step)) > _LONGEST_SLEEP:
-        return Proceed(updated(step, wait=early))
-    context.clock.sleep(early)
+    if later := context.await_due(step):
+        return later
     # The first finished capture counts. No later attempt replaces it or adds one.
     earlier_attempt, late_by = log.recall(number), _lateness(context, phase, step)
     source.prepare_capture(phase, position, request.decision)
@@ -52,11 +48,6 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     # A slow substrate does not make the next capture late. A crash after this capture does.
     start, delay = (taken.at, phase.interval) if earlier_attempt else (context.clock.now(), wait)
     return Proceed(updated(following, wait=wait, due=start + timedelta(seconds=delay)))
-
-
-def _earliness(context: PhaseContext, step: Step) -> float:
-    """The workflow's timers go by the Temporal server's wall clock, and end early if that is stepped."""
-    return max(0, (step.due - context.clock.now()).total_seconds()) if step.due else 0
 
 
 def _times_outages(phase: PlannedPhase) -> bool:

@@ -6,17 +6,22 @@ from pathlib import Path
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import Step
+from faultwright.records.wire import updated
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import CaptureLog
 from faultwright_worker.lab.judging.grader import Grader, VerdictSource
+from faultwright_worker.lab.judging.log_watcher import LogWatcher
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.commands import RefereeCalls, Referees
 from faultwright_worker.lab.sources.base import CaptureSource, CaseSource, Substrate
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_order import StepOrder
+
+_LONGEST_SLEEP = 2
+"""Seconds that a step waits by itself. The workflow does any longer wait."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +61,17 @@ class PhaseContext:
     def grader(self) -> Grader:
         return Grader(self.plan, self.log, self.verdicts, self.clock, self.emit)
 
+    def await_due(self, step: Step) -> Proceed | None:
+        """Returns the step again, if it is far from due.
+
+        The workflow's timers go by the Temporal server's wall clock, and end early if that is stepped.
+        """
+        early = max(0, (step.due - self.clock.now()).total_seconds()) if step.due else 0
+        if early > _LONGEST_SLEEP:
+            return Proceed(updated(step, wait=early))
+        self.clock.sleep(early)
+        return None
+
     def go_on_after(self, step: Step, reason: str | None = None) -> Proceed | Complete:
         """Go on with whatever follows the step. `reason` is used only at the end of the plan."""
         following = self.order.after(step)
@@ -69,5 +85,6 @@ class StepContext(PhaseContext):
     journal: Journal
     baselines: Baselines
     cases: CaseSource
+    log_watcher: LogWatcher
     catalog: Catalog
     redact: Redactor

@@ -1,7 +1,7 @@
 """The steps that carry out a phase's action, and wait for the substrate after one that interrupts it."""
 
 from faultwright.errors import Unproved
-from faultwright.grading.verdict import grade_ready_within
+from faultwright.grading.substrate import grade_ready_within
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import StepRequest
 from faultwright.records.event_types import PhaseJudged, SubstrateReady
@@ -19,6 +19,17 @@ def inject(context: PhaseContext, request: StepRequest) -> Proceed:
     following = context.order.after(request.step)
     assert following
     return Proceed(updated(following, wait=following.wait + delay))
+
+
+def series(context: PhaseContext, request: StepRequest) -> Proceed:
+    """With no referee: inject what a series injects before a capture, and take none."""
+    step, phase = request.step, context.plan.phase(request.step.phase)
+    if later := context.await_due(step):
+        return later
+    context.source.prepare_capture(phase, step.number, request.decision)
+    following = context.order.after(step)
+    assert following
+    return Proceed(updated(following, wait=phase.interval) if following.number else following)
 
 
 def recover(context: PhaseContext, request: StepRequest) -> Proceed | Complete:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from faultwright.errors import Unproved
+from faultwright.grading.phase import Grade
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import StepRequest
 from faultwright.records.event_types import PhaseJudged
@@ -15,6 +16,7 @@ from faultwright.wording import count
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.judging.grader import expectations
 from faultwright_worker.lab.judging.healthy_phase import close_healthy_phase
+from faultwright_worker.lab.judging.own_expectations import doubted, needs_confirming
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.step_errors import NeedsDecision
 from faultwright_worker.lab.steps.context import PhaseContext, StepContext
@@ -27,6 +29,8 @@ _WITHOUT_MISMATCH: dict[Outcome | None, str] = {"passed": "held", None: "nothing
 def judge(context: StepContext, request: StepRequest) -> Proceed | Complete:
     plan, step = context.plan, request.step
     phase = plan.phase(step.phase)
+    if later := context.await_due(step):
+        return later
     result = while_validating(context, partial(_result, context, phase))
     message = "; ".join(map(str, result.mismatches)) or _WITHOUT_MISMATCH[result.outcome]
     context.emit(PhaseJudged(key=step.path, message=message, phase=phase.number, result=result))
@@ -71,10 +75,11 @@ def stimulus_of(context: PhaseContext, phase: PlannedPhase) -> Stimulus | None:
 
 
 def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
-    stimulus, arms = stimulus_of(context, phase), []
+    plan = context.plan
+    stimulus, arms = stimulus_of(context, phase) if plan.arms else None, []
     # An entity that was lost may leave the referee unable to judge. The phase has failed without its verdict.
     lost = context.source.lost_entities(phase)
-    spoilt = lost and context.log.of_phase(phase)[-1].partial
+    spoilt = lost and plan.arms and context.log.of_phase(phase)[-1].partial
     try:
         for each in context.grader.grade_arms(phase, stimulus):
             if not (problem := each.grade.problem):
@@ -85,15 +90,22 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
             close_healthy_phase(context.baselines, phase)
         if phase is context.plan.phases[-1]:
             context.referees.folders.check_all()
+        substrate = context.source.grade_substrate(phase)
+        log = context.log_watcher.grade(phase)
+        own = Grade([*substrate.mismatches, *log.mismatches], log.unproved)
+        if substrate.evaluated and phase.expect and needs_confirming(plan, phase.expect):
+            read_back, unconfirmed = context.source.confirm_faults(phase)
+            stimulus, own = stimulus or read_back, doubted(phase, own, unconfirmed, context.journal)
+        mismatches = [updated(wrong, arm=each.arm.label) for each in arms for wrong in each.grade.mismatches]
+        mismatches = [*own.mismatches, *mismatches] if lost else [*mismatches, *own.mismatches]
+        if own.unproved and not mismatches:
+            raise Unproved(own.unproved)
     except Unproved as unproved:
         result = PhaseResult(outcome="incomplete", reason=str(unproved), stimulus=stimulus)
         context.emit(
             PhaseJudged(key=f"{phase.path}/judge", message="unproved", phase=phase.number, result=result)
         )
         raise
-    substrate = context.source.grade_substrate(phase)
-    mismatches = [updated(wrong, arm=each.arm.label) for each in arms for wrong in each.grade.mismatches]
-    mismatches = [*substrate.mismatches, *mismatches] if lost else [*mismatches, *substrate.mismatches]
     by_arm: dict[str, Outcome] = {
         each.arm.name: "failed" if each.grade.mismatches else "passed" for each in arms
     }

@@ -4,6 +4,7 @@ from faultwright.protocol.step_outcome import StepOutcome
 from faultwright.protocol.workflow import Step, StepRequest
 from faultwright.records.event_types import BaselineCompared
 from faultwright.records.events import Comparison
+from faultwright_worker.lab.judging.own_expectations import note_healthy
 from faultwright_worker.lab.sources.base import Substrate
 from faultwright_worker.lab.steps.context import StepContext
 
@@ -21,4 +22,6 @@ def open_run(context: StepContext, request: StepRequest) -> StepOutcome:
         comparison = Comparison(run=wanted.run, missing=wanted.missing)
         context.emit(BaselineCompared(key="comparison", message=comparison.in_words(), comparison=comparison))
     context.source.open()
+    if not request.job.recording:
+        note_healthy(context.plan, context.journal, context.source.observe)
     return context.go_on_after(request.step)

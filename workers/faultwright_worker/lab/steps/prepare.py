@@ -6,6 +6,7 @@ from faultwright.protocol.step_outcome import Proceed
 from faultwright.protocol.workflow import Step, StepRequest
 from faultwright.records.event_types import GateJudged, RunPrepared
 from faultwright.records.events import Gate, Provenance
+from faultwright.records.wire import updated
 from faultwright.wording import count, listing
 from faultwright_worker.lab.processes.executables import Executable
 from faultwright_worker.lab.steps.context import SetupContext
@@ -27,23 +28,32 @@ def prepare(context: SetupContext, request: StepRequest) -> Proceed:
 
 
 def _report_provenance(context: SetupContext, found: Mapping[str, Executable]) -> None:
-    plan, arm = context.substrate.plan, context.substrate.plan.arm
+    plan = context.substrate.plan
     provenance = Provenance(
         tier=plan.tier.name,
-        referee=arm.referee.name,
-        mode=arm.mode,
-        referee_path=str(found[arm.name].path),
-        referee_version=found[arm.name].version,
+        referee="",
+        mode="",
+        referee_path="",
         verticals={each.name: each.version for each in context.catalog.verticals},
         phases=len(plan.phases),
-        captures=sum(phase.captures for phase in plan.phases),
+        captures=plan.captures,
         arms={
             each.name: f"{found[each.name].version or each.referee.name} in {each.mode} mode"
             for each in plan.arms
             if each.label
         },
     )
+    by = "with no referee"
+    if plan.arms:
+        arm, program = plan.arm, found[plan.arm.name]
+        provenance = updated(
+            provenance,
+            referee=arm.referee.name,
+            mode=arm.mode,
+            referee_path=str(program.path),
+            referee_version=program.version,
+        )
+        by = f"judged by {listing(provenance.arms) or f'{arm.referee.name} in {arm.mode} mode'}"
     what = "a sweep" if plan.faults else count(provenance.phases, "phase")
-    by = listing(provenance.arms) or f"{arm.referee.name} in {arm.mode} mode"
-    message = f"{what} on the {plan.tier.name} tier, judged by {by}"
+    message = f"{what} on the {plan.tier.name} tier, {by}"
     context.emit(RunPrepared(key="prepare", message=message, provenance=provenance))

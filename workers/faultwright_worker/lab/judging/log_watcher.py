@@ -1,0 +1,182 @@
+"""Reads the substrate's event log for a phase: once before its action, and then until it can be graded.
+
+The cursor from before the action is in the journal, and every later reading starts from it. So a reading
+that a crash cuts short is simply made again.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from faultwright.errors import Refusal, Unproved
+from faultwright.grading.event_log import grade_has, grade_none, matches
+from faultwright.grading.phase import Grade
+from faultwright.plugins.event_log import LogEntry, LogReading
+from faultwright.records.event_types import LogRead
+from faultwright.records.events import LogExcerpt, LogLine
+from faultwright.records.wire import updated
+from faultwright.scenario.planning.phases import PlannedPhase
+from faultwright.scenario.planning.plan import Plan
+from faultwright.syntax.fields import show_duration
+from faultwright.wording import clip
+from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.journal import memos
+from faultwright_worker.lab.journal.memos import LogGrade, LogMark
+from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.step_clock import StepClock
+
+PATIENCE = 15
+"""Seconds for which equipment is asked again, if its log is unreadable or lacks an entry."""
+KEPT, SHOWN = 1000, 20
+"""Entries of one phase: in its evidence, and in the run document."""
+_LONGEST_FIELD = 1000
+_BEFORE = "before this phase's action, "
+_GRADE = set(LogGrade.model_fields)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogWatcher:
+    plan: Plan
+    journal: Journal
+    read: Callable[[JsonValue], LogReading]
+    store: Callable[[bytes], str]
+    """Keeps evidence, and returns its digest."""
+    clock: StepClock
+    redact: Redactor
+    emit: Emit
+
+    def mark(self, phase: PlannedPhase) -> None:
+        """Journal where the log ends. Until the action may have begun, a repeat moves the mark forward."""
+        if (watch := self.plan.log_watches.get(phase.number)) is None:
+            return
+        earlier = self.journal.recall(memos.log_mark(phase.number))
+        if earlier and self._may_have_acted(phase):
+            return
+        if watch.goes_on_from is None:
+            earlier = None
+        elif earlier is None:
+            earlier = LogMark(cursor=self._last_cursor(watch.goes_on_from))
+        reading = self._read_patiently(earlier.cursor if earlier else None, whole=bool(phase.forbidden))
+        origin = self.plan.phase(watch.goes_on_from).forbidden if watch.goes_on_from else ()
+        counted = [
+            entry for entry in reading.entries if not any(matches(each, entry) for each in watch.awaited)
+        ]
+        forbidden = dict.fromkeys([*phase.forbidden, *origin])
+        grade = grade_none(forbidden, counted, reading.gaps, _BEFORE if phase.actions else "earlier, ")
+        mark = self._extended(earlier or LogMark(cursor=None), reading, grade)
+        self.journal.remember(memos.log_mark(phase.number), mark)
+
+    def conclude(self, phase: PlannedPhase, since: datetime) -> float | None:
+        """Grade and journal one reading. If it is worth waiting for another, returns the seconds until then.
+
+        `since` is when the first reading was due.
+        """
+        expected, mark = phase.expected_log, self.journal.recall(memos.log_mark(phase.number))
+        assert expected and mark
+        waited = max(0, (self.clock.now() - since).total_seconds())
+        left = (self._patience if expected.within is None else expected.within) - waited
+        try:
+            reading = self._read(mark.cursor)
+        except Refusal as refusal:
+            reading = LogReading(cursor=mark.cursor, gaps=[f"it did not answer: {refusal}"])
+        none = grade_none(expected.none, reading.entries, reading.gaps)
+        has = grade_has(expected.has, reading.entries, reading.gaps)
+        if left > 0 and (has.mismatches or has.unproved or none.unproved):
+            if not none.mismatches:
+                return min(max(0.25, waited / 4), 5, left)
+            has = Grade()  # The phase has failed. A later reading might no longer have the entry.
+        if expected.within is not None and not has.mismatches and self._looked_too_late(phase, mark):
+            limit = show_duration(expected.within)
+            has = Grade(unproved=f"the worker was down, so it is unknown what was logged within {limit}")
+        both = Grade([*has.mismatches, *none.mismatches], has.unproved or none.unproved)
+        whole = self._extended(mark, reading, both)
+        self.journal.remember(memos.log_grade(phase.number), LogGrade(**whole.model_dump(include=_GRADE)))
+        self._report(f"{phase.path}/log", phase.number, f"log_phase_{phase.number}.json", whole.seen)
+        return None
+
+    def grade(self, phase: PlannedPhase) -> Grade:
+        """Nothing, for a phase whose log was not read."""
+        found = self.journal.recall(memos.log_grade(phase.number))
+        return Grade(found.mismatches, found.unproved) if found else Grade()
+
+    @property
+    def _patience(self) -> float:
+        """Nothing arrives late in a substrate that lives in this process."""
+        return 0 if self.plan.tier.self_contained else PATIENCE
+
+    def _read(self, cursor: JsonValue) -> LogReading:
+        reading = self.read(cursor)
+        if reading.cursor is None:
+            raise Unproved(f"the {self.plan.tier.name} tier read its log and gave no cursor")
+        return reading
+
+    def _read_patiently(self, cursor: JsonValue, *, whole: bool) -> LogReading:
+        """With `whole`, a gap is also a reason to ask again, unless there are entries that might be lost."""
+        until = self.clock.monotonic() + self._patience
+        while True:
+            last = self.clock.monotonic() >= until
+            try:
+                reading = self._read(cursor)
+            except Refusal as refusal:
+                if last:
+                    raise Unproved(f"the log did not answer, so the phase did not begin: {refusal}") from None
+            else:
+                if last or reading.entries or not (whole and reading.gaps):
+                    return reading
+            self.clock.sleep(1)
+
+    def _last_cursor(self, phase: int) -> JsonValue:
+        last = self.journal.recall(memos.log_grade(phase)) or self.journal.recall(memos.log_mark(phase))
+        assert last
+        cursor: JsonValue = last.cursor
+        return cursor
+
+    def _may_have_acted(self, phase: PlannedPhase) -> bool:
+        journal = self.journal
+        undone = (each.undone for key in phase.undoes for each in journal.of_phase(key.phase))
+        return journal.may_lack_an_intent or any(journal.of_phase(phase.number)) or any(undone)
+
+    def _looked_too_late(self, phase: PlannedPhase, mark: LogMark) -> bool:
+        """Whether a restart has put the reading off beyond the time that `within` allows."""
+        if mark.resumes == self.journal.resumes:
+            return False
+        assert phase.expected_log and phase.expected_log.within is not None and mark.at
+        acted = [each.done.ready_after or 0 for each in self.journal.of_phase(phase.number) if each.done]
+        planned = sum(acted) + phase.wait + phase.interval * (phase.captures - 1)
+        late = self.clock.seconds_since(mark.at) > planned + phase.expected_log.within
+        return late or not self.clock.knows(mark.at)
+
+    def _extended(self, earlier: LogMark, reading: LogReading, grade: Grade) -> LogMark:
+        """`earlier`, with a later reading and its grade added. All that it gains is redacted."""
+        wrong = (updated(each, observed=self.redact.text(each.observed)) for each in grade.mismatches)
+        return LogMark(
+            cursor=reading.cursor,
+            mismatches=[*earlier.mismatches, *wrong],
+            unproved=earlier.unproved or (grade.unproved and self.redact.text(grade.unproved)),
+            seen=self._excerpt(earlier.seen, reading),
+            at=self.clock.now(),
+            resumes=self.journal.resumes,
+        )
+
+    def _excerpt(self, earlier: LogExcerpt, reading: LogReading) -> LogExcerpt:
+        room, gaps = KEPT - len(earlier.entries), [*earlier.gaps, *map(self._safe, reading.gaps)]
+        return LogExcerpt(
+            entries=[*earlier.entries, *map(self._line, reading.entries[:room])],
+            count=earlier.count + len(reading.entries),
+            gaps=list(dict.fromkeys(gaps))[:SHOWN],
+        )
+
+    def _line(self, entry: LogEntry) -> LogLine:
+        return LogLine(**{field: value and self._safe(value) for field, value in vars(entry).items()})
+
+    def _safe(self, text: str) -> str:
+        return clip(self.redact.text(text), _LONGEST_FIELD)
+
+    def _report(self, key: str, phase: int | None, name: str, seen: LogExcerpt) -> None:
+        found = seen.count or seen.gaps
+        evidence = {name: self.store(seen.model_dump_json(indent=1).encode())} if found else {}
+        shown = updated(seen, entries=seen.entries[:SHOWN])
+        self.emit(LogRead(key=key, message=seen.in_words(), phase=phase, log=shown, evidence=evidence))
