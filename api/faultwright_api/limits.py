@@ -7,6 +7,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from faultwright.records.suite_requests import MAX_SUITE_BYTES
 from faultwright.scenario.named_files import MAX_REQUEST_BYTES
 
 EVIDENCE_BYTES = 256 << 20
@@ -57,6 +58,8 @@ class BodyLimit:
 
 def _limit(scope: Scope) -> int:
     """The routes with large limits read their bodies only after they have checked the token."""
+    if scope["path"] == "/v1/suites":
+        return MAX_SUITE_BYTES
     if scope["path"] in ("/v1/runs", "/v1/schedules"):
         return MAX_REQUEST_BYTES
     return (

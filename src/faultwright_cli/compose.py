@@ -254,7 +254,11 @@ def make_service_control_worker(
         await in_temporal.delete_all()
         await asyncio.to_thread(Firing(resources.runs, catch_up).fire_due, now())
 
-    maintenance: list[Task] = [partial(asyncio.to_thread, resources.rigs.catch_up), fire_schedules]
+    maintenance: list[Task] = [
+        partial(asyncio.to_thread, resources.rigs.catch_up),
+        partial(asyncio.to_thread, resources.suites.finish_left_over),
+        fire_schedules,
+    ]
     if retention is not None:
         maintenance.append(RetentionTimer(uow, storage.store, retention).prune_if_due)
     return replace(

@@ -72,6 +72,7 @@ class InProcess:
         return compose.make_resources(settings, storage, self.catalog, self.allowlist)
 
     runs = property(lambda self: self.resources.runs)
+    suites = property(lambda self: self.resources.suites)
     rigs = property(lambda self: self.resources.rigs)
     hosts = property(lambda self: self.resources.hosts)
     schedules = property(lambda self: self.resources.schedules)

@@ -110,7 +110,7 @@ def redeliver(webhooks: WebhooksForOperator, delivery: str) -> Delivery:
     openapi_extra={"requestBody": request_body.json_body(ScheduleRequest)},
 )
 async def create_schedule(schedules: SchedulesForOperator, request: Request) -> Schedule:
-    """Start a run at set times. A time at which the last one is still going is skipped."""
+    """Start a run or a suite at set times. A time at which the last one is still going is skipped."""
     body = await request.body()
     return await run_in_threadpool(lambda: schedules.schedule(request_body.parse(ScheduleRequest, body)))
 

@@ -6,7 +6,7 @@ Each name gives a resource and the lowest role that may use it, so no route gets
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Header, Request
 
 from faultwright.records.admin import Role
 from faultwright.service.hosts import Hosts
@@ -14,6 +14,7 @@ from faultwright.service.resources import Resources
 from faultwright.service.rigs import Rigs
 from faultwright.service.runs import Runs
 from faultwright.service.schedules import Schedules
+from faultwright.service.suites import Suites
 from faultwright.service.tokens import Tokens
 from faultwright.service.webhooks import Webhooks
 from faultwright_api.auth import Who, authorize
@@ -28,9 +29,18 @@ def _requires(role: Role, pick: Callable[[Resources], object]) -> object:
     return Depends(resource)
 
 
+async def _unquoted(
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> str | None:
+    return (idempotency_key or "").removeprefix('"').removesuffix('"') or None
+
+
+IdempotencyKey = Annotated[str | None, Depends(_unquoted)]
 RunsForViewer = Annotated[Runs, _requires("viewer", lambda resources: resources.runs)]
 RunsForSubmitter = Annotated[Runs, _requires("submitter", lambda resources: resources.runs)]
 RunsForOperator = Annotated[Runs, _requires("operator", lambda resources: resources.runs)]
+SuitesForViewer = Annotated[Suites, _requires("viewer", lambda resources: resources.suites)]
+SuitesForSubmitter = Annotated[Suites, _requires("submitter", lambda resources: resources.suites)]
 RigsForViewer = Annotated[Rigs, _requires("viewer", lambda resources: resources.rigs)]
 RigsForOperator = Annotated[Rigs, _requires("operator", lambda resources: resources.rigs)]
 HostsForViewer = Annotated[Hosts, _requires("viewer", lambda resources: resources.hosts)]

@@ -1,28 +1,39 @@
-"""What a browser is shown: a run's report, and the status page."""
+"""What a browser is shown: a run's or a suite's report, and the status page."""
 
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from fastapi import APIRouter, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
+from faultwright.reports.contents import ReportedSuite
 from faultwright.reports.html.outputs import printed_by_referee
-from faultwright_api.routes.dependencies import RunsForViewer
+from faultwright_api.routes.dependencies import RunsForViewer, SuitesForViewer
 
-reports = APIRouter(tags=["runs"])
+_HTML: dict[int | str, dict[str, Any]] = {200: {"content": {"text/html": {}}}}
+
+reports = APIRouter()
 # The status page's files hold no data, so they need no token.
 # Its script asks the API like any other client.
 status = APIRouter(include_in_schema=False)
 
 
-@reports.get(
-    "/runs/{run}/report.html", response_class=Response, responses={200: {"content": {"text/html": {}}}}
-)
+@reports.get("/runs/{run}/report.html", tags=["runs"], response_class=Response, responses=_HTML)
 def get_html_report(runs: RunsForViewer, run: str) -> Response:
     """One self-contained page. For a run that has not finished, it says so."""
     found = runs.run(run)
     return _reply(html.render([found], printed_by_referee(found, runs.evidence)), "text/html", html.policy())
+
+
+@reports.get("/suites/{suite}/report.html", tags=["suites"], response_class=Response, responses=_HTML)
+def get_suite_html_report(suites: SuitesForViewer, suite: str) -> Response:
+    """One self-contained page of all its runs."""
+    found, runs = suites.with_documents(suite)
+    printed = html.printed_for(runs, suites.runs.evidence)
+    page = html.render(runs, printed, [ReportedSuite.of(found, suites.suite)])
+    return _reply(page, "text/html", html.policy())
 
 
 @status.get("/")

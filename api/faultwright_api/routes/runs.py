@@ -1,6 +1,5 @@
 """The routes of runs."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -16,11 +15,15 @@ from faultwright.reports import junit
 from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
 from faultwright_api.auth import Who, acts_as
-from faultwright_api.routes.dependencies import RunsForOperator, RunsForSubmitter, RunsForViewer
+from faultwright_api.routes.dependencies import (
+    IdempotencyKey,
+    RunsForOperator,
+    RunsForSubmitter,
+    RunsForViewer,
+)
+from faultwright_api.routes.waiting import Wait, until_finished
 
 router = APIRouter(prefix="/runs", tags=["runs"])
-
-LONGEST_WAIT = 3600
 
 
 class DecisionRequest(requests.Request):
@@ -39,17 +42,11 @@ RunId = Annotated[str, Depends(_whole_id)]
 
 @router.post("", status_code=202, openapi_extra={"requestBody": request_body.REQUEST_BODY})
 async def submit_run(
-    runs: RunsForSubmitter,
-    request: Request,
-    response: Response,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    runs: RunsForSubmitter, request: Request, response: Response, key: IdempotencyKey
 ) -> Run:
     """Start a run. A repeat with the same `Idempotency-Key` gives the first run."""
     bundle, options = await request_body.read(request)
-    key = idempotency_key and idempotency_key.removeprefix('"').removesuffix('"')
-    run = await run_in_threadpool(
-        runs.submit, bundle, options, key or None, Origin("/v1/runs", request.headers)
-    )
+    run = await run_in_threadpool(runs.submit, bundle, options, key, Origin("/v1/runs", request.headers))
     response.headers["location"] = f"/v1/runs/{run.id}"
     return run
 
@@ -61,19 +58,9 @@ def list_runs(runs: RunsForViewer, wanted: Annotated[requests.RunFilter, Query()
 
 
 @router.get("/{run}")
-async def get_run(
-    runs: RunsForViewer, request: Request, run: str, wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT)] = 0
-) -> Run:
+async def get_run(runs: RunsForViewer, request: Request, run: str, wait: Wait = 0) -> Run:
     """With `wait`, the answer comes once the run has finished, or after that many seconds."""
-    if wait:
-        run = (await run_in_threadpool(runs.summary, run)).id
-        deadline = asyncio.get_running_loop().time() + wait
-        with runs.subscribe_async(run) as changed:
-            while (await run_in_threadpool(runs.summary, run)).state != "finished":
-                if asyncio.get_running_loop().time() >= deadline or await request.is_disconnected():
-                    break
-                await changed()
-    return await run_in_threadpool(runs.run, run)
+    return await run_in_threadpool(runs.run, await until_finished(runs, run, wait, request))
 
 
 @router.get("/{run}/events", response_class=EventSourceResponse)

@@ -49,6 +49,17 @@ from faultwright.records.run import (
     Scorecard,
     State,
 )
+from faultwright.records.suite import (
+    FinishedSuite,
+    Member,
+    NewSuite,
+    NotPassed,
+    RefusedMember,
+    Suite,
+    SuitePage,
+    SuiteSummary,
+)
+from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Unanswered
 
@@ -69,6 +80,7 @@ __all__ = [
     "Event",
     "Facts",
     "FaultwrightError",
+    "FinishedSuite",
     "Flag",
     "Gate",
     "Hold",
@@ -77,9 +89,12 @@ __all__ = [
     "Injection",
     "Judgement",
     "Links",
+    "Member",
     "Mismatch",
     "NeverQuiet",
+    "NewSuite",
     "NotFound",
+    "NotPassed",
     "NotRun",
     "Notification",
     "OtherCapture",
@@ -91,6 +106,8 @@ __all__ = [
     "Provenance",
     "Quarantine",
     "Question",
+    "RefusedMember",
+    "RerunRequest",
     "Rig",
     "Ruling",
     "RulingRequest",
@@ -104,6 +121,10 @@ __all__ = [
     "Skip",
     "State",
     "Stimulus",
+    "Suite",
+    "SuiteFilter",
+    "SuitePage",
+    "SuiteSummary",
     "Tags",
     "Unanswered",
     "Unavailable",

@@ -1,10 +1,11 @@
-"""The HTTP client for runs, rigs and hosts."""
+"""The HTTP client for runs, suites, rigs and hosts."""
 
 import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -14,9 +15,13 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.records.event_types import RunBlocked, RunFinished
 from faultwright.records.events import Answer, Event
 from faultwright.records.lab import HOLD_VARIABLE, Hold, Host, Rig
-from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Submission
+from faultwright.records.requests import Request, RulingRequest, RunFilter, RunOptions, Submission
 from faultwright.records.run import Run, RunPage
+from faultwright.records.suite import Member, NewSuite, Suite, SuitePage
+from faultwright.records.suite_requests import RerunRequest, SuiteFilter, SuiteRequest
 from faultwright.scenario.bundle import Bundle, OnDisk
+
+HoldsT = TypeVar("HoldsT", RunOptions, RerunRequest)
 
 _LONG_POLL = 30
 
@@ -44,12 +49,14 @@ class Client(Connection):
         that hold unless `options` names one.
         """
         bundle = bundle_of(scenario, plugins, variables or {})
-        options = options or RunOptions()
-        if not options.hold and (inherited := os.environ.get(HOLD_VARIABLE)):
-            options = options.model_copy(update={"hold": inherited})
-        body = Submission.of(bundle, options).model_dump(mode="json", exclude_defaults=True)
+        body = Submission.of(bundle, _with_inherited_hold(options or RunOptions()))
+        return Run(**self._post_once("/v1/runs", body, idempotency_key))
+
+    def _post_once(self, path: str, asked: Request, idempotency_key: str | None) -> Any:
+        """With a key, the request is safe to repeat."""
+        body = asked.model_dump(mode="json", exclude_defaults=True)
         key = {"idempotency-key": idempotency_key or secrets.token_hex(16)}
-        return Run(**self._send_with_retries("POST", "/v1/runs", json=body, headers=key).json())
+        return self._send_with_retries("POST", path, json=body, headers=key).json()
 
     def submit_text(
         self,
@@ -72,21 +79,24 @@ class Client(Connection):
 
     def wait(self, run: str, timeout: float | None = None) -> Run:
         """Wait for the run to finish, across restarts of the service. A `TimeoutError` does not stop it."""
+        return Run(**self._wait("run", run, timeout))
+
+    def _wait(self, kind: str, id: str, timeout: float | None) -> Any:
         deadline = self._clock.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             poll = {"wait": f"{min(max(deadline - self._clock.monotonic(), 0), _LONG_POLL):.3f}"}
             try:
-                document = Run(**self._send("GET", path_to("runs", run), params=poll).json())
+                document = self._send("GET", path_to(f"{kind}s", id), params=poll).json()
             except Unavailable as error:
                 if not self._has_answered:
                     raise
                 state = str(error)
             else:
-                if document.state == "finished":
+                if document["state"] == "finished":
                     return document
-                state = f"it is {document.state}"
+                state = f"it is {document['state']}"
             if self._clock.monotonic() >= deadline:
-                raise TimeoutError(f"run {run} has not finished within {timeout:g} s: {state}")
+                raise TimeoutError(f"{kind} {id} has not finished within {timeout:g} s: {state}")
             self._clock.sleep(0.25)
 
     def run(self, run: str) -> Run:
@@ -145,6 +155,36 @@ class Client(Connection):
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
         return Run(**self._send("POST", path_to("runs", run, "rulings"), json=ruling.model_dump()).json())
 
+    def submit_suite(self, new: NewSuite, idempotency_key: str | None = None) -> Suite:
+        """Start all of the runs, or none. They inherit a hold as in `submit`."""
+        members = [
+            replace(each, options=_with_inherited_hold(each.options)) if isinstance(each, Member) else each
+            for each in new.members
+        ]
+        body = SuiteRequest.of(replace(new, members=members))
+        return Suite(**self._post_once("/v1/suites", body, idempotency_key))
+
+    def wait_suite(self, suite: str, timeout: float | None = None) -> Suite:
+        """Like `wait`, until the last of its runs has finished."""
+        return Suite(**self._wait("suite", suite, timeout))
+
+    def suite(self, suite: str) -> Suite:
+        return Suite(**self._send_with_retries("GET", path_to("suites", suite)).json())
+
+    def suites(self, wanted: SuiteFilter) -> SuitePage:
+        query = wanted.model_dump(mode="json", exclude_defaults=True)
+        return SuitePage(**self._send_with_retries("GET", "/v1/suites", params=query).json())
+
+    def cancel_suite(self, suite: str) -> Suite:
+        return Suite(**self._send_with_retries("POST", path_to("suites", suite, "cancel")).json())
+
+    def rerun(
+        self, suite: str, asked: RerunRequest | None = None, idempotency_key: str | None = None
+    ) -> Suite:
+        """Repeat a finished suite, as a new one. Raises `Conflict` if there is nothing to repeat."""
+        body = _with_inherited_hold(asked or RerunRequest())
+        return Suite(**self._post_once(path_to("suites", suite, "rerun"), body, idempotency_key))
+
     def hosts(self) -> list[Host]:
         return TypeAdapter(list[Host]).validate_python(
             self._send_with_retries("GET", "/v1/hosts").json()["hosts"]
@@ -173,6 +213,12 @@ class Client(Connection):
 
     def end_hold(self, rig: str, hold: str) -> None:
         self._send_with_retries("DELETE", path_to("rigs", rig, "hold", hold))
+
+
+def _with_inherited_hold(asked: HoldsT) -> HoldsT:
+    if not asked.hold and (inherited := os.environ.get(HOLD_VARIABLE)):
+        return asked.model_copy(update={"hold": inherited})
+    return asked
 
 
 def bundle_of(

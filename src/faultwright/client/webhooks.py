@@ -5,6 +5,7 @@ from datetime import datetime
 
 from faultwright.errors import FaultwrightError
 from faultwright.records.run import RunSummary
+from faultwright.records.suite import FinishedSuite
 from faultwright.records.wire import Wire
 
 
@@ -28,6 +29,8 @@ class Notification(Wire):
     """For `run.finished` and `run.waiting`."""
     quarantine: Quarantine | None = None
     """For `rig.quarantined`."""
+    suite: FinishedSuite | None = None
+    """For `suite.finished`."""
 
 
 def verify_webhook(body: bytes, headers: Mapping[str, str], secret: str) -> Notification:
@@ -50,4 +53,5 @@ def verify_webhook(body: bytes, headers: Mapping[str, str], secret: str) -> Noti
         timestamp=message["timestamp"],
         run=message["data"] if kind.startswith("run.") else None,
         quarantine=message["data"] if kind == "rig.quarantined" else None,
+        suite=message["data"] if kind == "suite.finished" else None,
     )

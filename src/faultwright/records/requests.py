@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
@@ -120,16 +121,26 @@ class Submission(RunOptions):
         return RunOptions(**{name: getattr(self, name) for name in RunOptions.model_fields})
 
     def bundle(self) -> Bundle:
-        files = {self.scenario_path: _bytes(self.scenario_path, self.scenario, False)}
-        for encoded, group in ((False, self.files), (True, self.binary_files)):
-            for written, content in group.items():
-                name = written.removeprefix("./")
-                if name in files:
-                    raise FaultwrightError(
-                        f"{clip(name, 200)!r} is sent twice, or is the scenario's own name"
-                    )
-                files[name] = _bytes(name, content, encoded)
+        own = {self.scenario_path: _bytes(self.scenario_path, self.scenario, False)}
+        files = decode_files(self.files, self.binary_files, own)
         return Bundle(self.scenario_path, files, self.scenario_path, self.variables)
+
+
+def decode_files(
+    texts: Mapping[str, str], binaries: Mapping[str, str], beside: Mapping[str, bytes] | None = None
+) -> dict[str, bytes]:
+    """The files of a request as bytes, added to those `beside` them."""
+    files = dict(beside or {})
+    for encoded, group in ((False, texts), (True, binaries)):
+        for written, content in group.items():
+            add_file(files, written, _bytes(written, content, encoded))
+    return files
+
+
+def add_file(files: dict[str, bytes], written: str, data: bytes) -> None:
+    if (name := written.removeprefix("./")) in files:
+        raise FaultwrightError(f"{clip(name, 200)!r} is sent twice, or is the scenario's own name")
+    files[name] = data
 
 
 def _bytes(name: str, content: str, encoded: bool) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
+from faultwright.errors import FaultwrightError
 from faultwright.records.events import Outcome
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Links, RunSummary, State
@@ -16,6 +17,17 @@ MAX_SUITE_RUNS = 5_000
 MAX_SUITE_FILES = 500_000
 """Each run's files count, since each is a row in the suite's one transaction."""
 SUITE_ID_PREFIX = "s"
+
+
+def check_size(runs: int, files: int = 0) -> None:
+    if not runs:
+        raise FaultwrightError("runs: a suite needs at least one run")
+    if runs > MAX_SUITE_RUNS:
+        raise FaultwrightError(f"runs: more than the limit of {MAX_SUITE_RUNS:,} runs in a suite")
+    if files > MAX_SUITE_FILES:
+        raise FaultwrightError(
+            f"runs: more than the limit of {MAX_SUITE_FILES:,} files in all the runs of a suite"
+        )
 
 
 def is_suite_id(id: str) -> bool:

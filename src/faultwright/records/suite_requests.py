@@ -1,12 +1,160 @@
 """What a client sends to start, list and rerun suites."""
 
-from typing import Annotated
+from dataclasses import replace
+from itertools import groupby
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag, model_validator
 
+from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.records.events import Outcome
-from faultwright.records.requests import Cursor, HoldIds, Labels, Line, Request, Word
+from faultwright.records.requests import (
+    Cursor,
+    HoldIds,
+    Labels,
+    Line,
+    Request,
+    Submission,
+    Word,
+    add_file,
+    decode_files,
+)
 from faultwright.records.run import State
+from faultwright.records.suite import MAX_SUITE_RUNS, Member, NewSuite, RefusedMember, check_size
+from faultwright.scenario.named_files import MAX_REQUEST_BYTES
+from faultwright.syntax.plain_text import escaped
+from faultwright.wording import clip
+
+MAX_SUITE_BYTES = 4 * MAX_REQUEST_BYTES
+_LONGEST_NAME, _LONGEST_REASON = 500, 4000
+
+
+class SuiteEntry(Submission):
+    """What `POST /v1/runs` takes, with two ways not to send the same thing twice."""
+
+    rigs: list[Word] = Field([], max_length=MAX_SUITE_RUNS, description="Run it on each of these rigs.")
+    uses: dict[str, str] = Field(
+        {}, description="More files: by relative path, the name of one of the suite's shared files."
+    )
+
+    @model_validator(mode="after")
+    def _rigs_are_given_once(self) -> Self:
+        if self.rig and self.rigs:
+            raise ValueError("give 'rig' or 'rigs', and not both")
+        if "rigs" in self.model_fields_set and not self.rigs:
+            raise ValueError("'rigs' is empty. Name a rig, or leave it out")
+        return self
+
+    def members(self, position: int, shared: dict[str, bytes]) -> list[Member]:
+        bundle, options = self.bundle(), self.options()
+        files = dict(bundle.files)
+        for written, name in self.uses.items():
+            if (data := shared.get(name.removeprefix("./"))) is None:
+                raise UnknownName("shared file", clip(name, 200), shared)
+            add_file(files, written, data)
+        # One shared file under many paths would otherwise fill a lab host's disk.
+        if sum(map(len, files.values())) > MAX_REQUEST_BYTES:
+            raise FaultwrightError(f"its files are larger than the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+        bundle = replace(bundle, files=files)
+        each = [options.model_copy(update={"rig": rig}) for rig in self.rigs] or [options]
+        return [Member(bundle, on_rig, position) for on_rig in each]
+
+
+class RefusedEntry(Request):
+    """A scenario that the client could not read. It becomes a run that is `incomplete` at once."""
+
+    name: str = Field(max_length=_LONGEST_NAME)
+    refused: str = Field(max_length=_LONGEST_REASON, description="The reason.")
+
+    @classmethod
+    def of(cls, member: RefusedMember) -> Self:
+        return cls(name=clip(member.name, _LONGEST_NAME), refused=clip(member.reason, _LONGEST_REASON))
+
+
+def _kind(entry: Any) -> str:
+    refused = "refused" in entry if isinstance(entry, dict) else isinstance(entry, RefusedEntry)
+    return "[refused]" if refused else "[run]"
+
+
+# An error's place is shown without the parts that are in brackets.
+_Entry = Annotated[
+    Annotated[SuiteEntry, Tag("[run]")] | Annotated[RefusedEntry, Tag("[refused]")], Discriminator(_kind)
+]
+
+
+class SuiteRequest(Request):
+    name: Word | None = Field(None, description="Default: `suite`, or its schedule's name.")
+    runs: list[_Entry] = Field(min_length=1, max_length=MAX_SUITE_RUNS)
+    callback_url: Line | None = Field(None, description="Receives `suite.finished`, and nothing of the runs.")
+    labels: Labels = Field({}, description="Its runs get them too.")
+    keep_going: bool = Field(
+        False, description="Whether a run that is refused ends `incomplete`, while the others go on."
+    )
+    shared_files: dict[str, str] = Field({}, description="Files that runs name in `uses`, by any name.")
+    shared_binary_files: dict[str, str] = Field({}, description="Those that are not UTF-8, in base64.")
+
+    @classmethod
+    def of(cls, new: NewSuite) -> Self:
+        """It holds each file once, and each scenario once for all of its rigs."""
+        check_size(len(new.members))
+        texts: dict[str, str] = {}
+        binaries: dict[str, str] = {}
+
+        def share(files: dict[str, str], names: dict[str, str]) -> dict[str, str]:
+            return {
+                path: names.setdefault(content, str(len(texts) + len(binaries)))
+                for path, content in files.items()
+            }
+
+        entries: list[SuiteEntry | RefusedEntry] = []
+        for _, (first, *others) in groupby(new.members, _apart_from_rig):
+            if isinstance(first, RefusedMember):
+                entries.append(RefusedEntry.of(first))
+                continue
+            sent = dict(Submission.of(first.bundle, first.options))
+            sent["uses"] = share(sent.pop("files"), texts) | share(sent.pop("binary_files"), binaries)
+            if others:
+                sent |= {
+                    "rig": None,
+                    "rigs": [each.options and each.options.rig for each in (first, *others)],
+                }
+            entries.append(SuiteEntry(**sent))
+        return cls(
+            name=clip(escaped(new.name), 200) or None,
+            runs=entries,
+            callback_url=new.callback_url,
+            labels=new.labels or {},
+            keep_going=new.keep_going,
+            shared_files={name: content for content, name in texts.items()},
+            shared_binary_files={name: content for content, name in binaries.items()},
+        )
+
+    def new_suite(self, default_name: str = "suite") -> NewSuite:
+        shared = decode_files(self.shared_files, self.shared_binary_files)
+        members: list[Member | RefusedMember] = []
+        for position, entry in enumerate(self.runs):
+            if isinstance(entry, RefusedEntry):
+                members.append(RefusedMember(entry.name, entry.refused))
+                continue
+            try:
+                members += entry.members(position, shared)
+            except FaultwrightError as error:
+                raise FaultwrightError(f"runs.{position}: {error}") from None
+            check_size(len(members))
+        return NewSuite(
+            name=self.name or default_name,
+            members=members,
+            callback_url=self.callback_url,
+            labels=self.labels,
+            keep_going=self.keep_going,
+        )
+
+
+def _apart_from_rig(member: Member | RefusedMember) -> object:
+    """Equal for members that differ only in the name of their rig."""
+    if isinstance(member, Member) and isinstance(member.options.rig, str):
+        return member.bundle, member.options.model_copy(update={"rig": None})
+    return object()
 
 
 class RerunRequest(Request):

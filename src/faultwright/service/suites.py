@@ -8,8 +8,8 @@ from typing import Any
 from faultwright.errors import Conflict, FaultwrightError
 from faultwright.grading.suite import worst
 from faultwright.protocol.stored import StoredSuite
-from faultwright.records.run import Links
-from faultwright.records.suite import NewSuite, Suite, SuitePage, SuiteSummary
+from faultwright.records.run import Links, Run
+from faultwright.records.suite import NewSuite, RefusedMember, Suite, SuitePage, SuiteSummary
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.records.wire import updated
 from faultwright.service.runs import SERVICE, Runs
@@ -33,12 +33,22 @@ class Suites:
         self, new: NewSuite, idempotency_key: str | None = None, origin: Origin | None = None
     ) -> Suite:
         """Queue all of the runs in one transaction. Nothing is stored for a suite that is refused."""
-        admission = self.runs.admission()
+        new, admission = members.expanded(new), self.runs.admission()
         fingerprint = digest_of(StoredSuite.of(new, admission.digest_of).encoded())
         if not (earlier := self._repeated(idempotency_key, fingerprint)):
             request = {"idempotency_key": idempotency_key, "fingerprint": fingerprint}
             earlier = self._add(new, admission, members.admit_all(admission, new), origin, **request)
         return self.suite(earlier)
+
+    def refuse(self, new: NewSuite, reason: str, idempotency_key: str) -> Suite:
+        """Record a suite that was refused whole as one `incomplete` run, so that its webhook still fires."""
+        if earlier := self.submitted_with(idempotency_key):
+            return self.suite(earlier)
+        admission = self.runs.admission()
+        only = members.refused(admission, RefusedMember(new.name, reason), new)
+        return self.suite(
+            self._add(new, admission, [only], None, idempotency_key=idempotency_key, fingerprint="")
+        )
 
     def rerun(
         self,
@@ -69,7 +79,7 @@ class Suites:
             labels={**first.labels, **asked.labels},
             keep_going=True,
         ).restore(self.runs.store.get)
-        admission = self.runs.admission()
+        new, admission = members.expanded(new), self.runs.admission()
         columns = {
             "idempotency_key": idempotency_key,
             "fingerprint": fingerprint,
@@ -137,6 +147,11 @@ class Suites:
             rows = runs.of_suite(connection, summary.id)
         return Suite(**dict(_linked(summary)), runs=[self.runs.summary_of(row) for row in rows])
 
+    def with_documents(self, suite: str) -> tuple[Suite, list[Run]]:
+        """For a report. The suite is read first, so a finished one has only finished runs."""
+        found = self.suite(suite)
+        return found, [self.runs.run(run.id) for run in found.runs]
+
     def summary(self, suite: str) -> SuiteSummary:
         with self.runs.uow.read() as connection:
             return _linked(*suites.summaries(connection, [suites.find(connection, suite)]))
@@ -167,6 +182,15 @@ class Suites:
             for run in runs.of_suite(connection, row.id, lock_live=True):
                 transitions.cancel(connection, run, caller)
         return self.suite(row.id)
+
+    def finish_left_over(self) -> None:
+        """Finish each suite whose last run was ended by a replica of a release that knows no suites."""
+        with self.runs.uow.read() as connection:
+            left = suites.without_live_runs(connection)
+        for suite in left:
+            with self.runs.uow.write(wake_reconciler=True) as connection:
+                lock_rigs(connection)
+                transitions.finish_suite(connection, suite)
 
 
 def _linked(summary: SuiteSummary) -> SuiteSummary:

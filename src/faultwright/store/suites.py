@@ -53,11 +53,6 @@ def by_key(connection: Connection, submitter: str, key: str) -> SuiteRow | None:
     return connection.execute(_ROWS.where(*same)).first()
 
 
-def live_suite_of(connection: Connection, submitter: str) -> str | None:
-    live = select(suites.c.id).where(_OPEN, suites.c.submitted_by == submitter)
-    return next(iter(connection.scalars(live.limit(1))), None)
-
-
 def change(connection: Connection, suite: str, **values: Any) -> None:
     connection.execute(suites.update().where(suites.c.id == suite), values)
 
@@ -120,5 +115,5 @@ def conclude(connection: Connection, suite: str) -> tuple[SuiteRow, FinishedSuit
 
 
 def without_live_runs(connection: Connection) -> list[str]:
-    """Open suites whose last run was finished by a replica of a release that knows no suites."""
+    """The ids of the suites that have neither an outcome nor a live run."""
     return list(connection.scalars(select(suites.c.id).where(_OPEN, ~exists().where(_MEMBER, LIVE))))

@@ -1,19 +1,23 @@
-"""Starts the runs of the schedules whose time has come.
+"""Starts the runs and suites of the schedules whose time has come.
 
 Any number of replicas may do so at once, and each may be killed at any point. A schedule's next time follows
-from its row alone, and is the idempotency key of its run. The row moves on only after the run is stored.
+from its row alone, and is the idempotency key of what it starts. The row moves on only after that is stored.
 """
 
 import logging
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.protocol.stored import Manifest
+from faultwright.protocol.stored import Manifest, StoredSuite
 from faultwright.records.requests import RunOptions
+from faultwright.records.suite import NewSuite
 from faultwright.service.runs import Runs
 from faultwright.service.scheduling import cron
-from faultwright.store import runs
+from faultwright.service.suites import Suites
+from faultwright.store import runs, suites
 from faultwright.store.admin import schedules
 from faultwright.store.admin.schedules import ScheduleRow
 
@@ -62,12 +66,11 @@ class Firing:
         with self.runs.uow.read() as connection:
             if schedules.find(connection, row.id) is None:
                 return
-            repeated = runs.by_key(connection, _submitter(row), key)
+            repeated = _started(connection, row, key)
             overlapping = runs.live_run_of(connection, _submitter(row))
         if repeated:
-            problem = None if repeated.manifest else repeated.reason
-            fired = max(due, min(repeated.created_at, at))
-            self._advance(row, fired, last_run=repeated.id, problem=problem)
+            created_at, columns = repeated
+            self._advance(row, max(due, min(created_at, at)), **columns)
         elif self.catch_up is not None and at - due > self.catch_up:
             problem = f"its run of {due:%Y-%m-%d %H:%M} UTC was missed, because the service was not running"
             _log.warning("Schedule %s: %s", row.name, problem)
@@ -80,8 +83,11 @@ class Firing:
         elif overlapping:
             self._advance(row, at, skipped=row.skipped + 1)
         else:
-            run, problem = self._submit(row, key)
-            self._advance(row, at, last_run=run, problem=problem)
+            (self._submit_suite if row.suite_runs else self._submit_run)(row, key)
+            with self.runs.uow.read() as connection:
+                started = _started(connection, row, key)
+            assert started
+            self._advance(row, at, **started[1])
 
     def _advance(self, row: ScheduleRow, handled_until: datetime, **values: object) -> None:
         with self.runs.uow.write() as connection:
@@ -98,18 +104,39 @@ class Firing:
             known.append(at)  # Retention has deleted the run, which may have been the latest time's.
         return max(known)
 
-    def _submit(self, row: ScheduleRow, key: str) -> tuple[str, str | None]:
-        """The new run's id and, if its scenario was refused, the reason."""
+    def _submit_run(self, row: ScheduleRow, key: str) -> None:
         as_schedule, options = replace(self.runs, caller=_submitter(row)), RunOptions(**row.options)
         get = self.runs.store.get
         try:
-            bundle = Manifest.model_validate_json(get(row.manifest)).bundle(get)
-            return as_schedule.submit(bundle, options, key).id, None
+            as_schedule.submit(Manifest.model_validate_json(get(row.manifest)).bundle(get), options, key)
         except Unavailable:
             raise
         except FaultwrightError as error:
             # Record a refused scheduled run as `incomplete`, so that its webhook still fires.
-            return as_schedule.refuse(row.scenario, str(error), options, key).id, str(error)
+            as_schedule.refuse(row.scenario, str(error), options, key)
+
+    def _submit_suite(self, row: ScheduleRow, key: str) -> None:
+        as_schedule, get = Suites(replace(self.runs, caller=_submitter(row))), self.runs.store.get
+        try:
+            as_schedule.submit_suite(StoredSuite.model_validate_json(get(row.manifest)).restore(get), key)
+        except Unavailable:
+            raise
+        except FaultwrightError as error:
+            url, labels = row.options["callback_url"], row.options["labels"]
+            empty = NewSuite(name=row.scenario, members=(), callback_url=url, labels=labels)
+            as_schedule.refuse(empty, str(error), key)
+
+
+def _started(connection: Connection, row: ScheduleRow, key: str) -> tuple[datetime, dict[str, object]] | None:
+    """When the run or suite with this key was stored, if it was, and what the schedule's row says of it."""
+    if row.suite_runs:
+        if not (suite := suites.by_key(connection, _submitter(row), key)):
+            return None
+        refusals = (run.reason for run in runs.of_suite(connection, suite.id) if not run.manifest)
+        return suite.created_at, {"last_suite": suite.id, "problem": next(refusals, None)}
+    if not (run := runs.by_key(connection, _submitter(row), key)):
+        return None
+    return run.created_at, {"last_run": run.id, "problem": None if run.manifest else run.reason}
 
 
 def _submitter(row: ScheduleRow) -> str:

@@ -14,6 +14,7 @@ def prune(uow: UnitOfWork, store: Store, before: datetime) -> int:
     """Delete the runs that finished before this time, and return how many.
 
     A run is kept while a live run or a schedule is judged against it, and while its webhook is pending.
+    A suite is deleted in one transaction, once it has finished before this time and none of its runs is kept.
     """
     total = 0
     with uow.write() as connection:
@@ -21,7 +22,10 @@ def prune(uow: UnitOfWork, store: Store, before: datetime) -> int:
     while True:
         with uow.write() as connection:
             needed = retention.baselines_of_schedules(connection) | retention.used_by_live_runs(connection)
-            if not (old := retention.finished_and_delivered(connection, before, needed, _RUNS_AT_ONCE)):
+            old = retention.delete_one_suite(connection, before, needed)
+            if not (
+                old := old or retention.finished_and_delivered(connection, before, needed, _RUNS_AT_ONCE)
+            ):
                 return total
             digests = retention.delete_runs(connection, old) - retention.digests_of_schedules(connection)
         total += len(old)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.protocol.stored import StoredMember
 from faultwright.records.requests import MAX_LABELS, RunOptions
-from faultwright.records.suite import MAX_SUITE_FILES, MAX_SUITE_RUNS, Member, NewSuite, RefusedMember
+from faultwright.records.suite import Member, NewSuite, RefusedMember, check_size
 from faultwright.records.suite_requests import RerunRequest
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
@@ -18,24 +18,23 @@ from faultwright.syntax.plain_text import as_unicode
 
 
 def admit_all(admission: Admission, new: NewSuite) -> list[Admitted]:
-    """One for each run. Raises `FaultwrightError` if the whole suite must be refused."""
-    if not new.members:
-        raise FaultwrightError("runs: a suite needs at least one run")
+    """One for each member of an `expanded` suite. Raises `FaultwrightError` if it must all be refused."""
     admission.validator.check_callback(new.callback_url)
     admitted = []
-    for member in _one_for_each_run(new):
+    for member in new.members:
         if isinstance(member, Member):
             refusals: list[RefusedMember] = []
             with _refusing(member, new, refusals.append):
                 admitted.append(admission.admit(member.bundle, _labelled(member.options, new)))
-            admitted += [_refused(admission, each, new) for each in refusals]
+            admitted += [refused(admission, each, new) for each in refusals]
         else:
-            admitted.append(_refused(admission, member, new))
+            admitted.append(refused(admission, member, new))
     return admitted
 
 
-def _one_for_each_run(new: NewSuite) -> list[Member | RefusedMember]:
-    """The limits are met here, before the slower checks of each run."""
+def expanded(new: NewSuite) -> NewSuite:
+    """With a member for each run. The limits are applied here, before the slower checks of each run."""
+    check_size(len(new.members))
     found: list[Member | RefusedMember] = []
     files = 0
     for position, given in enumerate(new.members):
@@ -47,26 +46,32 @@ def _one_for_each_run(new: NewSuite) -> list[Member | RefusedMember]:
                 files += len(combinations) * len(member.bundle.files)
         else:
             found.append(given)
-        if len(found) > MAX_SUITE_RUNS:
-            raise FaultwrightError(f"runs: more than the limit of {MAX_SUITE_RUNS:,} runs in a suite")
-        if files > MAX_SUITE_FILES:
-            raise FaultwrightError(
-                f"runs: more than the limit of {MAX_SUITE_FILES:,} files in all the runs of a suite"
-            )
-    return found
+        check_size(len(found), files)
+    return replace(new, members=found)
+
+
+@contextmanager
+def naming_entry(member: Member) -> Iterator[None]:
+    try:
+        yield
+    except FaultwrightError as error:
+        if not isinstance(error, Unavailable):
+            error.args = (f"runs.{member.entry}: {error}",)  # It keeps its type and its place in the file.
+        raise
 
 
 @contextmanager
 def _refusing(member: Member, new: NewSuite, record: Callable[[RefusedMember], None]) -> Iterator[None]:
-    """With `keep_going`, an error refuses this member. Otherwise it goes on up, and names the entry."""
+    """With `keep_going`, an error refuses only this member, even if it is a plug-in's own."""
+    if not new.keep_going:
+        with naming_entry(member):
+            yield
+        return
     try:
         yield
     except (Unavailable, OSError):
         raise
     except Exception as error:
-        if not new.keep_going:
-            error.args = (f"runs.{member.entry}: {error}",)  # It keeps its type and its place in the file.
-            raise
         bundle = member.bundle
         record(RefusedMember(_name(bundle), as_unicode(explain(error)), member.options, bundle.variables))
 
@@ -85,16 +90,16 @@ def _labelled(options: RunOptions, new: NewSuite) -> RunOptions:
     return options.model_copy(update={"labels": labels})
 
 
-def _refused(admission: Admission, member: RefusedMember, new: NewSuite) -> Admitted:
+def refused(admission: Admission, member: RefusedMember, new: NewSuite) -> Admitted:
     given = member.options or RunOptions()
     # Its own `callback_url` is left out, since it may be what was refused.
     options = RunOptions(labels=new.labels or {})
     with suppress(FaultwrightError):
         options = _labelled(RunOptions(labels=given.labels), new)
-    refused = admission.refuse(member.name, member.reason, options)
+    admitted = admission.refuse(member.name, member.reason, options)
     rig = given.rig if isinstance(given.rig, str) else None
-    refused.columns.update(rig=rig, variables=dict(member.variables or {}))
-    return refused
+    admitted.columns.update(rig=rig, variables=dict(member.variables or {}))
+    return admitted
 
 
 def to_repeat(rows: Sequence[RunRow], asked: RerunRequest) -> list[StoredMember]:

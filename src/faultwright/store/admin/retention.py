@@ -1,12 +1,14 @@
-"""The queries that find and delete old runs."""
+"""The queries that find and delete old runs and suites."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, exists, select
 
 from faultwright.store.runs import LIVE
-from faultwright.store.tables import deliveries, run_evidence, runs, schedules
+from faultwright.store.tables import deliveries, run_evidence, runs, schedules, suites
+
+_PENDING = deliveries.c.state == "pending"
 
 
 def delete_runless_deliveries(connection: Connection, before: datetime) -> None:
@@ -16,7 +18,9 @@ def delete_runless_deliveries(connection: Connection, before: datetime) -> None:
 
 
 def baselines_of_schedules(connection: Connection) -> set[str]:
-    named = (options.get("baseline") for options in connection.scalars(select(schedules.c.options)))
+    named = set()
+    for options in connection.scalars(select(schedules.c.options)):
+        named |= {options.get("baseline"), *options.get("baselines", ())}
     return set(filter(None, named))
 
 
@@ -32,12 +36,30 @@ def used_by_live_runs(connection: Connection) -> set[str]:
 def finished_and_delivered(
     connection: Connection, before: datetime, excluding: Collection[str], limit: int
 ) -> list[str]:
-    """The ids of runs that finished before this time and have no pending webhook."""
-    unsent = exists().where(deliveries.c.run == runs.c.id, deliveries.c.state == "pending")
-    query = select(runs.c.id).where(
-        runs.c.created_at < before, runs.c.finished_at < before, runs.c.id.not_in(excluding), ~unsent
-    )
+    """The ids of runs that finished before this time, have no pending webhook, and are in no suite."""
+    old = (runs.c.created_at < before, runs.c.finished_at < before)
+    query = select(runs.c.id).where(*old, runs.c.suite.is_(None), ~_kept(excluding))
     return list(connection.scalars(query.limit(limit)))
+
+
+def delete_one_suite(connection: Connection, before: datetime, excluding: Collection[str]) -> list[str]:
+    """Delete a suite that finished before this time, and return the ids of its runs, to be deleted with it.
+
+    A run that must be kept keeps its whole suite, which would otherwise report only a part of its result.
+    """
+    unsent = exists().where(deliveries.c.suite == suites.c.id, _PENDING)
+    needed = exists().where(runs.c.suite == suites.c.id, _kept(excluding))
+    query = select(suites.c.id).where(suites.c.finished_at < before, ~unsent, ~needed)
+    # It has no runs if another replica has just deleted them.
+    while suite := connection.scalar(query.order_by(suites.c.finished_at).limit(1)):
+        connection.execute(suites.delete().where(suites.c.id == suite))
+        if members := list(connection.scalars(select(runs.c.id).where(runs.c.suite == suite))):
+            return members
+    return []
+
+
+def _kept(excluding: Collection[str]) -> ColumnElement[bool]:
+    return runs.c.id.in_(excluding) | exists().where(deliveries.c.run == runs.c.id, _PENDING)
 
 
 def delete_runs(connection: Connection, ids: Sequence[str]) -> set[str]:
