@@ -98,6 +98,9 @@ class Bmc(ThreadingHTTPServer):
             **sensors,
         }
 
+    def found_at(self, path):
+        return self.documents().get(path)
+
     def answer(self, method, target, headers, body):
         path = target.rstrip("/")
         self.requests.append((method, path))
@@ -115,7 +118,7 @@ class Bmc(ThreadingHTTPServer):
             self.resets.append(json.loads(body).get("ResetType"))
             status = self.on_reset(self.resets[-1])
             return status if status is HANG_UP or isinstance(status, tuple) else (status or 204, b"", {})
-        found = self.replies.get(path) or self.documents().get(path) or (404, b"Not here", {})
+        found = self.replies.get(path) or self.found_at(path) or (404, b"Not here", {})
         return (200, {**link(path), **found}, {}) if isinstance(found, dict) else found
 
     def _admits(self, headers):

@@ -1,7 +1,7 @@
 """Faults of parts, applied to a source's documents. The source itself never changes."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -110,6 +110,19 @@ class Overlay:
 
     def has_edit(self, part: Part, kind: str) -> bool:
         return part in self._faults and kind in self._faults[part].edits
+
+    def faulted_parts(self) -> list[Part]:
+        return list(self._faults)
+
+    def patched_paths(self) -> set[str]:
+        return set(self._patches)
+
+    def without_spares(self) -> Iterator[tuple[Rollup, str]]:
+        """Each redundant group whose failures have used up its spares, with the kind of its parts."""
+        for rollup, harms in self._harms.items():
+            failed = [each for each in harms.values() if each.failed]
+            if rollup.spare and len(failed) >= rollup.spare:
+                yield rollup, failed[0].kind
 
     def lists(self, member: object) -> bool:
         """Whether a collection still has this entry."""

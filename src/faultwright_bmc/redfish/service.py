@@ -102,6 +102,18 @@ class Service:
         return reply.showing(page)
 
 
+class AsServed:
+    """A `Source` of what a client of the service gets. Reading it marks no fault as fetched."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def reply(self, link: str) -> Reply:
+        if (reply := self._service.reply(link, set())).cut_off:
+            raise Unreadable(f"the reply of {link} was cut off")
+        return reply
+
+
 def _option(parts: list[str], name: str) -> int | None:
     for part in parts:
         key, _, value = unquote(part).partition("=")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from faultwright.vertical import Context, Endpoint, Entity, Needs, Tier
 from faultwright_bmc.redfish.index import Index
+from faultwright_bmc.redfish.logs.reader import LogReader
 from faultwright_bmc.redfish.overlay import Shown
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
@@ -21,6 +22,7 @@ class ProxySession(RedfishSession[Access]):
     def __init__(self, setup: Access, context: Context) -> None:
         self._bmc = Client(setup, context.notes, resumed=context.resumed)
         super().__init__(setup, context, self._bmc)
+        self._logs = replace(LogReader.of(self._bmc, setup, context.notes), source=self._logs.source)
 
     def main_entities(self) -> Sequence[Entity]:
         return self.entities() if _WALK_OF_PARTS in self.context.notes else super().main_entities()

@@ -14,6 +14,7 @@ from faultwright.vertical import (
     Endpoint,
     Entity,
     HostPath,
+    LogReading,
     Model,
     Name,
     Needs,
@@ -23,6 +24,7 @@ from faultwright.vertical import (
     UnknownName,
 )
 from faultwright_bmc.redfish.index import firmware_of
+from faultwright_bmc.redfish.logs.reader import LogReader
 from faultwright_bmc.redfish.readings import as_reading
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
@@ -78,6 +80,7 @@ class QemuSession(Session[QemuSetup]):
             )
         self._bmc = Client(setup, context.notes, resumed=context.resumed)
         self._referee_access = RefereeAccess(setup, self._bmc, context.folder)
+        self._logs = LogReader.of(self._bmc, setup, context.notes)
         self._devices = setup.entity_paths or {}
         self._monitor = Monitor(setup.qmp, setup.timeout or 10)
 
@@ -99,6 +102,9 @@ class QemuSession(Session[QemuSetup]):
         with self._bmc.walking():
             firmware = firmware_of(self._bmc)
         return {**({"firmware": firmware} if firmware else {}), "qemu": version}
+
+    def read_log(self, cursor: JsonValue) -> LogReading:
+        return self._logs.read(cursor)
 
     def entities(self) -> Sequence[Entity]:
         return [self.observe(name) for name in self._devices]

@@ -15,6 +15,7 @@ from faultwright.vertical import (
     Disable,
     Endpoint,
     Fail,
+    LogReading,
     Needs,
     Refusal,
     Remove,
@@ -22,8 +23,9 @@ from faultwright.vertical import (
     Verb,
 )
 from faultwright_bmc.redfish.index import Member, Sensor, firmware_of
+from faultwright_bmc.redfish.logs.reader import LogReader
 from faultwright_bmc.redfish.overlay import Shown
-from faultwright_bmc.redfish.service import Damage, Service, key_of
+from faultwright_bmc.redfish.service import AsServed, Damage, Service, key_of
 from faultwright_bmc.redfish.serving.endpoints import Endpoints
 from faultwright_bmc.redfish.source import (
     NEXT_PAGE,
@@ -65,6 +67,7 @@ class RedfishSession(ServedParts[SetupT]):
         super().__init__(setup, context, source)
         self._service = Service(self._overlay)
         self._endpoints = Endpoints(self._answer, context.folder, waits=self._source_waits)
+        self._logs = LogReader(AsServed(self._service), context.notes, self._walking)
 
     def endpoint(self, capture: int) -> Endpoint:
         return self._serve(capture, Needs())
@@ -102,6 +105,9 @@ class RedfishSession(ServedParts[SetupT]):
     def facts(self) -> Mapping[str, str]:
         with self._walking():
             return {"firmware": version} if (version := firmware_of(self._source)) else {}
+
+    def read_log(self, cursor: JsonValue) -> LogReading:
+        return self._logs.read(cursor)
 
     def fetched(self, fault: Verb[Any]) -> bool | None:
         if (shown := self._endpoints.shown) is None:

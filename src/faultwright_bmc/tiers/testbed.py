@@ -3,22 +3,26 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import JsonValue
+
 from faultwright.vertical import (
     Applied,
     Context,
     Endpoint,
     Entity,
+    LogReading,
     Needs,
     Tier,
     UnknownName,
     Verb,
 )
 from faultwright_bmc.redfish.index import firmware_of
+from faultwright_bmc.redfish.logs.reader import LogReader
 from faultwright_bmc.redfish.remote.referee_access import RefereeAccess
 from faultwright_bmc.redfish.remote.relayed import shows
 from faultwright_bmc.tiers.watch import Watch
 from faultwright_bmc.verbs.resets.power import put_power_back
-from faultwright_bmc.verbs.resets.session import Resets, ResetSetup
+from faultwright_bmc.verbs.resets.session import MANAGER_RESETS, Resets, ResetSetup
 
 
 class TestbedSession(Resets):
@@ -26,6 +30,7 @@ class TestbedSession(Resets):
         super().__init__(setup, context)
         self._referee_access = RefereeAccess(setup, self.bmc, context.folder)
         self._watch = Watch(self)
+        self._logs = LogReader.of(self.bmc, setup, context.notes)
 
     def endpoint(self, capture: int) -> Endpoint:
         return self._referee_access.endpoint()
@@ -75,6 +80,9 @@ class TestbedSession(Resets):
     def facts(self) -> Mapping[str, str]:
         with self.bmc.walking():
             return {"firmware": version} if (version := firmware_of(self.bmc)) else {}
+
+    def read_log(self, cursor: JsonValue) -> LogReading:
+        return self._logs.read(cursor, self.noted(MANAGER_RESETS, 0))
 
     def restore(self, faults: Sequence[Applied]) -> None:
         put_power_back(self, faults)

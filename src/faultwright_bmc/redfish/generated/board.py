@@ -7,6 +7,7 @@ from faultwright_bmc.redfish.generated.resources import (
     MANAGER,
     below,
     collection,
+    log_service,
     resource,
     service,
 )
@@ -22,7 +23,9 @@ from faultwright_bmc.redfish.generated.sensors import (
 from faultwright_bmc.redfish.source import CHASSIS, ROOT, Document, Tree
 
 
-def board_tree(sensors: Sequence[MockSensor], shape: Shape, firmware: str | None) -> Tree:
+def board_tree(
+    sensors: Sequence[MockSensor], shape: Shape, firmware: str | None, *, log: bool = False
+) -> Tree:
     documents, views = [], []
     if shape != "legacy":
         members = [sensor_resource(f"{SENSORS}/s{number}", each) for number, each in enumerate(sensors)]
@@ -31,8 +34,12 @@ def board_tree(sensors: Sequence[MockSensor], shape: Shape, firmware: str | None
     if shape != "sensors":
         documents += _legacy(sensors)
         views += ["Thermal", "Power"]
-    if firmware:
-        manager = resource(MANAGER, "Manager.v1_5_0", "BMC", ManagerType="BMC", FirmwareVersion=firmware)
+    if firmware or log:
+        more = {"FirmwareVersion": firmware} if firmware else {}
+        if log:
+            more |= below(MANAGER, "LogServices")
+            documents += log_service(MANAGER, "EventLog", "Event Log", ["The manager has started."])
+        manager = resource(MANAGER, "Manager.v1_5_0", "BMC", ManagerType="BMC", **more)
         documents += collection(f"{ROOT}/Managers", "Manager", [manager])
     chassis = resource(
         CHASSIS_1, "Chassis.v1_14_0", "Chassis", ChassisType="RackMount", **below(CHASSIS_1, *views)

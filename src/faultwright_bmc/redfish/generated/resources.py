@@ -69,6 +69,35 @@ def collection(path: str, of: str, members: Sequence[Document], *, inline: bool 
     return [listing, *members]
 
 
+def log_service(owner: str, key: str, name: str, messages: Sequence[str]) -> list[Document]:
+    path = f"{owner}/LogServices/{key}"
+    entries = [
+        resource(
+            f"{path}/Entries/{number}",
+            "LogEntry.v1_15_0",
+            f"Log Entry {number}",
+            EntryType="Event",
+            Severity="OK",
+            Created=f"2025-01-06T09:0{number}:00+00:00",
+            Message=message,
+        )
+        for number, message in enumerate(messages, 1)
+    ]
+    log = resource(
+        path,
+        "LogService.v1_4_0",
+        name,
+        ServiceEnabled=True,
+        OverWritePolicy="WrapsWhenFull",
+        MaxNumberOfRecords=512,
+        **below(path, "Entries"),
+    )
+    return [
+        *collection(f"{owner}/LogServices", "LogService", [log]),
+        *collection(f"{path}/Entries", "LogEntry", entries, inline=True),
+    ]
+
+
 def service(name: str, documents: Iterable[Document]) -> Tree:
     """The documents, under a root that links those directly below it."""
     by_path = {each["@odata.id"]: each for each in (*documents, session_service(SESSIONS))}

@@ -13,6 +13,7 @@ from faultwright_bmc.redfish.generated.resources import (
     healthy,
     link,
     links,
+    log_service,
     resource,
     service,
     slot,
@@ -67,7 +68,9 @@ def _system() -> list[Document]:
         *collection(f"{SYSTEM}/Processors", "Processor", processors),
         *collection(f"{SYSTEM}/Memory", "Memory", modules),
         *_network(),
-        *_log(SYSTEM, "SEL", "System Event Log", ["The event log was cleared.", "The host was powered on."]),
+        *log_service(
+            SYSTEM, "SEL", "System Event Log", ["The event log was cleared.", "The host was powered on."]
+        ),
     ]
 
 
@@ -200,35 +203,6 @@ def _network() -> list[Document]:
     ]
 
 
-def _log(owner: str, key: str, name: str, messages: Sequence[str]) -> list[Document]:
-    path = f"{owner}/LogServices/{key}"
-    entries = [
-        resource(
-            f"{path}/Entries/{number}",
-            "LogEntry.v1_15_0",
-            f"Log Entry {number}",
-            EntryType="Event",
-            Severity="OK",
-            Created=f"2025-01-06T09:0{number}:00+00:00",
-            Message=message,
-        )
-        for number, message in enumerate(messages, 1)
-    ]
-    log = resource(
-        path,
-        "LogService.v1_4_0",
-        name,
-        ServiceEnabled=True,
-        OverWritePolicy="WrapsWhenFull",
-        MaxNumberOfRecords=512,
-        **below(path, "Entries"),
-    )
-    return [
-        *collection(f"{owner}/LogServices", "LogService", [log]),
-        *collection(f"{path}/Entries", "LogEntry", entries, inline=True),
-    ]
-
-
 def _manager(firmware: str) -> list[Document]:
     manager = resource(
         MANAGER,
@@ -244,7 +218,7 @@ def _manager(firmware: str) -> list[Document]:
     )
     return [
         *collection(f"{ROOT}/Managers", "Manager", [manager]),
-        *_log(MANAGER, "Log", "Manager Log", ["The manager has started."]),
+        *log_service(MANAGER, "Log", "Manager Log", ["The manager has started."]),
     ]
 
 

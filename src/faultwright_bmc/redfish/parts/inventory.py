@@ -11,7 +11,7 @@ from faultwright_bmc.redfish.parts.containment import Containment
 from faultwright_bmc.redfish.parts.kinds import kind_of_sensor
 from faultwright_bmc.redfish.parts.names import is_distinctive, printed_names, unique_models, unique_names
 from faultwright_bmc.redfish.parts.rollups import Rollup
-from faultwright_bmc.redfish.parts.states import is_in_service, is_pulled
+from faultwright_bmc.redfish.parts.states import health_of, is_in_service, is_pulled
 from faultwright_bmc.redfish.parts.views import View, details_of, tied, views_in, views_of
 from faultwright_bmc.redfish.parts.walk import Resource, Walk
 from faultwright_bmc.redfish.readings import is_reporting, measures, reading_of, thresholds_of
@@ -140,7 +140,8 @@ def _entity(part: Part, shown: Document | None, given: str | None) -> Entity:
     name = label if label and (label == given or label != label_of(part.document)) else part.name
     if stateful:
         presence: Presence = "reading" if is_in_service(shown) else "disabled"
-        return Entity(name, "absent" if is_pulled(shown) else presence, address=part.address, part=True)
+        presence = "absent" if is_pulled(shown) else presence
+        return Entity(name, presence, address=part.address, part=True, health=health_of(shown))
     limits = thresholds_of(shown).items()
     return Entity(
         name,
@@ -149,6 +150,7 @@ def _entity(part: Part, shown: Document | None, given: str | None) -> Entity:
         part.address,
         low=min((value for which, value in limits if which.startswith("lower")), default=None),
         high=max((value for which, value in limits if which.startswith("upper")), default=None),
+        health=health_of(shown),
     )
 
 

@@ -7,7 +7,17 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError, model_validator
 
-from faultwright.vertical import HOST_ONLY, Duration, Endpoint, HostPath, Model, Refusal, Target, problem_at
+from faultwright.vertical import (
+    HOST_ONLY,
+    Duration,
+    Endpoint,
+    HostPath,
+    Model,
+    Name,
+    Refusal,
+    Target,
+    problem_at,
+)
 from faultwright_bmc.redfish.source import ROOT
 
 _PORTS = {"http": 80, "https": 443}
@@ -81,6 +91,7 @@ class Access(Model):
     walk_timeout: Annotated[Annotated[Duration, Field(gt=0)] | None, HOST_ONLY] = None
     busy_timeout: Annotated[Duration | None, HOST_ONLY] = None
     login_pause: Annotated[Duration | None, HOST_ONLY] = None
+    ignore_logs: Annotated[list[Name] | None, HOST_ONLY] = None
 
     @model_validator(mode="after")
     def _tls_is_used(self) -> Self:

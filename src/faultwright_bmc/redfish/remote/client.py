@@ -39,7 +39,7 @@ class Client:
         self.origin, self._requester = access.origin(), Requester(access)
         self._auth = Authenticator(self._requester, access, notes, resumed=resumed)
         self._busy, self._mode = BusyWaiter(), _Mode()
-        self._busy_timeout = _BUSY_TIMEOUT if access.busy_timeout is None else access.busy_timeout
+        self.busy_timeout = _BUSY_TIMEOUT if access.busy_timeout is None else access.busy_timeout
         self._closed = False
 
     @property
@@ -66,7 +66,7 @@ class Client:
         """This thread's requests inside it share one more deadline, since a BMC may list without end."""
         with (
             self._requester.walking(),
-            self._in_mode(patience=self._mode.patience or Patience(self._busy_timeout)),
+            self._in_mode(patience=self._mode.patience or Patience(self.busy_timeout)),
         ):
             yield
 
@@ -141,7 +141,7 @@ class Client:
 
     def _patience(self) -> Patience:
         """Outside a walk, a busy BMC holds a request up no longer than a slow one could."""
-        patience = self._mode.patience or Patience(min(self._busy_timeout, self._requester.timeout))
+        patience = self._mode.patience or Patience(min(self.busy_timeout, self._requester.timeout))
         if walk := self._requester.walk_deadline:
             patience.seconds = min(patience.seconds, walk.seconds_left())
         return patience

@@ -24,6 +24,8 @@ ResetType = Literal[
     "GracefulShutdown",
     "PushPowerButton",
 ]
+MANAGER_RESETS = "manager resets sent"
+"""A key in the session's notes."""
 
 
 def _resource(name: str) -> str:

@@ -12,7 +12,7 @@ from faultwright_bmc.redfish.remote.client import Client
 from faultwright_bmc.redfish.source import ROOT, Document, all_members, top_collection
 from faultwright_bmc.verbs.resets.attempt import Attempt, next_number, read_before
 from faultwright_bmc.verbs.resets.request import Action, Before, action_of, boot_progress_of, power_of
-from faultwright_bmc.verbs.resets.session import Resets, ResetType
+from faultwright_bmc.verbs.resets.session import MANAGER_RESETS, Resets, ResetType
 
 _STARTS_WITHIN = 30
 _OS_RESTARTS_WITHIN = 180
@@ -71,6 +71,8 @@ class _Reset(Verb[Resets]):
         return was.model_dump(mode="json")
 
     def apply(self, session: Resets, before: JsonValue) -> None:
+        if self._of_manager:
+            session.note(MANAGER_RESETS, session.noted(MANAGER_RESETS, 0) + 1)
         self.attempt(session, before).send()
 
     def landed(self, session: Resets, before: JsonValue) -> bool | None:

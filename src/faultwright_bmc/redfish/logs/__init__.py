@@ -1,0 +1,1 @@
+"""Redfish event logs: reading those of any service, and writing the mock's."""
