@@ -5,7 +5,7 @@ It is for editors; `check` finds more.
 
 from collections.abc import Iterable
 from copy import deepcopy
-from typing import Any
+from typing import Any, get_args
 
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
@@ -16,6 +16,7 @@ from faultwright.scenario.expectations import Expect
 from faultwright.scenario.json_schema_help import DESCRIPTIONS
 from faultwright.scenario.model import MAX_ACTIONS, Anchors, ArmChoice, Phase, RefereeChoice, Scenario
 from faultwright.scenario.sweep import Sweep
+from faultwright.scenario.template.preamble import EXTENSION, VARIABLE_NAME
 from faultwright.syntax.fields import NATIVE_FORMAT, Model
 
 Json = dict[str, Any]
@@ -24,6 +25,15 @@ _MODEL = "x-model"
 _NULL = {"type": "null"}
 _DURATION = r"^ *(\d+(\.\d+)?|(\d+(\.\d+)? ?(ms|s|m|h|d) ?)+) *$"
 _SWITCH = "^([Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"
+
+_VARIABLE = r"\$\{.+\}"
+_WITH_VARIABLE = {"type": "string", "pattern": _VARIABLE}
+_TYPED = ("int", "float", "bool", "literal")
+"""The kinds of pydantic's schemas that would refuse the text `${name}`."""
+
+
+def _or_variable(schema: Json) -> Json:
+    return {"anyOf": [schema, _WITH_VARIABLE]}
 
 
 class _Generator(GenerateJsonSchema):
@@ -46,7 +56,9 @@ class _Generator(GenerateJsonSchema):
 
     def generate_inner(self, schema: Any) -> Json:
         own = super().generate_inner(schema)
-        return {**own, "pattern": _DURATION} if own.get("type") == ["string", "number"] else own
+        if own.get("type") == ["string", "number"]:
+            return {**own, "pattern": f"{_DURATION}|{_VARIABLE}"}
+        return _or_variable(own) if schema["type"] in _TYPED else own
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
@@ -63,6 +75,8 @@ def scenario_schema(catalog: Catalog) -> Json:
 class _Builder:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
+        self._required: list[Json] = []
+        """What a scenario must have, unless it includes a file that may have it."""
         roots: dict[type[Model], None] = dict.fromkeys(
             [
                 Scenario,
@@ -89,8 +103,7 @@ class _Builder:
         self._actions()
         self._swept_faults()
         self._referees()
-        scenario = self._body(Scenario)
-        scenario["oneOf"] = [{"required": ["phases"]}, {"required": ["sweep"]}]
+        self._preamble()
         for model, name in self._names.items():
             for key, words in DESCRIPTIONS.get(model, {}).items():
                 self._keys(model)[key]["description"] = words
@@ -103,6 +116,17 @@ class _Builder:
             **root,
             "$defs": dict(sorted(self._definitions.items())),
         }
+
+    def _preamble(self) -> None:
+        scenario = self._body(Scenario)
+        scenario["patternProperties"] = {f"^{EXTENSION}": {"description": "Ignored: a place for anchors."}}
+        self._keys(Scenario)["format"] = {"enum": list(get_args(Scenario.model_fields["format"].annotation))}
+        for key in ("vars", "matrix"):
+            self._keys(Scenario)[key]["propertyNames"] = {"pattern": f"^{VARIABLE_NAME}$"}
+        self._required.append({"oneOf": [{"required": ["phases"]}, {"required": ["sweep"]}]})
+        for key in scenario.pop("required"):
+            self._required.append({"anyOf": [{"required": [name]} for name in _spelt(Scenario, key)]})
+        scenario["allOf"].append({"if": {"required": ["include"]}, "else": {"allOf": self._required}})
 
     def _body(self, model: type[Any]) -> Json:
         body: Json = self._definitions[self._names[model]]
@@ -162,7 +186,7 @@ class _Builder:
         )
         self._keys(ArmChoice)["options"] = _or_null(*(self._ref(each.options) for each in referees.values()))
         for model in (Scenario, ArmChoice):
-            self._keys(model)["mode"] = {"enum": [*every_mode, None]}
+            self._keys(model)["mode"] = _or_variable({"enum": [*every_mode, None]})
         needing: list[Json] = [{"properties": {"format": {"not": {"const": NATIVE_FORMAT}}}}]
         for name, referee in referees.items():
             options, exactly = _or_null(self._ref(referee.options)), {"const": name}
@@ -170,17 +194,18 @@ class _Builder:
             self._when(RefereeChoice, "name", exactly, "options", options)
             self._when(ArmChoice, "referee", chosen, "options", options)
             for model in (Scenario, ArmChoice):
-                self._when(model, "referee", chosen, "mode", {"enum": [*referee.modes, None]})
+                self._when(model, "referee", chosen, "mode", _or_variable({"enum": [*referee.modes, None]}))
             needing += _needing_config(referee, chosen)
-        self._body(Scenario)["allOf"].append({"if": {"anyOf": needing}, "then": {"required": ["config"]}})
+        self._required.append({"if": {"anyOf": needing}, "then": {"required": ["config"]}})
         of_referees = dict.fromkeys([*_spelt(Expect, "referee"), "arms"], _NULL)
         unjudged = {"items": {"properties": {"expect": {"properties": of_referees}}}}
-        self._body(Scenario)["anyOf"] = [
+        named_or_not_needed = [
             {"required": ["referee"]},
             {"required": ["arms"]},
             {"properties": {"format": {"const": "qa-scenario/1"}}},
             {"properties": {"format": {"const": NATIVE_FORMAT}, "sweep": _NULL, "phases": unjudged}},
         ]
+        self._required.append({"anyOf": named_or_not_needed})
 
 
 def _needing_config(referee: Referee[Any], chosen: Json) -> list[Json]:
@@ -188,12 +213,13 @@ def _needing_config(referee: Referee[Any], chosen: Json) -> list[Json]:
     free = [name for name, mode in referee.modes.items() if not mode.needs_config]
     if len(free) == len(referee.modes):
         return []
-    needing = {"not": {"enum": free}}
+    may_be_free = _or_variable({"enum": free})
+    needing = {"not": may_be_free}
     own_keys = {"anyOf": [{"required": ["config"]}, {"required": ["referee"]}]}
     may_do_without = {
         "if": {"type": "object"},
-        "then": {"anyOf": [own_keys, {"required": ["mode"], "properties": {"mode": {"enum": free}}}]},
-        "else": {"enum": free},
+        "then": {"anyOf": [own_keys, {"required": ["mode"], "properties": {"mode": may_be_free}}]},
+        "else": may_be_free,
     }
     arms = {"type": ["array", "object"], "items": may_do_without, "additionalProperties": may_do_without}
     required = ["referee", "mode"] if next(iter(referee.modes)) in free else ["referee"]
@@ -206,7 +232,7 @@ def _summary(verb: type[Model]) -> str:
 
 def _choice(described: Iterable[tuple[str, str]]) -> Json:
     choices = [{"const": name, "description": words} for name, words in described]
-    return {"anyOf": choices} if choices else {"not": {}}
+    return {"anyOf": [*choices, _WITH_VARIABLE]}
 
 
 def _or_null(*schemas: Json) -> Json:
@@ -215,7 +241,8 @@ def _or_null(*schemas: Json) -> Json:
 
 def _one_key(keys: Json) -> Json:
     exactly_one = {"minProperties": 1, "maxProperties": 1}
-    return {"type": "object", "properties": keys, "additionalProperties": False, **exactly_one}
+    known = {"properties": keys, "patternProperties": {_VARIABLE: {}}, "additionalProperties": False}
+    return {"type": "object", **known, **exactly_one}
 
 
 def _spelt(model: type[Model], key: str) -> list[str]:

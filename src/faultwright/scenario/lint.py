@@ -1,24 +1,36 @@
 """Finds the ways in which a scenario could pass and prove nothing. It runs no referee and touches no rig."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
 from faultwright.plugins.catalog import Catalog
-from faultwright.scenario.bundle import OnDisk
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.lint_rules import RULES, Severity, doubts
 from faultwright.scenario.planning.plan import Plan
+from faultwright.scenario.selection import Selected, Selection, select
+from faultwright.scenario.template.combinations import Variables, said_once
+from faultwright.scenario.template.substitution import REFERENCE
+from faultwright.scenario.template.template import Template
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.syntax.located_errors import Document
 from faultwright.syntax.yaml_tree import Node, Place
 
+_Spot = tuple[str, int, int, str]
+"""A file, a line, a column and a rule."""
+
+_UNREPLACED = "unreplaced-variable"
 _BACKSLASH_FIX = "Use single quotes, or double the backslash"
 _REFUSALS = {
     "double-quoted-backslash": (r"not valid YAML: .*a backslash is special", _BACKSLASH_FIX),
-    "syntax": (r"not valid YAML|is not valid UTF-|is not allowed in YAML", "Correct the YAML here"),
+    "syntax": (
+        r"not valid YAML|typographic quotes|is not valid UTF-|is not allowed in YAML",
+        "Correct the YAML here",
+    ),
     "duplicate-key": (r"duplicate key|mean the same|two spellings of one thing", "Keep one"),
     "near-miss-key": (r"unknown key .*Did you mean", "Correct the key"),
     "unknown-key": (r"unknown key", "Remove the key"),
@@ -63,35 +75,78 @@ class Remark:
 
 
 def rule_names(catalog: Catalog) -> set[str]:
-    return {*_REFUSALS, *RULES, *(each.rule for vertical in catalog.verticals for each in vertical.cautions)}
+    return {
+        _UNREPLACED,
+        *_REFUSALS,
+        *RULES,
+        *(each.rule for vertical in catalog.verticals for each in vertical.cautions),
+    }
 
 
 def lint_file(path: Path, catalog: Catalog) -> list[Remark]:
-    """Raises `ScenarioError` only if the path cannot be read."""
-    try:
-        on_disk = OnDisk(path)
-    except ScenarioError as error:
+    [selected] = select([path], Selection())
+    return lint_selected(selected, catalog)
+
+
+def lint_selected(selected: Selected, catalog: Catalog) -> list[Remark]:
+    """Of all its combinations. Raises `ScenarioError` only if the path cannot be read."""
+    if error := selected.error:
         if isinstance(error.__cause__, OSError):
-            raise
+            raise error
         return [_refused(error)]
-    return lint(on_disk.document, catalog, lambda: on_disk.plan(catalog))
+    template, total = selected.combinations[0].template, len(selected.combinations)
+    found: dict[_Spot, list[tuple[Variables, Remark]]] = defaultdict(list)
+    for scenario in selected.combinations:
+        for remark in _once_each(_of_plan(partial(scenario.plan, catalog), catalog)):
+            found[_spot(remark)].append((scenario.variables, remark))
+    remarks = [
+        replace(alike[0][1], message=said_once([(values, each.message) for values, each in alike], total))
+        for alike in found.values()
+    ]
+    written = [remark for layer in template.layers for remark in _backslashes(layer.document)]
+    return _once_each([*written, *_unreplaced(template), *remarks])
 
 
 def lint(document: Document, catalog: Catalog, compile_it: Callable[[], Plan]) -> list[Remark]:
-    """The remarks come in the file's order. A phase that repeats gets each rule's remark once."""
-    remarks = list(_backslashes(document))
+    """For a document that has no includes and no variables."""
+    return _once_each([*_backslashes(document), *_of_plan(compile_it, catalog)])
+
+
+def _of_plan(compile_it: Callable[[], Plan], catalog: Catalog) -> list[Remark]:
+    remarks = []
     try:
         plan = compile_it()
         for doubt in doubts(plan, catalog):
-            line, column = document.place(doubt.where, key=True)
+            file, place = plan.document.origin(doubt.where).file, plan.document.place(doubt.where, key=True)
             severity = RULES.get(doubt.rule, "warning")
-            remarks.append(
-                Remark(document.file, line, column, severity, doubt.rule, doubt.message, doubt.fix)
-            )
+            remarks.append(Remark(file, *place, severity, doubt.rule, doubt.message, doubt.fix))
         dry_run(plan)
     except ScenarioError as error:
         remarks.append(_refused(error))
-    return sorted({(each.line, each.column, each.rule): each for each in reversed(remarks)}.values())
+    return remarks
+
+
+def _once_each(remarks: Sequence[Remark]) -> list[Remark]:
+    """In each file's order. A phase that repeats gets each rule's remark once."""
+    return sorted({_spot(each): each for each in reversed(remarks)}.values())
+
+
+def _spot(remark: Remark) -> _Spot:
+    return remark.file, remark.line, remark.column, remark.rule
+
+
+def _unreplaced(template: Template) -> Iterator[Remark]:
+    """The first `${name}` of a scenario that has no variables, and so keeps it as text."""
+    body = template.body
+    if template.variables is not None or not isinstance(body.root.value, dict):
+        return
+    for key, node in body.root.value.items():
+        for text, place in _scalars(node):
+            if found := REFERENCE.search(text):
+                message = f"{found[0]} stays as it is typed, because the scenario has no 'vars' or 'matrix'"
+                fix = f"If {found[1]!r} is meant as a variable, add it to 'vars'"
+                yield Remark(body.origin((key,)).file, *place, "info", _UNREPLACED, message, fix)
+                return
 
 
 def _refused(error: ScenarioError) -> Remark:
@@ -108,7 +163,7 @@ def _backslashes(document: Document) -> Iterator[Remark]:
     if "\\" not in text:
         return
     starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    for line, column in set(_scalars(document.root)):
+    for line, column in {place for _, place in _scalars(document.root)}:
         if not (scalar := _DOUBLE_QUOTED.match(text, starts[line - 1] + column - 1)):
             continue
         if escape := next((each for each in _ESCAPE.finditer(scalar[1]) if each[1] not in _DELIBERATE), None):
@@ -118,11 +173,14 @@ def _backslashes(document: Document) -> Iterator[Remark]:
             )
 
 
-def _scalars(node: Node) -> Iterator[Place]:
-    if node.key_place:
-        yield node.key_place
+def _scalars(node: Node) -> Iterator[tuple[str, Place]]:
+    """The keys and the values below the node, or its own value."""
     if isinstance(node.value, str):
-        yield node.place
+        yield node.value, node.place
+    elif isinstance(node.value, list):
+        for each in node.value:
+            yield from _scalars(each)
     else:
-        for each in node.value.values() if isinstance(node.value, dict) else node.value:
+        for key, each in node.value.items():
+            yield key, each.key_place or each.place
             yield from _scalars(each)

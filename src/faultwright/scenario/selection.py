@@ -30,6 +30,10 @@ class Selected:
     error: ScenarioError | None = None
     """Why the file could not be read as far as its combinations."""
 
+    def attributed(self, error: ScenarioError) -> str:
+        """An error in an included file may depend on the scenario, so it names that too."""
+        return str(error) if error.file == str(self.path) else f"{error} (read for {self.path})"
+
 
 @dataclass(frozen=True)
 class _File:

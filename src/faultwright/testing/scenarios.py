@@ -30,8 +30,30 @@ class ScenarioRunner:
         arguments: Sequence[str | os.PathLike[str]] = (),
         env: Mapping[str, str] | None = None,
         timeout: float = 300,
+        variables: Mapping[str, str] | None = None,
     ) -> Run:
         """The finished run of this file, whatever its outcome. `arguments` go to `faultwright run`."""
+        runs = self.each(
+            scenario, plugins=plugins, arguments=arguments, env=env, timeout=timeout, variables=variables
+        )
+        if len(runs) != 1:
+            way_out = "Call `run_scenario.each`, or choose one combination with `variables`"
+            pytest.fail(
+                f"`faultwright run` made {len(runs)} runs, where one was expected. {way_out}", pytrace=False
+            )
+        return runs[0]
+
+    def each(
+        self,
+        scenario: str | os.PathLike[str],
+        *,
+        plugins: Sequence[str | os.PathLike[str]] = (),
+        arguments: Sequence[str | os.PathLike[str]] = (),
+        env: Mapping[str, str] | None = None,
+        timeout: float = 300,
+        variables: Mapping[str, str] | None = None,
+    ) -> list[Run]:
+        """The finished runs of every combination of this file, or of every scenario in this folder."""
         self.folder.mkdir(parents=True, exist_ok=True)
         (settings := self.folder / "settings.env").touch()
         kept = {
@@ -46,6 +68,7 @@ class ScenarioRunner:
             *loading,
             "run",
             "--json",
+            *(f"--var={name}={value}" for name, value in (variables or {}).items()),
             *arguments,
             "--",
             scenario,
@@ -65,10 +88,10 @@ class ScenarioRunner:
                 _cancel(process)
                 raise
         runs = [Run.model_validate_json(line) for line in out.split("\n") if line.startswith('{"')]
-        if len(runs) != 1 or runs[0].exit_code != process.returncode:
-            said = f"exited {process.returncode} with {len(runs)} runs, where one was expected"
+        if not runs or max(run.exit_code or 0 for run in runs) != process.returncode:
+            said = f"exited {process.returncode} with {len(runs)} runs"
             pytest.fail(f"`faultwright run` {said}:\n{err}", pytrace=False)
-        return runs[0]
+        return runs
 
 
 def _cancel(process: "subprocess.Popen[str]") -> None:

@@ -24,11 +24,14 @@ from faultwright_cli.options import (
     Paths,
     PinSha256,
     RefereeOptions,
+    ScenarioTags,
     TargetUrl,
     Username,
+    Vars,
     completing,
     live_target,
     scenario_files,
+    selection_of,
 )
 from faultwright_cli.output import terminal
 
@@ -39,23 +42,30 @@ app = typer.Typer()
 def lint(
     context: typer.Context,
     paths: Paths,
+    var: Vars = None,
+    tag: ScenarioTags = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, one finding a line.")] = False,
 ) -> None:
     """Find the ways in which scenarios could pass and prove nothing. Exits 1 on an error."""
-    from faultwright.scenario.lint import lint_file
+    from faultwright.scenario.lint import Remark, lint_selected
+    from faultwright.scenario.selection import select
 
     catalog, status, linted = context.obj.catalog(), 0, 0
     tally: Counter[str] = Counter()
-    for path in scenario_files(paths):
+    said: set[Remark] = set()
+    for selected in select(scenario_files(paths), selection_of(var, tag)):
         try:
-            remarks = lint_file(path, catalog)
+            remarks = lint_selected(selected, catalog)
         except FaultwrightError as error:
             terminal.err(str(error))
             status = 2
             continue
         linted += 1
-        for remark in remarks:
+        # Many scenarios may include one file.
+        fresh = [each for each in remarks if each not in said]
+        said.update(fresh)
+        for remark in fresh:
             if as_json:
                 terminal.out(json.dumps(asdict(remark) | {"file": as_unicode(remark.file)}))
             else:

@@ -29,9 +29,11 @@ from faultwright_cli.options import (
     Substrate,
     TargetUrl,
     Username,
+    Vars,
     Workdir,
     completing,
     live_target,
+    selection_of,
 )
 
 app = typer.Typer()
@@ -144,6 +146,7 @@ def entities(
     pin_sha256: PinSha256 = None,
     lab: Lab = None,
     rig: RigInLab = None,
+    var: Vars = None,
 ) -> None:
     """List what a scenario can name on a substrate, and the verbs that fit. It injects nothing."""
     from faultwright.plugins.authoring import SubstrateRequest
@@ -155,8 +158,11 @@ def entities(
         raise FaultwrightError("give one of SCENARIO, --target URL, --mockup DIR and --substrate TIER")
     if (lab or rig) and not scenario:
         raise FaultwrightError("--lab and --rig are for a SCENARIO that runs on a rig")
+    if var and not scenario:
+        raise FaultwrightError("--var is for a SCENARIO that has variables")
     catalog = context.obj.catalog()
-    source = (
-        action.from_scenario(catalog, scenario, lab, rig) if scenario else action.from_flags(catalog, request)
-    )
-    action.show(action.read_rows(catalog, source), source, as_json=as_json)
+    if scenario:
+        sources = action.from_scenario(catalog, scenario, selection_of(var), lab, rig)
+    else:
+        sources = [(action.from_flags(catalog, request), [])]
+    action.show_each(catalog, sources, as_json=as_json)

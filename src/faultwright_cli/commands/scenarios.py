@@ -6,8 +6,15 @@ from typing import Annotated
 import typer
 
 from faultwright.errors import FaultwrightError
-from faultwright.wording import count, listing
-from faultwright_cli.options import Finished, Paths, RigInLab, scenario_files
+from faultwright_cli.options import (
+    Finished,
+    Paths,
+    RigInLab,
+    ScenarioTags,
+    Vars,
+    scenario_files,
+    selection_of,
+)
 from faultwright_cli.output import terminal
 
 app = typer.Typer()
@@ -40,33 +47,24 @@ def list_names(context: typer.Context) -> None:
 def check(
     context: typer.Context,
     paths: Paths,
+    var: Vars = None,
+    tag: ScenarioTags = None,
     lab: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Check rigs and their faults against this inventory.")
     ] = None,
     rig: RigInLab = None,
 ) -> None:
     """Check scenarios and their files without running them."""
-    from faultwright.scenario.bundle import OnDisk
-    from faultwright.scenario.dry_run import dry_run
+    from faultwright.scenario.selection import select
+    from faultwright_cli.actions.authoring.check import check_file
 
     if rig and not lab:
         raise FaultwrightError("--rig needs --lab FILE, the inventory that has the rig")
-    catalog, status, inventory = context.obj.catalog(), 0, None
+    catalog, inventory = context.obj.catalog(), None
     if lab:
         from faultwright_cli.actions.authoring.rigs import Lab
 
         inventory = Lab.load(lab, catalog, rig)
-    for path in scenario_files(paths):
-        try:
-            plan = (scenario := OnDisk(path)).plan(catalog)
-            dry_run(plan)
-            rigs = inventory.check(scenario, plan) if inventory else []
-        except FaultwrightError as error:
-            terminal.err(str(error))
-            status = 2
-        else:
-            captures = count(plan.captures, "capture") if plan.arms else "no referee"
-            what = "a sweep" if plan.faults else f"{count(len(plan.phases), 'phase')}, {captures}"
-            able = f", with the rig{'s' if rigs[1:] else ''} {listing(rigs)}" if rigs else ""
-            terminal.out(f"{path}: ok: {what} on {plan.tier.name}{able}")
-    raise Finished(status)
+    selected = select(scenario_files(paths), selection_of(var, tag))
+    passed = [check_file(each, catalog, inventory) for each in selected]
+    raise Finished(0 if all(passed) else 2)

@@ -90,6 +90,16 @@ TYPOS = [
     (sweeping("{sensors: '*', faults: remove, sample: 3, min_caught: 90%}"), "remove", "fail"),
     (sweeping("{faults: [disable, {set: {to: 1}}, {freeze: }], known_misses: [A]}"), "to:", "too:"),
     (sweeping("{faults: [remove]}"), "sweep:", PHASES + "sweep:"),
+    (having("x-shared: &a [1]\ntags: nightly"), "x-", "x_"),
+    (having("matrix: {fan: [1]}"), "[1]", "1"),
+    (having("vars: {n: 3}"), "n: 3", "a b: 3"),
+    (having("vars: {n: 3}"), "3", "[3]"),
+    (having("vars: {n: 3}\nwindow: ${n}\ntimeout: ${n}h"), "${n}", "$n"),
+    (having("vars: {m: detect, b: no, s: stop}\nmode: ${m}\nbaseline: ${b}\non_mismatch: ${s}"), "{b}", "b"),
+    (acting('{"${verb}": FAN0}') + "\nvars: {verb: remove}", "$", ""),
+    (acting('{paginate: "${n}"}').replace("mock", "${on}") + "\nvars: {n: 2, on: mock}", '"$', '"'),
+    (having("vars: {n: 0}").replace("exit: 0", 'exit: "${n}"'), "$", ""),
+    ("include: whole.yaml\nname: a", "include: whole.yaml", ""),
 ]
 
 
@@ -121,7 +131,9 @@ def test_the_command_prints_the_snapshot(faultwright):
 def test_the_core_alone_has_a_schema_without_the_verticals_names():
     schema = scenario_schema(Catalog.of())
     Draft202012Validator.check_schema(schema)
-    assert [each["const"] for each in schema["properties"]["substrate"]["anyOf"]] == ["memory"]
+    assert [each["const"] for each in schema["properties"]["substrate"]["anyOf"] if "const" in each] == [
+        "memory"
+    ]
 
 
 def test_every_scenario_that_can_be_planned_validates(problems):
@@ -144,6 +156,7 @@ def test_the_manuals_scenarios_validate(problems):
 @pytest.mark.parametrize(("text", "old", "new"), TYPOS, ids=[f"{old}>{new}"[:40] for _, old, new in TYPOS])
 def test_the_schema_and_the_reader_agree_on_a_scenario_and_on_its_typo(problems, tmp_path, text, old, new):
     (tmp_path / "board.json").write_bytes(vertical.example[1].read_bytes())
+    (tmp_path / "whole.yaml").write_text(having(""))
     for each, valid in ((text, True), (text.replace(old, new, 1), False)):
         (tmp_path / "scenario.yaml").write_text(each)
         assert compiles(tmp_path / "scenario.yaml") is valid

@@ -87,6 +87,7 @@ EXAMPLES = [
     ("small-window", SWEEP + "window: 24\n", "window: 24", "window: 5", 10),
     ("freeze-without-noise", FROZEN, ", noise: true", "", 9),
     ("freeze-without-noise", SWEEP, ", noise: true", "", 8),
+    ("unreplaced-variable", GOOD, "captures: 10", 'note: "${fan}", captures: 10', 8),
     ("own-baseline", GOOD, "captures: 10", "baseline: true", 8),
     ("live-only", GOOD, "{exit: 0}", "{exit: 0}, substrate: {FAN0: reading}", 8),
 ]

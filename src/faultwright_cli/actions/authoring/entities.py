@@ -12,6 +12,9 @@ from faultwright.plugins.authoring import SubstrateRequest
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.substrate import Entity, Tier
 from faultwright.scenario.bundle import OnDisk
+from faultwright.scenario.planning.plan import Plan
+from faultwright.scenario.selection import Selection, select
+from faultwright.scenario.template.combinations import Variables, describe_all, naming
 from faultwright.syntax.fields import Model
 from faultwright.wording import clip
 from faultwright_cli.actions.authoring.drafting.substrate import choose_substrate
@@ -27,6 +30,7 @@ class Source:
     setup: Model
     configs: Sequence[Path] = ()
     rig: LabRig | None = None
+    rigs_that_fit: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,17 +45,40 @@ def from_flags(catalog: Catalog, request: SubstrateRequest) -> Source:
     return Source(chosen.tier, chosen.valid_setup())
 
 
-def from_scenario(catalog: Catalog, path: Path, lab: Path | None, rig: str | None) -> Source:
-    plan = (scenario := OnDisk(path)).plan(catalog)
+def from_scenario(
+    catalog: Catalog, path: Path, selection: Selection, lab: Path | None, rig: str | None
+) -> list[tuple[Source, list[Variables]]]:
+    """Each substrate that the scenario's combinations use, with those that use it."""
+    [selected] = select([path], selection)
+    if selected.error:
+        raise selected.error
+    inventory = Lab.load(lab, catalog, rig) if lab else None
+    found: list[tuple[Source, list[Variables]]] = []
+    for scenario in selected.combinations:
+        with naming(scenario.variables):
+            source = _source(path, scenario, scenario.plan(catalog), inventory, rig)
+        if (users := next((users for each, users in found if each == source), None)) is None:
+            found.append((source, users := []))
+        users.append(scenario.variables)
+    return found
+
+
+def _source(path: Path, scenario: OnDisk, plan: Plan, lab: Lab | None, rig: str | None) -> Source:
     if not (rig or plan.scenario.rig):
         return Source(plan.tier, plan.setup, plan.paths)
     if not lab:
         wanted = f"rig {rig!r}" if rig else plan.scenario.rig
         raise FaultwrightError(f"{path} runs on {wanted}. Give --lab FILE, the inventory that has it")
-    rigs = (inventory := Lab.load(lab, catalog, rig)).rigs_for(plan)
-    if rigs[1:]:
-        terminal.err(f"This is rig {rigs[0].name!r}, the first of {len(rigs)} that fit. --rig names another.")
-    return Source(plan.tier, inventory.plan_on(rigs[0], scenario).setup, plan.paths, rigs[0])
+    rigs = lab.rigs_for(plan)
+    return Source(plan.tier, lab.plan_on(rigs[0], scenario).setup, plan.paths, rigs[0], len(rigs))
+
+
+def show_each(catalog: Catalog, sources: Sequence[tuple[Source, list[Variables]]], *, as_json: bool) -> None:
+    for source, combinations in sources:
+        if source.rig and source.rigs_that_fit > 1:
+            first = f"the first of {source.rigs_that_fit} that fit"
+            terminal.err(f"This is rig {source.rig.name!r}, {first}. --rig names another.")
+        show(read_rows(catalog, source), source, combinations if sources[1:] else (), as_json=as_json)
 
 
 def read_rows(catalog: Catalog, source: Source) -> list[Row]:
@@ -76,10 +103,14 @@ def read_rows(catalog: Catalog, source: Source) -> list[Row]:
         return rows
 
 
-def show(rows: Sequence[Row], source: Source, *, as_json: bool) -> None:
+def show(rows: Sequence[Row], source: Source, combinations: Sequence[Variables], *, as_json: bool) -> None:
+    """`combinations` are given if others of the matrix have another substrate."""
     redact = redactor_for(source.setup).text
+    which = {"combinations": combinations} if combinations else {}
+    if which and not as_json:
+        terminal.out(f"With {describe_all(combinations)}:")
     if as_json:
-        terminal.out(*(redact(json.dumps(_document(row))) for row in rows))
+        terminal.out(*(redact(json.dumps(_document(row) | which)) for row in rows))
     elif rows:
         heading = ("NAME", "KIND", "STATE", "VALUE", "LOW", "HIGH", "VERBS", "OTHER NAMES")
         terminal.table([heading, *([redact(cell) for cell in _cells(row)] for row in rows)])
