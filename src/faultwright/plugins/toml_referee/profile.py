@@ -1,7 +1,6 @@
 """A referee that a TOML file describes. docs/referees.md has the format."""
 
 import hashlib
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,9 +27,10 @@ from faultwright.plugins.toml_referee.check import Check, TomlMonitor
 from faultwright.plugins.toml_referee.json_report import Layout
 from faultwright.plugins.toml_referee.options import Option, OptionName, option_arguments, options_model
 from faultwright.plugins.toml_referee.subjects import Regex
-from faultwright.syntax.encoding import ScenarioError, decode, read_bytes
+from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.fields import Duration, Model, Name, problem_at
 from faultwright.syntax.located_errors import Where, first_problem
+from faultwright.syntax.toml_file import read_toml
 
 _MOST_REPORT_BYTES = 32 << 20
 _Timeout = Annotated[Duration, Field(gt=0)]
@@ -144,11 +144,9 @@ def read_referee(path: Path) -> Referee[Any]:
 
 def _read(path: Path) -> _File:
     try:
-        file = _File.model_validate(tomllib.loads(decode(read_bytes(path), str(path))))
+        file = _File.model_validate(read_toml(path))
     except ScenarioError as error:
         raise PluginError(str(error)) from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise PluginError(f"{path}: not valid TOML: {error}") from error
     except ValidationError as error:
         raise _error(path, *first_problem(error)[:2]) from error
     _check_commands(path, file)

@@ -1,7 +1,6 @@
 """Reads an inventory's file, and refuses one that has a mistake."""
 
 import math
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
@@ -13,9 +12,9 @@ from pydantic import ValidationError
 from faultwright.errors import Refusal, UnknownName
 from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.plugins.catalog import Catalog
-from faultwright.syntax.encoding import decode, read_bytes
 from faultwright.syntax.fields import Plain
 from faultwright.syntax.located_errors import first_problem
+from faultwright.syntax.toml_file import read_toml
 from faultwright.wording import listing, suggest
 from faultwright_worker.lab.host.inventory.braces import fill
 from faultwright_worker.lab.host.inventory.rig import LabRig, Variant, rig_values
@@ -41,9 +40,9 @@ class Inventory:
     @classmethod
     def load(cls, path: Path, catalog: Catalog) -> Self:
         try:
-            return cls._of(path, tomllib.loads(decode(read_bytes(path), str(path))), catalog)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise error_at(path, (), f"not valid TOML: {error}") from error
+            return cls._of(path, read_toml(path), catalog)
+        except RecursionError as error:
+            raise error_at(path, (), "its tables are nested too deeply") from error
 
     @classmethod
     def _of(cls, path: Path, written: dict[str, Any], catalog: Catalog) -> Self:
