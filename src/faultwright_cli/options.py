@@ -35,6 +35,9 @@ def completing(kind: Literal["referees", "tiers", "verbs"]) -> Callable[[], list
 
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
+RunOrSuiteId = Annotated[
+    str, typer.Argument(metavar="RUN|SUITE", help="A run's or a suite's id, or the start of it.")
+]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Scenario files, or folders of them.")]
 Server = Annotated[
     str | None,
@@ -61,6 +64,13 @@ ScenarioTags = Annotated[
     typer.Option("--tag", metavar="TAG", help="Only scenarios with this tag. Repeatable: any of them."),
 ]
 Detach = Annotated[bool, typer.Option("--detach", help="With --server: print the ids and leave.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs", "-j", metavar="N", min=1, max=1000, help="Local runs at once. Default: the cores."
+    ),
+]
+EachRig = Annotated[str | None, typer.Option(metavar="TAG", help="Run once on each rig with this tag.")]
 Mockup = Annotated[Path | None, typer.Option(metavar="DIR", help="A recording, such as `record` makes.")]
 Substrate = Annotated[
     str | None,

@@ -42,20 +42,24 @@ def test_a_scenario_travels_with_its_files_and_the_evidence_comes_back(faultwrig
     assert (tmp_path / "work/capture_001.json").stat().st_size
 
 
-def test_refused_scenarios_count_as_incomplete_and_have_no_id(faultwright, service, tmp_path):
+def test_refused_scenarios_count_as_incomplete_in_the_stored_suite(faultwright, service, tmp_path):
     (tmp_path / "good.yaml").write_text(toy.scenario("good"))
-    (tmp_path / "unknown.yaml").write_text(toy.scenario().replace('"toy"', '"tyo"'))
+    (tmp_path / "unknown.yaml").write_text(toy.scenario("unknown").replace('"toy"', '"tyo"'))
     files = [tmp_path / "good.yaml", tmp_path / "unknown.yaml", SCENARIOS / "refuse-format.yaml"]
     done = faultwright("run", "--json", "--server", service.url, "--junit", tmp_path / "junit.xml", *files)
     runs = {run["name"]: run for run in documents(done.out)}
     assert done.returncode == 2
-    assert {name: (bool(run["id"]), run["exit_code"]) for name, run in runs.items()} == {
-        "good": (True, 0),
-        "unknown": (False, 2),
-        "refuse-format": (False, 2),
+    suite = service.http.get(f"/v1/suites/{runs['good']['suite']}").json()
+    assert suite["exit_code"] == 2 and {run["id"] for run in suite["runs"]} == {
+        r["id"] for r in runs.values()
+    }
+    assert {name: run["exit_code"] for name, run in runs.items()} == {
+        "good": 0,
+        "unknown": 2,
+        "refuse-format": 2,
     }
     assert "Did you mean 'toy'?" in runs["unknown"]["reason"]
-    assert "INCOMPLETE  unknown  (not submitted)" in done.err
+    assert "INCOMPLETE  unknown  (run " in done.err
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "2"
 
 

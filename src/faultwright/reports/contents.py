@@ -9,7 +9,7 @@ from typing import Self
 
 from faultwright.errors import NotFound
 from faultwright.records.events import Outcome
-from faultwright.records.run import Run, RunSummary, titles
+from faultwright.records.run import Run, RunSummary, fold, titles
 from faultwright.records.suite import Suite
 
 _ORDER = ("failed", "incomplete", "waiting", "running", "queued", "passed")
@@ -29,10 +29,20 @@ class ReportedSuite:
                 chain.insert(0, find(repeated))
         return cls(suite, chain[:-1])
 
+    def runs(self) -> list[Run]:
+        """Its runs' documents, with only what the suite's own says of them."""
+        return [fold(run, ()) for run in self.suite.runs]
+
+    def rerun_lines(self) -> list[str]:
+        return [f"a rerun of suite {self.suite.reruns}", *self.earlier_results()] if self.suite.reruns else []
+
     def earlier_results(self) -> list[str]:
         """For a rerun, a sentence for each result before it. None holds a user's text."""
-        gone = (self.earlier[0] if self.earlier else self.suite).reruns
-        lines = [f"the result of suite {gone} is no longer stored"] if gone else []
+        oldest, lines = [*self.earlier, self.suite][0], []
+        if oldest.reruns:
+            lines.append(
+                f"suite {oldest.reruns} is no longer stored. The worst result was {oldest.earlier_outcome}"
+            )
         for each in self.earlier:
             which = f"its rerun {each.id}" if each.reruns else f"the first result, of suite {each.id},"
             lines.append(f"{which} was {each.outcome}: {in_words(each.counts)}")

@@ -40,8 +40,7 @@ def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = ()) -> bytes:
         problems[run.suite] |= {case.problem for case in cases}
         properties = {**_properties(run), **(_suite_properties(reported) if reported else {})}
         element = _testsuite(root, names, _name(run), run.created_at, properties, cases)
-        if reported and reported.suite.reruns:
-            lines = [f"a rerun of suite {reported.suite.reruns}", *reported.earlier_results()]
+        if reported and (lines := reported.rerun_lines()):
             SubElement(element, "system-out").text = "\n".join(lines)
         if run.cleanup and run.cleanup.detail:
             SubElement(element, "system-err").text = f"cleanup {run.cleanup.state}: {run.cleanup.detail}"

@@ -10,17 +10,21 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
-from faultwright.protocol.service import RunService
+from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping
 from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
+from faultwright.records.suite import is_suite_id
 from faultwright.system.clock import Clock
 from faultwright.system.retries import retry
 from faultwright_cli.output import terminal
 from faultwright_cli.output.progress import Progress
 from faultwright_cli.signals import Interrupts, interrupts
+
+T = TypeVar("T")
 
 _MAX_THREADS = 24
 _OUTAGE_SECONDS = 90
@@ -34,8 +38,16 @@ class Follower:
     tasks for it.
     """
 
-    def __init__(self, service: RunService, *, cancels: bool, signals: Interrupts = interrupts) -> None:
-        self._service, self._cancels, self._signals = service, cancels, signals
+    def __init__(
+        self,
+        service: RunService,
+        *,
+        cancels: bool,
+        suites: SuiteService | None = None,
+        signals: Interrupts = interrupts,
+    ) -> None:
+        """With `suites`, a run that belongs to one is cancelled with all of it."""
+        self._service, self._cancels, self._suites, self._signals = service, cancels, suites, signals
         self._tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._unfinished: dict[str, Run] = {}
         self._questions: dict[str, Question] = {}
@@ -161,14 +173,16 @@ class Follower:
 
     def _cancel(self, runs: list[Run]) -> None:
         def cancel_each() -> None:
-            problem = None
+            problem, suites = None, self._suites
             # Last first, or a queued run would start in the place of one that was cancelled.
-            for run in reversed(runs):
+            for each in dict.fromkeys((suites and run.suite) or run.id for run in reversed(runs)):
+                whole = is_suite_id(each)
                 try:
-                    self._patiently(self._service.cancel, run.id)
+                    self._patiently(suites.cancel_suite if suites and whole else self._service.cancel, each)
                 except Exception as error:
-                    way_out = f"Try again with: faultwright cancel {run.id}"
-                    problem = FaultwrightError(f"run {run.id} was not cancelled: {explain(error)}. {way_out}")
+                    way_out = f"Try again with: faultwright cancel {each}"
+                    which = f"{'suite' if whole else 'run'} {each}"
+                    problem = FaultwrightError(f"{which} was not cancelled: {explain(error)}. {way_out}")
                     if isinstance(error, Unavailable):
                         break
             if problem:
@@ -178,11 +192,11 @@ class Follower:
             self._cancelling = True
             threading.Thread(target=cancel_each, daemon=True).start()
 
-    def _patiently(self, call: Callable[[str], Run], run: str) -> Run:
+    def _patiently(self, call: Callable[[str], T], id: str) -> T:
         def may_pass(error: BaseException) -> bool:
             return isinstance(error, Unavailable) and not self._failure
 
-        return retry(partial(call, run), Clock(), on=may_pass, seconds=_OUTAGE_SECONDS, pause=0.5)
+        return retry(partial(call, id), Clock(), on=may_pass, seconds=_OUTAGE_SECONDS, pause=0.5)
 
 
 def _raise(error: Exception) -> None:

@@ -4,20 +4,22 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.protocol.service import RunService
+from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.run import Run
+from faultwright.records.suite import Suite
 from faultwright.reports import junit
+from faultwright.reports.contents import ReportedSuite
 from faultwright.scenario.bundle import check_names
 from faultwright.wording import count
 from faultwright_cli.actions.follow import Follower
-from faultwright_cli.output import summary, terminal
+from faultwright_cli.output import suite_summary, summary, terminal
 
 if TYPE_CHECKING:
     from faultwright.reports.html.outputs import Printed
@@ -30,13 +32,17 @@ class Results:
     workdir: Path | None = None
     html: Path | None = None
     markdown: Path | None = None
+    whole_suites: bool = False
+    """With `as_json`, a suite's document is printed in place of those of its runs."""
     runs: dict[str, Run] = field(default_factory=dict)
+    suites: dict[str, ReportedSuite] = field(default_factory=dict)
     awaited: dict[str, list[Run]] = field(default_factory=dict)
     """By owner, the runs of the interrupted commands that `resume` has not come to yet."""
     printed: dict[str, list["Printed"]] = field(default_factory=dict)
     """For the HTML report, which is written when the service may have closed."""
     cut_short: bool = False
     """The command left something undone, so it exits 2 whatever its runs say."""
+    _suite_service: SuiteService | None = None
 
     def __post_init__(self) -> None:
         """Empty the report files now, so that a bad path fails before the runs and no old pass remains."""
@@ -58,6 +64,27 @@ class Results:
             path and path.absolute() for path in (*named.values(), self.workdir)
         )
 
+    @property
+    def console(self) -> TextIO:
+        return sys.stderr if self.as_json else sys.stdout
+
+    @property
+    def writes_files(self) -> bool:
+        return any((self.junit, self.html, self.markdown, self.workdir))
+
+    def include(self, service: SuiteService, suite: Suite) -> ReportedSuite:
+        """Answer for the suite too, and count its runs."""
+        self._suite_service = service
+        reported = self.suites[suite.id] = ReportedSuite.of(suite, service.suite)
+        for run in reported.runs():
+            self.runs.setdefault(run.id, run)
+        return reported
+
+    def begin(self, service: SuiteService, suite: Suite) -> ReportedSuite:
+        """Like `include`, and name the suite before its runs are shown."""
+        suite_summary.announce(reported := self.include(service, suite))
+        return reported
+
     @contextmanager
     def reporting(self) -> Iterator[None]:
         """Writes the reports at the end, also after an error or if the user leaves."""
@@ -73,10 +100,18 @@ class Results:
         try:
             with follower.cancelling_on_error(runs, self.update):
                 self.expect(runs)
-                follower.until_finished(runs, lambda run: self.add(service, run))
+                # A night's events would bury its results, so they are not shown again.
+                over = {run.id for run in runs if run.state == "finished" and run.suite in self.suites}
+                for run in runs:
+                    if run.id in over:
+                        self.add(service, service.run(run.id))
+                follower.until_finished(
+                    [run for run in runs if run.id not in over], partial(self.add, service)
+                )
         except KeyboardInterrupt:
-            if left := [run.id for run in runs if self.runs.get(run.id, run).state != "finished"]:
-                terminal.err(f"Left unfinished. Go on with: faultwright {continue_with} {left[0]}")
+            if left := next((run for run in runs if self.runs.get(run.id, run).state != "finished"), None):
+                which = left.suite if left.suite in self.suites else left.id
+                terminal.err(f"Left unfinished. Go on with: faultwright {continue_with} {which}")
             raise
 
     def expect(self, runs: list[Run]) -> None:
@@ -94,9 +129,14 @@ class Results:
     def add(self, service: RunService, run: Run) -> None:
         """Count the run, and show it."""
         self.update(run)
-        summary.show(run, service.locate, sys.stderr if self.as_json else sys.stdout)
-        if self.as_json:
+        summary.show(run, service.locate, self.console)
+        if self.as_json and not (self.whole_suites and run.suite in self.suites):
             terminal.out(run.model_dump_json(ensure_ascii=True))
+        self.collect(service, run)
+
+    def collect(self, service: RunService, run: Run) -> None:
+        """Count the run, and fetch what the files need of its evidence."""
+        self.update(run)
         if self.html:
             from faultwright.reports.html.outputs import printed_by_referee
 
@@ -105,6 +145,7 @@ class Results:
             self._copy_evidence(service, run, self.workdir / run.id if len(self._all()) > 1 else self.workdir)
 
     def write_reports(self) -> None:
+        self._read_outcomes_of_suites()
         for report, render in self._reports():
             try:
                 _write(report, render(self._all()))
@@ -112,28 +153,46 @@ class Results:
                 self.cut_short = True
                 terminal.err(f"faultwright: {report} was not written: {_cause(error)}")
 
-    def close(self) -> int:
-        """The highest exit code. A run that has not finished counts as incomplete."""
-        codes = [2 if run.exit_code is None else run.exit_code for run in self._all()]
+    def _read_outcomes_of_suites(self) -> None:
+        live = {run.suite for run in self.runs.values() if run.state != "finished"}
+        for id, reported in self.suites.items():
+            if self._suite_service and not reported.suite.outcome and id not in live:
+                try:
+                    self.suites[id] = replace(reported, suite=self._suite_service.suite(id))
+                except FaultwrightError as error:
+                    terminal.err(f"faultwright: the outcome of suite {id} could not be read: {error}")
+
+    def close(self, *, detached: bool = False) -> int:
+        """The highest exit code. Unless it was `detached`, what has not finished counts as incomplete."""
+        if detached:
+            return 2 if self.cut_short else 0
+        for reported in self.suites.values():
+            if reported.suite.outcome:
+                suite_summary.show(reported, self.console, every_run=False)
+                if self.as_json and self.whole_suites:
+                    terminal.out(reported.suite.model_dump_json(ensure_ascii=True))
+        codes = [*map(_exit_code, self._all())]
         if len(codes) > 1:
             tally = f"{codes.count(0)} passed, {codes.count(1)} failed, {codes.count(2)} incomplete"
-            terminal.write(sys.stderr if self.as_json else sys.stdout, f"{count(len(codes), 'run')}: {tally}")
+            terminal.write(self.console, f"{count(len(codes), 'run')}: {tally}")
+        codes += [_exit_code(each.suite) for each in self.suites.values()]
         return 2 if self.cut_short else max(codes, default=2)
 
     def _all(self) -> list[Run]:
         return [*self.runs.values(), *(run for runs in self.awaited.values() for run in runs)]
 
     def _reports(self) -> Iterator[tuple[Path, Callable[[Sequence[Run]], bytes]]]:
+        suites = [*self.suites.values()]
         if self.junit and self._all():
-            yield self.junit, junit.render
+            yield self.junit, partial(junit.render, suites=suites)
         if self.html and self._all():
             from faultwright.reports import html
 
-            yield self.html, partial(html.render, printed=self.printed)
+            yield self.html, partial(html.render, printed=self.printed, suites=suites)
         if self.markdown and self._all():
             from faultwright.reports import markdown
 
-            yield self.markdown, markdown.render
+            yield self.markdown, partial(markdown.render, suites=suites)
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
         """All but the scenario's own files: a later `run` of a folder would find their copies too."""
@@ -152,6 +211,10 @@ class Results:
             self.cut_short = True
             more = f". Nor {count(len(problems) - 1, 'more file')}" if problems[1:] else ""
             terminal.err(f"faultwright: {problems[0]}{more}")
+
+
+def _exit_code(ended: Run | Suite) -> int:
+    return 2 if ended.exit_code is None else ended.exit_code
 
 
 def _key(run: Run) -> str:

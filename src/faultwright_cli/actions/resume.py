@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
+from faultwright.records.suite import Suite, is_suite_id
 from faultwright.records.wire import updated
 from faultwright_cli import compose
 from faultwright_cli.actions import local_command
@@ -30,12 +31,20 @@ def resume_runs(plugins: Plugins, run: str | None, lab: Path | None, results: Re
     settings = Settings.load()
     storage = compose.open_storage(settings)
     service = compose.make_runs(settings, storage, Catalog.of())
-    owners = [service.owner_of(run)] if run else _interrupted(settings, service)
-    if run and not owners[0].startswith(compose.LOCAL):
-        if (found := service.run(run)).state != "finished":
-            raise FaultwrightError(f"run {found.id} belongs to the service, and goes on when that is started")
+    suites = compose.make_suites(service)
+    if not run:
+        owners = _interrupted(settings, service)
+    elif (owner := (suites if is_suite_id(run) else service).owner_of(run)).startswith(compose.LOCAL):
+        owners = [owner]
+    else:
+        kind, found = ("suite", suites.suite(run)) if is_suite_id(run) else ("run", service.run(run))
+        if found.state != "finished":
+            raise FaultwrightError(
+                f"{kind} {found.id} belongs to the service, and goes on when that is started"
+            )
         with results.reporting():
-            results.add(service, found)
+            for each in results.begin(suites, found).runs() if isinstance(found, Suite) else [found]:
+                results.add(service, service.run(each.id))
         return results.close()
     logs.start(settings, daemon=False)
 
@@ -89,7 +98,7 @@ def _resume(
     results: Results,
 ) -> None:
     owner = folder.owner
-    if owner in service.unfinished() or not all(each.run for each in invocation.planned):
+    if owner in service.unfinished() or not invocation.submitted:
         binary = find_temporal(settings.temporal_bin)
         with LocalStack(settings, folder, invocation, invocation.catalog(), binary) as stack:
             local_command.finish(stack, folder, invocation, results)

@@ -1,6 +1,6 @@
 """What `run` and `rejudge` do."""
 
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,21 +8,20 @@ from typing import Any
 
 from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
+from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.service import stored_bundle
 from faultwright.records.requests import RunOptions
+from faultwright.records.suite import Member, RefusedMember
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.selection import Selection
 from faultwright_cli import compose
-from faultwright_cli.actions import local_command, submit
-from faultwright_cli.actions.follow import Follower
+from faultwright_cli.actions import local_command, remote_command, submit
 from faultwright_cli.actions.results import Results
-from faultwright_cli.actions.submit import Refused
+from faultwright_cli.actions.submit import Grouping
 from faultwright_cli.options import Plugins, from_flags
-from faultwright_cli.output import logs, terminal
 from faultwright_cli.signals import interrupts
-from faultwright_cli.stacks.command_folder import CommandFolder, Invocation
+from faultwright_cli.stacks.command_folder import Invocation, new_owner
 from faultwright_cli.stacks.local import LocalStack
-from faultwright_cli.temporal.binary import find_temporal
 
 
 def run_options(labels: list[str], **options: Any) -> RunOptions:
@@ -33,6 +32,13 @@ def run_options(labels: list[str], **options: Any) -> RunOptions:
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise FaultwrightError(f"--label {twice!r} is given twice. Keep one")
     return from_flags(RunOptions, labels={key: value for key, _, value in pairs}, **options)
+
+
+def checked_key(key: str | None) -> str | None:
+    """An idempotency key travels in a header."""
+    if key is not None and not re.fullmatch(r"[!#-~]{1,200}", key):
+        raise FaultwrightError("--idempotency-key takes 1 to 200 ASCII characters, with no space or quote")
+    return key
 
 
 def chosen_server(settings: Settings, server: str | None, lab: Path | None, *, detach: bool) -> str | None:
@@ -54,74 +60,58 @@ class RunCommand:
     each_rig: str | None
     results: Results
     selection: Selection = field(default_factory=Selection)
+    grouping: Grouping = field(default_factory=Grouping)
+    key: str | None = None
+    """The idempotency key, for a service."""
 
     def start(self, server: str | None, lab: Path | None, jobs: int | None, *, detach: bool) -> int:
         if server:
             return self.run_on_service(server, detach=detach)
-        return self.run_locally(lab, jobs or os.cpu_count() or 1)
+        return self.run_locally(lab, jobs)
 
-    def run_locally(self, lab: Path | None, jobs: int) -> int:
-        catalog, results = self.plugins.catalog(), self.results
+    def run_locally(self, lab: Path | None, jobs: int | None) -> int:
+        catalog, options = self.plugins.catalog(), self.options
         scenarios = submit.read(self.files, catalog, self.selection, remote=False)
         if not any(isinstance(each, Bundle) for each in scenarios):
-            service = compose.make_runs(self.settings, compose.open_storage(self.settings), catalog)
-            for each in scenarios:
-                assert isinstance(each, Refused)
-                results.add(service, service.refuse(each.name, each.reason, self.options))
-            results.write_reports()
-            return results.close()
-        invocation = Invocation(
-            plugins=self.plugins.specs(),
-            installed=self.plugins.installed,
-            lab=lab and lab.absolute(),
-            folder=_working_folder(),
-            jobs=jobs,
-        )
-        logs.start(self.settings, daemon=False)
-        binary = find_temporal(self.settings.temporal_bin)
-        with interrupts.deferred(), CommandFolder.new(self.settings) as folder:
-            with results.reporting(), LocalStack(self.settings, folder, invocation, catalog, binary) as stack:
-                own_rigs = [name for host in stack.hosts.hosts() for name in host.rigs]
-                each_rig = submit.on_each_rig(stack.rigs, self.options, self.each_rig, own_rigs)
-                planned = local_command.plan(stack.runs, invocation, scenarios, each_rig, self.options)
-                local_command.finish(stack, folder, planned, results)
-            return local_command.close(results, [folder])
+            return self._record_refusals(catalog, submit.members(scenarios, [], options))
+
+        def plan(stack: LocalStack, invocation: Invocation) -> Invocation:
+            own_rigs = [name for host in stack.hosts.hosts() for name in host.rigs]
+            each_rig = submit.on_each_rig(stack.rigs, options, self.each_rig, own_rigs)
+            members = submit.members(scenarios, each_rig, options)
+            return local_command.plan(stack.runs, invocation, members, self.grouping.suite(members, options))
+
+        return local_command.start(self.settings, self.plugins, catalog, lab, jobs, plan, self.results)
+
+    def _record_refusals(self, catalog: Catalog, members: Sequence[Member | RefusedMember]) -> int:
+        """With nothing to run, no server is started."""
+        storage, owner = compose.open_storage(self.settings), new_owner()
+        service = compose.make_runs(self.settings, storage, catalog, local_owner=owner)
+        if suite := self.grouping.suite(members, self.options):
+            runs = [service.run(run.id) for run in compose.make_suites(service).submit_suite(suite).runs]
+        else:
+            refused = (each for each in members if isinstance(each, RefusedMember))
+            runs = [service.refuse(each.name, each.reason, self.options) for each in refused]
+        local_command.show_finished(service, runs, owner, self.results)
+        self.results.write_reports()
+        return self.results.close()
 
     def run_on_service(self, server: str, *, detach: bool) -> int:
-        catalog, results = self.plugins.catalog(), self.results
+        catalog, options, results = self.plugins.catalog(), self.options, self.results
         scenarios = submit.read(self.files, catalog, self.selection, remote=True)
         client = compose.make_client(self.settings, server)
-        follower = Follower(client, cancels=True)
         served = [name for host in client.hosts() for name in host.rigs] if self.each_rig else []
-        each_rig = submit.on_each_rig(client, self.options, self.each_rig, served)
+        members = submit.members(
+            scenarios, submit.on_each_rig(client, options, self.each_rig, served), options
+        )
         with interrupts.deferred():
             with results.reporting():
-                runs, refused, unexpected = submit.submit(client, follower, scenarios, each_rig)
-                with follower.cancelling_on_error(runs, results.update):
-                    results.expect(runs)
-                    for each in refused:
-                        results.add(client, each.document())
-                    if unexpected:
-                        raise unexpected
-                if detached := detach and not follower.interrupted:
-                    for run in runs:
-                        terminal.out(run.model_dump_json(ensure_ascii=True) if results.as_json else run.id)
+                detached = False
+                if suite := self.grouping.suite(members, options):
+                    detached = remote_command.run_suite(client, suite, self.key, results, detach=detach)
                 else:
-                    for run in runs:
-                        link = f"  {run.links.temporal_ui}" if run.links.temporal_ui else ""
-                        terminal.err(f"run {run.id}: {run.title}{link}")
-                    results.follow(client, follower, runs, "wait")
-            if not results.cut_short and detached:
-                return 2 if refused else 0
-            return results.close()
-
-
-def _working_folder() -> Path:
-    """If it has been deleted, its old name serves: no relative path can be found in either case."""
-    try:
-        return Path.cwd()
-    except FileNotFoundError:
-        return Path(os.environ.get("PWD", "/"))
+                    detached = remote_command.run_each(client, members, self.key, results, detach=detach)
+            return results.close(detached=detached)
 
 
 def rejudge_run(

@@ -1,58 +1,57 @@
 """Turns the paths on a command line into runs, here or on a service."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from faultwright.errors import Denied, FaultwrightError, Unavailable, UnknownName, explain
+from faultwright.errors import FaultwrightError, UnknownName, explain
 from faultwright.plugins.catalog import Catalog
-from faultwright.protocol.service import RigService, RunService
+from faultwright.protocol.service import RigService
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
+from faultwright.records.suite import Member, NewSuite, RefusedMember
+from faultwright.records.suite_requests import SuiteFilter
 from faultwright.scenario.bundle import Bundle, OnDisk
 from faultwright.scenario.selection import Selection, select
-from faultwright.scenario.template.combinations import describe, naming
-from faultwright.syntax.plain_text import as_unicode
+from faultwright.scenario.template.combinations import naming
+from faultwright.syntax.plain_text import as_unicode, unwrapped, without_controls
 from faultwright.system.clock import now
-from faultwright_cli.actions.follow import Follower
+from faultwright.wording import clip
+from faultwright_cli.options import from_flags
 
 
-@dataclass(frozen=True)
-class Refused:
-    name: str
-    reason: str
+def refusal(file: str | Path, error: Exception, variables: Mapping[str, str] | None = None) -> RefusedMember:
+    """It is named after its file, since the scenario may not have been read."""
+    return RefusedMember(as_unicode(Path(file).stem), as_unicode(explain(error)), variables=variables)
 
-    @classmethod
-    def of(cls, file: str | Path, error: Exception) -> Self:
-        return cls(name_of_file(file), as_unicode(explain(error)))
 
-    def document(self) -> Run:
-        """An `incomplete` run document for this scenario. It has no id, since the service never stored it."""
-        at = now()
-        unproved = {"state": "finished", "outcome": "incomplete", "exit_code": 2, "reason": self.reason}
-        return Run.model_validate(
-            {"id": "", "name": self.name, "created_at": at, "finished_at": at, **unproved}
-        )
+def unstored(refused: RefusedMember) -> Run:
+    """An `incomplete` run document for a scenario that the service never stored. It has no id."""
+    at = now()
+    about = {"id": "", "name": refused.name, "variables": refused.variables or {}, "reason": refused.reason}
+    unproved = {"state": "finished", "outcome": "incomplete", "exit_code": 2}
+    return Run.model_validate({**about, **unproved, "created_at": at, "finished_at": at})
 
 
 def read(
     files: Sequence[Path | Bundle], catalog: Catalog, selection: Selection, *, remote: bool
-) -> list[Bundle | Refused]:
+) -> list[Bundle | RefusedMember]:
     """One entry for each combination of each selected scenario, or one for a file that cannot be read.
 
     Raises `FaultwrightError` if the selection is empty, or has a variable that none of them has.
     """
-    scenarios: list[Bundle | Refused] = [each for each in files if isinstance(each, Bundle)]
+    scenarios: list[Bundle | RefusedMember] = [each for each in files if isinstance(each, Bundle)]
     paths = [each for each in files if isinstance(each, Path)]
     for selected in select(paths, selection) if paths else ():
         if selected.error:
-            scenarios.append(Refused.of(selected.path, selected.error))
+            scenarios.append(refusal(selected.path, selected.error))
         scenarios += [_bundle(selected.path, each, catalog, remote=remote) for each in selected.combinations]
     return scenarios
 
 
-def _bundle(path: Path, scenario: OnDisk, catalog: Catalog, *, remote: bool) -> Bundle | Refused:
+def _bundle(path: Path, scenario: OnDisk, catalog: Catalog, *, remote: bool) -> Bundle | RefusedMember:
     try:
         if remote:
             return scenario.for_service(catalog)
@@ -60,13 +59,7 @@ def _bundle(path: Path, scenario: OnDisk, catalog: Catalog, *, remote: bool) -> 
             scenario.plan(catalog)
         return scenario.bundle()
     except FaultwrightError as error:
-        refused, values = Refused.of(path, error), describe(scenario.variables)
-        return replace(refused, name=f"{refused.name} [{values}]") if values else refused
-
-
-def name_of_file(file: str | Path) -> str:
-    """What a run is called until its scenario has been read."""
-    return as_unicode(Path(file).stem)
+        return refusal(path, error, scenario.variables)
 
 
 def on_each_rig(
@@ -81,27 +74,33 @@ def on_each_rig(
     return [options.model_copy(update={"rig": name}) for name in chosen]
 
 
-def submit(
-    service: RunService, follower: Follower, scenarios: list[Bundle | Refused], each: list[RunOptions]
-) -> tuple[list[Run], list[Refused], Exception | None]:
-    """An unexpected error ends the submissions. It is returned, so that the earlier runs can be cancelled."""
-    runs: list[Run] = []
-    unexpected = None
-    refused = [scenario for scenario in scenarios if isinstance(scenario, Refused)]
-    for bundle in scenarios:
-        for options in each if isinstance(bundle, Bundle) else ():
-            assert isinstance(bundle, Bundle)
-            try:
-                if follower.interrupted:
-                    raise FaultwrightError("interrupted before it was submitted")
-                if unexpected:
-                    raise FaultwrightError("not submitted, because an earlier submission met an error")
-                runs.append(service.submit(bundle, options))
-            except FaultwrightError as error:
-                if isinstance(error, Unavailable | Denied) and not runs:
-                    raise
-                refused.append(Refused.of(bundle.label, error))
-            except Exception as error:
-                unexpected = error
-                refused.append(Refused.of(bundle.label, error))
-    return runs, refused, unexpected
+def members(
+    scenarios: Sequence[Bundle | RefusedMember], each_rig: Sequence[RunOptions], options: RunOptions
+) -> list[Member | RefusedMember]:
+    """One for each run, and the refused scenarios last."""
+    refused = [replace(each, options=options) for each in scenarios if isinstance(each, RefusedMember)]
+    bundles = [each for each in scenarios if isinstance(each, Bundle)]
+    return [*(Member(bundle, on_rig) for bundle in bundles for on_rig in each_rig), *refused]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Whether a command's runs are a suite, and its name."""
+
+    name: str = "suite"
+    even_one: bool = False
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], name: str | None) -> Self:
+        """A folder is a suite however few runs it gives, so that a script always finds one."""
+        if name is not None:
+            return cls(from_flags(SuiteFilter, name=name).name or cls.name, even_one=True)
+        folders = any(map(os.path.isdir, paths))
+        around = Path(os.path.commonpath([*map(os.path.abspath, paths)]))
+        name = around.name if folders or len(set(paths)) > 1 else around.stem
+        return cls(clip(without_controls(unwrapped(as_unicode(name))), 200) or cls.name, folders)
+
+    def suite(self, members: Sequence[Member | RefusedMember], options: RunOptions) -> NewSuite | None:
+        if len(members) == 1 and not self.even_one:
+            return None
+        return NewSuite(name=self.name, members=members, labels=options.labels, keep_going=True)

@@ -1,10 +1,10 @@
 """Commands about runs that exist."""
 
-import sys
 from typing import Annotated, Literal
 
 import typer
 
+from faultwright.errors import FaultwrightError
 from faultwright.syntax.plain_text import as_unicode, unwrapped
 from faultwright_cli.options import (
     AsJson,
@@ -13,12 +13,12 @@ from faultwright_cli.options import (
     Junit,
     Markdown,
     RunId,
+    RunOrSuiteId,
     Server,
     Workdir,
     from_flags,
 )
 from faultwright_cli.output import terminal
-from faultwright_cli.signals import interrupts
 
 app = typer.Typer()
 
@@ -55,8 +55,43 @@ def runs(
 
 
 @app.command()
+def suites(
+    server: Server = None,
+    as_json: AsJson = False,
+    ids: Annotated[bool, typer.Option("--ids", help="Print only the ids. Exit 2 if there is none.")] = False,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Only suites of this name.")
+    ] = None,
+    state: Annotated[
+        Literal["queued", "running", "waiting", "finished"] | None,
+        typer.Option(help="Only suites in this state."),
+    ] = None,
+    outcome: Annotated[
+        Literal["passed", "failed", "incomplete"] | None, typer.Option(help="Only suites that ended so.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="K[=V]", help="Only suites with this label. Repeatable.")
+    ] = None,
+    reruns: Annotated[bool, typer.Option(help="Whether reruns are listed too.")] = True,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most suites to list.")] = 50,
+) -> None:
+    """List suites, newest first. Last night's: --name NAME --no-reruns --limit 1 --ids"""
+    from faultwright.records.suite_requests import SuiteFilter
+    from faultwright_cli import compose
+    from faultwright_cli.output import tables
+
+    if ids and as_json:
+        raise FaultwrightError("give either --ids or --json")
+    wanted = from_flags(SuiteFilter, name=name, state=state, outcome=outcome, label=label or [])
+    _, service = compose.open_runs_and_suites(server)
+    tables.list_suites(
+        service, wanted, limit, reruns=reruns, form="json" if as_json else "ids" if ids else "table"
+    )
+
+
+@app.command()
 def show(
-    run: RunId,
+    run: RunOrSuiteId,
     server: Server = None,
     as_json: AsJson = False,
     junit: Junit = None,
@@ -64,19 +99,25 @@ def show(
     markdown: Markdown = None,
     workdir: Workdir = None,
 ) -> None:
-    """Show a run as it stands. `wait` gives its exit code too."""
+    """Show a run or a suite as it stands. `wait` gives its exit code too."""
+    from faultwright.records.suite import is_suite_id
     from faultwright_cli import compose
     from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.suites.stored import show_suite
 
-    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html, markdown)
-    results.add(service, service.run(run))
-    results.write_reports()
+    service, suites = compose.open_runs_and_suites(server)
+    results = Results(as_json, junit, workdir, html, markdown)
+    if is_suite_id(run):
+        show_suite(service, suites, suites.suite(run), results)
+    else:
+        results.add(service, service.run(run))
+        results.write_reports()
     raise Finished(2 if results.cut_short else 0)
 
 
 @app.command()
 def wait(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Ids, or the starts of them.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN|SUITE", help="Ids, or the starts of them.")],
     server: Server = None,
     as_json: AsJson = False,
     junit: Junit = None,
@@ -84,35 +125,50 @@ def wait(
     markdown: Markdown = None,
     workdir: Workdir = None,
 ) -> None:
-    """Follow runs to their end, and exit as `run` would. An interrupt leaves them running."""
+    """Follow runs or suites to their end, and exit as `run` would. An interrupt leaves them running."""
     from faultwright_cli import compose
-    from faultwright_cli.actions.follow import Follower
     from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.suites.stored import wait_for
 
-    service, results = compose.open_runs(server), Results(as_json, junit, workdir, html, markdown)
-    found = list({run.id: run for run in map(service.run, runs)}.values())
-    for run in found:
-        if run.waiting_for:
-            terminal.err(f"run {run.id} is waiting for {run.waiting_for}")
-    follower = Follower(service, cancels=False)
-    with interrupts.deferred(), results.reporting():
-        results.follow(service, follower, found, "wait")
-    raise Finished(results.close())
+    service, suites = compose.open_runs_and_suites(server)
+    results = Results(as_json, junit, workdir, html, markdown, whole_suites=True)
+    raise Finished(wait_for(service, suites, runs, results))
 
 
 @app.command()
-def cancel(run: RunId, server: Server = None, as_json: AsJson = False) -> None:
-    """Stop a run. It restores its substrate and ends incomplete."""
+def cancel(
+    run: RunOrSuiteId,
+    server: Server = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+    html: Html = None,
+    markdown: Markdown = None,
+) -> None:
+    """Stop a run, or every run of a suite. Each restores its substrate and ends incomplete."""
+    from faultwright.records.suite import is_suite_id
     from faultwright_cli import compose
+    from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.suites.stored import show_suite
 
-    found = compose.open_runs(server).cancel(run)
-    if as_json:
-        terminal.out(found.model_dump_json(ensure_ascii=True))
-    if found.state == "finished":
-        words = f"has finished: {found.outcome}"
+    service, suites = compose.open_runs_and_suites(server)
+    results = Results(as_json, junit, None, html, markdown)
+    if is_suite_id(run):
+        show_suite(service, suites, suite := suites.cancel_suite(run), results)
+        if not suite.outcome:
+            words = f"is cancelled, and ends once its runs are restored: faultwright wait {suite.id}"
+            terminal.write(results.console, f"suite {suite.id} {words}")
     else:
-        words = f"is cancelled, and ends after {found.waiting_for or 'its restore'}"
-    terminal.write(sys.stderr if as_json else sys.stdout, f"run {found.id} {words}")
+        found = service.cancel(run)
+        if as_json:
+            terminal.out(found.model_dump_json(ensure_ascii=True))
+        if found.state == "finished":
+            words = f"has finished: {found.outcome}"
+        else:
+            words = f"is cancelled, and ends after {found.waiting_for or 'its restore'}"
+        terminal.write(results.console, f"run {found.id} {words}")
+        results.collect(service, found)
+        results.write_reports()
+    raise Finished(2 if results.cut_short else 0)
 
 
 @app.command()

@@ -10,8 +10,10 @@ from faultwright.errors import FaultwrightError
 from faultwright_cli.options import (
     AsJson,
     Detach,
+    EachRig,
     Finished,
     Html,
+    Jobs,
     Junit,
     Lab,
     Labels,
@@ -44,9 +46,7 @@ def run(
     markdown: Markdown = None,
     server: Server = None,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="Run on this rig.")] = None,
-    each_rig: Annotated[
-        str | None, typer.Option(metavar="TAG", help="Run once on each rig with this tag.")
-    ] = None,
+    each_rig: EachRig = None,
     priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first in a rig's queue.")] = 0,
     label: Labels = None,
     baseline: Annotated[
@@ -59,18 +59,24 @@ def run(
             help="Whether a run may wait for a person. Default: wait, unless local with no terminal."
         ),
     ] = None,
-    jobs: Annotated[
-        int | None,
+    jobs: Jobs = None,
+    detach: Detach = False,
+    name: Annotated[
+        str | None,
         typer.Option(
-            "--jobs", "-j", metavar="N", min=1, max=1000, help="Local runs at once. Default: the cores."
+            "--name", "--suite-name", metavar="NAME", help="The suite's name. Default: the folder's."
         ),
     ] = None,
-    detach: Detach = False,
+    idempotency_key: Annotated[
+        str | None,
+        typer.Option(metavar="KEY", help="With --server: a repeat with this key starts nothing new."),
+    ] = None,
 ) -> None:
-    """Run scenarios, here or on a service. The exit code is the highest of theirs."""
+    """Run scenarios, here or on a service. Several runs are one suite, with their highest exit code."""
     from faultwright.config.settings import Settings
     from faultwright_cli.actions.results import Results
-    from faultwright_cli.actions.run import RunCommand, chosen_server, run_options
+    from faultwright_cli.actions.run import RunCommand, checked_key, chosen_server, run_options
+    from faultwright_cli.actions.submit import Grouping
 
     results = Results(as_json, junit, workdir, html, markdown)
     if rig and each_rig:
@@ -85,16 +91,58 @@ def run(
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
     selection = selection_of(var, tag)
-    command = RunCommand(settings, context.obj, scenario_files(paths), options, each_rig, results, selection)
+    files, grouping, key = scenario_files(paths), Grouping.of(paths, name), checked_key(idempotency_key)
+    command = RunCommand(settings, context.obj, files, options, each_rig, results, selection, grouping, key)
     server = chosen_server(settings, server, lab, detach=detach)
+    if key and not server:
+        raise FaultwrightError(
+            "--idempotency-key needs --server. A local run that died goes on with `resume`"
+        )
     raise Finished(command.start(server, lab, jobs, detach=detach))
+
+
+@app.command()
+def rerun(
+    context: typer.Context,
+    suite: Annotated[str, typer.Argument(metavar="SUITE", help="A finished suite's id, or the start of it.")],
+    failed: Annotated[bool, typer.Option("--failed", help="Only the runs that did not pass.")] = False,
+    lab: Lab = None,
+    workdir: Workdir = None,
+    as_json: AsJson = False,
+    junit: Junit = None,
+    html: Html = None,
+    markdown: Markdown = None,
+    server: Server = None,
+    label: Labels = None,
+    jobs: Jobs = None,
+    detach: Annotated[bool, typer.Option("--detach", help="With --server: print its id and leave.")] = False,
+    idempotency_key: Annotated[
+        str | None, typer.Option(metavar="KEY", help="A repeat with this key starts nothing new.")
+    ] = None,
+) -> None:
+    """Run a suite again from its stored inputs, as a new suite. The first result stays, and is shown."""
+    from faultwright.config.settings import Settings
+    from faultwright.records.suite_requests import RerunRequest
+    from faultwright_cli.actions.results import Results
+    from faultwright_cli.actions.run import checked_key, chosen_server, run_options
+    from faultwright_cli.actions.suites.rerun import RerunCommand
+
+    results, settings = Results(as_json, junit, workdir, html, markdown, whole_suites=True), Settings.load()
+    options = run_options(label or [], hold=os.environ.get("FAULTWRIGHT_HOLD"))
+    asked = RerunRequest(failed=failed, labels=options.labels, hold=options.hold)
+    command = RerunCommand(settings, context.obj, suite, asked, checked_key(idempotency_key), results)
+    server = chosen_server(settings, server, lab, detach=detach)
+    raise Finished(command.on_service(server, detach=detach) if server else command.locally(lab, jobs))
 
 
 @app.command()
 def resume(
     context: typer.Context,
     run: Annotated[
-        str | None, typer.Argument(metavar="RUN", help="Any run of the command. Default: every command.")
+        str | None,
+        typer.Argument(
+            metavar="RUN|SUITE", help="The command's suite, or any of its runs. Default: every command."
+        ),
     ] = None,
     lab: Annotated[Path | None, typer.Option(metavar="FILE", help="The inventory, if it has moved.")] = None,
     workdir: Workdir = None,

@@ -1,14 +1,18 @@
 """Lists of runs and rigs, as tables or JSON lines."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
 from faultwright.errors import FaultwrightError
-from faultwright.protocol.service import RunService
+from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.lab import Rig
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary, titles
-from faultwright.reports.contents import current_step, status
+from faultwright.records.suite import SuiteSummary
+from faultwright.records.suite_requests import SuiteFilter
+from faultwright.reports.contents import current_step, in_words, status
 from faultwright.syntax.fields import parse_duration
 from faultwright.system.clock import now
 from faultwright.wording import clip
@@ -62,6 +66,47 @@ def list_runs(service: RunService, wanted: RunFilter, limit: int, *, as_json: bo
 def _run_row(run: RunSummary, title: str) -> tuple[str, ...]:
     created = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
     return run.id, created, status(run), run.rig or "-", title, clip(current_step(run), 90)
+
+
+def list_suites(
+    service: SuiteService,
+    wanted: SuiteFilter,
+    limit: int,
+    *,
+    reruns: bool,
+    form: Literal["table", "json", "ids"],
+) -> None:
+    every = _suites(service, wanted.model_copy(update={"limit": min(limit + 1, 500)}))
+    found = [*islice((suite for suite in every if reruns or not suite.reruns), limit + 1)]
+    shown = found[:limit]
+    if form == "ids":
+        if not shown:
+            raise FaultwrightError("no suite matches")
+        terminal.out(*(suite.id for suite in shown))
+        return
+    if form == "json":
+        terminal.out(*(suite.model_dump_json(ensure_ascii=True) for suite in shown))
+    elif shown:
+        terminal.table([("SUITE", "CREATED", "STATUS", "NAME", "RUNS", ""), *map(_suite_row, shown)])
+    else:
+        terminal.err("No suites.")
+    if found[limit:]:
+        terminal.err("There are more. Raise --limit to see them.")
+
+
+def _suites(service: SuiteService, wanted: SuiteFilter) -> Iterator[SuiteSummary]:
+    while True:
+        page = service.suites(wanted)
+        yield from page.suites
+        if not page.next:
+            return
+        wanted = wanted.model_copy(update={"cursor": page.next})
+
+
+def _suite_row(suite: SuiteSummary) -> tuple[str, ...]:
+    created = f"{suite.created_at.astimezone():%Y-%m-%d %H:%M}"
+    note = f"rerun of {suite.reruns} (earlier: {suite.earlier_outcome})" if suite.reruns else ""
+    return suite.id, created, suite.outcome or suite.state, clip(suite.name, 60), in_words(suite.counts), note
 
 
 def list_rigs(rigs: list[Rig], *, as_json: bool) -> None:

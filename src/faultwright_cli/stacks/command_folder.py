@@ -11,7 +11,8 @@ from faultwright.config.settings import Settings
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.spec import relative_to
-from faultwright.records.requests import RunOptions
+from faultwright.protocol.stored import StoredMember
+from faultwright.records.suite_requests import RerunRequest
 from faultwright.records.wire import Wire, decode_with_paths, encode_with_paths
 from faultwright.system import files
 from faultwright_cli import compose
@@ -19,15 +20,22 @@ from faultwright_cli import compose
 _RECORD = "invocation.json"
 
 
-class PlannedRun(Wire):
-    """One run that the command is to make. It has a `manifest` or a `refusal`."""
+class PlannedRun(StoredMember):
+    """One run that the command is to make."""
 
-    name: str
-    options: RunOptions
-    manifest: str | None = None
-    refusal: str | None = None
     run: str | None = None
     """Its id, once all of the command's runs are submitted."""
+
+
+class PlannedSuite(Wire):
+    name: str
+    labels: dict[str, str] = {}
+
+
+class PlannedRerun(Wire):
+    suite: str
+    request: RerunRequest
+    key: str
 
 
 class Invocation(Wire):
@@ -43,6 +51,14 @@ class Invocation(Wire):
     database: str | None = None
     user: str | None = None
     planned: list[PlannedRun] = []
+    suite: PlannedSuite | None = None
+    """What the planned runs are submitted as. Without it, each is submitted alone."""
+    rerun: PlannedRerun | None = None
+    """With this, `planned` is empty until the suite has been submitted."""
+
+    @property
+    def submitted(self) -> bool:
+        return all(each.run for each in self.planned) and not (self.rerun and not self.planned)
 
     def catalog(self) -> Catalog:
         specs = [relative_to(self.folder, spec) for spec in self.plugins]
@@ -61,7 +77,7 @@ class CommandFolder:
 
     @classmethod
     def new(cls, settings: Settings) -> Self:
-        return cls(settings, compose.LOCAL + secrets.token_hex(6), new=True)
+        return cls(settings, new_owner(), new=True)
 
     def __enter__(self) -> Self:
         return self
@@ -75,8 +91,17 @@ class CommandFolder:
         files.write(self.path / _RECORD, encode_with_paths(invocation))
         self._new = False
 
+    def forget(self) -> None:
+        """Take back `save`, for a command that turned out to have no runs."""
+        (self.path / _RECORD).unlink()
+        self._new = True
+
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+
+def new_owner() -> str:
+    return compose.LOCAL + secrets.token_hex(6)
 
 
 def saved_invocation(settings: Settings, owner: str) -> Invocation | None:

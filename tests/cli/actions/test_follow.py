@@ -74,7 +74,8 @@ def test_an_unexpected_error_gets_out_only_after_the_runs_are_cancelled(monkeypa
 
 def test_an_unexpected_error_among_the_submissions_cancels_the_earlier_runs(monkeypatch, tmp_path):
     service, results = Service(), Results(junit=tmp_path / "junit.xml")
-    service.submit = lambda bundle, _: service.live[bundle.label]
+    service.submit = lambda bundle, *_: service.live[bundle.label]
+    service.submit_suite = lambda *_: service.evidence(None, "a service from before suites")
     monkeypatch.setattr(compose, "make_client", lambda *_: service)
     monkeypatch.setattr(interrupts, "deferred", nullcontext)
     bundles = [Bundle("s.yaml", {"s.yaml": b""}, name) for name in ("slow", "breaks", "quick")]

@@ -11,12 +11,13 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.workflow import RunResult
 from faultwright.records.events import Cleanup
 from faultwright.records.requests import RunOptions
+from faultwright.records.suite import RefusedMember
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.runs import Runs
 from faultwright.store import transitions
 from faultwright_cli import compose
 from faultwright_cli.actions import local_command
-from faultwright_cli.actions.submit import Refused
+from faultwright_cli.actions.submit import Grouping, members
 from faultwright_cli.stacks.command_folder import CommandFolder, Invocation, saved_invocation
 from support import toy
 from support.processes import documents
@@ -34,17 +35,22 @@ class Home:
     def service(self, owner):
         return compose.make_runs(self.settings, self.storage, Catalog.load([toy.PLUGIN]), local_owner=owner)
 
-    def command(self, owner, **outcomes):
-        """Submits a scenario for each name, ends it with that outcome, and returns the ids by name."""
+    def command(self, owner, as_suite=True, **outcomes):
+        """Submits a scenario for each name, ends it with that outcome, and returns the ids by name.
+
+        Earlier releases did not submit them `as_suite`.
+        """
         service, options = self.service(owner), RunOptions()
         scenarios = [
-            Refused(name, "a typo")
+            RefusedMember(name, "a typo")
             if outcome == "refused"
             else Bundle("s.yaml", {"s.yaml": toy.scenario(name).encode()}, f"{name}.yaml")
             for name, outcome in outcomes.items()
         ]
         with CommandFolder(self.settings, owner) as folder:
-            invocation = local_command.plan(service, Invocation(), scenarios, [options], options)
+            runs = members(scenarios, [options], options)
+            suite = Grouping("nightly").suite(runs, options) if as_suite else None
+            invocation = local_command.plan(service, Invocation(), runs, suite)
             ids = {each.name: each.run for each in local_command.submit(service, folder, invocation).planned}
         with service.uow.write() as connection:
             for name, outcome in outcomes.items():
@@ -114,7 +120,7 @@ def test_a_crash_while_submitting_loses_no_scenario_and_repeats_none(home, monke
     with monkeypatch.context() as patch:
         patch.setattr(Runs, "submit", submit_and_crash)
         with pytest.raises(Crash):
-            home.command("local-1", a=None, typo="refused", b=None, c=None)
+            home.command("local-1", as_suite=False, a=None, typo="refused", b=None, c=None)
         with pytest.raises(Crash):
             resume()
     runs = local_command.documents(service, "local-1", resume())

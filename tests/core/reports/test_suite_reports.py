@@ -119,9 +119,9 @@ def test_a_rerun_says_so_if_the_first_result_was_pruned():
         raise NotFound(wanted)
 
     runs = [member(1, "passed")]
-    suites = [ReportedSuite.of(suite(runs, "passed", reruns="first"), pruned)]
+    suites = [ReportedSuite.of(suite(runs, "passed", reruns="first", earlier_outcome="failed"), pruned)]
     for render in (as_html, as_markdown):
-        assert "result of suite first is no longer stored" in render(runs, suites).text
+        assert "first is no longer stored. The worst result was failed" in render(runs, suites).text
 
 
 def test_titles_lead_with_the_variables_that_differ_and_stay_short():
