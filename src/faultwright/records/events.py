@@ -261,6 +261,8 @@ class PhaseResult(Wire):
     detections: list[Detection] = []
     not_evaluated: list[str] = []
     arms: dict[str, Outcome] = {}
+    substrate: Outcome | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The outcome of what it expects of the substrate itself, apart from any referee."""
 
 
 class Comparison(Wire):

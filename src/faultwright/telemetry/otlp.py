@@ -214,6 +214,10 @@ def _spans_of(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
         status = None if judgement.held is None else "pass" if judgement.held else "fail"
         case = {"test.case.name": f"phase {event.phase}", "test.case.result.status": status}
         yield "judge", judgement.at or event.at, {**phase, **case, "faultwright.exit": judgement.exit_code}
+    if event.result and event.result.substrate:
+        status = {"passed": "pass", "failed": "fail"}.get(event.result.substrate)
+        case = {"test.case.name": f"phase {event.phase}", "test.case.result.status": status}
+        yield "observe", event.at, {**phase, **case}
     for swept in event.cases:
         status = "fail" if swept.false_alarms else _CASE_RESULTS.get(swept.result)
         case = {

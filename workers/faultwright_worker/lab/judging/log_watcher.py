@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from faultwright.errors import Refusal, Unproved
 from faultwright.grading.event_log import grade_has, grade_none, matches
 from faultwright.grading.phase import Grade
+from faultwright.plugins.builtin.host_actions import Manual
 from faultwright.plugins.event_log import LogEntry, LogReading
 from faultwright.records.event_types import LogRead
 from faultwright.records.events import LogExcerpt, LogLine
@@ -141,13 +142,15 @@ class LogWatcher:
 
     def _looked_too_late(self, phase: PlannedPhase, mark: LogMark) -> bool:
         """Whether a restart has put the reading off beyond the time that `within` allows."""
-        if mark.resumes == self.journal.resumes:
-            return False
         assert phase.expected_log and phase.expected_log.within is not None and mark.at
-        acted = [each.done.ready_after or 0 for each in self.journal.of_phase(phase.number) if each.done]
-        planned = sum(acted) + phase.wait + phase.interval * (phase.captures - 1)
-        late = self.clock.seconds_since(mark.at) > planned + phase.expected_log.within
-        return late or not self.clock.knows(mark.at)
+        began, resumes, planned = mark.at, mark.resumes, phase.wait + phase.interval * (phase.captures - 1)
+        for intent in self.journal.of_phase(phase.number):
+            assert intent.done
+            planned += intent.done.ready_after or 0
+            if intent.record.verb == Manual.verb and intent.landed_at:  # A person takes their own time.
+                began, resumes = intent.landed_at, intent.resumes_when_landed
+        late = self.clock.seconds_since(began) > planned + phase.expected_log.within
+        return resumes != self.journal.resumes and (late or not self.clock.knows(began))
 
     def _extended(self, earlier: LogMark, reading: LogReading, grade: Grade) -> LogMark:
         """`earlier`, with a later reading and its grade added. All that it gains is redacted."""

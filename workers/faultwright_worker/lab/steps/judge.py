@@ -106,9 +106,7 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
             PhaseJudged(key=f"{phase.path}/judge", message="unproved", phase=phase.number, result=result)
         )
         raise
-    by_arm: dict[str, Outcome] = {
-        each.arm.name: "failed" if each.grade.mismatches else "passed" for each in arms
-    }
+    by_arm = {each.arm.name: _outcome_of(each.grade) for each in arms}
     return PhaseResult(
         outcome=None if not (arms or substrate.evaluated) else "failed" if mismatches else "passed",
         expected=phase.expect.in_words() if phase.expect else [],
@@ -119,8 +117,13 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
             _detection(context, phase, each.arm.label, each.first_held) for each in arms if each.first_held
         ],
         not_evaluated=context.source.not_evaluated(phase),
+        substrate=_outcome_of(own) if substrate.evaluated else None,
         arms=by_arm if len(context.plan.arms) > 1 else {},
     )
+
+
+def _outcome_of(grade: Grade) -> Outcome:
+    return "failed" if grade.mismatches else "incomplete" if grade.unproved else "passed"
 
 
 def _detection(context: StepContext, phase: PlannedPhase, arm: str | None, position: int) -> Detection:

@@ -1,45 +1,17 @@
-"""The lint rules for a scenario that can be run: each finds one way in which a pass would mean nothing."""
+"""The lint rules about what a referee is asked, and whether it could tell."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from typing import Literal
 
-from faultwright.plugins.builtin.host_actions import Action, Manual
-from faultwright.plugins.catalog import Catalog
+from faultwright.plugins.builtin.host_actions import Action
 from faultwright.plugins.substrate import Verb
 from faultwright.scenario.expectations import RefereeExpectation
+from faultwright.scenario.lint_rules.doubt import Doubt
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase, touched_by
 from faultwright.scenario.planning.plan import Plan
 from faultwright.syntax.located_errors import Where
 from faultwright.wording import count, listing
-
-Severity = Literal["error", "warning", "info"]
-
-RULES: Mapping[str, Severity] = {
-    "unjudged-fault": "error",
-    "cannot-evaluate": "error",
-    "phase-asserts-nothing": "warning",
-    "referee-not-asked": "warning",
-    "unnamed-subject": "warning",
-    "stale-subject": "warning",
-    "no-healthy-phase": "warning",
-    "no-control": "warning",
-    "blind-mode": "warning",
-    "too-few-captures": "warning",
-    "small-window": "warning",
-    "own-baseline": "info",
-    "live-only": "info",
-}
-
-
-@dataclass(frozen=True)
-class Doubt:
-    rule: str
-    where: Where
-    message: str
-    fix: str
 
 
 @dataclass(frozen=True)
@@ -75,13 +47,11 @@ class _ArmExpectation:
         return self.phase.captures_before + (self.expected.within or self.phase.captures)
 
 
-def doubts(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
-    yield from _cautions(plan, catalog)
+def referee_doubts(plan: Plan) -> Iterator[Doubt]:
     if plan.faults:
         yield from _sweep(plan)
         return
     expectations = list(_expectations(plan))
-    yield from _unjudged(plan)
     yield from _no_healthy_phase(plan)
     yield from _live_only(plan)
     for rule in (_subjects, _no_control, _blind, _too_soon, _too_few_to_warm_up, _own_baseline):
@@ -98,7 +68,7 @@ def _expectations(plan: Plan) -> Iterator[_ArmExpectation]:
                 )
 
 
-def _asks_referee(phase: PlannedPhase) -> bool:
+def asks_referee(phase: PlannedPhase) -> bool:
     return bool(phase.expect and (phase.expect.referee or phase.expect.arms))
 
 
@@ -117,28 +87,6 @@ def _cannot_see(arm: Arm, action: Action) -> bool:
     return action.verb in arm.capabilities.blind_to
 
 
-def _unjudged(plan: Plan) -> Iterator[Doubt]:
-    undone = {key: phase.number for phase in plan.phases for key in phase.undoes}
-    expecting = [0, *accumulate(int(phase.expect is not None) for phase in plan.phases)]
-    asking = [0, *accumulate(int(_asks_referee(phase)) for phase in plan.phases)]
-    for phase in (each for each in plan.phases if each.faults):
-        before = phase.number - 1
-        last = min(undone.get(key, len(plan.phases) + 1) for key in phase.faults) - 1
-        where, fix = (*phase.where, "action"), "Add 'expect: {referee: ...}' to this phase"
-        # A manual step may be a repair, which needs no verdict.
-        if expecting[last] == expecting[before] and not all(
-            isinstance(each, Manual) for each in phase.faults.values()
-        ):
-            message = "this phase injects, and nothing is asserted while its fault is in place"
-            yield Doubt("unjudged-fault", where, message, fix)
-        elif phase.expect is None:
-            message = "this phase acts and asserts nothing, so what it did is not judged on its own"
-            yield Doubt("phase-asserts-nothing", where, message, fix)
-        elif asking[last] == asking[before] and phase.expect.ready_within is None:
-            message = "only the substrate is checked under this fault, so any referee would pass"
-            yield Doubt("referee-not-asked", where, message, fix)
-
-
 def _no_healthy_phase(plan: Plan) -> Iterator[Doubt]:
     if not (first := next((each for each in plan.phases if each.faults), None)):
         return
@@ -146,7 +94,7 @@ def _no_healthy_phase(plan: Plan) -> Iterator[Doubt]:
     measured = healthy and (
         healthy.marked or plan.scenario.baseline or all(arm.capabilities.compares for arm in plan.arms)
     )
-    if not (measured or any(map(_asks_referee, plan.phases[: first.number - 1]))):
+    if not (measured or any(map(asks_referee, plan.phases[: first.number - 1]))):
         yield Doubt(
             "no-healthy-phase",
             (*first.where, "action"),
@@ -160,7 +108,7 @@ def _live_only(plan: Plan) -> Iterator[Doubt]:
         if phase.expect and (live := phase.expect.live_only()):
             yield Doubt(
                 "live-only",
-                (*phase.where, "expect", "substrate" if phase.expect.substrate else "ready_within"),
+                (*phase.where, "expect", live[0].partition(" ")[0]),
                 f"`rejudge` has no substrate, and will report as not evaluated: {listing(live, 6)}",
                 "None is needed. Only a new run checks these again",
             )
@@ -325,17 +273,3 @@ def _sweep(plan: Plan) -> Iterator[Doubt]:
                     yield Doubt("too-few-captures", ("sweep", key), message, f"Remove {key!r}")
             if healthy.window < max(needed, warm_up):
                 yield _small_window(("window",), arm, healthy.window, max(needed, warm_up))
-
-
-def _cautions(plan: Plan, catalog: Catalog) -> Iterator[Doubt]:
-    used: dict[Where, type[Action]] = {
-        (*phase.where, "action", position): type(each)
-        for phase in plan.phases
-        for position, each in enumerate(phase.actions)
-    }
-    used |= {("sweep", "faults", index): fault.verb for index, fault in enumerate(plan.faults)}
-    for vertical in catalog.verticals:
-        for caution in vertical.cautions:
-            for where, verb in used.items():
-                if issubclass(verb, caution.verb) and caution.applies(plan.setup):
-                    yield Doubt(caution.rule, where, caution.message, caution.fix)
