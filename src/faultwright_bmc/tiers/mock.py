@@ -23,6 +23,7 @@ from faultwright_bmc.redfish.generated.board import board_tree
 from faultwright_bmc.redfish.generated.sensors import MockSensor, Shape
 from faultwright_bmc.redfish.noise import NoiseSetting, NoisySource
 from faultwright_bmc.redfish.overlay import Shown
+from faultwright_bmc.redfish.parts.states import LEVELS
 from faultwright_bmc.redfish.recorded_tree import read_mockup
 from faultwright_bmc.redfish.serving.queries.answering import Queries
 from faultwright_bmc.redfish.serving.queries.parameters import honest_root
@@ -140,4 +141,6 @@ MOCK = Tier(
     session=MockSession,
     state="process",
     self_contained=True,
+    severities=LEVELS,
+    healths=LEVELS,
 )

@@ -8,6 +8,7 @@ from faultwright.vertical import Context, Endpoint, Entity, Needs, Tier
 from faultwright_bmc.redfish.index import Index
 from faultwright_bmc.redfish.logs.reader import LogReader
 from faultwright_bmc.redfish.overlay import Shown
+from faultwright_bmc.redfish.parts.states import LEVELS
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.caching_source import CachingSource
 from faultwright_bmc.redfish.remote.client import Client
@@ -78,4 +79,6 @@ PROXY = Tier(
     session=ProxySession,
     state="process",
     equipment=Access.equipment,
+    severities=LEVELS,
+    healths=LEVELS,
 )

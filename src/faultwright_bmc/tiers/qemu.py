@@ -25,6 +25,7 @@ from faultwright.vertical import (
 )
 from faultwright_bmc.redfish.index import firmware_of
 from faultwright_bmc.redfish.logs.reader import LogReader
+from faultwright_bmc.redfish.parts.states import LEVELS
 from faultwright_bmc.redfish.readings import as_reading
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
@@ -199,4 +200,5 @@ QEMU = Tier(
     session=QemuSession,
     state="external",
     equipment=QemuSetup.equipment,
+    severities=LEVELS,
 )

@@ -18,6 +18,7 @@ from faultwright.vertical import (
 )
 from faultwright_bmc.redfish.index import firmware_of
 from faultwright_bmc.redfish.logs.reader import LogReader
+from faultwright_bmc.redfish.parts.states import LEVELS
 from faultwright_bmc.redfish.remote.referee_access import RefereeAccess
 from faultwright_bmc.redfish.remote.relayed import shows
 from faultwright_bmc.tiers.watch import Watch
@@ -100,4 +101,6 @@ TESTBED = Tier(
     state="external",
     equipment=ResetSetup.equipment,
     wired=True,
+    severities=LEVELS,
+    healths=LEVELS,
 )

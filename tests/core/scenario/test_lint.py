@@ -40,6 +40,15 @@ setup: {{entities: [FAN0, P12V], noise: true}}
 phases:
 {HEALTHY}{FAULT}"""
 
+LOGS = """\
+format: faultwright/1
+substrate: mock
+phases:
+  - {wait: 1s, expect: {log: {none: {severity: Critical}}}}
+  - {action: {remove: Fan 1}, expect: {log: {has: {id: "*.FanRemoved"}}}}
+  - {action: {undo: last}, expect: {log: {none: {id: "*.FanRemoved"}}}}
+""".replace("mock", "mock\nsetup: {entities: [Fan 1]}")
+
 EXAMPLES = [
     # The rule, a passing example, the edit that makes it fail, and the line that is then blamed.
     ("syntax", GOOD, "  - action", "\t- action", 9),
@@ -88,6 +97,11 @@ EXAMPLES = [
     ("freeze-without-noise", FROZEN, ", noise: true", "", 9),
     ("freeze-without-noise", SWEEP, ", noise: true", "", 8),
     ("unreplaced-variable", GOOD, "captures: 10", 'note: "${fan}", captures: 10', 8),
+    ("exact-glob", LOGS, "severity: Critical", "id: Panic", 5),
+    ("unproven-glob", LOGS, "severity: Critical", "id: '*Pnaic'", 5),
+    ("empty-log-window", LOGS, "wait: 1s, ", "", 5),
+    ("unwatched-action", LOGS, 'log: {has: {id: "*.FanRemoved"}}', "substrate: {Fan 1: absent}", 6),
+    ("unknown-name", LOGS, "Critical", "Critcal", 5),
     ("own-baseline", GOOD, "captures: 10", "baseline: true", 8),
     ("live-only", GOOD, "{exit: 0}", "{exit: 0}, substrate: {FAN0: reading}", 8),
 ]

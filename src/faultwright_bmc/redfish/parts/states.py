@@ -8,10 +8,10 @@ from faultwright_bmc.redfish.readings import thresholds_of, without_reading
 from faultwright_bmc.redfish.source import Document, within
 
 Level = Literal["OK", "Warning", "Critical"]
-_LEVELS = ("OK", "Warning", "Critical")
+LEVELS = ("OK", "Warning", "Critical")
 _OUT_OF_SERVICE = ("Disabled", "StandbyOffline", "UnavailableOffline", "Quiesced")
 
-_STATES = (*_LEVELS, "Disabled", "Absent")
+_STATES = (*LEVELS, "Disabled", "Absent")
 _PLAIN = ("OK", "Warning", "Critical", None, "Unknown")
 _WORDS: Mapping[str, tuple[str | None, ...]] = {
     "DetectorState": ("OK", "Warning", "Critical", "Unavailable", "Absent"),
@@ -49,7 +49,7 @@ def is_in_service(view: Document) -> bool:
 
 def worst(level: Level, other: object) -> str:
     """Null, or any word that is no level, counts as better than `OK`."""
-    return str(other) if other in _LEVELS[_LEVELS.index(level) :] else level
+    return str(other) if other in LEVELS[LEVELS.index(level) :] else level
 
 
 def with_health(view: Document, level: Level, side: int = 0) -> Document:
