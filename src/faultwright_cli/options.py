@@ -34,7 +34,19 @@ def completing(kind: Literal["referees", "tiers", "verbs"]) -> Callable[[], list
     return names
 
 
-RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
+def _not_a_suite(id: str) -> str:
+    from faultwright.records.suite import is_suite_id
+
+    if is_suite_id(id) and id.isalnum():
+        raise FaultwrightError(
+            f"this command takes a run, and not a suite. `faultwright show {id}` lists its runs"
+        )
+    return id
+
+
+RunId = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.", callback=_not_a_suite)
+]
 RunOrSuiteId = Annotated[
     str, typer.Argument(metavar="RUN|SUITE", help="A run's or a suite's id, or the start of it.")
 ]

@@ -41,6 +41,7 @@ from faultwright.syntax.plain_text import unwrapped
 from faultwright.wording import clip, count, listing
 
 State = Literal["queued", "running", "waiting", "finished"]
+_MOST_VARIABLES = 4
 _LONGEST_VALUE = 40
 
 
@@ -95,10 +96,10 @@ class RunSummary(Wire):
         return titles([self])[0]
 
 
-def titles(runs: Sequence[RunSummary], *, name: int | None = None, variables: int = 4) -> list[str]:
+def titles(runs: Sequence[RunSummary], *, name: int | None = None, brief: bool = False) -> list[str]:
     """Each run's title, with the variables first that differ among the runs of its name.
 
-    It has at most so many characters of the `name`, and so many `variables`.
+    It has at most so many characters of the `name`. If `brief`, it has no other variables.
     """
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for run in runs:
@@ -106,8 +107,11 @@ def titles(runs: Sequence[RunSummary], *, name: int | None = None, variables: in
             values[run.name, key].add(value)
 
     def title(run: RunSummary) -> str:
-        keys = sorted(run.variables, key=lambda key: len(values[run.name, key]) == 1)
-        shown = listing((f"{key}={clip(run.variables[key], _LONGEST_VALUE)}" for key in keys), variables)
+        keys = [key for key in run.variables if len(values[run.name, key]) > 1]
+        keys += [] if brief else [key for key in run.variables if len(values[run.name, key]) == 1]
+        shown = listing(
+            (f"{key}={clip(run.variables[key], _LONGEST_VALUE)}" for key in keys), _MOST_VARIABLES
+        )
         return (clip(unwrapped(run.name), name) if name else run.name) + (f" [{shown}]" if shown else "")
 
     return [title(run) for run in runs]

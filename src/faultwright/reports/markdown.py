@@ -62,28 +62,33 @@ def _room(text: str) -> int:
 
 
 def _table(rows: Sequence[Row], link: Link, room: int, which: str) -> str:
+    every = [_cells(row, link) for row in rows]
+    columns = [name for name in every[0] if any(cells[name] for cells in every)]
     lines = []
-    for row in rows:
-        line = _line(row, link)
+    for cells in every:
+        line = _line([cells[name] for name in columns])
         if (room := room - len(line.encode())) < 0:
             break
         lines.append(line)
-    head = "\n| Outcome | Run | Rig | Why | Report |\n| --- | --- | --- | --- | --- |\n" if lines else ""
+    head = "\n" + _line(columns) + _line(["---"] * len(columns)) if lines else ""
     left_out = len(rows) - len(lines)
     more = f"\nNot shown: {count(left_out, 'more run')} {which}.\n" if left_out else ""
     return head + "".join(lines) + more
 
 
-def _line(row: Row, link: Link) -> str:
+def _cells(row: Row, link: Link) -> dict[str, str]:
     run = row.run
     why = "" if run.outcome == "passed" else _code(row.why, 300)
-    cells = [
-        f"{_SIGNS.get(status(run), _UNFINISHED)}&nbsp;{status(run)}",
-        _code(row.title, 300),
-        _code(run.rig or "", 100),
-        "<br>".join(filter(None, [why, counts(run.scorecard) if run.scorecard else ""])),
-        _reference(run, link) if run.id else "not submitted",
-    ]
+    return {
+        "Outcome": f"{_SIGNS.get(status(run), _UNFINISHED)}&nbsp;{status(run)}",
+        "Scenario": _code(row.title, 300),
+        "Rig": _code(run.rig or "", 100),
+        "Why": "<br>".join(filter(None, [why, counts(run.scorecard) if run.scorecard else ""])),
+        "Run": _reference(run, link) if run.id else "not submitted",
+    }
+
+
+def _line(cells: Sequence[str]) -> str:
     # A table is split at pipes before code spans are read.
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
 

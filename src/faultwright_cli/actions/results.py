@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.service import RunService, SuiteService
-from faultwright.records.run import Run
+from faultwright.records.run import Run, titles
 from faultwright.records.suite import Suite
 from faultwright.reports import junit
 from faultwright.reports.contents import ReportedSuite
@@ -43,6 +43,7 @@ class Results:
     cut_short: bool = False
     """The command left something undone, so it exits 2 whatever its runs say."""
     _suite_service: SuiteService | None = None
+    _titles: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """Empty the report files now, so that a bad path fails before the runs and no old pass remains."""
@@ -76,8 +77,9 @@ class Results:
         """Answer for the suite too, and count its runs."""
         self._suite_service = service
         reported = self.suites[suite.id] = ReportedSuite.of(suite, service.suite)
-        for run in reported.runs():
+        for run, title in zip(reported.runs(), titles(suite.runs), strict=True):
             self.runs.setdefault(run.id, run)
+            self._titles[run.id] = title
         return reported
 
     def begin(self, service: SuiteService, suite: Suite) -> ReportedSuite:
@@ -129,7 +131,7 @@ class Results:
     def add(self, service: RunService, run: Run) -> None:
         """Count the run, and show it."""
         self.update(run)
-        summary.show(run, service.locate, self.console)
+        summary.show(run, service.locate, self.console, self._titles.get(run.id))
         if self.as_json and not (self.whole_suites and run.suite in self.suites):
             terminal.out(run.model_dump_json(ensure_ascii=True))
         self.collect(service, run)

@@ -37,7 +37,7 @@ class Progress:
         several = len(runs) > 1
         self._prefixes = {
             run.id: f"[{title}{f' on {run.rig}' if run.rig else ''}] " if several else ""
-            for run, title in zip(runs, titles(runs, name=40, variables=2), strict=True)
+            for run, title in zip(runs, titles(runs, name=40, brief=True), strict=True)
         }
         self._sweeps: dict[str, SweepProgress] = {}
         self._latest: dict[str, str] = {}

@@ -50,5 +50,7 @@ def _ending(reported: ReportedSuite) -> Iterator[str]:
     yield from reported.rerun_lines()
     if suite.rerun_by:
         yield f"rerun as {', '.join(suite.rerun_by)}"
+    elif suite.outcome and suite.outcome != "passed":
+        yield f"to repeat what did not pass: faultwright rerun {suite.id} --failed"
     if suite.links.page:
         yield f"report: {suite.links.page}"

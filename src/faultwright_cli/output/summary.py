@@ -22,11 +22,13 @@ _ALL_PHASES = 40
 _LISTED = 10
 
 
-def show(run: Run, locate: Locate, stream: TextIO) -> None:
+def show(run: Run, locate: Locate, stream: TextIO, title: str | None = None) -> None:
     about = [f"run {run.id}" if run.id else "not submitted", *([f"rig {run.rig}"] if run.rig else [])]
     if run.started_at and run.finished_at:
         about.append(show_duration((run.finished_at - run.started_at).total_seconds()))
-    headline = terminal.headline(run.outcome or run.state, f"{run.title}  ({', '.join(about)})", stream)
+    headline = terminal.headline(
+        run.outcome or run.state, f"{title or run.title}  ({', '.join(about)})", stream
+    )
     terminal.write(stream, headline)
     terminal.write(stream, *(f"  {line}" for line in _phases(run, locate)))
     if run.scorecard:

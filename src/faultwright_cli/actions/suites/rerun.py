@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from faultwright.config.settings import Settings
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.service import RunService
+from faultwright.records.suite import is_suite_id
 from faultwright.records.suite_requests import RerunRequest
 from faultwright.records.wire import updated
 from faultwright.wording import listing
@@ -31,8 +33,22 @@ class RerunCommand:
     key: str | None
     results: Results
 
+    def _check_id(self, service: RunService) -> None:
+        if not is_suite_id(self.suite):
+            try:
+                run = service.run(self.suite)
+            except NotFound:
+                raise NotFound(
+                    f"there is no suite {self.suite!r}. `faultwright suites` lists the ids"
+                ) from None
+            way_out = (
+                f"Its suite is {run.suite}" if run.suite else "It is in none, so `run` its scenario again"
+            )
+            raise FaultwrightError(f"{run.id} is a run, and `rerun` takes a suite. {way_out}")
+
     def on_service(self, server: str, *, detach: bool) -> int:
         client, results = compose.make_client(self.settings, server), self.results
+        self._check_id(client)
         with interrupts.deferred():
             with results.reporting():
                 detached = False
@@ -46,6 +62,7 @@ class RerunCommand:
         storage = compose.open_storage(self.settings)
         service = compose.make_runs(self.settings, storage, Catalog.of())
         suites = compose.make_suites(service)
+        self._check_id(service)
         if self.key and suites.submitted_with(self.key):
             # This makes nothing. It refuses the key if that was used for another request.
             made = suites.rerun(self.suite, self.asked, self.key).id
