@@ -10,7 +10,7 @@ from faultwright.service.resources import Resources
 from faultwright.store.database import Database
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
-from faultwright_api.routes import admin, hosts, pages, rigs, runs, suites
+from faultwright_api.routes import admin, history, hosts, pages, rigs, runs, suites
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
@@ -50,7 +50,15 @@ def create_app(
     app.state.rate = RateLimit(rate_limit)
     app.add_middleware(BodyLimit)
     problems.install(app)
-    for router in (runs.router, suites.router, pages.reports, rigs.router, hosts.router, admin.router):
+    for router in (
+        runs.router,
+        suites.router,
+        history.router,
+        pages.reports,
+        rigs.router,
+        hosts.router,
+        admin.router,
+    ):
         app.include_router(
             router, prefix="/v1", responses=problems.documented(400, 401, 403, 404, 409, 413, 422, 429, 503)
         )

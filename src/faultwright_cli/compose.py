@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from faultwright.client import Client
     from faultwright.client.admin import AdminClient
     from faultwright.client.lab_host import HostClient
-    from faultwright.protocol.service import HostService, RigService, RunService, SuiteService
+    from faultwright.protocol.service import HistoryService, HostService, RigService, RunService, SuiteService
     from faultwright.service.hosts import Hosts
     from faultwright.service.mirroring import OwnFolder
     from faultwright.service.resources import Resources
@@ -283,6 +283,16 @@ def open_runs_and_suites(server: str | None) -> "tuple[RunService, SuiteService]
     if server := server or settings.server:
         return (client := make_client(settings, server)), client
     return (runs := make_runs(settings, open_storage(settings), Catalog.of())), make_suites(runs)
+
+
+def open_histories(server: str | None) -> "HistoryService":
+    """A client if a server is named, and otherwise this machine's database."""
+    settings = Settings.load()
+    if server := server or settings.server:
+        return make_client(settings, server)
+    from faultwright.service.history.histories import Histories
+
+    return Histories(make_suites(make_runs(settings, open_storage(settings), Catalog.of())))
 
 
 def open_rigs(server: str | None) -> "RigService":

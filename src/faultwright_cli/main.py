@@ -16,6 +16,7 @@ from faultwright_cli.commands import (
     authoring,
     demo,
     grading,
+    history,
     recording,
     rigs,
     runs,
@@ -36,7 +37,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (grading, recording, scenarios, authoring, start, runs, demo, service):
+for group in (grading, recording, scenarios, authoring, start, runs, history, demo, service):
     app.add_typer(group.app)
 app.add_typer(rigs.app, name="rigs")
 app.add_typer(admin.tokens, name="token")

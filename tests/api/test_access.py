@@ -37,6 +37,8 @@ ROUTES = {
     "GET /v1/suites/{suite}": VIEWER,
     "GET /v1/suites/{suite}/report.xml": VIEWER,
     "GET /v1/suites/{suite}/report.html": VIEWER,
+    "GET /v1/suites/{suite}/compare/{later}": VIEWER,
+    "GET /v1/history": VIEWER,
     "GET /v1/rigs": VIEWER,
     "GET /v1/hosts": VIEWER,
     "GET /v1/schedules": VIEWER,

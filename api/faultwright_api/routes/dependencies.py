@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Header, Request
 
 from faultwright.records.admin import Role
+from faultwright.service.history.histories import Histories
 from faultwright.service.hosts import Hosts
 from faultwright.service.resources import Resources
 from faultwright.service.rigs import Rigs
@@ -41,6 +42,7 @@ RunsForSubmitter = Annotated[Runs, _requires("submitter", lambda resources: reso
 RunsForOperator = Annotated[Runs, _requires("operator", lambda resources: resources.runs)]
 SuitesForViewer = Annotated[Suites, _requires("viewer", lambda resources: resources.suites)]
 SuitesForSubmitter = Annotated[Suites, _requires("submitter", lambda resources: resources.suites)]
+HistoriesForViewer = Annotated[Histories, _requires("viewer", lambda resources: resources.histories)]
 RigsForViewer = Annotated[Rigs, _requires("viewer", lambda resources: resources.rigs)]
 RigsForOperator = Annotated[Rigs, _requires("operator", lambda resources: resources.rigs)]
 HostsForViewer = Annotated[Hosts, _requires("viewer", lambda resources: resources.hosts)]

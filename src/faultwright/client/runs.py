@@ -14,6 +14,7 @@ from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.event_types import RunBlocked, RunFinished
 from faultwright.records.events import Answer, Event
+from faultwright.records.history import History, HistoryFilter, SuiteComparison
 from faultwright.records.lab import HOLD_VARIABLE, Hold, Host, Rig
 from faultwright.records.requests import Request, RulingRequest, RunFilter, RunOptions, Submission
 from faultwright.records.run import Run, RunPage
@@ -184,6 +185,15 @@ class Client(Connection):
         """Repeat a finished suite, as a new one. Raises `Conflict` if there is nothing to repeat."""
         body = _with_inherited_hold(asked or RerunRequest())
         return Suite(**self._post_once(path_to("suites", suite, "rerun"), body, idempotency_key))
+
+    def history(self, wanted: HistoryFilter) -> History:
+        query = wanted.model_dump(mode="json", exclude_defaults=True)
+        return History(**self._send_with_retries("GET", "/v1/history", params=query).json())
+
+    def compare(self, before: str, after: str) -> SuiteComparison:
+        """Two finished suites, by their ids."""
+        path = path_to("suites", before, "compare", after)
+        return SuiteComparison(**self._send_with_retries("GET", path).json())
 
     def hosts(self) -> list[Host]:
         return TypeAdapter(list[Host]).validate_python(

@@ -5,7 +5,7 @@ The classes in `faultwright.service` answer from the database, and those in `fau
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from faultwright.errors import Conflict
 from faultwright.protocol.hosts import Offer, Welcome
@@ -17,6 +17,9 @@ from faultwright.records.run import Run, RunPage
 from faultwright.records.suite import NewSuite, Suite, SuitePage
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.scenario.bundle import Bundle
+
+if TYPE_CHECKING:
+    from faultwright.records.history import History, HistoryFilter, SuiteComparison
 
 MANIFEST = "input.json"
 """The name, in a run's evidence, of the list of the files that were submitted."""
@@ -44,6 +47,11 @@ class SuiteService(Protocol):
     def rerun(
         self, suite: str, asked: RerunRequest | None = None, idempotency_key: str | None = None
     ) -> Suite: ...
+
+
+class HistoryService(Protocol):
+    def history(self, wanted: "HistoryFilter") -> "History": ...
+    def compare(self, before: str, after: str) -> "SuiteComparison": ...
 
 
 class RigService(Protocol):

@@ -49,6 +49,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_plain)]
 Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_plain)]
+ScenarioName = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 _Moment = Annotated[datetime, AfterValidator(_in_utc)]
 _LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
 _LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
@@ -168,10 +169,14 @@ class RunFilter(Request):
     state: State | None = None
     outcome: Outcome | None = None
     rig: Word | None = None
+    name: ScenarioName | None = Field(None, description="The scenario's whole name.")
+    suite: Word | None = Field(None, description="A suite's id, or the start of it.")
     label: Annotated[
         list[Line], Field(max_length=16, description="`KEY=VALUE`, or `KEY` for any value.")
     ] = []
     since: _Moment | None = Field(None, description="Created at or after this time.")
     until: _Moment | None = Field(None, description="Created before this time.")
-    cursor: Cursor | None = None
+    finished_since: _Moment | None = Field(None, description="Finished at or after this time.")
+    finished_until: _Moment | None = Field(None, description="Finished before this time.")
+    cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}(-[0-9]{1,17})?$")] | None = None
     limit: int = Field(50, ge=1, le=500)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from faultwright.service.history.histories import Histories
 from faultwright.service.hosts import Hosts
 from faultwright.service.rigs import Rigs
 from faultwright.service.runs import Runs
@@ -26,6 +27,10 @@ class Resources:
     @property
     def suites(self) -> Suites:
         return Suites(self.runs)
+
+    @property
+    def histories(self) -> Histories:
+        return Histories(self.suites)
 
     def acting_as(self, caller: str) -> Self:
         """The same resources, recording this name as the author of each change."""

@@ -15,7 +15,7 @@ from faultwright.service.rulings import ruling_event
 from faultwright.service.submitting.admission import Admission, Admitted
 from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import runs, transitions, workflow_sync
+from faultwright.store import runs, suites, transitions, workflow_sync
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.system.evidence import Store, checked, digest_of
@@ -126,9 +126,11 @@ class Runs:
 
     def runs(self, wanted: RunFilter) -> RunPage:
         with self.uow.read() as connection:
+            if wanted.suite:
+                wanted = wanted.model_copy(update={"suite": suites.find(connection, wanted.suite).id})
             rows = runs.page(connection, wanted)
         shown = rows[: wanted.limit]
-        cursor = str(shown[-1].seq) if len(rows) > len(shown) else None
+        cursor = runs.cursor_after(shown[-1], wanted) if len(rows) > len(shown) else None
         return RunPage(runs=[self.summary_of(row) for row in shown], next=cursor)
 
     def summary_of(self, row: RunRow) -> RunSummary:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -20,12 +21,13 @@ LIVE_STATES = ("queued", "running", "waiting")
 LIVE = runs.c.state.in_(LIVE_STATES)
 PLACED = runs.c.state.in_(["running", "waiting"])
 _COLLECTED = "collected_events"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A queued run's own column has only what its last event said. Its queue has the present reason.
 _OF_QUEUE = select(queues.c.waiting_for).where(queues.c.key == runs.c.queue).scalar_subquery()
 _IN_QUEUE = (runs.c.state == "queued") & runs.c.waiting_for.is_not(None)
 _WAITING_FOR = func.coalesce(case((_IN_QUEUE, _OF_QUEUE)), runs.c.waiting_for).label("waiting_for")
-_ROWS: Select[Any] = select(*(column for column in runs.c if column is not runs.c.waiting_for), _WAITING_FOR)
+ROWS: Select[Any] = select(*(column for column in runs.c if column is not runs.c.waiting_for), _WAITING_FOR)
 
 
 def new_id() -> str:
@@ -53,12 +55,12 @@ def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
 
 def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
     """The run with this id, or the only one whose id starts with these four or more characters."""
-    return find_by_id(connection, _ROWS.with_for_update() if lock else _ROWS, runs.c.id, run, "run")
+    return find_by_id(connection, ROWS.with_for_update() if lock else ROWS, runs.c.id, run, "run")
 
 
 def of_suite(connection: Connection, suite: str, *, lock_live: bool = False) -> Sequence[RunRow]:
     """In the order of submission. With `lock_live`, only those that have not finished, and locked."""
-    query = _ROWS.where(runs.c.suite == suite).order_by(runs.c.seq)
+    query = ROWS.where(runs.c.suite == suite).order_by(runs.c.seq)
     return connection.execute(query.where(LIVE).with_for_update() if lock_live else query).all()
 
 
@@ -97,11 +99,15 @@ def last_passed(
 def versions_of(connection: Connection, name: str, most: int) -> list[RunRow]:
     """Each `manifest`, `rig` and `outcome` of the runs of this name that passed or are live, newest first."""
     columns = (runs.c.manifest, runs.c.rig, runs.c.outcome)
-    wanted = (runs.c.name_digest == _name_digest(name), (runs.c.outcome == "passed") | LIVE)
+    wanted = (named(name), (runs.c.outcome == "passed") | LIVE)
     query = select(*columns).where(*wanted, runs.c.rejudges.is_(None), runs.c.manifest.is_not(None))
     return list(
         connection.execute(query.group_by(*columns).order_by(func.max(runs.c.seq).desc()).limit(most))
     )
+
+
+def named(name: str) -> ColumnElement[bool]:
+    return runs.c.name_digest == _name_digest(name)
 
 
 def _name_digest(name: str) -> str:
@@ -184,7 +190,7 @@ def event(connection: Connection, run: str, key: str) -> Event | None:
 
 def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     """Newest first, with one row more than the limit if there is a next page."""
-    query, order = _ROWS, runs.c.seq
+    query, order = ROWS, runs.c.seq
     rarest_first = (
         sorted(wanted.label, key=partial(_count_labelled, connection))
         if len(wanted.label) > 1
@@ -196,23 +202,58 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
     for label in rarest_first[1:]:
         other = run_labels.alias()
         query = query.where(exists().where(other.c.seq == runs.c.seq, *labelled(other, label)))
-    for column in ("state", "outcome", "rig"):
-        if chosen := getattr(wanted, column):
-            query = query.where(runs.c[column] == chosen)
-    if wanted.since:
-        query = query.where(runs.c.created_at >= wanted.since)
-    if wanted.until:
-        query = query.where(runs.c.created_at < wanted.until)
-    keys = [order]
-    if (wanted.since or wanted.until) and not wanted.label:
-        keys.insert(0, runs.c.created_at)  # Sorting by time lets the query use that index.
-    if wanted.cursor:
-        seq = int(wanted.cursor)
-        at = connection.scalar(select(runs.c.created_at).where(runs.c.seq == seq)) if len(keys) > 1 else None
-        query = query.where(
-            *([runs.c.created_at <= at, (runs.c.created_at < at) | (order < seq)] if at else [order < seq])
-        )
+    time = _sorting_time(wanted)
+    query = query.where(*_conditions(wanted), *_after_cursor(connection, wanted.cursor, time, order))
+    keys: list[ColumnElement[Any]] = [order] if time is None else [time, order]
     return connection.execute(query.order_by(*(key.desc() for key in keys)).limit(wanted.limit + 1)).all()
+
+
+def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
+    for column in ("state", "outcome", "rig", "suite"):
+        if chosen := getattr(wanted, column):
+            yield runs.c[column] == chosen
+    if wanted.name:
+        yield named(wanted.name)
+    for time, since, until in (
+        (runs.c.created_at, wanted.since, wanted.until),
+        (runs.c.finished_at, wanted.finished_since, wanted.finished_until),
+    ):
+        if since:
+            yield time >= since
+        if until:
+            yield time < until
+
+
+def _sorting_time(wanted: RunFilter) -> ColumnElement[datetime] | None:
+    """Sorting by the time that is filtered lets the query use that index."""
+    if wanted.label:
+        return None
+    if wanted.finished_since or wanted.finished_until:
+        return runs.c.finished_at
+    return runs.c.created_at if wanted.since or wanted.until else None
+
+
+def cursor_after(row: RunRow, wanted: RunFilter) -> str:
+    """Runs finish in any order, so that cursor holds the time too. It then outlives its run."""
+    if _sorting_time(wanted) is runs.c.finished_at:
+        return f"{row.seq}-{(row.finished_at - _EPOCH) // timedelta(microseconds=1)}"
+    return str(row.seq)
+
+
+def _after_cursor(
+    connection: Connection,
+    cursor: str | None,
+    time: ColumnElement[datetime] | None,
+    order: ColumnElement[int],
+) -> list[ColumnElement[bool]]:
+    if not cursor:
+        return []
+    seq, *given = map(int, cursor.split("-"))
+    if time is None:
+        return [order < seq]
+    stored = select(time).where(runs.c.seq == seq)
+    at = _EPOCH + timedelta(microseconds=given[0]) if given else connection.scalar(stored)
+    return [time <= at, (time < at) | (order < seq)] if at else [order < seq]
 
 
 def labelled(labels: FromClause, label: str) -> list[ColumnElement[bool]]:

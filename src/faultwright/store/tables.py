@@ -156,7 +156,10 @@ runs = Table(
     Index(None, "outcome", "seq"),
     Index(None, "rig", "seq"),
     Index(None, "name_digest", "seq"),
+    Index(None, "name_digest", "rig", "seq"),
+    Index(None, "name_digest", "finished_at", "seq"),
     Index(None, "created_at", "seq"),
+    Index(None, "finished_at", "seq"),
     Index(None, "suite", "seq"),
     # With these, a pass of the reconciler reads no more of a long queue than of a short one.
     Index(None, "state", "queue", "priority", "seq"),
@@ -236,6 +239,15 @@ run_evidence = Table(
     metadata,
     _run_key(primary_key=True),
     Column("digest", SafeText, primary_key=True, index=True),
+)
+
+# What `history` has read from a finished run's events. Any row may be deleted, and is then made again.
+run_measures = Table(
+    "run_measures",
+    metadata,
+    _run_key(primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("body", SafeText, nullable=False),
 )
 
 hosts = Table(

@@ -35,6 +35,10 @@ def runs(
         Literal["passed", "failed", "incomplete"] | None, typer.Option(help="Only runs that ended so.")
     ] = None,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs on this rig.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Only runs of the scenario with this name.")
+    ] = None,
+    suite: Annotated[str | None, typer.Option(metavar="ID", help="Only the runs of this suite.")] = None,
     label: Annotated[
         list[str] | None, typer.Option(metavar="K[=V]", help="Only runs with this label. Repeatable.")
     ] = None,
@@ -42,14 +46,22 @@ def runs(
         str | None, typer.Option(metavar="WHEN", help="Created since an ISO time, or an age such as 12h.")
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="Created before it.")] = None,
+    finished_since: Annotated[str | None, typer.Option(metavar="WHEN", help="Finished since then.")] = None,
+    finished_until: Annotated[str | None, typer.Option(metavar="WHEN", help="Finished before it.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most runs to list.")] = 50,
 ) -> None:
     """List runs, newest first."""
     from faultwright_cli import compose
     from faultwright_cli.output import tables
 
+    times = {
+        "since": since,
+        "until": until,
+        "finished_since": finished_since,
+        "finished_until": finished_until,
+    }
     wanted = tables.run_filter(
-        state=state, outcome=outcome, rig=rig, label=label or [], since=since, until=until
+        times, state=state, outcome=outcome, rig=rig, name=name, suite=suite, label=label or []
     )
     tables.list_runs(compose.open_runs(server), wanted, limit, as_json=as_json)
 

@@ -20,10 +20,9 @@ from faultwright_cli.options import from_flags
 from faultwright_cli.output import terminal
 
 
-def run_filter(since: str | None, until: str | None, **conditions: Any) -> RunFilter:
-    return from_flags(
-        RunFilter, since=_moment("--since", since), until=_moment("--until", until), **conditions
-    )
+def run_filter(times: dict[str, str | None], **conditions: Any) -> RunFilter:
+    moments = {field: _moment(f"--{field.replace('_', '-')}", text) for field, text in times.items()}
+    return from_flags(RunFilter, **moments, **conditions)
 
 
 def _moment(flag: str, text: str | None) -> datetime | None:

@@ -1,0 +1,1 @@
+"""Pure functions that follow a scenario across its runs, and compare two suites."""

@@ -1,0 +1,115 @@
+"""Sorts runs into series, each of which is one scenario across the nights."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import PurePosixPath
+
+from faultwright.history.measures import Measured
+
+Identity = tuple[str, tuple[tuple[str, str], ...], str | None, tuple[str, ...]]
+
+
+def identity(name: str, variables: Mapping[str, str], rig: str | None, tags: Iterable[str]) -> Identity:
+    """`rig` and `tags` are what the run asked for, so a run that takes any of several rigs keeps it."""
+    return name, tuple(sorted(variables.items())), rig, tuple(sorted(set(tags)))
+
+
+def identity_of(run: Measured) -> Identity:
+    return identity(run.summary.name, run.summary.variables, run.rig, run.tags)
+
+
+def into_series(runs: Iterable[Measured]) -> list[list[Measured]]:
+    """Each is oldest first. A refused run is in every series that it may stand for, or else in its own."""
+    ordered = sorted(runs, key=lambda run: run.position)
+    alike = _across_edits(_grouped([run for run in ordered if not run.refused], identity_of))
+    found = [series for own in alike for series in _by_file(own)]
+    unplaced = []
+    for run in (each for each in ordered if each.refused):
+        places = [series for series in found if _stands_for(run, series)]
+        for series in places:
+            series.append(run)
+        unplaced += [] if places else [run]
+    in_order = [sorted(series, key=lambda run: run.position) for series in found]
+    return [*in_order, *_grouped(unplaced, identity_of)]
+
+
+def _grouped(runs: Iterable[Measured], key: Callable[[Measured], Hashable]) -> list[list[Measured]]:
+    groups: dict[Hashable, list[Measured]] = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return [*groups.values()]
+
+
+def _across_edits(groups: list[list[Measured]]) -> list[list[Measured]]:
+    """An edit that adds a variable, or takes one away, keeps the series if only one can be its other half."""
+    by_names: dict[tuple[object, ...], dict[frozenset[str], list[list[Measured]]]] = {}
+    for group in groups:
+        name, variables, *rig = identity_of(group[0])
+        by_names.setdefault((name, *rig), {}).setdefault(frozenset(dict(variables)), []).append(group)
+    for own in by_names.values():
+        for names in sorted(own, key=len, reverse=True):
+            wider = [group for others in own if others > names for group in own[others]]
+            for group in own[names] if wider else ():
+                values = group[0].summary.variables.items()
+                halves = [each for each in wider if each and values <= each[0].summary.variables.items()]
+                if len(halves) == 1 and _suites(group).isdisjoint(_suites(halves[0])):
+                    halves[0] += group
+                    group.clear()
+    return [sorted(group, key=lambda run: run.position) for group in groups if group]
+
+
+def _suites(runs: Iterable[Measured]) -> set[str]:
+    return {run.summary.suite for run in runs if run.summary.suite and not run.refused}
+
+
+def _stands_for(refused: Measured, series: Sequence[Measured]) -> bool:
+    """A file that could not be read has given neither its name nor its variables."""
+    ours, first = refused.summary, series[0]
+    file = PurePosixPath(first.measures.file or "").stem
+    return (
+        ours.name in (first.summary.name, file)
+        and ours.variables.items() <= first.summary.variables.items()
+        and refused.rig in (None, first.rig)
+        and ours.suite not in _suites(series)
+    )
+
+
+def _by_file(runs: Sequence[Measured]) -> list[list[Measured]]:
+    """Runs of one identity are one series, unless a suite has two different files with that identity.
+
+    Each file then continues the series that had its contents, else its path, else its place in the suite.
+    """
+    found: list[list[Measured]] = []
+    for suite in _grouped(runs, lambda run: run.summary.suite or run.summary.id):
+        files, free = _grouped(suite, lambda run: run.measures.revision), [*found]
+        for likeness in (_same_contents, _shared_path, None):
+            for file in [*files]:
+                if (series := _best(free, file[0], likeness)) is not None:
+                    free = [each for each in free if each is not series]
+                    files.remove(file)
+                    series += file
+        found += files
+    return [sorted(series, key=lambda run: run.position) for series in found]
+
+
+Likeness = Callable[[Measured, list[Measured]], int]
+
+
+def _best(free: list[list[Measured]], run: Measured, likeness: Likeness | None) -> list[Measured] | None:
+    """The one series that is likest, if there is just one. With no `likeness`, the first."""
+    if not (free and likeness):
+        return next(iter(free), None)
+    scores = [*map(partial(likeness, run), free)]
+    best = max(scores)
+    return free[scores.index(best)] if best and scores.count(best) == 1 else None
+
+
+def _same_contents(run: Measured, series: list[Measured]) -> int:
+    return any(each.measures.revision == run.measures.revision for each in series)
+
+
+def _shared_path(run: Measured, series: list[Measured]) -> int:
+    """How many parts the paths share at their ends. Where the checkout lies makes no difference."""
+    ours, theirs = (PurePosixPath(each.measures.file or "").parts[::-1] for each in (run, series[-1]))
+    same = [one == other for one, other in zip(ours, theirs, strict=False)]
+    return [*same, False].index(False)

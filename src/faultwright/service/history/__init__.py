@@ -1,0 +1,1 @@
+"""Answers `history` and `compare` from the database."""

@@ -1,0 +1,88 @@
+"""Measures finished runs when they are first asked for. It makes no difference which release stored them."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+
+from faultwright.errors import FaultwrightError, NotFound, Unavailable
+from faultwright.history.measures import Measured, Measures, measure
+from faultwright.protocol.stored import Manifest
+from faultwright.records.wire import updated
+from faultwright.service.runs import Runs
+from faultwright.store.history import finding, measures
+from faultwright.store.runs import RunRow
+from faultwright.syntax.located_errors import Document
+from faultwright.system.evidence import digest_of
+
+_AT_ONCE = 200
+
+
+@dataclass
+class Measurer:
+    """For one request."""
+
+    runs: Runs
+    _known: dict[str, Measured] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._meaning: Callable[[str], str] = cache(self._read_meaning)
+
+    def measured(self, ids: Sequence[str]) -> list[Measured]:
+        """Those of the runs that are still stored."""
+        new = [run for run in dict.fromkeys(ids) if run not in self._known]
+        for start in range(0, len(new), _AT_ONCE):
+            self._load(new[start : start + _AT_ONCE])
+        return [self._known[run] for run in ids if run in self._known]
+
+    def _load(self, ids: Sequence[str]) -> None:
+        with self.runs.uow.read() as connection:
+            rows, kept = finding.whole(connection, ids), measures.kept(connection, ids)
+            originals = {row.id: finding.original(connection, row) for row in rows}
+        new = {}
+        for row in rows:
+            with suppress(NotFound):  # Retention has deleted it meanwhile.
+                if row.id not in kept:
+                    new[row.id] = self._measure(row)
+                self._known[row.id] = self._described(row, originals[row.id], kept.get(row.id) or new[row.id])
+        if new:
+            # The answer is whole without this, so a database that cannot be written still gives it.
+            with suppress(Unavailable), self.runs.uow.write() as connection:
+                measures.keep(connection, new)
+
+    def _described(self, row: RunRow, original: RunRow, found: Measures) -> Measured:
+        asked = original.needs or {"rig": original.rig}
+        return Measured(
+            position=row.seq,
+            summary=self.runs.summary_of(row),
+            measures=found,
+            rig=asked.get("rig"),
+            tags=tuple(asked.get("tags", ())),
+            refused=not row.needs,
+            rerun=bool(row.repeats),
+        )
+
+    def _measure(self, row: RunRow) -> Measures:
+        needs = row.needs or {}
+        found = measure(self.runs.run(row.id), needs.get("referees", ()))
+        if found.tools and (baseline := needs.get("baseline")):
+            found = updated(found, tools={**found.tools, "baseline": baseline})
+        with suppress(NotFound):  # Without its inputs, the run's revision is unknown.
+            if row.manifest:
+                manifest = Manifest.model_validate_json(self.runs.store.get(row.manifest))
+                found = updated(found, revision=self._revision(manifest), file=manifest.label)
+        return found
+
+    def _revision(self, manifest: Manifest) -> str:
+        """It has no file's name, since those depend on the checkout."""
+        others = sorted(digest for name, digest in manifest.files.items() if name != manifest.scenario)
+        return digest_of(" ".join([self._meaning(manifest.files[manifest.scenario]), *others]).encode())[:12]
+
+    def _read_meaning(self, digest: str) -> str:
+        """A scenario without its comments, layout and line endings."""
+        data = self.runs.store.get(digest)
+        try:
+            return digest_of(json.dumps(Document.of(data, "").root.data(), sort_keys=True).encode())
+        except FaultwrightError:
+            return digest

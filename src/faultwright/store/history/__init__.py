@@ -1,0 +1,1 @@
+"""The queries behind `history` and `compare`."""

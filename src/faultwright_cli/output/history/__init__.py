@@ -1,0 +1,1 @@
+"""What `history` and `compare` print."""
