@@ -69,13 +69,15 @@ class Host:
     folder: object
     bmc: Bmc
 
-    def refuses(self, scenario, name="unused.txt"):
+    def refuses(self, scenario, name="unused.txt", content="written", variables=None):
         """Returns the API's reason and the host's."""
-        text = json.dumps(scenario).replace("@HOST", str(self.folder)).replace("@URL", self.bmc.url)
+        given = json.dumps([json.dumps(scenario), content, variables or {}])
+        given = given.replace("@HOST", str(self.folder)).replace("@URL", self.bmc.url)
+        text, content, variables = json.loads(given)
         files = {"scenario.yaml": text.encode(), "board.json": board().encode()}
-        bundle = Bundle("scenario.yaml", files, "scenario.yaml")
-        files[name] = b"written"
-        sent = {"scenario": text, "files": {"board.json": board(), name: "written"}}
+        bundle = Bundle("scenario.yaml", files, "scenario.yaml", variables)
+        files[name] = content.encode()
+        sent = {"scenario": text, "files": {"board.json": board(), name: content}, "variables": variables}
         reply = self.service.http.post("/v1/runs", json=sent)
         assert reply.status_code == 422, reply.text
         run = self.service.finished(self.runs.submit(bundle, RunOptions()).id)
@@ -109,6 +111,21 @@ def test_a_key_that_reaches_into_the_host_is_refused(host, key):
     for reason in host.refuses(INLINE[key]):
         assert key.split()[-1] in reason
         assert HOSTS_OWN in reason
+
+
+@pytest.mark.parametrize(
+    ("keys", "included", "value", "problem"),
+    [
+        ({"include": "@HOST/board.json"}, "", "", NOT_SENT),
+        ({"include": "lib/more.yaml"}, f"include: ../{CLIMB}/board.json", "", OUTSIDE),
+        ({"include": "lib/more.yaml"}, "guard: ['${v}']", "@HOST", HOSTS_OWN),
+        ({"config": "${v}/board.json"}, "", CLIMB, OUTSIDE),
+        ({"arms": {"one": {"${v}": "@HOST/referee"}}}, "", "executable", HOSTS_OWN),
+    ],
+)
+def test_an_include_or_a_variable_opens_no_way_into_the_host(host, keys, included, value, problem):
+    for reason in host.refuses({**MOCK, "vars": {"v": "a"}, **keys}, "lib/more.yaml", included, {"v": value}):
+        assert problem in reason
 
 
 @pytest.mark.parametrize(("path", "problem"), [("@HOST", NOT_SENT), (CLIMB, OUTSIDE)])

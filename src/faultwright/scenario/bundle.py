@@ -15,14 +15,14 @@ from typing import Any, Self
 from faultwright.errors import FaultwrightError, Refusal, UnknownName
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.model import Scenario
-from faultwright.scenario.named_files import MAX_FILE_BYTES, MAX_FILES, NamedFiles, find
+from faultwright.scenario.named_files import MAX_FILE_BYTES, MAX_FILES, NamedFiles, find, suggest_file
 from faultwright.scenario.planning.plan import Plan, compile_plan
 from faultwright.scenario.template.combinations import Variables, naming
 from faultwright.scenario.template.template import Template
 from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.located_errors import Document
 from faultwright.syntax.plain_text import as_unicode
-from faultwright.wording import clip, suggest
+from faultwright.wording import clip
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Bundle:
         others = [file for file in self.files if file != self.scenario]
         raise Refusal(
             f"{name!r} is not among the files that were sent. Send it as {inside!r}"
-            + (f". {suggest(inside, others)}" if others else "")
+            + (f". {suggest_file(inside, others)}" if others else "")
         )
 
 

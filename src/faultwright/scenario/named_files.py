@@ -1,7 +1,8 @@
 """Holds the files that a scenario names to the limits on them, without reading any."""
 
 import os
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Collection, Iterator
 from copy import copy
 from pathlib import Path
 from typing import Self
@@ -66,7 +67,7 @@ def find(folder: Path, name: str, where: str = "beside the scenario") -> Path:
     try:
         if not path.exists():
             missing = next(each for each in (path, *path.parents) if each.parent.is_dir())
-            hint = suggest(missing.name, (each.name for each in missing.parent.iterdir()))
+            hint = suggest_file(missing.name, [each.name for each in missing.parent.iterdir()])
             lacking = "" if missing == path else f"There is no folder {missing.name!r}. "
             raise Refusal(f"{name!r} does not exist{where and ' ' + where}. {lacking}{hint}")
         if path.is_dir() and not any(_files(path)):
@@ -76,6 +77,18 @@ def find(folder: Path, name: str, where: str = "beside the scenario") -> Path:
     except (OSError, ValueError) as error:
         raise _unreadable(name, error) from error
     return path
+
+
+def suggest_file(name: str, known: Collection[str]) -> str:
+    """As `suggest`, and it says so if the name is spelt as on Windows or macOS."""
+    if "\\" in name:
+        return "Write / between folders, on every system."
+    composed = unicodedata.normalize("NFC", name)
+    if alike := next((each for each in known if unicodedata.normalize("NFC", each) == composed), None):
+        return (
+            f"The file is {alike!a}, and this name is {name!a}: the accents differ in form. Rename the file."
+        )
+    return suggest(name, known)
 
 
 def _files(path: Path) -> Iterator[Path]:

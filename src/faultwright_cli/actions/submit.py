@@ -59,7 +59,7 @@ def _bundle(path: Path, scenario: OnDisk, catalog: Catalog, *, remote: bool) -> 
             scenario.plan(catalog)
         return scenario.bundle()
     except FaultwrightError as error:
-        return refusal(path, error, scenario.variables)
+        return refusal(path, error, scenario.template.known(scenario.variables))
 
 
 def on_each_rig(

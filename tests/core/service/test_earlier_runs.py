@@ -12,7 +12,7 @@ from faultwright.plugins.definition import Vertical
 from faultwright.protocol.hosts import Offer, RigOffer
 from faultwright.protocol.workflow import StepRecord
 from faultwright.records.events import Event, Provenance
-from faultwright.records.requests import RunOptions
+from faultwright.records.requests import RunOptions, Submission
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.submitting import earlier_runs
 from faultwright.service.unit_of_work import UnitOfWork
@@ -75,6 +75,31 @@ def test_last_passed_does_not_take_another_scenario_of_the_same_name(service):
     ):
         found = baseline_of(service, submit(service, *phases, baseline="last-passed", **keys))
         assert found.healthy is None and f"--baseline {namesake}" in found.missing
+
+
+def test_last_passed_sees_variables_and_includes(service):
+    def fans(fan, common="mode: health", **keys):
+        files = {**FILES, "common.yaml": common}
+        phase = expecting({"remove": "${fan}"}, exit=1)
+        return submit(service, phase, files=files, include="common.yaml", vars={"fan": fan}, **keys)
+
+    first, second = passed(service, fans("a")), passed(service, fans("b"))
+    passed(service, fans("a", "mode: presence"))
+    again = [fans(fan, "mode: health  # reworded", baseline="last-passed") for fan in "abc"]
+    found = [baseline_of(service, each) for each in again]
+    assert [(each.run, each.differences) for each in found] == [(first, []), (second, []), (None, [])]
+    assert baseline_of(service, fans("b", baseline=first)).differences == ["its variables differed: fan"]
+
+
+def test_last_passed_gives_each_combination_its_own_baseline(service):
+    text = scenario(expecting({"remove": "${fan}"}, exit=1), matrix={"fan": [*"ab"]})
+
+    def night(files, **options):
+        sent = Submission(scenario=text, files=files).bundle()
+        return [service.runs.submit(each, RunOptions(**options)).id for each in sent.combinations()]
+
+    earlier = [passed(service, run) for run in night(FILES)]
+    assert [baseline_of(service, run).run for run in night(WIDER, baseline="last-passed")] == earlier
 
 
 def test_last_passed_takes_a_run_that_passed_while_this_one_was_queued(service):

@@ -69,6 +69,12 @@ def test_the_documented_vertical_loads(tmp_path):
     assert Catalog.load([str(tmp_path / "mine.py")], installed=False).verticals[-1].name == "mine"
 
 
+def test_the_fixture_runs_each_combination_with_the_variables(run_scenario, tmp_path):  # noqa: F811
+    (path := tmp_path / "s.yaml").write_text("format: faultwright/1\nvars: {n: 1}\nmatrix: {fan: [1, 2]}")
+    runs = run_scenario.each(path, variables={"n": "5"})
+    assert sorted((run.variables["fan"], run.variables["n"]) for run in runs) == [("1", "5"), ("2", "5")]
+
+
 def test_the_fixture_returns_a_refused_run_and_fails_where_there_is_none(run_scenario, tmp_path):  # noqa: F811
     (tmp_path / "empty.yaml").touch()
     run = run_scenario(tmp_path / "empty.yaml")

@@ -55,10 +55,10 @@ class _Substitution:
         return filled
 
     def _text(self, text: str, where: Where, *, key: bool) -> str:
-        self._characters += len(text)
-        if "${" not in text:
-            return text
         try:
+            self._count(len(text))
+            if "${" not in text:
+                return text
             refuse_typographic_quotes(text)
             if whole := REFERENCE.fullmatch(text):
                 return self._replacement(whole)
@@ -77,7 +77,10 @@ class _Substitution:
             raise Refusal(f"{rest!r} does not start with a variable such as ${{name}}. {_LITERAL}")
         if name not in self._values:
             raise Refusal(f"{UnknownName('variable', name, self._values)} {_LITERAL}")
-        self._characters += len(self._values[name]) - len(mark[0])
+        self._count(len(self._values[name]) - len(mark[0]))
+        return self._values[name]
+
+    def _count(self, characters: int) -> None:
+        self._characters += characters
         if too_large(0, self._characters):
             raise Refusal(f"with its variables replaced, the scenario passes {SIZE_LIMIT}")
-        return self._values[name]

@@ -47,6 +47,7 @@ class Template:
         layers = read_layers(document, name, read)
         declares = any({"vars", "matrix"} & layer.keys.keys() for layer in layers)
         variables = {name: each for layer in layers for name, each in _declared(layer).items()}
+        variables = dict(sorted(variables.items(), key=lambda item: not item[1].in_matrix))
         if len(variables) > MAX_VARIABLES:
             last = list(variables.values())[MAX_VARIABLES]
             raise last.document.error(
@@ -72,7 +73,7 @@ class Template:
         ]
 
     def values(self, given: Variables) -> dict[str, str]:
-        """The value of every variable, in the order of their declarations."""
+        """The value of every variable. The matrix's come first, since they tell runs apart."""
         for name, each in (unset := self._open(given)).items():
             if each.listed[1:]:
                 runs = prod(len(other.listed) for other in unset.values())
@@ -81,13 +82,20 @@ class Template:
                     f"the matrix stands for {runs} runs, and only one is asked for. "
                     f"Submit it as a suite, to /v1/suites, or give {name!r} one value in 'variables'",
                 )
-        values = {}
+        values = self.known(given)
         for name, each in (self.variables or {}).items():
-            if name not in given and not each.listed:
+            if name not in values:
                 problem = f"{name!r} has no value. Give it one here, or with --var {name}=VALUE"
                 raise each.document.error(each.where, problem, key=True)
-            values[name] = each.typed(given[name]) if name in given else each.listed[0]
         return values
+
+    def known(self, given: Variables) -> dict[str, str]:
+        """Those of `values` that are settled. It refuses nothing, so it serves a run that is refused."""
+        return {
+            name: each.typed(given[name]) if name in given else each.listed[0]
+            for name, each in (self.variables or {}).items()
+            if name in given or len(each.listed) == 1
+        }
 
     def document(self, given: Variables) -> Document:
         """What one run does."""

@@ -1,6 +1,6 @@
 """Turns a suite's members into runs, and a finished suite's runs into members again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -73,7 +73,7 @@ def _refusing(member: Member, new: NewSuite, record: Callable[[RefusedMember], N
         raise
     except Exception as error:
         bundle = member.bundle
-        record(RefusedMember(_name(bundle), as_unicode(explain(error)), member.options, bundle.variables))
+        record(RefusedMember(_name(bundle), as_unicode(explain(error)), member.options, _values(bundle)))
 
 
 def _name(bundle: Bundle) -> str:
@@ -81,6 +81,12 @@ def _name(bundle: Bundle) -> str:
     with suppress(FaultwrightError):
         return name_of(Scenario.of(bundle.document()), label)
     return label.rpartition("/")[2].rsplit(".", 1)[0]
+
+
+def _values(bundle: Bundle) -> Mapping[str, str]:
+    with suppress(FaultwrightError):
+        return bundle.template.known(bundle.variables)
+    return bundle.variables
 
 
 def _labelled(options: RunOptions, new: NewSuite) -> RunOptions:
