@@ -2,6 +2,7 @@
 
 import signal
 import socket
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
@@ -79,6 +80,35 @@ def test_an_interrupt_cancels_the_run_on_the_service(faultwright, service, pausi
     assert service.get(documents(process.out)[0]["id"])["cleanup"]["state"] == "restored"
 
 
+def test_an_interrupt_cancels_the_whole_suite(faultwright, service, pausing):
+    process = faultwright.start("run", "--json", "--server", service.url, pausing, pausing)
+    wait_for(lambda: toy.pids(pausing.parent), "the referee to pause")
+    process.send_signal(signal.SIGINT)
+    assert process.wait(90) == 2
+    [suite] = {run["suite"] for run in documents(process.out)}
+    stored = service.http.get(f"/v1/suites/{suite}").json()
+    assert (stored["cancelled_by"], stored["counts"]) == ("admin", {"incomplete": 2})
+
+
+def test_a_detached_suite_prints_its_runs_once_and_can_be_rerun(faultwright, service, tmp_path):
+    (folder := tmp_path / "nightly").mkdir()
+    for blames in "ab":
+        (folder / f"{blames}.yaml").write_text(toy.scenario(blames, blames=blames))
+    command = partial(faultwright.forked, env={"FAULTWRIGHT_SERVER": service.url})
+    first, repeat = (command("run", folder, "--detach", "--idempotency-key=build-7") for _ in range(2))
+    [suite] = command("suites", "--name=nightly", "--ids").out.split()
+    assert (first.returncode, first.out) == (0, repeat.out) and f"suite {suite}" in first.err
+    waited = command("wait", suite, "--json")
+    assert (waited.returncode, [run["id"] for run in documents(waited.out)[0]["runs"]]) == (
+        1,
+        first.out.split(),
+    )
+    rerun = command("rerun", suite, "--failed", "--detach").out.strip()
+    done = command("wait", rerun, "--markdown", tmp_path / "summary.md")
+    assert done.returncode == 1 and f"failed before, as run {first.out.split()[0]}" in done.out
+    assert f"({service.url}/?suite={suite})" in (tmp_path / "summary.md").read_text()
+
+
 def test_a_wrong_token_is_said_once_and_not_blamed_on_the_scenario(faultwright, service, pausing):
     done = faultwright("run", "--server", service.url, pausing, pausing, env={"FAULTWRIGHT_TOKEN": "wrong"})
     assert (done.returncode, done.out) == (2, "")
@@ -90,6 +120,7 @@ def test_a_service_that_is_not_there_exits_2(faultwright, closed_port, pausing):
     done = faultwright("run", "--server", closed_port, pausing)
     assert done.returncode == 2
     assert f"the service at {closed_port} cannot be reached" in done.err
+    assert "--idempotency-key" in done.err
 
 
 def test_another_kind_of_server_exits_2(faultwright, service):

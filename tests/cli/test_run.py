@@ -66,6 +66,19 @@ def test_finished_runs_can_be_listed_shown_and_waited_for(user):
     assert "has finished: failed" in faultwright("cancel", run["id"]).out
 
 
+def test_what_failed_is_rerun_once_from_the_stored_files(user):
+    faultwright, first = user
+    [suite] = faultwright.forked("suites", "--ids", "--name=scénarios à moi", "--label=build=7").out.split()
+    assert f"suite scénarios à moi: FAILED  ({suite}" in first.out
+    (faultwright.folder / "scénarios à moi/wrong.yml").write_text(toy.scenario(ODD))
+    command = ["rerun", suite, "--failed", "--json", "--idempotency-key=once", "--label=build=8"]
+    done, repeat = faultwright(*command), faultwright.forked(*command)
+    [rerun] = documents(done.out)
+    assert (done.returncode, rerun["reruns"], [run["name"] for run in rerun["runs"]]) == (1, suite, [ODD])
+    assert (repeat.returncode, repeat.out) == (1, done.out)
+    assert f"the first result, of suite {suite}, was failed: 1 failed, 1 passed" in done.err
+
+
 def left_on_screen(shown):
     """The lines that remain once a terminal has moved up and erased as it was told."""
     lines, row = [""], 0

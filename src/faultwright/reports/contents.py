@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 from faultwright.errors import NotFound
@@ -33,6 +34,19 @@ class ReportedSuite:
         """Its runs' documents, with only what the suite's own says of them."""
         return [fold(run, ()) for run in self.suite.runs]
 
+    @cached_property
+    def first_trouble(self) -> dict[str, RunSummary]:
+        """By the id of each run that repeats one which did not pass, the earliest such try."""
+        found: dict[str, RunSummary] = {}
+        for before, after in pairwise([*self.earlier, self.suite]):
+            # A rerun keeps the order, and has either every run or those that did not pass.
+            every = len(before.runs) == len(after.runs)
+            repeated = [run for run in before.runs if every or run.outcome != "passed"]
+            pairs = zip(repeated, after.runs, strict=True) if len(repeated) == len(after.runs) else ()
+            tries = {new.id: found.get(old.id, old) for old, new in pairs}
+            found = {id: run for id, run in tries.items() if run.outcome != "passed"}
+        return found
+
     def rerun_lines(self) -> list[str]:
         return [f"a rerun of suite {self.suite.reruns}", *self.earlier_results()] if self.suite.reruns else []
 
@@ -55,11 +69,15 @@ class Row:
     """The run's place among the report's runs, from 1."""
     run: Run
     title: str
+    earlier: RunSummary | None = None
+    """In a rerun, the first try that did not pass."""
 
     @property
     def why(self) -> str:
+        """Why it has not passed."""
         run = self.run
-        return "; ".join(filter(None, [run.reason or current_step(run), *_restore_trouble(run)]))
+        reason = run.outcome != "passed" and (run.reason or current_step(run))
+        return "; ".join(filter(None, [reason or "", *_restore_trouble(run)]))
 
 
 @dataclass(frozen=True)
@@ -88,16 +106,24 @@ class Contents:
     def rows(self) -> list[Row]:
         """What failed comes first, and what passed last."""
         numbered = enumerate(zip(self.runs, titles(self.runs), strict=True), 1)
-        rows = [Row(number, run, title) for number, (run, title) in numbered]
-        return sorted(rows, key=lambda row: _ORDER.index(status(row.run)))
+        earlier = {id: run for each in self.suites for id, run in each.first_trouble.items()}
+        rows = [Row(number, run, title, earlier.get(run.id)) for number, (run, title) in numbered]
+        return sorted(rows, key=lambda row: (_ORDER.index(status(row.run)), not row.earlier))
 
     @property
-    def not_passed(self) -> list[Row]:
-        return [row for row in self.rows if row.run.outcome != "passed"]
+    def in_trouble(self) -> list[Row]:
+        """The runs that have not passed, and those that passed only when they were repeated."""
+        return [row for row in self.rows if row.run.outcome != "passed" or row.earlier]
 
     @property
     def passed(self) -> list[Row]:
-        return [row for row in self.rows if row.run.outcome == "passed"]
+        """All the others."""
+        return self.rows[len(self.in_trouble) :]
+
+
+def earlier_try(run: RunSummary) -> str:
+    """It leaves out the reason, so it holds no user's text."""
+    return f"{run.outcome} before, as run {run.id}"
 
 
 def status(run: RunSummary) -> str:

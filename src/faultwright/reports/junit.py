@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.events import Case, NeverQuiet
 from faultwright.records.run import PhaseRecord, Run
-from faultwright.reports.contents import Contents, ReportedSuite
+from faultwright.reports.contents import Contents, ReportedSuite, earlier_try
 from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import clip, count, listing
 
@@ -41,6 +41,8 @@ def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = ()) -> bytes:
         properties = {**_properties(run), **(_suite_properties(reported) if reported else {})}
         element = _testsuite(root, names, _name(run), run.created_at, properties, cases)
         if reported and (lines := reported.rerun_lines()):
+            if before := reported.first_trouble.get(run.id):
+                lines.append(f"{earlier_try(before)}: {before.reason}")
             SubElement(element, "system-out").text = "\n".join(lines)
         if run.cleanup and run.cleanup.detail:
             SubElement(element, "system-err").text = f"cleanup {run.cleanup.state}: {run.cleanup.detail}"
@@ -104,12 +106,11 @@ def _testsuite(
 
 
 def _suite_properties(reported: ReportedSuite) -> dict[str, str | None]:
-    first = next((each for each in reported.earlier if not each.reruns), None)
     return {
         "suite": reported.suite.id,
         "suite.outcome": reported.suite.outcome,
         "suite.reruns": reported.suite.reruns,
-        "suite.first_outcome": first.outcome if first else None,
+        "suite.earlier_outcome": reported.suite.earlier_outcome,
     }
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from faultwright.records.run import Run, RunSummary
 from faultwright.records.suite import SuiteSummary
-from faultwright.reports.contents import Contents, ReportedSuite, Row, in_words, status
+from faultwright.reports.contents import Contents, ReportedSuite, Row, earlier_try, in_words, status
 from faultwright.reports.scorecard import counts
 from faultwright.syntax.plain_text import unwrapped, without_controls
 from faultwright.wording import clip, count
@@ -29,12 +29,13 @@ def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = (), link: Link
     """`suites` are those that the runs belong to. Rows that do not fit are counted, passes first."""
     contents = Contents(runs, suites)
     text = "\n\n".join(_heading(contents, link)) + "\n"
-    if contents.not_passed:
-        text += _table(contents.not_passed, link, _room(text), "that did not pass")
+    if contents.in_trouble:
+        text += _table(contents.in_trouble, link, _room(text), "in trouble")
     if contents.passed:
         table = _table(contents.passed, link, _room(text), "that passed")
-        summary = f"<summary>{count(len(contents.passed), 'run')} that passed</summary>"
-        text += f"\n<details>{summary}\n{table}\n</details>\n" if len(runs) > 1 else table
+        passed = count(len(contents.passed), "other run" if contents.in_trouble else "run")
+        folded = f"\n<details><summary>{passed} that passed</summary>\n{table}\n</details>\n"
+        text += folded if len(runs) > 1 else table
     return text.encode()
 
 
@@ -78,12 +79,14 @@ def _table(rows: Sequence[Row], link: Link, room: int, which: str) -> str:
 
 def _cells(row: Row, link: Link) -> dict[str, str]:
     run = row.run
-    why = "" if run.outcome == "passed" else _code(row.why, 300)
+    why = [_code(row.why, 300), counts(run.scorecard) if run.scorecard else ""]
+    if row.earlier:
+        why.append(f"{earlier_try(row.earlier)}: {_code(row.earlier.reason or '', 300)}")
     return {
         "Outcome": f"{_SIGNS.get(status(run), _UNFINISHED)}&nbsp;{status(run)}",
         "Scenario": _code(row.title, 300),
         "Rig": _code(run.rig or "", 100),
-        "Why": "<br>".join(filter(None, [why, counts(run.scorecard) if run.scorecard else ""])),
+        "Why": "<br>".join(filter(None, why)),
         "Run": _reference(run, link) if run.id else "not submitted",
     }
 

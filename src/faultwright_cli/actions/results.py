@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Literal, TextIO
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.service import RunService, SuiteService
-from faultwright.records.run import Run, titles
-from faultwright.records.suite import Suite
+from faultwright.records.run import Run, RunSummary, page_link, titles
+from faultwright.records.suite import Suite, SuiteSummary
 from faultwright.reports import junit
 from faultwright.reports.contents import ReportedSuite
 from faultwright.scenario.bundle import check_names
@@ -34,6 +34,8 @@ class Results:
     markdown: Path | None = None
     whole_suites: bool = False
     """With `as_json`, a suite's document is printed in place of those of its runs."""
+    server: str | None = None
+    """The service that has the runs. Links lead there, unless it knows its public URL."""
     runs: dict[str, Run] = field(default_factory=dict)
     suites: dict[str, ReportedSuite] = field(default_factory=dict)
     awaited: dict[str, list[Run]] = field(default_factory=dict)
@@ -72,6 +74,10 @@ class Results:
     @property
     def writes_files(self) -> bool:
         return any((self.junit, self.html, self.markdown, self.workdir))
+
+    def link(self, subject: RunSummary | SuiteSummary) -> str | None:
+        kind: Literal["run", "suite"] = "suite" if isinstance(subject, SuiteSummary) else "run"
+        return subject.links.page or page_link(self.server and self.server.rstrip("/"), kind, subject.id)
 
     def include(self, service: SuiteService, suite: Suite) -> ReportedSuite:
         """Answer for the suite too, and count its runs."""
@@ -170,7 +176,7 @@ class Results:
             return 2 if self.cut_short else 0
         for reported in self.suites.values():
             if reported.suite.outcome:
-                suite_summary.show(reported, self.console, every_run=False)
+                suite_summary.show(reported, self.link(reported.suite), self.console, every_run=False)
                 if self.as_json and self.whole_suites:
                     terminal.out(reported.suite.model_dump_json(ensure_ascii=True))
         codes = [*map(_exit_code, self._all())]
@@ -194,7 +200,7 @@ class Results:
         if self.markdown and self._all():
             from faultwright.reports import markdown
 
-            yield self.markdown, partial(markdown.render, suites=suites)
+            yield self.markdown, partial(markdown.render, suites=suites, link=self.link)
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
         """All but the scenario's own files: a later `run` of a folder would find their copies too."""

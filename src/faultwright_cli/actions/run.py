@@ -99,7 +99,7 @@ class RunCommand:
     def run_on_service(self, server: str, *, detach: bool) -> int:
         catalog, options, results = self.plugins.catalog(), self.options, self.results
         scenarios = submit.read(self.files, catalog, self.selection, remote=True)
-        client = compose.make_client(self.settings, server)
+        client, results.server = compose.make_client(self.settings, server), server
         served = [name for host in client.hosts() for name in host.rigs] if self.each_rig else []
         members = submit.members(
             scenarios, submit.on_each_rig(client, options, self.each_rig, served), options

@@ -23,6 +23,12 @@ from faultwright_cli.output import terminal
 app = typer.Typer()
 
 
+def _named(server: str | None) -> str | None:
+    from faultwright.config.settings import Settings
+
+    return server or Settings.load().server
+
+
 @app.command()
 def runs(
     server: Server = None,
@@ -118,7 +124,7 @@ def show(
     from faultwright_cli.actions.suites.stored import show_suite
 
     service, suites = compose.open_runs_and_suites(server)
-    results = Results(as_json, junit, workdir, html, markdown)
+    results = Results(as_json, junit, workdir, html, markdown, server=_named(server))
     if is_suite_id(run):
         show_suite(service, suites, suites.suite(run), results)
     else:
@@ -143,7 +149,7 @@ def wait(
     from faultwright_cli.actions.suites.stored import wait_for
 
     service, suites = compose.open_runs_and_suites(server)
-    results = Results(as_json, junit, workdir, html, markdown, whole_suites=True)
+    results = Results(as_json, junit, workdir, html, markdown, whole_suites=True, server=_named(server))
     raise Finished(wait_for(service, suites, runs, results))
 
 
@@ -163,7 +169,7 @@ def cancel(
     from faultwright_cli.actions.suites.stored import show_suite
 
     service, suites = compose.open_runs_and_suites(server)
-    results = Results(as_json, junit, None, html, markdown)
+    results = Results(as_json, junit, None, html, markdown, server=_named(server))
     if is_suite_id(run):
         show_suite(service, suites, suite := suites.cancel_suite(run), results)
         if not suite.outcome:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from faultwright.reports.contents import Contents, ReportedSuite, Row, in_words, status
+from faultwright.reports.contents import Contents, ReportedSuite, Row, earlier_try, in_words, status
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import escaped
 from faultwright.wording import clip, count
 from faultwright_cli.output import terminal
 
 _MOST_RECALLED = 30
-_LONGEST_REASON = 160
+_LONGEST_REASON = 200
 
 
 def announce(reported: ReportedSuite) -> None:
@@ -19,9 +19,9 @@ def announce(reported: ReportedSuite) -> None:
     terminal.err(*(f"  {line}" for line in reported.rerun_lines()))
 
 
-def show(reported: ReportedSuite, stream: TextIO, *, every_run: bool) -> None:
+def show(reported: ReportedSuite, link: str | None, stream: TextIO, *, every_run: bool) -> None:
     """Without `every_run`, it only recalls the first few that did not pass."""
-    suite, contents = reported.suite, Contents(reported.runs())
+    suite, contents = reported.suite, Contents(reported.runs(), [reported])
     about = [suite.id, in_words(suite.counts)]
     if suite.finished_at:
         about.append(show_duration((suite.finished_at - suite.created_at).total_seconds()))
@@ -29,18 +29,20 @@ def show(reported: ReportedSuite, stream: TextIO, *, every_run: bool) -> None:
     # Only a run's line starts with an outcome, because scripts count those.
     headline = f"{escaped(f'suite {suite.name}')}: {terminal.coloured(word.upper(), word, stream)}"
     terminal.write(stream, terminal.Styled(f"{headline}  ({escaped(', '.join(about))})"))
-    rows = contents.rows if every_run else contents.not_passed[:_MOST_RECALLED]
+    rows = contents.rows if every_run else contents.in_trouble[:_MOST_RECALLED]
     lines = terminal.aligned([(status(row.run), row.run.id, row.run.rig or "-", row.title) for row in rows])
     for row, line in zip(rows, lines, strict=True):
         terminal.write(stream, f"  {line}", *_why(row))
-    if (more := len(contents.not_passed) - len(rows)) > 0:
+    if (more := len(contents.in_trouble) - len(rows)) > 0:
         terminal.write(stream, f"  and {count(more, 'more run')}: faultwright show {suite.id}")
     terminal.write(stream, *(f"  {line}" for line in _ending(reported)))
+    if link:
+        terminal.write(stream, f"  report: {link}")
 
 
 def _why(row: Row) -> Iterator[str]:
-    if row.run.outcome != "passed" and row.why:
-        yield f"      {clip(row.why, _LONGEST_REASON)}"
+    lines = [row.why, f"{earlier_try(row.earlier)}: {row.earlier.reason}" if row.earlier else ""]
+    return (f"      {clip(line, _LONGEST_REASON)}" for line in lines if line)
 
 
 def _ending(reported: ReportedSuite) -> Iterator[str]:
@@ -50,7 +52,8 @@ def _ending(reported: ReportedSuite) -> Iterator[str]:
     yield from reported.rerun_lines()
     if suite.rerun_by:
         yield f"rerun as {', '.join(suite.rerun_by)}"
-    elif suite.outcome and suite.outcome != "passed":
+    elif suite.outcome and any(
+        run.outcome != "passed" and (run.started_at or run.cancelled_by) for run in suite.runs
+    ):
+        # A scenario that was refused would only be refused again.
         yield f"to repeat what did not pass: faultwright rerun {suite.id} --failed"
-    if suite.links.page:
-        yield f"report: {suite.links.page}"

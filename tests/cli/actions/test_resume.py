@@ -2,23 +2,28 @@
 
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
 from xml.etree import ElementTree
 
 import pytest
 
 from faultwright.config.settings import Settings
+from faultwright.errors import Conflict
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.workflow import RunResult
 from faultwright.records.events import Cleanup
 from faultwright.records.requests import RunOptions
 from faultwright.records.suite import RefusedMember
+from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.runs import Runs
+from faultwright.service.submitting.admission import Admitted
 from faultwright.store import transitions
 from faultwright_cli import compose
 from faultwright_cli.actions import local_command
 from faultwright_cli.actions.submit import Grouping, members
-from faultwright_cli.stacks.command_folder import CommandFolder, Invocation, saved_invocation
+from faultwright_cli.signals import Interrupts
+from faultwright_cli.stacks.command_folder import CommandFolder, Invocation, PlannedRerun, saved_invocation
 from support import toy
 from support.processes import documents
 
@@ -105,25 +110,106 @@ def test_the_command_of_another_database_is_left_alone(faultwright, home, tmp_pa
     assert "nothing to resume" in done.err and saved_invocation(home.settings, "local-1")
 
 
-def test_a_crash_while_submitting_loses_no_scenario_and_repeats_none(home, monkeypatch):
+def crashing(monkeypatch, owner, name, *, after, call=1):
+    """The method's so-manieth call crashes, before or after its work."""
+    method, calls = getattr(owner, name), count(1)
+
+    def crash(*arguments, **keywords):
+        doomed = next(calls) == call
+        result = method(*arguments, **keywords) if after or not doomed else None
+        if doomed:
+            raise Crash
+        return result
+
+    monkeypatch.setattr(owner, name, crash)
+
+
+def submit_again(home, owner):
+    service = replace(home.service(owner), caller="another user")
+    with CommandFolder(home.settings, owner) as folder:
+        return local_command.submit(service, folder, saved_invocation(home.settings, owner))
+
+
+def stored_suites(home):
+    return compose.make_suites(home.service("any")).suites(SuiteFilter()).suites
+
+
+CRASHES = pytest.mark.parametrize(
+    ("owner", "name", "after", "call"),
+    [
+        (CommandFolder, "save", True, 1),
+        (Admitted, "begin", True, 2),
+        (CommandFolder, "save", False, 2),
+        (CommandFolder, "save", True, 2),
+    ],
+    ids=["planned", "inside the transaction", "stored", "ids saved"],
+)
+
+
+@CRASHES
+def test_a_crash_while_submitting_leaves_one_whole_suite(home, monkeypatch, owner, name, after, call):
+    crashing(monkeypatch, owner, name, after=after, call=call)
+    with pytest.raises(Crash):
+        home.command("local-1", a=None, typo="refused", b=None)
+    runs = local_command.documents(home.service("local-1"), "local-1", submit_again(home, "local-1"))
+    [suite] = stored_suites(home)
+    assert (suite.name, suite.counts) == ("nightly", {"queued": 2, "incomplete": 1})
+    assert [(run.name, run.suite) for run in runs] == [(name, suite.id) for name in ("a", "b", "typo")]
+
+
+@CRASHES
+def test_a_crash_while_submitting_leaves_one_rerun(home, monkeypatch, owner, name, after, call):
+    home.command("local-1", a="failed", b="passed", c="failed")
+    [first] = stored_suites(home)
+    rerun = PlannedRerun(suite=first.id, request=RerunRequest(failed=True), key="k")
+    crashing(monkeypatch, owner, name, after=after, call=call)
+    with pytest.raises(Crash), CommandFolder(home.settings, "local-2") as folder:
+        local_command.submit(home.service("local-2"), folder, Invocation(rerun=rerun))
+    assert [each.name for each in submit_again(home, "local-2").planned] == ["a", "c"]
+    assert [each.reruns for each in stored_suites(home)] == [first.id, None]
+
+
+def test_a_suite_that_is_refused_whole_leaves_nothing_to_resume(faultwright, home):
+    home.command("local-1", a="passed", b="passed")
+    rerun = PlannedRerun(suite=stored_suites(home)[0].id, request=RerunRequest(failed=True), key="k")
+    with pytest.raises(Conflict), CommandFolder(home.settings, "local-2") as folder:
+        local_command.submit(home.service("local-2"), folder, Invocation(rerun=rerun))
+    assert not folder.path.exists()
+
+
+def test_an_interrupt_before_the_submission_cancels_every_run_before_it_can_start(home, monkeypatch):
+    monkeypatch.setattr(Interrupts, "received", True)
+    ids = home.command("local-1", a=None, b=None).values()
+    assert all(each.cancelled_by for each in [*stored_suites(home), *map(home.service("any").run, ids)])
+
+
+def test_a_resumed_suite_has_the_reports_that_are_stored_of_it(faultwright, home, tmp_path):
+    home.command("local-1", a="passed", b="failed")
+    [suite] = stored_suites(home)
+    for command in ("resume", "wait"):
+        files = [f"--{kind}={tmp_path / command / kind}" for kind in ("junit", "html", "markdown")]
+        done = faultwright.forked(command, suite.id, *files)
+        assert (done.returncode, f"suite nightly: FAILED  ({suite.id}" in done.out) == (1, True)
+    for file in (tmp_path / "resume").iterdir():
+        assert file.read_text() == (tmp_path / "wait" / file.name).read_text()
+        assert suite.id in file.read_text()
+
+
+def test_a_crash_in_an_earlier_release_loses_no_scenario_and_repeats_none(home, monkeypatch):
     submit = Runs.submit
 
     def submit_and_crash(*arguments):
         submit(*arguments)
         raise Crash
 
-    def resume():
-        with CommandFolder(home.settings, "local-1") as folder:
-            return local_command.submit(service, folder, saved_invocation(home.settings, "local-1"))
-
-    service = replace(home.service("local-1"), caller="another user")
+    service = home.service("local-1")
     with monkeypatch.context() as patch:
         patch.setattr(Runs, "submit", submit_and_crash)
         with pytest.raises(Crash):
             home.command("local-1", as_suite=False, a=None, typo="refused", b=None, c=None)
         with pytest.raises(Crash):
-            resume()
-    runs = local_command.documents(service, "local-1", resume())
+            submit_again(home, "local-1")
+    runs = local_command.documents(service, "local-1", submit_again(home, "local-1"))
     assert [(run.name, run.state) for run in runs] == [
         *((name, "queued") for name in "abc"),
         ("typo", "finished"),

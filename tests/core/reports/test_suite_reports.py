@@ -105,13 +105,33 @@ def test_a_rerun_that_passed_still_gives_the_first_result():
     first = suite([member(1, "failed"), member(2, "passed")], "failed", id="first")
     second = suite([member(3, "incomplete")], "incomplete", id="second", reruns="first")
     runs = [member(4, "passed")]
-    suites = reported(runs, "passed", first, second, reruns="second")
+    suites = reported(runs, "passed", first, second, reruns="second", earlier_outcome="incomplete")
     [group] = JUnitXml.fromstring(junit.render(runs, suites))
-    assert {each.name: each.value for each in group.properties()}["suite.first_outcome"] == "failed"
+    assert {each.name: each.value for each in group.properties()}["suite.earlier_outcome"] == "incomplete"
     for text in (as_html(runs, suites).text, as_markdown(runs, suites).text, group.tostring().decode()):
         assert "a rerun of suite second" in text
         assert "irst result, of suite first, was failed: 1 failed, 1 passed" in text
         assert "ts rerun second was incomplete: 1 incomplete" in text
+        assert "failed before, as run r1: reason 1" in text
+
+
+@pytest.mark.parametrize(
+    ("tries", "firsts"),
+    [
+        (["pfi", "pp"], "r1 r2"),
+        (["pfi", "ppp"], "r1 r2"),
+        (["pfi", "fpf", "pp"], "r10 r2"),
+        (["pfi", "p"], ""),
+    ],
+    ids=["those that failed", "all", "twice", "runs are gone"],
+)
+def test_each_run_of_a_rerun_is_shown_with_its_own_first_trouble(tries, firsts):
+    outcomes = {"p": "passed", "f": "failed", "i": "incomplete"}
+    *earlier, last = (
+        suite([member(10 * n + m, outcomes[each]) for m, each in enumerate(letters)], "failed")
+        for n, letters in enumerate(tries)
+    )
+    assert [run.id for run in ReportedSuite(last, earlier).first_trouble.values()] == firsts.split()
 
 
 def test_a_rerun_says_so_if_the_first_result_was_pruned():

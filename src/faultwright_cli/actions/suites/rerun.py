@@ -48,6 +48,7 @@ class RerunCommand:
 
     def on_service(self, server: str, *, detach: bool) -> int:
         client, results = compose.make_client(self.settings, server), self.results
+        results.server = server
         self._check_id(client)
         with interrupts.deferred():
             with results.reporting():

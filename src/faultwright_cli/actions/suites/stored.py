@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.run import Run
@@ -11,11 +12,13 @@ from faultwright_cli.actions.results import Results
 from faultwright_cli.output import suite_summary, terminal
 from faultwright_cli.signals import interrupts
 
+_MOST_CAUSES = 10
+
 
 def show_suite(service: RunService, suites: SuiteService, suite: Suite, results: Results) -> None:
     """As it stands, with a line for each run."""
     reported = results.include(suites, suite)
-    suite_summary.show(reported, results.console, every_run=True)
+    suite_summary.show(reported, results.link(suite), results.console, every_run=True)
     if results.as_json:
         terminal.out(suite.model_dump_json(ensure_ascii=True))
     if results.writes_files:
@@ -33,7 +36,7 @@ def wait_for(service: RunService, suites: SuiteService, ids: Sequence[str], resu
         else:
             run = service.run(each)
             found[run.id] = run
-    for waiting_for, runs in _by_cause(found.values()).items():
+    for waiting_for, runs in islice(_by_cause(found.values()).items(), _MOST_CAUSES):
         more = f" and {len(runs) - 1} more are" if runs[1:] else " is"
         terminal.err(f"run {runs[0]}{more} waiting for {waiting_for}")
     with interrupts.deferred(), results.reporting():
