@@ -17,7 +17,7 @@ from faultwright_worker.lab.sources import recovery
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.restore import Restoration
 from faultwright_worker.lab.step_clock import StepClock
-from faultwright_worker.lab.steps import capture
+from faultwright_worker.lab.steps.context import PhaseContext
 
 TWICE, FAULTED, VERDICT = "injected a fault twice", "neither restored nor quarantined", "changed a verdict"
 _landed, _write = protocol.landed, Journal.write
@@ -113,7 +113,7 @@ MUTATIONS = {
         VERDICT,
         (StepClock, "now", lambda clock: clock.base.now()),
     ),
-    "the workflow's timer is trusted": ("acts late", VERDICT, (capture, "_earliness", lambda *arguments: 0)),
+    "the workflow's timer is trusted": ("acts late", VERDICT, (PhaseContext, "await_due", lambda *_: None)),
     "a return that nobody watched is timed": (
         "resets with no trace",
         VERDICT,
