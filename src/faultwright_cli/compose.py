@@ -180,7 +180,6 @@ def make_resources(
     """All of a service's resources. A command that needs only one makes that one, and imports less."""
     from faultwright.service.hosts import Hosts
     from faultwright.service.resources import Resources
-    from faultwright.service.schedules import Schedules
     from faultwright.service.tokens import Tokens
     from faultwright.service.webhooks import Webhooks
 
@@ -203,7 +202,6 @@ def make_resources(
             callback_secrets=settings.webhook_secrets,
             caller=caller,
         ),
-        schedules=Schedules(uow=uow, store=store, validator=runs.validator, caller=caller),
     )
 
 

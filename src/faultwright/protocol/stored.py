@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from functools import cache
-from pathlib import PurePath
 from typing import Self
 
 from pydantic import Field
@@ -63,18 +62,18 @@ class StoredMember(Wire):
             return cls(name=member.name, refusal=member.reason, options=options, variables=variables)
         manifest = Manifest.of(member.bundle, put)
         return cls(
-            name=PurePath(manifest.label).stem,
+            name=member.file_name,
             manifest=put(manifest.encoded()),
             options=member.options,
             variables=manifest.variables,
         )
 
-    def restore(self, fetch: Callable[[str], bytes]) -> Member | RefusedMember:
+    def restore(self, bundle: Callable[[str], Bundle]) -> Member | RefusedMember:
         """A member whose files are gone is refused, so that it is still counted."""
         reason = self.refusal or ""
         if self.manifest:
             try:
-                return Member(Manifest.model_validate_json(fetch(self.manifest)).bundle(fetch), self.options)
+                return Member(bundle(self.manifest), self.options)
             except NotFound as error:
                 reason = f"its stored files cannot be read: {error}"
         return RefusedMember(self.name, reason, self.options, self.variables)
@@ -106,10 +105,12 @@ class StoredSuite(Wire):
         return self.model_dump_json(exclude_defaults=True).encode()
 
     def restore(self, fetch: Callable[[str], bytes]) -> NewSuite:
+        """Each file is held once, and each scenario parsed once for all of its rigs."""
         fetch = cache(fetch)
+        bundle = cache(lambda digest: Manifest.model_validate_json(fetch(digest)).bundle(fetch))
         return NewSuite(
             name=self.name,
-            members=[member.restore(fetch) for member in self.members],
+            members=[member.restore(bundle) for member in self.members],
             callback_url=self.callback_url,
             labels=self.labels,
             keep_going=self.keep_going,

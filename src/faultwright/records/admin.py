@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from faultwright.records.requests import Line, Request, Submission, Word
+from faultwright.records.suite_requests import SuiteRequest
 from faultwright.records.wire import Wire
 from faultwright.syntax.fields import Duration
 
@@ -125,11 +126,18 @@ class Timing(Request):
 
 
 class ScheduleRequest(Timing):
-    run: Submission = Field(description="What `POST /v1/runs` would take.")
+    run: Submission | None = Field(None, description="What `POST /v1/runs` would take.")
+    suite: SuiteRequest | None = Field(None, description="What `POST /v1/suites` would take.")
+
+    @model_validator(mode="after")
+    def _one_thing_to_start(self) -> Self:
+        if (self.run is None) == (self.suite is None):
+            raise ValueError("give either 'run' or 'suite'")
+        return self
 
 
 class Schedule(Wire):
-    """`skipped` counts the times at which the last run had not finished.
+    """`skipped` counts the times at which the last run or suite had not finished.
 
     `problem` is why it cannot start one.
     """

@@ -1,8 +1,10 @@
 """A suite: the runs of one command or one request, with one outcome."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PurePath
 from typing import Self
 
 from faultwright.errors import FaultwrightError
@@ -11,6 +13,7 @@ from faultwright.records.requests import RunOptions
 from faultwright.records.run import Links, RunSummary, State
 from faultwright.records.wire import Wire
 from faultwright.scenario.bundle import Bundle
+from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import clip
 
 MAX_SUITE_RUNS = 5_000
@@ -32,7 +35,7 @@ def check_size(runs: int, files: int = 0) -> None:
 
 def is_suite_id(id: str) -> bool:
     """Whether an id, or the start of one, is a suite's. A run's has only hexadecimal digits."""
-    return id.startswith(SUITE_ID_PREFIX)
+    return re.fullmatch(f"{SUITE_ID_PREFIX}[0-9a-f]*", id) is not None
 
 
 class SuiteSummary(Wire):
@@ -109,6 +112,11 @@ class Member:
     options: RunOptions
     entry: int | None = None
     """Its position in the request, for messages, if that is not its position among the members."""
+
+    @property
+    def file_name(self) -> str:
+        """What its run is called if the scenario cannot be read."""
+        return PurePath(as_unicode(self.bundle.label)).stem
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from faultwright.records.requests import (
 from faultwright.records.run import State
 from faultwright.records.suite import MAX_SUITE_RUNS, Member, NewSuite, RefusedMember, check_size
 from faultwright.scenario.named_files import MAX_REQUEST_BYTES
-from faultwright.syntax.plain_text import escaped
+from faultwright.syntax.plain_text import as_unicode, escaped
 from faultwright.wording import clip
 
 MAX_SUITE_BYTES = 4 * MAX_REQUEST_BYTES
@@ -68,7 +68,8 @@ class RefusedEntry(Request):
 
     @classmethod
     def of(cls, member: RefusedMember) -> Self:
-        return cls(name=clip(member.name, _LONGEST_NAME), refused=clip(member.reason, _LONGEST_REASON))
+        name, reason = as_unicode(member.name), as_unicode(member.reason)
+        return cls(name=clip(name, _LONGEST_NAME), refused=clip(reason, _LONGEST_REASON))
 
 
 def _kind(entry: Any) -> str:
@@ -106,19 +107,24 @@ class SuiteRequest(Request):
                 for path, content in files.items()
             }
 
-        entries: list[SuiteEntry | RefusedEntry] = []
-        for _, (first, *others) in groupby(new.members, _apart_from_rig):
+        def entry(
+            first: Member | RefusedMember, *others: Member | RefusedMember
+        ) -> SuiteEntry | RefusedEntry:
             if isinstance(first, RefusedMember):
-                entries.append(RefusedEntry.of(first))
-                continue
-            sent = dict(Submission.of(first.bundle, first.options))
+                return RefusedEntry.of(first)
+            try:
+                sent = dict(Submission.of(first.bundle, first.options))
+            except FaultwrightError as error:
+                if not new.keep_going:
+                    raise
+                return RefusedEntry.of(RefusedMember(first.file_name, str(error)))
             sent["uses"] = share(sent.pop("files"), texts) | share(sent.pop("binary_files"), binaries)
             if others:
-                sent |= {
-                    "rig": None,
-                    "rigs": [each.options and each.options.rig for each in (first, *others)],
-                }
-            entries.append(SuiteEntry(**sent))
+                rigs = [each.options.rig for each in (first, *others) if each.options]
+                sent |= {"rig": None, "rigs": rigs}
+            return SuiteEntry(**sent)
+
+        entries = [entry(*alike) for _, alike in groupby(new.members, _apart_from_rig)]
         return cls(
             name=clip(escaped(new.name), 200) or None,
             runs=entries,

@@ -22,7 +22,6 @@ class Resources:
     hosts: Hosts
     tokens: Tokens
     webhooks: Webhooks
-    schedules: Schedules
 
     @property
     def suites(self) -> Suites:
@@ -32,6 +31,10 @@ class Resources:
     def histories(self) -> Histories:
         return Histories(self.suites)
 
+    @property
+    def schedules(self) -> Schedules:
+        return Schedules(self.runs)
+
     def acting_as(self, caller: str) -> Self:
         """The same resources, recording this name as the author of each change."""
         return replace(
@@ -40,5 +43,4 @@ class Resources:
             rigs=replace(self.rigs, caller=caller),
             tokens=replace(self.tokens, caller=caller),
             webhooks=replace(self.webhooks, caller=caller),
-            schedules=replace(self.schedules, caller=caller),
         )

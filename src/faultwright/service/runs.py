@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.workflow import RunControl
@@ -12,7 +13,7 @@ from faultwright.records.run import Links, Run, RunPage, RunSummary, fold
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.rulings import ruling_event
-from faultwright.service.submitting.admission import Admission, Admitted
+from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, suites, transitions, workflow_sync
@@ -87,12 +88,13 @@ class Runs:
             document=self.run,
         )
 
-    def _add(self, admitted: Admitted, **columns: object) -> RunRow:
+    def _add(self, admitted: Admitted, **columns: Any) -> RunRow:
         """The new run's row, or that of an earlier run with its idempotency key."""
+        admitted.columns.update(columns)
         with self.uow.write(wake_reconciler=True) as connection:
-            row = runs.add(connection, admitted.digests, **admitted.columns, **columns)
-            if row.id == admitted.columns["id"]:
-                admitted.begin(connection)
+            added = insert(connection, [admitted])
+            row = added[0] if added else runs.by_key(connection, self.caller, columns["idempotency_key"])
+        assert row
         return row
 
     def run(self, run: str) -> Run:

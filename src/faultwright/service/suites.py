@@ -14,12 +14,12 @@ from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.records.wire import updated
 from faultwright.service.runs import SERVICE, Runs
 from faultwright.service.submitting import members
-from faultwright.service.submitting.admission import Admission, Admitted
+from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.store import runs, suites, transitions
 from faultwright.store.database import lock_rigs
 from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
-from faultwright.telemetry.base import Origin
+from faultwright.telemetry.base import Origin, Trace
 from faultwright.wording import clip
 
 
@@ -76,7 +76,7 @@ class Suites:
             name=first.name,
             members=repeated,
             callback_url=asked.callback_url or first.callback_url,
-            labels={**first.labels, **asked.labels},
+            labels=members.merged_labels(first.labels, asked.labels),
             keep_going=True,
         ).restore(self.runs.store.get)
         new, admission = members.expanded(new), self.runs.admission()
@@ -107,7 +107,9 @@ class Suites:
         **columns: Any,
     ) -> str:
         uow, id, began = self.runs.uow, suites.new_id(), now()
-        traces = [uow.telemetry.begin(origin) for _ in admitted]
+        for each in admitted:
+            trace = uow.telemetry.begin(origin)
+            each.columns.update(suite=id, trace=trace and trace.model_dump())
         admission.store_files()
         with uow.write(wake_reconciler=True) as connection:
             if not all(each.submitted for each in admitted):
@@ -123,16 +125,9 @@ class Suites:
                 submitted_by=self.runs.caller,
                 created_at=began,
             )
-            rows = [
-                runs.add(
-                    connection, each.digests, **each.columns, suite=id, trace=trace and trace.model_dump()
-                )
-                for each, trace in zip(admitted if added else (), traces, strict=False)
-            ]
-            for each in admitted if added else ():
-                each.begin(connection)
-        for row, trace in zip(rows, traces, strict=False):
-            uow.telemetry.submitted(runs.summary(row), trace, began, origin)
+            rows = insert(connection, admitted) if added else []
+        for row in rows:
+            uow.telemetry.submitted(runs.summary(row), row.trace and Trace(**row.trace), began, origin)
         return id if added else str(self._repeated(columns["idempotency_key"], columns["fingerprint"]))
 
     def submitted_with(self, idempotency_key: str) -> str | None:

@@ -32,7 +32,7 @@ class UnitOfWork:
         """
         with self.database.write() as connection, runs.collecting_events(connection) as added:
             yield connection
-            rows = [runs.find(connection, run) for run in added]
+            rows = runs.find_all(connection, added)
         for row in rows:
             self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), added[row.id])
         self.notifier.notify(*added, *{row.suite for row in rows if row.suite and row.outcome})

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError, TimeoutError
 
 from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
+from faultwright.records.suite import is_suite_id
 from faultwright.store.tables import meta
 from faultwright.syntax.plain_text import as_unicode
 from faultwright.wording import clip
@@ -124,7 +125,9 @@ def find_by_id(
         starts = column.between(id, id + "z") if by_bytes else column.startswith(id)
         found = connection.execute(query.where(starts).limit(2)).all()
     if not found:
-        raise NotFound(f"there is no {kind} {clip(id, 80)!r}")
+        # A client of a release that knows no suites asks for one as for a run.
+        hint = ". It is a suite's id: see /v1/suites" if kind == "run" and is_suite_id(id) else ""
+        raise NotFound(f"there is no {kind} {clip(id, 80)!r}{hint}")
     if len(found) > 1:
         raise Conflict(f"several {kind}s start with {id!r}. Give more of the id")
     return found[0]

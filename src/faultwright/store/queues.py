@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from faultwright.protocol.hosts import Needs
+from faultwright.store.runs import change_each
 from faultwright.store.tables import queues, runs
 from faultwright.system.evidence import digest_of
 
@@ -22,10 +23,11 @@ _NO_BEARING_ON_PLACE = {"baseline", "baseline_manifests", "recording", "sweep"}
 def admit(connection: Connection) -> None:
     """Put each new run into its queue."""
     new = select(runs.c.id, runs.c.owner, runs.c.needs).where(_QUEUED, runs.c.queue.is_(None))
+    keys = {}
     for row in connection.execute(new).all():
         needs = Needs(**row.needs).model_dump_json(exclude=_NO_BEARING_ON_PLACE)
-        key = digest_of(f"{row.owner} {needs}".encode())
-        connection.execute(runs.update().where(runs.c.id == row.id), {"queue": key})
+        keys[row.id] = {"queue": digest_of(f"{row.owner} {needs}".encode())}
+    change_each(connection, keys)
 
 
 def keys(connection: Connection) -> Iterator[str]:

@@ -1,13 +1,25 @@
 """Runs and their events: storing and finding them."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Row, Select, case, exists, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Row,
+    Select,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+)
 
 from faultwright.records.events import EXIT_CODES, Event
 from faultwright.records.requests import RunFilter
@@ -21,6 +33,8 @@ LIVE_STATES = ("queued", "running", "waiting")
 LIVE = runs.c.state.in_(LIVE_STATES)
 PLACED = runs.c.state.in_(["running", "waiting"])
 _COLLECTED = "collected_events"
+_IDS_AT_ONCE = 500
+"""A statement can have only so many parameters."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A queued run's own column has only what its last event said. Its queue has the present reason.
@@ -36,16 +50,26 @@ def new_id() -> str:
 
 def add(connection: Connection, digests: Iterable[str], **values: Any) -> RunRow:
     """Insert a run and return its row, or that of an earlier run with its submitter and idempotency key."""
-    insert_new(connection, runs, [{**values, "name_digest": _name_digest(values["name"])}])
-    row = connection.execute(select(runs).where(runs.c.id == values["id"])).first()
-    if row is None:
-        earlier = by_key(connection, values["submitted_by"], values["idempotency_key"])
-        assert earlier
-        return earlier
-    labels = [{"seq": row.seq, "key": key, "value": value} for key, value in row.labels.items()]
+    if added := add_all(connection, [(values, digests)]):
+        return added[0]
+    earlier = by_key(connection, values["submitted_by"], values["idempotency_key"])
+    assert earlier
+    return earlier
+
+
+def add_all(connection: Connection, new: Sequence[tuple[Mapping[str, Any], Iterable[str]]]) -> list[RunRow]:
+    """Insert runs in order, each with the evidence that it refers to, and return the rows that are new."""
+    # One statement takes only rows that have the same columns.
+    for _, alike in groupby((values for values, _ in new), set):
+        insert_new(connection, runs, [{**each, "name_digest": _name_digest(each["name"])} for each in alike])
+    digests = {values["id"]: digests for values, digests in new}
+    rows = find_all(connection, digests)
+    labels = [
+        {"seq": row.seq, "key": key, "value": value} for row in rows for key, value in row.labels.items()
+    ]
     insert_new(connection, run_labels, labels)
-    refer(connection, row.id, digests)
-    return row
+    _refer_each(connection, ((row.id, digests[row.id]) for row in rows))
+    return rows
 
 
 def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
@@ -56,6 +80,15 @@ def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
 def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
     """The run with this id, or the only one whose id starts with these four or more characters."""
     return find_by_id(connection, ROWS.with_for_update() if lock else ROWS, runs.c.id, run, "run")
+
+
+def find_all(connection: Connection, ids: Iterable[str], *, lock: bool = False) -> list[RunRow]:
+    """Those of the runs that exist, in the order given. Call `lock_rigs` before locking several."""
+    query, wanted, found = ROWS.with_for_update() if lock else ROWS, list(ids), {}
+    for start in range(0, len(wanted), _IDS_AT_ONCE):
+        some = runs.c.id.in_(wanted[start : start + _IDS_AT_ONCE])
+        found |= {row.id: row for row in connection.execute(query.where(some))}
+    return [found[id] for id in wanted if id in found]
 
 
 def of_suite(connection: Connection, suite: str, *, lock_live: bool = False) -> Sequence[RunRow]:
@@ -131,6 +164,12 @@ def change(connection: Connection, run: str, **values: Any) -> None:
     connection.execute(runs.update().where(runs.c.id == run), values)
 
 
+def change_each(connection: Connection, changes: Mapping[str, Mapping[str, Any]]) -> None:
+    """Change the same columns of each of these runs."""
+    if rows := [{"changed": run, **values} for run, values in changes.items()]:
+        connection.execute(runs.update().where(runs.c.id == bindparam("changed")), rows)
+
+
 @contextmanager
 def collecting_events(connection: Connection) -> Iterator[dict[str, list[Event]]]:
     """Yields a dictionary in which `append` lists, by run, the events that it stores on this connection."""
@@ -155,18 +194,34 @@ def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
     known = set(connection.scalars(taken))
     first = {each.key: each for each in reversed(given)}
     new = [first[key] for key in dict.fromkeys(each.key for each in given) if LookupKey.of(key) not in known]
+    append_new(connection, {run: new})
+
+
+def append_new(connection: Connection, by_run: Mapping[str, Sequence[Event]]) -> None:
+    """Like `append` for many runs at once, if no run can have one of these keys yet."""
     rows = [
-        {"run": run, "key": each.key, "body": each.model_dump_json(exclude_defaults=True)} for each in new
+        {"run": run, "key": each.key, "body": each.model_dump_json(exclude_defaults=True)}
+        for run, new in by_run.items()
+        for each in new
     ]
     insert_new(connection, events, rows)
-    refer(connection, run, (digest for each in new for digest in each.evidence.values()))
+    _refer_each(
+        connection,
+        ((run, (digest for each in new for digest in each.evidence.values())) for run, new in by_run.items()),
+    )
     if _COLLECTED in connection.info:
-        connection.info[_COLLECTED].setdefault(run, []).extend(new)
+        for run, new in by_run.items():
+            connection.info[_COLLECTED].setdefault(run, []).extend(new)
 
 
 def refer(connection: Connection, run: str, digests: Iterable[str]) -> None:
     """Record that this evidence belongs to the run."""
-    insert_new(connection, run_evidence, [{"run": run, "digest": digest} for digest in set(digests)])
+    _refer_each(connection, [(run, digests)])
+
+
+def _refer_each(connection: Connection, owned: Iterable[tuple[str, Iterable[str]]]) -> None:
+    rows = [{"run": run, "digest": digest} for run, digests in owned for digest in set(digests)]
+    insert_new(connection, run_evidence, rows)
 
 
 def refers(connection: Connection, run: str, digest: str) -> bool:

@@ -86,7 +86,7 @@ class Scheduler:
             if not found.endless and (wait_for_person or not found.needs_person):
                 self._record_wait(front, found)
                 return False
-        if row := self._lock_if_queued(front.id):
+        if _is_queued(row := runs.find(self._connection, front.id, lock=True)):
             if isinstance(found, Place):
                 self._start(row, found)
             else:
@@ -99,14 +99,11 @@ class Scheduler:
         told = queues.noticed_less_than(self._connection, front.queue, _MOST_NOTICES if new_cause else 1)
         if front.waiting_for != wait.reason and front.id not in told:
             told.append(front.id)
-        for row in filter(None, map(self._lock_if_queued, told)):
-            runs.change(self._connection, row.id, waiting_for=wait.reason, notices=row.notices + 1)
-            waiting = RunQueued(key=f"queued/{now()}", message=f"waiting for {wait.reason}")
-            runs.append(self._connection, row.id, [waiting.event()])
-
-    def _lock_if_queued(self, run: str) -> RunRow | None:
-        row = runs.find(self._connection, run, lock=True)
-        return row if row.state == "queued" and not row.stop else None
+        rows = [row for row in runs.find_all(self._connection, told, lock=True) if _is_queued(row)]
+        changes = {row.id: {"waiting_for": wait.reason, "notices": row.notices + 1} for row in rows}
+        runs.change_each(self._connection, changes)
+        waiting = RunQueued(key=f"queued/{now()}", message=f"waiting for {wait.reason}").event()
+        runs.append_new(self._connection, {row.id: [waiting] for row in rows})
 
     def _start(self, row: RunRow, place: Place) -> None:
         needs = Needs(**row.needs)
@@ -143,6 +140,10 @@ class Scheduler:
         where = f"rig {place.rig} of host {place.host}" if place.rig else f"host {place.host}"
         started = RunStarted(key="started", message=f"started on {where}")
         runs.append(self._connection, row.id, [started.event()])
+
+
+def _is_queued(row: RunRow) -> bool:
+    return row.state == "queued" and not row.stop
 
 
 def make_way(connection: Connection, leased: str, hold: str) -> None:

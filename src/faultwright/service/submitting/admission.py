@@ -19,6 +19,7 @@ from faultwright.scenario.bundle import Bundle
 from faultwright.service.submitting import earlier_runs, new_run
 from faultwright.service.submitting.validate import Validator, ValidSubmission
 from faultwright.store import runs, transitions
+from faultwright.store.runs import RunRow
 from faultwright.system.evidence import Store, digest_of
 
 
@@ -32,15 +33,21 @@ class Admitted:
     digests: Sequence[str] = ()
     """Evidence of earlier runs that it refers to."""
 
-    def begin(self, connection: Connection) -> None:
-        """Once its row is stored, give it its first event, or end it if it was refused."""
-        run = self.columns["id"]
-        if self.submitted:
-            runs.append(connection, run, [self.submitted])
-        else:
+
+def insert(connection: Connection, admitted: Sequence[Admitted]) -> list[RunRow]:
+    """Store the runs, end those that were refused, and return the rows as they were inserted.
+
+    A run is left out if an earlier one has its idempotency key.
+    """
+    by_id = {each.columns["id"]: each for each in admitted}
+    rows = runs.add_all(connection, [(each.columns, each.digests) for each in admitted])
+    runs.append_new(connection, {row.id: [first] for row in rows if (first := by_id[row.id].submitted)})
+    for row in rows:
+        if not (each := by_id[row.id]).submitted:
             cleanup = Cleanup(state="not_needed")
-            result = RunResult(run=run, outcome="incomplete", reason=self.refusal, cleanup=cleanup)
+            result = RunResult(run=row.id, outcome="incomplete", reason=each.refusal, cleanup=cleanup)
             transitions.finish(connection, result)
+    return rows
 
 
 @dataclass(kw_only=True)

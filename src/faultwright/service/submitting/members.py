@@ -20,15 +20,20 @@ from faultwright.syntax.plain_text import as_unicode
 def admit_all(admission: Admission, new: NewSuite) -> list[Admitted]:
     """One for each member of an `expanded` suite. Raises `FaultwrightError` if it must all be refused."""
     admission.validator.check_callback(new.callback_url)
-    admitted = []
+    admitted: list[Admitted] = []
+
+    def refuse(member: RefusedMember) -> None:
+        admitted.append(refused(admission, member, new))
+
     for member in new.members:
-        if isinstance(member, Member):
-            refusals: list[RefusedMember] = []
-            with _refusing(member, new, refusals.append):
-                admitted.append(admission.admit(member.bundle, _labelled(member.options, new)))
-            admitted += [refused(admission, each, new) for each in refusals]
-        else:
-            admitted.append(refused(admission, member, new))
+        if isinstance(member, RefusedMember):
+            refuse(member)
+            continue
+        with _refusing(member, new, refuse):
+            labels = merged_labels(new.labels or {}, member.options.labels)
+            admitted.append(
+                admission.admit(member.bundle, member.options.model_copy(update={"labels": labels}))
+            )
     return admitted
 
 
@@ -72,15 +77,14 @@ def _refusing(member: Member, new: NewSuite, record: Callable[[RefusedMember], N
     except (Unavailable, OSError):
         raise
     except Exception as error:
-        bundle = member.bundle
-        record(RefusedMember(_name(bundle), as_unicode(explain(error)), member.options, _values(bundle)))
+        reason = as_unicode(explain(error))
+        record(RefusedMember(_name(member), reason, member.options, _values(member.bundle)))
 
 
-def _name(bundle: Bundle) -> str:
-    label = as_unicode(bundle.label)
+def _name(member: Member) -> str:
     with suppress(FaultwrightError):
-        return name_of(Scenario.of(bundle.document()), label)
-    return label.rpartition("/")[2].rsplit(".", 1)[0]
+        return name_of(Scenario.of(member.bundle.document()), as_unicode(member.bundle.label))
+    return member.file_name
 
 
 def _values(bundle: Bundle) -> Mapping[str, str]:
@@ -89,20 +93,18 @@ def _values(bundle: Bundle) -> Mapping[str, str]:
     return bundle.variables
 
 
-def _labelled(options: RunOptions, new: NewSuite) -> RunOptions:
-    labels = {**(new.labels or {}), **options.labels}
-    if len(labels) > MAX_LABELS:
+def merged_labels(under: Mapping[str, str], over: Mapping[str, str]) -> dict[str, str]:
+    if len(labels := {**under, **over}) > MAX_LABELS:
         raise FaultwrightError(f"labels: more than the limit of {MAX_LABELS}, with those of the suite")
-    return options.model_copy(update={"labels": labels})
+    return labels
 
 
 def refused(admission: Admission, member: RefusedMember, new: NewSuite) -> Admitted:
-    given = member.options or RunOptions()
-    # Its own `callback_url` is left out, since it may be what was refused.
-    options = RunOptions(labels=new.labels or {})
+    """Its own `callback_url` is left out, since that may be what was refused."""
+    given, labels = member.options or RunOptions(), new.labels or {}
     with suppress(FaultwrightError):
-        options = _labelled(RunOptions(labels=given.labels), new)
-    admitted = admission.refuse(member.name, member.reason, options)
+        labels = merged_labels(labels, given.labels)
+    admitted = admission.refuse(member.name, member.reason, RunOptions(labels=labels))
     rig = given.rig if isinstance(given.rig, str) else None
     admitted.columns.update(rig=rig, variables=dict(member.variables or {}))
     return admitted
@@ -113,7 +115,7 @@ def to_repeat(rows: Sequence[RunRow], asked: RerunRequest) -> list[StoredMember]
 
 
 def _again(row: RunRow, asked: RerunRequest) -> StoredMember:
-    options = {**(row.options or {}), "labels": {**row.labels, **asked.labels}, "hold": asked.hold}
+    options = {**(row.options or {}), "labels": merged_labels(row.labels, asked.labels), "hold": asked.hold}
     # A failure is a finding about one rig, and a pass on another would say nothing of it.
     if row.rig and (row.outcome == "failed" or not row.manifest):
         options["rig"] = row.rig
