@@ -68,12 +68,12 @@ class StoredMember(Wire):
             variables=manifest.variables,
         )
 
-    def restore(self, bundle: Callable[[str], Bundle]) -> Member | RefusedMember:
+    def restore(self, fetch: Callable[[str], bytes]) -> Member | RefusedMember:
         """A member whose files are gone is refused, so that it is still counted."""
         reason = self.refusal or ""
         if self.manifest:
             try:
-                return Member(bundle(self.manifest), self.options)
+                return Member(Manifest.model_validate_json(fetch(self.manifest)).bundle(fetch), self.options)
             except NotFound as error:
                 reason = f"its stored files cannot be read: {error}"
         return RefusedMember(self.name, reason, self.options, self.variables)
@@ -107,10 +107,17 @@ class StoredSuite(Wire):
     def restore(self, fetch: Callable[[str], bytes]) -> NewSuite:
         """Each file is held once, and each scenario parsed once for all of its rigs."""
         fetch = cache(fetch)
-        bundle = cache(lambda digest: Manifest.model_validate_json(fetch(digest)).bundle(fetch))
+        bundles: dict[str | None, Bundle] = {}
+        members = []
+        for stored in self.members:
+            if known := bundles.get(stored.manifest):
+                member: Member | RefusedMember = Member(known, stored.options)
+            elif isinstance(member := stored.restore(fetch), Member):
+                bundles[stored.manifest] = member.bundle
+            members.append(member)
         return NewSuite(
             name=self.name,
-            members=[member.restore(bundle) for member in self.members],
+            members=members,
             callback_url=self.callback_url,
             labels=self.labels,
             keep_going=self.keep_going,

@@ -84,7 +84,8 @@ def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
 
 def find_all(connection: Connection, ids: Iterable[str], *, lock: bool = False) -> list[RunRow]:
     """Those of the runs that exist, in the order given. Call `lock_rigs` before locking several."""
-    query, wanted, found = ROWS.with_for_update() if lock else ROWS, list(ids), {}
+    query, wanted = ROWS.with_for_update() if lock else ROWS, list(ids)
+    found: dict[str, RunRow] = {}
     for start in range(0, len(wanted), _IDS_AT_ONCE):
         some = runs.c.id.in_(wanted[start : start + _IDS_AT_ONCE])
         found |= {row.id: row for row in connection.execute(query.where(some))}
