@@ -130,11 +130,16 @@ def last_passed(
     return next(iter(connection.scalars(passed.order_by(runs.c.seq.desc()).limit(1))), None)
 
 
-def versions_of(connection: Connection, name: str, most: int) -> list[RunRow]:
-    """Each `manifest`, `rig` and `outcome` of the runs of this name that passed or are live, newest first."""
+def versions_of(connection: Connection, name: str, rig: str | None, most: int) -> list[RunRow]:
+    """Each `manifest`, `rig` and `outcome` of the runs of this name that passed or are live, newest first.
+
+    With a `rig`, the runs on other rigs are left out.
+    """
     columns = (runs.c.manifest, runs.c.rig, runs.c.outcome)
     wanted = (named(name), (runs.c.outcome == "passed") | LIVE)
     query = select(*columns).where(*wanted, runs.c.rejudges.is_(None), runs.c.manifest.is_not(None))
+    if rig:
+        query = query.where((runs.c.rig == rig) | runs.c.rig.is_(None))
     return list(
         connection.execute(query.group_by(*columns).order_by(func.max(runs.c.seq).desc()).limit(most))
     )

@@ -102,6 +102,13 @@ def test_last_passed_gives_each_combination_its_own_baseline(service):
     assert [baseline_of(service, run).run for run in night(WIDER, baseline="last-passed")] == earlier
 
 
+def test_runs_on_other_rigs_do_not_crowd_out_the_last_pass(service, monkeypatch):
+    monkeypatch.setattr(earlier_runs, "_VERSIONS_SEARCHED", 2)
+    first, *_ = (passed(service, submit(service, on=rig)) for rig in "abc")
+    run = submit(service, files=WIDER, on="a", baseline="last-passed")
+    assert baseline_of(service, run, "a").run == first
+
+
 def test_last_passed_takes_a_run_that_passed_while_this_one_was_queued(service):
     ahead, behind = submit(service), submit(service, files=WIDER, baseline="last-passed")
     passed(service, ahead)

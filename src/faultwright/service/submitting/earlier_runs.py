@@ -105,8 +105,9 @@ def same_scenario(versions: list[RunRow], ours: Submitted, read: Reader) -> dict
     return found
 
 
-def namesakes(connection: Connection, name: str) -> list[RunRow]:
-    return runs.versions_of(connection, name, _VERSIONS_SEARCHED)
+def namesakes(connection: Connection, name: str, rig: str | None) -> list[RunRow]:
+    """Give the rig if it is known: a matrix on many rigs would otherwise fill the search in one night."""
+    return runs.versions_of(connection, name, rig, _VERSIONS_SEARCHED)
 
 
 def named(connection: Connection, run: str) -> BaselineRun:

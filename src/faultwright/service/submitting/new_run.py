@@ -66,7 +66,7 @@ def link_baseline(
     needs, ours = valid.needs, valid.submitted
     if needs.baseline == earlier_runs.LAST_PASSED:
         with uow.read() as connection:
-            versions = earlier_runs.namesakes(connection, valid.name)
+            versions = earlier_runs.namesakes(connection, valid.name, needs.rig)
         needs = updated(needs, baseline_manifests=earlier_runs.same_scenario(versions, ours, read))
     elif needs.baseline:
         with uow.read() as connection:
