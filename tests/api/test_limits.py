@@ -49,6 +49,7 @@ def test_a_form_with_too_many_files_is_refused_as_json_is(api):
     [
         ("POST", "/v1/runs", 32),
         ("POST", "/v1/schedules", 32),
+        ("POST", "/v1/suites", 128),
         ("POST", "/v1/tokens", 1),
         ("PUT", "/v1/evidence/a", 256),
     ],

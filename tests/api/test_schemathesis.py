@@ -11,6 +11,7 @@ from schemathesis import GenerationMode
 
 from support import services, toy
 from support.processes import TOKEN
+from support.suites import end, new_suite
 
 PATHS = json.loads((Path(__file__).parents[1] / "snapshots/openapi.json").read_text())["paths"]
 pytestmark = pytest.mark.xdist_group("schemathesis")
@@ -18,17 +19,26 @@ pytestmark = pytest.mark.xdist_group("schemathesis")
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    """The schema, and names that exist. The run has finished, so no request waits for it."""
+    """The schema, and names that exist. The run and the suite have finished, so no request waits."""
     with services.open_in(tmp_path_factory.mktemp("schemathesis")) as parts:
         parts.hosts.register("lab-1", services.OFFER)
         run = services.finish(parts, services.submit(parts))
         known = {
             "run": run,
+            "suite": end(parts, parts.suites.submit_suite(new_suite("a")), "failed").id,
             "rig": "a",
             "host": "lab-1",
             "digest": parts.runs.run(run).evidence["input.json"],
         }
         yield schemathesis.openapi.from_asgi("/openapi.json", services.api_of(parts).app), known
+
+
+def give_real_scenarios(body):
+    if isinstance(body, dict) and "scenario" in body:
+        body["scenario"] = toy.scenario()
+    elif isinstance(body, dict | list):
+        for part in body.values() if isinstance(body, dict) else body:
+            give_real_scenarios(part)
 
 
 @pytest.mark.parametrize(("method", "path"), [(method, path) for path in PATHS for method in PATHS[path]])
@@ -41,9 +51,7 @@ def test_no_request_gets_a_server_error(served, method, path):
     def send(case, real):
         if real:
             case.path_parameters |= {key: known[key] for key in case.path_parameters if key in known}
-            run = case.body.get("run", case.body) if isinstance(case.body, dict) else None
-            if isinstance(run, dict) and "scenario" in run:
-                run["scenario"] = toy.scenario()
+            give_real_scenarios(case.body)
         reply = case.call(headers=services.bearer(TOKEN))
         assert reply.status_code < 500, reply.text
         statuses.add(reply.status_code)

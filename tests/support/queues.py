@@ -28,7 +28,7 @@ def queue(service, rig=None, tags=(), hold=None, **columns):
     values = {"id": runs.new_id(), "owner": SERVICE, "name": "n", "state": "queued", "submitted_by": "me"}
     values |= {"created_at": now(), "manifest": "m", "needs": needs.model_dump(), **columns}
     with service.uow.write() as connection:
-        return runs.add(connection, [], workflow_id=values["id"], **values).id
+        return runs.add_all(connection, [({"workflow_id": values["id"], **values}, [])])[0].id
 
 
 def place(service):

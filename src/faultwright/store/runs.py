@@ -48,17 +48,11 @@ def new_id() -> str:
     return secrets.token_hex(8)
 
 
-def add(connection: Connection, digests: Iterable[str], **values: Any) -> RunRow:
-    """Insert a run and return its row, or that of an earlier run with its submitter and idempotency key."""
-    if added := add_all(connection, [(values, digests)]):
-        return added[0]
-    earlier = by_key(connection, values["submitted_by"], values["idempotency_key"])
-    assert earlier
-    return earlier
-
-
 def add_all(connection: Connection, new: Sequence[tuple[Mapping[str, Any], Iterable[str]]]) -> list[RunRow]:
-    """Insert runs in order, each with the evidence that it refers to, and return the rows that are new."""
+    """Insert runs in order, each with the evidence that it refers to, and return their rows.
+
+    A run is left out if an earlier one has its submitter and idempotency key.
+    """
     # One statement takes only rows that have the same columns.
     for _, alike in groupby((values for values, _ in new), set):
         insert_new(connection, runs, [{**each, "name_digest": _name_digest(each["name"])} for each in alike])

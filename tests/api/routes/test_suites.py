@@ -5,7 +5,15 @@ from threading import Event
 import pytest
 from junitparser import JUnitXml
 
-from faultwright.client import Client, Conflict, RefusedMember, RerunRequest, SuiteFilter, Tags
+from faultwright.client import (
+    Client,
+    Conflict,
+    RefusedMember,
+    RerunRequest,
+    SuiteFilter,
+    Tags,
+    verify_webhook,
+)
 from faultwright.config.settings import Settings
 from faultwright.records.lab import HOLD_VARIABLE
 from faultwright.records.suite import MAX_SUITE_RUNS
@@ -13,8 +21,8 @@ from faultwright.records.suite_requests import SuiteRequest
 from faultwright.service.submitting.validate import Validator
 from faultwright.store import runs
 from faultwright_cli import compose
-from support import services
-from support.processes import TOKEN
+from support import services, toy
+from support.processes import TOKEN, WEBHOOK_SECRET
 from support.suites import HOOK, end, member, messages, new_suite, scenario
 
 GOOD = {"scenario": scenario("good")}
@@ -277,3 +285,15 @@ def test_trust_does_not_cross_between_local_commands_and_the_service(client, par
     assert "executable" in served.runs[1].reason
     with pytest.raises(Conflict, match="belongs to the service"):
         local("local-3").rerun(end(parts, served, "failed").id)
+
+
+@pytest.mark.xdist_group("api")
+def test_a_real_service_runs_a_suite_and_sends_one_signed_message(service, receiver):
+    wrong = member("wrong", files={"wrong.yaml": toy.scenario("wrong", blames="a").encode()})
+    with Client(service.url, TOKEN) as client:
+        made = client.submit_suite(new_suite("right", wrong, callback_url=receiver.url))
+        done = client.wait_suite(made.id, timeout=200)
+    hook = receiver.first("suite.finished", made.id)
+    told = verify_webhook(hook.body, hook.headers, WEBHOOK_SECRET).suite
+    assert (told.exit_code, done.exit_code, told.counts) == (1, 1, {"failed": 1, "passed": 1})
+    assert ([each.title for each in told.not_passed], receiver.received) == (["wrong"], [hook])

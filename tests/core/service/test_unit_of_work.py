@@ -31,16 +31,8 @@ class Listener(Telemetry, Notifier):
 @pytest.fixture
 def uow(database):
     with database.write() as connection:
-        runs.add(
-            connection,
-            [],
-            id="run1",
-            owner="o",
-            name="n",
-            state="queued",
-            created_at=now(),
-            submitted_by="me",
-        )
+        values = {"owner": "o", "name": "n", "state": "queued", "created_at": now(), "submitted_by": "me"}
+        runs.add_all(connection, [({"id": "run1", **values}, [])])
     listener = Listener(database)
     return UnitOfWork(database, listener, listener)
 

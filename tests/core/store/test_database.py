@@ -17,7 +17,8 @@ from faultwright_migrations import REVISIONS, upgrade
 
 
 def add(connection, id):
-    runs.add(connection, [], id=id, owner="o", name="n", state="queued", created_at=now(), submitted_by="me")
+    values = {"owner": "o", "name": "n", "state": "queued", "created_at": now(), "submitted_by": "me"}
+    runs.add_all(connection, [({"id": id, **values}, [])])
 
 
 def test_the_migrations_make_exactly_the_tables(database):

@@ -35,10 +35,7 @@ class Admitted:
 
 
 def insert(connection: Connection, admitted: Sequence[Admitted]) -> list[RunRow]:
-    """Store the runs, end those that were refused, and return the rows as they were inserted.
-
-    A run is left out if an earlier one has its idempotency key.
-    """
+    """Store the runs, end those that were refused, and return the rows that `runs.add_all` inserted."""
     by_id = {each.columns["id"]: each for each in admitted}
     rows = runs.add_all(connection, [(each.columns, each.digests) for each in admitted])
     runs.append_new(connection, {row.id: [first] for row in rows if (first := by_id[row.id].submitted)})
