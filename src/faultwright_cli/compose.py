@@ -138,6 +138,7 @@ def make_runs(
         attended=attended,
         is_interrupted=partial(is_interrupted, settings),
         workflows_url=workflows_url,
+        public_url=settings.public_url,
     )
 
 
@@ -200,6 +201,7 @@ def make_resources(
             allowlist=allowlist,
             cipher=settings.cipher("secret_key"),
             callback_secrets=settings.webhook_secrets,
+            public_url=settings.public_url,
             caller=caller,
         ),
     )
@@ -262,7 +264,10 @@ def make_service_control_worker(
     return replace(
         make_control_worker(settings, storage, client, resources.runs.owner),
         service_activities=[sender.deliver, in_temporal.fire],
-        at_start=[partial(asyncio.to_thread, resources.webhooks.start_again)],
+        at_start=[
+            partial(asyncio.to_thread, resources.webhooks.seal_urls),
+            partial(asyncio.to_thread, resources.webhooks.start_again),
+        ],
         maintenance=maintenance,
     )
 

@@ -58,6 +58,7 @@ class InProcess:
     allowlist: WebhookAllowlist = field(default_factory=lambda: allowing(""))
     webhook_secrets: Sequence[str] = (WEBHOOK_SECRET,)
     secret_keys: Sequence[str] = (SECRET_KEY,)
+    public_url: str | None = None
     lock_dir: Path = Path("/nonexistent")
     """By default it shares no lock folder with a lab host."""
 
@@ -67,6 +68,7 @@ class InProcess:
         settings = Settings.model_construct(
             webhook_secret=SecretStr(",".join(self.webhook_secrets)),
             secret_key=SecretStr(",".join(self.secret_keys)),
+            public_url=self.public_url,
         )
         storage = compose.Storage(self.uow, self.store, self.lock_dir)
         return compose.make_resources(settings, storage, self.catalog, self.allowlist)
@@ -116,9 +118,9 @@ def ask(service, run):
         transitions.record(connection, StepRecord(run=run, question=question))
 
 
-def finish(service, run, healthy=None):
-    """Record a pass. With the bytes of a `healthy` capture, the run can be a baseline."""
-    ending = RunResult(run=run, outcome="passed", reason="held", cleanup=Cleanup(state="restored"))
+def finish(service, run, healthy=None, *, outcome="passed", reason="held"):
+    """Record a pass, or another outcome. With the bytes of a `healthy` capture, the run can be a baseline."""
+    ending = RunResult(run=run, outcome=outcome, reason=reason, cleanup=Cleanup(state="restored"))
     evidence = {"healthy.json": service.store.put(healthy)} if healthy else {}
     events = [Event(key="healthy", type="output", message="", evidence=evidence)] if healthy else []
     with service.uow.write() as connection:

@@ -12,6 +12,7 @@ from support.processes import wait_for
 class Received:
     headers: dict
     body: bytes
+    path: str
 
     @property
     def message(self):
@@ -19,7 +20,7 @@ class Received:
 
 
 class Receiver(ThreadingHTTPServer):
-    """Answers with the `(status, headers)` in `replies`, one after another, and then with 204."""
+    """Answers with the `(status, headers)` or `(status, headers, body)` in `replies`, and then with 204."""
 
     request_queue_size = 256
 
@@ -44,12 +45,15 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
-        status, headers = self.server.replies.pop(0) if self.server.replies else (204, {})
-        self.server.received.append(Received({k.lower(): v for k, v in self.headers.items()}, body))
+        status, headers, *text = self.server.replies.pop(0) if self.server.replies else (204, {})
+        self.server.received.append(
+            Received({k.lower(): v for k, v in self.headers.items()}, body, self.path)
+        )
         self.send_response(status)
-        for name, value in {**headers, "content-length": "0"}.items():
+        for name, value in {**headers, "content-length": str(sum(map(len, text)))}.items():
             self.send_header(name, value)
         self.end_headers()
+        self.wfile.writelines(text)
 
     def log_message(self, *_):
         pass

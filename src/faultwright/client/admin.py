@@ -27,7 +27,8 @@ class AdminClient(Connection):
         return Token(**self._send_with_retries("DELETE", path_to("tokens", name)).json())
 
     def subscribe(self, asked: SubscriptionRequest) -> Subscription:
-        return Subscription(**self._send("POST", "/v1/webhooks", json=asked.model_dump()).json())
+        body = asked.model_dump(exclude_defaults=True)  # An earlier service refuses the keys that it lacks.
+        return Subscription(**self._send("POST", "/v1/webhooks", json=body).json())
 
     def subscriptions(self) -> list[Subscription]:
         return [

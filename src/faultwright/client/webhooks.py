@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from faultwright.errors import FaultwrightError
-from faultwright.records.run import RunSummary
+from faultwright.records.run import Links, RunSummary
 from faultwright.records.suite import FinishedSuite
 from faultwright.records.wire import Wire
 
@@ -18,6 +18,7 @@ class Quarantine(Wire):
     host: str | None = None
     reason: str
     run: str | None = None
+    links: Links = Links()
 
 
 class Notification(Wire):

@@ -9,9 +9,9 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from typing import Self
 from urllib.parse import urlsplit
 
+from faultwright.config import secret_urls
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.system.shared_calls import Call, SharedCalls
-from faultwright.wording import clip
 
 LOOPBACK = "127.0.0.0/8,::1"
 _NAME = re.compile(r"(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9_])?")
@@ -113,7 +113,8 @@ def _host_and_port(url: str) -> tuple[str, int]:
             )
     except ValueError:
         pass
-    shown = clip(url.rpartition("@")[2], 200)
+    # What stands before an `@` may be a password, and the path may be a credential too.
+    shown = "that" if "@" in url else repr(secret_urls.masked(url))
     raise Refusal(
-        f"{shown!r} is not a webhook URL. Write it like https://host/path, with no user or password"
+        f"{shown} is not a webhook URL. Write it like https://host/path, with no space, user or password"
     )

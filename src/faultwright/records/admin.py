@@ -5,13 +5,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from faultwright.records.requests import Line, Request, Submission, Word
+from faultwright.records.events import Outcome
+from faultwright.records.requests import LabelKey, LabelValue, Line, Request, Submission, Word
 from faultwright.records.suite_requests import SuiteRequest
 from faultwright.records.wire import Wire
 from faultwright.syntax.fields import Duration
 
 Role = Literal["viewer", "submitter", "operator", "worker", "admin"]
-EventType = Literal["run.finished", "run.waiting", "rig.quarantined", "suite.finished"]
+FirstEventType = Literal["run.finished", "run.waiting", "rig.quarantined"]
+"""A client or replica of the first release fails on a subscription whose `events` has any other."""
+EventType = Literal[FirstEventType, "suite.finished"]
+Format = Literal["standard", "slack", "teams"]
 Handle = Annotated[str, StringConstraints(pattern=r"^\w[\w.@-]{0,99}$")]
 HOST_NAME = r"^[\w.-]{1,100}$"
 _YEAR = 366 * 86400
@@ -52,11 +56,19 @@ class TokenRequest(Request):
 
 
 class Subscription(Wire):
-    """`secret` is given once, when it is made or rotated. `disabled` says why nothing more is sent."""
+    """`secret` is given once, when it is made or rotated. `disabled` says why nothing more is sent.
+
+    `all_events` has every type that it takes, and `events` only the three that every client knows.
+    A `url` that is a credential is masked.
+    """
 
     id: str
     url: str
-    events: list[EventType]
+    events: list[FirstEventType]
+    all_events: list[str] = []
+    format: str = "standard"
+    outcomes: list[str] = []
+    labels: dict[str, str | None] = {}
     created_by: str
     created_at: datetime
     disabled: str | None = None
@@ -66,8 +78,17 @@ class Subscription(Wire):
 
 class SubscriptionRequest(Request):
     url: Line
-    events: list[EventType] = Field(
-        ["run.finished", "run.waiting", "rig.quarantined"], min_length=1, max_length=4
+    format: Format | None = Field(
+        None, description="Default: `slack` for the URL of a Slack channel, and otherwise `standard`."
+    )
+    events: Annotated[list[EventType], Field(min_length=1, max_length=4)] | None = Field(
+        None, description="Default: all for `slack` and `teams`, and otherwise all but `suite.finished`."
+    )
+    outcomes: list[Outcome] = Field(
+        [], max_length=3, description="Only runs and suites that end so. `failed` leaves out `incomplete`."
+    )
+    labels: dict[LabelKey, LabelValue | None] = Field(
+        {}, max_length=16, description="Only runs and suites with all of these. `null` is any value."
     )
 
 

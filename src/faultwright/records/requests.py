@@ -51,9 +51,9 @@ Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterVali
 Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_plain)]
 ScenarioName = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 _Moment = Annotated[datetime, AfterValidator(_in_utc)]
-_LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
-_LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
-Labels = Annotated[dict[_LabelKey, _LabelValue], Field(max_length=MAX_LABELS)]
+LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
+LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
+Labels = Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)]
 _VariableValue = Annotated[
     str, BeforeValidator(_as_text, json_schema_input_type=str | int), AfterValidator(checked_value)
 ]

@@ -55,9 +55,9 @@ class Links(Wire):
     """The report's whole URL for a person's browser, if the service knows its public URL."""
 
 
-def page_link(public_url: str | None, kind: Literal["run", "suite"], id: str) -> str | None:
-    """The status page shows the report once its reader has signed in, so the link holds no token."""
-    return public_url and f"{public_url}/?{'report' if kind == 'run' else 'suite'}={id}"
+def page_link(public_url: str | None, id: str) -> str | None:
+    """For a run or a suite. The status page shows the report after signing in, so the link holds no token."""
+    return public_url and f"{public_url}/?report={id}"
 
 
 class RunSummary(Wire):

@@ -9,7 +9,7 @@ from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.workflow import RunControl
 from faultwright.records.events import Answer, Event
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
-from faultwright.records.run import Links, Run, RunPage, RunSummary, fold
+from faultwright.records.run import Links, Run, RunPage, RunSummary, fold, page_link
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.rulings import ruling_event
@@ -43,6 +43,8 @@ class Runs:
     """Whether an owner's process has died."""
     workflows_url: str | None
     """The page of the Temporal UI that lists this owner's workflows."""
+    public_url: str | None
+    """Where a person's browser reaches the service."""
 
     def submit(
         self,
@@ -144,6 +146,7 @@ class Runs:
             events=f"{path}/events",
             junit=f"{path}/report.xml",
             report=f"{path}/report.html",
+            page=page_link(self.public_url, row.id),
         )
         interrupted = row.state != "finished" and self.is_interrupted(row.owner)
         waiting_for = (

@@ -8,7 +8,7 @@ from typing import Any
 from faultwright.errors import Conflict, FaultwrightError
 from faultwright.grading.suite import worst
 from faultwright.protocol.stored import StoredSuite
-from faultwright.records.run import Links, Run
+from faultwright.records.run import Links, Run, page_link
 from faultwright.records.suite import NewSuite, RefusedMember, Suite, SuitePage, SuiteSummary
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.records.wire import updated
@@ -140,7 +140,7 @@ class Suites:
         with self.runs.uow.read() as connection:
             [summary] = suites.summaries(connection, [suites.find(connection, suite)])
             rows = runs.of_suite(connection, summary.id)
-        return Suite(**dict(_linked(summary)), runs=[self.runs.summary_of(row) for row in rows])
+        return Suite(**dict(self._linked(summary)), runs=[self.runs.summary_of(row) for row in rows])
 
     def with_documents(self, suite: str) -> tuple[Suite, list[Run]]:
         """For a report. The suite is read first, so a finished one has only finished runs."""
@@ -149,7 +149,7 @@ class Suites:
 
     def summary(self, suite: str) -> SuiteSummary:
         with self.runs.uow.read() as connection:
-            return _linked(*suites.summaries(connection, [suites.find(connection, suite)]))
+            return self._linked(*suites.summaries(connection, [suites.find(connection, suite)]))
 
     def owner_of(self, suite: str) -> str:
         with self.runs.uow.read() as connection:
@@ -160,7 +160,7 @@ class Suites:
             rows = suites.page(connection, wanted)
             shown = suites.summaries(connection, rows[: wanted.limit])
         cursor = str(rows[wanted.limit - 1].seq) if len(rows) > len(shown) else None
-        return SuitePage(suites=[_linked(each) for each in shown], next=cursor)
+        return SuitePage(suites=[self._linked(each) for each in shown], next=cursor)
 
     def subscribe_async(self, suite: str) -> AbstractContextManager[Callable[[], Awaitable[None]]]:
         """Yields a function that waits until the suite, given by its whole id, may have finished."""
@@ -187,7 +187,7 @@ class Suites:
                 lock_rigs(connection)
                 transitions.finish_suite(connection, suite)
 
-
-def _linked(summary: SuiteSummary) -> SuiteSummary:
-    path = f"/v1/suites/{summary.id}"
-    return updated(summary, links=Links(self=path, junit=f"{path}/report.xml", report=f"{path}/report.html"))
+    def _linked(self, summary: SuiteSummary) -> SuiteSummary:
+        path, page = f"/v1/suites/{summary.id}", page_link(self.runs.public_url, summary.id)
+        links = Links(self=path, junit=f"{path}/report.xml", report=f"{path}/report.html", page=page)
+        return updated(summary, links=links)

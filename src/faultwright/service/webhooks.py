@@ -1,5 +1,6 @@
 """Manages webhook subscriptions, and the deliveries that wait in the outbox."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -13,9 +14,11 @@ from faultwright.records.admin import (
     Subscription,
     SubscriptionRequest,
 )
+from faultwright.records.run import page_link
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import webhook_outbox
 from faultwright.store.admin import subscriptions
+from faultwright.store.admin.subscriptions import Target
 from faultwright.store.webhook_outbox import DeliveryRow
 
 if TYPE_CHECKING:
@@ -27,9 +30,11 @@ class Webhooks:
     uow: UnitOfWork
     allowlist: WebhookAllowlist
     cipher: "Cipher | None"
-    """Encrypts the subscriptions' secrets in the database."""
+    """Encrypts the subscriptions' secrets and chat URLs in the database."""
     callback_secrets: Sequence[str]
     """The secrets that sign the webhooks of a run's `callback_url`."""
+    public_url: str | None
+    """Starts each message's links. Without it, a message has none."""
     caller: str
     """The name that is recorded as a new subscription's creator."""
 
@@ -58,6 +63,12 @@ class Webhooks:
         with self.uow.write(wake_reconciler=True) as connection:
             return webhook_outbox.redeliver(connection, delivery)
 
+    def seal_urls(self) -> None:
+        """Call it at each start, since a migration has no key."""
+        if self.cipher:
+            with self.uow.write() as connection:
+                subscriptions.seal_urls(connection, self.cipher)
+
     def start_again(self) -> None:
         """Call it at each start, since Temporal may have lost its state in an upgrade or a restore."""
         with self.uow.write(wake_reconciler=True) as connection:
@@ -68,20 +79,37 @@ class Webhooks:
         with self.uow.read() as connection:
             return webhook_outbox.due(connection, delivery_round)
 
-    def signing_secrets(self, delivery: DeliveryRow) -> Sequence[str]:
+    def target(self, delivery: DeliveryRow) -> Target:
         if not delivery.subscription:
             if not self.callback_secrets:
                 raise FaultwrightError("FAULTWRIGHT_WEBHOOK_SECRET is not set")
-            return self.callback_secrets
+            return Target(delivery.url, list(self.callback_secrets))
         if not self.cipher:
             raise FaultwrightError("FAULTWRIGHT_SECRET_KEY is not set")
         with self.uow.read() as connection:
-            return subscriptions.secrets_of(connection, delivery.subscription, self.cipher)
+            return subscriptions.target(connection, delivery.subscription, self.cipher)
+
+    def body(self, delivery: DeliveryRow, format: str) -> str:
+        """The stored message with its links, in this format."""
+        message = json.loads(delivery.body)
+        if self.public_url:
+            message["data"]["links"] = self._links(delivery)
+        if format == "standard":
+            return json.dumps(message)
+        from faultwright.reports import chat
+
+        return chat.render(format, message)
+
+    def _links(self, delivery: DeliveryRow) -> dict[str, str | None]:
+        if not (id := delivery.run or delivery.suite):
+            return {"page": f"{self.public_url}/"}
+        report = f"{self.public_url}/v1/{'runs' if delivery.run else 'suites'}/{id}/report.html"
+        return {"page": page_link(self.public_url, id), "report": report}
 
     def record_attempt(self, delivery: DeliveryRow, state: str, result: str) -> None:
         with self.uow.write() as connection:
             webhook_outbox.log_attempt(connection, delivery, state, result)
-            if delivery.subscription and result == "HTTP 410":
+            if delivery.subscription and result.startswith("HTTP 410"):
                 subscriptions.disable(connection, delivery.subscription, "its receiver answered 410 Gone")
 
     def _required_cipher(self) -> "Cipher":

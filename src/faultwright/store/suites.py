@@ -48,6 +48,10 @@ def find(connection: Connection, suite: str) -> SuiteRow:
     return find_by_id(connection, _ROWS, suites.c.id, suite, "suite")
 
 
+def labels_of(connection: Connection, suite: str) -> dict[str, str]:
+    return dict(connection.execute(select(suites.c.labels).where(suites.c.id == suite)).scalar_one())
+
+
 def by_key(connection: Connection, submitter: str, key: str) -> SuiteRow | None:
     same = (suites.c.submitted_by == submitter, suites.c.idempotency_key == key)
     return connection.execute(_ROWS.where(*same)).first()

@@ -2,15 +2,19 @@
 
 import json
 import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
+from faultwright.config import secret_urls
 from faultwright.errors import NotFound
 from faultwright.records.admin import Delivery, DeliveryFilter, DeliveryPage
 from faultwright.records.suite import FinishedSuite
 from faultwright.store import runs, suites
+from faultwright.store.admin.subscriptions import events_of
 from faultwright.store.runs import RunRow
 from faultwright.store.tables import deliveries, subscriptions
 from faultwright.system.clock import now
@@ -19,9 +23,40 @@ from faultwright.wording import clip
 DeliveryRow = Row[Any]
 
 _MOST_BYTES = 19_000
+"""With its links, a message then stays under 20 kB."""
 _MOST_BYTES_OF_RUNS = 12_000
 """Of the runs that a suite's message lists."""
+_EXPENDABLE: dict[str, object] = {"labels": {}, "variables": {}, "rerun_by": [], "not_passed": []}
+"""What a message loses, in this order, until it fits."""
 KEPT_ATTEMPTS = 50
+
+
+@dataclass(frozen=True)
+class _Topic:
+    """What a subscription's filters see of an event. A filter lets an event through if its field is None."""
+
+    type: str
+    outcomes: set[str] | None = None
+    labels: Mapping[str, str] | None = None
+    summed_up_in: "_Topic | None" = None
+    """The message of the run's suite. A chat channel that will get that is spared this one."""
+
+    def interests(self, subscription: Row[Any]) -> bool:
+        if (
+            subscription.format != "standard"
+            and self.summed_up_in
+            and self.summed_up_in.interests(subscription)
+        ):
+            return False
+        if self.outcomes and subscription.outcomes and self.outcomes.isdisjoint(subscription.outcomes):
+            return False
+        return self.type in events_of(subscription) and (
+            self.labels is None
+            or all(
+                key in self.labels and value in (None, self.labels[key])
+                for key, value in subscription.labels.items()
+            )
+        )
 
 
 def announce_run(connection: Connection, type: str, row: RunRow) -> None:
@@ -33,19 +68,31 @@ def announce_suite(connection: Connection, suite: FinishedSuite, callback_url: s
     data = suite.model_dump(mode="json", exclude={"links"})
     sizes = accumulate(len(json.dumps(each)) + 2 for each in data["not_passed"])
     del data["not_passed"][sum(size <= _MOST_BYTES_OF_RUNS for size in sizes) :]
-    _queue(connection, "suite.finished", data, callback_url, suite=suite.id)
+    # One incomplete run makes a suite incomplete. That must not hide its failures from a filter for those.
+    outcomes = {str(suite.outcome), *(run.outcome for run in suite.not_passed)}
+    _queue(connection, _Topic("suite.finished", outcomes, suite.labels), data, callback_url, suite=suite.id)
 
 
 def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRow | None) -> None:
-    about = {"run": run.id, "trace": run.trace} if run else {}
-    _queue(connection, type, data, run.callback_url if run else None, **about)
+    if run is None:
+        _queue(connection, _Topic(type), data, None)
+        return
+    topic = _Topic(type, labels=run.labels)
+    if type == "run.finished":
+        suite = run.suite and _Topic("suite.finished", labels=suites.labels_of(connection, run.suite))
+        topic = _Topic(type, {run.outcome}, run.labels, suite)
+    _queue(connection, topic, data, run.callback_url, run=run.id, trace=run.trace)
 
 
 def _queue(
-    connection: Connection, type: str, data: dict[str, Any], callback_url: str | None, **about: Any
+    connection: Connection, topic: _Topic, data: dict[str, Any], callback_url: str | None, **about: Any
 ) -> None:
+    """Each delivery has the standard message and, if its subscription's URL is encrypted, only the mask.
+
+    The service adds the links, the format and the URL when it sends, since a local run knows none of them.
+    """
     enabled = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None)))
-    targets = [(row.url, row.id) for row in enabled if type in row.events]
+    targets = [(row.url, row.id) for row in enabled if topic.interests(row)]
     if callback_url:
         targets.append((callback_url, None))
     for url, subscription in targets:
@@ -53,11 +100,11 @@ def _queue(
             deliveries.insert(),
             {
                 "id": f"msg_{secrets.token_hex(12)}",
-                "type": type,
+                "type": topic.type,
                 **about,
                 "subscription": subscription,
                 "url": url,
-                "body": _body(type, data),
+                "body": _body(topic.type, data),
                 "state": "pending",
                 "created_at": now(),
             },
@@ -68,8 +115,10 @@ def _body(type: str, data: dict[str, Any]) -> str:
     """The message as JSON, shortened if receivers would find it too large. The run document has it all."""
     message = {"type": type, "timestamp": now().isoformat(), "data": data}
     body = json.dumps(message)
-    if len(body) > _MOST_BYTES:
-        body = json.dumps({**message, "data": {**_shortened({**data, "labels": {}}), "truncated": True}})
+    for key, empty in _EXPENDABLE.items():
+        if len(body) > _MOST_BYTES:
+            data = {**data, key: empty} if key in data else data
+            body = json.dumps({**message, "data": {**_shortened(data), "truncated": True}})
     return body
 
 
@@ -143,4 +192,5 @@ def page(connection: Connection, wanted: DeliveryFilter) -> DeliveryPage:
 
 
 def _public(row: DeliveryRow) -> Delivery:
-    return Delivery(**{name: getattr(row, name) for name in Delivery.model_fields})
+    stored = {name: getattr(row, name) for name in Delivery.model_fields}
+    return Delivery.model_validate(stored | {"url": secret_urls.shown(row.url)})

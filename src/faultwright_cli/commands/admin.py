@@ -1,5 +1,6 @@
 """An operator's commands: tokens, webhooks and schedules."""
 
+import sys
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -122,19 +123,55 @@ def revoke(name: Name, server: Server = None) -> None:
 
 @webhooks.command("add")
 def subscribe(
-    url: Annotated[str, typer.Argument(metavar="URL")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="`-` reads it from standard input.")],
+    format: Annotated[
+        Literal["standard", "slack", "teams"] | None,
+        typer.Option(help="Default: slack for a Slack channel's URL, else standard."),
+    ] = None,
     event: Annotated[
         list[str] | None,
-        typer.Option(metavar="TYPE", help="run.finished, run.waiting or rig.quarantined. Default: all."),
+        typer.Option(
+            metavar="TYPE",
+            help="run.finished, run.waiting, rig.quarantined or suite.finished. "
+            "Default: the first three, and for a chat all four.",
+        ),
+    ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        typer.Option("--outcome", metavar="OUTCOME", help="Only passed, failed or incomplete. Repeatable."),
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="K[=V]", help="Only with this label. Repeatable.")
     ] = None,
     server: Server = None,
     as_json: AsJson = False,
 ) -> None:
-    """Subscribe to every run's and rig's events, and print the signing secret."""
+    """Subscribe to runs', suites' and rigs' events. Prints the signing secret, or for a chat the id."""
+    from faultwright.config import secret_urls
     from faultwright.records.admin import SubscriptionRequest
+    from faultwright.syntax.encoding import decode
 
+    labels: dict[str, str | None] = {}
+    for key, has_value, value in (each.partition("=") for each in label or []):
+        if key in labels:
+            raise FaultwrightError(f"--label {key!r} is given twice. For either value, subscribe twice")
+        labels[key] = value if has_value else None
+    if url == "-":
+        url = decode(sys.stdin.buffer.read(10_000) if sys.stdin else b"", "standard input").strip()
+    filters = {"events": event or None, "outcomes": outcome or [], "labels": labels}
     service = _webhooks(server)
-    made = service.subscribe(from_flags(SubscriptionRequest, url=url, **({"events": event} if event else {})))
+    made = service.subscribe(from_flags(SubscriptionRequest, url=url, format=format, **filters))
+    if "failed" in made.outcomes and "incomplete" not in made.outcomes:
+        terminal.err(
+            "A run that could not be completed is incomplete, and this subscription will not hear of it. "
+            "For all that did not pass, use: --outcome failed --outcome incomplete"
+        )
+    if not format and secret_urls.is_microsoft(url):
+        terminal.err("It gets the standard JSON. A workflow that posts to Teams needs --format teams")
+    if made.format != "standard" and not as_json:
+        terminal.err(f"Subscription {made.id} posts to {made.url} in the format {made.format}.")
+        terminal.out(made.id)
+        return
 
     def if_lost() -> str:
         service.unsubscribe(made.id)
@@ -146,7 +183,14 @@ def subscribe(
 @webhooks.command("list")
 def list_subscriptions(server: Server = None, as_json: AsJson = False) -> None:
     """Show the subscriptions."""
-    _show(_webhooks(server).subscriptions(), "id url events created_by disabled", as_json)
+    _show(
+        _webhooks(server).subscriptions(),
+        "id url format events outcomes labels created_by disabled",
+        as_json,
+        events=lambda each: each.all_events or each.events,
+        outcomes=lambda each: each.outcomes or None,
+        labels=lambda each: [k if v is None else f"{k}={v}" for k, v in each.labels.items()] or None,
+    )
 
 
 @webhooks.command()
@@ -173,6 +217,7 @@ def unsubscribe(subscription: Id, server: Server = None) -> None:
 @webhooks.command()
 def log(
     run: Annotated[str | None, typer.Option("--run", metavar="RUN")] = None,
+    suite: Annotated[str | None, typer.Option("--suite", metavar="SUITE")] = None,
     state: Literal["pending", "delivered", "failed"] | None = None,
     limit: Annotated[int, typer.Option(metavar="N")] = 50,
     server: Server = None,
@@ -181,11 +226,14 @@ def log(
     """Show deliveries, newest first."""
     from faultwright.records.admin import DeliveryFilter
 
-    found = (
-        _webhooks(server).deliveries(from_flags(DeliveryFilter, run=run, state=state, limit=limit)).deliveries
+    wanted = from_flags(DeliveryFilter, run=run, suite=suite, state=state, limit=limit)
+    _show(
+        _webhooks(server).deliveries(wanted).deliveries,
+        "id created_at type run state last url",
+        as_json,
+        run=lambda each: each.run or each.suite,
+        last=lambda each: each.attempts[-1].result if each.attempts else None,
     )
-    columns = "id created_at type run state last url"
-    _show(found, columns, as_json, last=lambda each: each.attempts[-1].result if each.attempts else None)
 
 
 @webhooks.command()

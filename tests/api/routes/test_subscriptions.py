@@ -1,6 +1,5 @@
 """The API and the webhook sender in this process, with receivers on loopback. No real name is looked up."""
 
-import asyncio
 import socket
 from contextlib import suppress
 from dataclasses import replace
@@ -8,14 +7,12 @@ from datetime import timedelta
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
-from temporalio.exceptions import ApplicationError
-from temporalio.testing import ActivityEnvironment
 
-from faultwright.store import tables, webhook_outbox
+from faultwright.store import tables
 from faultwright.store.admin import subscriptions
 from faultwright.system.clock import now
-from faultwright_worker.control.webhooks import WebhookSender
 from support import services, toy
+from support.deliveries import announce, deliver, log, subscribe
 from support.processes import WEBHOOK_SECRET, documents, wait_for
 
 pytestmark = pytest.mark.xdist_group("api")
@@ -24,33 +21,6 @@ pytestmark = pytest.mark.xdist_group("api")
 @pytest.fixture
 def parts(parts):
     return replace(parts, allowlist=services.allowing("127.0.0.1"))
-
-
-def deliver(parts, age=timedelta()):
-    """One attempt at each pending delivery."""
-    environment = ActivityEnvironment()
-    environment.info = replace(environment.info, scheduled_time=now() - age)
-    with parts.uow.read() as connection:
-        pending = webhook_outbox.unstarted(connection)
-    sender = WebhookSender(parts.resources.webhooks, parts.allowlist, parts.uow.telemetry)
-    for each in pending:
-        with suppress(ApplicationError):
-            asyncio.run(environment.run(sender.deliver, each))
-
-
-def announce(parts, **options):
-    run = services.finish(parts, services.submit(parts, **options))
-    deliver(parts)
-    return run
-
-
-def subscribe(api, url, **more):
-    return api.post("/v1/webhooks", json={"url": url, **more}).raise_for_status().json()
-
-
-def log(api, **query):
-    found = api.get("/v1/deliveries", params=query).json()["deliveries"]
-    return [(each["state"], *(attempt["result"] for attempt in each["attempts"])) for each in found]
 
 
 def signed_with(hook, *secrets):

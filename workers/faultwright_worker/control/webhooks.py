@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import random
+import re
 import ssl
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -16,9 +17,11 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from faultwright import __version__
+from faultwright.config.secret_urls import MASK
 from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError, NotFound, Refusal, explain
 from faultwright.service.webhooks import Webhooks
+from faultwright.store.admin.subscriptions import Target
 from faultwright.store.webhook_outbox import KEPT_ATTEMPTS, DeliveryRow
 from faultwright.system.clock import now
 from faultwright.telemetry.base import Telemetry, Trace
@@ -32,6 +35,8 @@ _LONGEST_PAUSE = 3600
 _LONGEST_WAIT = 600
 _PATIENCE, _TIMEOUT = 10, 15
 """Seconds to wait for a turn, and for an attempt. Together they must fit into the activity's 30."""
+_CHAT_ERROR = re.compile(rb'\A([a-z]{2,20}(?:_[a-z]{2,20}){1,5})\s*\Z|"code":\s*"([A-Za-z]{3,60})"')
+"""Slack's word for an error, such as `no_service`, or the code in the JSON of a Teams workflow."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,9 @@ class WebhookSender:
         if row is None:
             return "settled"
         info = activity.info()
-        async with self._shares.turn(row.url, self._patience) as has_turn:
+        # Channels on one server have the same mask, and each is a destination of its own.
+        destination = row.url + row.subscription if row.subscription and row.url.endswith(MASK) else row.url
+        async with self._shares.turn(destination, self._patience) as has_turn:
             if not has_turn:
                 # The pause grows with the wait, so that a long backlog does not keep Temporal busy.
                 waited = (now() - info.scheduled_time).total_seconds()
@@ -87,21 +94,23 @@ class WebhookSender:
     async def _try(self, row: DeliveryRow, trace_headers: dict[str, str]) -> _Attempt:
         try:
             async with asyncio.timeout(_TIMEOUT):
-                response = await self._post(row, trace_headers)
+                return await self._post(row, trace_headers)
         except (Refusal, NotFound, httpx.InvalidURL) as refusal:
             return _Attempt("failed", str(refusal))
+        except httpx.ProtocolError as error:
+            # Its text quotes what the receiver sent, and that may be our own request with its secret path.
+            return _Attempt("pending", f"{type(error).__name__}: the receiver gave no valid HTTP reply")
         except (OSError, FaultwrightError, httpx.HTTPError) as error:
             return _Attempt("pending", clip(explain(error), 300))
-        state = "delivered" if response.is_success else "failed" if response.status_code == 410 else "pending"
-        return _Attempt(
-            state, f"HTTP {response.status_code}", _retry_after(response.headers.get("retry-after", ""))
-        )
 
-    async def _post(self, row: DeliveryRow, trace_headers: dict[str, str]) -> httpx.Response:
-        """Connect only to the addresses that the allowlist returned. The reply's body is never read."""
-        url, at = httpx.URL(row.url), now()
-        *others, last = await asyncio.wrap_future(self._allowlist.lookup(row.url))
-        secrets = await asyncio.to_thread(self._webhooks.signing_secrets, row)
+    async def _post(self, row: DeliveryRow, trace_headers: dict[str, str]) -> _Attempt:
+        """Connect only to the addresses that the allowlist returned.
+
+        This uses a transport and no client, because a client logs each request's URL.
+        """
+        target = await asyncio.to_thread(self._webhooks.target, row)
+        url, body, at = httpx.URL(target.url), self._webhooks.body(row, target.format), now()
+        *others, last = await asyncio.wrap_future(self._allowlist.lookup(target.url))
         headers = {
             **trace_headers,
             "host": url.netloc.decode(),
@@ -109,27 +118,51 @@ class WebhookSender:
             "user-agent": f"faultwright/{__version__}",
             "webhook-id": row.id,
             "webhook-timestamp": str(int(at.timestamp())),
-            "webhook-signature": " ".join(Webhook(secret).sign(row.id, at, row.body) for secret in secrets),
+            "webhook-signature": " ".join(
+                Webhook(secret).sign(row.id, at, body) for secret in target.secrets
+            ),
         }
         transport = httpx.AsyncHTTPTransport(verify=url.scheme == "https" and _tls_context())
 
-        async def post(address: str) -> httpx.Response:
+        async def post(address: str) -> _Attempt:
             request = httpx.Request(
                 "POST",
                 url.copy_with(host=address),
-                content=row.body,
+                content=body,
                 headers=headers,
                 extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": 5}},
             )
-            response = await transport.handle_async_request(request)
-            await response.aclose()
-            return response
+            async with aclosing(await transport.handle_async_request(request)) as response:
+                return await _attempt_of(response, target)
 
         async with transport:
             for address in others:
                 with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                     return await post(address)
             return await post(last)
+
+
+async def _attempt_of(response: httpx.Response, target: Target) -> _Attempt:
+    status, result = response.status_code, f"HTTP {response.status_code}"
+    if response.is_success:
+        return _Attempt("delivered", result)
+    final = status == 410
+    if target.format != "standard":
+        # A chat service that refuses the message or the URL will refuse it for three days too.
+        final = response.is_client_error and status not in (408, 429)
+        result += await _chat_error(response, target.url)
+    pause = _retry_after(response.headers.get("retry-after", ""))
+    return _Attempt("failed" if final else "pending", result, pause)
+
+
+async def _chat_error(response: httpx.Response, url: str) -> str:
+    """Only a known form of word is kept, since the rest of a reply may repeat the URL."""
+    with suppress(httpx.HTTPError, TimeoutError):
+        async with asyncio.timeout(2):
+            found = _CHAT_ERROR.search(await anext(response.aiter_raw(1000), b""))
+            if found and (word := (found[1] or found[2]).decode()) not in url:
+                return f" {word}"
+    return ""
 
 
 @cache

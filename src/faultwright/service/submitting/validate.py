@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from faultwright.config import secret_urls
 from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.plugins.catalog import Catalog
@@ -58,6 +59,11 @@ class Validator:
 
     def check_callback(self, url: str | None) -> None:
         if url:
+            if secret_urls.is_slack_channel(url):
+                raise FaultwrightError(
+                    "callback_url: Slack would refuse its messages. Subscribe the channel instead, "
+                    "with `faultwright webhooks add`, and choose its runs with --label"
+                )
             self.allowlist.check(url)
             if not self.signs_callbacks:
                 raise FaultwrightError(

@@ -1,0 +1,148 @@
+"""What a chat message says, whichever service shows it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from faultwright.records.run import RunSummary
+from faultwright.records.suite import FinishedSuite, NotPassed
+from faultwright.syntax.plain_text import unwrapped, without_controls
+from faultwright.wording import clip, count
+
+Tone = Literal["good", "bad", "warning"]
+
+MOST_ITEMS = 10
+# A character takes up to 12 bytes. With these lengths, a notice with no items always fits into a message.
+_NAME, _RIG, _REASON, _ITEM_REASON = 100, 60, 400, 160
+_TONES: dict[str | None, Tone] = {"passed": "good", "failed": "bad"}
+_SIGNS: dict[Tone, str] = {"good": "\u2705", "bad": "\u274c", "warning": "\u26a0\ufe0f"}
+_ENDINGS = {"passed": "passed", "failed": "failed", "incomplete": "is incomplete"}
+_RESTORE_FAILED = "The restore failed, so a fault may still be in place."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Each text is one line, and is not empty. All but `heading` and `link_text` may hold users' text."""
+
+    tone: Tone
+    heading: str
+    subject: str
+    lines: Sequence[str] = ()
+    items: Sequence[tuple[str, str]] = ()
+    """A title and a reason for each of a suite's runs that did not pass."""
+    footer: Sequence[str] = ()
+    link: str | None
+    link_text: str = "Open the report"
+
+    @property
+    def sign(self) -> str:
+        return _SIGNS[self.tone]
+
+
+def notice_of(message: Mapping[str, Any], most_items: int) -> Notice:
+    data = message["data"]
+    match message["type"]:
+        case "run.finished":
+            return _run_finished(RunSummary(**data))
+        case "run.waiting":
+            return _run_waiting(RunSummary(**data))
+        case "suite.finished":
+            return _suite_finished(FinishedSuite(**data), most_items)
+        case _:
+            return _rig_quarantined(data)
+
+
+def _run_finished(run: RunSummary) -> Notice:
+    lines = [_line(run.reason, _REASON)] if run.outcome != "passed" else []
+    if score := run.scorecard:
+        others = {name: getattr(score, name) for name in ("noticed", "missed", "declined", "incomplete")}
+        alarms = [count(score.false_alarms, "false alarm")] if score.false_alarms else []
+        lines.append(", ".join([f"{score.caught} of {score.cases} caught", *_tally(others), *alarms]))
+    if run.cleanup and run.cleanup.state == "failed":
+        lines.append(_RESTORE_FAILED)
+    return Notice(
+        tone=_TONES.get(run.outcome, "warning"),
+        heading=f"Run {_ENDINGS[run.outcome or 'incomplete']}",
+        subject=_on_rig(run.title, run.rig),
+        lines=lines,
+        footer=[_reference("Run", run.id, run.links.page)],
+        link=run.links.page,
+    )
+
+
+def _run_waiting(run: RunSummary) -> Notice:
+    assert run.question
+    deadline = run.question.deadline
+    until = f" by {deadline:%Y-%m-%d %H:%M} UTC" if deadline else ""
+    command = f"faultwright decide {run.id} {'|'.join(run.question.answers)}"
+    return Notice(
+        tone="warning",
+        heading="Run waits for a person",
+        subject=_on_rig(run.title, run.rig),
+        lines=[_line(run.question.text, _REASON), f"Answer{until} on the status page, or with: {command}"],
+        footer=[_reference("Run", run.id, run.links.page)],
+        link=run.links.page,
+    )
+
+
+def _suite_finished(suite: FinishedSuite, most_items: int) -> Notice:
+    listed = suite.not_passed[:most_items]
+    counts = {outcome: suite.counts.get(outcome, 0) for outcome in ("failed", "incomplete", "passed")}
+    total = sum(counts.values())
+    lines = [f"{count(total, 'run')}: {', '.join(_tally(counts))}"]
+    if suite.cancelled_by:
+        lines.append(f"Cancelled by {_line(suite.cancelled_by, _RIG)}.")
+    if suite.earlier_outcome:
+        lines.append(f"It repeats runs of suite {suite.reruns}. Earlier outcome: {suite.earlier_outcome}.")
+    unlisted = total - counts["passed"] - len(listed)
+    return Notice(
+        tone=_TONES.get(suite.outcome, "warning"),
+        heading=f"{'Rerun' if suite.reruns else 'Suite'} {_ENDINGS[suite.outcome or 'incomplete']}",
+        subject=_line(suite.name, _NAME),
+        lines=lines,
+        items=[_item(run) for run in listed],
+        footer=[
+            *([f"{unlisted} more did not pass."] if unlisted > 0 else []),
+            _reference("Suite", suite.id, suite.links.page),
+        ],
+        link=suite.links.page,
+    )
+
+
+def _item(run: NotPassed) -> tuple[str, str]:
+    reason = _line(run.reason, _ITEM_REASON)
+    title = f"{run.outcome.capitalize()}: {_on_rig(run.title, run.rig)}"
+    return title, f"{_RESTORE_FAILED} {reason}" if run.restore_failed else reason
+
+
+def _rig_quarantined(data: Mapping[str, Any]) -> Notice:
+    link, run = data.get("links", {}).get("page"), data["run"]
+    host = f" of host {_line(data['host'], _RIG)}" if data["host"] else ""
+    return Notice(
+        tone="bad",
+        heading="Rig is quarantined",
+        subject=_line(data["rig"], _NAME) + host,
+        lines=[_line(data["reason"], _REASON), "No run starts on it until an operator releases it."],
+        footer=[_reference("Run", run, link)] if run else [],
+        link=link,
+        link_text="Open the report" if run else "Open the status page",
+    )
+
+
+def _reference(kind: str, id: str, link: str | None) -> str:
+    if link:
+        return f"{kind} {id}"
+    return f"See it with: faultwright show {id}. For a link here, set the service's FAULTWRIGHT_PUBLIC_URL."
+
+
+def _tally(counts: Mapping[str, int]) -> list[str]:
+    return [f"{number} {name}" for name, number in counts.items() if number]
+
+
+def _on_rig(title: str, rig: str | None) -> str:
+    return _line(title, _NAME) + (f" on rig {_line(rig, _RIG)}" if rig else "")
+
+
+def _line(text: str | None, most: int) -> str:
+    """Slack refuses a message that has an empty text."""
+    return clip(without_controls(unwrapped(text or "")).strip(), most) or "-"
