@@ -106,7 +106,7 @@ def test_a_detached_suite_prints_its_runs_once_and_can_be_rerun(faultwright, ser
     rerun = command("rerun", suite, "--failed", "--detach").out.strip()
     done = command("wait", rerun, "--markdown", tmp_path / "summary.md")
     assert done.returncode == 1 and f"failed before, as run {first.out.split()[0]}" in done.out
-    assert f"({service.url}/?suite={suite})" in (tmp_path / "summary.md").read_text()
+    assert f"({service.url}/?report={suite})" in (tmp_path / "summary.md").read_text()
 
 
 def test_a_wrong_token_is_said_once_and_not_blamed_on_the_scenario(faultwright, service, pausing):

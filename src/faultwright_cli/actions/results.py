@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.service import RunService, SuiteService
@@ -76,8 +76,7 @@ class Results:
         return any((self.junit, self.html, self.markdown, self.workdir))
 
     def link(self, subject: RunSummary | SuiteSummary) -> str | None:
-        kind: Literal["run", "suite"] = "suite" if isinstance(subject, SuiteSummary) else "run"
-        return subject.links.page or page_link(self.server and self.server.rstrip("/"), kind, subject.id)
+        return subject.links.page or page_link(self.server and self.server.rstrip("/"), subject.id)
 
     def include(self, service: SuiteService, suite: Suite) -> ReportedSuite:
         """Answer for the suite too, and count its runs."""
