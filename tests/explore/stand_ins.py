@@ -4,7 +4,7 @@ Everything above these is the production code: the activities, the steps, the jo
 rig's lock, the status of commands, the grader and the restore.
 """
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -105,9 +105,25 @@ class _Nowhere:
     def mkdir(self, **options):
         pass
 
+    def glob(self, pattern):
+        return ()
+
+
+class Transcript:
+    """It keeps nothing."""
+
+    def __init__(self, file, clock):
+        pass
+
+    def record(self, what, run):
+        return run()
+
+    def taken(self, at_least):
+        return nullcontext(b"")
+
 
 class RunFolder:
-    journal = work = inputs = command_status = _Nowhere()
+    journal = work = inputs = command_status = transcript = collecting = ledger = _Nowhere()
 
     def __init__(self, path):
         pass
@@ -350,6 +366,7 @@ def installed():
     replacements = [
         (run_context, "JournalFile", JournalFile),
         (run_context, "RunFolder", RunFolder),
+        (run_context, "Transcript", Transcript),
         (run_context, "RunInputs", lambda *arguments: stage.inputs),
         (run_context, "Referees", Referees),
         (run_context, "EventBuffer", Grades),

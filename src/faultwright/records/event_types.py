@@ -6,13 +6,14 @@ docs/api.md lists them all. The strings are stored, and must never change.
 """
 
 from datetime import datetime
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from faultwright.records.events import (
     Capture,
     Case,
+    Collection,
     Comparison,
     Decision,
     Event,
@@ -48,6 +49,11 @@ class NewEvent(BaseModel):
     key: str
     """A run records each key once, so a step that is repeated adds nothing."""
     message: str
+
+    @classmethod
+    def from_stored(cls, event: Event) -> Self:
+        """For a step that reports again what an earlier attempt has kept."""
+        return cls.model_validate({name: getattr(event, name) for name in cls.model_fields})
 
     def event(self) -> Event:
         """The event as it is stored, with no lone surrogate. Its time is now, unless it has an `at`."""
@@ -229,6 +235,12 @@ class OutputKept(_InPhase):
     phase: int | None = None
     evidence: dict[str, str] = {}
     facts: dict[str, str] = {}
+
+
+class EvidenceCollected(NewEvent):
+    type = "collected"
+    collection: Collection
+    evidence: dict[str, str]
 
 
 class RefereeRetried(NewEvent):

@@ -413,6 +413,19 @@ class Cleanup(Wire):
     quarantined: bool = False
 
 
+class Collection(Wire):
+    """What a rig's `collect` commands gave at one mismatch, or at an incomplete ending."""
+
+    folder: str
+    """What the names of its files start with, in the run's evidence."""
+    files: int
+    problems: list[str] = []
+    """The commands that failed, and what was left out."""
+
+    def in_words(self) -> str:
+        return f"{count(self.files, 'file')} from the rig in {self.folder}/"
+
+
 class Event(Wire):
     """One thing that happened in a run. docs/api.md lists the types. A run has each `key` once."""
 
@@ -440,4 +453,5 @@ class Event(Wire):
     """How many cases the sweep has, over all arms."""
     score: Score | None = None
     log: LogExcerpt | None = Field(default=None, exclude_if=lambda value: value is None)
+    collection: Collection | None = Field(default=None, exclude_if=lambda value: value is None)
     outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)

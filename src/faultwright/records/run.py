@@ -18,6 +18,7 @@ from faultwright.records.events import (
     Capture,
     Case,
     Cleanup,
+    Collection,
     Comparison,
     Decision,
     Event,
@@ -220,6 +221,7 @@ class Run(RunSummary):
     gate: Gate | None = None
     scorecard: Scorecard | None = None
     rulings: list[Ruling] = []
+    collections: list[Collection] = []
     evidence: dict[str, str] = {}
 
 
@@ -275,6 +277,8 @@ def _collect(run: Run, event: Event) -> None:
     run.evidence.update(event.evidence)
     if event.decision:
         run.decisions.append(event.decision)
+    if event.collection:
+        run.collections.append(event.collection)
     if event.ruling:
         run.rulings.append(event.ruling)
     if event.facts:

@@ -38,7 +38,7 @@ class DirectRestore:
             try:
                 run.stop()
                 self._mark(run, cause)
-                result = restore(run, StepRequest(job=job, step=_RESTORE, token=token))
+                result = restore(run, StepRequest(job=job, step=_RESTORE, token=token), collects=False)
                 if isinstance(outcome := outcome_of(result), Closed):
                     cleanups[job.run] = outcome.cleanup
                 else:

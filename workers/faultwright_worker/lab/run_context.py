@@ -8,6 +8,9 @@ from faultwright.errors import UnknownName, Unproved
 from faultwright.protocol.workflow import Job
 from faultwright.syntax.encoding import ScenarioError
 from faultwright_worker.lab.event_sink import EventBuffer
+from faultwright_worker.lab.evidence.collector import Collector
+from faultwright_worker.lab.evidence.command_log import CommandLog
+from faultwright_worker.lab.evidence.ledger import Ledger
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.host.run_folder import RunFolder
 from faultwright_worker.lab.journal import memos
@@ -18,6 +21,7 @@ from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import RunLog
 from faultwright_worker.lab.judging.log_watcher import LogWatcher
 from faultwright_worker.lab.processes.redaction import Redactor
+from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.referee.capture_folder import CaptureFolders
 from faultwright_worker.lab.referee.commands import Referees
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
@@ -54,11 +58,27 @@ class RunContext:
         """As `find_journal` or `create_journal` last left it."""
         self.last_seen: Journal | None = None
         """The run's own journal as this process last had it, even if its file has been lost since."""
+        self.transcript, self.ledger = (
+            Transcript(self.folder.transcript, self.clock),
+            Ledger(self.folder.ledger),
+        )
+        self.command_log = CommandLog(self.transcript, self.ledger, host.evidence_cache, batch)
         inputs, emit = RunInputs(host, job, self.folder.inputs, self.redact), self.events.emit
         self.substrate: Substrate = (
             RecordedSubstrate(host, job, inputs, job.recording, emit)
             if job.recording
-            else LiveSubstrate(host, job, inputs, self.folder, self.clock, self.redact, emit, self._opened)
+            else LiveSubstrate(
+                host, job, inputs, self.folder, self.clock, self.redact, emit, self.transcript, self._opened
+            )
+        )
+        self.collector = Collector(
+            host=host,
+            run=job.run,
+            folder=self.folder.collecting,
+            ledger=self.ledger,
+            redact=self.redact,
+            rig=lambda: inputs.rig,
+            lock=lambda: self.substrate.lock,
         )
         self._order: StepOrder | None = None
         self._baseline_reports: dict[str, Judged] = {}
@@ -152,6 +172,7 @@ class RunContext:
                 redact=self.redact,
                 emit=self.events.emit,
             ),
+            collector=self.collector,
             catalog=self.host.catalog,
             redact=self.redact,
         )
@@ -193,6 +214,7 @@ class RunContext:
             redact=self.redact,
             clock=self.clock,
             emit=self.events.emit,
+            transcript=self.transcript,
             tamper_checks=[
                 self._configs,
                 self._guarded if kept is None else replace(self._guarded, contents=kept),

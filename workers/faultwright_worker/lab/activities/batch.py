@@ -20,22 +20,30 @@ def run_batch(run: RunContext, request: StepRequest) -> StepResult:
     while (lock := files.wait_lock(run.folder.path.with_suffix(".lock"), 0.2)) is None:
         run.clock.raise_if_stopping()
     try:
+        run.transcript.step = request.step.path
         check_protocol(request.job)
         if not run.substrate.throwaway:
             raise Blocked("a batch needs a throwaway tier")
         context = run.step_context(_journal(run))
         sweep.batch(context, request, on_own_host=run.host.name == run.job.host)
-        if not run.host.shares_evidence:
-            for event in run.events.events:
-                run.host.evidence_cache.send(list(event.evidence.values()))
-        return result_of(Done(), run.events.drain())
+        return _result(run, Done())
     except (Stopped, Unavailable, OSError):
         raise
     except Exception as error:
-        return result_of(Incomplete(clip(run.redact.text(explain(error)), 2000)), run.events.drain())
+        return _result(run, Incomplete(clip(run.redact.text(explain(error)), 2000)))
     finally:
         run.close()
         os.close(lock)
+
+
+def _result(run: RunContext, outcome: Done | Incomplete) -> StepResult:
+    """The batch's evidence is sent at once: the run's own host, which uploads the rest, may be another."""
+    run.command_log.keep()
+    events = [*run.events.drain(), *run.ledger.events()]
+    if not run.host.shares_evidence:
+        for event in events:
+            run.host.evidence_cache.send(list(event.evidence.values()))
+    return result_of(outcome, events)
 
 
 def _journal(run: RunContext) -> Journal:

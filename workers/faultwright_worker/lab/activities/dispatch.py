@@ -16,10 +16,12 @@ from faultwright.records.wire import updated
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.wording import clip
 from faultwright_worker.lab.activities.blocked import check_protocol, retry_later
+from faultwright_worker.lab.evidence.command_log import PART
 from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Blocked, Fenced, JournalLost, NeedsDecision, RigUnfit, Stopped
+from faultwright_worker.lab.steps.collect import collect, with_collection
 from faultwright_worker.lab.steps.context import SetupContext, StepContext
 from faultwright_worker.lab.steps.gate import gate
 from faultwright_worker.lab.steps.inject import series
@@ -44,6 +46,7 @@ STEPS: Mapping[str, Callable[[StepContext, StepRequest], StepOutcome]] = {
     "mark": marking_log(go_on),
     "log": read_log,
     "judge": judge,
+    "collect": collect,
     "ask": ask,
     "choose": sweep.choose,
     "case": sweep.case,
@@ -56,12 +59,17 @@ _MOST_DISK_ERRORS = 30
 def perform(run: RunContext, request: StepRequest) -> StepResult:
     """Raises only for this host's own trouble, which Temporal retries. A verdict is never retried."""
     with run.mutex:
+        run.transcript.step = request.step.path
         try:
             result = _perform(run, request)
         except Blocked as blocked:
             return retry_later(run, request.step, blocked)
         except NeedsDecision as needs:
-            return result_of(AskPerson(request.step, needs.question), run.events.drain())
+            # Whoever answers may want to read what the commands said.
+            events = [*run.events.drain(), *run.command_log.keep()]
+            return result_of(
+                AskPerson(request.step, needs.question), events, upload=not run.host.shares_evidence
+            )
         except (Stopped, Unavailable):
             raise
         except Exception as error:
@@ -87,7 +95,7 @@ def _perform(run: RunContext, request: StepRequest) -> StepResult:
     if step.activity in SETUP_STEPS:
         return result_of(_set_up(run, request), run.events.drain())
     context = _resume(run, journal, step) if journal else _begin(run, step)
-    outcome = STEPS[step.activity](context, request)
+    outcome = with_collection(context, step, STEPS[step.activity](context, request))
     if isinstance(outcome, Proceed):
         if outcome.next.path == step.path:
             return result_of(outcome, run.events.drain())
@@ -152,6 +160,7 @@ def _finish(
 ) -> StepResult:
     """The events stay in the buffer until the journal has them, so a failed write loses none."""
     events = run.events.events
+    events += run.command_log.keep(at_least=PART)
     upload = not run.host.shares_evidence and any(event.evidence for event in events)
     result = result_of(outcome, events, token=token, upload=upload)
     journal.write(records.StepFinished(path=step.path, result=result))

@@ -1,29 +1,59 @@
 """The last step of every run: back to the healthy state, or into quarantine."""
 
+import threading
 from contextlib import suppress
 
 from faultwright.errors import FaultwrightError, explain
 from faultwright.protocol.step_outcome import Closed, result_of
 from faultwright.protocol.workflow import StepRequest, StepResult
 from faultwright.records.events import Cleanup
+from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.file import Damaged
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.sources.base import owns_equipment
 from faultwright_worker.lab.step_errors import Blocked, JournalLost
 
+_COLLECTING_AFTER_STOP = 10
+"""Seconds. Someone may be waiting for the cancel, or for the rig."""
 
-def restore(run: RunContext, request: StepRequest) -> StepResult:
+
+def restore(run: RunContext, request: StepRequest, *, collects: bool = True) -> StepResult:
     """Each call restores again, until the run is recorded as closed. From then on it gives that result.
 
     It always ends the run. What it cannot read or write is a reason to quarantine, never to wait.
     """
     run.stop()
     with run.mutex:
+        run.transcript.step = request.step.path
+        if collects and not run.folder.cleanup():
+            _gather_evidence(run, request.token)
         cleanup = run.folder.cleanup() or _restore(run, request)
+        run.collector.store_all()
+        run.command_log.keep()
         last = _last_result(run, request.token)
         cleanup = _close(run, cleanup, unfit=last.cleanup if last else None)
-        events = [*(last.events if last else ()), *run.events.events]
+        events = [*(last.events if last else ()), *run.events.events, *run.ledger.events()]
     return result_of(Closed(cleanup), events, upload=not run.host.shares_evidence)
+
+
+def _gather_evidence(run: RunContext, token: str | None) -> None:
+    """At an incomplete ending, and for a mismatch that no `collect` step has followed."""
+    if not run.collector.has_commands:
+        return
+    last, owed, expected = None, None, None
+    with suppress(FaultwrightError, Blocked, OSError, Damaged):
+        if journal := run.find_journal(token):
+            last, owed, expected = journal.last_result(), journal.recall(memos.OWED), journal.expected
+    unstoppable = threading.Event()
+    if last and last.complete:
+        if owed:
+            run.collector.gather(owed.place, unstoppable)
+    elif last and last.incomplete:
+        run.collector.gather("ending", unstoppable)
+    else:
+        # A collection that the stop has cut short is not begun again under another name.
+        place = owed.place if owed and expected == owed.path else "ending"
+        run.collector.gather(place, unstoppable, _COLLECTING_AFTER_STOP)
 
 
 def _restore(run: RunContext, request: StepRequest) -> Cleanup:

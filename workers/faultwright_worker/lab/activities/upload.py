@@ -19,6 +19,11 @@ def upload(run: RunContext, request: StepRequest) -> StepResult:
         while some := unsent[:_DIGESTS_AT_ONCE]:
             run.host.evidence_cache.send(some)
             del unsent[: len(some)]
+        while entries := run.ledger.unsent():
+            for name, digests in entries.items():
+                for start in range(0, len(digests), _DIGESTS_AT_ONCE):
+                    run.host.evidence_cache.send(digests[start : start + _DIGESTS_AT_ONCE])
+                run.ledger.mark_sent(name)
     except Unavailable:
         raise
     except Exception as error:

@@ -62,7 +62,9 @@ def _delete(run: RunFolder) -> None:
 def _evidence_named(run: RunFolder) -> set[str]:
     """Searched for as text, so that a damaged journal, or a later release's, keeps its evidence too."""
     named: set[str] = set()
-    for journal in filter(Path.is_file, [run.journal, *run.path.glob("batch-*/journal")]):
+    for journal in filter(
+        Path.is_file, [run.journal, *run.path.glob("batch-*/journal"), *run.ledger.glob("*")]
+    ):
         with journal.open(encoding="latin-1") as lines:
             named.update(digest for line in lines for digest in DIGEST.findall(line))
     return named

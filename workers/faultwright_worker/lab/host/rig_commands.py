@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.plugins.builtin.host_actions import Action, Inject
@@ -22,6 +22,7 @@ from faultwright_worker.lab.host.inventory.tables import ROLES
 from faultwright_worker.lab.host.site import RestoreSettings
 from faultwright_worker.lab.processes.run import Command, Killed, NotStarted, Unfinished, last_words
 from faultwright_worker.lab.processes.supervised import SupervisedCommands
+from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.step_errors import RigUnfit
 
 _ATTEMPTS_IF_KILLED = 5
@@ -38,6 +39,8 @@ class CommandSet(Wire):
     """
 
     fault: str
+    label: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """With its parameters' values, if it has any. They are in the commands already."""
     folder: str
     timeout: float
     inject: list[str]
@@ -94,6 +97,7 @@ class RigCommands:
         return CommandSet(
             **commands.model_dump(exclude={"performs", "parameters"}),
             fault=fault,
+            label=action.label if action.values else None,
             folder=str(rig.folder),
             timeout=rig.entry.command_timeout,
             performs=performed.describe() if performed else None,
@@ -120,11 +124,12 @@ class RigCommandRunner:
     run: str
     rig: str
     processes: SupervisedCommands
+    transcript: Transcript
 
     def check_health(self, rig: LabRig) -> None:
         if rig.entry.health:
             command = Command(
-                rig.entry.health, rig.folder, self._environment("", None), rig.entry.command_timeout
+                rig.entry.health, rig.folder, command_variables(self.run, self.rig), rig.entry.command_timeout
             )
             try:
                 self._repeatable("its health command", command)
@@ -133,7 +138,7 @@ class RigCommandRunner:
 
     def restore(self, settings: RestoreSettings) -> None:
         assert settings.command
-        environment = self._environment("", None)
+        environment = command_variables(self.run, self.rig)
         command = Command(settings.command, Path(settings.folder), environment, settings.command_timeout)
         self._repeatable("the restore command", _in_its_folder(command))
 
@@ -150,7 +155,8 @@ class RigCommandRunner:
         """Run the fault's `inject` or `undo`, once. It must have been announced."""
         what = _name(role, commands)
         try:
-            _succeeded(what, self.processes.carry_out(self._of(commands, getattr(commands, role))))
+            command = self._of(commands, getattr(commands, role))
+            _succeeded(what, self.transcript.record(what, lambda: self.processes.carry_out(command)))
         except NotStarted as problem:
             raise Refusal(f"{what} {problem}") from problem
         except Unfinished as problem:
@@ -166,22 +172,21 @@ class RigCommandRunner:
         if commands.probe is None or (commands.mark and mark is None):
             return None
         try:
-            return self._again_if_killed(
-                self.processes.look, self._of(commands, commands.probe, mark)
-            ).exit_code
+            command = self._of(commands, commands.probe, mark)
+            return self._again_if_killed(_name("probe", commands), self.processes.look, command).exit_code
         except (Unfinished, OSError):
             return None
 
     def _repeatable(self, what: str, command: Command) -> Output:
         """Raises `CommandFailed` unless it exits 0."""
         try:
-            return _succeeded(what, self._again_if_killed(self.processes.repeat, command))
+            return _succeeded(what, self._again_if_killed(what, self.processes.repeat, command))
         except Unfinished as problem:
             raise CommandFailed(f"{what} {problem}") from problem
 
-    def _again_if_killed(self, run: Callable[[Command], Output], command: Command) -> Output:
+    def _again_if_killed(self, what: str, run: Callable[[Command], Output], command: Command) -> Output:
         return retry(
-            lambda: run(command),
+            lambda: self.transcript.record(what, lambda: run(command)),
             self.processes.clock,
             on=lambda error: isinstance(error, Killed),
             attempts=_ATTEMPTS_IF_KILLED,
@@ -189,20 +194,24 @@ class RigCommandRunner:
 
     def _of(self, commands: CommandSet, arguments: Sequence[str], mark: JsonValue = None) -> Command:
         return Command(
-            arguments, Path(commands.folder), self._environment(commands.fault, mark), commands.timeout
+            arguments,
+            Path(commands.folder),
+            command_variables(self.run, self.rig, commands.fault, mark),
+            commands.timeout,
         )
 
-    def _environment(self, fault: str, mark: JsonValue) -> dict[str, str]:
-        return {
-            "FAULTWRIGHT_RUN": self.run,
-            "FAULTWRIGHT_RIG": self.rig,
-            "FAULTWRIGHT_FAULT": fault,
-            "FAULTWRIGHT_MARK": str(mark or ""),
-        }
+
+def command_variables(run: str, rig: str, fault: str = "", mark: JsonValue = None) -> dict[str, str]:
+    return {
+        "FAULTWRIGHT_RUN": run,
+        "FAULTWRIGHT_RIG": rig,
+        "FAULTWRIGHT_FAULT": fault,
+        "FAULTWRIGHT_MARK": str(mark or ""),
+    }
 
 
 def _name(role: str, commands: CommandSet) -> str:
-    return f"the {role} command of {commands.fault!r}"
+    return f"the {role} command of {commands.label or commands.fault!r}"
 
 
 def _in_its_folder(command: Command) -> Command:

@@ -27,10 +27,10 @@ class RigLock:
         """The descriptors that hold the locks, inside `locked`."""
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: float | None = None) -> Iterator[None]:
         """The supervisor of a command that an earlier worker left running has the lock, and is waited for."""
         try:
-            self._lock(self._timeout)
+            self._lock(self._timeout if wait is None else wait)
             yield
         finally:
             self._unlock()

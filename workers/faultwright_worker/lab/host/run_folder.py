@@ -29,6 +29,20 @@ class RunFolder:
         return self.path / "command"
 
     @property
+    def transcript(self) -> Path:
+        """What the latest commands printed, until that is stored as evidence."""
+        return self.path / "transcript"
+
+    @property
+    def collecting(self) -> Path:
+        """What `collect` commands have written, until that is stored as evidence."""
+        return self.path / "collecting"
+
+    @property
+    def ledger(self) -> Path:
+        return self.path / "ledger"
+
+    @property
     def work(self) -> Path:
         """Scratch files, which can all be made again."""
         return self.path / "work"

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, TypeAdapter, field_serializer
 
 from faultwright.grading.over_time import PhaseTally
-from faultwright.protocol.workflow import Assignment
+from faultwright.protocol.workflow import Assignment, Step
 from faultwright.records.events import Capture, Case, Event, LogExcerpt, Mismatch
 from faultwright.records.wire import Wire
 
@@ -80,11 +80,25 @@ class LogMark(LogGrade):
     resumes: int = 0
 
 
+class OwedCollection(Wire):
+    place: str
+    """The path of the phase that had the mismatch."""
+    then: Step | None = None
+    """The step that waits for the collection."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.place}/collect"
+
+
 GUARDED = Memo("guarded", dict[str, str])
 """The fingerprints of the guarded paths when the run was opened."""
 
 MISMATCH = Memo("mismatch", str)
 """The mismatch that a person is being asked about."""
+
+OWED = Memo("collect", OwedCollection, brief=True)
+"""The latest mismatch for which evidence is, or was, to be collected from the rig."""
 
 SWEEP = Memo("sweep", ChosenCases)
 

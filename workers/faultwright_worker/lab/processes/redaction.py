@@ -1,13 +1,16 @@
 """Takes secrets out of everything that leaves the lab host."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from faultwright_worker.lab.processes.secret_forms import escaped_pattern, exact_forms
 
 _MASK = b"[redacted]"
 _SHORTEST = 3
 _SHORTEST_PIECE = 4
+_CUT = "…".encode()
+_SOME_LINES = re.compile(rb"(?s:.{1,262144})[^\n]*")
+"""A search holds up every other thread, the worker's heartbeats too. So a large text is searched in parts."""
 _ELLIPSIS = re.compile(r"(…|\\u2026|\.\.\.)".encode())
 
 
@@ -26,8 +29,11 @@ class Redactor:
             self._secrets |= given
             self._search = _Search(self._secrets)
 
-    def data(self, data: bytes) -> bytes:
-        return self._search.masked(data) if self._search else data
+    def data(self, data: bytes, *, cut: bool = False) -> bytes:
+        """`cut` says that the bytes end early, and so may end with the start of a secret."""
+        if not self._search:
+            return data
+        return self._search.masked(data + _CUT).removesuffix(_CUT) if cut else self._search.masked(data)
 
     def text(self, text: str) -> str:
         """The result is also valid Unicode."""
@@ -36,7 +42,7 @@ class Redactor:
 
 
 class _Search:
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Collection[str]) -> None:
         patterns: list[bytes] = []
         self._forms: list[bytes] = []
         # Longest first, so that a secret that holds another goes whole.
@@ -45,6 +51,7 @@ class _Search:
             patterns += [*map(re.escape, forms), escaped_pattern(secret)]
             self._forms += forms
         self._whole = re.compile(b"|".join(patterns))
+        self._spans_lines = any("\n" in secret.strip() for secret in secrets)
         self._pieces = {
             form[start : start + _SHORTEST_PIECE]
             for form in self._forms
@@ -53,7 +60,8 @@ class _Search:
 
     def masked(self, data: bytes) -> bytes:
         """Whoever clips a text marks the cut with an ellipsis, so a secret's start or end is sought there."""
-        parts = _ELLIPSIS.split(self._whole.sub(_MASK, data))
+        lines = [data] if self._spans_lines else _SOME_LINES.findall(data)
+        parts = _ELLIPSIS.split(b"".join(self._whole.sub(_MASK, each) for each in lines))
         for cut in range(1, len(parts), 2):
             before, after = parts[cut - 1], parts[cut + 1]
             if before[-_SHORTEST_PIECE:] in self._pieces and (size := self._longest_start(before)):

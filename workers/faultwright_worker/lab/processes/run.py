@@ -7,8 +7,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -27,6 +27,9 @@ _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
 
 class Unfinished(Exception):
     """The command did not end by itself. The message reads on from the command's name."""
+
+    output: Output | None = None
+    """What it had printed by then."""
 
 
 class NotStarted(Unfinished):
@@ -50,42 +53,60 @@ class Command:
 def run_contained(
     command: Command, redact: Redactor, child_cleanup: ChildCleanup, stopping: threading.Event
 ) -> Output:
-    """Its process group is killed when the command ends.
+    """Like `run_into`, but it returns what the command printed."""
+    with outputs(redact) as (out, err):
+        return read_output(run_into(command, out, err, child_cleanup, stopping), out, err, redact)
+
+
+def run_into(
+    command: Command, out: IO[bytes], err: IO[bytes], child_cleanup: ChildCleanup, stopping: threading.Event
+) -> int:
+    """Returns its exit status. Its process group is killed when the command ends.
 
     At its timeout, when we die and when `stopping` is set, so is every other process that it started.
     """
     tag = new_tag()
-    with output_file() as out, output_file() as err:
+    try:
+        process = subprocess.Popen(
+            command.arguments,
+            cwd=command.folder,
+            env={**command.environment, **tagged(tag)},
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+            # It stays in our session: Linux compares priorities only within a session.
+            process_group=0,
+        )
+    except (OSError, ValueError) as error:
+        raise NotStarted(f"could not be started: {error}") from error
+    child_cleanup.watch(process.pid, tag)
+    with suppress(OSError):
+        # Referees get a lower priority, so that the worker and the service still answer.
+        os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
+    family = Family(tag, process.pid)
+    watchdog = _Watchdog(family, command.timeout, (out, err), stopping)
+    status = process.wait()
+    watchdog.ended.set()
+    if status < 0 or command.leaves_nothing:
+        family.kill()
+    child_cleanup.kill(process.pid)
+    if problem := (watchdog.problem if status < 0 else watchdog.flood()):
+        raise problem
+    return status
+
+
+@contextmanager
+def outputs(redact: Redactor) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Files for a command's two streams. An `Unfinished` from the block is given what they hold."""
+    with _output_file() as out, _output_file() as err:
         try:
-            process = subprocess.Popen(
-                command.arguments,
-                cwd=command.folder,
-                env={**command.environment, **tagged(tag)},
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                # It stays in our session: Linux compares priorities only within a session.
-                process_group=0,
-            )
-        except (OSError, ValueError) as error:
-            raise NotStarted(f"could not be started: {error}") from error
-        child_cleanup.watch(process.pid, tag)
-        with suppress(OSError):
-            # Referees get a lower priority, so that the worker and the service still answer.
-            os.setpriority(os.PRIO_PGRP, process.pid, min(os.getpriority(os.PRIO_PROCESS, 0) + 10, 19))
-        family = Family(tag, process.pid)
-        watchdog = _Watchdog(family, command.timeout, (out, err), stopping)
-        status = process.wait()
-        watchdog.ended.set()
-        if status < 0 or command.leaves_nothing:
-            family.kill()
-        child_cleanup.kill(process.pid)
-        if problem := (watchdog.problem if status < 0 else watchdog.flood()):
-            raise problem
-        return read_output(status, out, err, redact)
+            yield out, err
+        except Unfinished as problem:
+            problem.output = Output(-1, _text(out, redact, cut=True), _text(err, redact, cut=True))
+            raise
 
 
-def output_file() -> IO[bytes]:
+def _output_file() -> IO[bytes]:
     """A file, because a command that outlives us would die of a pipe. On Linux it needs no room on a disk."""
     if sys.platform == "linux":
         return os.fdopen(os.memfd_create("output"), "w+b")
@@ -96,11 +117,12 @@ def read_output(status: int, out: IO[bytes], err: IO[bytes], redact: Redactor) -
     """Raises `Unfinished` for a negative status, which is the signal that ended the command."""
     output = Output(status, _text(out, redact), _text(err, redact))
     if status < 0:
-        name = signal.strsignal(-status) or "unknown"
-        raise (Killed if -status in _FROM_OUTSIDE else Unfinished)(
-            f"was killed by signal {-status} ({name}){last_words(output)}"
-        )
+        raise (Killed if -status in _FROM_OUTSIDE else Unfinished)(signalled(status) + last_words(output))
     return output
+
+
+def signalled(status: int) -> str:
+    return f"was killed by signal {-status} ({signal.strsignal(-status) or 'unknown'})"
 
 
 def hung(timeout: float) -> Unfinished:
@@ -144,6 +166,6 @@ class _Watchdog:
             family.kill()
 
 
-def _text(file: IO[bytes], redact: Redactor) -> str:
+def _text(file: IO[bytes], redact: Redactor, *, cut: bool = False) -> str:
     file.seek(0)
-    return redact.data(file.read(MAX_OUTPUT)).decode(errors="replace")
+    return redact.data(file.read(MAX_OUTPUT), cut=cut).decode(errors="replace")

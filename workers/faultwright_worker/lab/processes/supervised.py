@@ -24,7 +24,7 @@ from faultwright_worker.lab.processes.run import (
     Unfinished,
     flooded,
     hung,
-    output_file,
+    outputs,
     read_output,
 )
 
@@ -108,14 +108,11 @@ class SupervisedCommands:
 
     def _supervise(self, command: Command, announced: CommandStatus | None, *, changes: bool) -> Output:
         tag = announced.tag if announced else new_tag()
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not (name.startswith("FAULTWRIGHT_") and name.endswith(_SECRET_SUFFIXES))
-        }
-        command = replace(command, environment={**inherited, **command.environment, **tagged(tag)})
+        command = replace(
+            command, environment={**inherited_environment(), **command.environment, **tagged(tag)}
+        )
         reports_to = self.status_file if announced else Path(os.devnull)
-        with output_file() as out, output_file() as err, reports_to.open("ab") as reports:
+        with outputs(self.redact) as (out, err), reports_to.open("ab") as reports:
             descriptors = [reports.fileno(), out.fileno(), err.fileno(), *(self.locks() if changes else ())]
             process = _start(command, descriptors, await_leftovers=changes)
             match _last_report(process, command.timeout).partition(" "):
@@ -127,8 +124,17 @@ class SupervisedCommands:
                     raise hung(command.timeout)
                 case "flooded", _, _:
                     raise flooded()
-        Family(tag, process.pid).kill()
-        raise Killed("was killed, because the process that supervised it had died")
+            Family(tag, process.pid).kill()
+            raise Killed("was killed, because the process that supervised it had died")
+
+
+def inherited_environment() -> dict[str, str]:
+    """What a rig's commands get of the worker's own."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith("FAULTWRIGHT_") and name.endswith(_SECRET_SUFFIXES))
+    }
 
 
 def _start(command: Command, descriptors: list[int], *, await_leftovers: bool) -> "subprocess.Popen[bytes]":

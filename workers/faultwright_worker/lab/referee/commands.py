@@ -25,6 +25,7 @@ from faultwright_worker.lab.processes.executables import Executable, environment
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.run import Command, Killed, Unfinished, last_words, run_contained
 from faultwright_worker.lab.processes.together import together
+from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.referee.capture_folder import CaptureFolder, CaptureFolders, Copy
 from faultwright_worker.lab.referee.crashes import crashed, has_traceback, tracebacks_before_exit_1
 from faultwright_worker.lab.referee.one_shot import OneShot
@@ -50,6 +51,7 @@ class Referees:
     redact: Redactor
     clock: StepClock
     emit: Emit
+    transcript: Transcript
     tamper_checks: Sequence[TamperCheck]
     """Made after every call."""
     fingerprints: Mapping[str, str]
@@ -69,7 +71,7 @@ class RefereeCalls:
         )
         self._redact, self._clock, self._emit = referees.redact, referees.clock, referees.emit
         self._tamper_checks, self._fingerprint = referees.tamper_checks, referees.fingerprints.get(arm.name)
-        self._folders = referees.folders
+        self._folders, self._transcript = referees.folders, referees.transcript
 
     def executable(self) -> Executable:
         found = self._host.executables.find(self.arm.referee, self._version)
@@ -230,7 +232,7 @@ class RefereeCalls:
             return None
 
         def attempt(folder: Path) -> str | None:
-            output = self._run(path, arguments, folder, 60, {})
+            output = self._run("version", path, arguments, folder, 60, {})
             words = output.stdout or output.stderr
             if pattern := self.arm.referee.version_pattern:
                 # The exit code does not count here: a Nagios plug-in exits 3 after it prints its version.
@@ -282,7 +284,7 @@ class RefereeCalls:
         timeout: float,
         secrets: Mapping[str, str] | None = None,
     ) -> Output:
-        output = self._run(self.executable().path, arguments, folder, timeout, secrets or {})
+        output = self._run(role, self.executable().path, arguments, folder, timeout, secrets or {})
         for each in self._tamper_checks:
             each.check()
         if output.exit_code > 2 and not self.arm.one_shot:
@@ -292,7 +294,13 @@ class RefereeCalls:
         return output
 
     def _run(
-        self, path: Path, arguments: Arguments, folder: Path, timeout: float, secrets: Mapping[str, str]
+        self,
+        role: str,
+        path: Path,
+        arguments: Arguments,
+        folder: Path,
+        timeout: float,
+        secrets: Mapping[str, str],
     ) -> Output:
         environment = {**environment_for(self.arm.referee), **secrets, "TMPDIR": str(folder / "tmp")}
         timeout = self._host.referee_timeout or timeout
@@ -300,8 +308,11 @@ class RefereeCalls:
         command = Command(
             [str(path), *arguments], folder, environment, timeout, leaves_nothing=self.arm.one_shot
         )
+        run = partial(run_contained, command, self._redact, self._host.child_cleanup, self._clock.stopping)
+        what = f"the {role} command of {self.arm.label or 'the referee'}"
+        in_full = role in ("judge", "check") or (role == "capture" and self.arm.referee.capture_on_stdout)
         with self._host.start_limiter.slot():
-            return run_contained(command, self._redact, self._host.child_cleanup, self._clock.stopping)
+            return self._transcript.record(what, run, kept_elsewhere=in_full)
 
     def _fail(self, role: str, problem: str, output: Output) -> NoReturn:
         """For a command that gave no result. If it left a traceback, that is the cause to report."""

@@ -34,6 +34,7 @@ from faultwright_worker.lab.journal.records import Opened
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.supervised import TIME_TO_KILL, SupervisedCommands
+from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import owns_equipment
 from faultwright_worker.lab.sources.live_captures import LiveSource
@@ -58,11 +59,13 @@ class LiveSubstrate:
         clock: StepClock,
         redact: Redactor,
         emit: Emit,
+        transcript: Transcript,
         opened: Callable[[], Opened | None],
     ) -> None:
         """`opened` gives the first record of the run's journal, once there is one."""
         self._host, self._job, self._inputs, self._folder = host, job, inputs, folder
         self._clock, self._redact, self._emit, self._opened = clock, redact, emit, opened
+        self._transcript = transcript
         self._injector: Injector | None = None
         self._recovery = RecoveryWatch()
         self._had_session = False
@@ -208,7 +211,7 @@ class LiveSubstrate:
             redact=self._redact,
             clock=self._host.clock,
         )
-        return RigCommandRunner(self._job.run, self._job.rig or "", processes)
+        return RigCommandRunner(self._job.run, self._job.rig or "", processes, self._transcript)
 
     def _addresses(self) -> list[str]:
         """Where the equipment is by today's inventory."""

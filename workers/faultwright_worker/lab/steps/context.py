@@ -6,9 +6,11 @@ from pathlib import Path
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import Step
+from faultwright.records.event_types import EvidenceCollected
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.evidence.collector import Collector
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.judging.baselines import Baselines
 from faultwright_worker.lab.judging.capture_log import CaptureLog
@@ -86,5 +88,11 @@ class StepContext(PhaseContext):
     baselines: Baselines
     cases: CaseSource
     log_watcher: LogWatcher
+    collector: Collector
     catalog: Catalog
     redact: Redactor
+
+    def collect(self, place: str) -> None:
+        """Collect evidence from the rig for the mismatch of this phase or case, unless that has been done."""
+        if event := self.collector.collect(place, self.clock.stopping):
+            self.emit(EvidenceCollected.from_stored(event))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from faultwright.errors import Unproved
-from faultwright.grading.sweep import shortfall
+from faultwright.grading.sweep import is_mismatch, shortfall
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.referee import UNKNOWN
 from faultwright.protocol.step_outcome import Complete, Proceed
@@ -29,9 +29,7 @@ def choose(context: StepContext, request: StepRequest) -> Proceed:
     if (chosen := context.journal.recall(memos.SWEEP)) is None:
         context.journal.remember(memos.SWEEP, chosen := _choose(context, request.step.path))
     event = chosen.event
-    context.emit(
-        CasesChosen.model_validate({name: getattr(event, name) for name in CasesChosen.model_fields})
-    )
+    context.emit(CasesChosen.from_stored(event))
     if not chosen.cases:
         why = f". {event.skipped[0].entity}: {event.skipped[0].reason}" if event.skipped else ""
         noise = "".join(f". {each.in_words()}" for each in event.never_quiet[:1])
@@ -43,7 +41,9 @@ def case(context: StepContext, request: StepRequest) -> Proceed:
     chosen, number = _chosen(context), request.step.number
     baseline = context.baselines.stored("baseline", chosen.event.evidence[_BASELINE])
     run = CaseRun(context, request, chosen.cases[number - 1], baseline)
-    goes_on = run.sweep_goes_on(results := run.judge())
+    if any(map(is_mismatch, results := run.judge())):
+        context.collect(request.step.path)
+    goes_on = run.sweep_goes_on(results)
     run.undo(results)
     return _after(context, request.job, number) if goes_on else Proceed(context.order.score())
 

@@ -95,12 +95,16 @@ class RigEntry(Model):
     restore: Arguments | None = None
     health: Arguments | None = None
     faults: dict[Handle, FaultCommands] = {}
-    collect: dict[Handle, Arguments] = {}
+    collect: Annotated[dict[Handle, Arguments], Field(max_length=16)] = {}
     """Their braces are still to be replaced."""
-    collect_timeout: _Timeout = 60
+    collect_timeout: _Timeout | None = None
     command_timeout: _Timeout = 300
     ready_timeout: Duration = 600
     restore_within: Duration = 30
+
+    @property
+    def collecting_time(self) -> float:
+        return self.collect_timeout or min(self.command_timeout, 60)
 
 
 class File(_NamesSecrets):

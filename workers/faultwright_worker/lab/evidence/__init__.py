@@ -1,0 +1,1 @@
+"""The evidence that a run leaves beside its captures and reports: what commands printed and collected."""
