@@ -112,7 +112,7 @@ def test_commands_that_misbehave_are_bounded_and_spoil_nothing(sled, monkeypatch
         "collect_timeout = '2s'",
         hang="printf 'so far hunter2-se'; echo $$ > {here}/hang; trap '' TERM; exec sleep 600",
         daemon="setsid sleep 600 & echo $! > {here}/daemon",
-        odd="mkfifo pipe; ln -s {here}/lab.toml link; ln -s {here} folder; echo 'a' > 'x\ny'; echo no >&2; exit 3",
+        odd="mkfifo pipe; ln -s {here}/lab.toml link; ln -s {here} up; : > 'x\ny'; echo no >&2; exit 3",
         endless="exec yes > big",
         many="seq 250 | xargs touch",
         missing=["./nonesuch"],

@@ -40,20 +40,18 @@ def _gather_evidence(run: RunContext, token: str | None) -> None:
     """At an incomplete ending, and for a mismatch that no `collect` step has followed."""
     if not run.collector.has_commands:
         return
-    last, owed, expected = None, None, None
-    with suppress(FaultwrightError, Blocked, OSError, Damaged):
+    last, owed = None, None
+    with suppress(FaultwrightError, OSError, Damaged):
         if journal := run.find_journal(token):
-            last, owed, expected = journal.last_result(), journal.recall(memos.OWED), journal.expected
+            last, owed = journal.last_result(), journal.recall(memos.OWED)
     unstoppable = threading.Event()
     if last and last.complete:
         if owed:
             run.collector.gather(owed.place, unstoppable)
     elif last and last.incomplete:
         run.collector.gather("ending", unstoppable)
-    else:
-        # A collection that the stop has cut short is not begun again under another name.
-        place = owed.place if owed and expected == owed.path else "ending"
-        run.collector.gather(place, unstoppable, _COLLECTING_AFTER_STOP)
+    elif not run.collector.was_stopped:
+        run.collector.gather("ending", unstoppable, _COLLECTING_AFTER_STOP)
 
 
 def _restore(run: RunContext, request: StepRequest) -> Cleanup:

@@ -31,7 +31,7 @@ _MOST_PROBLEMS = 20
 _ENTRY = "collected-"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Collector:
     """Each collection has a *place*: the path of a phase or a case, or `ending`.
 
@@ -46,6 +46,8 @@ class Collector:
     redact: Redactor
     rig: Callable[[], LabRig | None]
     lock: Callable[[], RigLock]
+    was_stopped: bool = field(default=False, init=False)
+    """The run's stop has cut a collection short, so the restore is not held up by another."""
     _endings: dict[str, dict[str, str | None]] = field(default_factory=dict, init=False)
 
     @property
@@ -85,7 +87,7 @@ class Collector:
                     )
             except (FaultwrightError, OSError) as error:
                 endings = dict.fromkeys(rig.entry.collect, f"was not run: {error}")
-            self._endings[place] = endings
+            self._endings[place], self.was_stopped = endings, stopping.is_set()
 
     def store_all(self) -> None:
         """Put into the ledger all that was gathered, also by a worker that has died since."""

@@ -86,10 +86,6 @@ class OwedCollection(Wire):
     then: Step | None = None
     """The step that waits for the collection."""
 
-    @property
-    def path(self) -> str:
-        return f"{self.place}/collect"
-
 
 GUARDED = Memo("guarded", dict[str, str])
 """The fingerprints of the guarded paths when the run was opened."""

@@ -29,7 +29,7 @@ def with_collection(context: StepContext, step: Step, outcome: StepOutcome) -> S
         journal.remember(memos.OWED, memos.OwedCollection(place=phase.path))
     if isinstance(outcome, Complete) or not (owed := journal.recall(memos.OWED)):
         return outcome
-    path, following = owed.path, outcome.next
+    path, following = f"{owed.place}/collect", outcome.next
     between_phases = following.phase != step.phase
     if step.activity == "collect" or journal.has_finished(path) or not (between_phases or outcome.mismatch):
         return outcome
