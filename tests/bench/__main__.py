@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench.against_peer import scenarios, start_up
 from bench.burst import burst
+from bench.history import history
 from bench.listing import listing
 from bench.long_queue import long_queue
 from bench.long_run import long_run
@@ -18,7 +19,7 @@ from bench.sweep import sweep
 PARTS = {
     part.__name__: part
     for part in (
-        *(scenarios, start_up, sweep, burst, listing),
+        *(scenarios, start_up, sweep, burst, listing, history),
         *(long_queue, undo_growth, capture_growth, long_run, recovery),
     )
 }

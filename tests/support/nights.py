@@ -120,7 +120,7 @@ class Nights:
         )
 
     def history(self, name="fans"):
-        return history_of(name, self._named(name), self.suites[-1])
+        return history_of(name, self._named(name), self.suites[-1], limit=20)
 
     def series(self):
         [only] = self.history().series
@@ -159,7 +159,7 @@ def finish(service, run, made, night=0):
     with service.uow.write() as connection:
         transitions.record(connection, StepRecord(run=run, events=made.events()))
         transitions.finish(connection, result)
-        runs.change(connection, run, rig=made.rig, created_at=START + timedelta(days=night))
+        runs.change(connection, run, job={}, rig=made.rig, created_at=START + timedelta(days=night))
 
 
 def store(service, nights):

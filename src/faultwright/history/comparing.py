@@ -112,7 +112,11 @@ class _Pairing:
         explained = explain(*self._series)
         if any(failed.id in each.failed for each in explained.suspect_rigs):
             return "rig"
-        return "flaky" if explained.flaky and not explained.flaky.unknown else None
+        flaky = explained.flaky
+        if not flaky or flaky.unknown:
+            return None
+        lasts = explained.failing and explained.failing.at <= failed.created_at
+        return "flaky" if failed.id in flaky.failed or not lasts else None
 
     def add_times(self, found: SuiteComparison) -> None:
         pair = self.pair

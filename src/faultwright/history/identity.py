@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 from faultwright.history.measures import Measured
 
 Identity = tuple[str, tuple[tuple[str, str], ...], str | None, tuple[str, ...]]
+_Free = Mapping[int, Sequence[Measured]]
+"""By number, the series that no file of a suite has continued yet."""
 
 
 def identity(name: str, variables: Mapping[str, str], rig: str | None, tags: Iterable[str]) -> Identity:
@@ -80,36 +82,37 @@ def _by_file(runs: Sequence[Measured]) -> list[list[Measured]]:
     Each file then continues the series that had its contents, else its path, else its place in the suite.
     """
     found: list[list[Measured]] = []
+    by_contents: dict[str | None, int] = {}
     for suite in _grouped(runs, lambda run: run.summary.suite or run.summary.id):
-        files, free = _grouped(suite, lambda run: run.measures.revision), [*found]
-        for likeness in (_same_contents, _shared_path, None):
-            for file in [*files]:
-                if (series := _best(free, file[0], likeness)) is not None:
-                    free = [each for each in free if each is not series]
-                    files.remove(file)
-                    series += file
-        found += files
-    return [sorted(series, key=lambda run: run.position) for series in found]
+        files, free = _grouped(suite, lambda run: run.measures.revision), dict(enumerate(found))
+        for choose in (partial(_by_contents, by_contents), _by_path, _by_place):
+            for file in filter(None, files):
+                if (number := choose(file[0], free)) is not None:
+                    by_contents[file[0].measures.revision] = number
+                    free.pop(number).extend(file)
+                    file.clear()
+        for file in filter(None, files):
+            by_contents[file[0].measures.revision] = len(found)
+            found.append(file)
+    return found
 
 
-Likeness = Callable[[Measured, list[Measured]], int]
+def _by_contents(known: Mapping[str | None, int], run: Measured, free: _Free) -> int | None:
+    return number if (number := known.get(run.measures.revision)) in free else None
 
 
-def _best(free: list[list[Measured]], run: Measured, likeness: Likeness | None) -> list[Measured] | None:
-    """The one series that is likest, if there is just one. With no `likeness`, the first."""
-    if not (free and likeness):
-        return next(iter(free), None)
-    scores = [*map(partial(likeness, run), free)]
-    best = max(scores)
-    return free[scores.index(best)] if best and scores.count(best) == 1 else None
+def _by_path(run: Measured, free: _Free) -> int | None:
+    """The one whose path shares the longest end with the run's. Where a checkout lies makes no difference."""
+    shared = {number: _shared_end(run, own[-1]) for number, own in free.items()}
+    longest = max(shared.values(), default=0)
+    best = [number for number, length in shared.items() if length == longest]
+    return best[0] if longest and len(best) == 1 else None
 
 
-def _same_contents(run: Measured, series: list[Measured]) -> int:
-    return any(each.measures.revision == run.measures.revision for each in series)
+def _shared_end(*runs: Measured) -> int:
+    ours, theirs = ((run.measures.file or "").split("/")[::-1] for run in runs)
+    return [*map(str.__eq__, ours, theirs), False].index(False)
 
 
-def _shared_path(run: Measured, series: list[Measured]) -> int:
-    """How many parts the paths share at their ends. Where the checkout lies makes no difference."""
-    ours, theirs = (PurePosixPath(each.measures.file or "").parts[::-1] for each in (run, series[-1]))
-    same = [one == other for one, other in zip(ours, theirs, strict=False)]
-    return [*same, False].index(False)
+def _by_place(run: Measured, free: _Free) -> int | None:
+    return next(iter(free), None)

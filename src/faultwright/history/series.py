@@ -11,13 +11,14 @@ from faultwright.history.versions import Versions
 from faultwright.records.history import History, Series
 
 
-def history_of(name: str, runs: Sequence[Measured], neighbours: Iterable[Measured] = ()) -> History:
+def history_of(name: str, runs: Sequence[Measured], neighbours: Iterable[Measured], limit: int) -> History:
     """`neighbours` are runs of other scenarios, which only help to tell which facts are versions."""
-    versions, found = Versions.of([*runs, *neighbours]), into_series(runs)
+    versions, whole = Versions.of([*runs, *neighbours]), into_series(runs)
+    found = [own[-limit:] for own in whole]
     identities = Counter(identity_of(_newest(own)) for own in found)
     series = [_series(own, versions, namesake=identities[identity_of(_newest(own))] > 1) for own in found]
     ignored = {fact for run in runs for fact in run.measures.facts} & versions.ignored
-    return History(name=name, series=series, ignored_facts=sorted(ignored))
+    return History(name=name, series=series, ignored_facts=sorted(ignored), more=found != whole)
 
 
 def _newest(series: Sequence[Measured]) -> Measured:

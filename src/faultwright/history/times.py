@@ -84,12 +84,17 @@ def confirmed(samples: Sequence[Sample], before: str, after: str) -> bool | None
     if not _slower(earlier, [samples[new]], scatter, least=1):
         return False
     beside = [samples[at] for at in (new - 1, new + 1) if 0 <= at < len(samples) and at != old]
-    halfway = (_middle(earlier) + samples[new].seconds) / 2
-    if any(each.seconds > halfway and _slower(earlier, [samples[new], each], scatter) for each in beside):
+    usual, slow = _middle(earlier), samples[new]
+
+    def agrees(other: Sample) -> bool:
+        low, high = sorted((slow.seconds, other.seconds))
+        return low > (usual + high) / 2 and _slower(earlier, [slow, other], scatter)
+
+    if any(map(agrees, beside)):
         return True
-    if new + 1 < len(samples):
+    if new + 1 < len(samples) and not _slower(earlier, [samples[new + 1]], scatter, least=1):
         return False
-    return True if samples[new].timing.samples > _SLOW else None
+    return True if slow.timing.samples > _SLOW else None
 
 
 def _middle(samples: Iterable[Sample]) -> float:
@@ -97,8 +102,10 @@ def _middle(samples: Iterable[Sample]) -> float:
 
 
 def _spread(samples: Sequence[Sample]) -> float:
+    """How badly one time fits them. A rig with several runs gets a time of its own."""
     middle = _middle(samples)
-    return sum(abs(each.seconds - middle) for each in samples)
+    usual = {rig: _middle(own) for rig, own in _by_rig(samples).items() if len(own) > 1}
+    return sum(abs(each.seconds - usual.get(each.run.rig, middle)) for each in samples)
 
 
 def _by_rig(samples: Iterable[Sample]) -> dict[str | None, list[Sample]]:

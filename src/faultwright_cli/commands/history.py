@@ -1,6 +1,6 @@
 """Commands that look across runs."""
 
-import os
+from os.path import isfile
 from pathlib import Path
 from typing import Annotated
 
@@ -39,9 +39,15 @@ def history(
         except NotFound as error:
             missing.append(error)
     if not found:
-        raise missing[0]
+        absent = _looks_like_a_file(scenario) and not isfile(scenario)  # noqa: PTH113
+        raise NotFound(f"there is no such file, and {missing[0]}") if absent else missing[0]
     for each in found:
         terminal.out(*([each.model_dump_json(ensure_ascii=True)] if as_json else series.lines(each)))
+
+
+def _looks_like_a_file(scenario: str) -> bool:
+    """A log that happens to have a scenario's name must not be read as that scenario."""
+    return "/" in scenario or scenario.lower().endswith((".yaml", ".yml", ".json"))
 
 
 def _names(scenario: str) -> list[str]:
@@ -53,7 +59,7 @@ def _names(scenario: str) -> list[str]:
 
     if not scenario.strip():
         raise FaultwrightError("SCENARIO cannot be empty. Give a scenario's name, or its file")
-    if not os.path.isfile(scenario):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
+    if not (_looks_like_a_file(scenario) and isfile(scenario)):  # noqa: PTH113 (it may be too long)
         return [as_unicode(scenario)]
     combinations = OnDisk(Path(scenario)).combinations()
     return [

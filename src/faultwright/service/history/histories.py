@@ -1,6 +1,5 @@
 """Chooses the runs that a history or a comparison needs."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -44,7 +43,8 @@ class Histories:
             raise NotFound(self._why_none(wanted, searched_all=not more))
         measurer = Measurer(self.suites.runs)
         found = measurer.measured([row.id for row in chosen])
-        return updated(history_of(wanted.name, found, _neighbours(measurer, found)), more=more)
+        history = history_of(wanted.name, found, _neighbours(measurer, found), wanted.limit)
+        return updated(history, more=more or history.more)
 
     def _why_none(self, wanted: HistoryFilter, *, searched_all: bool) -> str:
         name = repr(clip(wanted.name, 200))
@@ -91,22 +91,25 @@ def _identity(row: RunRow) -> Identity:
 def _newest(
     rows: Iterable[RunRow], limit: int, wanted: Callable[[RunRow], bool]
 ) -> tuple[list[RunRow], bool]:
-    """Up to `limit` runs of each identity, and whether any run is left out.
+    """Each identity's runs in its newest `limit` suites, and whether any run is left out.
 
-    It reads on until it has seen as many runs as would fill every series that it has met.
+    A run with no suite counts as one. It reads until it has seen enough to fill each identity that it met.
     """
     chosen: list[RunRow] = []
-    seen: Counter[Identity] = Counter()
-    matching = 0
+    suites: dict[Identity, dict[str, int]] = {}
+    total, more = 0, False
     for number, row in enumerate(rows):
-        enough = seen and number >= _LEAST_SEARCHED and matching >= limit * len(seen)
+        enough = suites and number >= _LEAST_SEARCHED and total > limit * len(suites)
         if enough or number == MOST_SEARCHED or len(chosen) == MOST_SHOWN:
             return chosen, True
         if wanted(row):
-            matching += 1
-            seen[key := _identity(row)] += 1
-            chosen += [row] if seen[key] <= limit else []
-    return chosen, matching > len(chosen)
+            own, suite = suites.setdefault(_identity(row), {}), row.suite or row.id
+            total += suite not in own
+            if own.setdefault(suite, len(own)) < limit:
+                chosen.append(row)
+            else:
+                more = True
+    return chosen, more
 
 
 def _neighbours(measurer: Measurer, found: Sequence[Measured]) -> list[Measured]:

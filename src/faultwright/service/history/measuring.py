@@ -52,10 +52,11 @@ class Measurer:
                 measures.keep(connection, new)
 
     def _described(self, row: RunRow, original: RunRow, found: Measures) -> Measured:
-        asked = original.needs or {"rig": original.rig}
+        """A rerun may be tied to a rig and a rejudge has none, so their identity is the original's."""
+        asked, summary = original.needs or {"rig": original.rig}, self.runs.summary_of(row)
         return Measured(
             position=row.seq,
-            summary=self.runs.summary_of(row),
+            summary=updated(summary, rig=original.rig) if row.rejudges else summary,
             measures=found,
             rig=asked.get("rig"),
             tags=tuple(asked.get("tags", ())),

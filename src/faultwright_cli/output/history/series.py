@@ -16,12 +16,12 @@ def lines(history: History) -> Iterator[str]:
         yield from [""] if number else []
         yield _title(series)
         yield from (f"  {line}" for line in terminal.aligned(_table(series)))
-        yield from (f"  {line}" for line in _findings(series))
+        yield from (f"  {line}" for line in _findings(series, more=history.more))
     if len(history.series) > 1:
         yield ""
         yield _tally(history.series)
     if history.ignored_facts:
-        yield f"No version, since it changes with every run or restart: {listing(history.ignored_facts)}."
+        yield f"Left out, since they change with each run or restart: {listing(history.ignored_facts)}."
     if history.more:
         yield "There are older runs. Raise --limit, or narrow with --var and --rig."
 
@@ -97,9 +97,10 @@ def _note(run: PastRun, revision_before: str | None) -> str:
     return "; ".join(filter(None, ("rerun" if run.rerun else None, "edited" if edited else None, reason)))
 
 
-def _findings(series: Series) -> Iterator[str]:
+def _findings(series: Series, *, more: bool) -> Iterator[str]:
     if onset := series.failing:
-        then = _then(onset.changes) if onset.last_passed else "No earlier run here passed."
+        unseen = "It may have begun before the runs that are shown." if more else "No run before it passed."
+        then = _then(onset.changes) if onset.last_passed else unseen
         yield f"Failing since {when(onset.at)}, run {onset.run}: {count(onset.failures, 'failure')}. {then}"
     if flaky := series.flaky:
         both = f"it passed {count(len(flaky.passed), 'time')} and failed {count(len(flaky.failed), 'time')}"
