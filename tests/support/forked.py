@@ -20,6 +20,7 @@ _CONTEXT.set_forkserver_preload(
         FAULTWRIGHT,
         SENSOR_AUDIT,
         "faultwright_cli.actions.run",
+        "faultwright.service.suites",
         "faultwright_bmc",
         "faultwright_bridge",
     ]

@@ -15,6 +15,7 @@ from faultwright.records.requests import (
     Line,
     Request,
     Submission,
+    Variables,
     Word,
     add_file,
     decode_files,
@@ -65,11 +66,16 @@ class RefusedEntry(Request):
 
     name: str = Field(max_length=_LONGEST_NAME)
     refused: str = Field(max_length=_LONGEST_REASON, description="The reason.")
+    variables: Variables = Field({}, description="Those of the combination that was refused.")
 
     @classmethod
     def of(cls, member: RefusedMember) -> Self:
         name, reason = as_unicode(member.name), as_unicode(member.reason)
-        return cls(name=clip(name, _LONGEST_NAME), refused=clip(reason, _LONGEST_REASON))
+        return cls(
+            name=clip(name, _LONGEST_NAME),
+            refused=clip(reason, _LONGEST_REASON),
+            variables=dict(member.variables or {}),
+        )
 
 
 def _kind(entry: Any) -> str:
@@ -140,7 +146,7 @@ class SuiteRequest(Request):
         members: list[Member | RefusedMember] = []
         for position, entry in enumerate(self.runs):
             if isinstance(entry, RefusedEntry):
-                members.append(RefusedMember(entry.name, entry.refused))
+                members.append(RefusedMember(entry.name, entry.refused, variables=entry.variables))
                 continue
             try:
                 members += entry.members(position, shared)

@@ -178,6 +178,8 @@ class Results:
                 suite_summary.show(reported, self.link(reported.suite), self.console, every_run=False)
                 if self.as_json and self.whole_suites:
                     terminal.out(reported.suite.model_dump_json(ensure_ascii=True))
+            else:
+                terminal.err(f"suite {reported.suite.id} has no outcome yet, which counts as incomplete")
         codes = [*map(_exit_code, self._all())]
         if len(codes) > 1:
             tally = f"{codes.count(0)} passed, {codes.count(1)} failed, {codes.count(2)} incomplete"

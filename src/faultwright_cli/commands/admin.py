@@ -3,19 +3,30 @@
 import sys
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from faultwright.errors import FaultwrightError, Unavailable
-from faultwright_cli.options import AsJson, ModelT, Server, from_flags
+from faultwright.wording import count
+from faultwright_cli.options import (
+    AsJson,
+    EachRig,
+    ModelT,
+    Paths,
+    ScenarioTags,
+    Server,
+    Vars,
+    from_flags,
+    selection_of,
+)
 from faultwright_cli.output import streams, terminal
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from faultwright.client.admin import AdminClient
+    from faultwright.records.admin import Schedule
     from faultwright.service.schedules import Schedules
     from faultwright.service.tokens import Tokens
     from faultwright.service.webhooks import Webhooks
@@ -26,7 +37,6 @@ schedules = typer.Typer(help="Start runs nightly, or at an interval.", no_args_i
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 Id = Annotated[str, typer.Argument(metavar="ID")]
-_SCHEDULE_COLUMNS = "name scenario cron every timezone next_at last_run skipped problem"
 
 
 def _tokens(server: str | None) -> "Tokens | AdminClient":
@@ -246,25 +256,29 @@ def redeliver(delivery: Id, server: Server = None) -> None:
 def add_schedule(
     context: typer.Context,
     name: Name,
-    path: Annotated[Path, typer.Argument(metavar="SCENARIO")],
+    paths: Paths,
+    var: Vars = None,
+    tag: ScenarioTags = None,
     nightly: Annotated[str | None, typer.Option(metavar="HH:MM", help="Each day at this time.")] = None,
     cron: Annotated[str | None, typer.Option(metavar="FIELDS", help="Such as '0 2 * * 1-5'.")] = None,
     every: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 6h.")] = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE")] = "UTC",
     rig: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    each_rig: EachRig = None,
     priority: Annotated[int, typer.Option(metavar="N")] = 0,
     label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="RUN", help="A run, or `last-passed`.")] = None,
     server: Server = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a scenario at set times. A time at which its last run is still going is skipped."""
+    """Run a scenario or a suite at set times. A time at which the last is still going is skipped."""
     from faultwright.records.admin import ScheduleRequest
-    from faultwright.records.requests import Submission
-    from faultwright.scenario.bundle import OnDisk
     from faultwright_cli import compose
     from faultwright_cli.actions.run import run_options
+    from faultwright_cli.actions.suites.schedule import on_each_rig_of_service, to_schedule
 
+    if rig and each_rig:
+        raise FaultwrightError("give either --rig or --each-rig")
     if sum(each is not None for each in (nightly, cron, every)) != 1:
         raise FaultwrightError("give one of --nightly, --cron and --every")
     if nightly is not None:
@@ -273,16 +287,28 @@ def add_schedule(
         except ValueError:
             raise FaultwrightError(f"--nightly: {nightly!r} is not a time such as 02:30") from None
         cron = f"{at.minute} {at.hour} * * *"
-    bundle = OnDisk(path).for_service(context.obj.catalog())
-    run = Submission.of(bundle, run_options(label or [], rig=rig, priority=priority, baseline=baseline))
-    asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, run=run)
-    _show([compose.open_schedules(server, context.obj.catalog()).schedule(asked)], _SCHEDULE_COLUMNS, as_json)
+    catalog, options = (
+        context.obj.catalog(),
+        run_options(label or [], rig=rig, priority=priority, baseline=baseline),
+    )
+    on_rigs = on_each_rig_of_service(server, options, each_rig) if each_rig else [options]
+    started = to_schedule(name, paths, catalog, selection_of(var, tag), on_rigs)
+    asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, **started)
+    _show_schedules([compose.open_schedules(server, catalog).schedule(asked)], as_json)
+
+
+def _show_schedules(found: Sequence["Schedule"], as_json: bool) -> None:
+    def scenario(each: "Schedule") -> str:
+        return f"a suite of {count(each.suite_runs, 'run')}" if each.suite_runs else each.scenario
+
+    columns = "name scenario cron every timezone next_at last_run skipped problem"
+    _show(found, columns, as_json, scenario=scenario, last_run=lambda each: each.last_suite or each.last_run)
 
 
 @schedules.command("list")
 def list_schedules(server: Server = None, as_json: AsJson = False) -> None:
-    """Show the schedules. `faultwright runs --label schedule=NAME` shows their runs."""
-    _show(_schedules(server).schedules(), _SCHEDULE_COLUMNS, as_json)
+    """Show the schedules. `runs` and `suites` with `--label schedule=NAME` show what they started."""
+    _show_schedules(_schedules(server).schedules(), as_json)
 
 
 @schedules.command("remove")
