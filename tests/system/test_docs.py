@@ -159,6 +159,11 @@ def test_the_modules_that_the_architecture_names_exist():
     assert [name for name in named if not any(path.match(name) for path in sources)] == []
 
 
+def is_one_of_several_files(text):
+    """It starts with its own path, as a comment. Its page's own test runs those files together."""
+    return re.match(r"# \S+\.yaml\n", text)
+
+
 def test_whole_scenarios_pass_check(faultwright, tmp_path):
     (folder := tmp_path / "scenarios").mkdir()
     shutil.copy(ROOT / "src/faultwright_bmc/scenarios/board.json", folder)
@@ -166,7 +171,7 @@ def test_whole_scenarios_pass_check(faultwright, tmp_path):
         f"{page.stem}-{number}.yaml": text
         for page in PAGES
         for number, text in enumerate(blocks(page, "yaml"), 1)
-        if re.search(r"^format:", text, re.MULTILINE)
+        if re.search(r"^format:", text, re.MULTILINE) and not is_one_of_several_files(text)
     }
     for name, text in whole.items():
         (folder / name).write_text(text, encoding="utf-8")
