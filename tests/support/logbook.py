@@ -18,6 +18,7 @@ from faultwright.vertical import (
     Verb,
     Vertical,
 )
+from faultwright_worker.lab.host.inventory import Inventory
 from support.clocks import SimulatedClock
 from support.walker import Walk
 
@@ -40,11 +41,13 @@ class Machine:
     injections: Counter = field(default_factory=Counter)
     readings: int = 0
     on_apply: object = lambda: None
+    on_read: object = lambda: None
 
     def log(self, *entries, after=0):
         self.pending += [(self.clock.elapsed + after, each) for each in entries]
 
-    def walk(self, host, *phases, files=None, rig=None, **keys):
+    def walk(self, host, *phases, files=None, inventory=None, **keys):
+        """`inventory` is a file that has the rig `a`."""
         machine = self
 
         class Bound(LogbookSession):
@@ -52,8 +55,12 @@ class Machine:
 
         own = replace(vertical, tiers=[replace(LOGBOOK, session=Bound), NOTEBOOK])
         host = replace(host, catalog=host.catalog.of(*host.catalog.verticals[1:], own), clock=self.clock)
+        if inventory:
+            host = replace(host, inventory=Inventory.load(inventory, host.catalog))
         head = {"format": "faultwright/1", "substrate": "logbook"}
-        return Walk.of(host, json.dumps({**head, "phases": phases, **keys}), files or {}, rig=rig)
+        return Walk.of(
+            host, json.dumps({**head, "phases": phases, **keys}), files or {}, rig=inventory and "a"
+        )
 
 
 class LogbookSession(Session[Model]):
@@ -72,6 +79,7 @@ class LogbookSession(Session[Model]):
     def read_log(self, cursor):
         machine, now = self.equipment, self.equipment.clock.elapsed
         machine.readings += 1
+        machine.on_read()
         if now < machine.silent_until:
             raise Refusal("no route to host")
         machine.entries += [each for at, each in machine.pending if at <= now]

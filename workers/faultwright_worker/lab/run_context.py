@@ -6,6 +6,7 @@ from functools import cached_property
 
 from faultwright.errors import UnknownName, Unproved
 from faultwright.protocol.workflow import Job
+from faultwright.records.event_types import LogRead
 from faultwright.syntax.encoding import ScenarioError
 from faultwright_worker.lab.event_sink import EventBuffer
 from faultwright_worker.lab.evidence.collector import Collector
@@ -79,6 +80,7 @@ class RunContext:
             redact=self.redact,
             rig=lambda: inputs.rig,
             lock=lambda: self.substrate.lock,
+            log=self._collect_log,
         )
         self._order: StepOrder | None = None
         self._baseline_reports: dict[str, Judged] = {}
@@ -180,6 +182,9 @@ class RunContext:
     def close(self) -> None:
         self.substrate.close()
         self.folder.delete_work()
+
+    def _collect_log(self, place: str) -> LogRead | None:
+        return self.substrate.collect_log(self.journal, place) if self.journal else None
 
     def _opened(self) -> Opened | None:
         return self.last_seen.header if self.last_seen else None

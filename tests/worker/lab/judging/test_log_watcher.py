@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from faultwright.vertical import LogEntry
-from faultwright_worker.lab.judging.log_watcher import KEPT, PATIENCE, SHOWN
+from faultwright_worker.lab.evidence.log_excerpts import KEPT, SHOWN
+from faultwright_worker.lab.judging.log_watcher import PATIENCE
 from support.counting import lines_run
 from support.logbook import Machine, entry
 

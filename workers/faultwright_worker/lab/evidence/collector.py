@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from faultwright.errors import FaultwrightError, explain
-from faultwright.records.event_types import EvidenceCollected
+from faultwright.records.event_types import EvidenceCollected, NewEvent
 from faultwright.records.events import Collection, Event
 from faultwright.wording import clip
 from faultwright_worker.lab.evidence.collect_commands import run_commands
@@ -46,6 +46,8 @@ class Collector:
     redact: Redactor
     rig: Callable[[], LabRig | None]
     lock: Callable[[], RigLock]
+    log: Callable[[str], NewEvent | None]
+    """Stores the new entries of the rig's event log, for a place."""
     was_stopped: bool = field(default=False, init=False)
     """The run's stop has cut a collection short, so the restore is not held up by another."""
     _endings: dict[str, dict[str, str | None]] = field(default_factory=dict, init=False)
@@ -88,6 +90,8 @@ class Collector:
             except (FaultwrightError, OSError) as error:
                 endings = dict.fromkeys(rig.entry.collect, f"was not run: {error}")
             self._endings[place], self.was_stopped = endings, stopping.is_set()
+            if not self.was_stopped and lock.held() and (entries := self.log(place)):
+                self.ledger.add(f"log-{place}", entries)
 
     def store_all(self) -> None:
         """Put into the ledger all that was gathered, also by a worker that has died since."""

@@ -64,10 +64,13 @@ class ChosenCases(Wire):
         return [case.model_dump(mode="json", exclude_defaults=True) for case in cases]
 
 
-class LogGrade(Wire):
+class LogPosition(Wire):
+    cursor: Any
+
+
+class LogGrade(LogPosition):
     """How a phase's expectations of the event log fared, up to `cursor`."""
 
-    cursor: Any
     mismatches: list[Mismatch] = []
     unproved: str | None = None
 
@@ -98,6 +101,9 @@ OWED = Memo("collect", OwedCollection, brief=True)
 
 SWEEP = Memo("sweep", ChosenCases)
 
+
+COLLECTED_LOG = Memo("collected-log", LogPosition)
+"""Where the event log ended at the run's start, or at its latest collection of evidence."""
 
 MET_WHEN_HEALTHY = Memo("met-when-healthy", dict[str, bool])
 """Its keys are the expectations of entities that held before the first fault."""

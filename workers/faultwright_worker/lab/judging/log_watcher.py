@@ -14,15 +14,13 @@ from faultwright.errors import Refusal, Unproved
 from faultwright.grading.event_log import grade_has, grade_none, matches
 from faultwright.grading.phase import Grade
 from faultwright.plugins.builtin.host_actions import Manual
-from faultwright.plugins.event_log import LogEntry, LogReading
-from faultwright.records.event_types import LogRead
-from faultwright.records.events import LogExcerpt, LogLine
+from faultwright.plugins.event_log import LogReading
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright.syntax.fields import show_duration
-from faultwright.wording import clip
 from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.evidence.log_excerpts import extended, log_event
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.memos import LogGrade, LogMark
 from faultwright_worker.lab.journal.state import Journal
@@ -31,9 +29,6 @@ from faultwright_worker.lab.step_clock import StepClock
 
 PATIENCE = 15
 """Seconds for which equipment is asked again, if its log is unreadable or lacks an entry."""
-KEPT, SHOWN = 1000, 20
-"""Entries of one phase: in its evidence, and in the run document."""
-_LONGEST_FIELD = 1000
 _BEFORE = "before this phase's action, "
 _GRADE = set(LogGrade.model_fields)
 
@@ -95,7 +90,8 @@ class LogWatcher:
         both = Grade([*has.mismatches, *none.mismatches], has.unproved or none.unproved)
         whole = self._extended(mark, reading, both)
         self.journal.remember(memos.log_grade(phase.number), LogGrade(**whole.model_dump(include=_GRADE)))
-        self._report(f"{phase.path}/log", phase.number, f"log_phase_{phase.number}.json", whole.seen)
+        file = f"log_phase_{phase.number}.json"
+        self.emit(log_event(f"{phase.path}/log", phase.number, whole.seen, file, self.store))
         return None
 
     def grade(self, phase: PlannedPhase) -> Grade:
@@ -159,27 +155,7 @@ class LogWatcher:
             cursor=reading.cursor,
             mismatches=[*earlier.mismatches, *wrong],
             unproved=earlier.unproved or (grade.unproved and self.redact.text(grade.unproved)),
-            seen=self._excerpt(earlier.seen, reading),
+            seen=extended(earlier.seen, reading, self.redact),
             at=self.clock.now(),
             resumes=self.journal.resumes,
         )
-
-    def _excerpt(self, earlier: LogExcerpt, reading: LogReading) -> LogExcerpt:
-        room, gaps = KEPT - len(earlier.entries), [*earlier.gaps, *map(self._safe, reading.gaps)]
-        return LogExcerpt(
-            entries=[*earlier.entries, *map(self._line, reading.entries[:room])],
-            count=earlier.count + len(reading.entries),
-            gaps=list(dict.fromkeys(gaps))[:SHOWN],
-        )
-
-    def _line(self, entry: LogEntry) -> LogLine:
-        return LogLine(**{field: value and self._safe(value) for field, value in vars(entry).items()})
-
-    def _safe(self, text: str) -> str:
-        return clip(self.redact.text(text), _LONGEST_FIELD)
-
-    def _report(self, key: str, phase: int | None, name: str, seen: LogExcerpt) -> None:
-        found = seen.count or seen.gaps
-        evidence = {name: self.store(seen.model_dump_json(indent=1).encode())} if found else {}
-        shown = updated(seen, entries=seen.entries[:SHOWN])
-        self.emit(LogRead(key=key, message=seen.in_words(), phase=phase, log=shown, evidence=evidence))

@@ -13,6 +13,7 @@ from faultwright.plugins.event_log import LogReading
 from faultwright.plugins.substrate import Entity
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Assignment
+from faultwright.records.event_types import LogRead
 from faultwright.records.events import (
     Capture,
     Cleanup,
@@ -154,6 +155,9 @@ class Substrate(Protocol):
 
     def restore(self, journal: Journal | None, lost: JournalLost | None) -> Cleanup:
         """Return to the healthy state, as far as can be. If it is `lost`, `journal` is what is left."""
+
+    def collect_log(self, journal: Journal, place: str) -> LogRead | None:
+        """Store the log's entries since the last call, if its start was marked."""
 
     def report_interrupted(self, journal: Journal) -> None:
         """Emit the faults of a step that never finished, which the run document would otherwise lack."""

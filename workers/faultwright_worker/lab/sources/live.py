@@ -9,10 +9,11 @@ from typing import Any
 
 from faultwright.errors import FaultwrightError, Refusal, explain
 from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.event_log import KeepsLog
 from faultwright.plugins.substrate import Tier
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Job
-from faultwright.records.event_types import FaultInDoubt, FaultInjected, WorkerRecovered
+from faultwright.records.event_types import FaultInDoubt, FaultInjected, LogRead, WorkerRecovered
 from faultwright.records.events import Cleanup
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.planning.plan import Plan
@@ -26,7 +27,7 @@ from faultwright_worker.lab.host.rig_commands import RigCommandRunner, RigComman
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.host.run_folder import RunFolder
 from faultwright_worker.lab.host.site import RestoreSettings, Site
-from faultwright_worker.lab.journal import records
+from faultwright_worker.lab.journal import memos, records
 from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector
 from faultwright_worker.lab.journal.prober import Prober, bind_recorded
@@ -37,6 +38,7 @@ from faultwright_worker.lab.processes.supervised import TIME_TO_KILL, Supervised
 from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import owns_equipment
+from faultwright_worker.lab.sources.collected_log import CollectedLog
 from faultwright_worker.lab.sources.live_captures import LiveSource
 from faultwright_worker.lab.sources.live_cases import LiveCases
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
@@ -174,6 +176,21 @@ class LiveSubstrate:
         detail = clip(self._redact.text("; ".join(dict.fromkeys(problems))), 1000)
         return Cleanup(state="failed", detail=detail, quarantined=bool(self._job.rig or owns_equipment(self)))
 
+    def collect_log(self, journal: Journal, place: str) -> LogRead | None:
+        if (mark := journal.recall(memos.COLLECTED_LOG)) is None:
+            return None
+        session, put = self._connect(journal).binder.session, self._host.evidence_cache.put
+        assert isinstance(session, KeepsLog)
+        log = CollectedLog(
+            session=session,
+            journal=journal,
+            redact=self._redact,
+            put=put,
+            stopping=self._clock.stopping,
+            abandon=self._abandon,
+        )
+        return log.since(mark.cursor, place)
+
     def report_interrupted(self, journal: Journal) -> None:
         for intent in journal.standing():
             path, phase = intent.path, intent.record.phase
@@ -192,13 +209,21 @@ class LiveSubstrate:
                 self._emit(FaultInDoubt(key=path, message=message, phase=phase, injection=doubt))
 
     def close(self) -> None:
+        self._abandon()()
+
+    def _abandon(self) -> Callable[[], None]:
+        """Forget the session. Returns what closes it."""
         injector, self._injector = self._injector, None
-        try:
-            if injector:
-                injector.binder.session.close()
-        except Exception as error:
-            cause = self._redact.text(explain(error))
-            _log.warning("closing its session failed: %s", cause, extra={"run_id": self._job.run})
+
+        def close() -> None:
+            try:
+                if injector:
+                    injector.binder.session.close()
+            except Exception as error:
+                cause = self._redact.text(explain(error))
+                _log.warning("closing its session failed: %s", cause, extra={"run_id": self._job.run})
+
+        return close
 
     @cached_property
     def _runner(self) -> RigCommandRunner:

@@ -32,6 +32,7 @@ from faultwright_worker.lab.journal.state import Intent, Sample
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.commands import RefereeCalls
 from faultwright_worker.lab.sources.base import NotBack, SubstrateGrade
+from faultwright_worker.lab.sources.collected_log import mark_start
 from faultwright_worker.lab.sources.read_back import ReadBack
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.step_order import StepOrder
@@ -71,6 +72,10 @@ class LiveSource:
                 self._observe_expected_names()
             reading = inspect(plan, self.session, injector.binder.check)
             injector.journal.write(records.Inspected(reading=reading))
+        # A simulated tier may write its log only once that is read, which would change what a referee finds.
+        collects = self.rig and self.rig.entry.collect and not plan.tier.self_contained
+        if collects and isinstance(self.session, KeepsLog):
+            mark_start(self.session, injector.journal)
         self.report_facts(FIRST_FACTS_KEY, None)
 
     def act(self, phase: PlannedPhase, decision: Decision | None) -> float:
