@@ -1,17 +1,22 @@
 """A Redfish log service for stand-in BMCs, which lists its entries in any of the ways that firmware does."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from urllib.parse import parse_qs
 
-from support.bmc import link
+from faultwright_bmc.redfish.logs.reader import LogReader
+from faultwright_bmc.redfish.source import NOT_FOUND, Reply
+from support.bmc import MANAGER, ROOT, collection, link
+
+SERVICES = f"{MANAGER}/LogServices"
 
 
 @dataclass
 class EventLog:
     """`entries` is oldest first. `service` has further properties of the service, or overrides them."""
 
-    path: str
+    path: str = f"{SERVICES}/Log"
     capacity: int | None = None
     page_size: int = 1000
     order: str = "oldest"
@@ -59,3 +64,27 @@ class EventLog:
         ]
         more = {"Members@odata.nextLink": f"{collection}?$skip={end}"} if end < len(listed) else {}
         return {"Members": members, "Members@odata.count": len(listed), **more}
+
+
+class LoggingService:
+    """A `Source` in memory, whose manager has these logs. `on_request(link)` may give another reply."""
+
+    def __init__(self, *logs):
+        self.logs, self.manager, self.requests, self.notes = list(logs), {}, [], {}
+        self.on_request = lambda _: None
+
+    def reader(self, **options):
+        """As a new process would make it."""
+        return LogReader(self, self.notes, nullcontext, **options)
+
+    def reply(self, target):
+        self.requests.append(target)
+        documents = {
+            f"{ROOT}/Managers": collection([MANAGER]),
+            MANAGER: {"LogServices": link(SERVICES), **self.manager},
+            SERVICES: collection([each.path for each in self.logs]),
+        }
+        if instead := self.on_request(target):
+            return instead
+        found = documents.get(target) or next(filter(None, (each.get(target) for each in self.logs)), None)
+        return Reply(200, found) if found else NOT_FOUND

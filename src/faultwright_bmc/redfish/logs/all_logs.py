@@ -85,12 +85,12 @@ class AllLogs:
         doubts = {name: [f"cannot be read: {trouble.rstrip('.')}"] for name, trouble in troubles.items()}
         for name, read in reads.items():
             unseen = "could not be read" if name in marks else "was not there"
-            doubts[name] = read.doubts if marks.get(name) else [f"{unseen} at the reading before this one"]
+            doubts[name] = [*read.doubts, *([] if marks.get(name) else [f"{unseen} at the reading before"])]
         for name in marks.keys() - doubts.keys():
             if not (name.endswith("*") or is_ignored(name, [*self._ignore, *services.unlisted])):
                 doubts[name] = ["is no longer listed"]
         gaps = [
-            f"the log {name} {' and '.join(texts)}. {_way_out(texts[0], name)}"
+            f"the log {name} {', and '.join(texts)}. {_way_out(texts[0], name)}"
             for name, texts in sorted(doubts.items())
             if texts
         ]

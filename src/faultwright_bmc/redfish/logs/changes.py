@@ -55,20 +55,20 @@ def compare(old: Sequence[Trace], now: Sequence[Trace], capacity: int | None, ba
     repeated = [at for at in kept if (now[at].repeats or 0) > (earlier[now[at].key].repeats or 0)]
     change = Change([*repeated, *fresh], kept=[now[at] for at in kept])
     added = [now[at] for at in fresh]
-    if lost and not _pushed_out(before, change.kept, lost, added):
+    overlaps = _overlaps([each.key for each in before], [now[at].key for at in by_age])
+    # If only the oldest have gone, no newer entry can have been pushed out.
+    if lost and len(kept) not in overlaps and not _overwritten(lost, change.kept, added):
         change.lost = lost
-        if not _numbered_on(before, added, change.kept):
-            change.new, change.doubt = [at for at in change.new if at not in moved], _DELETED
-    if any(_rewritten(earlier[each.key], each) for each in change.kept):
-        change.doubt = _REWRITTEN
-    # A wrap leaves no trace in the counts if it drops an entry and adds one just like it.
-    unmoved = iter(old)
-    in_order = all(now[at] in unmoved for at in sorted(kept) if now[at] == earlier[now[at].key])
-    may_wrap = lost or (capacity and len(now) >= capacity)
-    if not in_order or (
-        may_wrap and len(_overlaps([each.key for each in before], [now[at].key for at in by_age])) > 1
-    ):
+        change.doubt = None if _numbered_on(before, change.kept, added) else _DELETED
+    # A wrap that drops an entry and adds one just like it changes only the order, if that.
+    unchanged = iter(old)
+    in_order = all(now[at] in unchanged for at in sorted(kept) if now[at] == earlier[now[at].key])
+    if not in_order or (len(overlaps) > 1 and (lost or 0 < (capacity or 0) <= len(now))):
         change.doubt = change.doubt or _ALIKE
+    if any(_rewritten(earlier[each.key], each) for each in change.kept):
+        change.doubt = change.doubt or _REWRITTEN
+    if change.doubt:
+        change.new = [at for at in change.new if at not in moved]
     return change
 
 
@@ -94,7 +94,8 @@ def _numbered_by_position(old: Sequence[Trace], now: Sequence[Trace]) -> bool:
 def _shifted(old: Sequence[Trace], now: Sequence[Trace]) -> Change:
     """For a log whose ids are positions: most of the old messages must follow each other, in one place."""
     found = []
-    for step in (1, -1):
+    times = slopes(now)[1]
+    for step in (1, -1) if not times else (1 if times > 0 else -1,):
         before, after = ([each.content for each in listing[::step]] for listing in (old, now))
         found += [(size, range(len(now))[::step]) for size in _overlaps(before, after)]
     if len(found) != 1 or len(now) < len(old) or 2 * found[0][0] <= len(old):
@@ -117,27 +118,19 @@ def _overlaps(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[int
     return sizes[:-1]
 
 
-def _pushed_out(
-    before: Sequence[Trace], kept: Sequence[Trace], lost: Sequence[Trace], added: Sequence[Trace]
-) -> bool:
-    """Whether only the oldest have gone. No newer entry can then have been pushed out."""
-    if [each.key for each in before[-len(kept) :]] == [each.key for each in kept]:
-        return True
-    # A ring of slots is listed by slot, so only the times say which were oldest.
+def _overwritten(lost: Sequence[Trace], kept: Sequence[Trace], added: Sequence[Trace]) -> bool:
+    """For a ring that is listed by slot: whether the new entries have taken the slots of the oldest."""
     if not {each.id for each in lost} <= {each.id for each in added}:
         return False
     gone, stayed, came = ([each.time or 0 for each in traces] for traces in (lost, kept, added))
     return min(gone) > 0 and max(gone) < min(stayed) and max(stayed) <= min(came)
 
 
-def _numbered_on(before: Sequence[Trace], added: Sequence[Trace], kept: Sequence[Trace]) -> bool:
+def _numbered_on(before: Sequence[Trace], kept: Sequence[Trace], added: Sequence[Trace]) -> bool:
     """Whether the ids go on from the newest old entry without a hole, so that none was written unseen."""
-    if any(each.number is None for each in (*before, *added)):
-        return False
-    newest = max(before, key=lambda each: each.number or 0)
-    if not added:
-        return newest.key == before[-1].key == kept[-1].key
-    return _consecutive([newest.number or 0, *sorted(each.number or 0 for each in added)])
+    earlier, later = ([each.number or 0 for each in traces] for traces in (before, added))
+    is_serial = all(b > a for a, b in pairwise([0, *earlier]))
+    return is_serial and _consecutive([earlier[-1], *later]) and bool(added or kept[-1].key == before[-1].key)
 
 
 def _consecutive(numbers: Sequence[int]) -> bool:

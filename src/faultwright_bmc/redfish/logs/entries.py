@@ -15,6 +15,8 @@ from faultwright_bmc.redfish.source import Document, listed, within
 _POST_CODE = re.compile(r"B(\d{1,9})-(\d{1,9})")
 _RANKS = {"warning": 1, "critical": 2}
 _LONGEST_ID = 16
+_DIGITS_OF_A_TIME = 9
+"""An id so long is a timestamp, and not a serial number."""
 
 
 class Trace(NamedTuple):
@@ -101,7 +103,7 @@ def slopes(traces: Sequence[Trace]) -> tuple[float, float]:
 def oldest_first(traces: Sequence[Trace], backwards: bool) -> list[int]:
     """The positions of a listing, by age. bmcweb sorts numbered entries as text, which puts 10 before 9."""
     positions, ids = list(range(len(traces))), [each.id for each in traces]
-    if all(map(str.isdecimal, ids)) and len(set(map(len, ids))) > 1 and ids == sorted(ids):
+    if all(each.isdecimal() and len(each) < _DIGITS_OF_A_TIME for each in ids) and ids == sorted(ids):
         by_number = sorted(positions, key=lambda at: int(ids[at]))
         if by_number != positions:
             return by_number

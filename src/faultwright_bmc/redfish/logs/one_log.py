@@ -9,15 +9,20 @@ from faultwright_bmc.redfish.logs.changes import CLEARED, Change, compare, is_ba
 from faultwright_bmc.redfish.logs.cursor import Mark, TraceStore
 from faultwright_bmc.redfish.logs.entries import Trace, as_entry, instant, post_code, slopes, trace_of
 from faultwright_bmc.redfish.logs.paging import Listing
-from faultwright_bmc.redfish.source import Document, Source, Unreadable
+from faultwright_bmc.redfish.source import Document, Source, Unreadable, within
 
 _LONGEST_READ_WHOLE, _DEAREST_READ_WHOLE = 2000, 25
 """Entries and requests. Of a log that is past either and in order, only the newest end is read."""
 _OVERLAP = 10
 """How many of the entries that were seen before are to be found again at that end."""
+_KEPT_OF_AN_END = 3 * _OVERLAP
 _CLOCK_SLACK = 5
 _CLOCK_IS_SET = 1_009_843_200
 """2002. A clock that has not been set begins in 1970 or in 2000."""
+_REFILLED = "may have been cleared by a restart, and filled with the same entries again"
+_WAS_DROPPING = "was disabled or full at the reading before"
+_RETURNED = "shows entries again that it had lost, and they may be new"
+_OVERFLOWED = "has counted errors that it could not store"
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,20 @@ class Interval:
 
 @dataclass
 class Read:
-    mark: Mark
+    mark: Mark | None
+    """None if it does not show its entries."""
     entries: list[LogEntry] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    documents: Sequence[Document]
+    traces: Sequence[Trace]
+    whole: bool
+    """False if these are only the newest entries."""
+    count: int
+    backwards: bool
 
 
 def read_service(
@@ -42,59 +58,47 @@ def read_service(
 ) -> Read:
     """With no `mark`, it only finds the log's end."""
     if service.get("ServiceEnabled") is False and not service.get("Entries"):
-        return Read(Mark(dropping=True), doubts=["is disabled"])
+        return Read(None, doubts=["is disabled"])
     if (link := link_in(service.get("Entries"))) is None:
         raise Unreadable("it has no link to its entries")
-    earlier = mark or Mark()
-    old, lost, listing = store.load(earlier.traces), store.load(earlier.lost), Listing(source, link)
-    direction = earlier.backwards if earlier.count is not None else _direction_if_long(listing)
-    if direction is None:
-        documents, whole = listing.read()
-    else:
-        documents, whole = _newest(listing, direction, mark, old)
-    now = [*map(trace_of, documents)]
-    backwards = _backwards(documents, now, earlier) if direction is None else direction
-    clock = instant(service.get("DateTime")) if service.get("DateTime") else since.clock
-    count = len(now) if whole else listing.count
-    dropping = why_dropping(service, count)
-    read = Read(Mark(), doubts=[dropping] if dropping else [])
-
+    earlier, listing = mark or Mark(), Listing(source, link)
+    old, lost = store.load(earlier.traces), store.load(earlier.lost)
+    seen = _read_enough(listing, mark, old)
+    clock = instant(service["DateTime"]) if service.get("DateTime") else since.clock
+    dropping = why_dropping(service, seen.count)
+    entries, doubts, kept_lost = [], [dropping], earlier.lost
     if mark:
-        if mark.count is None and whole:
-            change = compare(old, now, capacity_of(service), backwards)
+        if mark.count is None and seen.whole:
+            change = compare(old, seen.traces, capacity_of(service), seen.backwards)
         else:
-            change = _compare_ends(old, now, backwards, count - (mark.count or len(old)))
+            change = _compare_ends(old, seen.traces, seen.backwards, seen.count - (mark.count or len(old)))
         missing = {each.key for each in lost}
-        new = [at for at in change.new if now[at].key not in missing]
-        read.entries = [as_entry(documents[at], path_of(link)) for at in new]
+        new = [at for at in change.new if seen.traces[at].key not in missing]
+        entries = [as_entry(seen.documents[at], path_of(link)) for at in new]
         fell_back = _clock_fell_back(mark.clock, clock, since.seconds)
-        doubts = {
-            "was disabled or full when it was last read": mark.dropping and not dropping,
-            change.doubt or "": change.doubt,
-            "shows entries again that it had lost, and they may be new": new != change.new,
-            "has counted errors that it could not store": any(
-                documents[at].get("OverflowErrorCount") for at in _from_newest_kept(change, now)
-            ),
-            "may have been cleared by a restart, and filled with the same entries again": (
-                (since.restarted or fell_back)
-                and not change.doubt
-                and _may_be_refilled(service, change, now, documents, clock if fell_back else None)
-            ),
-        }
-        read.doubts += [text for text, holds in doubts.items() if holds]
-        lost = change.lost or lost
-
-    if not whole or earlier.count is not None:
-        now = now[: 3 * _OVERLAP] if backwards else now[-3 * _OVERLAP :]
-    read.mark = Mark(
-        traces=store.save(now, earlier.traces),
-        lost=store.save(lost, earlier.lost if lost == store.load(earlier.lost) else earlier.traces),
-        backwards=backwards,
-        count=count if len(now) < count else None,
+        if not change.doubt and (since.restarted or fell_back):
+            doubts.append(
+                _REFILLED if _may_be_refilled(service, seen, change, clock if fell_back else None) else None
+            )
+        doubts += [
+            change.doubt,
+            _WAS_DROPPING if mark.dropping and not dropping else None,
+            _RETURNED if new != change.new else None,
+            _OVERFLOWED if _has_overflowed(seen, change) else None,
+        ]
+        kept_lost = store.save(change.lost, earlier.traces) if change.lost else kept_lost
+    traces = seen.traces
+    if not seen.whole or earlier.count is not None:
+        traces = traces[:_KEPT_OF_AN_END] if seen.backwards else traces[-_KEPT_OF_AN_END:]
+    end = Mark(
+        traces=store.save(traces, earlier.traces),
+        lost=kept_lost,
+        backwards=seen.backwards,
+        count=max(seen.count, listing.highest_count) if len(traces) < seen.count else None,
         clock=None if clock is None else int(clock),
         dropping=bool(dropping),
     )
-    return read
+    return Read(end, entries, [*filter(None, doubts)])
 
 
 def capacity_of(service: Document) -> int | None:
@@ -102,10 +106,7 @@ def capacity_of(service: Document) -> int | None:
 
 
 def why_dropping(service: Document, count: int) -> str | None:
-    status = service.get("Status")
-    if service.get("ServiceEnabled") is False or (
-        isinstance(status, dict) and status.get("State") == "Disabled"
-    ):
+    if service.get("ServiceEnabled") is False or within(service, "Status").get("State") == "Disabled":
         return "is disabled"
     keeps_oldest = str(service.get("OverWritePolicy")).lower() == "neveroverwrites"
     if service.get("Overflow") is True or (keeps_oldest and count >= (capacity_of(service) or count + 1)):
@@ -113,9 +114,24 @@ def why_dropping(service: Document, count: int) -> str | None:
     return None
 
 
-def _backwards(documents: Sequence[Document], now: Sequence[Trace], earlier: Mark) -> bool:
-    guess = True if documents and post_code(documents[0]) else is_backwards(now)
-    return earlier.backwards if guess is None else guess
+def _read_enough(listing: Listing, mark: Mark | None, old: Sequence[Trace]) -> _Seen:
+    """The whole log or, of a long one, enough of the newest entries to reach back among the old ones."""
+    backwards = mark.backwards if mark and mark.count is not None else _direction_if_long(listing)
+    if backwards is None:
+        documents = listing.read()[0]
+        traces = [*map(trace_of, documents)]
+        guess = True if documents and post_code(documents[0]) else is_backwards(traces)
+        backwards = bool(mark and mark.backwards) if guess is None else guess
+        return _Seen(documents, traces, True, len(traces), backwards)
+    known = {each.key for each in old}
+    size = 2 * _OVERLAP + max(listing.count - (mark.count or len(old)), 0) if mark else _KEPT_OF_AN_END
+    while True:
+        documents, whole = listing.read(size, backwards=backwards)
+        traces = [*map(trace_of, documents)]
+        found = sum(each.key in known for each in traces)
+        if whole or mark is None or (known and found >= min(_OVERLAP, len(known))):
+            return _Seen(documents, traces, whole, len(traces) if whole else listing.count, backwards)
+        size *= 4
 
 
 def _direction_if_long(listing: Listing) -> bool | None:
@@ -133,20 +149,6 @@ def _direction_if_long(listing: Listing) -> bool | None:
     return ids + times < 0
 
 
-def _newest(
-    listing: Listing, backwards: bool, mark: Mark | None, old: Sequence[Trace]
-) -> tuple[list[Document], bool]:
-    """Enough of the newest entries to reach back among the old ones."""
-    known = {each.key for each in old}
-    size = 2 * _OVERLAP + (max(listing.count - (mark.count or len(old)), 0) if mark else _OVERLAP)
-    while True:
-        documents, whole = listing.read(size, backwards=backwards)
-        found = sum(trace_of(each).key in known for each in documents)
-        if whole or mark is None or (known and found >= min(_OVERLAP, len(known))):
-            return documents, whole
-        size *= 4
-
-
 def _compare_ends(old: Sequence[Trace], now: Sequence[Trace], backwards: bool, growth: int) -> Change:
     """Either listing may lack older entries, so both are cut where what they share begins."""
     step = -1 if backwards else 1
@@ -157,18 +159,17 @@ def _compare_ends(old: Sequence[Trace], now: Sequence[Trace], backwards: bool, g
     before = before[next(at for at, each in enumerate(before) if each.key in shared) :]
     positions = positions[next(at for at, each in enumerate(positions) if now[each].key in shared) :]
     change = compare(before, [now[at] for at in positions], len(positions), False)
-    if (
-        change.new != list(range(len(positions) - len(change.new), len(positions)))
-        or len(change.new) < growth
-    ):
+    end = range(len(positions) - len(change.new), len(positions))
+    if change.new != list(end) or len(end) < growth:
         return Change(doubt="is too long to be read whole, and has changed elsewhere than at its end")
     change.new = [positions[at] for at in change.new]
     return change
 
 
-def _from_newest_kept(change: Change, now: Sequence[Trace]) -> list[int]:
+def _has_overflowed(seen: _Seen, change: Change) -> bool:
     """Errors that could not be stored are counted on the entry that came before them."""
-    return [*change.new, *(at for at, each in enumerate(now) if each in change.kept[-1:])]
+    newest_old = [seen.traces.index(each) for each in change.kept[-1:]]
+    return any(seen.documents[at].get("OverflowErrorCount") for at in (*newest_old, *change.new))
 
 
 def _clock_fell_back(then: float | None, now: float | None, seconds: float | None) -> bool:
@@ -178,13 +179,7 @@ def _clock_fell_back(then: float | None, now: float | None, seconds: float | Non
     return now < then or now - then < (seconds or 0) - _CLOCK_SLACK
 
 
-def _may_be_refilled(
-    service: Document,
-    change: Change,
-    now: Sequence[Trace],
-    documents: Sequence[Document],
-    clock: float | None,
-) -> bool:
+def _may_be_refilled(service: Document, seen: _Seen, change: Change, clock: float | None) -> bool:
     """After a restart: whether this boot could have written all the entries that look old.
 
     `clock` is the log's, if that has fallen back.
@@ -194,8 +189,7 @@ def _may_be_refilled(
     if not change.kept or any((each.time or 0) > max(_CLOCK_IS_SET, clock or 0) for each in change.kept):
         return False
     # A log that holds two boots has outlived a restart: its times fall back, or it begins twice.
-    times = [each.time or 0 for each in (*change.kept, *(now[at] for at in change.new))]
-    first = documents[now.index(change.kept[0])].get("Message")
-    return times == sorted(times) and not (
-        first and any(documents[at].get("Message") == first for at in change.new)
-    )
+    times = [each.time or 0 for each in (*change.kept, *(seen.traces[at] for at in change.new))]
+    first = seen.documents[seen.traces.index(change.kept[0])].get("Message")
+    begins_twice = first and any(seen.documents[at].get("Message") == first for at in change.new)
+    return times == sorted(times) and not begins_twice

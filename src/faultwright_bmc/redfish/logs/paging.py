@@ -13,6 +13,7 @@ from faultwright_bmc.redfish.source import NEXT_PAGE, Document, Source, Unreadab
 MOST_ENTRIES = 50_000
 MOST_REQUESTS = 5000
 _ATTEMPTS = 4
+_KEPT_SHIFTING = "its entries kept shifting while they were read"
 _SAYS_SOMETHING = ("Message", "MessageId", "Severity", "Created", "EntryType")
 
 
@@ -34,9 +35,11 @@ class Listing:
     def __init__(self, source: Source, link: str) -> None:
         self._source, self._requests = source, 0
         self._fetched: dict[str, Document] = {}
+        self.highest_count = 0
+        """The most entries that it has claimed on any page."""
         self._first = self._page(local(link))
-        self.count = max(self._first.count or 0, len(self._first.members))
-        """How many entries it says that it has."""
+        self.count = self.highest_count
+        """How many it had as this reading began."""
 
     @property
     def cost(self) -> int:
@@ -62,7 +65,14 @@ class Listing:
 
     def _read(self, size: int | None, backwards: bool) -> tuple[list[Document], bool]:
         members, whole = self._head(size) if backwards else self._tail(size)
-        return in_one_direction([self._entry(each) for each in members]), whole
+        entries = [self._entry(each) for each in members]
+        if links := [link_in(each) for each in members if _is_link(each)]:
+            if len(set(links)) < len(links):
+                raise _Shifted("it lists several entries at one address")
+            # A wrap may have given an address to another entry since it was listed.
+            if self._page(self._first.link).members[:1] != self._first.members[:1]:
+                raise _Shifted(_KEPT_SHIFTING)
+        return in_one_direction(entries), whole
 
     def _head(self, size: int | None) -> tuple[list[Document], bool]:
         members: list[Document] = []
@@ -85,6 +95,7 @@ class Listing:
     def _members(self, page: _Page, skipped: int) -> Iterator[Document]:
         """Those of this page and of all that follow it."""
         followed, counts, taken, fresh = {page.link}, [page.count], skipped, page.members
+        moved = False
         while True:
             yield from fresh
             taken += len(fresh)
@@ -92,13 +103,16 @@ class Listing:
                 raise Unreadable(f"it would take more than {MOST_ENTRIES:,} entries to find the new ones")
             # The count may change between pages, and the log had at least the lowest all along.
             least = min((each for each in counts if each is not None), default=None)
-            if (following := self._following(page, taken, least, followed)) is None:
+            if (following := self._following(page, taken, least, followed, moved)) is None:
                 return
             fresh, page = self._after(page, following), following
+            moved = moved or fresh != page.members
             followed.add(page.link)
             counts.append(page.count)
 
-    def _following(self, page: _Page, taken: int, least: int | None, followed: set[str]) -> _Page | None:
+    def _following(
+        self, page: _Page, taken: int, least: int | None, followed: set[str], moved: bool
+    ) -> _Page | None:
         complete = least is not None and taken >= least
         if page.next and page.next not in followed:
             # Some firmware links a page after the last, and then refuses it.
@@ -109,18 +123,20 @@ class Listing:
                 raise Unreadable(f"its page {page.next} is not served")
         if complete or (least is None and not page.next):
             return None
-        following = self._skipping(taken)
+        following = None if moved else self._skipping(taken)
         if following and following.link not in followed and following.members != page.members:
             return following
         if least is None:
             raise Unreadable("its pages lead in a circle, and it does not say how many entries it has")
-        raise Unreadable(f"it counts {least:,} entries, but lists only {taken:,}")
+        raise _Shifted(f"it counts {least:,} entries, but lists only {taken:,}")
 
     def _after(self, page: _Page, following: _Page) -> list[Document]:
         """The entries after a page's last. The log may have moved between the two requests."""
         if not page.members:
             return following.members
         again = self._page(page.link).members
+        if again == page.members and "$skip=" in unquote(following.link):
+            return following.members
         if again[: len(page.members)] == page.members:
             return _joined(again, following.members)[len(page.members) :]
         last = page.members[-1]
@@ -128,7 +144,7 @@ class Listing:
             return following.members[following.members.index(last) + 1 :]
         if again.count(last) == 1 and last not in following.members:
             return _joined(again, following.members)[again.index(last) + 1 :]
-        raise _Shifted("its pages kept shifting while they were read")
+        raise _Shifted(_KEPT_SHIFTING)
 
     def _skipping(self, skip: int) -> _Page | None:
         """None if `$skip` is refused or ignored, or leaves nothing."""
@@ -144,12 +160,16 @@ class Listing:
             return None
         if reply.resource is None:
             raise Unreadable(f"{link} gave no page, with status {reply.status}")
-        return _as_page(link, reply.resource)
+        return self._noted(_as_page(link, reply.resource))
 
     def _page(self, link: str) -> _Page:
         if (document := read(self._source, self._counted(link))) is None:
             raise Unreadable(f"{link} is not served")
-        return _as_page(link, document)
+        return self._noted(_as_page(link, document))
+
+    def _noted(self, page: _Page) -> _Page:
+        self.highest_count = max(self.highest_count, page.count or 0, len(page.members))
+        return page
 
     def _entry(self, member: Document) -> Document:
         if not _is_link(member):

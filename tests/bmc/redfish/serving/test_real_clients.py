@@ -61,6 +61,26 @@ def run(program, endpoint, *arguments, cwd):
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
 
 
+def log_a_pulled_fan(session):
+    session.read_log(None)
+    session.pull("Fan 1")
+    session.read_log(None)
+    session.restore(())
+
+
+def test_dmtfs_log_client_reads_what_a_fault_wrote(open_mock):
+    import redfish
+    import redfish_utilities
+
+    log_a_pulled_fan(session := open_mock({"entities": BOARD}))
+    client = redfish.redfish_client(session.endpoint(1).address)
+    entries = redfish_utilities.get_log_entries(client)
+    assert [each.get("MessageId") for each in entries[1:]] == [
+        "OpenBMC.0.5.FanRemoved",
+        "OpenBMC.0.5.FanInserted",
+    ]
+
+
 @pytest.mark.parametrize("how", ["SessionAuth", "BasicAuth"])
 def test_sushy_reads_it(session, how):
     import sushy.auth
@@ -118,7 +138,10 @@ def test_a_recording_takes_logins_although_it_has_no_sessions(open_mock, test_da
 )
 def test_the_service_validator_reports_no_failure(open_mock, test_data, tmp_path, setup):
     """It gets only the schemas in use, since reading all takes it 6 s. One that it lacks is a failure."""
-    endpoint = open_mock(setup | {"noise": True}).endpoint_for(1, SECURE)
+    session = open_mock(setup | {"noise": True})
+    if setup.get("shape", "both") == "both":
+        log_a_pulled_fan(session)
+    endpoint = session.endpoint_for(1, SECURE)
     metadata = httpx.get(f"{endpoint.address}{ROOT}/$metadata", verify=False).text
     (schemas := tmp_path / "csdl").mkdir()
     for name in {*re.findall(r"/(\w+)_v1\.xml", metadata), *_SHARED_SCHEMAS}:
