@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 from pydantic import Field, JsonValue, StringConstraints, TypeAdapter
@@ -30,6 +31,7 @@ from faultwright_bmc.redfish.readings import as_reading
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.redfish.remote.client import Client
 from faultwright_bmc.redfish.remote.referee_access import RefereeAccess
+from faultwright_bmc.redfish.remote.sensor_health import SensorHealth
 
 _ROUNDING = 5
 """The largest rounding error of a property. The sensors store 1/256 of a degree, and report in 1/1000."""
@@ -82,6 +84,7 @@ class QemuSession(Session[QemuSetup]):
         self._bmc = Client(setup, context.notes, resumed=context.resumed)
         self._referee_access = RefereeAccess(setup, self._bmc, context.folder)
         self._logs = LogReader.of(self._bmc, setup, context.notes)
+        self._health = SensorHealth(self._bmc)
         self._devices = setup.entity_paths or {}
         self._monitor = Monitor(setup.qmp, setup.timeout or 10)
 
@@ -108,11 +111,14 @@ class QemuSession(Session[QemuSetup]):
         return self._logs.read(cursor)
 
     def entities(self) -> Sequence[Entity]:
-        return [self.observe(name) for name in self._devices]
+        return [self._entity(name) for name in self._devices]
 
     def observe(self, name: str) -> Entity:
-        """The device's value. A name that is not in `entity_paths` is refused, since it may still exist."""
-        return Entity(name, "reading", self._read(name) / self._device(name).scale)
+        """The device's value, and the health that the firmware gives it.
+
+        A name that is not in `entity_paths` is refused, since it may still exist.
+        """
+        return replace(self._entity(name), health=self._health.of(name))
 
     def check_value(self, entity: str, value: JsonValue) -> None:
         device, raw = self._device(entity), self._raw(entity, value)
@@ -147,6 +153,9 @@ class QemuSession(Session[QemuSetup]):
                 problems.append(str(error))
         if problems:
             raise Refusal("; ".join(problems))
+
+    def _entity(self, name: str) -> Entity:
+        return Entity(name, "reading", self._read(name) / self._device(name).scale)
 
     def _original_values(self) -> list[tuple[str, int]]:
         """What each property held before this run first wrote it."""

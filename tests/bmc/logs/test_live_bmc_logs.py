@@ -153,6 +153,18 @@ def test_an_entity_has_the_health_that_the_bmc_gives_it(tier, sled, tmp_path):
         assert [session.observe(name).health for name in ("FAN1", "FAN2")] == ["Warning", None]
 
 
+def test_qemu_takes_a_sensors_health_from_the_firmware_while_that_answers(sled, tmp_path, monkeypatch):
+    monkeypatch.setattr("faultwright_bmc.tiers.qmp.Monitor.execute", lambda *_, **__: 41)
+    devices = {"INLET": {"path": "/machine/peripheral/inlet", "property": "temperature"}}
+    with opener(QEMU, tmp_path) as open_session:
+        session = open_session(sled.access() | {"qmp": str(tmp_path / "q.sock"), "entity_paths": devices})
+        for health in ("OK", "Critical"):
+            sled.replies[f"{SENSORS}/INLET"] = {"Name": "INLET", "Reading": 9, "Status": {"Health": health}}
+            assert session.observe("INLET").health == health
+        sled.down = True
+        assert (session.observe("INLET").value, session.observe("INLET").health) == (41, None)
+
+
 BROKEN = [f"Systems/HGX_Baseboard_0/LogServices/{name}" for name in ("Dump", "FDR", "FaultLog")]
 
 

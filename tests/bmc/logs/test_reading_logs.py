@@ -65,6 +65,19 @@ def test_a_field_that_an_entry_lacks_is_none():
     ]
 
 
+@pytest.mark.parametrize(
+    "odd", [None, 7, True, "\ud800", "9" * 5000, [], {"a": []}], ids=lambda each: ascii(each)[:9]
+)
+@pytest.mark.parametrize("key", ["Id", "Created", "Message", "MessageId", "Severity", "Oem", "@odata.id"])
+def test_an_entry_with_an_odd_property_is_still_given_once(key, odd):
+    bmc = Watched(5).begun()
+    bmc.add("odd")
+    bmc.log.entries[-1][key] = odd
+    texts, gap = bmc.news()
+    assert (len(texts), gap) == (1, "")
+    assert bmc.news() == ([], "")
+
+
 def without(page, *keys):
     return {key: each for key, each in page.items() if key not in keys}
 

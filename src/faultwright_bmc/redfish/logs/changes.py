@@ -63,7 +63,8 @@ def compare(old: Sequence[Trace], now: Sequence[Trace], capacity: int | None, ba
     # A wrap that drops an entry and adds one just like it changes only the order, if that.
     unchanged = iter(old)
     in_order = all(now[at] in unchanged for at in sorted(kept) if now[at] == earlier[now[at].key])
-    if not in_order or (len(overlaps) > 1 and (lost or 0 < (capacity or 0) <= len(now))):
+    is_full = 0 < (capacity or 0) <= len(now)
+    if not in_order or (len(overlaps) > 1 if lost else is_full and overlaps != [len(kept)]):
         change.doubt = change.doubt or _ALIKE
     if any(_rewritten(earlier[each.key], each) for each in change.kept):
         change.doubt = change.doubt or _REWRITTEN

@@ -63,7 +63,7 @@ def trace_of(document: Document) -> Trace:
     vendors = (within(oem := within(document, "Oem"), "Hpe"), within(oem, "Hp"))
     counts = (each["Count"] for each in vendors if isinstance(each.get("Count"), int))
     return Trace(
-        id if len(id) <= _LONGEST_ID else f"#{_digest(id)}",
+        id if len(id) <= _LONGEST_ID and id.isascii() else f"#{_digest(id)}",
         content,
         None if time is None else int(time),
         next(counts, None),
