@@ -106,6 +106,9 @@ def test_a_detached_suite_prints_its_runs_once_and_can_be_rerun(faultwright, ser
     rerun = command("rerun", suite, "--failed", "--detach").out.strip()
     done = command("wait", rerun, "--markdown", tmp_path / "summary.md")
     assert done.returncode == 1 and f"failed before, as run {first.out.split()[0]}" in done.out
+    failed, passed = first.out.split()
+    links = [f"  report: {service.url}/?report={each}\n" in waited.err for each in (suite, failed, passed)]
+    assert links == [True, True, False]
     assert f"({service.url}/?report={suite})" in (tmp_path / "summary.md").read_text()
 
 

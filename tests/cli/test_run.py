@@ -35,6 +35,15 @@ def test_the_exit_code_is_the_highest(user):
     assert done.out.endswith("2 runs: 1 passed, 1 failed, 0 incomplete\n")
 
 
+def test_a_local_run_names_the_command_that_writes_its_report(user):
+    faultwright, done = user
+    of_the_failed_run, of_the_suite = re.findall(r"report: faultwright (.*)", done.out)
+    assert of_the_suite.startswith("show s")
+    shown = faultwright.forked(*of_the_failed_run.split(), cwd=faultwright.folder)
+    assert f"report: {faultwright.folder}/report.html" in shown.out
+    assert "wrong" in (faultwright.folder / "report.html").read_text()
+
+
 def test_a_pipe_gets_plain_lines_with_progress_on_standard_error(user):
     _, done = user
     assert "[right] phase 1: remove b" in done.err

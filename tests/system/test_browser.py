@@ -1,16 +1,23 @@
 """The status page and the report, in Chromium."""
 
+import socket
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import uvicorn
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
+from starlette.routing import Mount, Router
 
+from faultwright.records.requests import RunOptions, Submission
+from faultwright.records.suite import Member, NewSuite
 from faultwright.reports import html
 from faultwright.reports.html.outputs import Printed
-from support import made_up_runs
+from faultwright_cli import compose
+from support import made_up_runs, services, toy
 from support.lab import HEALTHY, MANUAL
 from support.made_up_runs import HOSTILE
 from support.processes import ROOT, TOKEN
@@ -136,6 +143,42 @@ def test_a_viewer_has_no_buttons_and_is_told_of_an_outage_and_of_a_revoked_token
     world.service.http.delete("/v1/tokens/viewer").raise_for_status()
     expect(page.get_by_text("the token is not valid")).to_be_visible()
     assert "pull PSU 2" not in page.content()
+
+
+@pytest.fixture
+def under_a_path(tmp_path):
+    """A service whose public URL has a path, as behind a shared proxy."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, services.open_in(tmp_path / "home") as opened:
+        service = replace(opened, public_url=f"http://127.0.0.1:{listener.getsockname()[1]}/qa/lab")
+        app = Router([Mount("/qa/lab", services.app_of(service))])
+        server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None))
+        (serving := threading.Thread(target=server.run, args=([listener],))).start()
+        yield service
+        server.should_exit = server.force_exit = True
+        serving.join()
+
+
+def test_a_messages_link_opens_its_report_after_signing_in(page, under_a_path):
+    service, addresses = under_a_path, []
+    member = Member(Submission(scenario=toy.scenario(name="fans")).bundle(), RunOptions())
+    suite = compose.make_suites(service.runs).submit_suite(NewSuite(name="nightly", members=[member]))
+    [run] = suite.runs
+    services.finish(service, run.id, outcome="failed", reason="FAN3 was not reported")
+    page.on("request", lambda request: addresses.append(request.url))
+    title = page.get_by_role("heading", level=1)
+
+    page.goto(service.public_url + suite.links.report)
+    assert page.url == suite.links.page
+    expect(page.get_by_text("Sign in to see this report")).to_be_visible()
+    sign_in(page)
+    expect(title).to_contain_text("nightly")
+    expect(page.get_by_text("FAN3 was not reported").first).to_be_visible()
+    page.goto(run.links.page)
+    expect(title).to_have_text("fans")
+    page.get_by_role("link", name="Status page").click()
+    section(page, "Recent results").get_by_role("link", name=f"Suite {suite.id}").click()
+    expect(title).to_contain_text("nightly")
+    assert all(each.startswith(service.public_url) and TOKEN not in each for each in addresses)
 
 
 def test_a_recent_sweep_shows_its_counts(page, world):

@@ -67,7 +67,7 @@ def unknown_in(words, command=CLI):
     for word in words:
         if word == "--":
             break
-        if word.startswith("-"):
+        if word.startswith("-") and word != "-":
             if (flag := word.partition("=")[0]) not in options(command):
                 return flag
             if flag == word and not getattr(options(command)[flag], "is_flag", True):

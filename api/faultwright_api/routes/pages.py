@@ -3,8 +3,9 @@
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
@@ -14,7 +15,17 @@ from faultwright_api.routes.dependencies import RunsForViewer, SuitesForViewer
 
 _HTML: dict[int | str, dict[str, Any]] = {200: {"content": {"text/html": {}}}}
 
-reports = APIRouter()
+
+async def _send_people_to_sign_in(request: Request) -> None:
+    """A browser that follows a link sends no token. Any other client without one still gets 401."""
+    if "authorization" not in request.headers and request.headers.get("accept", "").startswith("text/html,"):
+        [id] = request.path_params.values()
+        # The address is relative, so that it keeps the path under which a proxy serves us.
+        to = {"location": f"../../../?report={quote(id, safe='')}"}
+        raise HTTPException(303, "sign in on the status page", to)
+
+
+reports = APIRouter(dependencies=[Depends(_send_people_to_sign_in)])
 # The status page's files hold no data, so they need no token.
 # Its script asks the API like any other client.
 status = APIRouter(include_in_schema=False)

@@ -1,14 +1,17 @@
 // Signs in, refreshes the page, and sends decisions.
 // The token travels only in a header that this script sets, so a request that another site causes has no token.
 
-import { patch } from "./dom.js";
+import { element, patch } from "./dom.js";
 import * as views from "./views.js";
 
 const STORED = "faultwright-token";
 const REFRESH_MS = 2000;
 const TIMEOUT_MS = 15000;
+const REPORT_TIMEOUT_MS = 300000; // A suite's report may have thousands of runs.
 const RECENT = 20;
 const SECTIONS = ["waiting", "live", "recent", "rigs", "hosts"];
+// `?report=ID` is a link to a run's or a suite's report that holds no token.
+const REPORT = new URLSearchParams(location.search).get("report");
 
 const byId = (id) => document.getElementById(id);
 
@@ -26,13 +29,13 @@ function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
-async function request({ token }, path, body) {
+async function request({ token }, path, body, timeout = TIMEOUT_MS) {
   const reply = await fetch(`v1/${path}`, {
     method: body ? "POST" : "GET",
     headers: { authorization: `Bearer ${token}`, ...(body && { "content-type": "application/json" }) },
     body: JSON.stringify(body),
     cache: "no-store",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal: AbortSignal.timeout(timeout),
   });
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
@@ -91,15 +94,16 @@ async function refresh(session) {
   session.timer = setTimeout(refresh, REFRESH_MS, session);
 }
 
-// `?report=RUN` is a link that holds no token. The report takes the place of this page.
+// The report takes the place of this page.
 async function showReport(session) {
-  const run = new URLSearchParams(location.search).get("report");
-  if (!run) return false;
+  if (!REPORT) return false;
   try {
-    const text = await (await request(session, `runs/${encodeURIComponent(run)}/report.html`)).text();
+    const path = `${REPORT.startsWith("s") ? "suites" : "runs"}/${encodeURIComponent(REPORT)}/report.html`;
+    const text = await (await request(session, path, undefined, REPORT_TIMEOUT_MS)).text();
     const report = new DOMParser().parseFromString(text, "text/html");
     // The report's own security policy is for when it is opened as a file. Here this page's policy applies.
     report.querySelector("meta[http-equiv]")?.remove();
+    report.body.prepend(element("nav", { "aria-label": "Service" }, element("p", {}, element("a", { href: "./" }, "Status page"))));
     if (session === activeSession) document.documentElement.replaceWith(report.documentElement);
     return true;
   } catch (error) {
@@ -198,6 +202,7 @@ byId("waiting").addEventListener("click", ({ target }) => {
 // The browser may bring back a page as it was before its tab signed out.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
+byId("for-report").hidden = !REPORT;
 const stored = sessionStorage.getItem(STORED);
 if (stored) signIn(stored);
 else signOut();

@@ -29,8 +29,10 @@ export function title(run) {
   return values.length ? `${run.name} [${values.slice(0, 4).join(", ")}${more}]` : run.name;
 }
 
+const reportAddress = (id) => `?report=${encodeURIComponent(id)}`;
+
 function reportLink(run) {
-  const link = { href: `?report=${encodeURIComponent(run.id)}`, "data-key": `report ${run.id}` };
+  const link = { href: reportAddress(run.id), "data-key": `report ${run.id}` };
   const values = assignments(run);
   return element("a", { ...link, ...(values.length > 4 && { title: values.join("\n") }) }, title(run));
 }
@@ -39,7 +41,9 @@ function idAndLinks(run) {
   const address = run.links.temporal_ui;
   const link = { href: address, "data-key": `temporal ${run.id}`, "aria-label": `Temporal UI for run ${run.id}` };
   const temporal = /^https?:\/\//.test(address) ? [" · ", element("a", link, "Temporal UI")] : [];
-  return element("p", { class: "quiet whole" }, element("code", {}, run.id), temporal);
+  const toSuite = { href: reportAddress(run.suite), "data-key": `suite ${run.id}`, "aria-label": `Suite ${run.suite}` };
+  const suite = run.suite ? [" · ", element("a", toSuite, "Suite")] : [];
+  return element("p", { class: "quiet whole" }, element("code", {}, run.id), suite, temporal);
 }
 
 function table(label, headings, rows, empty) {

@@ -71,7 +71,7 @@ def run_demo(plugins: Plugins) -> int:
         terminal.out(f"== POST {server}/v1/runs")
         run = client.submit(scenario.bundle(), RunOptions(callback_url=callback_url))
 
-        follower, results, killed = Follower(client, cancels=False), Results(), threading.Event()
+        follower, results, killed = Follower(client, cancels=False), Results(kept=False), threading.Event()
 
         def crash_and_restart() -> None:
             try:

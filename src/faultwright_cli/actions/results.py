@@ -36,6 +36,8 @@ class Results:
     """With `as_json`, a suite's document is printed in place of those of its runs."""
     server: str | None = None
     """The service that has the runs. Links lead there, unless it knows its public URL."""
+    kept: bool = True
+    """Whether the runs outlast this command. If not, the console names no report."""
     runs: dict[str, Run] = field(default_factory=dict)
     suites: dict[str, ReportedSuite] = field(default_factory=dict)
     awaited: dict[str, list[Run]] = field(default_factory=dict)
@@ -77,6 +79,10 @@ class Results:
 
     def link(self, subject: RunSummary | SuiteSummary) -> str | None:
         return subject.links.page or page_link(self.server and self.server.rstrip("/"), subject.id)
+
+    def report_of(self, subject: RunSummary | SuiteSummary) -> str:
+        """For the console: its link or, with no service, its file or the command that writes one."""
+        return self.link(subject) or str(self.html or f"faultwright show {subject.id} --html report.html")
 
     def include(self, service: SuiteService, suite: Suite) -> ReportedSuite:
         """Answer for the suite too, and count its runs."""
@@ -137,6 +143,9 @@ class Results:
         """Count the run, and show it."""
         self.update(run)
         summary.show(run, service.locate, self.console, self._titles.get(run.id))
+        # A suite ends with its own report, which is enough for its runs that passed.
+        if run.id and self.kept and not (run.suite in self.suites and run.outcome == "passed"):
+            terminal.write(self.console, f"  report: {self.report_of(run)}")
         if self.as_json and not (self.whole_suites and run.suite in self.suites):
             terminal.out(run.model_dump_json(ensure_ascii=True))
         self.collect(service, run)
@@ -175,7 +184,7 @@ class Results:
             return 2 if self.cut_short else 0
         for reported in self.suites.values():
             if reported.suite.outcome:
-                suite_summary.show(reported, self.link(reported.suite), self.console, every_run=False)
+                suite_summary.show(reported, self.report_of(reported.suite), self.console, every_run=False)
                 if self.as_json and self.whole_suites:
                     terminal.out(reported.suite.model_dump_json(ensure_ascii=True))
             else:

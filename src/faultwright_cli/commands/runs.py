@@ -239,4 +239,4 @@ def adjudicate(
         case=case,
     )
     service = compose.open_runs(server)
-    Results(as_json).add(service, service.adjudicate(run, asked))
+    Results(as_json, server=_named(server)).add(service, service.adjudicate(run, asked))

@@ -19,7 +19,7 @@ def announce(reported: ReportedSuite) -> None:
     terminal.err(*(f"  {line}" for line in reported.rerun_lines()))
 
 
-def show(reported: ReportedSuite, link: str | None, stream: TextIO, *, every_run: bool) -> None:
+def show(reported: ReportedSuite, report: str, stream: TextIO, *, every_run: bool) -> None:
     """Without `every_run`, it only recalls the first few that did not pass."""
     suite, contents = reported.suite, Contents(reported.runs(), [reported])
     about = [suite.id, in_words(suite.counts)]
@@ -36,8 +36,7 @@ def show(reported: ReportedSuite, link: str | None, stream: TextIO, *, every_run
     if (more := len(contents.in_trouble) - len(rows)) > 0:
         terminal.write(stream, f"  and {count(more, 'more run')}: faultwright show {suite.id}")
     terminal.write(stream, *(f"  {line}" for line in _ending(reported)))
-    if link:
-        terminal.write(stream, f"  report: {link}")
+    terminal.write(stream, f"  report: {report}")
 
 
 def _why(row: Row) -> Iterator[str]:

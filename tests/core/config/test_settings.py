@@ -118,3 +118,32 @@ def test_named_file_must_exist(file, monkeypatch):
     monkeypatch.setenv("FAULTWRIGHT_SETTINGS", str(file))
     with pytest.raises(FaultwrightError, match=r"FAULTWRIGHT_SETTINGS: .* is not a file"):
         Settings.load()
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["https://qa.example", "https://ci.example:8443/qa/lab/", "http://[::1]:8765/", "http://10.0.0.7/%C3%BC"],
+)
+def test_the_public_url_may_have_a_port_and_a_path(monkeypatch, given):
+    monkeypatch.setenv("FAULTWRIGHT_PUBLIC_URL", given)
+    assert Settings.load().public_url == given.rstrip("/")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        *(
+            "qa.example",
+            "ftp://qa.example",
+            "https://",
+            "https://qa.example:70000",
+            "https://me:hunter2@qa.example",
+        ),
+        *(f"https://qa.example/{rest}" for rest in ("?a=b", "#a", "a b", "a|b", "a>", "a)", "ü", "a" * 300)),
+    ],
+)
+def test_a_public_url_that_would_break_a_link_is_refused(monkeypatch, given):
+    monkeypatch.setenv("FAULTWRIGHT_PUBLIC_URL", given)
+    with pytest.raises(FaultwrightError, match="FAULTWRIGHT_PUBLIC_URL: ") as refusal:
+        Settings.load()
+    assert "hunter2" not in str(refusal.value)

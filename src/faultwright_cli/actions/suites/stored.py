@@ -18,7 +18,7 @@ _MOST_CAUSES = 10
 def show_suite(service: RunService, suites: SuiteService, suite: Suite, results: Results) -> None:
     """As it stands, with a line for each run."""
     reported = results.include(suites, suite)
-    suite_summary.show(reported, results.link(suite), results.console, every_run=True)
+    suite_summary.show(reported, results.report_of(suite), results.console, every_run=True)
     if results.as_json:
         terminal.out(suite.model_dump_json(ensure_ascii=True))
     if results.writes_files:
