@@ -11,6 +11,7 @@ import pytest
 from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import PROTOCOL
+from faultwright.protocol.stored import Manifest
 from faultwright.records.events import Event, Question
 from faultwright.records.requests import RunFilter, RunOptions
 from faultwright.scenario.bundle import Bundle
@@ -263,3 +264,12 @@ def test_a_run_that_may_not_wait_for_a_person_is_stopped_behind_an_interrupted_r
             wait_for_person=False
         )
     assert f"the interrupted run {first} has" in record(service, second).stop
+
+
+def test_a_scenario_with_no_referee_needs_none_of_its_host(service):
+    head = b"format: faultwright/1\nsubstrate: memory\nsetup: {entities: [a]}\n"
+    text = head + b"phases: [{expect: {substrate: {a: reading}}}]"
+    validator = replace(service.runs.validator, catalog=Catalog.load([]))
+    assert validator.catalog.default_referee
+    bundle = Bundle("s.yaml", {"s.yaml": text}, "s.yaml")
+    assert validator.validate(bundle, RunOptions(), Manifest.of(bundle)).needs.referees == []

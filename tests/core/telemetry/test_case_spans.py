@@ -6,7 +6,7 @@ from support.collector import Collector, attributes
 from support.processes import wait_for
 
 
-def exported(monkeypatch, events, number, name):
+def exported(monkeypatch, events, number, span_name):
     run = RunSummary.model_construct(id="r", name="sweep", created_at=now())
     with Collector() as collector:
         for name, value in collector.env.items():
@@ -15,7 +15,7 @@ def exported(monkeypatch, events, number, name):
         telemetry.recorded(run, telemetry.begin(None), events)
         wait_for(lambda: len(collector.spans) == number, "the spans")
         telemetry.close()
-    return [attributes(span) for span in collector.named(name)]
+    return [attributes(span) for span in collector.named(span_name)]
 
 
 def test_a_cases_span_fails_only_for_a_miss_or_a_false_alarm(monkeypatch):

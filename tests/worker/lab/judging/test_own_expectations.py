@@ -44,7 +44,8 @@ def test_an_effect_vouches_for_its_own_injection_alone(host, machine):
     later = [{"expect": NONE}, {"action": {"reboot": None}, "expect": NONE}, {"action": {"undo": "last"}}]
     run = machine.walk(host, hidden | {"expect": HAS}, *later, hidden | {"expect": NONE}).finish()
     assert [each.outcome for each in run.phases] == ["passed", "passed", "passed", None, "incomplete"]
-    run = machine.walk(host, hidden, {"action": SEEN, "expect": BOTH}).finish()
+    again = [hidden | {"expect": HAS}, later[-1], hidden]
+    run = machine.walk(host, *again, {"action": SEEN, "expect": BOTH}).finish()
     assert run.outcome == "incomplete" and "`cause hidden`" in run.reason
 
 

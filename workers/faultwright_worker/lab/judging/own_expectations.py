@@ -72,10 +72,10 @@ def _never_shown(
     """Leaves out a fault that no probe can see, if an earlier phase found its effect."""
     for each in unconfirmed:
         shown_in = journal.recall(memos.shown_by_effect(each.fault))
-        if each.read_back is False or each.lapsed or not shown_in:
+        stands = shown_in and not all(intent.undone for intent in journal.of_phase(shown_in))
+        same_injection = stands and (each.earlier or shown_in == phase.stimulus)
+        if each.read_back is False or each.lapsed or not same_injection:
             yield each
-        elif not (each.earlier or shown_in == phase.stimulus):
-            yield each  # That was another injection of the same fault.
 
 
 def _untrusted(fault: Unconfirmed) -> Grade:
