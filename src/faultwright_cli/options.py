@@ -162,7 +162,8 @@ def from_flags(model: type[ModelT], **values: Any) -> ModelT:
         return model(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        flag = str(first["loc"][0]).replace("labels", "label").replace("_", "-") if first["loc"] else ""
+        flag = str(first["loc"][0]).replace("_", "-") if first["loc"] else ""
+        flag = flag.removesuffix("s") if flag in ("labels", "events", "outcomes") else flag
         problem = "it cannot be empty" if first["input"] == "" else first["msg"].removeprefix("Value error, ")
         problem = "it holds bytes that are not UTF-8" if first["type"] == "string_unicode" else problem
         raise FaultwrightError(f"--{flag}: {problem}" if flag else problem) from None

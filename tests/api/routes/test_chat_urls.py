@@ -6,6 +6,7 @@ import socketserver
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -13,6 +14,7 @@ import pytest
 from faultwright.store import tables
 from support import services, toy
 from support.deliveries import announce, deliver, log, subscribe
+from support.processes import wait_for
 from support.releases import RELEASES, install
 
 pytestmark = pytest.mark.xdist_group("api")
@@ -66,6 +68,32 @@ def test_the_url_reaches_its_receiver_and_no_file_answer_or_log(api, parts, rece
     assert CREDENTIAL not in answers(api) + again.text + rotated.text + caplog.text
     files = b"".join(each.read_bytes() for each in tmp_path.rglob("faultwright.db*"))
     assert made["id"].encode() in files and CREDENTIAL.encode() not in files
+
+
+def test_a_real_service_leaves_the_url_in_no_file_of_its_own_or_of_temporal(service, receiver, url, tmp_path):
+    (saved := tmp_path / "url.txt").write_text(f"{url}\r\n", encoding="utf-8-sig")
+    with saved.open() as file:
+        added = service.command("webhooks", "add", "-", "--format=slack", "--outcome=failed", stdin=file)
+    try:
+        assert "--outcome incomplete" in added.err
+        receiver.replies.append((503, {}, PATH.encode()))
+        run = service.submit(toy.scenario(blames="a"))
+        wait_for(lambda: len(receiver.received) == 2, "the second attempt")
+        assert f"<{service.url}/?report={run}|" in receiver.received[1].body.decode()
+        assert "HTTP 503" in service.process.err
+        files = [each for each in service.command.folder.rglob("*") if each.is_file()]
+        assert any(each.is_relative_to(service.command.home / "service") for each in files)
+        for each in files:
+            with suppress(FileNotFoundError):  # The service still clears up after its run.
+                assert CREDENTIAL.encode() not in each.read_bytes(), each
+    finally:
+        service.http.delete(f"/v1/webhooks/{added.out.strip()}")
+
+
+@pytest.mark.parametrize("flag", ["--outcome", "--event"])
+def test_a_wrong_value_is_blamed_on_its_flag(faultwright, flag):
+    done = faultwright.forked("webhooks", "add", "http://127.0.0.1:1/", flag, "nonsense")
+    assert (done.returncode, f"{flag}: " in done.err) == (2, True)
 
 
 @pytest.mark.parametrize(

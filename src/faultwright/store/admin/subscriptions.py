@@ -79,7 +79,8 @@ def seal_urls(connection: Connection, cipher: "Cipher") -> None:
         if secret_urls.is_secret(row.url):
             _change(connection, row.id, **_sealed(row.url, row.secret, cipher))
     subscribed = deliveries.c.subscription.is_not(None)
-    for url in connection.scalars(select(deliveries.c.url).where(subscribed).distinct()).all():
+    urls = select(deliveries.c.url).where(subscribed).distinct().order_by(deliveries.c.url)
+    for url in connection.scalars(urls).all():
         if (mask := secret_urls.shown(url)) != url:
             connection.execute(deliveries.update().where(subscribed, deliveries.c.url == url), {"url": mask})
 
