@@ -125,7 +125,7 @@ def history(folder, few=10_000, many=100_000):
                 for title, request in _requests(count // len(_NIGHT))[kind].items():
                     own[f"{count} {title}"] = partial(_get, http, *request, database if first_time else None)
         for row, own in works.items():
-            times = interleaved(11, **own)
+            times = interleaved(7, **own)
             titles = [key.partition(" ")[2] for key in own if key.startswith(f"{few} ")]
             worst = max(titles, key=lambda title: times[f"{many} {title}"] / times[f"{few} {title}"])
             ours, theirs = (times[f"{count} {worst}"] * 1000 for count in (many, few))

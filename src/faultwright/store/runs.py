@@ -264,11 +264,16 @@ def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
 
 
 def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
-    for column in ("state", "outcome", "rig", "suite"):
+    by_finish = _sorting_time(wanted) is runs.c.finished_at
+    for column in ("state", "outcome", "rig"):
         if chosen := getattr(wanted, column):
-            yield runs.c[column] == chosen
-    if wanted.name:
-        yield named(wanted.name)
+            # SQLite would take this column's index, which fits far more runs. An expression has none.
+            narrower = wanted.suite or by_finish or (wanted.name and chosen in ("finished", "passed"))
+            yield (runs.c[column] + "" if narrower else runs.c[column]) == chosen
+    if wanted.suite:
+        yield runs.c.suite == wanted.suite
+    if wanted.name:  # The name itself has no index either.
+        yield runs.c.name == wanted.name if wanted.suite else named(wanted.name)
     for time, since, until in (
         (runs.c.created_at, wanted.since, wanted.until),
         (runs.c.finished_at, wanted.finished_since, wanted.finished_until),

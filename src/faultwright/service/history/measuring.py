@@ -6,11 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
+from sqlalchemy import Connection
+
 from faultwright.errors import FaultwrightError, NotFound, Unavailable
 from faultwright.history.measures import Measured, Measures, measure
 from faultwright.protocol.stored import Manifest
+from faultwright.records.run import fold
 from faultwright.records.wire import updated
 from faultwright.service.runs import Runs
+from faultwright.store import runs
 from faultwright.store.history import finding, measures
 from faultwright.store.runs import RunRow
 from faultwright.syntax.located_errors import Document
@@ -40,12 +44,10 @@ class Measurer:
         with self.runs.uow.read() as connection:
             rows, kept = finding.whole(connection, ids), measures.kept(connection, ids)
             originals = {row.id: finding.original(connection, row) for row in rows}
-        new = {}
+            unmeasured = [(row, _from_events(connection, row)) for row in rows if row.id not in kept]
+        new = {row.id: self._with_inputs(row, found) for row, found in unmeasured}
         for row in rows:
-            with suppress(NotFound):  # Retention has deleted it meanwhile.
-                if row.id not in kept:
-                    new[row.id] = self._measure(row)
-                self._known[row.id] = self._described(row, originals[row.id], kept.get(row.id) or new[row.id])
+            self._known[row.id] = self._described(row, originals[row.id], kept.get(row.id) or new[row.id])
         if new:
             # The answer is whole without this, so a database that cannot be written still gives it.
             with suppress(Unavailable), self.runs.uow.write() as connection:
@@ -64,11 +66,7 @@ class Measurer:
             rerun=bool(row.repeats),
         )
 
-    def _measure(self, row: RunRow) -> Measures:
-        needs = row.needs or {}
-        found = measure(self.runs.run(row.id), needs.get("referees", ()))
-        if found.tools and (baseline := needs.get("baseline")):
-            found = updated(found, tools={**found.tools, "baseline": baseline})
+    def _with_inputs(self, row: RunRow, found: Measures) -> Measures:
         with suppress(NotFound):  # Without its inputs, the run's revision is unknown.
             if row.manifest:
                 manifest = Manifest.model_validate_json(self.runs.store.get(row.manifest))
@@ -87,3 +85,10 @@ class Measurer:
             return digest_of(json.dumps(Document.of(data, "").root.data(), sort_keys=True).encode())
         except FaultwrightError:
             return digest
+
+
+def _from_events(connection: Connection, row: RunRow) -> Measures:
+    needs, events = row.needs or {}, (event for _, event in runs.history(connection, row.id))
+    found = measure(fold(runs.summary(row), events), needs.get("referees", ()))
+    baseline = needs.get("baseline")
+    return updated(found, tools={**found.tools, "baseline": baseline}) if baseline and found.tools else found
