@@ -17,7 +17,7 @@ from faultwright.records.suite import Member, NewSuite
 from faultwright.reports import html
 from faultwright.reports.html.outputs import Printed
 from faultwright_cli import compose
-from support import made_up_runs, services, toy
+from support import made_up_runs, made_up_suites, services, toy
 from support.lab import HEALTHY, MANUAL
 from support.made_up_runs import HOSTILE
 from support.processes import ROOT, TOKEN
@@ -181,15 +181,28 @@ def test_a_messages_link_opens_its_report_after_signing_in(page, under_a_path):
     assert all(each.startswith(service.public_url) and TOKEN not in each for each in addresses)
 
 
-def test_a_recent_sweep_shows_its_counts(page, world):
+def test_a_recent_sweep_shows_its_title_and_counts(page, world):
     counts = {"cases": 9, "caught": 4, "noticed": 2, "missed": 3, "false_alarms": 1}
-    swept = made_up_runs.run(outcome="failed", scorecard=counts).model_dump(mode="json")
-    page.route("**/v1/runs?*state=finished*", lambda route: route.fulfill(json={"runs": [swept]}))
+    swept = made_up_runs.run(outcome="failed", scorecard=counts, variables=dict.fromkeys("abcdef", HOSTILE))
+    listed = {"runs": [swept.model_dump(mode="json")]}
+    page.route("**/v1/runs?*state=finished*", lambda route: route.fulfill(json=listed))
     page.goto(world.service.url)
     sign_in(page)
     expect(section(page, "Recent results")).to_contain_text(
         "4 of 9 caught, 2 noticed, 3 missed, 1 false alarm"
     )
+    expect(section(page, "Recent results").get_by_role("link")).to_have_text(swept.title)
+
+
+def test_a_suites_report_opens_a_folded_run_from_its_row(page, tmp_path):
+    runs = made_up_suites.night(rigs=2, fans=5)
+    (file := tmp_path / "report.html").write_bytes(
+        html.render(runs, {}, made_up_suites.reported(runs, "incomplete"))
+    )
+    page.goto(file.as_uri())
+    expect(last := page.locator("#run-10")).to_be_hidden()
+    page.get_by_role("group", name="Runs that did not pass").get_by_role("link").last.click()
+    expect(last).to_be_in_viewport()
 
 
 def test_a_page_of_another_origin_cannot_act_as_the_signed_in_browser(page, world, tmp_path):
@@ -242,7 +255,7 @@ def test_a_report_with_every_part_is_accessible_and_fits_a_phone(page, tmp_path)
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
     assert requests == [file.as_uri()]
-    expect(page.get_by_role("heading", level=2).first).to_have_text(HOSTILE)
+    expect(page.locator("#run-1").get_by_role("heading", level=2)).to_have_text(HOSTILE)
 
 
 def test_the_paging_bugs_report_shows_healthy_sensors_called_absent(page, faultwright, tmp_path):
