@@ -88,7 +88,7 @@ def printed(text):
         progress = Progress([run, made_up_runs.run(id="r2")])
         for event in events_with(text):
             progress.event(run.id, event)
-        terminal.table([tables._run_row(run), (text,) * 6])
+        terminal.table([tables._run_row(run, run.title), (text,) * 6])
         terminal.error(FaultwrightError(text))
         terminal.err(text)
     return stream.getvalue()

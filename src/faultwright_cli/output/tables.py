@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, Literal
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.lab import Rig
 from faultwright.records.requests import RunFilter
@@ -95,7 +95,10 @@ def list_suites(
 
 def _suites(service: SuiteService, wanted: SuiteFilter) -> Iterator[SuiteSummary]:
     while True:
-        page = service.suites(wanted)
+        try:
+            page = service.suites(wanted)
+        except NotFound:
+            raise NotFound("this service is of a release that has no suites. `runs` lists its runs") from None
         yield from page.suites
         if not page.next:
             return
