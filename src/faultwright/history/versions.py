@@ -40,6 +40,7 @@ class Versions:
                 rerun=run.rerun,
                 versions={**{fact: _value(run, fact) for fact in facts}, **run.measures.tools},
                 revision=run.measures.revision,
+                file=run.measures.file,
                 times=run.measures.times,
             )
             for run in series

@@ -56,6 +56,8 @@ class PastRun(RunSummary):
     """Facts, then `referee NAME`, `arm NAME`, `vertical NAME` and `baseline`. None is unknown."""
     revision: str | None = None
     """It changes when the scenario is edited, or a file that the scenario names."""
+    file: str | None = None
+    """The scenario's path, as it was submitted."""
     times: list[Timing] = []
 
 

@@ -16,6 +16,7 @@ from faultwright.store import runs
 from faultwright.store.admin import retention
 from faultwright.store.history import finding
 from faultwright.store.tables import events, run_measures
+from faultwright.system.evidence import Evidence
 from support import nights, toy
 from support.made_up_runs import START, case
 from support.nights import Made, member, spelt, store
@@ -69,6 +70,13 @@ def test_a_run_is_measured_once_and_its_measures_go_with_it(lab):
     with lab.uow.write() as connection:
         retention.delete_runs(connection, [run.id for run in first.series[0].runs])
         assert connection.execute(run_measures.select()).all() == []
+
+
+def test_inputs_that_are_missing_leave_the_revision_unknown_until_they_are_back(lab, tmp_path):
+    store(lab, spelt("PFP"))
+    elsewhere = replace(lab, store=Evidence(tmp_path / "empty"))
+    assert history(elsewhere).series[0].flaky.unknown == ["scenario"]
+    assert history(lab).series[0].flaky.unknown == []
 
 
 def test_a_rerun_stays_in_the_series_of_a_scenario_that_chose_its_rig_by_tags(lab):

@@ -8,7 +8,7 @@ from functools import cache
 
 from sqlalchemy import Connection
 
-from faultwright.errors import FaultwrightError, NotFound, Unavailable
+from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.history.measures import Measured, Measures, measure
 from faultwright.protocol.stored import Manifest
 from faultwright.records.run import fold
@@ -48,10 +48,13 @@ class Measurer:
         new = {row.id: self._with_inputs(row, found) for row, found in unmeasured}
         for row in rows:
             self._known[row.id] = self._described(row, originals[row.id], kept.get(row.id) or new[row.id])
-        if new:
-            # The answer is whole without this, so a database that cannot be written still gives it.
+        # Inputs that could not be read may be there for another process, or later.
+        if whole := {
+            row.id: new[row.id] for row, _ in unmeasured if new[row.id].revision or not row.manifest
+        }:
+            # The answer needs none of this, so a database that cannot be written still gives it.
             with suppress(Unavailable), self.runs.uow.write() as connection:
-                measures.keep(connection, new)
+                measures.keep(connection, whole)
 
     def _described(self, row: RunRow, original: RunRow, found: Measures) -> Measured:
         """A rerun may be tied to a rig and a rejudge has none, so their identity is the original's."""
@@ -67,7 +70,7 @@ class Measurer:
         )
 
     def _with_inputs(self, row: RunRow, found: Measures) -> Measures:
-        with suppress(NotFound):  # Without its inputs, the run's revision is unknown.
+        with suppress(FaultwrightError):  # Without its inputs, the run's revision is unknown.
             if row.manifest:
                 manifest = Manifest.model_validate_json(self.runs.store.get(row.manifest))
                 found = updated(found, revision=self._revision(manifest), file=manifest.label)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from faultwright.records.history import Pair, PastRun, SlowerPair, SuiteComparison, SweepPair
+from faultwright.records.run import titles
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip
 from faultwright_cli.output import terminal
@@ -51,11 +52,17 @@ def _by_caveat(pairs: Sequence[Pair], plain: str, **titles: str) -> Iterator[tup
 
 
 def _name(run: PastRun) -> str:
-    return clip(run.title, 200) + (f" on {run.rig}" if run.rig else "")
+    """With every variable, since other runs of the suite may differ in just one of them."""
+    [title] = titles([run], name=200, variables=len(run.variables))
+    return title + (f" on {run.rig}" if run.rig else "")
+
+
+def _of_file(run: PastRun) -> str:
+    return f" of {run.file}" if run.file else ""
 
 
 def _of_run(run: PastRun) -> Iterator[str]:
-    yield f"{_name(run)}: {run.outcome} (run {run.id})"
+    yield f"{_name(run)}: {run.outcome} (run {run.id}{_of_file(run)})"
     if run.outcome != "passed" and run.reason:
         yield clip(run.reason, 300)
 
@@ -64,7 +71,7 @@ def _of_pair(pair: Pair) -> Iterator[str]:
     before, after = pair.before, pair.after
     # A refused run has no variables to tell it by.
     named = after if after.revision else before
-    yield f"{_name(named)}: {before.outcome} -> {after.outcome} (runs {before.id}, {after.id})"
+    yield f"{_name(named)}: {before.outcome} -> {after.outcome} (runs {before.id}, {after.id}{_of_file(named)})"
     if isinstance(pair, SlowerPair):
         times = (show_duration(each.seconds) for each in (pair.time_before, pair.time_after))
         yield f"{pair.time_after.title}: {' -> '.join(times)}"
