@@ -10,16 +10,15 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.run import Run, RunSummary, page_link, titles
 from faultwright.records.suite import Suite, SuiteSummary
 from faultwright.reports import junit
 from faultwright.reports.contents import ReportedSuite
-from faultwright.scenario.bundle import check_names
 from faultwright.wording import count
 from faultwright_cli.actions.follow import Follower
-from faultwright_cli.output import suite_summary, summary, terminal
+from faultwright_cli.output import evidence, suite_summary, summary, terminal
 
 if TYPE_CHECKING:
     from faultwright.reports.html.outputs import Printed
@@ -214,21 +213,12 @@ class Results:
 
     def _copy_evidence(self, service: RunService, run: Run, folder: Path) -> None:
         """All but the scenario's own files: a later `run` of a folder would find their copies too."""
-        names = [name for name in run.evidence if not name.startswith("input/")]
-        problems = []
-        for position, name in enumerate(names, 1):
-            try:
-                check_names([name])
-                _write(folder / name, service.evidence(run.id, run.evidence[name]))
-            except (FaultwrightError, OSError) as error:
-                problems.append(f"{folder / name} was not written: {_cause(error)}")
-                if isinstance(error, Unavailable):  # Each further file would be waited for too.
-                    problems += names[position:]
-                    break
-        if problems:
+        files = {name: digest for name, digest in run.evidence.items() if not name.startswith("input/")}
+        try:
+            evidence.save(service, run.id, files, folder)
+        except FaultwrightError as error:
             self.cut_short = True
-            more = f". Nor {count(len(problems) - 1, 'more file')}" if problems[1:] else ""
-            terminal.err(f"faultwright: {problems[0]}{more}")
+            terminal.error(error)
 
 
 def _exit_code(ended: Run | Suite) -> int:

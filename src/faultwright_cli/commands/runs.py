@@ -1,11 +1,13 @@
 """Commands about runs that exist."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from faultwright.errors import FaultwrightError
 from faultwright.syntax.plain_text import as_unicode, unwrapped
+from faultwright.wording import count
 from faultwright_cli.options import (
     AsJson,
     Finished,
@@ -131,6 +133,36 @@ def show(
         results.add(service, service.run(run))
         results.write_reports()
     raise Finished(2 if results.cut_short else 0)
+
+
+@app.command()
+def evidence(
+    run: RunId,
+    patterns: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[GLOB]...", help="Only these files or folders, such as collected or '*.log'."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "--save", metavar="DIR", help="Save the files into this folder.")
+    ] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a run's evidence, and save it: captures, reports, commands' output and what was collected."""
+    from faultwright_cli import compose
+    from faultwright_cli.output.evidence import chosen, list_files, save
+
+    service = compose.open_runs(server)
+    found = service.run(run)
+    files = chosen(found, patterns or ())
+    list_files(files, as_json=as_json)
+    if out:
+        save(service, found.id, files, out)
+        terminal.err(f"Saved {count(len(files), 'file')} in {out}")
+    if found.state != "finished":
+        terminal.err(f"Run {found.id} has not finished, so there may be more.")
 
 
 @app.command()

@@ -30,7 +30,7 @@ def chosen(run: Run, patterns: Sequence[str]) -> dict[str, str]:
     return {name: digest for name, digest in run.evidence.items() if name in names}
 
 
-def show(files: Mapping[str, str], *, as_json: bool) -> None:
+def list_files(files: Mapping[str, str], *, as_json: bool) -> None:
     """As `sha256sum` prints them, so that it can check a saved copy."""
     for name, digest in files.items():
         terminal.out(json.dumps({"name": name, "digest": digest}) if as_json else f"{digest}  {name}")

@@ -74,9 +74,19 @@ def _ending(run: Run, locate: Locate) -> Iterator[str]:
         yield str(run.reason) if only_the_restore_failed(run) else f"nothing was proved: {run.reason}"
         if digest := run.evidence.get("referee-output.json"):
             yield f"the referee's output: {locate(run.id, digest)}"
+    yield from _evidence(run)
     yield from _current_state(run)
     if run.links.temporal_ui:
         yield f"Temporal UI: {run.links.temporal_ui}"
+
+
+def _evidence(run: Run) -> Iterator[str]:
+    for collection in run.collections:
+        yield collection.in_words()
+        yield from (f"  {problem}" for problem in collection.problems[:3])
+    logged = any(name.startswith("commands/") for name in run.evidence)
+    if run.collections or (run.rig and logged and run.outcome != "passed"):
+        yield f"to save the evidence: faultwright evidence {run.id} --out DIR"
 
 
 def _phase(run: Run, phase: PhaseRecord, back_after: float | None, locate: Locate) -> Iterator[str]:

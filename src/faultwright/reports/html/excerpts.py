@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Generic, TypeVar
 
 from faultwright.records.event_types import CaptureLate, RefereeRetried, RunWaiting, WorkerRecovered
-from faultwright.records.events import Injection, Judgement
+from faultwright.records.events import Collection, Injection, Judgement
 from faultwright.records.run import NotRun, PhaseRecord, Run, not_run_within
 from faultwright.syntax.fields import show_duration
 
@@ -111,5 +111,13 @@ def _of_injection(injection: Injection) -> Iterator[LogEntry]:
 
 
 def evidence(run: Run) -> Excerpt[tuple[str, str]]:
-    """Up to 100 files. Inputs are kept in preference to captures and reports."""
-    return excerpt(list(run.evidence.items()), 100, lambda item: not item[0].startswith("input/"))
+    """Up to 100 files. Inputs and the commands' logs are kept in preference to the rest."""
+    return excerpt(
+        list(run.evidence.items()), 100, lambda item: not item[0].startswith(("input/", "commands/"))
+    )
+
+
+def collected(run: Run, collection: Collection) -> Excerpt[str]:
+    """Up to 20 of its files, named from its folder."""
+    folder = f"{collection.folder}/"
+    return excerpt([name.removeprefix(folder) for name in run.evidence if name.startswith(folder)], 20)
