@@ -68,3 +68,12 @@ def install(commit, cache):
     # Python looks on PYTHONPATH before it finds the checkout.
     program = ("env", f"PYTHONPATH={folder}", sys.executable, str(folder / "bin/faultwright"), _SAY_ORIGIN)
     return Build(program, frozenset([folder]))
+
+
+def without_new_keys(now, before):
+    """A later release may add keys to a document. It may not drop or change one."""
+    if isinstance(now, dict) and isinstance(before, dict):
+        return {key: without_new_keys(value, before[key]) for key, value in now.items() if key in before}
+    if isinstance(now, list) and isinstance(before, list) and len(now) == len(before):
+        return list(map(without_new_keys, now, before))
+    return now

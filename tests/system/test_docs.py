@@ -160,8 +160,8 @@ def test_the_modules_that_the_architecture_names_exist():
 
 
 def is_one_of_several_files(text):
-    """It starts with its own path, as a comment. Its page's own test runs those files together."""
-    return re.match(r"# \S+\.yaml\n", text)
+    """It includes another, or starts with its path as a comment. Its page's own test runs them together."""
+    return re.match(r"# \S+\.yaml\n", text) or re.search(r"^include:", text, re.MULTILINE)
 
 
 def test_whole_scenarios_pass_check(faultwright, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from support.lab import HEALTHY, MANUAL, OURS, UNDO, Lab, World, fault
 from support.processes import Faultwright, documents
-from support.releases import CHECKOUT, RELEASES, install
+from support.releases import CHECKOUT, RELEASES, install, without_new_keys
 from support.webhooks import Receiver
 
 pytestmark = [pytest.mark.xdist_group(__name__), pytest.mark.timeout(600)]
@@ -128,15 +128,6 @@ def shown(world, run):
         },
         "html": get("report.html").text,
     }
-
-
-def without_new_keys(now, before):
-    """A later release may add keys to a document. It may not drop or change one."""
-    if isinstance(now, dict) and isinstance(before, dict):
-        return {key: without_new_keys(value, before[key]) for key, value in now.items() if key in before}
-    if isinstance(now, list) and isinstance(before, list) and len(now) == len(before):
-        return list(map(without_new_keys, now, before))
-    return now
 
 
 def injected(device):
