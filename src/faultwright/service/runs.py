@@ -194,7 +194,7 @@ class Runs:
         """A run that has finished stays as it is."""
         with self.uow.write(wake_reconciler=True) as connection:
             row = runs.find(connection, run, lock=True)
-            transitions.cancel(connection, row, self.caller)
+            transitions.cancel(connection, [row], self.caller)
         return self.run(row.id)
 
     def stop(self, run: str, reason: str) -> None:

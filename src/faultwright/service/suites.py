@@ -174,8 +174,7 @@ class Suites:
             row = suites.find(connection, suite)
             if not (row.outcome or row.cancelled_by):
                 suites.change(connection, row.id, cancelled_by=caller)
-            for run in runs.of_suite(connection, row.id, lock_live=True):
-                transitions.cancel(connection, run, caller)
+            transitions.cancel(connection, runs.of_suite(connection, row.id, lock_live=True), caller)
         return self.suite(row.id)
 
     def finish_left_over(self) -> None:

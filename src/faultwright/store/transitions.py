@@ -1,5 +1,6 @@
 """Moves a run between its states. Each function is the work of one transaction, and is safe to repeat."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -86,18 +87,24 @@ def decide(
 
 def stop(connection: Connection, row: RunRow, reason: str) -> None:
     """Have the workflow restore and end the run, whose row the caller has locked. A repeat does nothing."""
-    if row.state == "finished" or row.stop:
-        return
-    state = "running" if row.state == "waiting" else row.state
-    runs.change(connection, row.id, stop=reason, attention=True, state=state, question=None, waiting_for=None)
-    runs.append(connection, row.id, [RunStopping(key="stopping", message=f"stopping: {reason}").event()])
+    _stop_each(connection, [row], reason)
 
 
-def cancel(connection: Connection, row: RunRow, by: str) -> None:
+def cancel(connection: Connection, rows: Sequence[RunRow], by: str) -> None:
     """Like `stop`, at a person's wish."""
-    if row.state != "finished" and not row.stop:
-        runs.change(connection, row.id, cancelled_by=by)
-    stop(connection, row, f"cancelled by {by}")
+    _stop_each(connection, rows, f"cancelled by {by}", cancelled_by=by)
+
+
+def _stop_each(connection: Connection, rows: Sequence[RunRow], reason: str, **more: str) -> None:
+    stopped = {"stop": reason, "attention": True, "question": None, "waiting_for": None, **more}
+    changes = {
+        row.id: {**stopped, "state": "running" if row.state == "waiting" else row.state}
+        for row in rows
+        if row.state != "finished" and not row.stop
+    }
+    runs.change_each(connection, changes)
+    stopping = RunStopping(key="stopping", message=f"stopping: {reason}").event()
+    runs.append_new(connection, {run: [stopping] for run in changes})
 
 
 def finish(connection: Connection, result: RunResult) -> RunResult:
