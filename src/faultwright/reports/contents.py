@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Self
 
 from faultwright.errors import NotFound
+from faultwright.grading.suite import worst
 from faultwright.records.events import Outcome
 from faultwright.records.run import Run, RunSummary, fold, titles
 from faultwright.records.suite import Suite
@@ -95,8 +96,7 @@ class Contents:
     def outcome(self) -> Outcome | None:
         """The worst of the runs' and the suites'. None while any of them has not finished."""
         found = {run.outcome for run in self.runs} | {each.suite.outcome for each in self.suites}
-        worst_first: tuple[Outcome | None, ...] = (None, "incomplete", "failed", "passed")
-        return next((each for each in worst_first if each in found), "incomplete")
+        return None if None in found else worst(*found)
 
     @cached_property
     def counts(self) -> dict[str, int]:

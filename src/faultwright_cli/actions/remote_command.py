@@ -96,8 +96,8 @@ def _submit_each(
                 raise FaultwrightError("interrupted before it was submitted")
             if unexpected:
                 raise FaultwrightError("not submitted, because an earlier submission met an error")
-            with keyed(key) as chosen:
-                own_key = f"{chosen}/{position}" if position else chosen
+            with keyed(key) as key:  # One is chosen for the whole command.
+                own_key = f"{key}/{position}" if position else key
                 runs.append(client.submit(member.bundle, member.options, own_key))
         except Exception as error:
             if isinstance(error, Unavailable | Denied) and not runs:
