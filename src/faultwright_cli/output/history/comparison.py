@@ -4,11 +4,10 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from faultwright.records.history import Pair, PastRun, SlowerPair, SuiteComparison, SweepPair
-from faultwright.records.run import titles
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip
 from faultwright_cli.output import terminal
-from faultwright_cli.output.history.words import changed, when
+from faultwright_cli.output.history.words import changed, in_full, when
 
 _MOST_CASES = 20
 _VERDICTS = {0: ("NO WORSE", "passed"), 1: ("WORSE", "failed"), 2: ("INCOMPLETE", "incomplete")}
@@ -52,9 +51,7 @@ def _by_caveat(pairs: Sequence[Pair], plain: str, **titles: str) -> Iterator[tup
 
 
 def _name(run: PastRun) -> str:
-    """With every variable, since other runs of the suite may differ in just one of them."""
-    [title] = titles([run], name=200, variables=len(run.variables))
-    return title + (f" on {run.rig}" if run.rig else "")
+    return in_full(run.name, run.variables, run.rig)
 
 
 def _of_file(run: PastRun) -> str:
@@ -71,7 +68,8 @@ def _of_pair(pair: Pair) -> Iterator[str]:
     before, after = pair.before, pair.after
     # A refused run has no variables to tell it by.
     named = after if after.revision else before
-    yield f"{_name(named)}: {before.outcome} -> {after.outcome} (runs {before.id}, {after.id}{_of_file(named)})"
+    runs = f"runs {before.id}, {after.id}{_of_file(named)}"
+    yield f"{_name(named)}: {before.outcome} -> {after.outcome} ({runs})"
     if isinstance(pair, SlowerPair):
         times = (show_duration(each.seconds) for each in (pair.time_before, pair.time_after))
         yield f"{pair.time_after.title}: {' -> '.join(times)}"

@@ -6,7 +6,7 @@ from faultwright.records.history import Change, History, PastRun, Series, Timing
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count, listing
 from faultwright_cli.output import terminal
-from faultwright_cli.output.history.words import changed, when
+from faultwright_cli.output.history.words import changed, in_full, when
 
 _TIME_COLUMNS = 4
 
@@ -27,10 +27,8 @@ def lines(history: History) -> Iterator[str]:
 
 
 def _title(series: Series) -> str:
-    values = ", ".join(f"{key}={clip(value, 60)}" for key, value in series.variables.items())
     rig = f"a rig tagged {', '.join(series.tags)}" if series.tags else series.rig
-    parts = (series.name, values and f"[{values}]", rig and f"on {rig}", series.file and f"({series.file})")
-    return " ".join(filter(None, parts))
+    return in_full(series.name, series.variables, rig) + (f" ({series.file})" if series.file else "")
 
 
 def _tally(found: Sequence[Series]) -> str:
