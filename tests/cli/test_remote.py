@@ -5,10 +5,15 @@ import socket
 from functools import partial
 from xml.etree import ElementTree
 
+import httpx
 import pytest
 
+from faultwright.client import Client, SuiteFilter
+from faultwright_cli.actions.remote_command import run_suite
+from faultwright_cli.actions.results import Results
 from support import toy
-from support.processes import ROOT, Faultwright, documents, wait_for
+from support.processes import ROOT, TOKEN, Faultwright, documents, wait_for
+from support.suites import new_suite
 
 pytestmark = pytest.mark.xdist_group("cli-remote")
 
@@ -110,6 +115,22 @@ def test_a_detached_suite_prints_its_runs_once_and_can_be_rerun(faultwright, ser
     links = [f"  report: {service.url}/?report={each}\n" in waited.err for each in (suite, failed, passed)]
     assert links == [True, True, False]
     assert f"({service.url}/?report={suite})" in (tmp_path / "summary.md").read_text()
+
+
+def test_an_answer_that_is_lost_makes_no_second_suite(service, monkeypatch):
+    send, losses = httpx.Client.send, [httpx.ReadError("the connection was reset")]
+
+    def send_and_lose(*arguments, **keywords):
+        reply = send(*arguments, **keywords)
+        if losses:
+            raise losses.pop()
+        return reply
+
+    monkeypatch.setattr(httpx.Client, "send", send_and_lose)
+    with Client(service.url, TOKEN) as client:
+        run_suite(client, new_suite("a", name="lost"), None, results := Results(), detach=True)
+        assert [suite.id for suite in client.suites(SuiteFilter(name="lost")).suites] == [*results.suites]
+    assert not losses
 
 
 def test_a_wrong_token_is_said_once_and_not_blamed_on_the_scenario(faultwright, service, pausing):

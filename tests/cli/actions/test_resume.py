@@ -17,8 +17,7 @@ from faultwright.records.suite import RefusedMember
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.scenario.bundle import Bundle
 from faultwright.service.runs import Runs
-from faultwright.service.submitting.admission import Admitted
-from faultwright.store import transitions
+from faultwright.store import suites, transitions
 from faultwright_cli import compose
 from faultwright_cli.actions import local_command
 from faultwright_cli.actions.submit import Grouping, members
@@ -138,7 +137,7 @@ CRASHES = pytest.mark.parametrize(
     ("owner", "name", "after", "call"),
     [
         (CommandFolder, "save", True, 1),
-        (Admitted, "begin", True, 2),
+        (suites, "add", True, 1),
         (CommandFolder, "save", False, 2),
         (CommandFolder, "save", True, 2),
     ],
