@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from faultwright.system.evidence import digest_of
 from faultwright_cli.actions.results import Results
 from support import made_up_runs, toy
 from support.bmc import board
@@ -97,16 +98,22 @@ def test_half_a_report_is_not_left_behind(tmp_path, capsys):
 
 
 class Service:
+    """Each file holds its own name."""
+
+    def __init__(self, names):
+        self.files = {digest_of(name.encode()): name for name in names}
+
     def locate(self, run, digest):
         return digest
 
     def evidence(self, run, digest):
-        return digest.encode()
+        return self.files[digest].encode()
 
 
 def copied(folder, *names):
     results = Results(workdir=folder)
-    results.add(Service(), made_up_runs.run(exit_code=0, evidence={name: name for name in names}))
+    evidence = {name: digest_of(name.encode()) for name in names}
+    results.add(Service(names), made_up_runs.run(exit_code=0, evidence=evidence))
     return results.close()
 
 
@@ -122,9 +129,9 @@ def test_the_workdir_gets_all_evidence_but_the_scenarios_own_files(tmp_path):
 
 
 def test_evidence_that_cannot_be_copied_is_an_error_and_the_rest_is_copied(tmp_path, capsys):
-    (tmp_path / "a.json").symlink_to("/dev/full")
+    (tmp_path / "a.json").mkdir()
     assert (copied(tmp_path, "a.json", "b.json"), (tmp_path / "b.json").exists()) == (2, True)
-    assert "a.json was not written: No space left on device\n" in capsys.readouterr().err
+    assert "a.json was not written: Is a directory\n" in capsys.readouterr().err
 
 
 def test_evidence_is_never_written_outside_the_workdir(tmp_path):

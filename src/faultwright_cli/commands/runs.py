@@ -140,9 +140,7 @@ def evidence(
     run: RunId,
     patterns: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[GLOB]...", help="Only these files or folders, such as collected or '*.log'."
-        ),
+        typer.Argument(metavar="GLOB", help="Only these files or folders, such as collected or '*.log'."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option("--out", "--save", metavar="DIR", help="Save the files into this folder.")
