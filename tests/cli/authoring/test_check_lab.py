@@ -11,6 +11,7 @@ tags = ["sled", "new"]
 target = "https://a.invalid"
 faults.pull-fan = {inject = ["touch", "ran"], undo = ["touch", "ran"], performs = {remove = "FAN0"}}
 faults.blip = {inject = ["touch", "ran"]}
+faults.cut = {parameters = {psu = [1, 2]}, inject = ["touch", "ran", "{psu}"]}
 
 [rigs.b]
 tiers = ["testbed", "proxy"]
@@ -45,6 +46,7 @@ def check(command, tmp_path):
         ([{"remove": "FAN0"}], {"rig": {"tags": ["new"]}}, "with the rig a"),
         ([{"inject": "blip"}], {"rig": {"tags": ["sled"]}}, "with the rigs a, b"),
         ([{"inject": "pull-fan"}], {}, "with the rig a"),
+        ([{"inject": {"fault": "cut", "with": {"psu": 2}}}], {}, "with the rig a"),
         ([{"inject": "pull-fan"}], {"rig": "b", "flags": ["--rig=a"]}, "with the rig a"),
         ([], {"rig": "a", "sweep": {"faults": ["remove"]}}, "with the rig a"),
         ([{"remove": "X"}], {"substrate": "mock", "setup": {"entities": ["X"]}}, "on mock"),
@@ -59,6 +61,7 @@ def test_a_scenario_that_the_lab_can_run_is_ok(check, actions, keys, ending):
     ("actions", "keys", "cause"),
     [
         ([{"inject": "pul-fan"}], {"rig": "a"}, "phase 2: no fault named 'pul-fan' on rig 'a'. Did you mean"),
+        ([{"inject": {"fault": "cut", "with": {"psu": 3}}}], {"rig": "a"}, "cannot take '3' for 'psu'"),
         ([{"inject": "pul-fan"}], {}, "Did you mean 'pull-fan'?"),
         ([{"inject": "pull-fan"}], {"rig": {"tags": ["sled"]}}, "no fault named 'pull-fan' on rig 'b'"),
         ([{"inject": "blip"}, {"undo": "last"}], {"rig": "a"}, "'blip', which has no `undo`"),
