@@ -4,49 +4,38 @@ Each function imports what it builds, so that a command loads only the libraries
 """
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
 
 from faultwright.config.settings import Settings
-from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
+from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.evidence import Evidence, Store
 from faultwright.system.files import is_locked, read_or_create
-from faultwright.telemetry import from_environment
 from faultwright.telemetry.base import Telemetry
 
 if TYPE_CHECKING:
     from temporalio.client import Client as TemporalClient
 
-    from faultwright.client import Client
-    from faultwright.client.admin import AdminClient
-    from faultwright.client.lab_host import HostClient
-    from faultwright.protocol.service import HistoryService, HostService, RigService, RunService, SuiteService
+    from faultwright.protocol.service import HostService
     from faultwright.service.hosts import Hosts
     from faultwright.service.mirroring import OwnFolder
     from faultwright.service.resources import Resources
     from faultwright.service.rigs import Rigs
     from faultwright.service.runs import Runs
-    from faultwright.service.schedules import Schedules
     from faultwright.service.suites import Suites
-    from faultwright.service.tokens import Tokens
     from faultwright.service.unit_of_work import UnitOfWork
-    from faultwright.service.webhooks import Webhooks
     from faultwright.system.child_cleanup import ChildCleanup
     from faultwright_worker.control.reconciler import Task
     from faultwright_worker.control_worker import ControlWorker
     from faultwright_worker.lab.host.host import LabHost
     from faultwright_worker.lab.host.inventory import Inventory
-
-T = TypeVar("T")
 
 LOCAL = "local-"
 """The prefix of a local owner's name. The rest is the name of its folder."""
@@ -272,70 +261,6 @@ def make_service_control_worker(
     )
 
 
-def open_runs(server: str | None) -> "RunService":
-    """A client if a server is named, and otherwise this machine's database."""
-    settings = Settings.load()
-    if server := server or settings.server:
-        return make_client(settings, server)
-    return make_runs(settings, open_storage(settings), Catalog.of())
-
-
-def open_runs_and_suites(server: str | None) -> "tuple[RunService, SuiteService]":
-    """One client if a server is named, and otherwise this machine's database."""
-    settings = Settings.load()
-    if server := server or settings.server:
-        return (client := make_client(settings, server)), client
-    return (runs := make_runs(settings, open_storage(settings), Catalog.of())), make_suites(runs)
-
-
-def open_histories(server: str | None) -> "HistoryService":
-    """A client if a server is named, and otherwise this machine's database."""
-    settings = Settings.load()
-    if server := server or settings.server:
-        return make_client(settings, server)
-    from faultwright.service.history.histories import Histories
-
-    return Histories(make_suites(make_runs(settings, open_storage(settings), Catalog.of())))
-
-
-def open_rigs(server: str | None) -> "RigService":
-    """A client if a server is named, and otherwise this machine's database."""
-    settings = Settings.load()
-    if server := server or settings.server:
-        return make_client(settings, server)
-    return make_rigs(open_storage(settings))
-
-
-def open_tokens(server: str | None) -> "Tokens | AdminClient":
-    return _open_admin(server, lambda resources: resources.tokens)
-
-
-def open_webhooks(server: str | None) -> "Webhooks | AdminClient":
-    return _open_admin(server, lambda resources: resources.webhooks)
-
-
-def open_schedules(server: str | None, catalog: Catalog | None = None) -> "Schedules | AdminClient":
-    return _open_admin(server, lambda resources: resources.schedules, catalog)
-
-
-def _open_admin(
-    server: str | None, pick: Callable[["Resources"], T], catalog: Catalog | None = None
-) -> "T | AdminClient":
-    """A client if a server is named, and otherwise one resource on this machine's database."""
-    settings = Settings.load()
-    if server := server or settings.server:
-        from faultwright.client.admin import AdminClient
-
-        return AdminClient(server, _token(settings, server))
-    # If `faultwright up` has used this state folder, use the secrets and the allowlist that it does.
-    embedded = (settings.home / "service").is_dir()
-    if embedded:
-        settings, _ = with_generated_secrets(settings)
-    allowlist = WebhookAllowlist.of(f"{LOOPBACK if embedded else ''},{settings.webhook_allow}")
-    storage = open_storage(settings, from_environment())
-    return pick(make_resources(settings, storage, catalog or Catalog.of(), allowlist))
-
-
 def with_generated_secrets(settings: Settings) -> tuple[Settings, dict[str, Path]]:
     """The settings with each unset secret of `up` generated once, and the files that keep those secrets."""
     from faultwright.store.admin import subscriptions, tokens
@@ -348,37 +273,6 @@ def with_generated_secrets(settings: Settings) -> tuple[Settings, dict[str, Path
     files = {name: settings.home / name.replace("_", "-") for name in makers if not getattr(settings, name)}
     made = {name: SecretStr(read_or_create(file, makers[name])) for name, file in files.items()}
     return settings.model_copy(update=made), files
-
-
-def make_client(settings: Settings, server: str) -> "Client":
-    from faultwright.client import Client
-
-    return Client(server, _token(settings, server))
-
-
-def make_host_client(settings: Settings, server: str) -> "HostClient":
-    from faultwright.client.lab_host import HostClient
-
-    return HostClient(server, _token(settings, server))
-
-
-def _token(settings: Settings, server: str) -> str:
-    if secret := settings.token or settings.admin_token:
-        return secret.get_secret_value()
-    # The token that `up` made here is for that service, and must not be sent to another machine.
-    kept = settings.home / "admin-token"
-    if _on_loopback(server) and kept.is_file():
-        return kept.read_text(encoding="utf-8").strip()
-    raise FaultwrightError(f"FAULTWRIGHT_TOKEN is not set. The service at {server} needs a token")
-
-
-def _on_loopback(server: str) -> bool:
-    from faultwright.client.http import LOOPBACK_HOSTS
-
-    try:
-        return urlsplit(server).hostname in LOOPBACK_HOSTS
-    except ValueError:
-        return False
 
 
 def load_inventory(lab: Path | None, catalog: Catalog) -> "Inventory":

@@ -14,7 +14,7 @@ from faultwright.records.requests import RunOptions
 from faultwright.records.suite import Member, RefusedMember
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.selection import Selection
-from faultwright_cli import compose
+from faultwright_cli import compose, connect
 from faultwright_cli.actions import local_command, remote_command, submit
 from faultwright_cli.actions.results import Results
 from faultwright_cli.actions.submit import Grouping
@@ -99,7 +99,7 @@ class RunCommand:
     def run_on_service(self, server: str, *, detach: bool) -> int:
         catalog, options, results = self.plugins.catalog(), self.options, self.results
         scenarios = submit.read(self.files, catalog, self.selection, remote=True)
-        client, results.server = compose.make_client(self.settings, server), server
+        client, results.server = connect.make_client(self.settings, server), server
         served = [name for host in client.hosts() for name in host.rigs] if self.each_rig else []
         members = submit.members(
             scenarios, submit.on_each_rig(client, options, self.each_rig, served), options
@@ -122,7 +122,7 @@ def rejudge_run(
     options: RunOptions,
     results: Results,
 ) -> int:
-    settings, service = Settings.load(), compose.open_runs(server)
+    settings, service = Settings.load(), connect.open_runs(server)
     found = service.run(run)
     options = options.model_copy(update={"rejudge": found.id})
     stored = stored_bundle(service, found)

@@ -40,21 +40,21 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 
 
 def _tokens(server: str | None) -> "Tokens | AdminClient":
-    from faultwright_cli import compose
+    from faultwright_cli import connect
 
-    return compose.open_tokens(server)
+    return connect.open_tokens(server)
 
 
 def _webhooks(server: str | None) -> "Webhooks | AdminClient":
-    from faultwright_cli import compose
+    from faultwright_cli import connect
 
-    return compose.open_webhooks(server)
+    return connect.open_webhooks(server)
 
 
 def _schedules(server: str | None) -> "Schedules | AdminClient":
-    from faultwright_cli import compose
+    from faultwright_cli import connect
 
-    return compose.open_schedules(server)
+    return connect.open_schedules(server)
 
 
 def _show(
@@ -273,7 +273,7 @@ def add_schedule(
 ) -> None:
     """Run a scenario or a suite at set times. A time at which the last is still going is skipped."""
     from faultwright.records.admin import ScheduleRequest
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.actions.run import run_options
     from faultwright_cli.actions.suites.schedule import on_each_rig_of_service, to_schedule
 
@@ -294,7 +294,7 @@ def add_schedule(
     on_rigs = on_each_rig_of_service(server, options, each_rig) if each_rig else [options]
     started = to_schedule(name, paths, catalog, selection_of(var, tag), on_rigs)
     asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, **started)
-    _show_schedules([compose.open_schedules(server, catalog).schedule(asked)], as_json)
+    _show_schedules([connect.open_schedules(server, catalog).schedule(asked)], as_json)
 
 
 def _show_schedules(found: Sequence["Schedule"], as_json: bool) -> None:

@@ -26,13 +26,13 @@ def history(
 ) -> None:
     """Show a scenario's runs: since when it fails, whether it is flaky, and whether it has become slower."""
     from faultwright.records.history import HistoryFilter
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.output.history import series
 
     filters = [
         from_flags(HistoryFilter, name=name, var=var or [], rig=rig, limit=limit) for name in _names(scenario)
     ]
-    service, found, missing = compose.open_histories(server), [], []
+    service, found, missing = connect.open_histories(server), [], []
     for wanted in filters:
         try:
             found.append(service.history(wanted))
@@ -77,9 +77,9 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Show what is newly failing, fixed and slower. Exit 1 if anything is worse, and 2 if any is unproved."""
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.output.history import comparison
 
-    found = compose.open_histories(server).compare(before, after)
+    found = connect.open_histories(server).compare(before, after)
     terminal.out(*([found.model_dump_json(ensure_ascii=True)] if as_json else comparison.lines(found)))
     raise Finished(found.exit_code)

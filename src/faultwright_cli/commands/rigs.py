@@ -22,9 +22,9 @@ def _server(context: typer.Context, server: str | None) -> str | None:
 
 
 def _rigs(context: typer.Context, server: str | None) -> "RigService":
-    from faultwright_cli import compose
+    from faultwright_cli import connect
 
-    return compose.open_rigs(_server(context, server))
+    return connect.open_rigs(_server(context, server))
 
 
 def _show_changed(rig: "Rig", as_json: bool) -> None:

@@ -59,7 +59,7 @@ def runs(
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most runs to list.")] = 50,
 ) -> None:
     """List runs, newest first."""
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.output import tables
 
     times = {
@@ -71,7 +71,7 @@ def runs(
     wanted = tables.run_filter(
         times, state=state, outcome=outcome, rig=rig, name=name, suite=suite, label=label or []
     )
-    tables.list_runs(compose.open_runs(server), wanted, limit, as_json=as_json)
+    tables.list_runs(connect.open_runs(server), wanted, limit, as_json=as_json)
 
 
 @app.command()
@@ -97,13 +97,13 @@ def suites(
 ) -> None:
     """List suites, newest first. Last night's: --name NAME --no-reruns --limit 1 --ids"""
     from faultwright.records.suite_requests import SuiteFilter
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.output import tables
 
     if ids and as_json:
         raise FaultwrightError("give either --ids or --json")
     wanted = from_flags(SuiteFilter, name=name, state=state, outcome=outcome, label=label or [])
-    _, service = compose.open_runs_and_suites(server)
+    _, service = connect.open_runs_and_suites(server)
     tables.list_suites(
         service, wanted, limit, reruns=reruns, form="json" if as_json else "ids" if ids else "table"
     )
@@ -121,11 +121,11 @@ def show(
 ) -> None:
     """Show a run or a suite as it stands. `wait` gives its exit code too."""
     from faultwright.records.suite import is_suite_id
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.suites.stored import show_suite
 
-    service, suites = compose.open_runs_and_suites(server)
+    service, suites = connect.open_runs_and_suites(server)
     results = Results(as_json, junit, workdir, html, markdown, server=_named(server))
     if is_suite_id(run):
         show_suite(service, suites, suites.suite(run), results)
@@ -149,10 +149,10 @@ def evidence(
     as_json: AsJson = False,
 ) -> None:
     """List a run's evidence, and save it: captures, reports, commands' output and what was collected."""
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.output.evidence import chosen, list_files, save
 
-    service = compose.open_runs(server)
+    service = connect.open_runs(server)
     found = service.run(run)
     files = chosen(found, patterns or ())
     list_files(files, as_json=as_json)
@@ -174,11 +174,11 @@ def wait(
     workdir: Workdir = None,
 ) -> None:
     """Follow runs or suites to their end, and exit as `run` would. An interrupt leaves them running."""
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.suites.stored import wait_for
 
-    service, suites = compose.open_runs_and_suites(server)
+    service, suites = connect.open_runs_and_suites(server)
     results = Results(as_json, junit, workdir, html, markdown, whole_suites=True, server=_named(server))
     raise Finished(wait_for(service, suites, runs, results))
 
@@ -194,11 +194,11 @@ def cancel(
 ) -> None:
     """Stop a run, or every run of a suite. Each restores its substrate and ends incomplete."""
     from faultwright.records.suite import is_suite_id
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.suites.stored import show_suite
 
-    service, suites = compose.open_runs_and_suites(server)
+    service, suites = connect.open_runs_and_suites(server)
     results = Results(as_json, junit, None, html, markdown, server=_named(server))
     if is_suite_id(run):
         show_suite(service, suites, suite := suites.cancel_suite(run), results)
@@ -231,9 +231,9 @@ def decide(
     as_json: AsJson = False,
 ) -> None:
     """Answer a waiting run."""
-    from faultwright_cli import compose
+    from faultwright_cli import connect
 
-    found = compose.open_runs(server).decide(run, decision, note and as_unicode(note))
+    found = connect.open_runs(server).decide(run, decision, note and as_unicode(note))
     terminal.out(
         found.model_dump_json(ensure_ascii=True) if as_json else f"run {found.id}: recorded {decision}"
     )
@@ -258,7 +258,7 @@ def adjudicate(
 ) -> None:
     """Record your ruling on a mismatch. It stands beside the outcome, which never changes."""
     from faultwright.records.requests import RulingRequest
-    from faultwright_cli import compose
+    from faultwright_cli import connect
     from faultwright_cli.actions.results import Results
 
     asked = from_flags(
@@ -268,5 +268,5 @@ def adjudicate(
         phase=phase,
         case=case,
     )
-    service = compose.open_runs(server)
+    service = connect.open_runs(server)
     Results(as_json, server=_named(server)).add(service, service.adjudicate(run, asked))

@@ -11,7 +11,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import listing
-from faultwright_cli import compose
+from faultwright_cli import compose, connect
 from faultwright_cli.output import logs, terminal
 from faultwright_cli.stacks import daemon
 from faultwright_cli.temporal import client as temporal_client
@@ -24,7 +24,7 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
     settings = Settings.load()
     inventory = compose.load_inventory(lab, catalog)
     server = server or settings.server or DEFAULT_SERVER
-    service = compose.make_host_client(settings, server)
+    service = connect.make_host_client(settings, server)
     folder = compose.make_home(settings) / "lab"
     daemon.claim_folder(folder, "worker")
     logs.start(settings, daemon=True)

@@ -13,7 +13,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.lint_rules import doubts
-from faultwright_cli import compose
+from faultwright_cli import compose, connect
 from faultwright_cli.actions.authoring.drafting.draft import Draft, write_new
 from faultwright_cli.actions.authoring.drafting.referee import ChosenReferee, NamedReferee, read_arms
 from faultwright_cli.actions.authoring.drafting.substrate import (
@@ -91,7 +91,7 @@ def _substrate(catalog: Catalog, request: SubstrateRequest, flags: GradeFlags) -
     if request.target or request.mockup:
         raise FaultwrightError("give only one of --target, --mockup and --rig")
     if flags.server:
-        served = compose.make_client(Settings.load(), flags.server).rigs()
+        served = connect.make_client(Settings.load(), flags.server).rigs()
         rigs = {each.name: OfferedRig(each.tiers) for each in served}
         return choose_on_rig(catalog, request, flags.rig, rigs, f"on {flags.server}")
     if not flags.lab:

@@ -12,7 +12,7 @@ from faultwright.records.suite import is_suite_id
 from faultwright.records.suite_requests import RerunRequest
 from faultwright.records.wire import updated
 from faultwright.wording import listing
-from faultwright_cli import compose
+from faultwright_cli import compose, connect
 from faultwright_cli.actions import local_command, remote_command
 from faultwright_cli.actions.results import Results
 from faultwright_cli.actions.resume import resume_runs
@@ -47,7 +47,7 @@ class RerunCommand:
             raise FaultwrightError(f"{run.id} is a run, and `rerun` takes a suite. {way_out}")
 
     def on_service(self, server: str, *, detach: bool) -> int:
-        client, results = compose.make_client(self.settings, server), self.results
+        client, results = connect.make_client(self.settings, server), self.results
         results.server = server
         self._check_id(client)
         with interrupts.deferred():

@@ -10,7 +10,7 @@ from faultwright.records.requests import RunOptions, Submission
 from faultwright.records.suite import Member, RefusedMember
 from faultwright.records.suite_requests import SuiteRequest
 from faultwright.scenario.selection import Selection
-from faultwright_cli import compose
+from faultwright_cli import compose, connect
 from faultwright_cli.actions import submit
 from faultwright_cli.actions.submit import Grouping
 from faultwright_cli.options import scenario_files
@@ -34,10 +34,10 @@ def to_schedule(
 def on_each_rig_of_service(server: str | None, options: RunOptions, tag: str) -> list[RunOptions]:
     settings = Settings.load()
     if server := server or settings.server:
-        hosts = compose.make_client(settings, server).hosts()
+        hosts = connect.make_client(settings, server).hosts()
     else:
         from faultwright.service.runs import SERVICE
 
         hosts = compose.make_local_hosts(compose.open_storage(settings), SERVICE).hosts()
     served = [name for host in hosts for name in host.rigs]
-    return submit.on_each_rig(compose.open_rigs(server), options, tag, served)
+    return submit.on_each_rig(connect.open_rigs(server), options, tag, served)

@@ -1,0 +1,57 @@
+"""The event that carries the other records."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from faultwright.records.events.phase import (
+    Capture,
+    Injection,
+    Judgement,
+    LogExcerpt,
+    PhaseResult,
+)
+from faultwright.records.events.sweep import Case, NeverQuiet, Score, Skip
+from faultwright.records.events.whole_run import (
+    Collection,
+    Comparison,
+    Decision,
+    Gate,
+    Outline,
+    Provenance,
+    Question,
+    Ruling,
+)
+from faultwright.records.wire import Wire
+from faultwright.system.clock import now
+
+
+class Event(Wire):
+    """One thing that happened in a run. docs/api.md lists the types. A run has each `key` once."""
+
+    key: str
+    type: str
+    message: str
+    at: datetime = Field(default_factory=now)
+    phase: int | None = None
+    evidence: dict[str, str] = {}
+    facts: dict[str, str] = {}
+    provenance: Provenance | None = None
+    injection: Injection | None = None
+    capture: Capture | None = None
+    judgement: Judgement | None = None
+    result: PhaseResult | None = None
+    question: Question | None = None
+    decision: Decision | None = None
+    comparison: Comparison | None = None
+    gate: Gate | None = None
+    ruling: Ruling | None = None
+    cases: list[Case] = []
+    skipped: list[Skip] = []
+    never_quiet: list[NeverQuiet] = Field(default=[], exclude_if=lambda value: not value)
+    planned: int | None = None
+    """How many cases the sweep has, over all arms."""
+    score: Score | None = None
+    log: LogExcerpt | None = Field(default=None, exclude_if=lambda value: value is None)
+    collection: Collection | None = Field(default=None, exclude_if=lambda value: value is None)
+    outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)

@@ -1,0 +1,83 @@
+"""A sweep's cases and its score."""
+
+from pydantic import Field
+
+from faultwright.records.events.phase import Capture, Flag, Stimulus
+from faultwright.records.events.words import CaseOutcome, MissCause
+from faultwright.records.wire import Wire
+
+
+class Case(Wire):
+    """One fault on one entity, as one arm saw it.
+
+    `result` is `caught`, `noticed`, `missed`, `declined` or `incomplete`.
+    """
+
+    number: int
+    entity: str
+    address: str | None = None
+    aliases: list[str] = []
+    """Its other names, including any that the fault gave it."""
+    related: list[str] = Field(default=[], exclude_if=lambda value: not value)
+    """The entities whose state follows from its own. An alarm on one of them counts as naming nothing."""
+    kind: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The entity's kind."""
+    fault: str
+    action: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The fault as it was injected, with its values."""
+    arm: str | None = None
+    result: CaseOutcome
+    detail: str | None = None
+    """What the referee said or, for a miss, all that is known of why."""
+    why: MissCause | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For a miss: `never_fetched`, `not_judged` (by this mode), `exit_0` (beside a finding) or `silent`."""
+    known: bool = False
+    """The sweep lists it among its known misses."""
+    false_alarms: list[str] = []
+    false_alarm_count: int = 0
+    stimulus: Stimulus = Stimulus()
+    captures: list[Capture] = []
+    after_undo: Capture | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Taken to see whether an alarm that names nothing clears."""
+    report: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.fault} {self.entity}" + (f" [{self.arm}]" if self.arm else "")
+
+
+class Skip(Wire):
+    """An entity that is no case: for one fault or, if `fault` is None, for any."""
+
+    entity: str
+    fault: str | None = None
+    reason: str
+
+
+class NeverQuiet(Wire):
+    """A monitor that raises an alarm on the healthy substrate, or says that it cannot tell."""
+
+    arm: str | None = None
+    referee: str
+    unknown: bool = False
+    """It said that it cannot tell. No sweep can then pass."""
+    findings: list[Flag] = []
+    """The first few."""
+    finding_count: int = 0
+
+    def in_words(self) -> str:
+        more = f" (and {self.finding_count - 1} more)" if self.finding_count > 1 else ""
+        said = f": {self.findings[0].text}{more}" if self.findings else ""
+        how = "it cannot tell" if self.unknown else "it raises an alarm"
+        who = f"[{self.arm}] {self.referee}" if self.arm else self.referee
+        return f"{who} is never quiet. With no fault, {how}{said}"
+
+
+class Score(Wire):
+    cases: int = 0
+    caught: int = 0
+    noticed: int = 0
+    missed: int = 0
+    declined: int = 0
+    incomplete: int = 0
+    false_alarms: int = 0
