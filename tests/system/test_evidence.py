@@ -25,6 +25,8 @@ def test_a_remote_worker_that_is_killed_while_it_collects_still_gives_the_verdic
             fault("plain") | {"expect": {"referee": {"exit": 0}}}, UNDO, on_mismatch="continue"
         )
         dump = psutil.Process(int(wait_for(lambda: pids.exists() and pids.read_text())))
+        with world.service.http.stream("GET", f"/v1/runs/{run}/events") as stream:
+            assert '"grace":90' in next(line for line in stream.iter_lines() if '"collecting"' in line)
         world.worker.sigkill()
         wait_for(lambda: not dump.is_running() or dump.status() == psutil.STATUS_ZOMBIE)
         world.start_worker()

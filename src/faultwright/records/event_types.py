@@ -237,6 +237,11 @@ class OutputKept(_InPhase):
     facts: dict[str, str] = {}
 
 
+class CollectionDue(_InPhase):
+    type = "collecting"
+    grace: float
+
+
 class EvidenceCollected(NewEvent):
     type = "collected"
     collection: Collection

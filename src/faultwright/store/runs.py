@@ -182,19 +182,20 @@ def collecting_events(connection: Connection) -> Iterator[dict[str, list[Event]]
             del connection.info[_COLLECTED]
 
 
-def append(connection: Connection, run: str, given: Sequence[Event]) -> None:
-    """Store the events whose keys the run does not have yet.
+def append(connection: Connection, run: str, given: Sequence[Event]) -> list[Event]:
+    """Store and return the events whose keys the run does not have yet.
 
     The caller must have locked the run's row. Events then commit in the order of `seq`, so a reader that
     follows `seq` misses none.
     """
     if not given:
-        return
+        return []
     taken = select(events.c.key).where(events.c.run == run, events.c.key.in_([each.key for each in given]))
     known = set(connection.scalars(taken))
     first = {each.key: each for each in reversed(given)}
     new = [first[key] for key in dict.fromkeys(each.key for each in given) if LookupKey.of(key) not in known]
     append_new(connection, {run: new})
+    return new
 
 
 def append_new(connection: Connection, by_run: Mapping[str, Sequence[Event]]) -> None:

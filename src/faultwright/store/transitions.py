@@ -32,8 +32,11 @@ def read_control(connection: Connection, run: str) -> RunControl:
 def record(connection: Connection, step: StepRecord) -> RunControl:
     row = runs.find(connection, step.run, lock=True)
     if row.state != "finished":
+        new = []
         for start in range(0, len(step.events), _EVENTS_AT_ONCE):
-            runs.append(connection, row.id, step.events[start : start + _EVENTS_AT_ONCE])
+            new += runs.append(connection, row.id, step.events[start : start + _EVENTS_AT_ONCE])
+        if row.deadline and (grace := sum(each.grace or 0 for each in new)):
+            runs.change(connection, row.id, deadline=row.deadline + timedelta(seconds=grace))
         runs.refer(connection, row.id, [*step.bulk, *step.needed])
         token = row.token or step.token
         runs.change(connection, row.id, progress=step.progress, waiting_for=step.blocked, token=token)

@@ -12,6 +12,7 @@ from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import PROTOCOL
 from faultwright.protocol.stored import Manifest
+from faultwright.records.event_types import CollectionDue
 from faultwright.records.events import Event, Question
 from faultwright.records.requests import RunFilter, RunOptions
 from faultwright.scenario.bundle import Bundle
@@ -134,6 +135,17 @@ def test_a_deadline_is_the_same_moment_in_any_time_zone_of_the_session(service, 
     with service.uow.write() as connection:
         assert deadlines.overdue(connection, SERVICE) == [late]
         assert runs.find(connection, late).deadline.isoformat() == due.isoformat()
+
+
+def test_collecting_evidence_puts_the_timeout_off_once(service):
+    register(service, "h")
+    run = queue(service, timeout=60)
+    place(service)
+    for _ in range(2):
+        record(service, run, events=[CollectionDue(key="k", message="m", phase=1, grace=90).event()])
+    with service.uow.read() as connection:
+        row = runs.find(connection, run)
+    assert round((row.deadline - row.started_at).total_seconds()) == 150
 
 
 def test_submissions_with_one_key_at_once_make_one_run(service):

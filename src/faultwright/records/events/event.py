@@ -55,3 +55,5 @@ class Event(Wire):
     log: LogExcerpt | None = Field(default=None, exclude_if=lambda value: value is None)
     collection: Collection | None = Field(default=None, exclude_if=lambda value: value is None)
     outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)
+    grace: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Seconds by which the run's `timeout` is put off."""

@@ -16,7 +16,7 @@ from faultwright_worker.lab.evidence.collect_commands import run_commands
 from faultwright_worker.lab.evidence.collected_files import Intake
 from faultwright_worker.lab.evidence.ledger import Ledger
 from faultwright_worker.lab.host.host import LabHost
-from faultwright_worker.lab.host.inventory import LabRig
+from faultwright_worker.lab.host.inventory import LabRig, rig_settings
 from faultwright_worker.lab.host.rig_commands import command_variables
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.processes.redaction import Redactor
@@ -27,6 +27,8 @@ _log = logging.getLogger(__name__)
 MOST_COLLECTIONS = 5
 """At the mismatches after which a run goes on. Its ending may have one more."""
 _WAIT_FOR_LOCK = 5
+_AROUND_COMMANDS = 30
+"""Seconds for taking the lock, reading the event log and storing the files."""
 _MOST_PROBLEMS = 20
 _ENTRY = "collected-"
 
@@ -62,6 +64,11 @@ class Collector:
     def takes_more(self) -> bool:
         """Whether a mismatch in the middle of the run is still worth a collection."""
         return self.has_commands and len(self.ledger.names(_ENTRY)) < MOST_COLLECTIONS
+
+    @property
+    def longest(self) -> float:
+        """The seconds that one collection may take."""
+        return rig_settings(self.rig()).collecting_time + _AROUND_COMMANDS
 
     def collect(self, place: str, stopping: threading.Event) -> Event | None:
         """In the middle of a run. A second call for the same place gives the first one's event."""
