@@ -115,8 +115,9 @@ class _Pairing:
         flaky = explained.flaky
         if not flaky or flaky.unknown:
             return None
+        # A failure that lasts may have a cause that no version shows, and must not be played down.
         lasts = explained.failing and explained.failing.at <= failed.created_at
-        return "flaky" if failed.id in flaky.failed or not lasts else None
+        return None if lasts else "flaky"
 
     def add_times(self, found: SuiteComparison) -> None:
         pair = self.pair

@@ -66,6 +66,12 @@ def test_a_scenario_that_lands_on_another_rig_is_still_paired(outcomes, rigs, ve
     assert ([*listed(found)], found.newly_failing[0].caveat) == (["newly_failing"], caveat)
 
 
+@pytest.mark.parametrize(("outcomes", "caveat"), [("PPF", None), ("PPFFF", None), ("PPFP", "flaky")])
+def test_a_failure_on_the_same_versions_is_put_down_to_flakiness_only_after_a_recovery(outcomes, caveat):
+    found = Nights(spelt(outcomes, facts=builds("1" * len(outcomes)))).compare(1, 2)
+    assert [pair.caveat for pair in found.newly_failing] == [caveat]
+
+
 def test_flakiness_on_earlier_versions_does_not_excuse_a_failure_that_has_lasted():
     found = Nights(spelt("PFPFFF", facts=builds("111222"))).compare(2, 3)
     assert [pair.caveat for pair in found.newly_failing] == [None]
