@@ -8,12 +8,13 @@ from pydantic.json_schema import models_json_schema
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.admin import ScheduleRequest
+from faultwright.records.suite_requests import RerunRequest
 from faultwright_api.problems import Problem
 
 
 def complete(document: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
     _, schemas = models_json_schema(
-        [(ScheduleRequest, "validation"), (Problem, "serialization")],
+        [(ScheduleRequest, "validation"), (RerunRequest, "validation"), (Problem, "serialization")],
         ref_template="#/components/schemas/{model}",
     )
     document["components"]["schemas"].update(schemas["$defs"])

@@ -117,6 +117,7 @@ def make_runs(
         trusted=owner != SERVICE,
         allowlist=allowlist or WebhookAllowlist(),
         signs_callbacks=bool(settings.webhook_secrets),
+        cipher=settings.cipher("secret_key") if allowlist else None,
     )
     return Runs(
         uow=storage.uow,

@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from faultwright.records.suite import Suite, SuitePage
+from faultwright.errors import FaultwrightError
+from faultwright.records.suite import Suite, SuitePage, SuiteSummary
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter, SuiteRequest
 from faultwright.reports import junit
 from faultwright.reports.contents import ReportedSuite
@@ -56,21 +57,40 @@ def get_suite_junit_report(suites: SuitesForViewer, suite: str) -> Response:
 def cancel_suite(suites: SuitesForSubmitter, who: Who, suite: str) -> Suite:
     """Cancel each run that has not finished. A suite that has finished stays as it is."""
     found = suites.summary(suite)
-    if not acts_as(who, "operator") and found.submitted_by != who.name:
+    if not _speaks_for(who, found):
         raise HTTPException(403, "a submitter may cancel only its own suites. This needs the role operator")
     return suites.cancel_suite(found.id)
 
 
-@router.post("/{suite}/rerun", status_code=202)
-def rerun_suite(
+@router.post(
+    "/{suite}/rerun",
+    status_code=202,
+    openapi_extra={"requestBody": {**request_body.json_body(RerunRequest), "required": False}},
+)
+async def rerun_suite(
     suites: SuitesForSubmitter,
+    who: Who,
     request: Request,
     response: Response,
     suite: str,
     key: IdempotencyKey,
-    body: RerunRequest | None = None,
 ) -> Suite:
     """Repeat a finished suite from its stored inputs, as a new suite. The first keeps its result."""
-    rerun = suites.rerun(suite, body, key, Origin("/v1/suites/{suite}/rerun", request.headers))
+    if request.query_params:
+        # To ignore `?failed=true` would inject the faults of every run again.
+        raise FaultwrightError(
+            'a rerun takes its options in the body, as in {"failed": true}, not in the query'
+        )
+    asked = request_body.parse(RerunRequest, await request.body() or b"{}")
+    first = await run_in_threadpool(suites.summary, suite)
+    origin = Origin("/v1/suites/{suite}/rerun", request.headers)
+    rerun = await run_in_threadpool(
+        suites.rerun, first.id, asked, key, origin, keep_callbacks=_speaks_for(who, first)
+    )
     response.headers["location"] = f"/v1/suites/{rerun.id}"
     return rerun
+
+
+def _speaks_for(who: Who, suite: SuiteSummary) -> bool:
+    """Whether the caller may cancel the suite, and have a rerun tell its callbacks."""
+    return acts_as(who, "operator") or suite.submitted_by == who.name

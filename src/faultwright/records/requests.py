@@ -18,6 +18,7 @@ from faultwright.syntax.encoding import decode
 from faultwright.syntax.plain_text import first_control
 from faultwright.wording import clip
 
+LONGEST_LINE = 2000
 MAX_LABELS = 64
 
 
@@ -48,7 +49,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_plain)]
-Line = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_plain)]
+Line = Annotated[str, StringConstraints(max_length=LONGEST_LINE), AfterValidator(_plain)]
 ScenarioName = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 _Moment = Annotated[datetime, AfterValidator(_in_utc)]
 LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]

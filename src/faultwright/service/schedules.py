@@ -57,7 +57,11 @@ class Schedules:
             assert isinstance(member, Member)
             with members.naming_entry(member):
                 repeatable.append(replace(member, options=self._repeatable(member.options, schedule)))
-        new = replace(new, members=repeatable, labels=_labelled(new.labels or {}, schedule), keep_going=False)
+        labels, url = (
+            _labelled(new.labels or {}, schedule),
+            self.runs.validator.stored_callback(new.callback_url),
+        )
+        new = replace(new, members=repeatable, labels=labels, callback_url=url, keep_going=False)
         runs = members.admit_all(self.runs.admission(), members.expanded(new))
         digests: list[str] = []
 
@@ -76,14 +80,15 @@ class Schedules:
         }
 
     def _repeatable(self, options: RunOptions, schedule: str) -> RunOptions:
-        """With the schedule's label, and a named baseline's whole id."""
+        """As they are stored, with the schedule's label and a named baseline's whole id."""
         labels, baseline = _labelled(options.labels, schedule), options.baseline
         if options.rejudge or options.hold:
             raise FaultwrightError("a schedule takes no 'rejudge' and no 'hold': both are for a single run")
         if baseline and baseline != earlier_runs.LAST_PASSED:
             with self.runs.uow.read() as connection:
                 baseline = earlier_runs.named(connection, baseline).run
-        return options.model_copy(update={"labels": labels, "baseline": baseline})
+        stored = self.runs.validator.stored_options(options)
+        return stored.model_copy(update={"labels": labels, "baseline": baseline})
 
     def schedules(self) -> list[Schedule]:
         with self.runs.uow.read() as connection:

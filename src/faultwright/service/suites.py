@@ -56,6 +56,8 @@ class Suites:
         asked: RerunRequest | None = None,
         idempotency_key: str | None = None,
         origin: Origin | None = None,
+        *,
+        keep_callbacks: bool = True,
     ) -> Suite:
         """A new suite from the stored inputs, which are checked again as any new submission of ours is."""
         asked = asked or RerunRequest()
@@ -70,12 +72,12 @@ class Suites:
             raise Conflict(f"suite {first.id} belongs to the service. Rerun it there, with --server")
         if not first.outcome:
             raise Conflict(f"suite {first.id} has not finished. Wait for it, or cancel it")
-        if not (repeated := members.to_repeat(rows, asked)):
+        if not (repeated := members.to_repeat(rows, asked, keep_callbacks=keep_callbacks)):
             raise Conflict(f"every run of suite {first.id} passed, so there is nothing to rerun")
         new = StoredSuite(
             name=first.name,
             members=repeated,
-            callback_url=asked.callback_url or first.callback_url,
+            callback_url=asked.callback_url or (first.callback_url if keep_callbacks else None),
             labels=members.merged_labels(first.labels, asked.labels),
             keep_going=True,
         ).restore(self.runs.store.get)
@@ -112,8 +114,6 @@ class Suites:
             each.columns.update(suite=id, trace=trace and trace.model_dump())
         admission.store_files()
         with uow.write(wake_reconciler=True) as connection:
-            if not all(each.submitted for each in admitted):
-                lock_rigs(connection)  # Ending a run takes this lock, which must come before any row's.
             added = suites.add(
                 connection,
                 **columns,
@@ -121,7 +121,7 @@ class Suites:
                 owner=self.runs.owner,
                 name=clip(new.name, 200),
                 labels=new.labels or {},
-                callback_url=new.callback_url,
+                callback_url=admission.validator.stored_callback(new.callback_url),
                 submitted_by=self.runs.caller,
                 created_at=began,
             )

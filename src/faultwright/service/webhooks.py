@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from faultwright.config import secret_urls
 from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import Conflict, FaultwrightError
 from faultwright.records.admin import (
@@ -17,7 +18,7 @@ from faultwright.records.admin import (
 from faultwright.records.run import page_link
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import webhook_outbox
-from faultwright.store.admin import subscriptions
+from faultwright.store.admin import callbacks, subscriptions
 from faultwright.store.admin.subscriptions import Target
 from faultwright.store.webhook_outbox import DeliveryRow
 
@@ -30,7 +31,7 @@ class Webhooks:
     uow: UnitOfWork
     allowlist: WebhookAllowlist
     cipher: "Cipher | None"
-    """Encrypts the subscriptions' secrets and chat URLs in the database."""
+    """Encrypts the subscriptions' secrets, and chat URLs, in the database."""
     callback_secrets: Sequence[str]
     """The secrets that sign the webhooks of a run's `callback_url`."""
     public_url: str | None
@@ -68,6 +69,8 @@ class Webhooks:
         if self.cipher:
             with self.uow.write() as connection:
                 subscriptions.seal_urls(connection, self.cipher)
+            with self.uow.write() as connection:
+                callbacks.seal_urls(connection, self.cipher)
 
     def start_again(self) -> None:
         """Call it at each start, since Temporal may have lost its state in an upgrade or a restore."""
@@ -83,7 +86,8 @@ class Webhooks:
         if not delivery.subscription:
             if not self.callback_secrets:
                 raise FaultwrightError("FAULTWRIGHT_WEBHOOK_SECRET is not set")
-            return Target(delivery.url, list(self.callback_secrets))
+            url = secret_urls.unsealed(delivery.url, self.cipher)
+            return Target(url, list(self.callback_secrets), secret_urls.default_format(url))
         if not self.cipher:
             raise FaultwrightError("FAULTWRIGHT_SECRET_KEY is not set")
         with self.uow.read() as connection:

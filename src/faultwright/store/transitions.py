@@ -1,6 +1,6 @@
 """Moves a run between its states. Each function is the work of one transaction, and is safe to repeat."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -9,7 +9,7 @@ from faultwright.errors import Conflict
 from faultwright.grading.outcome import withhold_pass
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping, RunWaiting
-from faultwright.records.events import Answer, Decision, Question
+from faultwright.records.events import Answer, Cleanup, Decision, Question
 from faultwright.records.wire import updated
 from faultwright.store import rigs, runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
@@ -61,7 +61,7 @@ def _ask(connection: Connection, row: RunRow, question: Question) -> None:
     runs.change(connection, row.id, state="waiting", question=question.model_dump(mode="json"))
     waiting = RunWaiting(key=f"waiting/{question.key}", message=question.text, question=question)
     runs.append(connection, row.id, [waiting.event()])
-    webhook_outbox.announce_run(connection, "run.waiting", runs.find(connection, row.id))
+    webhook_outbox.announce_runs(connection, "run.waiting", [runs.find(connection, row.id)])
 
 
 def decide(
@@ -117,21 +117,7 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     if row.state == "finished":
         return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
     result = withhold_pass(result, row.stop)  # The workflow may not have heard of the stop yet.
-    reason = clip(result.reason, 4000)
-    runs.change(
-        connection,
-        row.id,
-        state="finished",
-        outcome=result.outcome,
-        reason=reason,
-        cleanup=result.cleanup.model_dump(mode="json"),
-        finished_at=now(),
-        **dict.fromkeys(["progress", "waiting_for", "question", "deadline"]),
-    )
-    finished = RunFinished(key="finished", message=f"{result.outcome}: {reason}")
-    runs.append(connection, row.id, [finished.event()])
-    row = runs.find(connection, row.id)
-    webhook_outbox.announce_run(connection, "run.finished", row)
+    [row] = _end_each(connection, [result])
     if row.rig:
         rigs.end_lease(connection, row, result.cleanup)
     if row.suite:
@@ -139,8 +125,43 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     return result
 
 
+def refuse(connection: Connection, reasons: Mapping[str, str]) -> None:
+    """End these runs as `incomplete`. This transaction has inserted them, so none has had a rig."""
+    cleanup = Cleanup(state="not_needed")
+    results = [
+        RunResult(run=run, outcome="incomplete", reason=reason, cleanup=cleanup)
+        for run, reason in reasons.items()
+    ]
+    for suite in {row.suite for row in _end_each(connection, results) if row.suite}:
+        finish_suite(connection, suite)
+
+
+def _end_each(connection: Connection, results: Sequence[RunResult]) -> list[RunRow]:
+    """Record the outcomes of live runs and queue their webhooks, in a few statements. Returns their rows."""
+    changes, events = {}, {}
+    for result in results:
+        reason = clip(result.reason, 4000)
+        changes[result.run] = {
+            "state": "finished",
+            "outcome": result.outcome,
+            "reason": reason,
+            "cleanup": result.cleanup.model_dump(mode="json"),
+            "finished_at": now(),
+            **dict.fromkeys(["progress", "waiting_for", "question", "deadline"]),
+        }
+        events[result.run] = [RunFinished(key="finished", message=f"{result.outcome}: {reason}").event()]
+    runs.change_each(connection, changes)
+    runs.append_new(connection, events)
+    rows = runs.find_all(connection, changes)
+    webhook_outbox.announce_runs(connection, "run.finished", rows)
+    return rows
+
+
 def finish_suite(connection: Connection, suite: str) -> None:
-    """If no run is left, record the outcome and queue the webhooks. Call `lock_rigs` first."""
+    """If no run is left, record the outcome and queue the webhooks.
+
+    Call `lock_rigs` first, unless this transaction has made the suite.
+    """
     if concluded := suites.conclude(connection, suite):
         row, finished = concluded
         webhook_outbox.announce_suite(connection, finished, row.callback_url)

@@ -2,8 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -59,9 +60,27 @@ class _Topic:
         )
 
 
-def announce_run(connection: Connection, type: str, row: RunRow) -> None:
-    data = runs.summary(row).model_dump(mode="json", exclude={"links", "progress", "waiting_for"})
-    announce(connection, type, data, row)
+@dataclass(frozen=True)
+class _Message:
+    topic: _Topic
+    data: dict[str, Any]
+    callback_url: str | None = None
+    run: RunRow | None = None
+    suite: str | None = None
+
+
+def announce_runs(connection: Connection, type: str, rows: Sequence[RunRow]) -> None:
+    labels_of = cache(partial(suites.labels_of, connection))
+
+    def message(run: RunRow) -> _Message:
+        data = runs.summary(run).model_dump(mode="json", exclude={"links", "progress", "waiting_for"})
+        topic = _Topic(type, labels=run.labels)
+        if type == "run.finished":
+            suite = run.suite and _Topic("suite.finished", labels=labels_of(run.suite))
+            topic = _Topic(type, {run.outcome}, run.labels, suite)
+        return _Message(topic, data, run.callback_url, run)
+
+    _queue(connection, [*map(message, rows)])
 
 
 def announce_suite(connection: Connection, suite: FinishedSuite, callback_url: str | None) -> None:
@@ -70,45 +89,46 @@ def announce_suite(connection: Connection, suite: FinishedSuite, callback_url: s
     del data["not_passed"][sum(size <= _MOST_BYTES_OF_RUNS for size in sizes) :]
     # One incomplete run makes a suite incomplete. That must not hide its failures from a filter for those.
     outcomes = {str(suite.outcome), *(run.outcome for run in suite.not_passed)}
-    _queue(connection, _Topic("suite.finished", outcomes, suite.labels), data, callback_url, suite=suite.id)
+    topic = _Topic("suite.finished", outcomes, suite.labels)
+    _queue(connection, [_Message(topic, data, callback_url, suite=suite.id)])
 
 
 def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRow | None) -> None:
-    if run is None:
-        _queue(connection, _Topic(type), data, None)
-        return
-    topic = _Topic(type, labels=run.labels)
-    if type == "run.finished":
-        suite = run.suite and _Topic("suite.finished", labels=suites.labels_of(connection, run.suite))
-        topic = _Topic(type, {run.outcome}, run.labels, suite)
-    _queue(connection, topic, data, run.callback_url, run=run.id, trace=run.trace)
+    """For an event of a rig, which `run` may have caused."""
+    topic = _Topic(type, labels=run.labels if run else None)
+    _queue(connection, [_Message(topic, data, run.callback_url if run else None, run)])
 
 
-def _queue(
-    connection: Connection, topic: _Topic, data: dict[str, Any], callback_url: str | None, **about: Any
-) -> None:
+def _queue(connection: Connection, messages: Sequence[_Message]) -> None:
     """Each delivery has the standard message and, if its subscription's URL is encrypted, only the mask.
 
     The service adds the links, the format and the URL when it sends, since a local run knows none of them.
     """
-    enabled = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None)))
-    targets = [(row.url, row.id) for row in enabled if topic.interests(row)]
-    if callback_url:
-        targets.append((callback_url, None))
-    for url, subscription in targets:
-        connection.execute(
-            deliveries.insert(),
-            {
-                "id": f"msg_{secrets.token_hex(12)}",
+    if not messages:
+        return
+    enabled = connection.execute(select(subscriptions).where(subscriptions.c.disabled.is_(None))).all()
+    rows = []
+    for message in messages:
+        topic, run = message.topic, message.run
+        targets = [(row.url, row.id) for row in enabled if topic.interests(row)]
+        if message.callback_url:
+            targets.append((message.callback_url, None))
+        if targets:
+            shared = {
                 "type": topic.type,
-                **about,
-                "subscription": subscription,
-                "url": url,
-                "body": _body(topic.type, data),
+                "run": run.id if run else None,
+                "trace": run.trace if run else None,
+                "suite": message.suite,
+                "body": _body(topic.type, message.data),
                 "state": "pending",
                 "created_at": now(),
-            },
-        )
+            }
+            rows += [
+                {**shared, "id": f"msg_{secrets.token_hex(12)}", "subscription": subscription, "url": url}
+                for url, subscription in targets
+            ]
+    if rows:
+        connection.execute(deliveries.insert(), rows)
 
 
 def _body(type: str, data: dict[str, Any]) -> str:

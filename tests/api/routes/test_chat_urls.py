@@ -8,10 +8,14 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
+from faultwright.errors import FaultwrightError
+from faultwright.service.scheduling.firing import Firing
 from faultwright.store import tables
+from faultwright.system.clock import now
 from support import services, toy
 from support.deliveries import announce, deliver, log, subscribe
 from support.processes import wait_for
@@ -118,11 +122,54 @@ def test_a_known_host_is_encrypted_in_any_format_and_a_slack_channel_gets_its_ow
     assert CREDENTIAL not in answers(api) + repr(services.stored(parts))
 
 
-def test_a_callback_to_a_slack_channel_is_refused_and_one_to_a_workflow_is_masked(api, parts):
-    reply = api.post("/v1/runs", json={"scenario": toy.scenario(), "callback_url": SLACK})
-    assert (reply.status_code, "webhooks add" in reply.text, CREDENTIAL in reply.text) == (422, True, False)
-    services.finish(parts, services.submit(parts, callback_url=TEAMS))
-    assert "powerplatform.com:443/***" in answers(api)
+def everything_stored(parts):
+    stored = services.stored(parts)
+    return repr([stored, *map(parts.store.get, stored["evidence"])])
+
+
+def targets(parts):
+    found = map(parts.resources.webhooks.target, services.stored(parts)["deliveries"])
+    return [(each.url, each.format) for each in found]
+
+
+def finish_all(parts):
+    for run in parts.runs.unfinished()["service"]:
+        services.finish(parts, run)
+
+
+@pytest.mark.parametrize(("url", "format"), [(SLACK, "slack"), (TEAMS, "standard")])
+def test_a_callback_is_stored_encrypted_wherever_it_is_given(api, parts, url, format):
+    run = {"scenario": toy.scenario(), "callback_url": url}
+    suite = {"runs": [run], "callback_url": url}
+    for _ in range(2):
+        api.post("/v1/runs", json=run, headers={"idempotency-key": "k"}).raise_for_status()
+        made = api.post("/v1/suites", json=suite, headers={"idempotency-key": "k"}).json()["id"]
+    for kind, what in (("run", run), ("suite", suite)):
+        api.post("/v1/schedules", json={"name": kind, "every": "1d", kind: what}).raise_for_status()
+    finish_all(parts)
+    api.post(f"/v1/suites/{made}/rerun").raise_for_status()
+    Firing(parts.runs).fire_due(now() + timedelta(days=1))
+    finish_all(parts)
+    assert targets(parts) == [(url, format)] * 8
+    assert CREDENTIAL not in answers(api) + everything_stored(parts)
+    assert {each["url"] for each in api.get("/v1/deliveries").json()["deliveries"]} == {
+        url.replace(PATH, "/***")
+    }
+    with pytest.raises(FaultwrightError, match="is not set"):
+        targets(replace(parts, secret_keys=[]))
+
+
+def test_callbacks_that_were_stored_whole_are_encrypted_at_the_next_start(parts):
+    keyless = replace(parts, secret_keys=[])
+    api, run = services.api_of(keyless), {"scenario": toy.scenario(), "callback_url": TEAMS}
+    api.post("/v1/schedules", json={"name": "s", "every": "1d", "run": run}).raise_for_status()
+    api.post("/v1/suites", json={"runs": [run], "callback_url": TEAMS}).raise_for_status()
+    finish_all(keyless)
+    assert (CREDENTIAL in everything_stored(parts), CREDENTIAL in answers(api)) == (True, False)
+    for _ in range(2):
+        parts.resources.webhooks.seal_urls()
+    assert CREDENTIAL not in everything_stored(parts)
+    assert targets(parts) == [(TEAMS, "standard")] * 2
 
 
 def test_urls_that_were_stored_whole_are_encrypted_at_the_next_start(api, parts):

@@ -4,6 +4,7 @@ from threading import Event
 
 import pytest
 from junitparser import JUnitXml
+from sqlalchemy import Engine, event
 
 from faultwright.client import (
     Client,
@@ -297,3 +298,49 @@ def test_a_real_service_runs_a_suite_and_sends_one_signed_message(service, recei
     told = verify_webhook(hook.body, hook.headers, WEBHOOK_SECRET).suite
     assert (told.exit_code, done.exit_code, told.counts) == (1, 1, {"failed": 1, "passed": 1})
     assert ([each.title for each in told.not_passed], receiver.received) == (["wrong"], [hook])
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "told"), [("ci", None, 2), ("other", "submitter", 0), ("other", "operator", 2)]
+)
+def test_only_its_submitter_or_an_operator_has_a_rerun_tell_the_first_callbacks(api, parts, name, role, told):
+    ci, body = (
+        services.token(api, "ci", "submitter"),
+        {"runs": [{**GOOD, "callback_url": HOOK}], "callback_url": HOOK},
+    )
+    first = end(
+        parts, parts.suites.suite(api.post("/v1/suites", json=body, headers=ci).json()["id"]), "failed"
+    )
+    rerun = api.post(f"/v1/suites/{first.id}/rerun", headers=services.token(api, name, role) if role else ci)
+    end(parts, parts.suites.suite(rerun.json()["id"]), "passed")
+    assert [each["data"]["outcome"] for each in messages(parts)] == ["failed"] * 2 + ["passed"] * told
+
+
+def test_a_rerun_never_takes_failed_only_for_all(api, parts):
+    first = end(parts, parts.suites.submit_suite(new_suite("a", "b")), "passed", "failed")
+    path, as_curl = f"/v1/suites/{first.id}/rerun", {"content-type": "application/x-www-form-urlencoded"}
+    assert api.post(f"{path}?failed=true").status_code == 422
+    assert [
+        run["name"] for run in api.post(path, content='{"failed": true}', headers=as_curl).json()["runs"]
+    ] == ["b"]
+
+
+def test_many_refused_runs_take_no_more_statements_than_a_few(api, parts):
+    api.post("/v1/webhooks", json={"url": HOOK}).raise_for_status()
+    statements = []
+    event.listen(Engine, "before_cursor_execute", count := lambda *_: statements.append(1))
+    try:
+        for size in (2, 40):
+            statements.append(0)
+            parts.suites.submit_suite(new_suite(*[RefusedMember("x", "why")] * size))
+    finally:
+        event.remove(Engine, "before_cursor_execute", count)
+    assert statements.index(0, 1) == len(statements) / 2
+    assert [each["data"]["reason"] for each in messages(parts)] == ["why"] * 42
+
+
+def test_a_refused_entry_tells_its_own_callback_unless_that_was_refused(api):
+    entries = [{**BAD, "callback_url": HOOK}, {**GOOD, "callback_url": "http://127.0.0.2:9/"}]
+    made = api.post("/v1/suites", json={"runs": entries, "keep_going": True}).json()
+    assert made["counts"] == {"incomplete": 2}
+    assert [each["url"] for each in api.get("/v1/deliveries").json()["deliveries"]] == [HOOK]

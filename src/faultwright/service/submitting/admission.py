@@ -10,9 +10,8 @@ from sqlalchemy import Connection
 from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import MANIFEST
 from faultwright.protocol.stored import Manifest
-from faultwright.protocol.workflow import RunResult
 from faultwright.records.event_types import RunSubmitted
-from faultwright.records.events import Cleanup, Event
+from faultwright.records.events import Event
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.scenario.bundle import Bundle
@@ -39,11 +38,9 @@ def insert(connection: Connection, admitted: Sequence[Admitted]) -> list[RunRow]
     by_id = {each.columns["id"]: each for each in admitted}
     rows = runs.add_all(connection, [(each.columns, each.digests) for each in admitted])
     runs.append_new(connection, {row.id: [first] for row in rows if (first := by_id[row.id].submitted)})
-    for row in rows:
-        if not (each := by_id[row.id]).submitted:
-            cleanup = Cleanup(state="not_needed")
-            result = RunResult(run=row.id, outcome="incomplete", reason=each.refusal, cleanup=cleanup)
-            transitions.finish(connection, result)
+    transitions.refuse(
+        connection, {row.id: each.refusal for row in rows if not (each := by_id[row.id]).submitted}
+    )
     return rows
 
 
@@ -66,6 +63,7 @@ class Admission:
     def admit(self, bundle: Bundle, options: RunOptions) -> Admitted:
         """Raises `FaultwrightError` if the run must be refused."""
         valid = self.validator.validate(bundle, options, self.manifest(bundle))
+        options = self.validator.stored_options(options)
         earlier, manifest = self._link_earlier_runs(valid, options), valid.manifest.encoded()
         self._files.update([manifest, *bundle.files.values(), *earlier.documents])
         evidence = {f"input/{name}": digest for name, digest in valid.manifest.files.items()}
@@ -78,6 +76,7 @@ class Admission:
         return Admitted(columns, submitted.event(), digests=earlier.digests)
 
     def refuse(self, name: str, reason: str, options: RunOptions) -> Admitted:
+        options = self.validator.stored_options(options)
         return Admitted(new_run.new_row(name, options, self.validator.owner, self.caller), refusal=reason)
 
     def store_files(self) -> None:

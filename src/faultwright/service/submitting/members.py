@@ -100,22 +100,27 @@ def merged_labels(under: Mapping[str, str], over: Mapping[str, str]) -> dict[str
 
 
 def refused(admission: Admission, member: RefusedMember, new: NewSuite) -> Admitted:
-    """Its own `callback_url` is left out, since that may be what was refused."""
-    given, labels = member.options or RunOptions(), new.labels or {}
+    """It keeps its own labels and `callback_url`, unless those are what was refused."""
+    given, labels, url = member.options or RunOptions(), new.labels or {}, None
     with suppress(FaultwrightError):
         labels = merged_labels(labels, given.labels)
-    admitted = admission.refuse(member.name, member.reason, RunOptions(labels=labels))
+    with suppress(FaultwrightError):
+        admission.validator.check_callback(given.callback_url)
+        url = admission.validator.stored_callback(given.callback_url)
+    admitted = admission.refuse(member.name, member.reason, RunOptions(labels=labels, callback_url=url))
     rig = given.rig if isinstance(given.rig, str) else None
     admitted.columns.update(rig=rig, variables=dict(member.variables or {}))
     return admitted
 
 
-def to_repeat(rows: Sequence[RunRow], asked: RerunRequest) -> list[StoredMember]:
-    return [_again(row, asked) for row in rows if not (asked.failed and row.outcome == "passed")]
+def to_repeat(rows: Sequence[RunRow], asked: RerunRequest, *, keep_callbacks: bool) -> list[StoredMember]:
+    repeated = (row for row in rows if not (asked.failed and row.outcome == "passed"))
+    return [_again(row, asked, row.callback_url if keep_callbacks else None) for row in repeated]
 
 
-def _again(row: RunRow, asked: RerunRequest) -> StoredMember:
-    options = {**(row.options or {}), "labels": merged_labels(row.labels, asked.labels), "hold": asked.hold}
+def _again(row: RunRow, asked: RerunRequest, callback_url: str | None) -> StoredMember:
+    labels = merged_labels(row.labels, asked.labels)
+    options = {**(row.options or {}), "labels": labels, "hold": asked.hold, "callback_url": callback_url}
     # A failure is a finding about one rig, and a pass on another would say nothing of it.
     if row.rig and (row.outcome == "failed" or not row.manifest):
         options["rig"] = row.rig

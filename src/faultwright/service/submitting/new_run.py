@@ -52,7 +52,9 @@ def queued_row(
     if scenario.queue_timeout is not None:
         values["deadline"] = values["created_at"] + timedelta(seconds=scenario.queue_timeout)
     return values | {
-        "options": options.model_dump(mode="json", exclude_defaults=True, exclude={"labels", "hold"}),
+        "options": options.model_dump(
+            mode="json", exclude_defaults=True, exclude={"labels", "hold", "callback_url"}
+        ),
         "timeout": scenario.timeout,
         "decision_timeout": scenario.decision_timeout if waits else None,
         "workflow_id": values["id"],

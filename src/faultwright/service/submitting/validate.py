@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from faultwright.config import secret_urls
 from faultwright.config.webhook_allowlist import WebhookAllowlist
@@ -12,7 +13,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Needs, Offer
 from faultwright.protocol.stored import Manifest
 from faultwright.records.events import Outline
-from faultwright.records.requests import RunOptions, Tags
+from faultwright.records.requests import LONGEST_LINE, RunOptions, Tags
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
@@ -24,6 +25,9 @@ from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.syntax.plain_text import as_unicode
+
+if TYPE_CHECKING:
+    from faultwright.config.ciphers import Cipher
 
 _TITLES = 200
 """Of how many phases the titles are kept, to name those that never run."""
@@ -56,14 +60,22 @@ class Validator:
     allowlist: WebhookAllowlist
     signs_callbacks: bool
     """Whether the service has a secret to sign a `callback_url`'s webhooks with."""
+    cipher: "Cipher | None" = None
+    """Encrypts a `callback_url` that is a credential."""
+
+    def stored_callback(self, url: str | None) -> str | None:
+        stored = url and secret_urls.sealed(url, self.cipher)
+        if stored and len(stored) > LONGEST_LINE:
+            raise FaultwrightError(
+                "callback_url: it is too long to be stored encrypted. Subscribe it instead"
+            )
+        return stored
+
+    def stored_options(self, options: RunOptions) -> RunOptions:
+        return options.model_copy(update={"callback_url": self.stored_callback(options.callback_url)})
 
     def check_callback(self, url: str | None) -> None:
         if url:
-            if secret_urls.is_slack_channel(url):
-                raise FaultwrightError(
-                    "callback_url: Slack would refuse its messages. Subscribe the channel instead, "
-                    "with `faultwright webhooks add`, and choose its runs with --label"
-                )
             self.allowlist.check(url)
             if not self.signs_callbacks:
                 raise FaultwrightError(

@@ -43,7 +43,7 @@ def create(connection: Connection, asked: SubscriptionRequest, by: str, cipher: 
     if (connection.scalar(select(func.count()).select_from(subscriptions)) or 0) >= MAX_SUBSCRIPTIONS:
         raise Conflict(f"there are {MAX_SUBSCRIPTIONS} subscriptions, which is the limit. Remove one")
     secret, id = new_secret(), f"sub_{secrets.token_hex(8)}"
-    format = asked.format or ("slack" if secret_urls.is_slack_channel(asked.url) else "standard")
+    format = asked.format or secret_urls.default_format(asked.url)
     first = set(get_args(FirstEventType))
     events = set(asked.events or (first if format == "standard" else get_args(EventType)))
     made: dict[str, Any] = {
