@@ -169,8 +169,13 @@ def test_a_log_that_drops_entries_is_a_gap_until_a_whole_interval_is_free_of_tha
     assert words in bmc.news()[1]
     bmc.log.service = {}
     texts, gap = bmc.news()
-    assert not texts and "at the reading before" in gap
+    assert not texts and "at an earlier reading" in gap
     assert bmc.news() == ([], "")
+
+    mark, bmc.log.service = bmc.cursor, service
+    assert words in bmc.news()[1]
+    bmc.cursor, bmc.log.service = mark, {}  # A phase reads again from its mark, in the hope of no gap.
+    assert "at an earlier reading" in bmc.news()[1]
 
 
 def test_errors_that_were_counted_and_not_stored_are_a_gap():
@@ -252,6 +257,24 @@ def test_a_log_that_a_restart_may_have_refilled_just_as_it_was_is_a_gap(at, befo
     assert bmc.begun().news() == ([], "")
     bmc.manager = after
     assert "filled with the same entries again" in bmc.news()[1]
+
+
+@pytest.mark.parametrize(("at", "doubted"), [(3600, False), (95, True), (946_688_400, True)])
+def test_an_entry_that_is_ahead_of_a_restarted_clock_has_outlived_the_restart(at, doubted):
+    bmc = Watched(0)
+    bmc.add("old", at=at)
+    bmc.manager = {"DateTime": "1970-01-01T02:00:00Z"}
+    bmc.begun().manager = {"DateTime": "1970-01-01T00:01:30Z"}
+    assert bool(bmc.news()[1]) == doubted
+
+
+def test_a_log_that_is_left_out_in_the_middle_of_a_phase_is_a_gap():
+    bmc = Watched()
+    bmc.logs.append(EventLog(f"{SERVICES}/Other"))
+    bmc.begun().add("forbidden")
+    bmc.ignore = ["Log"]
+    assert "has since been changed" in bmc.news()[1]
+    assert bmc.news() == ([], "")
 
 
 def test_each_boot_is_new_in_a_log_that_repeats_its_id_time_and_text():

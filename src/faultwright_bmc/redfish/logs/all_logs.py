@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import AbstractContextManager
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -15,6 +16,8 @@ from faultwright_bmc.redfish.remote.moment import Moment
 from faultwright_bmc.redfish.source import Source, Unreadable
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5
+_DROPS = "log drops"
+"""A note like `Cursor.drops`. A reading may be made again from the same cursor, and must not forget them."""
 
 
 class AllLogs:
@@ -29,7 +32,7 @@ class AllLogs:
         patience: float,
     ) -> None:
         self._source, self._store, self._walking = source, TraceStore(notes), walking
-        self._ignore, self._patience = ignore, patience
+        self._notes, self._ignore, self._patience = notes, ignore, patience
         self._readable: set[str] = set()
         """The logs that the latest reading could read."""
 
@@ -55,12 +58,22 @@ class AllLogs:
             pause = min(2 * pause, _LONGEST_PAUSE)
         self._readable = set(reads)
         logs = {**dict.fromkeys(troubles), **{name: read.mark for name, read in reads.items()}}
-        end = Cursor(logs=logs, boots=boots.hexdigest(), moment=moment)
+        end = Cursor(logs=logs, drops=self._note_drops(cursor, reads), boots=boots.hexdigest(), moment=moment)
         return LogReading(
             cursor=end.model_dump(mode="json", exclude_defaults=True),
             entries=[entry for read in reads.values() for entry in read.entries],
             gaps=self._gaps(services, marks, reads, troubles) if cursor else (),
         )
+
+    def _note_drops(self, cursor: Cursor | None, reads: dict[str, Read]) -> dict[str, int]:
+        """Doubts each log that has dropped entries since the cursor. Returns the counts as they were."""
+        drops = cast("dict[str, int]", self._notes.get(_DROPS, {}))
+        if dropping := {name: drops.get(name, 0) + 1 for name, read in reads.items() if read.dropping}:
+            self._notes[_DROPS] = {**drops, **dropping}
+        for name, read in reads.items():
+            if cursor and not read.dropping and drops.get(name) != cursor.drops.get(name):
+                read.doubts.append("was disabled or full at an earlier reading")
+        return drops
 
     def _read_the_rest(
         self, services: Services, marks: dict[str, Mark | None], since: Interval, reads: dict[str, Read]
@@ -93,6 +106,11 @@ class AllLogs:
             f"the log {name} {', and '.join(texts)}. {_way_out(texts[0], name)}"
             for name, texts in sorted(doubts.items())
             if texts
+        ]
+        gaps += [
+            f"the log {name} was read before, and `ignore_logs` has since been changed to leave it out"
+            for name in services.ignored
+            if marks.get(name)
         ]
         if not (reads or gaps):
             gaps.append(

@@ -36,13 +36,13 @@ class Mark(Model):
     count: int | None = None
     """How many entries it had, if `traces` are only of the newest."""
     clock: int | None = None
-    dropping: bool = False
-    """It was disabled or full."""
 
 
 class Cursor(Model):
     logs: dict[str, Mark | None] = {}
     """By path below the service root. None for a log that could not be read."""
+    drops: dict[str, int] = {}
+    """For each log, how many of the readings before this one found it disabled or full."""
     boots: str = ""
     """It changes when a manager has restarted."""
     moment: Moment | None = None

@@ -19,8 +19,9 @@ _KEPT_OF_AN_END = 3 * _OVERLAP
 _CLOCK_SLACK = 5
 _CLOCK_IS_SET = 1_009_843_200
 """2002. A clock that has not been set begins in 1970 or in 2000."""
+_MINUTE, _YEAR = 60, 365 * 86_400
 _REFILLED = "may have been cleared by a restart, and filled with the same entries again"
-_WAS_DROPPING = "was disabled or full at the reading before"
+_VOLATILE = "does not outlive a restart, and the manager has restarted"
 _RETURNED = "shows entries again that it had lost, and they may be new"
 _OVERFLOWED = "has counted errors that it could not store"
 
@@ -41,6 +42,8 @@ class Read:
     """None if it does not show its entries."""
     entries: list[LogEntry] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    dropping: bool = False
+    """It is disabled or full."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def read_service(
 ) -> Read:
     """With no `mark`, it only finds the log's end."""
     if service.get("ServiceEnabled") is False and not service.get("Entries"):
-        return Read(None, doubts=["is disabled"])
+        return Read(None, doubts=["is disabled"], dropping=True)
     if (link := link_in(service.get("Entries"))) is None:
         raise Unreadable("it has no link to its entries")
     earlier, listing = mark or Mark(), Listing(source, link)
@@ -77,12 +80,9 @@ def read_service(
         entries = [as_entry(seen.documents[at], path_of(link)) for at in new]
         fell_back = _clock_fell_back(mark.clock, clock, since.seconds)
         if not change.doubt and (since.restarted or fell_back):
-            doubts.append(
-                _REFILLED if _may_be_refilled(service, seen, change, clock if fell_back else None) else None
-            )
+            doubts.append(_lost_in_restart(service, seen, change, clock, fell_back))
         doubts += [
             change.doubt,
-            _WAS_DROPPING if mark.dropping and not dropping else None,
             _RETURNED if new != change.new else None,
             _OVERFLOWED if _has_overflowed(seen, change) else None,
         ]
@@ -96,9 +96,8 @@ def read_service(
         backwards=seen.backwards,
         count=max(seen.count, listing.highest_count) if len(traces) < seen.count else None,
         clock=None if clock is None else int(clock),
-        dropping=bool(dropping),
     )
-    return Read(end, entries, [*filter(None, doubts)])
+    return Read(end, entries, [*filter(None, doubts)], bool(dropping))
 
 
 def capacity_of(service: Document) -> int | None:
@@ -179,17 +178,24 @@ def _clock_fell_back(then: float | None, now: float | None, seconds: float | Non
     return now < then or now - then < (seconds or 0) - _CLOCK_SLACK
 
 
-def _may_be_refilled(service: Document, seen: _Seen, change: Change, clock: float | None) -> bool:
-    """After a restart: whether this boot could have written all the entries that look old.
-
-    `clock` is the log's, if that has fallen back.
-    """
+def _lost_in_restart(
+    service: Document, seen: _Seen, change: Change, clock: float | None, fell_back: bool
+) -> str | None:
+    """After a restart: a doubt, if this boot could have written all the entries that look old."""
     if isinstance(persistent := service.get("Persistency"), bool):
-        return not persistent
-    if not change.kept or any((each.time or 0) > max(_CLOCK_IS_SET, clock or 0) for each in change.kept):
-        return False
+        return None if persistent else _VOLATILE
+    if not change.kept or any(_of_earlier_boot(each.time or 0, clock, fell_back) for each in change.kept):
+        return None
     # A log that holds two boots has outlived a restart: its times fall back, or it begins twice.
     times = [each.time or 0 for each in (*change.kept, *(seen.traces[at] for at in change.new))]
     first = seen.documents[seen.traces.index(change.kept[0])].get("Message")
     begins_twice = first and any(seen.documents[at].get("Message") == first for at in change.new)
-    return times == sorted(times) and not begins_twice
+    return _REFILLED if times == sorted(times) and not begins_twice else None
+
+
+def _of_earlier_boot(time: int, clock: float | None, fell_back: bool) -> bool:
+    """Whether this boot's clock cannot have shown an entry's time."""
+    if time > _CLOCK_IS_SET:
+        return not (fell_back and clock and time <= clock)
+    # A time that is further ahead may be from another clock, which begins in another year.
+    return clock is not None and _MINUTE < time - clock < _YEAR
