@@ -19,6 +19,11 @@ UNDO = {"action": {"undo": "last"}, **HOLDS}
 NOTE = "echo collect >> {here}/calls"
 
 
+def die_afterwards(*arguments):
+    collect_commands.run_commands(*arguments)
+    raise KeyboardInterrupt
+
+
 def gone(pid_file):
     pid = int(pid_file.read_text())
     return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -154,10 +159,6 @@ def test_a_cancel_ends_a_collection_and_keeps_what_it_had(sled):
 
 @pytest.mark.parametrize("then", ["continue", "stop"])
 def test_a_worker_that_dies_in_a_collection_does_not_begin_it_again(sled, monkeypatch, then):
-    def die_afterwards(*arguments):
-        collect_commands.run_commands(*arguments)
-        raise KeyboardInterrupt
-
     sled.define(dump=f"{NOTE}; echo early")
     walk = sled.walk(PULL | FAILS, UNDO, on_mismatch=then)
     monkeypatch.setattr(collector, "run_commands", die_afterwards)
@@ -167,6 +168,19 @@ def test_a_worker_that_dies_in_a_collection_does_not_begin_it_again(sled, monkey
     assert run.outcome == "failed" and sled.calls() == ["inject 1", "collect", "undo 1", "restore"]
     assert sled.files(run, "collected/") == {"phase-1/dump/stdout": b"early\n"}
     assert b"inject 1" in sled.files(run, "commands/")["001.log"]
+
+
+@pytest.mark.parametrize(("password", "kept"), [("hunter2-secret", [b"[redacted]\n"]), ("rotated", [])])
+def test_a_restarted_worker_stores_only_what_it_can_redact(sled, monkeypatch, password, kept):
+    sled.define(dump="echo $PDU_PASSWORD")
+    walk = sled.walk(FAILS)
+    monkeypatch.setattr(collector, "run_commands", die_afterwards)
+    with pytest.raises(KeyboardInterrupt):
+        walk.finish()
+    monkeypatch.setenv("PDU_PASSWORD", password)
+    run = walk.restart().finish()
+    assert list(sled.files(run, "collected/").values()) == kept
+    assert ("were dropped" in run.collections[0].problems[0]) == (not kept)
 
 
 def test_a_disk_that_is_nearly_full_is_left_to_the_journal(sled, monkeypatch):

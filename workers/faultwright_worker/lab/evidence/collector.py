@@ -11,6 +11,7 @@ from pathlib import Path
 from faultwright.errors import FaultwrightError, explain
 from faultwright.records.event_types import EvidenceCollected, NewEvent
 from faultwright.records.events import Collection, Event
+from faultwright.system import files
 from faultwright.wording import clip
 from faultwright_worker.lab.evidence.collect_commands import run_commands
 from faultwright_worker.lab.evidence.collected_files import Intake
@@ -31,6 +32,9 @@ _AROUND_COMMANDS = 30
 """Seconds for taking the lock, reading the event log and storing the files."""
 _MOST_PROBLEMS = 20
 _ENTRY = "collected-"
+_SECRETS = ".secrets"
+"""A file in a collection's folder, with a digest of each secret that its commands were given."""
+_UNREDACTABLE = "its files were dropped: the worker was restarted without a secret that they may hold"
 
 
 @dataclass(kw_only=True)
@@ -87,6 +91,8 @@ class Collector:
             self.folder.mkdir(mode=0o700, exist_ok=True)  # Nothing in it is redacted yet.
             folder.mkdir()
             environment = inherited_environment() | command_variables(self.run, rig.name)
+            digests = self.redact.digests(self.run, environment.values())
+            files.write(folder / _SECRETS, "\n".join(digests).encode())
             seconds = min(rig.entry.collecting_time, at_most)
             try:
                 with lock.locked(_WAIT_FOR_LOCK):
@@ -116,8 +122,13 @@ class Collector:
 
     def _take_in(self, place: str) -> EvidenceCollected:
         folder, intake = self.folder / place, Intake(self.redact, self.host.evidence_cache.put)
-        begun = sorted(each.name for each in folder.iterdir())
-        intake.take(folder, self._endings.get(place) or dict.fromkeys(begun, "may have died with the worker"))
+        begun = sorted(each.name for each in folder.iterdir() if each.is_dir())
+        if place in self._endings:
+            intake.take(folder, self._endings[place])
+        elif begun and not self.redact.digests(self.run).issuperset((folder / _SECRETS).read_text().split()):
+            intake.problems.append(_UNREDACTABLE)
+        else:
+            intake.take(folder, dict.fromkeys(begun, "may have died with the worker"))
         collection = Collection(
             folder=f"collected/{place}",
             files=len(intake.evidence),

@@ -1,5 +1,6 @@
 """Takes secrets out of everything that leaves the lab host."""
 
+import hashlib
 import re
 from collections.abc import Collection, Iterable
 
@@ -28,6 +29,11 @@ class Redactor:
         if given - self._secrets:
             self._secrets |= given
             self._search = _Search(self._secrets)
+
+    def digests(self, salt: str, among: Iterable[str] | None = None) -> set[str]:
+        """Of each secret, or each that is `among` these. Another process can compare them with its own."""
+        secrets = self._secrets if among is None else self._secrets.intersection(among)
+        return {hashlib.sha256(ascii((salt, each)).encode()).hexdigest() for each in secrets}
 
     def data(self, data: bytes, *, cut: bool = False) -> bytes:
         """`cut` says that the bytes end early, and so may end with the start of a secret."""
