@@ -209,6 +209,19 @@ def test_a_restart_does_not_stretch_within(host, machine):
     assert run.outcome == "incomplete" and "within 30s" in run.reason
 
 
+@pytest.mark.parametrize(
+    ("path", "delay", "outcome"),
+    [("phase-2/mark", 5, "incomplete"), ("phase-2/log", 5, "passed"), ("phase-2/log", 500, "failed")],
+)
+def test_a_restart_that_puts_a_phase_off_until_after_its_entry_does_not_fail_it(
+    host, machine, path, delay, outcome
+):
+    machine.writes["a"] = [(delay, REMOVED)]
+    walk = machine.walk(host, pull(), phase(None, HAS)).until(path)
+    machine.clock.sleep(10)
+    assert walk.restart().finish().outcome == outcome
+
+
 def test_the_time_that_a_person_takes_is_not_held_against_within(host, machine):
     walk = machine.walk(host, phase({"manual": "pull a"}, HAS | {"within": "30s"})).until()
     machine.clock.sleep(100)

@@ -87,6 +87,8 @@ class LogWatcher:
         if expected.within is not None and not has.mismatches and self._looked_too_late(phase, mark):
             limit = show_duration(expected.within)
             has = Grade(unproved=f"the worker was down, so it is unknown what was logged within {limit}")
+        if has.mismatches and not phase.actions and self._began_late(mark):
+            has = Grade(unproved="the worker was down, so the entry may have come before this phase began")
         both = Grade([*has.mismatches, *none.mismatches], has.unproved or none.unproved)
         whole = self._extended(mark, reading, both)
         self.journal.remember(memos.log_grade(phase.number), LogGrade(**whole.model_dump(include=_GRADE)))
@@ -135,6 +137,11 @@ class LogWatcher:
         journal = self.journal
         undone = (each.undone for key in phase.undoes for each in journal.of_phase(key.phase))
         return journal.may_lack_an_intent or any(journal.of_phase(phase.number)) or any(undone)
+
+    def _began_late(self, mark: LogMark) -> bool:
+        """For a phase with no action: whether a restart lies between the latest action and its mark."""
+        latest = next(reversed(self.journal.intents.values()), None)
+        return latest is not None and latest.resumes != mark.resumes
 
     def _looked_too_late(self, phase: PlannedPhase, mark: LogMark) -> bool:
         """Whether a restart has put the reading off beyond the time that `within` allows."""
