@@ -152,6 +152,10 @@ class Session(ABC, Generic[SetupT]):
             raise Refusal(f"{name!r} names {len(found)} entities. Use one of: {places}")
         return found[0] if found else Entity(name, "absent")
 
+    def observe_with_health(self, name: str) -> Entity:
+        """Override it if `observe` leaves the health out. Raise `Refusal` if that cannot be found out now."""
+        return self.observe(name)
+
     def require(self, name: str) -> Entity:
         """Like `observe`, but an absent entity is refused with a suggestion."""
         entity = self.observe(name)

@@ -111,14 +111,14 @@ class QemuSession(Session[QemuSetup]):
         return self._logs.read(cursor)
 
     def entities(self) -> Sequence[Entity]:
-        return [self._entity(name) for name in self._devices]
+        return [self.observe(name) for name in self._devices]
 
     def observe(self, name: str) -> Entity:
-        """The device's value, and the health that the firmware gives it.
+        """A name that is not in `entity_paths` is refused, since it may still exist."""
+        return Entity(name, "reading", self._read(name) / self._device(name).scale)
 
-        A name that is not in `entity_paths` is refused, since it may still exist.
-        """
-        return replace(self._entity(name), health=self._health.of(name))
+    def observe_with_health(self, name: str) -> Entity:
+        return replace(self.observe(name), health=self._health.of(name))
 
     def check_value(self, entity: str, value: JsonValue) -> None:
         device, raw = self._device(entity), self._raw(entity, value)
@@ -153,9 +153,6 @@ class QemuSession(Session[QemuSetup]):
                 problems.append(str(error))
         if problems:
             raise Refusal("; ".join(problems))
-
-    def _entity(self, name: str) -> Entity:
-        return Entity(name, "reading", self._read(name) / self._device(name).scale)
 
     def _original_values(self) -> list[tuple[str, int]]:
         """What each property held before this run first wrote it."""

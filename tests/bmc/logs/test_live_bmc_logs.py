@@ -142,7 +142,7 @@ def test_the_runs_own_reset_counts_as_a_restart_where_nothing_else_shows_one(tes
     cursor = session.read_log(None).cursor
     assert not session.read_log(cursor).gaps
     verb.apply(session, verb.remember(session))
-    assert "cleared by a restart" in session.read_log(cursor).gaps[0]
+    assert "does not outlive a restart" in session.read_log(cursor).gaps[0]
 
 
 @pytest.mark.parametrize("tier", [TESTBED, PROXY], ids=lambda tier: tier.name)
@@ -160,9 +160,11 @@ def test_qemu_takes_a_sensors_health_from_the_firmware_while_that_answers(sled, 
         session = open_session(sled.access() | {"qmp": str(tmp_path / "q.sock"), "entity_paths": devices})
         for health in ("OK", "Critical"):
             sled.replies[f"{SENSORS}/INLET"] = {"Name": "INLET", "Reading": 9, "Status": {"Health": health}}
-            assert session.observe("INLET").health == health
+            assert session.observe_with_health("INLET").health == health
         sled.down = True
-        assert (session.observe("INLET").value, session.observe("INLET").health) == (41, None)
+        assert session.observe("INLET").value == 41
+        with pytest.raises(Refusal):
+            session.observe_with_health("INLET")
 
 
 BROKEN = [f"Systems/HGX_Baseboard_0/LogServices/{name}" for name in ("Dump", "FDR", "FaultLog")]

@@ -39,6 +39,21 @@ def test_silence_under_a_fault_that_nothing_shows_proves_nothing(host, machine, 
     assert ("nothing could read the fault back" in run.reason) == (outcome == "incomplete")
 
 
+@pytest.mark.parametrize(
+    ("name", "expect", "outcome"),
+    [
+        ("dud", GONE, "incomplete"),
+        ("dud", GONE | NONE, "incomplete"),
+        ("b", {"substrate": {"a": "absent", "b": "absent"}} | NONE, "passed"),
+    ],
+)
+def test_a_change_that_an_earlier_fault_made_vouches_for_no_later_one(host, machine, name, expect, outcome):
+    blind = {"action": {"cause": {"name": name, "blind": True}}}
+    for phases in ([blind | {"expect": expect}], [blind, {"expect": expect}]):
+        walk = machine.walk(host, {"action": SEEN}, *phases).until("phase-2/judge")
+        assert walk.restart().finish().outcome == outcome
+
+
 def test_an_effect_vouches_for_its_own_injection_alone(host, machine):
     hidden = {"action": {"cause": {"name": "hidden", "blind": True}}}
     later = [{"expect": NONE}, {"action": {"reboot": None}, "expect": NONE}, {"action": {"undo": "last"}}]

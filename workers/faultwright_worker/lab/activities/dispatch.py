@@ -26,7 +26,7 @@ from faultwright_worker.lab.steps.context import SetupContext, StepContext
 from faultwright_worker.lab.steps.gate import gate
 from faultwright_worker.lab.steps.inject import series
 from faultwright_worker.lab.steps.judge import ask, judge
-from faultwright_worker.lab.steps.log import go_on, marking_log, read_log
+from faultwright_worker.lab.steps.log import go_on, marking, read_log
 from faultwright_worker.lab.steps.open import open_run
 from faultwright_worker.lab.steps.prepare import prepare
 from faultwright_worker.lab.steps.whole_phase import STEPS_BEFORE_JUDGING
@@ -41,9 +41,9 @@ SETUP_STEPS: Mapping[str, Callable[[SetupContext, StepRequest], StepOutcome]] = 
 }
 STEPS: Mapping[str, Callable[[StepContext, StepRequest], StepOutcome]] = {
     "open": open_run,
-    **{name: marking_log(step) for name, step in STEPS_BEFORE_JUDGING.items()},
-    "series": marking_log(series),
-    "mark": marking_log(go_on),
+    **{name: marking(step) for name, step in STEPS_BEFORE_JUDGING.items()},
+    "series": marking(series),
+    "mark": marking(go_on),
     "log": read_log,
     "judge": judge,
     "collect": collect,

@@ -109,6 +109,11 @@ MET_WHEN_HEALTHY = Memo("met-when-healthy", dict[str, bool])
 """Its keys are the expectations of entities that held before the first fault."""
 
 
+def met_before(phase: int) -> Memo[dict[str, bool]]:
+    """Its keys are the other expectations of entities that held just before this phase's faults."""
+    return Memo(f"phase-{phase}/met-before", dict[str, bool])
+
+
 def log_mark(phase: int) -> Memo[LogMark]:
     return Memo(f"phase-{phase}/log-mark", LogMark, brief=True)
 

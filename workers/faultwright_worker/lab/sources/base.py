@@ -26,6 +26,7 @@ from faultwright.records.events import (
 )
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
+from faultwright.scenario.substrate_expectations import EntityExpectation
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.host.site import Site
 from faultwright_worker.lab.journal.state import Journal, Sample
@@ -75,7 +76,8 @@ class CaptureSource(Protocol):
     def confirm_faults(self, phase: PlannedPhase) -> tuple[Stimulus | None, list[Unconfirmed]]:
         """Whether the standing faults are on the substrate now, and those that were not seen there."""
 
-    def observe(self, name: str) -> Entity: ...
+    def observe(self, name: str, expected: EntityExpectation) -> Entity:
+        """As much of the entity as the expectation is about."""
 
     def read_log(self, cursor: JsonValue) -> LogReading:
         """As in `KeepsLog`."""

@@ -22,6 +22,7 @@ from faultwright.records.wire import updated
 from faultwright.scenario.dry_run import inspect
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.undoing import FaultKey
+from faultwright.scenario.substrate_expectations import EntityExpectation
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.inventory import LabRig, rig_settings
 from faultwright_worker.lab.host.rig_commands import RigCommandRunner
@@ -131,8 +132,8 @@ class LiveSource:
     def confirm_faults(self, phase: PlannedPhase) -> tuple[Stimulus | None, list[Unconfirmed]]:
         return self._read_back(phase, phase.captures).without_capture()
 
-    def observe(self, name: str) -> Entity:
-        return self.session.observe(name)
+    def observe(self, name: str, expected: EntityExpectation) -> Entity:
+        return self.session.observe_with_health(name) if expected.health else self.session.observe(name)
 
     def read_log(self, cursor: JsonValue) -> LogReading:
         assert isinstance(self.session, KeepsLog), "the plan refuses a tier that keeps none"
@@ -152,7 +153,7 @@ class LiveSource:
         for name in expected:
             # After a loss the phase has failed already, so an entity that cannot be observed ends nothing.
             with suppress(*([Refusal] if lost else [])):
-                entities[name] = self.observe(name)
+                entities[name] = self.observe(name, expected[name])
         mismatches = [
             updated(each, observed=self.redact.text(each.observed))
             for each in grade_substrate(expected, entities)

@@ -17,6 +17,7 @@ from faultwright.records.events import Capture, Case, Cleanup, Decision, Skip, S
 from faultwright.records.run import Run
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
+from faultwright.scenario.substrate_expectations import EntityExpectation
 from faultwright.wording import listing
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.host.host import LabHost
@@ -70,7 +71,7 @@ class RecordedSource:
     def confirm_faults(self, phase: PlannedPhase) -> NoReturn:
         raise Unproved("a rejudge probes nothing")
 
-    def observe(self, name: str) -> NoReturn:
+    def observe(self, name: str, expected: EntityExpectation) -> NoReturn:
         raise Unproved("a rejudge observes nothing")
 
     def read_log(self, cursor: JsonValue) -> NoReturn:

@@ -95,7 +95,7 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
         own = Grade([*substrate.mismatches, *log.mismatches], log.unproved)
         if substrate.evaluated and phase.expect and needs_confirming(plan, phase.expect):
             read_back, unconfirmed = context.source.confirm_faults(phase)
-            stimulus, own = stimulus or read_back, doubted(phase, own, unconfirmed, context.journal)
+            stimulus, own = stimulus or read_back, doubted(plan, phase, own, unconfirmed, context.journal)
         mismatches = [updated(wrong, arm=each.arm.label) for each in arms for wrong in each.grade.mismatches]
         mismatches = [*own.mismatches, *mismatches] if lost else [*mismatches, *own.mismatches]
         if own.unproved and not mismatches:

@@ -5,20 +5,24 @@ from collections.abc import Callable
 from faultwright.protocol.step_outcome import Complete, Proceed, StepOutcome
 from faultwright.protocol.workflow import StepRequest
 from faultwright.records.wire import updated
+from faultwright_worker.lab.judging.own_expectations import note_before_faults
 from faultwright_worker.lab.steps.context import StepContext
 
 Handler = Callable[[StepContext, StepRequest], StepOutcome]
 
 
-def marking_log(handler: Handler) -> Handler:
+def marking(handler: Handler) -> Handler:
     """For a step that may be the first of its phase.
 
-    The mark is made in the very step that acts, so that no queue or restart lies between the two.
+    The entities and the log's end are noted in the very step that acts, so that no queue or restart lies
+    between the two.
     """
 
     def mark_first(context: StepContext, request: StepRequest) -> StepOutcome:
         phase = context.plan.phase(request.step.phase)
-        if phase.number in context.plan.log_watches and request.step.path == context.order.first(phase).path:
+        if request.step.path == context.order.first(phase).path:
+            if not request.job.recording:
+                note_before_faults(context.plan, phase, context.journal, context.source.observe)
             context.log_watcher.mark(phase)
         return handler(context, request)
 
