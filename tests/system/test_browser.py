@@ -176,6 +176,9 @@ def test_a_messages_link_opens_its_report_after_signing_in(page, under_a_path):
     page.goto(run.links.page)
     expect(title).to_have_text("fans")
     page.get_by_role("link", name="Status page").click()
+    expect(section(page, "Suites").get_by_role("row").last).to_contain_text(
+        f"failednightly{suite.id}1 failed"
+    )
     section(page, "Recent results").get_by_role("link", name=f"Suite {suite.id}").click()
     expect(title).to_contain_text("nightly")
     assert all(each.startswith(service.public_url) and TOKEN not in each for each in addresses)

@@ -9,7 +9,8 @@ const REFRESH_MS = 2000;
 const TIMEOUT_MS = 15000;
 const REPORT_TIMEOUT_MS = 300000; // A suite's report may have thousands of runs.
 const RECENT = 20;
-const SECTIONS = ["waiting", "live", "recent", "rigs", "hosts"];
+const SUITES = 7;
+const SECTIONS = ["waiting", "live", "suites", "recent", "rigs", "hosts"];
 // `?report=ID` is a link to a run's or a suite's report that holds no token.
 const REPORT = new URLSearchParams(location.search).get("report");
 
@@ -125,11 +126,12 @@ async function allRunsIn(session, state) {
 
 // Runs are listed by state, so that newer ones never push a waiting run off the page.
 async function fetchStatus(session) {
-  const [queued, running, waiting, finished, { rigs }, { hosts }] = await Promise.all([
+  const [queued, running, waiting, finished, { suites }, { rigs }, { hosts }] = await Promise.all([
     read(session, "runs?state=queued&limit=200"),
     allRunsIn(session, "running"),
     allRunsIn(session, "waiting"),
     read(session, `runs?state=finished&limit=${RECENT}`),
+    read(session, `suites?limit=${SUITES}`),
     read(session, "rigs"),
     read(session, "hosts"),
   ]);
@@ -141,10 +143,10 @@ async function fetchStatus(session) {
     if (run.state === "finished") runs.set(run.id, run);
     else await read(session, `runs/${run.id}`).then((now) => runs.set(run.id, now), () => {});
   }
-  return { runs: [...runs.values()], more: Boolean(queued.next), rigs, hosts };
+  return { runs: [...runs.values()], more: Boolean(queued.next), suites, rigs, hosts };
 }
 
-function show(session, { runs, more, rigs, hosts }) {
+function show(session, { runs, more, suites, rigs, hosts }) {
   const inState = (state) => runs.filter((run) => run.state === state);
   const ended = (run) => Date.parse(run.finished_at);
   const recent = inState("finished").sort((a, b) => ended(b) - ended(a)).slice(0, RECENT);
@@ -159,6 +161,7 @@ function show(session, { runs, more, rigs, hosts }) {
   const signingIn = byId("sign-in").contains(focused);
   patch(byId("waiting"), views.waiting(waiting, ["operator", "admin"].includes(session.who.role)));
   patch(byId("live"), views.live(live, more));
+  patch(byId("suites"), views.suites(suites));
   patch(byId("recent"), views.recent(recent));
   patch(byId("rigs"), views.rigs(rigs, session.runs));
   patch(byId("hosts"), views.hosts(hosts));

@@ -94,6 +94,21 @@ function score(card) {
   return quiet([`${card.caught} of ${card.cases} caught`, ...results.map((each) => `${card[each]} ${each}`), ...alarms].join(", "));
 }
 
+// A night has more runs than the recent results can show, so those may all have passed while it failed.
+export function suites(all) {
+  const rows = all.map((suite) => [
+    suite.id,
+    badge(suite.outcome ?? suite.state),
+    [
+      element("a", { href: reportAddress(suite.id), "data-key": `report ${suite.id}` }, suite.name),
+      element("p", { class: "quiet whole" }, element("code", {}, suite.id), suite.reruns && ` · a rerun of ${suite.reruns}`),
+    ],
+    Object.entries(suite.counts).map(([word, number]) => `${number} ${word}`).join(", "),
+    timeOf(suite.created_at),
+  ]);
+  return table("Newest suites", ["Status", "Suite", "Runs", "Created"], rows, "No suite has been submitted.");
+}
+
 export function recent(runs) {
   const rows = runs.map((run) => [
     run.id,
