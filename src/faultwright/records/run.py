@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Any, Literal
 
 from faultwright.records.case_groups import CaseGroup, group_cases
@@ -302,6 +303,11 @@ def _not_run(outline: Outline, begun: int) -> list[NotRun]:
     if (untitled := begun + len(entries) + 1) <= outline.phases:
         entries.append(NotRun(first_phase=untitled, last_phase=outline.phases))
     return entries
+
+
+def changed_facts(run: Run) -> list[Facts]:
+    """Its `facts`, without the readings that only repeat the one before, as after each reboot of a soak."""
+    return [next(alike) for _, alike in groupby(run.facts, lambda facts: facts.values)]
 
 
 def not_run_within(run: Run, most: int) -> list[NotRun]:

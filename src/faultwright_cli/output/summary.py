@@ -6,7 +6,7 @@ from typing import TextIO
 from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.event_types import CaptureLate, WorkerRecovered
 from faultwright.records.events import Comparison
-from faultwright.records.run import PhaseRecord, Run, not_run_within
+from faultwright.records.run import PhaseRecord, Run, changed_facts, not_run_within
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count
 from faultwright_cli.output import terminal
@@ -39,7 +39,7 @@ def show(run: Run, locate: Locate, stream: TextIO, title: str | None = None) -> 
 def _phases(run: Run, locate: Locate) -> Iterator[str]:
     if run.rejudges:
         yield f"grades the captures of run {run.rejudges} again"
-    for facts in run.facts:
+    for facts in changed_facts(run):
         when = f" after phase {facts.phase}" if facts.phase else ""
         yield ", ".join(f"{key}{when}: {value}" for key, value in facts.values.items())
     if run.gate and run.gate.state in _GATE:
@@ -53,7 +53,7 @@ def _phases(run: Run, locate: Locate) -> Iterator[str]:
     for phase in run.phases:
         if not (long and phase.finished_at and phase.outcome in ("passed", None)):
             yield from _phase(run, phase, back_after.get(phase.number), locate)
-    for phases in not_run_within(run, _LISTED):
+    for phases in not_run_within(run, _LISTED if run.phases else 1):
         yield f"{'not run':<8}  {phases.in_words()}"
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -64,8 +65,19 @@ def test_every_report_names_the_phases_that_never_began(service):
 def test_a_run_that_never_started_has_run_none_of_its_phases(service):
     run = ended(service, services.submit(service, soak(1)), after=0)
     assert words(run) == ["phase 1: warm up", "phase 2: cycle"]
+    assert "\n  not run   phases 1 to 2\n" in console(run)
     assert "not run</span> 1. warm up" in html.render([run]).decode()
     assert ElementTree.fromstring(junit.render([run])).get("errors") == "1"
+
+
+def test_a_soak_shows_a_fact_only_when_it_changes():
+    facts = [
+        {"at": made_up_runs.START, "phase": phase, "values": {"firmware": "2.2" if phase == 25 else "2.1"}}
+        for phase in range(1, 51)
+    ]
+    run = made_up_runs.run(facts=facts)
+    for shown in (console(run), html.render([run]).decode()):
+        assert re.findall(r"irmware after phase (\d+)", shown) == ["1", "25", "26"]
 
 
 def test_nothing_is_listed_while_the_run_goes_on_or_once_every_phase_has_begun(service):

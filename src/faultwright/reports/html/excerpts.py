@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from faultwright.records.event_types import CaptureLate, RefereeRetried, RunWaiting, WorkerRecovered
 from faultwright.records.events import Collection, Injection, Judgement
-from faultwright.records.run import NotRun, PhaseRecord, Run, not_run_within
+from faultwright.records.run import Facts, NotRun, PhaseRecord, Run, changed_facts, not_run_within
 from faultwright.syntax.fields import show_duration
 
 T = TypeVar("T")
@@ -59,6 +59,10 @@ def phase_state(phase: PhaseRecord) -> str:
 def phases(run: Run) -> Excerpt[PhaseRecord]:
     ranks = {"incomplete": 0, "running": 0, "failed": 1}
     return excerpt(run.phases, 40, lambda phase: ranks.get(phase_state(phase), 2))
+
+
+def facts(run: Run) -> Excerpt[Facts]:
+    return excerpt(changed_facts(run), 8)
 
 
 def not_run(run: Run) -> list[NotRun]:
