@@ -69,6 +69,8 @@ def on_each_rig(
     if tag is None:
         return [options]
     rigs = [rig for rig in service.rigs() if rig.name in among]
+    if not rigs:
+        raise FaultwrightError("--each-rig: no lab host has a rig. Give the inventory with --lab")
     if not (chosen := [rig.name for rig in rigs if tag in rig.tags]):
         raise UnknownName("tag", tag, (each for rig in rigs for each in rig.tags), "on any rig")
     return [options.model_copy(update={"rig": name}) for name in chosen]

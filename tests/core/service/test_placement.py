@@ -99,6 +99,7 @@ def test_no_person_is_needed_while_any_suitable_rig_can_become_free_by_itself():
         ([host("h")], needs("qemu"), "lacks the tier 'qemu'"),
         ([host("h", referees=[])], needs(), "lacks the referee 'toy'"),
         ([host("h")], needs(verbs=["remove", "set"]), "lacks the verb 'set'"),
+        ([host("h")], needs("wire", tags=["any"]), "none has a rig. Give the inventory with --lab"),
         ([host("h", "a")], needs("wire", rig="b"), "no rig named 'b'"),
         ([host("h", "a")], needs("wire", tags=["any", "big"]), "no rig is tagged any, big"),
         ([host("h", "a")], needs(rig="a"), "rig 'a' offers wire, not memory"),

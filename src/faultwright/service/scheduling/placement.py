@@ -179,7 +179,9 @@ class Placement:
                 if (last := state.retired) and _is_asked_for(needs, name, last.tags):
                     gone = f"rig {name!r}, which is no longer in the inventory of host {last.host!r}"
                     return Wait(gone, needs_person=True, endless=True)
-            if not asked and needs.rig:
+            if not offered:
+                cause = "none has a rig. Give the inventory with --lab"
+            elif not asked and needs.rig:
                 cause = str(UnknownName("rig", needs.rig, (rig.name for _, rig in offered)))
             elif not asked:
                 cause = f"no rig is tagged {', '.join(needs.tags)}"

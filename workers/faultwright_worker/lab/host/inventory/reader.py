@@ -12,13 +12,13 @@ from pydantic import ValidationError
 from faultwright.errors import Refusal, UnknownName
 from faultwright.plugins.builtin.host_actions import Action, Inject
 from faultwright.plugins.catalog import Catalog
-from faultwright.syntax.fields import Plain
+from faultwright.syntax.fields import Model, Plain
 from faultwright.syntax.located_errors import first_problem
 from faultwright.syntax.toml_file import read_toml
 from faultwright.wording import listing, suggest
 from faultwright_worker.lab.host.inventory.braces import fill
 from faultwright_worker.lab.host.inventory.rig import LabRig, Variant, rig_values
-from faultwright_worker.lab.host.inventory.tables import NOT_A_VARIABLE, File, RigEntry
+from faultwright_worker.lab.host.inventory.tables import NOT_A_VARIABLE, FaultCommands, File, RigEntry
 from faultwright_worker.lab.host.inventory.templates import RigTables, each_text, error_at
 from faultwright_worker.lab.host.secret_variables import (
     is_variable,
@@ -55,8 +55,9 @@ class Inventory:
         rigs, secrets = {}, set(filter(is_variable, secret_variables(written)))
         for name, own in file.rigs.items():
             tables = RigTables(path, name, own, _template_of(path, file, name))
-            merged = tables.merged()
-            rigs[name] = _RigReader(tables, catalog).rig(merged)
+            reader = _RigReader(tables, catalog)
+            reader.check_keys()
+            rigs[name] = reader.rig(merged := tables.merged())
             secrets.update(secret_variables(merged))
         _check_targets(path, rigs)
         return cls(file.host, rigs, tuple(sorted(secrets)))
@@ -93,6 +94,28 @@ class _RigReader:
     tables: RigTables
     catalog: Catalog
 
+    def check_keys(self) -> None:
+        """It comes first, since a misspelt key makes others look wrong or missing."""
+        table, error_at = self.tables.written(), self.tables.error
+        named = table.get("tiers")
+        try:
+            tiers = [self.catalog.tier(str(each)) for each in (named if isinstance(named, list) else ())]
+        except Refusal as refusal:
+            raise error_at(("tiers",), str(refusal)) from refusal
+        setups = [tier.setup for tier in tiers or self.catalog.tiers.values()]
+        for key in _unknown(table, RigEntry, *setups):
+            known = [*RigEntry.model_fields, *(key for setup in setups for key in setup.model_fields)]
+            aliases = {alias: meant for setup in setups for alias, meant in setup.spellings.items()}
+            whose = f" for {listing(tier.name for tier in tiers)}" if tiers else ""
+            raise error_at(
+                (key,), f"unknown key {key!r}{whose}. {suggest(key, known, aliases)}", names_key=True
+            )
+        faults = table.get("faults")
+        for name, fault in faults.items() if isinstance(faults, dict) else ():
+            for key in _unknown(fault, FaultCommands):
+                hint = suggest(key, FaultCommands.model_fields)
+                raise error_at(("faults", name, key), f"unknown key {key!r}. {hint}")
+
     def rig(self, merged: Mapping[str, Any]) -> LabRig:
         try:
             entry = RigEntry.model_validate(merged)
@@ -105,22 +128,10 @@ class _RigReader:
     def _addresses(self, entry: RigEntry, folder: Path) -> tuple[str, ...]:
         """It also checks the settings of the rig's tiers."""
         settings, error_at = entry.model_extra or {}, self.tables.error
-        try:
-            tiers = [self.catalog.tier(tier) for tier in entry.tiers]
-        except Refusal as refusal:
-            raise error_at(("tiers",), str(refusal)) from refusal
-        for key, value in settings.items():
-            if any(tier.setup.knows(key) for tier in tiers):
-                continue
-            if names_a_secret(key) and not is_variable(value):
+        tiers = [self.catalog.tier(tier) for tier in entry.tiers]
+        for key in filter(names_a_secret, settings):
+            if not (is_variable(settings[key]) or any(tier.setup.knows(key) for tier in tiers)):
                 raise error_at((key,), NOT_A_VARIABLE)
-            if not names_a_secret(key):
-                known = [*RigEntry.model_fields, *(key for tier in tiers for key in tier.setup.model_fields)]
-                aliases = {alias: meant for tier in tiers for alias, meant in tier.setup.spellings.items()}
-                hint = suggest(key, known, aliases)
-                raise error_at(
-                    (key,), f"unknown key {key!r} for {listing(entry.tiers)}. {hint}", names_key=True
-                )
         addresses = set()
         for tier in tiers:
             if own := {key: value for key, value in settings.items() if tier.setup.knows(key)}:
@@ -160,6 +171,12 @@ class _RigReader:
                 for chosen in product(*map(dict.fromkeys, fault.parameters.values())):
                     values = dict(zip(fault.parameters, chosen, strict=True))
                     yield Variant.of(name, values), verb, _with_values(raw, known | values) if values else raw
+
+
+def _unknown(table: object, *models: type[Model]) -> Iterator[str]:
+    for key in table if isinstance(table, dict) else ():
+        if not (names_a_secret(key) or any(model.knows(key) for model in models)):
+            yield key
 
 
 def _with_values(raw: Any, values: Mapping[str, str]) -> Any:

@@ -12,6 +12,8 @@ from faultwright_worker.lab.host.inventory.rig import collect_values, rig_values
 from faultwright_worker.lab.host.inventory.tables import RigEntry
 from faultwright_worker.lab.host.secret_variables import names_a_secret
 
+_NO_PARAMETERS = ". If a scenario gives the value, list it under the fault's `parameters`"
+
 
 @dataclass(frozen=True)
 class RigTables:
@@ -30,9 +32,13 @@ class RigTables:
             place = ("rigs", self.name)
         return error_at(self.file, (*place, *(where[:-1] if names_key else where)), problem)
 
+    def written(self) -> dict[str, Any]:
+        """With its braces."""
+        return _overlay(self.template, self.own, ())
+
     def merged(self) -> dict[str, Any]:
         """Braces that a run replaces, in `collect` and in a fault with `parameters`, are only checked."""
-        table = _overlay(self.template, self.own, ())
+        table = self.written()
         settings = {key: value for key, value in table.items() if key not in RigEntry.model_fields}
         settings = each_text(settings, (), lambda where, text: self._filled(where, text, {"rig": self.name}))
         known = rig_values(self.name, settings)
@@ -41,10 +47,11 @@ class RigTables:
             match where:
                 case ("collect", *_):
                     self._fill(where, text, known | collect_values(Path(), Path()))
-                case ("faults", fault, key, *_) if not (key == "parameters" or names_a_secret(key)) and (
-                    isinstance(parameters := table["faults"][fault].get("parameters") or None, dict)
-                ):
-                    self._fill(where, text, known | dict.fromkeys(parameters, ""))
+                case ("faults", fault, str(key), *_) if not (key == "parameters" or names_a_secret(key)):
+                    if not (parameters := table["faults"][fault].get("parameters")):
+                        return self._filled(where, text, known, _NO_PARAMETERS)
+                    if isinstance(parameters, dict):
+                        self._fill(where, text, known | dict.fromkeys(parameters, ""))
                 case _:
                     return self._filled(where, text, known)
             return text
@@ -52,14 +59,14 @@ class RigTables:
         rest = {key: value for key, value in table.items() if key not in settings}
         return {**each_text(rest, (), filled), **settings}
 
-    def _filled(self, where: Where, text: str, values: Mapping[str, str]) -> str:
-        return self._fill(where, text, values) if self._inherited(where) else text
+    def _filled(self, where: Where, text: str, values: Mapping[str, str], hint: str = "") -> str:
+        return self._fill(where, text, values, hint) if self._inherited(where) else text
 
-    def _fill(self, where: Where, text: str, values: Mapping[str, str]) -> str:
+    def _fill(self, where: Where, text: str, values: Mapping[str, str], hint: str = "") -> str:
         try:
             return fill(text, values)
         except Refusal as refusal:
-            raise self.error(where, str(refusal)) from refusal
+            raise self.error(where, f"{refusal}{hint}") from refusal
 
     def _inherited(self, where: Where) -> bool:
         return _depth(self.template, where) > _depth(self.own, where)
