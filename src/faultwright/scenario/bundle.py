@@ -58,7 +58,7 @@ class Bundle:
     def template(self) -> Template:
         """Private to Faultwright: the parsed scenario, before its variables are replaced."""
         document = Document.of(self.files[self.scenario], self.label)
-        return Template.of(document, posixpath.basename(self.scenario), self._included, Scenario.spellings)
+        return Template.of(document, posixpath.basename(self.scenario), self._included, Scenario)
 
     def _included(self, name: str) -> bytes:
         if (data := self.files.get(str(self.locate(Path(), name)))) is None:
@@ -131,7 +131,7 @@ class OnDisk:
 
     @cached_property
     def template(self) -> Template:
-        return Template.of(self._own, self._path.name, self._include, Scenario.spellings)
+        return Template.of(self._own, self._path.name, self._include, Scenario)
 
     @property
     def document(self) -> Document:

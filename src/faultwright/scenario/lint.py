@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from faultwright.plugins.catalog import Catalog
@@ -23,12 +23,14 @@ from faultwright.syntax.yaml_tree import Node, Place
 _Spot = tuple[str, int, int, str]
 """A file, a line, a column and a rule."""
 
-_UNREPLACED = "unreplaced-variable"
+_UNREPLACED, _REPLACED_PHASES = "unreplaced-variable", "replaced-phases"
+_OTHER_REFERENCE = re.compile(r"\$(\w+)|(?<!\$)\{\{? ?([\w-]+) ?\}\}?")
+"""How a shell, an inventory or Jinja names a variable."""
 _BACKSLASH_FIX = "Use single quotes, or double the backslash"
 _REFUSALS = {
     "double-quoted-backslash": (r"not valid YAML: .*a backslash is special", _BACKSLASH_FIX),
     "syntax": (
-        r"not valid YAML|typographic quotes|is not valid UTF-|is not allowed in YAML",
+        r"not valid YAML|which YAML keeps|is not valid UTF-|is not allowed in YAML",
         "Correct the YAML here",
     ),
     "duplicate-key": (r"duplicate key|mean the same|two spellings of one thing", "Keep one"),
@@ -77,6 +79,7 @@ class Remark:
 def rule_names(catalog: Catalog) -> set[str]:
     return {
         _UNREPLACED,
+        _REPLACED_PHASES,
         *_REFUSALS,
         *RULES,
         *(each.rule for vertical in catalog.verticals for each in vertical.cautions),
@@ -104,7 +107,7 @@ def lint_selected(selected: Selected, catalog: Catalog) -> list[Remark]:
         for alike in found.values()
     ]
     written = [remark for layer in template.layers for remark in _backslashes(layer.document)]
-    return _once_each([*written, *_unreplaced(template), *remarks])
+    return _once_each([*written, *_unreplaced(template), *_replaced_phases(template), *remarks])
 
 
 def lint(document: Document, catalog: Catalog, compile_it: Callable[[], Plan]) -> list[Remark]:
@@ -136,17 +139,36 @@ def _spot(remark: Remark) -> _Spot:
 
 
 def _unreplaced(template: Template) -> Iterator[Remark]:
-    """The first `${name}` of a scenario that has no variables, and so keeps it as text."""
-    body = template.body
-    if template.variables is not None or not isinstance(body.root.value, dict):
+    """The first text that looks like a variable, and is kept as it is."""
+    body, variables = template.body, template.variables
+    if not isinstance(body.root.value, dict):
         return
     for key, node in body.root.value.items():
+        remark = partial(Remark, body.origin((key,)).file)
         for text, place in _scalars(node):
-            if found := REFERENCE.search(text):
+            if variables is None and (found := REFERENCE.search(text)):
                 message = f"{found[0]} stays as it is typed, because the scenario has no 'vars' or 'matrix'"
                 fix = f"If {found[1]!r} is meant as a variable, add it to 'vars'"
-                yield Remark(body.origin((key,)).file, *place, "info", _UNREPLACED, message, fix)
+                yield remark(*place, "info", _UNREPLACED, message, fix)
                 return
+            for found in _OTHER_REFERENCE.finditer(text):
+                if (name := found[1] or found[2]) in (variables or ()):
+                    message = f"{found[0]} stays as it is typed, though {name!r} is a variable"
+                    yield remark(*place, "warning", _UNREPLACED, message, f"Write ${{{name}}}")
+                    return
+
+
+def _replaced_phases(template: Template) -> Iterator[Remark]:
+    """Shared phases look like a preamble to the scenario's own, and are none."""
+    for layer, later in pairwise(each for each in template.layers if "phases" in each.keys):
+        yield Remark(
+            later.document.file,
+            *later.document.place(("phases",), key=True),
+            "warning",
+            _REPLACED_PHASES,
+            f"these phases replace those of {layer.document.file}, which are not run",
+            "Copy the ones that should run, or take them out of that file",
+        )
 
 
 def _refused(error: ScenarioError) -> Remark:

@@ -222,6 +222,11 @@ class Scenario(Preamble):
         refuse_misplaced(raw, ("wait", "captures", "interval", "duration", "repeat"), "a phase")
         if isinstance(raw, Mapping) and raw.get("baseline") == "last-passed":
             raise problem_at("baseline", "an earlier run is named at the start: run --baseline last-passed")
+        if isinstance(raw, Mapping) and "format" not in raw and all(map(cls.knows, raw)):
+            raise ValueError(
+                f"'format' is missing. Start a scenario with `format: {NATIVE_FORMAT}`. "
+                "A file of shared keys is skipped only if a scenario includes it"
+            )
         return raw
 
     @field_validator("gate", mode="before")

@@ -1,16 +1,22 @@
 """Chooses which of the files on a command line are scenarios to run, and gives them their variables."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 
 from faultwright.errors import FaultwrightError, UnknownName, WithDetails
 from faultwright.scenario.bundle import OnDisk
 from faultwright.scenario.template.template import Template
-from faultwright.syntax.encoding import ScenarioError
+from faultwright.syntax.encoding import ScenarioError, decode, read_bytes
 from faultwright.wording import listing, suggest
+
+_INCLUDE = re.compile(r"^include *:(.*(?:\n[ \t#-].*)*)", re.MULTILINE)
+_FILE_NAME = re.compile(r"""#.*|"([^"\n]+)"|'([^'\n]+)'|([^\s,\[\]]+)""")
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,11 @@ class _File:
     def real_path(self) -> str:
         return os.path.realpath(self.path)
 
-    @property
+    @cached_property
     def includes(self) -> set[str]:
-        """The real paths of its includes, as far as they could be read."""
-        return {*map(os.path.realpath, self.scenario.included if self.scenario else ())} - {self.real_path}
+        """The real paths of its includes. A mistake in a file must not turn them into scenarios."""
+        read = map(os.path.realpath, self.scenario.included if self.scenario else ())
+        return {*read, *(_seemingly_included(self.real_path) if self.error else ())} - {self.real_path}
 
 
 def select(paths: Sequence[Path], selection: Selection) -> list[Selected]:
@@ -78,6 +85,18 @@ def _read(path: Path) -> _File:
         return _File(path, scenario, scenario.template, None)
     except ScenarioError as error:
         return _File(path, scenario, None, error)
+
+
+def _seemingly_included(path: str) -> set[str]:
+    """The real paths that follow `include:` in a file that may not be YAML, and in those files in turn."""
+    found, pending = set(), [Path(path)]
+    while pending:
+        with suppress(OSError, ScenarioError):
+            if (file := pending.pop()).is_file() and (real := os.path.realpath(file)) not in found:
+                found.add(real)
+                for listed in _INCLUDE.findall(decode(read_bytes(file), real)):
+                    pending += [file.parent / "".join(name) for name in _FILE_NAME.findall(listed)]
+    return found
 
 
 def _not_included(files: Sequence[_File]) -> list[_File]:

@@ -1,10 +1,11 @@
 """What a phase can expect of the substrate itself: of an entity, and of the event log."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from faultwright.plugins.substrate import Presence
 from faultwright.syntax.fields import (
@@ -17,6 +18,8 @@ from faultwright.syntax.fields import (
     show_duration,
 )
 from faultwright.syntax.located_errors import Where
+from faultwright.syntax.pasted import folded, refuse_pasted
+from faultwright.wording import clip
 
 MAX_MATCHERS = 200
 """In one list. The same limit applies to the globs of one field."""
@@ -34,7 +37,19 @@ def _refuse_any_blank(raw: Any) -> None:
 
 def fits(globs: Iterable[str], text: str) -> bool:
     """Whether a glob matches the whole text, in any case. Brackets are not special, since logs hold them."""
-    return any(fnmatchcase(text.casefold(), each.casefold().replace("[", "[[]")) for each in globs)
+    text = folded(text)
+    return any(fnmatchcase(text, folded(each).replace("[", "[[]")) for each in globs)
+
+
+def _glob(raw: Any) -> Any:
+    """A glob that is misread matches nothing, and `none` would then always hold."""
+    refuse_pasted(raw)
+    if isinstance(raw, str) and re.search(r"[\x00-\x1f\x85\u2028\u2029]", raw := raw.strip()):
+        raise ValueError(
+            f"{clip(raw, 80)!r} has a control character. For a backslash use single quotes, "
+            "and for a tab or a line break write ?"
+        )
+    return raw
 
 
 def show_number(number: float) -> str:
@@ -86,7 +101,7 @@ class EntityExpectation(Model):
 
 
 Globs = Annotated[
-    tuple[Annotated[Name, AfterValidator(str.strip)], ...],
+    tuple[Annotated[Name, BeforeValidator(_glob)], ...],
     Field(max_length=MAX_MATCHERS),
     BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
 ]
@@ -95,7 +110,7 @@ Globs = Annotated[
 class _Fields(Model):
     """An entry must match every field that is given. Of several globs for a field, it must match one."""
 
-    spellings: ClassVar[Mapping[str, str]] = {"message": "text"}
+    spellings: ClassVar[Mapping[str, str]] = {"message": "text", "message_id": "id"}
 
     id: Globs = ()
     severity: Globs = ()
@@ -104,6 +119,10 @@ class _Fields(Model):
     @model_validator(mode="before")
     @classmethod
     def _no_blank_key(cls, raw: Any) -> Any:
+        if isinstance(raw, str) and not cls.shorthand:
+            raise ValueError(
+                f"{clip(raw, 80)!r} needs a field. Write {{id: ...}}, {{severity: ...}} or {{text: ...}}"
+            )
         if raw == {}:
             raise ValueError("this selects no kind of entry. Give 'id', 'severity' or 'text'")
         _refuse_any_blank(raw)
@@ -126,7 +145,7 @@ class _Fields(Model):
 
 
 def _folded(globs: tuple[str, ...]) -> set[str]:
-    return {each.casefold() for each in globs}
+    return set(map(folded, globs))
 
 
 class LogException(_Fields):
@@ -168,6 +187,8 @@ class LogExpectation(Model):
     @model_validator(mode="before")
     @classmethod
     def _as_written(cls, raw: Any) -> Any:
+        if isinstance(raw, str | list) and not is_null(raw):
+            raise ValueError("'log' takes 'has' or 'none', as in {none: {severity: Critical}}")
         _refuse_any_blank(raw)
         for key in ("except", "id", "severity", "text") if isinstance(raw, Mapping) else ():
             if key in raw:

@@ -26,6 +26,7 @@ _OPEN_TAGS = {_CORE_TAG + name for name in ("int", "float", "bool", "null", "map
 _TRAILING_TABS = re.compile(r"(?<![ \t])[ \t]++$", re.MULTILINE)
 _ODD_SPACE = re.compile(r"(?:^ *-?|:)([\xa0\u2000-\u200b\u202f\u3000])", re.MULTILINE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_QUOTE_STAR = "A name or pattern that starts with * needs quotes, as in '*'"
 
 Place = tuple[int, int]
 
@@ -79,7 +80,9 @@ def parse(text: str, file: str) -> Node:
         elif "escape" in problem:
             problem += ". Inside double quotes a backslash is special: use single quotes"
         elif "alias" in problem:
-            problem += ". A name or pattern that starts with * needs quotes, as in '*'"
+            problem += f". {_QUOTE_STAR}"
+        elif text.startswith("```", mark.index):
+            problem = "this line is Markdown's code fence. Remove it"
         elif text[max(mark.index - 1, 0) :].startswith("${"):
             problem = 'inside {...} or [...], a value with a variable needs quotes, as in "FAN${fan}"'
         elif odd := _ODD_SPACE.search(text):
@@ -125,7 +128,8 @@ class _Builder:
         place = _place(event)
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._error(place, f"*{event.anchor} refers to no finished anchor above it")
+                problem = f"*{event.anchor} refers to no finished anchor above it in this file"
+                raise self._error(place, f"{problem}. {_QUOTE_STAR}")
             node = self._anchors[event.anchor]
             self._count_against_limits(place, node.nodes, node.characters, depth + node.height)
             return node

@@ -76,6 +76,62 @@ def test_a_broken_include_is_reported_for_the_scenarios_that_read_it(command):
 
 
 @pytest.mark.parametrize(
+    "include",
+    ["include: near.yaml  # not fans.yaml", 'include: ["near.yaml"]', "include:\n# why\n- near.yaml"],
+)
+@pytest.mark.parametrize("mistake", ["phases: [", "matrix: {fan: 1..3}"])
+def test_a_mistake_in_a_scenario_does_not_turn_its_includes_into_scenarios(command, include, mistake):
+    Path("qa/whole.yaml").write_text(FILES["fans.yaml"])
+    Path("qa/near.yaml").write_text("include: whole.yaml")
+    Path("qa/broken.yaml").write_text(f"{include}\n{mistake}")
+    done = command("check", "qa")
+    assert checked(done) == ["qa/fans.yaml", "qa/soak.yaml"]
+    assert [line.partition(":")[0] for line in done.err.splitlines()] == ["qa/broken.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("matrix:", "vars: {a: 1}\nmatrx:", "3:1: unknown key 'matrx'. Did you mean 'matrix'?"),
+        ("[1, 2]", "[1,\xa02]", "2:18: '\\xa02' has the special space U+00A0"),
+        (
+            "include: common.yaml",
+            "",
+            "2:1: 'format' is missing. Start a scenario with `format: faultwright/1`",
+        ),
+        ("include:", "```yaml\ninclude:", "1:1: not valid YAML: this line is Markdown's code fence"),
+    ],
+)
+def test_a_mistake_is_named_and_not_what_follows_from_it(command, old, new, message):
+    edit("fans.yaml", old, new)
+    assert command("check", "qa").err.startswith(f"qa/fans.yaml:{message}")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "warning"),
+    [
+        (
+            "fans.yaml",
+            "    expect",
+            "    note: FAN$fan\n    expect",
+            "5:11: warning: $fan stays as it is typed",
+        ),
+        ("fans.yaml", "    expect", "    note: a {{ fan }}\n    expect", "5:11: warning: {{ fan }} stays"),
+        (
+            "common.yaml",
+            "tags:",
+            "phases: [{wait: 1s}]\ntags:",
+            "3:1: warning: these phases replace those of",
+        ),
+    ],
+)
+def test_lint_points_out_what_is_read_otherwise_than_it_looks(command, name, old, new, warning):
+    assert command("lint", "--strict", "qa/fans.yaml").returncode == 0
+    edit(name, old, new)
+    assert command("lint", "qa/fans.yaml").out.startswith(f"qa/fans.yaml:{warning}")
+
+
+@pytest.mark.parametrize(
     ("tags", "names"),
     [
         (["nightly"], ["qa/fans.yaml"]),

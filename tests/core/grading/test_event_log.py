@@ -25,6 +25,8 @@ def matcher(**keys):
         ({"severity": ["Warning", "Critical"]}, {}, True),
         ({"text": "[sel]*fan ? was*removed."}, {}, True),
         ({"text": "*[abc]*"}, {}, False),
+        ({"text": "*Fan\xa01\u200b was*"}, {}, True),
+        ({"text": "Lu\u0308fter \u2018A\u2013B\u2019 *"}, {"text": "L\xfcfter\xa0'a-b' fehlt"}, True),
         ({"severity": "Critical"}, {"severity": None}, None),
         ({"severity": "Critical"}, {"severity": " "}, None),
         ({"severity": "Critical"}, {"id": None, "text": None}, True),

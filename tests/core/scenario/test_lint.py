@@ -97,6 +97,7 @@ EXAMPLES = [
     ("freeze-without-noise", FROZEN, ", noise: true", "", 9),
     ("freeze-without-noise", SWEEP, ", noise: true", "", 8),
     ("unreplaced-variable", GOOD, "captures: 10", 'note: "${fan}", captures: 10', 8),
+    ("replaced-phases", GOOD, "phases:", "include: shared.yaml\nphases:", 8),
     ("exact-glob", LOGS, "severity: Critical", "id: Panic", 5),
     ("unproven-glob", LOGS, "severity: Critical", "id: '*Pnaic'", 5),
     ("empty-log-window", LOGS, "wait: 1s, ", "", 5),
@@ -120,6 +121,7 @@ def write(tmp_path):
 
 @pytest.mark.parametrize(("rule", "good", "old", "new", "line"), EXAMPLES, ids=[row[0] for row in EXAMPLES])
 def test_a_rule_passes_its_good_example_and_finds_the_bad_one(write, rule, good, old, new, line):
+    write(f"phases:\n{HEALTHY}", "shared.yaml")
     assert lint_file(write(good), CATALOG) == []
     remarks = lint_file(write(good.replace(old, new, 1)), CATALOG)
     [found] = [each for each in remarks if each.rule == rule]

@@ -19,7 +19,9 @@ def catalog():
 @pytest.fixture
 def save(tmp_path):
     def save(*phases, head=HEAD):
-        (tmp_path / "s.yaml").write_text(head + "phases:\n" + "".join(f"  - {each}\n" for each in phases))
+        (tmp_path / "s.yaml").write_text(
+            head + "phases:\n" + "".join(f"  - {each}\n" for each in phases), "utf-8"
+        )
         return tmp_path / "s.yaml"
 
     return save
@@ -39,7 +41,14 @@ def save(tmp_path):
         ("expect: {log: {within: 1s}}", "log", "Give 'has' or 'none'"),
         ("expect: {log: {none: []}}", "none", "expects nothing"),
         ("expect: {log: {none: {}}}", "none", "selects no kind"),
-        ("expect: {log: {none: Critical}}", "Critical", "must be a mapping"),
+        ("expect: {log: {none: Critical}}", "Critical", "'Critical' needs a field. Write {id:"),
+        ("expect: {log: none}", "none", "'log' takes 'has' or 'none'"),
+        ("expect: {log: {has: {MessageId: x}}}", "MessageId", "Did you mean 'id'?"),
+        ("expect: {log: {has: {id: *.Gone}}}", "*.Gone", "starts with * needs quotes"),
+        ("expect: {log: {none: {text: \u201c*lost*\u201d}}}", "\u201c", "typographic quotes"),
+        ("expect: {log: {none: {id: [x, \u2018*.Lost']}}}", "\u2018", "typographic quotes"),
+        ("expect: {log: {none: {text: lost*\xa0# why}}}", "lost", "special space U+00A0"),
+        ('expect: {log: {none: {text: "*C:\\temp*"}}}', '"*C', "For a backslash use single quotes"),
         ("expect: {log: {none: {severity: , id: x}}}", "severity", "is empty"),
         ("expect: {log: {none: {severty: OK}}}", "severty", "Did you mean 'severity'?"),
         ("expect: {log: {none: {severity: Critcal}}}", "Critcal", "Did you mean 'Critical'?"),

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from faultwright.scenario.expectations import Names
-from faultwright.syntax.fields import NATIVE, Model, Plain, is_null, problem_at
+from faultwright.syntax.fields import NATIVE, Model, is_null, problem_at
+from faultwright.syntax.pasted import refuse_pasted
 from faultwright.syntax.plain_text import is_word
 from faultwright.wording import clip
 
@@ -18,8 +19,6 @@ MAX_COMBINATIONS = 256
 EXTENSION = "x-"
 """The start of a top-level key that only holds YAML anchors."""
 VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_-]{0,63}"
-
-_TYPOGRAPHIC_QUOTES = re.compile("[\u2018-\u201f\xab\xbb].*[\u2018-\u201f\xab\xbb]", re.DOTALL)
 
 
 def checked_name(name: str) -> str:
@@ -48,18 +47,12 @@ def checked_tag(tag: str) -> str:
     return unicodedata.normalize("NFC", tag)
 
 
-def refuse_typographic_quotes(raw: object) -> None:
-    """A word processor puts them in place of straight ones, and YAML takes them for part of the value."""
-    if isinstance(raw, Plain) and _TYPOGRAPHIC_QUOTES.fullmatch(raw):
-        raise ValueError(f"{clip(raw, 80)} has typographic quotes, which YAML keeps. Use straight ones")
-
-
 def _single(raw: Any) -> Any:
     if is_null(raw):
         raise ValueError('a value is missing here. For empty text, write ""')
     if not isinstance(raw, str):
         raise ValueError("a variable holds one value. For a list or a mapping, use a YAML anchor")
-    refuse_typographic_quotes(raw)
+    refuse_pasted(raw)
     return raw
 
 

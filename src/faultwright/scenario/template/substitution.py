@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from faultwright.errors import Refusal, UnknownName
-from faultwright.scenario.template.preamble import VARIABLE_NAME, refuse_typographic_quotes
+from faultwright.scenario.template.preamble import VARIABLE_NAME
 from faultwright.syntax.fields import Plain
 from faultwright.syntax.located_errors import Document, Where
+from faultwright.syntax.pasted import refuse_pasted
 from faultwright.syntax.yaml_tree import SIZE_LIMIT, Node, too_large
 from faultwright.wording import clip
 
@@ -59,7 +60,7 @@ class _Substitution:
             self._count(len(text))
             if "${" not in text:
                 return text
-            refuse_typographic_quotes(text)
+            refuse_pasted(text)
             if whole := REFERENCE.fullmatch(text):
                 return self._replacement(whole)
             filled = _MARK.sub(self._replacement, text)

@@ -12,7 +12,7 @@ from faultwright.scenario.template.includes import Layer, Read, merged, read_lay
 from faultwright.scenario.template.preamble import MAX_COMBINATIONS, MAX_VARIABLES
 from faultwright.scenario.template.substitution import substitute
 from faultwright.syntax.encoding import ScenarioError
-from faultwright.syntax.fields import Plain, is_null, is_text
+from faultwright.syntax.fields import Model, Plain, is_null, is_text
 from faultwright.syntax.located_errors import Document, Where
 
 
@@ -40,10 +40,12 @@ class Template:
     tags: Sequence[str]
     layers: Sequence[Layer]
     """Its files as they are written. Its own comes last."""
+    model: type[Model]
+    """It knows the top-level keys."""
 
     @classmethod
-    def of(cls, document: Document, name: str, read: Read, spellings: Mapping[str, str]) -> Self:
-        """`name` is the file's own, without its folder. `spellings` has the aliases of top-level keys."""
+    def of(cls, document: Document, name: str, read: Read, model: type[Model]) -> Self:
+        """`name` is the file's own, without its folder."""
         layers = read_layers(document, name, read)
         declares = any({"vars", "matrix"} & layer.keys.keys() for layer in layers)
         variables = {name: each for layer in layers for name, each in _declared(layer).items()}
@@ -54,10 +56,11 @@ class Template:
                 last.where, f"more than the limit of {MAX_VARIABLES} variables", key=True
             )
         return cls(
-            body=merged(layers, spellings),
+            body=merged(layers, model.spellings),
             variables=variables if declares else None,
             tags=next((layer.preamble.tags for layer in reversed(layers) if "tags" in layer.keys), ()),
             layers=layers,
+            model=model,
         )
 
     def declared(self, given: Variables) -> dict[str, str]:
@@ -100,7 +103,13 @@ class Template:
     def document(self, given: Variables) -> Document:
         """What one run does."""
         values = self.values(given)
-        return self.body if self.variables is None else substitute(self.body, values)
+        try:
+            return self.body if self.variables is None else substitute(self.body, values)
+        except ScenarioError:
+            # A misspelt `vars` or `matrix` is the likelier cause of an unknown variable.
+            if unknown := {key: None for key in self.body.origins if not self.model.knows(key)}:
+                self.body.validate(self.model, unknown, (), {})
+            raise
 
     def _open(self, given: Variables) -> dict[str, Variable]:
         variables = self.variables or {}
