@@ -34,8 +34,9 @@ def follow(faultwright, addresses, blocks):
         if name:
             Path(name).parent.mkdir(exist_ok=True)
             Path(name).write_text(text)
-        elif text.startswith("faultwright up"):
-            addresses["http://127.0.0.1:8765"] = faultwright.up(*shlex.split(text)[2:]).url
+        elif up := re.fullmatch(r"((?:\w+=\S+ )*)faultwright up(.*)\n", text):
+            settings = dict(each.split("=") for each in up[1].split())
+            addresses["http://127.0.0.1:8765"] = faultwright.up(*shlex.split(up[2]), env=settings).url
         else:
             assert language == "sh"
             script = ["sh", "-ec", _KEEPING_VARIABLES + text, variables]
