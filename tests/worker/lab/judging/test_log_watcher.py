@@ -154,6 +154,24 @@ def test_beside_a_gap_only_an_entry_that_was_seen_decides(host, machine, written
     assert ("the log was cleared" in run.reason) == (outcome == "incomplete")
 
 
+def test_an_entry_that_lacks_the_tested_field_is_not_waited_away(host, machine):
+    machine.writes["a"] = [(0, LogEntry(address="/log/dump"))]
+    machine.on_read = lambda: machine.entries.clear()
+    assert machine.walk(host, pull(NONE)).finish().outcome == "incomplete"
+
+
+@pytest.mark.parametrize(("severity", "second"), [(None, "passed"), ("Critical", "failed")])
+def test_a_dump_that_a_collection_logs_does_not_make_a_failed_run_incomplete(
+    host, machine, tmp_path, severity, second
+):
+    (tmp_path / "lab.toml").write_text('[rigs.a]\ntiers = ["logbook"]\ncollect.dump = ["true"]\n')
+    machine.writes["a"] = [(0, PANIC)]
+    walk = machine.walk(host, pull(NONE), boot(), inventory=tmp_path / "lab.toml").until("phase-1/collect")
+    machine.log(LogEntry(address="/log/dump", severity=severity))
+    run = walk.finish()
+    assert (run.outcome, outcomes(run)) == ("failed", ["failed", second])
+
+
 def test_a_gap_between_two_phases_leaves_the_second_none_unproved(host, machine):
     walk = machine.walk(host, boot(), boot()).until("phase-2/inject")
     machine.gaps, machine.on_apply = ["it wrapped"], lambda: machine.gaps.clear()

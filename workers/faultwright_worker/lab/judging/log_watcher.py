@@ -62,6 +62,9 @@ class LogWatcher:
         ]
         forbidden = dict.fromkeys([*phase.forbidden, *origin])
         grade = grade_none(forbidden, counted, reading.gaps, _BEFORE if phase.actions else "earlier, ")
+        if watch.goes_on_from and self._collected_since(watch.goes_on_from):
+            # A dump is an entry with no fields. The run has failed already, and must not end on that.
+            grade = Grade(grade.mismatches)
         mark = self._extended(earlier or LogMark(cursor=None), reading, grade)
         self.journal.remember(memos.log_mark(phase.number), mark)
 
@@ -81,9 +84,9 @@ class LogWatcher:
         none = grade_none(expected.none, reading.entries, reading.gaps)
         has = grade_has(expected.has, reading.entries, reading.gaps)
         if left > 0 and (has.mismatches or has.unproved or none.unproved):
-            if not none.mismatches:
+            if grade_none(expected.none, reading.entries, ()) == Grade():
                 return min(max(0.25, waited / 4), 5, left)
-            has = Grade()  # The phase has failed. A later reading might no longer have the entry.
+            has = Grade()  # An entry has ruled a pass out, and a later reading might no longer have it.
         if expected.within is not None and not has.mismatches and self._looked_too_late(phase, mark):
             limit = show_duration(expected.within)
             has = Grade(unproved=f"the worker was down, so it is unknown what was logged within {limit}")
@@ -132,6 +135,12 @@ class LogWatcher:
         assert last
         cursor: JsonValue = last.cursor
         return cursor
+
+    def _collected_since(self, phase: int) -> bool:
+        """Whether evidence of a mismatch has been collected from the rig since this phase was judged."""
+        owed = self.journal.recall(memos.OWED)
+        then = owed.then if owed else None
+        return bool(then and then.phase and then.phase + (then.activity == "ask") > phase)
 
     def _may_have_acted(self, phase: PlannedPhase) -> bool:
         journal = self.journal
