@@ -52,7 +52,8 @@ def _journal(run: RunContext) -> Journal:
         if journal := run.find_journal(None):
             run.substrate.rebuild(journal)
             return journal
-    referees = run.setup_context().referees
+    # The run's own host has asked for the versions when it prepared the run.
+    referees, recent = run.setup_context().referees, run.host.name != run.job.host
     return run.create_journal(
-        {arm.name: referees.of(arm).executable().fingerprint for arm in run.substrate.plan.arms}
+        {arm.name: referees.of(arm).executable(recent=recent).fingerprint for arm in run.substrate.plan.arms}
     )

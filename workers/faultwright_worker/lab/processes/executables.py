@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ _PASSED_ON = (
     *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"),
     *("PYTHONPATH", "LD_LIBRARY_PATH"),
 )
+_RECENT_SECONDS = 5
+"""Runs that start together share one answer."""
 
 
 @dataclass(frozen=True)
@@ -45,20 +48,24 @@ def environment_for(referee: Referee[Any]) -> dict[str, str]:
 
 
 class Executables:
-    """Asks each referee for its version once, and again whenever its file has been touched."""
+    """Remembers each referee's version, and asks again whenever its file has been touched."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, Path], tuple[object, Executable]] = {}
+        self._known: dict[tuple[str, Path], tuple[object, float, Executable]] = {}
 
-    def find(self, referee: Referee[Any], ask_version: Callable[[Path], str | None]) -> Executable:
+    def find(
+        self, referee: Referee[Any], ask_version: Callable[[Path], str | None], *, recent: bool = False
+    ) -> Executable:
+        """A run starts with a `recent` answer: a wrapper's file stays the same when its program is upgraded."""
         path = require(referee)
         status = path.stat()
         stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
-        if (known := self._known.get((referee.name, path))) and known[0] == stamp:
-            return known[1]
+        known = self._known.get((referee.name, path))
+        if known and known[0] == stamp and not (recent and time.monotonic() - known[1] > _RECENT_SECONDS):
+            return known[2]
         version = ask_version(path)
         with path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         found = Executable(path, version, f"{version or 'no version'}, file {content}")
-        self._known[referee.name, path] = (stamp, found)
+        self._known[referee.name, path] = (stamp, time.monotonic(), found)
         return found

@@ -73,8 +73,8 @@ class RefereeCalls:
         self._tamper_checks, self._fingerprint = referees.tamper_checks, referees.fingerprints.get(arm.name)
         self._folders, self._transcript = referees.folders, referees.transcript
 
-    def executable(self) -> Executable:
-        found = self._host.executables.find(self.arm.referee, self._version)
+    def executable(self, *, recent: bool = False) -> Executable:
+        found = self._host.executables.find(self.arm.referee, self._version, recent=recent)
         if self._fingerprint not in (None, found.fingerprint):
             raise Unproved(
                 f"the referee {self.arm.referee.name} changed during the run: it was {self._fingerprint}, "

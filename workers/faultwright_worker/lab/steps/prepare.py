@@ -16,7 +16,7 @@ from faultwright_worker.lab.steps.open import opening_step
 def prepare(context: SetupContext, request: StepRequest) -> Proceed:
     plan = context.substrate.plan
     context.substrate.check()
-    found = {arm.name: context.referees.of(arm).executable() for arm in plan.arms}
+    found = {arm.name: context.referees.of(arm).executable(recent=True) for arm in plan.arms}
     _report_provenance(context, found)
     referees = {name: executable.fingerprint for name, executable in found.items()}
     if plan.gates:
