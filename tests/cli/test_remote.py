@@ -103,6 +103,8 @@ def test_a_detached_suite_prints_its_runs_once_and_can_be_rerun(faultwright, ser
     first, repeat = (command("run", folder, "--detach", "--idempotency-key=build-7") for _ in range(2))
     [suite] = command("suites", "--name=nightly", "--ids").out.split()
     assert (first.returncode, first.out) == (0, repeat.out) and f"suite {suite}" in first.err
+    as_json = command("run", folder, "--detach", "--idempotency-key=build-7", "--json")
+    assert [f"input/{run['name']}.yaml" in run["evidence"] for run in documents(as_json.out)] == [True, True]
     waited = command("wait", suite, "--json")
     assert (waited.returncode, [run["id"] for run in documents(waited.out)[0]["runs"]]) == (
         1,

@@ -44,10 +44,12 @@ def run_suite(client: "Client", new: NewSuite, key: str | None, results: Results
     if detached := attend_suite(client, suite, results, detach=detach):
         accepted = []
         for run in results.suites[suite.id].runs():
-            if run.state == "finished" and MANIFEST not in (whole := client.run(run.id)).evidence:
+            # The suite's document has only a summary of each run.
+            whole = client.run(run.id) if results.as_json or run.state == "finished" else run
+            if whole.state == "finished" and MANIFEST not in whole.evidence:
                 results.add(client, whole)
             else:
-                accepted.append(run)
+                accepted.append(whole)
         _print_ids(accepted, results, refused=len(accepted) < len(suite.runs))
     return detached
 
