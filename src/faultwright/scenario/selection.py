@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -59,16 +59,26 @@ class _File:
         return {*read, *(_seemingly_included(self.real_path) if self.error else ())} - {self.real_path}
 
 
-def select(paths: Sequence[Path], selection: Selection) -> list[Selected]:
+def select(
+    paths: Sequence[Path], selection: Selection, note: Callable[[str], None] = lambda _: None
+) -> list[Selected]:
     """Raises `FaultwrightError` if nothing is selected, or if no selected scenario has one of the variables.
 
-    A file that cannot be read is always selected, since its tags are not known.
+    A file that cannot be read is always selected, since its tags are not known. `note` is told of what is
+    left out although the user may expect it.
     """
-    files, tags = _not_included([_read(path) for path in paths]), selection.tags
+    every, tags = [_read(path) for path in paths], selection.tags
+    files = _not_included(every)
+    for hidden, including in _included_scenarios(every, files, tags):
+        note(f"{hidden} is not run by itself, because {including} includes it")
     chosen = [each for each in files if not (tags and each.template) or _may_have(each.template, tags)]
-    if not chosen:
-        known = {tag for each in files if each.template for tag in each.template.tags}
-        raise FaultwrightError(f"--tag: no scenario is tagged {listing(tags)}. {suggest(min(tags), known)}")
+    known = {tag for each in files if each.template for tag in each.template.tags}
+    if unused := [tag for tag in tags if tag not in known]:
+        message = f"--tag: no scenario is tagged {listing(unused)}. {suggest(min(unused), known)}"
+        if not chosen:
+            raise FaultwrightError(message)
+        if known.intersection(tags):
+            note(message)
     templates = [each.template for each in chosen if each.template]
     declared = {name for template in templates for name in template.variables or ()}
     if templates and (unknown := [name for name in selection.variables if name not in declared]):
@@ -104,6 +114,18 @@ def _not_included(files: Sequence[_File]) -> list[_File]:
     included = {path for each in files for path in each.includes}
     hidden = {path for each in files if each.real_path not in included for path in each.includes}
     return [each for each in files if each.real_path not in hidden]
+
+
+def _included_scenarios(
+    every: Sequence[_File], kept: Sequence[_File], tags: Collection[str]
+) -> Iterator[tuple[Path, Path]]:
+    """Each file that would be selected and has phases or a sweep, with the file that includes it."""
+    including = {path: each.path for each in reversed(kept) if each.template for path in each.includes}
+    for path, file in {each.real_path: each for each in every}.items():
+        if path in including and file.template and (not tags or _may_have(file.template, tags)):
+            keys = file.template.body.root.value
+            if isinstance(keys, dict) and keys.keys() & {"phases", "sweep"}:
+                yield file.path, including[path]
 
 
 def _may_have(template: Template, tags: Collection[str]) -> bool:

@@ -20,6 +20,7 @@ from faultwright.syntax.plain_text import as_unicode, unwrapped, without_control
 from faultwright.system.clock import now
 from faultwright.wording import clip
 from faultwright_cli.options import from_flags
+from faultwright_cli.output import terminal
 
 
 def refusal(file: str | Path, error: Exception, variables: Mapping[str, str] | None = None) -> RefusedMember:
@@ -44,7 +45,7 @@ def read(
     """
     scenarios: list[Bundle | RefusedMember] = [each for each in files if isinstance(each, Bundle)]
     paths = [each for each in files if isinstance(each, Path)]
-    for selected in select(paths, selection) if paths else ():
+    for selected in select(paths, selection, terminal.err) if paths else ():
         if selected.error:
             scenarios.append(refusal(selected.path, selected.error))
         scenarios += [_bundle(selected.path, each, catalog, remote=remote) for each in selected.combinations]

@@ -54,7 +54,7 @@ def lint(
     catalog, status, linted = context.obj.catalog(), 0, 0
     tally: Counter[str] = Counter()
     said: set[Remark] = set()
-    for selected in select(scenario_files(paths), selection_of(var, tag)):
+    for selected in select(scenario_files(paths), selection_of(var, tag), terminal.err):
         try:
             remarks = lint_selected(selected, catalog)
         except FaultwrightError as error:

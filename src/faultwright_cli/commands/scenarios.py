@@ -65,6 +65,6 @@ def check(
         from faultwright_cli.actions.authoring.rigs import Lab
 
         inventory = Lab.load(lab, catalog, rig)
-    selected = select(scenario_files(paths), selection_of(var, tag))
+    selected = select(scenario_files(paths), selection_of(var, tag), terminal.err)
     passed = [check_file(each, catalog, inventory) for each in selected]
     raise Finished(0 if all(passed) else 2)

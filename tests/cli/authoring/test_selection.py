@@ -58,6 +58,23 @@ def test_a_file_that_another_includes_is_left_out(command, paths):
     ]
 
 
+@pytest.mark.parametrize(
+    ("tags", "said"),
+    [
+        ([], "qa/soak.yaml is not run by itself, because qa/long.yaml includes it\n"),
+        (["nightly", "weekly"], "qa/soak.yaml is not run by itself, because qa/long.yaml includes it\n"),
+        (["nightly"], ""),
+        (["nightly", "monthy"], "--tag: no scenario is tagged monthy. Did you mean 'monthly'?\n"),
+    ],
+)
+def test_what_the_user_may_expect_to_run_is_not_left_out_in_silence(command, capsys, tags, said):
+    Path("qa/long.yaml").write_text("include: soak.yaml\ntags: monthly\nvars: {cycles: 9}")
+    done = command("check", "qa", *(f"--tag={tag}" for tag in tags))
+    assert (done.returncode, done.err[: len(said) or None]) == (0, said)
+    submit.read(sorted(Path("qa").iterdir()), Catalog.of(), Selection(tags=tags), remote=True)
+    assert capsys.readouterr().err == done.err
+
+
 def test_the_files_of_a_cycle_do_not_hide_each_other(command):
     Path("qa/a.yaml").write_text("include: b.yaml")
     Path("qa/b.yaml").write_text("include: a.yaml")

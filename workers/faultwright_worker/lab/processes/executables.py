@@ -56,7 +56,7 @@ class Executables:
     def find(
         self, referee: Referee[Any], ask_version: Callable[[Path], str | None], *, recent: bool = False
     ) -> Executable:
-        """A run starts with a `recent` answer: a wrapper's file stays the same when its program is upgraded."""
+        """A run starts with a `recent` answer, since an upgrade may leave a wrapper's file as it was."""
         path = require(referee)
         status = path.stat()
         stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
