@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from faultwright.errors import Conflict
+from faultwright.errors import Conflict, FaultwrightError
 from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.protocol.restrictions import foreign
 from faultwright.records.lab import Host
@@ -17,7 +17,9 @@ from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts, rigs, runs, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.hosts import KnownHost
+from faultwright.syntax.plain_text import as_unicode, first_control
 from faultwright.system.evidence import Store
+from faultwright.wording import clip
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Hosts:
             return [host.public() for host in hosts.known(connection, self.owner)]
 
     def register(self, host: str, offer: Offer) -> Welcome:
+        for rig in offer.rigs:
+            # The database would store such a name as another, and the rig would then not be found.
+            if first_control(rig.name) or as_unicode(rig.name) != rig.name:
+                raise FaultwrightError(f"{clip(rig.name, 100)!r} cannot name a rig: it is not plain text")
         database = self.uow.database.id
         own = [updated(rig, bars=foreign(rig.bars, database, rig.name)) for rig in offer.rigs]
         offer = updated(offer, rigs=own)

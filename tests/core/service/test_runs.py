@@ -137,6 +137,12 @@ def test_a_deadline_is_the_same_moment_in_any_time_zone_of_the_session(service, 
         assert runs.find(connection, late).deadline.isoformat() == due.isoformat()
 
 
+@pytest.mark.parametrize("name", ["a\0b", "a\udc80", "a\ud800"], ids=ascii)
+def test_rig_whose_name_the_database_would_change_is_refused(service, name):
+    with pytest.raises(FaultwrightError, match="cannot name a rig"):
+        register(service, "h", name)
+
+
 def test_collecting_evidence_puts_the_timeout_off_once(service):
     register(service, "h")
     run = queue(service, timeout=60)
