@@ -17,7 +17,7 @@ from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import hosts, rigs, runs, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.hosts import KnownHost
-from faultwright.syntax.plain_text import as_unicode, first_control
+from faultwright.syntax.plain_text import first_control
 from faultwright.system.evidence import Store
 from faultwright.wording import clip
 
@@ -42,7 +42,7 @@ class Hosts:
     def register(self, host: str, offer: Offer) -> Welcome:
         for rig in offer.rigs:
             # The database would store such a name as another, and the rig would then not be found.
-            if first_control(rig.name) or as_unicode(rig.name) != rig.name:
+            if first_control(rig.name):
                 raise FaultwrightError(f"{clip(rig.name, 100)!r} cannot name a rig: it is not plain text")
         database = self.uow.database.id
         own = [updated(rig, bars=foreign(rig.bars, database, rig.name)) for rig in offer.rigs]

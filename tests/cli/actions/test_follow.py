@@ -13,7 +13,7 @@ from faultwright.records.run import Run
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
 from faultwright.system.clock import now
-from faultwright_cli import compose
+from faultwright_cli import connect
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
 from faultwright_cli.actions.run import RunCommand
@@ -76,7 +76,7 @@ def test_an_unexpected_error_among_the_submissions_cancels_the_earlier_runs(monk
     service, results = Service(), Results(junit=tmp_path / "junit.xml")
     service.submit = lambda bundle, *_: service.live[bundle.label]
     service.submit_suite = lambda *_: service.evidence(None, "a service from before suites")
-    monkeypatch.setattr(compose, "make_client", lambda *_: service)
+    monkeypatch.setattr(connect, "make_client", lambda *_: service)
     monkeypatch.setattr(interrupts, "deferred", nullcontext)
     bundles = [Bundle("s.yaml", {"s.yaml": b""}, name) for name in ("slow", "breaks", "quick")]
     command = RunCommand(None, Plugins((), installed=False), bundles, RunOptions(), None, results)
