@@ -14,6 +14,7 @@ from faultwright_worker.lab.journal.state import Intent, Journal
 from faultwright_worker.lab.processes.command_status import CommandStatus
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.sources import recovery
+from faultwright_worker.lab.sources.read_back import ReadBack
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.restore import Restoration
 from faultwright_worker.lab.step_clock import StepClock
@@ -96,6 +97,11 @@ MUTATIONS = {
         "reports failure",
         VERDICT,
         (Journal, "in_force", lambda journal: []),
+    ),
+    "only the first fault of a list is confirmed": (
+        "takes two faults and reports failure",
+        VERDICT,
+        (ReadBack, "_faults", lambda check: list(check._causes.values())[:1]),
     ),
     "a crash does not make a passing fault doubtful": (
         "heals itself",
