@@ -8,6 +8,7 @@ import pytest
 from faultwright.protocol.step_outcome import AskPerson
 from faultwright.protocol.workflow import Step, StepRequest
 from faultwright.system.evidence import Evidence
+from faultwright_worker.lab.activities.dispatch import perform
 from faultwright_worker.lab.activities.upload import upload
 from faultwright_worker.lab.evidence import collect_commands, collected_files, collector
 from faultwright_worker.lab.host.equipment import Owner
@@ -83,6 +84,24 @@ def test_a_sweeps_miss_is_collected_before_its_undo(sled):
     run = sled.walk(sweep={"faults": ["remove"], "entities": ["plain"]}, referee="eye").finish()
     assert run.scorecard.missed == 1 and [each.folder for each in run.collections] == ["collected/case-1"]
     assert sled.calls() == ["inject plain", "collect", "undo plain", "restore"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_sweep_gains_the_time_for_a_collection_before_it_begins(sled, restart):
+    sled.define('faults.pull = {parameters.fan = ["plain"], performs.remove = "{fan}"}', dump=NOTE)
+    walk = sled.walk(sweep={"faults": ["remove"], "entities": ["plain"]}, referee="eye").until("case-1")
+    first = perform(walk.context, StepRequest(job=walk.job, step=walk.step, token=walk.token))
+    assert [each.grace for each in first.events if each.grace] == [90] and first.next == walk.step
+    assert sled.calls() == ["inject plain"]
+    run = (walk.restart() if restart else walk).finish()
+    assert run.scorecard.missed == 1 and walk.events["case-1/collect"].grace == 90
+    assert sled.calls() == ["inject plain", "collect", "undo plain", "restore"]
+
+
+def test_a_sweep_gains_no_time_on_a_rig_that_collects_nothing(sled):
+    sled.define('faults.pull = {parameters.fan = ["plain"], performs.remove = "{fan}"}')
+    walk = sled.walk(sweep={"faults": ["remove"], "entities": ["plain"]}, referee="eye")
+    assert walk.finish().scorecard.missed == 1 and not any(each.grace for each in walk.events.values())
 
 
 def test_a_soak_with_many_mismatches_collects_the_first_few_and_the_last(sled):

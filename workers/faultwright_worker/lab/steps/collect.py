@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from faultwright.protocol.step_outcome import Complete, Proceed, StepOutcome
 from faultwright.protocol.workflow import Step, StepRequest
-from faultwright.records.event_types import CollectionDue
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.steps.context import StepContext
 
@@ -37,9 +36,7 @@ def with_collection(context: StepContext, step: Step, outcome: StepOutcome) -> S
     if between_phases and _watches_passing_fault(context, following):
         return outcome
     journal.remember(memos.OWED, memos.OwedCollection(place=owed.place, then=following))
-    context.emit(
-        CollectionDue(key=path, message="collecting evidence", phase=phase.number, grace=collector.longest)
-    )
+    context.announce_collection(owed.place, phase.number)
     words = f"phase {phase.number}: collect evidence"
     return replace(outcome, next=Step(activity="collect", path=path, words=words, phase=step.phase))
 

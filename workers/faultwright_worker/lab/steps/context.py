@@ -6,7 +6,7 @@ from pathlib import Path
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import Step
-from faultwright.records.event_types import EvidenceCollected
+from faultwright.records.event_types import CollectionDue, EvidenceCollected
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
@@ -91,6 +91,13 @@ class StepContext(PhaseContext):
     collector: Collector
     catalog: Catalog
     redact: Redactor
+
+    def announce_collection(self, place: str, phase: int | None = None) -> None:
+        """The run's timeout grows once the step has returned this event, so collect in a later call."""
+        grace = self.collector.longest
+        self.emit(
+            CollectionDue(key=f"{place}/collect", message="collecting evidence", phase=phase, grace=grace)
+        )
 
     def collect(self, place: str) -> None:
         """Collect evidence from the rig for the mismatch of this phase or case, unless that has been done."""
