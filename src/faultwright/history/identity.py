@@ -1,5 +1,6 @@
 """Sorts runs into series, each of which is one scenario across the nights."""
 
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -13,7 +14,7 @@ _Free = Mapping[int, Sequence[Measured]]
 
 def identity(name: str, variables: Mapping[str, str], rig: str | None, tags: Iterable[str]) -> Identity:
     """`rig` and `tags` are what the run asked for, so a run that takes any of several rigs keeps it."""
-    return name, tuple(sorted(variables.items())), rig, tuple(sorted(set(tags)))
+    return _composed(name), tuple(sorted(variables.items())), rig, tuple(sorted(set(tags)))
 
 
 def identity_of(run: Measured) -> Identity:
@@ -33,6 +34,10 @@ def into_series(runs: Iterable[Measured]) -> list[list[Measured]]:
         unplaced += [] if places else [run]
     in_order = [sorted(series, key=lambda run: run.position) for series in found]
     return [*in_order, *_grouped(unplaced, identity_of)]
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
 
 
 def _grouped(runs: Iterable[Measured], key: Callable[[Measured], Hashable]) -> list[list[Measured]]:
@@ -69,7 +74,7 @@ def _stands_for(refused: Measured, series: Sequence[Measured]) -> bool:
     ours, first = refused.summary, series[0]
     file = PurePosixPath(first.measures.file or "").stem
     return (
-        ours.name in (first.summary.name, file)
+        _composed(ours.name) in (_composed(first.summary.name), _composed(file))
         and ours.variables.items() <= first.summary.variables.items()
         and refused.rig in (None, first.rig)
         and ours.suite not in _suites(series)

@@ -1,6 +1,7 @@
 """Runs and their events: storing and finding them."""
 
 import secrets
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -140,7 +141,12 @@ def versions_of(connection: Connection, name: str, rig: str | None, most: int) -
 
 
 def named(name: str) -> ColumnElement[bool]:
-    return runs.c.name_digest == _name_digest(name)
+    return runs.c.name_digest.in_([_name_digest(each) for each in _spellings(name)])
+
+
+def _spellings(name: str) -> list[str]:
+    """Editors and file systems store an accent either in its letter or after it."""
+    return sorted({name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)})
 
 
 def _name_digest(name: str) -> str:
@@ -274,7 +280,7 @@ def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
     if wanted.suite:
         yield runs.c.suite == wanted.suite
     if wanted.name:  # The name itself has no index either.
-        yield runs.c.name == wanted.name if wanted.suite else named(wanted.name)
+        yield runs.c.name.in_(_spellings(wanted.name)) if wanted.suite else named(wanted.name)
     for time, since, until in (
         (runs.c.created_at, wanted.since, wanted.until),
         (runs.c.finished_at, wanted.finished_since, wanted.finished_until),

@@ -61,6 +61,15 @@ def test_each_of_two_files_with_one_name_gets_the_whole_limit(lab):
     assert [(each.file, len(each.runs)) for each in found.series] == [("a/x.yaml", 2), ("b/x.yaml", 2)]
 
 
+@pytest.mark.parametrize("asked", ["L\u00fcfter", "Lu\u0308fter"])
+def test_a_name_is_the_same_however_its_accents_are_stored(lab, asked):
+    before, after = store(lab, [[Made(name="L\u00fcfter")], [Made(name="Lu\u0308fter", outcome="failed")]])
+    assert [len(each.runs) for each in history(lab, asked).series] == [2]
+    assert len(lab.resources.histories.compare(before, after).newly_failing) == 1
+    assert len(lab.runs.runs(RunFilter(name=asked)).runs) == 2
+    assert len(lab.runs.runs(RunFilter(name=asked, suite=after)).runs) == 1
+
+
 def test_a_run_is_measured_once_and_its_measures_go_with_it(lab):
     store(lab, spelt("PF", ready=(60,)))
     first = history(lab)
