@@ -82,6 +82,8 @@ class Step(Wire):
     """The digests of its `cases` and `referees`, if they are packed. See `bulk.py`."""
     by_digest: bool = False
     """For a batch: the run's own host can gather a packed result."""
+    collects: bool = False
+    """For a case: the service has added the time for collecting its evidence to the run's timeout."""
 
 
 class StepRequest(Wire):

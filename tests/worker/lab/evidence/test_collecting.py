@@ -86,15 +86,14 @@ def test_a_sweeps_miss_is_collected_before_its_undo(sled):
     assert sled.calls() == ["inject plain", "collect", "undo plain", "restore"]
 
 
-@pytest.mark.parametrize("restart", [False, True])
-def test_a_sweep_gains_the_time_for_a_collection_before_it_begins(sled, restart):
+def test_a_sweep_gains_the_time_for_a_collection_before_it_begins_even_if_a_result_is_lost(sled):
     sled.define('faults.pull = {parameters.fan = ["plain"], performs.remove = "{fan}"}', dump=NOTE)
     walk = sled.walk(sweep={"faults": ["remove"], "entities": ["plain"]}, referee="eye").until("case-1")
-    first = perform(walk.context, StepRequest(job=walk.job, step=walk.step, token=walk.token))
-    assert [each.grace for each in first.events if each.grace] == [90] and first.next == walk.step
-    assert sled.calls() == ["inject plain"]
-    run = (walk.restart() if restart else walk).finish()
-    assert run.scorecard.missed == 1 and walk.events["case-1/collect"].grace == 90
+    for attempt in (lambda: walk, lambda: walk, walk.restart):
+        lost = perform(attempt().context, StepRequest(job=walk.job, step=walk.step, token=walk.token))
+        assert [each.grace for each in lost.events if each.grace] == [90]
+        assert sled.calls() == ["inject plain"]
+    assert walk.finish().scorecard.missed == 1 and walk.events["case-1/collect"].grace == 90
     assert sled.calls() == ["inject plain", "collect", "undo plain", "restore"]
 
 

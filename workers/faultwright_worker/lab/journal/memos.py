@@ -151,11 +151,6 @@ def case_before_undo(case: str) -> Memo[list[Case]]:
     return Memo(f"{case}/before-undo", list[Case])
 
 
-def case_collection_due(case: str) -> Memo[bool]:
-    """The service has been told that evidence will be collected for this case."""
-    return Memo(f"{case}/collect", bool)
-
-
 def case_goes_on(case: str) -> Memo[bool]:
     """Whether the sweep goes on after this case's mismatch."""
     return Memo(f"{case}/onward", bool)

@@ -42,8 +42,9 @@ def case(context: StepContext, request: StepRequest) -> Proceed:
     baseline = context.baselines.stored("baseline", chosen.event.evidence[_BASELINE])
     run = CaseRun(context, request, chosen.cases[number - 1], baseline)
     if any(map(is_mismatch, results := run.judge())):
-        if _announces_collection(context, request.step.path):
-            return Proceed(request.step)
+        if context.collector.takes_more and not request.step.collects:
+            context.announce_collection(request.step.path)
+            return Proceed(updated(request.step, collects=True))
         context.collect(request.step.path)
     goes_on = run.sweep_goes_on(results)
     run.undo(results)
@@ -84,17 +85,6 @@ def score(context: StepContext, request: StepRequest) -> Complete:
     if cut_short and not mismatch:
         raise Unproved(f"only {total.cases} of the sweep's cases have a result")
     return Complete(mismatch, reason=f"{words}, with no false alarm")
-
-
-def _announces_collection(context: StepContext, path: str) -> bool:
-    """Whether the step must return first. The event is repeated, in case a crash lost the first one."""
-    due = context.journal.recall(memo := memos.case_collection_due(path))
-    if due or context.collector.takes_more:
-        context.announce_collection(path)
-        if not due:
-            context.journal.remember(memo, True)
-            return True
-    return False
 
 
 def _choose(context: StepContext, path: str) -> ChosenCases:
