@@ -141,16 +141,12 @@ def versions_of(connection: Connection, name: str, rig: str | None, most: int) -
 
 
 def named(name: str) -> ColumnElement[bool]:
-    return runs.c.name_digest.in_([_name_digest(each) for each in _spellings(name)])
-
-
-def _spellings(name: str) -> list[str]:
-    """Editors and file systems store an accent either in its letter or after it."""
-    return sorted({name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)})
+    return runs.c.name_digest == _name_digest(name)
 
 
 def _name_digest(name: str) -> str:
-    return digest_of(name.encode(errors="replace"))
+    """Editors and file systems store an accent either in its letter or after it. Both give one digest."""
+    return digest_of(unicodedata.normalize("NFC", name).encode(errors="replace"))
 
 
 def needed_by(connection: Connection, host: str, digest: str) -> bool:
@@ -279,8 +275,8 @@ def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
             yield (runs.c[column] + "" if narrower else runs.c[column]) == chosen
     if wanted.suite:
         yield runs.c.suite == wanted.suite
-    if wanted.name:  # The name itself has no index either.
-        yield runs.c.name.in_(_spellings(wanted.name)) if wanted.suite else named(wanted.name)
+    if wanted.name:  # A suite's index fits fewer runs than a name's.
+        yield runs.c.name_digest + "" == _name_digest(wanted.name) if wanted.suite else named(wanted.name)
     for time, since, until in (
         (runs.c.created_at, wanted.since, wanted.until),
         (runs.c.finished_at, wanted.finished_since, wanted.finished_until),

@@ -35,8 +35,8 @@ def service(database):
     return InProcess(UnitOfWork(database, Telemetry()), DatabaseEvidence(database), catalog)
 
 
-def submit(service, *phases, files=FILES, folder="", on=None, baseline=None, **keys):
-    texts = {**files, "s.yaml": scenario(*phases or [CLEAN], name="nightly", **keys)}
+def submit(service, *phases, files=FILES, folder="", on=None, baseline=None, name="nightly", **keys):
+    texts = {**files, "s.yaml": scenario(*phases or [CLEAN], name=name, **keys)}
     bundle = Bundle(f"{folder}s.yaml", {folder + name: text.encode() for name, text in texts.items()}, "s")
     return service.runs.submit(bundle, RunOptions(rig=on, baseline=baseline)).id
 
@@ -53,6 +53,12 @@ def passed(service, run):
 def baseline_of(service, run, rig=None):
     with service.uow.read() as connection:
         return earlier_runs.resolve(connection, runs.find(connection, run), rig)
+
+
+@pytest.mark.parametrize("saved", ["Lu\u0308fter e\u0301", "L\u00fcfter e\u0301"])
+def test_last_passed_is_found_however_the_accents_of_the_name_are_stored(service, saved):
+    first = passed(service, submit(service, name="L\u00fcfter \u00e9"))
+    assert baseline_of(service, submit(service, name=saved, baseline="last-passed")).run == first
 
 
 def test_last_passed_survives_edits_that_leave_the_scenario_the_same(service):

@@ -2,10 +2,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import MetaData, Table, select
 
 from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
 from faultwright.records.events import Event
@@ -13,6 +15,7 @@ from faultwright.store import runs
 from faultwright.store.database import Database
 from faultwright.store.tables import metadata
 from faultwright.system.clock import now
+from faultwright.system.evidence import digest_of
 from faultwright_migrations import REVISIONS, upgrade
 
 
@@ -41,6 +44,25 @@ def test_those_who_open_a_fresh_database_at_once_get_the_same_one(url):
 
     with ThreadPoolExecutor(6) as pool:
         assert len(set(pool.map(identity, range(6)))) == 1
+
+
+def test_a_released_run_with_separate_accents_in_its_name_is_found_after_the_migration(url):
+    name = "Lu\u0308fter"
+    with closing(Database(url)) as database:
+        with database.write() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "faultwright_migrations:.")
+            command.upgrade(config, "0001")
+            row = {"id": "aaaa1", "owner": "o", "name": name, "name_digest": digest_of(name.encode())}
+            row |= {"state": "queued", "priority": 0, "labels": {}, "submitted_by": "me", "created_at": now()}
+            row |= dict.fromkeys(["abandoned", "attention", "workflow_started"], False)
+            connection.execute(Table("runs", MetaData(), autoload_with=connection).insert(), row)
+        upgrade(database)
+        with database.read() as connection:
+            for asked in (name, "L\u00fcfter"):
+                assert (
+                    connection.scalar(select(metadata.tables["runs"].c.name).where(runs.named(asked))) == name
+                )
 
 
 def test_a_database_of_a_later_release_is_refused(database):
