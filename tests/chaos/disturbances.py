@@ -62,7 +62,9 @@ def pause(world, run, held):
         time.sleep(0.2)  # Each question is a new connection, which is too dear to make without a break.
         described = world.temporal(lambda client: client.get_workflow_handle(run).describe())
         pending = described.raw_description.pending_activities
-        [step] = [each for each in pending if each.activity_type.name != "upload"]
+        if not (steps := [each for each in pending if each.activity_type.name != "upload"]):
+            return 0, False  # The run is between two steps.
+        [step] = steps
         return step.attempt, step.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
     stale, _ = wait_for(lambda: (found := attempt())[1] and found, "an attempt to run")
@@ -71,7 +73,8 @@ def pause(world, run, held):
         wait_for(lambda: attempt()[0] > stale, "the attempt to time out")
     finally:
         world.worker.send_signal(signal.SIGCONT)
-    wait_for(lambda: attempt()[1], "the retry")
+    # A trap in the BMC does not hold the retry, so that may be over already.
+    wait_for(lambda: (found := attempt())[1] or found[0] <= stale, "the retry")
 
 
 def reboot(world, run, held):
