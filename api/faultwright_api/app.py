@@ -10,7 +10,7 @@ from faultwright.service.resources import Resources
 from faultwright.store.database import Database
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
-from faultwright_api.routes import admin, history, hosts, pages, rigs, runs, suites
+from faultwright_api.routes import admin, history, host_upkeep, hosts, output, pages, rigs, runs, suites
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
@@ -56,7 +56,9 @@ def create_app(
         history.router,
         pages.reports,
         rigs.router,
+        host_upkeep.router,
         hosts.router,
+        output.router,
         admin.router,
     ):
         app.include_router(

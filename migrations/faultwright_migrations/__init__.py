@@ -10,7 +10,7 @@ from sqlalchemy import Connection, inspect, text
 from faultwright.errors import FaultwrightError
 from faultwright.store.database import Database
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009", "0010")
+REVISIONS = tuple(f"{number:04}" for number in range(1, 17))
 """Oldest first. With this list, Alembic need not be imported for a database that is up to date."""
 
 _ADVISORY_LOCK = 0x6661756C74

@@ -23,11 +23,11 @@ from faultwright.telemetry.base import Telemetry
 if TYPE_CHECKING:
     from temporalio.client import Client as TemporalClient
 
-    from faultwright.protocol.service import HostService
-    from faultwright.service.hosts import Hosts
-    from faultwright.service.mirroring import OwnFolder
+    from faultwright.protocol.host_service import HostService
+    from faultwright.service.lab.hosts import Hosts
+    from faultwright.service.lab.mirroring import OwnFolder
+    from faultwright.service.lab.rigs import Rigs
     from faultwright.service.resources import Resources
-    from faultwright.service.rigs import Rigs
     from faultwright.service.runs import Runs
     from faultwright.service.suites import Suites
     from faultwright.service.unit_of_work import UnitOfWork
@@ -140,20 +140,20 @@ def make_suites(runs: "Runs") -> "Suites":
 
 
 def _own_folder(storage: Storage) -> "OwnFolder":
-    from faultwright.service.mirroring import OwnFolder
+    from faultwright.service.lab.mirroring import OwnFolder
     from faultwright_worker.lab.host.lock_folder import LockFolder
 
     return OwnFolder(storage.uow, LockFolder(storage.lock_dir))
 
 
 def make_rigs(storage: Storage) -> "Rigs":
-    from faultwright.service.rigs import Rigs
+    from faultwright.service.lab.rigs import Rigs
 
     return Rigs(storage.uow, _own_folder(storage), user())
 
 
 def make_local_hosts(storage: Storage, owner: str) -> "Hosts":
-    from faultwright.service.hosts import Hosts
+    from faultwright.service.lab.hosts import Hosts
 
     return Hosts(storage.uow, storage.store, owner, _own_folder(storage))
 
@@ -169,7 +169,7 @@ def make_resources(
     temporal_ui: str | None = None,
 ) -> "Resources":
     """All of a service's resources. A command that needs only one makes that one, and imports less."""
-    from faultwright.service.hosts import Hosts
+    from faultwright.service.lab.hosts import Hosts
     from faultwright.service.resources import Resources
     from faultwright.service.tokens import Tokens
     from faultwright.service.webhooks import Webhooks

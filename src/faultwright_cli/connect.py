@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from faultwright.client import Client
     from faultwright.client.admin import AdminClient
     from faultwright.client.lab_host import HostClient
-    from faultwright.protocol.service import HistoryService, RigService, RunService, SuiteService
+    from faultwright.protocol.rig_service import RigService
+    from faultwright.protocol.service import HistoryService, RunService, SuiteService
     from faultwright.service.resources import Resources
     from faultwright.service.schedules import Schedules
     from faultwright.service.tokens import Tokens

@@ -17,13 +17,15 @@ from faultwright_cli.commands import (
     demo,
     grading,
     history,
+    output,
     recording,
-    rigs,
     runs,
     scenarios,
     service,
     start,
+    steering,
 )
+from faultwright_cli.commands.lab import hosts, rigs
 from faultwright_cli.options import Finished, Plugins
 from faultwright_cli.output import logs, streams, terminal
 from faultwright_cli.output.help import use_plain_help
@@ -37,9 +39,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (grading, recording, scenarios, authoring, start, runs, history, demo, service):
+for group in (
+    grading,
+    recording,
+    scenarios,
+    authoring,
+    start,
+    runs,
+    steering,
+    output,
+    history,
+    demo,
+    service,
+):
     app.add_typer(group.app)
 app.add_typer(rigs.app, name="rigs")
+app.add_typer(hosts.app, name="hosts")
 app.add_typer(admin.tokens, name="token")
 app.add_typer(admin.webhooks, name="webhooks")
 app.add_typer(admin.schedules, name="schedule")

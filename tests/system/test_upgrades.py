@@ -44,7 +44,7 @@ def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
         unfit = {
             "the run's journal has version": earlier("journal", "records.VERSION -= 1"),
             "the run's plan has version": earlier("plan", "run_context.LAYOUTS = {}"),
-            "the run needs worker protocol": earlier("protocol", "blocked.PROTOCOL -= 1"),
+            "the run needs worker protocol": earlier("protocol", "blocked.PROTOCOL = 0"),
             "'breadboard'": ("--no-entry-points", "worker", "--lab", tmp_path / "plain.toml"),
         }
         run, _ = world.caught_at("in-capture", lab.fault("blind"), lab.UNDO, lab.fault("plain"))

@@ -10,9 +10,9 @@ from fastapi import Depends, Header, Request
 
 from faultwright.records.admin import Role
 from faultwright.service.history.histories import Histories
-from faultwright.service.hosts import Hosts
+from faultwright.service.lab.hosts import Hosts
+from faultwright.service.lab.rigs import Rigs
 from faultwright.service.resources import Resources
-from faultwright.service.rigs import Rigs
 from faultwright.service.runs import Runs
 from faultwright.service.schedules import Schedules
 from faultwright.service.suites import Suites
@@ -21,7 +21,7 @@ from faultwright.service.webhooks import Webhooks
 from faultwright_api.auth import Who, authorize
 
 
-def _requires(role: Role, pick: Callable[[Resources], object]) -> object:
+def requires(role: Role, pick: Callable[[Resources], object]) -> object:
     async def resource(request: Request, who: Who) -> object:
         authorize(request, who, role)
         resources: Resources = request.app.state.resources
@@ -37,18 +37,18 @@ async def _unquoted(
 
 
 IdempotencyKey = Annotated[str | None, Depends(_unquoted)]
-RunsForViewer = Annotated[Runs, _requires("viewer", lambda resources: resources.runs)]
-RunsForSubmitter = Annotated[Runs, _requires("submitter", lambda resources: resources.runs)]
-RunsForOperator = Annotated[Runs, _requires("operator", lambda resources: resources.runs)]
-SuitesForViewer = Annotated[Suites, _requires("viewer", lambda resources: resources.suites)]
-SuitesForSubmitter = Annotated[Suites, _requires("submitter", lambda resources: resources.suites)]
-HistoriesForViewer = Annotated[Histories, _requires("viewer", lambda resources: resources.histories)]
-RigsForViewer = Annotated[Rigs, _requires("viewer", lambda resources: resources.rigs)]
-RigsForOperator = Annotated[Rigs, _requires("operator", lambda resources: resources.rigs)]
-HostsForViewer = Annotated[Hosts, _requires("viewer", lambda resources: resources.hosts)]
-HostsForWorker = Annotated[Hosts, _requires("worker", lambda resources: resources.hosts)]
-TokensForAdmin = Annotated[Tokens, _requires("admin", lambda resources: resources.tokens)]
-WebhooksForOperator = Annotated[Webhooks, _requires("operator", lambda resources: resources.webhooks)]
-WebhooksForAdmin = Annotated[Webhooks, _requires("admin", lambda resources: resources.webhooks)]
-SchedulesForViewer = Annotated[Schedules, _requires("viewer", lambda resources: resources.schedules)]
-SchedulesForOperator = Annotated[Schedules, _requires("operator", lambda resources: resources.schedules)]
+RunsForViewer = Annotated[Runs, requires("viewer", lambda resources: resources.runs)]
+RunsForSubmitter = Annotated[Runs, requires("submitter", lambda resources: resources.runs)]
+RunsForOperator = Annotated[Runs, requires("operator", lambda resources: resources.runs)]
+SuitesForViewer = Annotated[Suites, requires("viewer", lambda resources: resources.suites)]
+SuitesForSubmitter = Annotated[Suites, requires("submitter", lambda resources: resources.suites)]
+HistoriesForViewer = Annotated[Histories, requires("viewer", lambda resources: resources.histories)]
+RigsForViewer = Annotated[Rigs, requires("viewer", lambda resources: resources.rigs)]
+RigsForOperator = Annotated[Rigs, requires("operator", lambda resources: resources.rigs)]
+HostsForViewer = Annotated[Hosts, requires("viewer", lambda resources: resources.hosts)]
+HostsForWorker = Annotated[Hosts, requires("worker", lambda resources: resources.hosts)]
+TokensForAdmin = Annotated[Tokens, requires("admin", lambda resources: resources.tokens)]
+WebhooksForOperator = Annotated[Webhooks, requires("operator", lambda resources: resources.webhooks)]
+WebhooksForAdmin = Annotated[Webhooks, requires("admin", lambda resources: resources.webhooks)]
+SchedulesForViewer = Annotated[Schedules, requires("viewer", lambda resources: resources.schedules)]
+SchedulesForOperator = Annotated[Schedules, requires("operator", lambda resources: resources.schedules)]

@@ -1,4 +1,4 @@
-"""The routes of lab hosts: who they are, and what their workers send and fetch."""
+"""The routes through which lab hosts register, and send and fetch evidence."""
 
 from typing import Annotated
 
@@ -9,27 +9,17 @@ from starlette.concurrency import run_in_threadpool
 from faultwright.errors import FaultwrightError
 from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.records.admin import HOST_NAME
-from faultwright.records.lab import Host
 from faultwright.system.evidence import DIGEST, digest_of
 from faultwright_api.auth import Who
-from faultwright_api.routes.dependencies import HostsForViewer, HostsForWorker
+from faultwright_api.routes.dependencies import HostsForWorker
 
 router = APIRouter(tags=["hosts"])
 
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
-class HostList(BaseModel):
-    hosts: list[Host]
-
-
 class Digests(BaseModel):
     digests: list[Annotated[str, StringConstraints(pattern=f"^{DIGEST.pattern}$")]] = Field(max_length=1000)
-
-
-@router.get("/hosts")
-def list_hosts(hosts: HostsForViewer) -> HostList:
-    return HostList(hosts=hosts.hosts())
 
 
 @router.put("/hosts/{host}")

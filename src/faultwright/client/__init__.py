@@ -32,6 +32,7 @@ from faultwright.records.events import (
     Provenance,
     Question,
     Ruling,
+    RunImage,
     Score,
     Skip,
     Stimulus,
@@ -55,7 +56,8 @@ from faultwright.records.history import (
     Timing,
     Trend,
 )
-from faultwright.records.lab import Hold, Host, Rig
+from faultwright.records.hosts import Host
+from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Tags
 from faultwright.records.run import (
     Facts,
@@ -145,6 +147,7 @@ __all__ = [
     "RulingRequest",
     "Run",
     "RunFilter",
+    "RunImage",
     "RunOptions",
     "RunPage",
     "RunSummary",

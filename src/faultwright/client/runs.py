@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
-
-from faultwright.client.http import Connection, path_to
+from faultwright.client.hosts import HostCalls
+from faultwright.client.http import path_to
+from faultwright.client.output import OutputCalls
+from faultwright.client.rigs import RigCalls
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.plugins.catalog import Catalog
 from faultwright.records.event_types import RunBlocked, RunFinished
 from faultwright.records.events import Answer, Event
 from faultwright.records.history import History, HistoryFilter, SuiteComparison
-from faultwright.records.lab import HOLD_VARIABLE, Hold, Host, Rig
+from faultwright.records.lab import HOLD_VARIABLE
 from faultwright.records.requests import Request, RulingRequest, RunFilter, RunOptions, Submission
 from faultwright.records.run import Run, RunPage
 from faultwright.records.suite import Member, NewSuite, Suite, SuitePage
@@ -27,7 +28,7 @@ HoldsT = TypeVar("HoldsT", RunOptions, RerunRequest)
 _LONG_POLL = 30
 
 
-class Client(Connection):
+class Client(RigCalls, HostCalls, OutputCalls):
     """`Client(server, token)`, as a context manager. Every error of the service is a `FaultwrightError`."""
 
     def __init__(self, server: str, token: str) -> None:
@@ -194,35 +195,6 @@ class Client(Connection):
         """Two finished suites, by their ids."""
         path = path_to("suites", before, "compare", after)
         return SuiteComparison(**self._send_with_retries("GET", path).json())
-
-    def hosts(self) -> list[Host]:
-        return TypeAdapter(list[Host]).validate_python(
-            self._send_with_retries("GET", "/v1/hosts").json()["hosts"]
-        )
-
-    def rigs(self) -> list[Rig]:
-        return TypeAdapter(list[Rig]).validate_python(
-            self._send_with_retries("GET", "/v1/rigs").json()["rigs"]
-        )
-
-    def quarantine(self, rig: str, reason: str) -> Rig:
-        return Rig(
-            **self._send_with_retries(
-                "POST", path_to("rigs", rig, "quarantine"), json={"reason": reason}
-            ).json()
-        )
-
-    def release(self, rig: str) -> Rig:
-        return Rig(**self._send("POST", path_to("rigs", rig, "release")).json())
-
-    def hold(self, rig: str, seconds: float, renew: str | None = None, within: Sequence[str] = ()) -> Hold:
-        """Renew it until it is `granted`. `within` has the ids of the holds that a new one is nested in."""
-        send = self._send_with_retries if renew else self._send
-        body = {"seconds": seconds, "id": renew, **({"within": list(within)} if within else {})}
-        return Hold(**send("POST", path_to("rigs", rig, "hold"), json=body).json())
-
-    def end_hold(self, rig: str, hold: str) -> None:
-        self._send_with_retries("DELETE", path_to("rigs", rig, "hold", hold))
 
 
 def _with_inherited_hold(asked: HoldsT) -> HoldsT:

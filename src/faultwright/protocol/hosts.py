@@ -3,10 +3,15 @@
 from pydantic import ConfigDict, Field
 
 from faultwright.protocol.restrictions import Bar, LockKey, Mirrored, Restriction
+from faultwright.records.events import RunImage
 from faultwright.records.wire import Wire
+from faultwright.scenario.model import OnMismatch
 
-PROTOCOL = 1
-"""Raise it when a host of an earlier release could misread a job. That host then leaves the job alone."""
+PROTOCOL = 2
+"""Raise it when a host of an earlier release could misread a job. That host then leaves the job alone.
+
+Version 2 has images, pauses, `on_mismatch` and moves. A job that needs none of them has version 1.
+"""
 
 
 class Needs(Wire):
@@ -23,6 +28,14 @@ class Needs(Wire):
     """The manifests of the runs that may be the baseline, each with how it differs from this run's."""
     recording: str | None = None
     sweep: bool = False
+    image: RunImage | None = Field(default=None, exclude_if=lambda value: value is None)
+    """With its whole URL. The run document leaves out the query, which may hold a signature."""
+    on_mismatch: OnMismatch | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Replaces the scenario's."""
+
+    @property
+    def protocol(self) -> int:
+        return 2 if self.image or self.on_mismatch else 1
 
 
 class RigOffer(Wire):
@@ -33,6 +46,8 @@ class RigOffer(Wire):
     tags: list[str] = []
     equipment: list[str]
     epoch: int = Field(0, ge=0, lt=2**62)
+    provisions: bool = False
+    """It can be given an image."""
     lock_folder: str | None = None
     """The id of the host's lock folder."""
     locks: list[LockKey] = []

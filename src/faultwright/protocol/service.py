@@ -1,17 +1,15 @@
-"""What the command line and a lab host ask of a service.
+"""What the command line asks of a service about runs and suites.
 
 The classes in `faultwright.service` answer from the database, and those in `faultwright.client` over HTTP.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from faultwright.errors import Conflict
-from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.protocol.stored import Manifest
 from faultwright.records.events import Answer, Event
-from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
 from faultwright.records.run import Run, RunPage
 from faultwright.records.suite import NewSuite, Suite, SuitePage
@@ -52,25 +50,6 @@ class SuiteService(Protocol):
 class HistoryService(Protocol):
     def history(self, wanted: "HistoryFilter") -> "History": ...
     def compare(self, before: str, after: str) -> "SuiteComparison": ...
-
-
-class RigService(Protocol):
-    def rigs(self) -> list[Rig]: ...
-    def quarantine(self, rig: str, reason: str) -> Rig: ...
-    def release(self, rig: str) -> Rig: ...
-    def hold(
-        self, rig: str, seconds: float, renew: str | None = None, within: Sequence[str] = ()
-    ) -> Hold: ...
-    def end_hold(self, rig: str, hold: str) -> None: ...
-
-
-class HostService(Protocol):
-    """A lab host's calls to the service. The service never calls the host."""
-
-    def register(self, host: str, offer: Offer) -> Welcome: ...
-    def download(self, digest: str) -> bytes: ...
-    def missing(self, digests: Sequence[str]) -> list[str]: ...
-    def upload(self, data: bytes) -> None: ...
 
 
 def stored_bundle(service: RunService, run: Run) -> Bundle:

@@ -55,6 +55,8 @@ class Incomplete:
     reason: str
     unfit_rig: Cleanup | None = None
     """The rig is to be quarantined, however its restore goes."""
+    may_move: bool = False
+    """The rig was found sick before the run had changed anything on it, so another rig would do."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def outcome_of(result: StepResult) -> StepOutcome:
     if result.next:
         return Proceed(result.next, result.mismatch, tuple(result.batches))
     if result.incomplete:
-        return Incomplete(result.incomplete, result.cleanup)
+        return Incomplete(result.incomplete, result.cleanup, result.may_move)
     if result.complete:
         return Complete(result.mismatch, result.reason)
     return Closed(result.cleanup) if result.cleanup else Done()
@@ -100,8 +102,8 @@ def result_of(
             return updated(result, next=step, blocked=waiting_for)
         case Complete(mismatch, reason):
             return updated(result, complete=True, mismatch=mismatch, reason=reason)
-        case Incomplete(reason, unfit_rig):
-            return updated(result, incomplete=reason, cleanup=unfit_rig)
+        case Incomplete(reason, unfit_rig, may_move):
+            return updated(result, incomplete=reason, cleanup=unfit_rig, may_move=may_move)
         case Closed(cleanup):
             return updated(result, cleanup=cleanup)
         case Done():

@@ -3,10 +3,20 @@
 from datetime import datetime
 from typing import Any
 
-from faultwright.protocol.hosts import PROTOCOL
 from faultwright.protocol.stored import BaselineRun
-from faultwright.records.events import Capture, Case, Cleanup, Decision, Event, Outcome, Question, Stimulus
+from faultwright.records.events import (
+    Capture,
+    Case,
+    Cleanup,
+    Decision,
+    Event,
+    Outcome,
+    Question,
+    RunImage,
+    Stimulus,
+)
 from faultwright.records.wire import Wire
+from faultwright.scenario.model import OnMismatch
 
 
 def control_queue(database: str) -> str:
@@ -21,7 +31,7 @@ def lab_queue(database: str, host: str) -> str:
 class Job(Wire):
     """A run, placed on a host."""
 
-    protocol: int = PROTOCOL
+    protocol: int = 1
     run: str
     database: str
     manifest: str
@@ -40,6 +50,16 @@ class Job(Wire):
     """For a rejudge: the digest of the `Recording`."""
     lanes: dict[str, int] = {}
     """For a sweep: how many batches each host may run at once."""
+    image: RunImage | None = None
+    on_mismatch: OnMismatch | None = None
+    """Replaces the scenario's."""
+    moves: int = 0
+    """How many sick rigs the run has left."""
+
+    @property
+    def stay(self) -> str:
+        """Names the run's time on this rig. After a move it has a new folder and a new journal."""
+        return f"{self.run}-{self.moves}" if self.moves else self.run
 
 
 class Assignment(Wire):
@@ -99,6 +119,8 @@ class StepRequest(Wire):
     """For `gather`: the `bulk` of each batch whose result was packed."""
     by_digest: bool = False
     """The service can read a packed result."""
+    pauses: int = 0
+    """How many pauses have held the run so far."""
 
 
 class StepResult(Wire):
@@ -111,6 +133,8 @@ class StepResult(Wire):
     blocked: str | None = None
     mismatch: str | None = None
     incomplete: str | None = None
+    may_move: bool = False
+    """With `incomplete`: the rig was found sick before the run had changed anything on it."""
     complete: bool = False
     reason: str | None = None
     """With `complete`: what to say of a pass."""

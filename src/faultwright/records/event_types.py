@@ -27,6 +27,7 @@ from faultwright.records.events import (
     Provenance,
     Question,
     Ruling,
+    RunImage,
     Score,
     Skip,
 )
@@ -40,6 +41,8 @@ PREPARED_KEY = "prepare"
 """The key of the event with the run's provenance."""
 FIRST_FACTS_KEY = "open/facts"
 """The key of the event with the facts that were read before the first phase."""
+IMAGE_KEY = "provision"
+"""The key of the event which says that the rig holds the run's image, and is ready."""
 
 
 class NewEvent(BaseModel):
@@ -117,6 +120,20 @@ class GateJudged(NewEvent):
     type = "gate"
     gate: Gate
     evidence: dict[str, str] = {}
+
+
+class ImageFetched(NewEvent):
+    type = "fetched"
+
+
+class InstallDue(NewEvent):
+    type = "installing"
+    grace: float
+
+
+class ImageReady(NewEvent):
+    type = "provisioned"
+    image: RunImage
 
 
 class FactsRead(_InPhase):

@@ -1,4 +1,4 @@
-"""Lab hosts and rigs, as users see them."""
+"""Rigs and their holds, as users see them."""
 
 from datetime import datetime
 
@@ -6,16 +6,6 @@ from faultwright.records.wire import Wire
 
 HOLD_VARIABLE = "FAULTWRIGHT_HOLD"
 """Tells the command of a hold, and all that it starts, the hold's id."""
-
-
-class Host(Wire):
-    name: str
-    online: bool
-    last_seen: datetime
-    version: str
-    tiers: list[str]
-    referees: list[str]
-    rigs: list[str]
 
 
 class Hold(Wire):

@@ -34,6 +34,7 @@ from faultwright.records.events import (
     Provenance,
     Question,
     Ruling,
+    RunImage,
     Score,
     Skip,
 )
@@ -77,6 +78,7 @@ class RunSummary(Wire):
     suite: str | None = None
     variables: dict[str, str] = {}
     """The value of each of the scenario's variables in this run."""
+    image: RunImage | None = None
     rig: str | None = None
     host: str | None = None
     priority: int = 0

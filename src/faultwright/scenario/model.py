@@ -29,6 +29,7 @@ MAX_ACTIONS = 64
 DEFAULT_WINDOW = 100
 
 Unanswered = Literal["wait", "incomplete"]
+OnMismatch = Literal["continue", "stop", "ask"]
 
 
 _NEED_REFEREE = ("sweep", "mode", "gate", "baseline", "window", "guard")
@@ -207,7 +208,7 @@ class Scenario(Preamble):
     queue_timeout: Annotated[Duration | None, NATIVE] = None
     decision_timeout: Annotated[Duration, NATIVE] = 3600
     on_unanswered: Annotated[Unanswered | None, NATIVE] = None
-    on_mismatch: Annotated[Literal["continue", "stop", "ask"], NATIVE] = "continue"
+    on_mismatch: Annotated[OnMismatch, NATIVE] = "continue"
     window: Annotated[Window | None, NATIVE] = None
     baseline: Annotated[bool, NATIVE] = False
     arms: Annotated[Arms | None, NATIVE] = None

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from faultwright.service.history.histories import Histories
-from faultwright.service.hosts import Hosts
-from faultwright.service.rigs import Rigs
+from faultwright.service.lab.hosts import Hosts
+from faultwright.service.lab.rigs import Rigs
 from faultwright.service.runs import Runs
 from faultwright.service.schedules import Schedules
 from faultwright.service.suites import Suites

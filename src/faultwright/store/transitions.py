@@ -11,8 +11,9 @@ from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping, RunWaiting
 from faultwright.records.events import Answer, Cleanup, Decision, Question
 from faultwright.records.wire import updated
-from faultwright.store import rigs, runs, suites, webhook_outbox
+from faultwright.store import runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
+from faultwright.store.lab import rigs
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.wording import clip, listing
@@ -43,6 +44,9 @@ def record(connection: Connection, step: StepRecord) -> RunControl:
         for event in step.events:
             if event.score:
                 runs.change(connection, row.id, scorecard=event.score.model_dump())
+            if event.image and row.image:
+                found = event.image.model_dump(include={"installed", "version"})
+                runs.change(connection, row.id, image=row.image | found)
         if step.stop:
             stop(connection, row, step.stop)
         if step.question:

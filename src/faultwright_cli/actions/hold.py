@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from faultwright.errors import Conflict, FaultwrightError, explain
-from faultwright.protocol.service import RigService
+from faultwright.protocol.rig_service import RigService
 from faultwright.records.lab import HOLD_VARIABLE, Hold, Rig, hold_ids
 from faultwright.wording import listing
 from faultwright_cli.actions.held_command import HeldCommand

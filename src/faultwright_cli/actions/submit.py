@@ -8,7 +8,7 @@ from typing import Self
 
 from faultwright.errors import FaultwrightError, UnknownName, explain
 from faultwright.plugins.catalog import Catalog
-from faultwright.protocol.service import RigService
+from faultwright.protocol.rig_service import RigService
 from faultwright.records.requests import RunOptions
 from faultwright.records.run import Run
 from faultwright.records.suite import Member, NewSuite, RefusedMember

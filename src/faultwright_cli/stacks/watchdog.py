@@ -122,7 +122,7 @@ class Watchdog:
         """Restore every live run of the host, and return the error to end with."""
         self._halt()
         if self._refresh():
-            known = {each.job.run for each in self._live if each.job}
+            known = {each.job.stay for each in self._live if each.job}
             self._live += [
                 RunControl(job=run.job) for id, run in dict(self.contexts).items() if id not in known
             ]

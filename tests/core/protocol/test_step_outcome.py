@@ -27,6 +27,7 @@ STORED = [
     (RetryLater(Step(**STEP), "a rig"), {"next": STEP, "blocked": "a rig"}),
     (Complete(), {"complete": True}),
     (Complete("wrong", "3 caught"), {"complete": True, "mismatch": "wrong", "reason": "3 caught"}),
+    (Incomplete("sick", may_move=True), {"incomplete": "sick", "may_move": True}),
     (Incomplete("no probe"), {"incomplete": "no probe"}),
     (Incomplete("unhealthy", Cleanup(**UNFIT)), {"incomplete": "unhealthy", "cleanup": UNFIT}),
     (Closed(Cleanup(state="restored")), {"cleanup": {"state": "restored"}}),

@@ -2,11 +2,11 @@
 
 import pytest
 
-from faultwright.protocol.hosts import PROTOCOL, Needs, Offer, RigOffer
+from faultwright.protocol.hosts import Needs, Offer, RigOffer
 from faultwright.records.lab import Hold
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, RigState, Wait
-from faultwright.store.hosts import KnownHost
+from faultwright.store.lab.hosts import KnownHost
 from support.clocks import START
 
 HOLD = Hold(id="h1", by="ann", expires=START, granted=True)
@@ -95,7 +95,7 @@ def test_no_person_is_needed_while_any_suitable_rig_can_become_free_by_itself():
     [
         ([], needs(), "none has registered"),
         ([host("h", owner="other")], needs(), "none has registered"),
-        ([host("h", protocol=PROTOCOL - 1)], needs(), "too old for this service"),
+        ([host("h", protocol=0)], needs(), "too old for this service"),
         ([host("h")], needs("qemu"), "lacks the tier 'qemu'"),
         ([host("h", referees=[])], needs(), "lacks the referee 'toy'"),
         ([host("h")], needs(verbs=["remove", "set"]), "lacks the verb 'set'"),

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from faultwright.errors import Conflict
-from faultwright.store import rigs, tables
+from faultwright.store import tables
+from faultwright.store.lab import rigs
 from faultwright.system.clock import now
 from support.queues import finish, place, queue, record, register
 

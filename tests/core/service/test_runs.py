@@ -10,7 +10,6 @@ import pytest
 
 from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.plugins.catalog import Catalog
-from faultwright.protocol.hosts import PROTOCOL
 from faultwright.protocol.stored import Manifest
 from faultwright.records.event_types import CollectionDue
 from faultwright.records.events import Event, Question
@@ -46,7 +45,7 @@ def test_runs_fill_the_slots_of_the_hosts_that_can_serve_them(service):
     register(service, "one")
     register(service, "two")
     register(service, "blind", referees=[])
-    register(service, "old", protocol=PROTOCOL - 1)
+    register(service, "old", protocol=0)
     *_, last = [queue(service) for _ in range(5)]
     assert Counter(run.host for run in place(service).values()) == {"one": 2, "two": 2}
     assert service.runs.summary(last).waiting_for == "a free slot on a lab host"

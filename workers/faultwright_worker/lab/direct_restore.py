@@ -34,7 +34,7 @@ class DirectRestore:
         cleanups: dict[str, Cleanup] = {}
 
         def restore_one(job: Job, token: str | None) -> None:
-            run = self.runs.setdefault(job.run, RunContext(self._host, job))
+            run = self.runs.setdefault(job.stay, RunContext(self._host, job))
             try:
                 run.stop()
                 self._mark(run, cause)
@@ -67,7 +67,7 @@ class DirectRestore:
         if not (mark := next((each for each in (own, spare) if each.exists()), None)):
             return None
         cause = mark.read_text(encoding="utf-8", errors="replace") or _UNKNOWN_CAUSE
-        self.runs.setdefault(job.run, run).stop()
+        self.runs.setdefault(job.stay, run).stop()
         if mark == spare:
             files.write(own, cause.encode())
             with suppress(OSError):

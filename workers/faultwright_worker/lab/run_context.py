@@ -48,7 +48,7 @@ class RunContext:
         if not job.run.isalnum():
             raise Unproved(f"{job.run!r} is not a run's id")
         self.host, self.job = host, job
-        self.folder = RunFolder(host.runs_folder / job.run / ("" if batch is None else f"batch-{batch}"))
+        self.folder = RunFolder(host.runs_folder / job.stay / ("" if batch is None else f"batch-{batch}"))
         self.mutex = threading.Lock()
         self.clock = StepClock(host.clock, host.boot_id)
         self.redact = Redactor([*host.secrets, *host.inventory.secrets()], f"{self.folder.inputs}/")

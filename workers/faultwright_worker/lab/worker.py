@@ -148,9 +148,9 @@ class LabWorker:
         return cause, again
 
     async def _on_run(self, body: Body, request: StepRequest) -> StepResult:
-        if request.job.run not in self._runs:
-            self._runs[request.job.run] = RunContext(self._host, request.job)
-        return await self._in_thread(body, self._runs[request.job.run], request)
+        if request.job.stay not in self._runs:
+            self._runs[request.job.stay] = RunContext(self._host, request.job)
+        return await self._in_thread(body, self._runs[request.job.stay], request)
 
     async def _restore(self, request: StepRequest) -> StepResult:
         for batch in self._batches:
@@ -190,8 +190,8 @@ class LabWorker:
         return work.result()
 
     def _done(self, run: RunContext) -> None:
-        if self._runs.get(run.job.run) is run and run.folder.cleanup():
-            del self._runs[run.job.run]
+        if self._runs.get(run.job.stay) is run and run.folder.cleanup():
+            del self._runs[run.job.stay]
 
     async def _fail_orphans(self) -> None:
         """Fail the attempts that a dead worker left. Temporal would wait for their heartbeat timeout."""

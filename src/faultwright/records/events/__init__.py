@@ -1,6 +1,7 @@
 """A run's events as they are stored and read, and their parts. These models only ever gain fields."""
 
 from faultwright.records.events.event import Event
+from faultwright.records.events.image import RunImage
 from faultwright.records.events.phase import (
     Capture,
     Detection,
@@ -75,6 +76,7 @@ __all__ = [
     "Question",
     "QuestionKind",
     "Ruling",
+    "RunImage",
     "Score",
     "Skip",
     "Stimulus",

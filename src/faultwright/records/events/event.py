@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from faultwright.records.events.image import RunImage
 from faultwright.records.events.phase import (
     Capture,
     Injection,
@@ -55,5 +56,6 @@ class Event(Wire):
     log: LogExcerpt | None = Field(default=None, exclude_if=lambda value: value is None)
     collection: Collection | None = Field(default=None, exclude_if=lambda value: value is None)
     outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)
+    image: RunImage | None = Field(default=None, exclude_if=lambda value: value is None)
     grace: float | None = Field(default=None, exclude_if=lambda value: value is None)
     """Seconds by which the run's `timeout` is put off."""

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from faultwright.records.events import Question
-from faultwright.store import hosts, runs, scheduling, transitions
+from faultwright.store import runs, scheduling, transitions
+from faultwright.store.lab import hosts
 from faultwright.store.runs import RunRow
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now

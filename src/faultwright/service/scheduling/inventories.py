@@ -4,9 +4,9 @@ from sqlalchemy import Connection
 
 from faultwright.protocol.hosts import Offer, RigOffer
 from faultwright.service.runs import SERVICE
-from faultwright.store import hosts, rigs
-from faultwright.store.hosts import KnownHost
-from faultwright.store.rigs import RigRow
+from faultwright.store.lab import hosts, rigs
+from faultwright.store.lab.hosts import KnownHost
+from faultwright.store.lab.rigs import RigRow
 
 
 def take_in(connection: Connection, owner: str, host: str, offer: Offer) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from faultwright.errors import UnknownName
-from faultwright.protocol.hosts import PROTOCOL, Needs, RigOffer
+from faultwright.protocol.hosts import Needs, RigOffer
 from faultwright.protocol.restrictions import Bar, first_binding
 from faultwright.records.lab import Hold, hold_ids
-from faultwright.store.hosts import KnownHost
+from faultwright.store.lab.hosts import KnownHost
 from faultwright.wording import listing
 
 
@@ -216,7 +216,7 @@ def _capable(hosts: Iterable[KnownHost], needs: Needs) -> list[KnownHost]:
 
 def _lacks(host: KnownHost, needs: Needs) -> str:
     """Why the host cannot take the run, or an empty string if it can."""
-    if host.offer.protocol < PROTOCOL:
+    if host.offer.protocol < needs.protocol:
         return f"host {host.name!r} runs Faultwright {host.offer.version}, which is too old for this service"
     for kind, needed, offered in (
         ("tier", [needs.tier], host.offer.tiers),

@@ -13,8 +13,9 @@ from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
 from faultwright.service.submitting import earlier_runs
-from faultwright.store import hosts, queues, rigs, runs, scheduling, transitions
+from faultwright.store import queues, runs, scheduling, transitions
 from faultwright.store.database import lock_rigs
+from faultwright.store.lab import hosts, rigs
 from faultwright.store.queues import QueuedRun
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
@@ -109,7 +110,10 @@ class Scheduler:
         needs = Needs(**row.needs)
         equipment = self._equipment[place.host, place.rig] if place.rig else []
         job = Job(
+            protocol=needs.protocol,
             run=row.id,
+            image=needs.image,
+            on_mismatch=needs.on_mismatch,
             database=self._database_id,
             manifest=row.manifest,
             host=place.host,

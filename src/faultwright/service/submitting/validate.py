@@ -22,7 +22,7 @@ from faultwright.scenario.planning.plan import compile_plan, name_of
 from faultwright.scenario.template.combinations import naming
 from faultwright.service.submitting.likeness import Submitted, sources_of
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import hosts
+from faultwright.store.lab import hosts
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.syntax.plain_text import as_unicode
 

@@ -10,7 +10,7 @@ import pytest
 
 from faultwright.errors import Conflict, Unproved
 from faultwright.protocol.workflow import Job
-from faultwright.store import rigs
+from faultwright.store.lab import rigs
 from faultwright.system import files
 from faultwright.system.clock import Clock, now
 from faultwright_worker.lab.host.inventory import Inventory, LabRig, RigEntry

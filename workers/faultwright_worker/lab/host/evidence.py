@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from faultwright.errors import NotFound, Unproved
-from faultwright.protocol.service import HostService
+from faultwright.protocol.host_service import HostService
 from faultwright.protocol.stored import Manifest
 from faultwright.scenario.bundle import Bundle
 from faultwright.system.evidence import Evidence

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from faultwright import __version__
 from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.host_service import HostService
 from faultwright.protocol.hosts import Offer, RigOffer, Welcome
-from faultwright.protocol.service import HostService
 from faultwright.records.wire import updated
 from faultwright.system import files
 from faultwright.system.child_cleanup import ChildCleanup
@@ -134,6 +134,7 @@ class LabHost:
             name=rig.name,
             tiers=rig.entry.tiers,
             tags=rig.entry.tags,
+            provisions=rig.entry.provision is not None,
             equipment=[digest_of(_unique_across_machines(address).encode()) for address in rig.equipment],
             epoch=max((owner.epoch for owner in owners if owner), default=0),
             lock_folder=self._lock_folder.make_id(),

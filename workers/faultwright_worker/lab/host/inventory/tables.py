@@ -84,6 +84,15 @@ class FaultCommands(_NamesSecrets):
         return self
 
 
+class Provision(_NamesSecrets):
+    """How a rig is given an image. The braces in its commands are still to be replaced."""
+
+    sources: list[str] = []
+    install: Arguments
+    probe: Arguments | None = None
+    timeout: _Timeout = 1800
+
+
 class RigEntry(Model):
     """Keys beyond these are settings for the rig's tiers, or name secrets."""
 
@@ -94,6 +103,8 @@ class RigEntry(Model):
     tags: list[Handle] = []
     restore: Arguments | None = None
     health: Arguments | None = None
+    health_every: _Timeout | None = None
+    provision: Provision | None = None
     faults: dict[Handle, FaultCommands] = {}
     collect: Annotated[dict[Handle, Arguments], Field(max_length=16)] = {}
     """Their braces are still to be replaced."""

@@ -8,15 +8,16 @@ from sqlalchemy import Connection
 from faultwright.errors import Conflict, FaultwrightError
 from faultwright.protocol.hosts import Offer, Welcome
 from faultwright.protocol.restrictions import foreign
-from faultwright.records.lab import Host
+from faultwright.records.hosts import Host
 from faultwright.records.wire import updated
-from faultwright.service import mirroring
-from faultwright.service.mirroring import OwnFolder
+from faultwright.service.lab import mirroring
+from faultwright.service.lab.mirroring import OwnFolder
 from faultwright.service.scheduling import inventories
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import hosts, rigs, runs, workflow_sync
+from faultwright.store import runs, workflow_sync
 from faultwright.store.database import lock_rigs
-from faultwright.store.hosts import KnownHost
+from faultwright.store.lab import hosts, rigs
+from faultwright.store.lab.hosts import KnownHost
 from faultwright.syntax.plain_text import first_control
 from faultwright.system.evidence import Store
 from faultwright.wording import clip

@@ -13,15 +13,16 @@ from faultwright.protocol.hosts import Needs, RigOffer
 from faultwright.protocol.restrictions import Bar, Mirrored, foreign
 from faultwright.records.lab import Hold, Rig
 from faultwright.records.wire import updated
-from faultwright.service import mirroring
-from faultwright.service.mirroring import OwnFolder
+from faultwright.service.lab import mirroring
+from faultwright.service.lab.mirroring import OwnFolder
 from faultwright.service.scheduling.placement import suits
 from faultwright.service.scheduling.scheduler import make_way
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import hosts, rigs, scheduling
+from faultwright.store import scheduling
 from faultwright.store.database import lock_rigs
-from faultwright.store.hosts import KnownHost
-from faultwright.store.rigs import RigRow
+from faultwright.store.lab import hosts, rigs
+from faultwright.store.lab.hosts import KnownHost
+from faultwright.store.lab.rigs import RigRow
 from faultwright.system.clock import Clock, now
 from faultwright.system.retries import poll
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, select
 
 from faultwright.protocol.hosts import Offer
-from faultwright.records.lab import Host
+from faultwright.records.hosts import Host
 from faultwright.store.database import insert_new
 from faultwright.store.tables import hosts
 from faultwright.system.clock import now

@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 from faultwright.protocol.hosts import RigOffer
 from faultwright.protocol.restrictions import Bar, Mirror, Mirrored, Restriction
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import rigs
 from faultwright.store.database import Database, lock_rigs
-from faultwright.store.rigs import RigRow
+from faultwright.store.lab import rigs
+from faultwright.store.lab.rigs import RigRow
 
 
 def locks_of(row: RigRow) -> list[str]:

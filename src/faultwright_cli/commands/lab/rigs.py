@@ -9,7 +9,7 @@ from faultwright.syntax.plain_text import as_unicode
 from faultwright_cli.options import AsJson, Finished, Server
 
 if TYPE_CHECKING:
-    from faultwright.protocol.service import RigService
+    from faultwright.protocol.rig_service import RigService
     from faultwright.records.lab import Rig
 
 app = typer.Typer(invoke_without_command=True)

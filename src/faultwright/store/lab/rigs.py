@@ -66,7 +66,12 @@ def lease(connection: Connection, row: RigRow, run: str) -> int:
 def end_lease(connection: Connection, run: RunRow, cleanup: Cleanup) -> None:
     if cleanup.quarantined:
         quarantine(connection, run.rig, f"after run {run.id}: {cleanup.detail}", run)
-    connection.execute(rigs.update().where(rigs.c.run == run.id), {"run": None})
+    connection.execute(rigs.update().where(rigs.c.run == run.id), {"run": None, **_image_left_by(run)})
+
+
+def _image_left_by(run: RunRow) -> dict[str, str]:
+    held = run.image and run.image.get("installed") is not None
+    return {"image": run.image["sha256"]} if held else {}
 
 
 def quarantine(

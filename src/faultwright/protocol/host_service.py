@@ -1,0 +1,15 @@
+"""What a lab host asks of a service."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from faultwright.protocol.hosts import Offer, Welcome
+
+
+class HostService(Protocol):
+    """A lab host's calls to the service. The service never calls the host."""
+
+    def register(self, host: str, offer: Offer) -> Welcome: ...
+    def download(self, digest: str) -> bytes: ...
+    def missing(self, digests: Sequence[str]) -> list[str]: ...
+    def upload(self, data: bytes) -> None: ...

@@ -1,0 +1,16 @@
+"""What the command line asks of a service about rigs."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from faultwright.records.lab import Hold, Rig
+
+
+class RigService(Protocol):
+    def rigs(self) -> list[Rig]: ...
+    def quarantine(self, rig: str, reason: str) -> Rig: ...
+    def release(self, rig: str) -> Rig: ...
+    def hold(
+        self, rig: str, seconds: float, renew: str | None = None, within: Sequence[str] = ()
+    ) -> Hold: ...
+    def end_hold(self, rig: str, hold: str) -> None: ...

@@ -1,0 +1,1 @@
+"""Lab hosts and their rigs."""

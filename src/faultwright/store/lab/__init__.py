@@ -1,0 +1,1 @@
+"""The rows of lab hosts and their rigs."""

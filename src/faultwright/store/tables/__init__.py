@@ -1,0 +1,39 @@
+"""The tables. A change here needs a migration, and a test compares the two."""
+
+from faultwright.store.tables.columns import LookupKey, SafeText, UtcDateTime, metadata
+from faultwright.store.tables.of_hosts import hosts, queues
+from faultwright.store.tables.of_rigs import rigs
+from faultwright.store.tables.of_runs import (
+    events,
+    run_evidence,
+    run_labels,
+    run_measures,
+    runs,
+    suite_labels,
+    suites,
+)
+from faultwright.store.tables.of_service import blobs, meta, schedules, tokens
+from faultwright.store.tables.of_webhooks import deliveries, subscriptions
+
+__all__ = [
+    "LookupKey",
+    "SafeText",
+    "UtcDateTime",
+    "blobs",
+    "deliveries",
+    "events",
+    "hosts",
+    "meta",
+    "metadata",
+    "queues",
+    "rigs",
+    "run_evidence",
+    "run_labels",
+    "run_measures",
+    "runs",
+    "schedules",
+    "subscriptions",
+    "suite_labels",
+    "suites",
+    "tokens",
+]

@@ -1,0 +1,25 @@
+"""Lab hosts, and the queues that wait for them."""
+
+from sqlalchemy import (
+    Column,
+    Table,
+)
+
+from faultwright.store.tables.columns import Json, SafeText, UtcDateTime, metadata
+
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("owner", SafeText, primary_key=True),
+    Column("name", SafeText, primary_key=True),
+    Column("offer", Json, nullable=False),
+    Column("last_seen", UtcDateTime, nullable=False),
+)
+
+queues = Table(
+    "queues",
+    metadata,
+    Column("key", SafeText, primary_key=True),
+    Column("waiting_for", SafeText, nullable=False),
+    Column("cause", SafeText, nullable=False),
+)

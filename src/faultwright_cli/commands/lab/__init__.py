@@ -1,0 +1,1 @@
+"""Commands about lab hosts and their rigs."""

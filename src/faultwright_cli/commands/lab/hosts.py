@@ -1,0 +1,5 @@
+"""Commands about lab hosts."""
+
+import typer
+
+app = typer.Typer(invoke_without_command=True)
