@@ -5,6 +5,14 @@ from datetime import datetime
 from faultwright.records.wire import Wire
 
 
+class Drain(Wire):
+    """A drained host finishes what it has, takes nothing new and raises no alarm."""
+
+    by: str
+    at: datetime
+    reason: str | None = None
+
+
 class Host(Wire):
     name: str
     online: bool
@@ -13,3 +21,4 @@ class Host(Wire):
     tiers: list[str]
     referees: list[str]
     rigs: list[str]
+    drained: Drain | None = None

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, select
 
 from faultwright.protocol.hosts import Offer
-from faultwright.records.hosts import Host
+from faultwright.records.hosts import Drain, Host
 from faultwright.store.database import insert_new
 from faultwright.store.tables import hosts
 from faultwright.system.clock import now
@@ -23,6 +23,7 @@ class KnownHost:
     last_seen: datetime
     online: bool
     """Whether it was online when its row was read."""
+    drained: Drain | None = None
 
     def public(self) -> Host:
         return Host(
@@ -33,6 +34,7 @@ class KnownHost:
             tiers=self.offer.tiers,
             referees=self.offer.referees,
             rigs=[rig.name for rig in self.offer.rigs],
+            drained=self.drained,
         )
 
 
@@ -41,7 +43,12 @@ def known(connection: Connection, owner: str | None = None) -> list[KnownHost]:
     rows = connection.execute(query.where(hosts.c.owner == owner) if owner else query)
     return [
         KnownHost(
-            row.owner, row.name, Offer(**row.offer), row.last_seen, now() - row.last_seen < OFFLINE_AFTER
+            row.owner,
+            row.name,
+            Offer(**row.offer),
+            row.last_seen,
+            online=now() - row.last_seen < OFFLINE_AFTER,
+            drained=row.drained and Drain(**row.drained),
         )
         for row in rows
     ]
@@ -50,6 +57,11 @@ def known(connection: Connection, owner: str | None = None) -> list[KnownHost]:
 def save(connection: Connection, owner: str, name: str, offer: Offer) -> None:
     values = {"offer": offer.model_dump(mode="json"), "last_seen": now()}
     insert_new(connection, hosts, [{"owner": owner, "name": name, **values}])
+    connection.execute(hosts.update().where(hosts.c.owner == owner, hosts.c.name == name), values)
+
+
+def set_drain(connection: Connection, owner: str, name: str, drain: Drain | None) -> None:
+    values = {"drained": drain and drain.model_dump(mode="json")}
     connection.execute(hosts.update().where(hosts.c.owner == owner, hosts.c.name == name), values)
 
 

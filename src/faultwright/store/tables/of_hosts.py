@@ -14,6 +14,7 @@ hosts = Table(
     Column("name", SafeText, primary_key=True),
     Column("offer", Json, nullable=False),
     Column("last_seen", UtcDateTime, nullable=False),
+    Column("drained", Json),
 )
 
 queues = Table(
