@@ -9,17 +9,20 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from faultwright.errors import FaultwrightError
-from faultwright.records.events import Outcome
+from faultwright.records.events import Outcome, RunImage
 from faultwright.records.run import State
 from faultwright.scenario.bundle import Bundle
-from faultwright.scenario.model import Unanswered
+from faultwright.scenario.model import OnMismatch, Unanswered
 from faultwright.scenario.template.preamble import MAX_VARIABLES, checked_name, checked_value
 from faultwright.syntax.encoding import decode
+from faultwright.syntax.image_names import checked_digest, checked_url, without_query
 from faultwright.syntax.plain_text import first_control
 from faultwright.wording import clip
 
 LONGEST_LINE = 2000
 MAX_LABELS = 64
+_LONGEST_URL = 8000
+"""A presigned URL with a session token has about 2,000 characters."""
 
 
 def _plain(text: str) -> str:
@@ -39,6 +42,17 @@ def _as_text(value: object) -> object:
     if isinstance(value, bool | float):
         raise ValueError("send it as text, in quotes")
     return str(value) if isinstance(value, int) else value
+
+
+def _trimmed(text: str) -> str:
+    if not (text := text.strip()):
+        raise ValueError("it cannot be empty")
+    return _plain(text)
+
+
+def is_unset(value: object) -> bool:
+    """For a field that is left out of a stored request, because an earlier release would refuse its key."""
+    return value is None
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -61,6 +75,12 @@ _VariableValue = Annotated[
 Variables = Annotated[
     dict[Annotated[str, AfterValidator(checked_name)], _VariableValue], Field(max_length=MAX_VARIABLES)
 ]
+BuildId = Annotated[
+    str,
+    StringConstraints(max_length=200),
+    BeforeValidator(_as_text, json_schema_input_type=str | int),
+    AfterValidator(_trimmed),
+]
 HoldIds = Annotated[Line, StringConstraints(min_length=1)]
 Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 
@@ -77,6 +97,22 @@ class Tags(Request):
     tags: Annotated[list[Word], Field(min_length=1, max_length=64)]
 
 
+class ImageRequest(Request):
+    """What the rig must hold before the first phase."""
+
+    url: Annotated[str, StringConstraints(max_length=_LONGEST_URL), AfterValidator(checked_url)] = Field(
+        description="http or https, within the rig's `sources`. Its query is never shown.", repr=False
+    )
+    sha256: Annotated[str, AfterValidator(checked_digest)] = Field(description="In hexadecimal.")
+    build: BuildId | None = Field(None, description="What reports call it, such as `2.14-rc1`.")
+
+    def to_fetch(self) -> RunImage:
+        return RunImage(url=self.url, sha256=self.sha256, build=self.build)
+
+    def to_show(self) -> RunImage:
+        return RunImage(url=without_query(self.url), sha256=self.sha256, build=self.build)
+
+
 class RunOptions(Request):
     callback_url: Line | None = Field(None, description="Receives the run's signed webhooks.")
     labels: Labels = {}
@@ -89,6 +125,12 @@ class RunOptions(Request):
     )
     hold: HoldIds | None = Field(
         None, description="The id of a hold under which the run may use its rig, or several, with commas."
+    )
+    image: ImageRequest | None = Field(
+        None, description="Installed on the rig first, unless it is there already.", exclude_if=is_unset
+    )
+    on_mismatch: OnMismatch | None = Field(
+        None, description="Replaces the scenario's `on_mismatch`.", exclude_if=is_unset
     )
 
 

@@ -9,10 +9,12 @@ import typer
 from faultwright.errors import FaultwrightError
 from faultwright_cli.options import (
     AsJson,
+    Build,
     Detach,
     EachRig,
     Finished,
     Html,
+    Image,
     Jobs,
     Junit,
     Lab,
@@ -22,6 +24,7 @@ from faultwright_cli.options import (
     RunId,
     ScenarioTags,
     Server,
+    Sha256,
     Vars,
     Workdir,
     scenario_files,
@@ -47,6 +50,9 @@ def run(
     server: Server = None,
     rig: Annotated[str | None, typer.Option(metavar="NAME", help="Run on this rig.")] = None,
     each_rig: EachRig = None,
+    image: Image = None,
+    sha256: Sha256 = None,
+    build: Build = None,
     priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first in a rig's queue.")] = 0,
     label: Labels = None,
     baseline: Annotated[
@@ -58,6 +64,10 @@ def run(
         typer.Option(
             help="Whether a run may wait for a person. Default: wait, unless local with no terminal."
         ),
+    ] = None,
+    on_mismatch: Annotated[
+        Literal["continue", "stop", "ask"] | None,
+        typer.Option(help="What follows a mismatch. `ask` keeps the rig as it is. Default: the scenario's."),
     ] = None,
     jobs: Jobs = None,
     detach: Detach = False,
@@ -77,23 +87,26 @@ def run(
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.run import RunCommand, checked_key, chosen_server, run_options
     from faultwright_cli.actions.submit import Grouping
+    from faultwright_cli.options.image import image_of
 
     results = Results(as_json, junit, workdir, html, markdown)
     if rig and each_rig:
         raise FaultwrightError("give either --rig or --each-rig")
     settings = Settings.load()
+    server = chosen_server(settings, server, lab, detach=detach)
     options = run_options(
         label or [],
         rig=rig,
         priority=priority,
         baseline=baseline,
         on_unanswered=on_unanswered,
+        on_mismatch=on_mismatch,
+        image=image_of(image, sha256, build, local=not server),
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
     selection = selection_of(var, tag)
     files, grouping, key = scenario_files(paths), Grouping.of(paths, name), checked_key(idempotency_key)
     command = RunCommand(settings, context.obj, files, options, each_rig, results, selection, grouping, key)
-    server = chosen_server(settings, server, lab, detach=detach)
     if key and not server:
         raise FaultwrightError(
             "--idempotency-key needs --server. A local run that died goes on with `resume`"

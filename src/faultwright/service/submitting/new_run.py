@@ -39,6 +39,7 @@ def new_row(name: str, options: RunOptions, owner: str, caller: str) -> dict[str
         "state": "queued",
         "created_at": now(),
         "submitted_by": caller,
+        **({"image": options.image.to_show().model_dump()} if options.image else {}),
         **options.model_dump(include={"priority", "labels", "callback_url"}),
     }
 

@@ -13,7 +13,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.hosts import Needs, Offer
 from faultwright.protocol.stored import Manifest
 from faultwright.records.events import Outline
-from faultwright.records.requests import LONGEST_LINE, RunOptions, Tags
+from faultwright.records.requests import LONGEST_LINE, ImageRequest, RunOptions, Tags
 from faultwright.scenario.bundle import Bundle
 from faultwright.scenario.model import Scenario
 from faultwright.scenario.planning.coverage import check_every_arm_is_judged
@@ -24,6 +24,7 @@ from faultwright.service.submitting.likeness import Submitted, sources_of
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store.lab import hosts
 from faultwright.syntax.encoding import ScenarioError
+from faultwright.syntax.image_names import is_file
 from faultwright.syntax.plain_text import as_unicode
 
 if TYPE_CHECKING:
@@ -82,9 +83,16 @@ class Validator:
                     "callback_url: this service has no FAULTWRIGHT_WEBHOOK_SECRET to sign with"
                 )
 
+    def check_image(self, image: ImageRequest | None) -> None:
+        if image and is_file(image.url) and not self.trusted:
+            raise FaultwrightError("image.url: a service takes an http or https URL, and not a file")
+
     def validate(self, bundle: Bundle, options: RunOptions, manifest: Manifest) -> ValidSubmission:
         """Raises `FaultwrightError` if the submission must be refused."""
         self.check_callback(options.callback_url)
+        self.check_image(options.image)
+        if options.image and options.rejudge:
+            raise FaultwrightError("a rejudge takes no image: it grades stored captures, and touches no rig")
         with self.uow.read() as connection:
             offers = [host.offer for host in hosts.known(connection, self.owner)]
         with naming(bundle.variables):
@@ -115,6 +123,11 @@ def _validate_scenario(
     rig, tags = (scenario.rig.name, list(scenario.rig.tags)) if scenario.rig else (None, [])
     if options.rig:
         rig, tags = (None, options.rig.tags) if isinstance(options.rig, Tags) else (options.rig, [])
+    if options.image and not (rig or tags):
+        raise FaultwrightError(
+            "image: this scenario uses no rig, so nothing would be installed. Name a rig, or run it "
+            "without the image"
+        )
     default = [catalog.default_referee] if catalog.default_referee and scenario.refereed else []
     needs = Needs(
         tier=scenario.substrate,
@@ -125,6 +138,8 @@ def _validate_scenario(
         rig=rig,
         tags=tags,
         hold=options.hold,
+        image=options.image.to_fetch() if options.image else None,
+        on_mismatch=options.on_mismatch,
     )
     submitted = Submitted(manifest, scenario, sources_of(bundle), bundle.values())
     return ValidSubmission(name_of(scenario, as_unicode(bundle.label)), submitted, needs, outline)

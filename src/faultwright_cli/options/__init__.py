@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
@@ -82,6 +82,18 @@ Jobs = Annotated[
         "--jobs", "-j", metavar="N", min=1, max=1000, help="Local runs at once. Default: the cores."
     ),
 ]
+Image = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Have the rig hold this image first. A local run may name a file."),
+]
+Sha256 = Annotated[
+    str | None, typer.Option("--sha256", metavar="DIGEST", help="The image's digest. A file needs none.")
+]
+Build = Annotated[str | None, typer.Option(metavar="ID", help="What reports call the image.")]
+CallbackUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="With --server: gets the signed webhooks of the run, or of the suite."),
+]
 EachRig = Annotated[str | None, typer.Option(metavar="TAG", help="Run once on each rig with this tag.")]
 Mockup = Annotated[Path | None, typer.Option(metavar="DIR", help="A recording, such as `record` makes.")]
 Substrate = Annotated[
@@ -154,8 +166,8 @@ class Plugins:
         return [f"--plugin={spec}" for spec in self.given] + ([] if self.installed else ["--no-entry-points"])
 
 
-def from_flags(model: type[ModelT], **values: Any) -> ModelT:
-    """Build a request whose fields are named after flags. The error for a bad value names its flag."""
+def from_flags(model: type[ModelT], flags: Mapping[str, str] | None = None, /, **values: Any) -> ModelT:
+    """Build a request. The error for a bad value names its flag, which is the field's name or in `flags`."""
     from pydantic import ValidationError
 
     try:
@@ -164,6 +176,7 @@ def from_flags(model: type[ModelT], **values: Any) -> ModelT:
         first = error.errors()[0]
         flag = str(first["loc"][0]).replace("_", "-") if first["loc"] else ""
         flag = flag.removesuffix("s") if flag in ("labels", "events", "outcomes") else flag
+        flag = (flags or {}).get(flag, flag)
         problem = "it cannot be empty" if first["input"] == "" else first["msg"].removeprefix("Value error, ")
         problem = "it holds bytes that are not UTF-8" if first["type"] == "string_unicode" else problem
         raise FaultwrightError(f"--{flag}: {problem}" if flag else problem) from None
