@@ -48,6 +48,10 @@ class Command:
     timeout: float
     leaves_nothing: bool = False
     """When it ends, so do the processes that have left its group."""
+    may_flood: bool = False
+    """For a supervised command: output beyond the limit is dropped, and the command is not killed for it."""
+    spool: Path | None = None
+    """For a supervised command: the file to which its output is copied as it comes."""
 
 
 def run_contained(

@@ -82,6 +82,11 @@ class SupervisedCommands:
         status = self._status()
         return status.ending if status and status.attempt == attempt else "cut_off"
 
+    def never_started(self, attempt: str) -> bool:
+        """Whether the command for this attempt certainly did not run. Ask `ending` first."""
+        status = self._status()
+        return bool(status and status.attempt == attempt and status.supervisor is None)
+
     def await_latest(self) -> None:
         """Raises `Unproved` if a process of the latest command is still there after its timeout."""
         if (status := self._status()) and not status.report:

@@ -8,7 +8,7 @@ from pathlib import Path
 from faultwright.plugins.referee import Output
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import escaped
-from faultwright_worker.lab.processes.run import Unfinished
+from faultwright_worker.lab.processes.run import Command, Unfinished
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_errors import Stopped
 
@@ -53,6 +53,10 @@ class Transcript:
             raise
         write(f"exited {output.exit_code}", output, brief=kept_elsewhere)
         return output
+
+    def follow(self, what: str, run: Callable[[Command], Output], command: Command) -> Output:
+        """Like `record`, for a rig's command, whose output can also be read while it runs."""
+        return self.record(what, lambda: run(command))
 
     @contextmanager
     def taken(self, at_least: int) -> Iterator[bytes]:
