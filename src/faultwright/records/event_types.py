@@ -95,6 +95,30 @@ class DecisionMade(NewEvent):
     decision: Decision
 
 
+class PauseAsked(NewEvent):
+    type = "pausing"
+
+
+class RunPaused(NewEvent):
+    """The pause has taken hold."""
+
+    type = "paused"
+
+
+class RunUnpaused(NewEvent):
+    type = "unpaused"
+
+
+class RunMoved(NewEvent):
+    """The run has left a sick rig, and is queued again."""
+
+    type = "moved"
+
+
+class RunReprioritized(NewEvent):
+    type = "priority"
+
+
 class RunStopping(NewEvent):
     type = "stopping"
 
@@ -122,6 +146,11 @@ class GateJudged(NewEvent):
     evidence: dict[str, str] = {}
 
 
+class FetchUnderWay(NewEvent):
+    type = "fetching"
+    grace: float
+
+
 class ImageFetched(NewEvent):
     type = "fetched"
 
@@ -129,6 +158,10 @@ class ImageFetched(NewEvent):
 class InstallDue(NewEvent):
     type = "installing"
     grace: float
+
+
+class InstallInDoubt(NewEvent):
+    type = "install_in_doubt"
 
 
 class ImageReady(NewEvent):
@@ -271,6 +304,12 @@ class RefereeRetried(NewEvent):
 
 class WorkerRecovered(NewEvent):
     type = "recovered"
+
+
+class FaultsProbed(NewEvent):
+    """After a pause."""
+
+    type = "probed"
 
 
 class RunBlocked(NewEvent):

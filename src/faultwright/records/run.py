@@ -30,6 +30,7 @@ from faultwright.records.events import (
     NeverQuiet,
     Outcome,
     Outline,
+    Pause,
     PhaseResult,
     Provenance,
     Question,
@@ -75,6 +76,7 @@ class RunSummary(Wire):
     progress: str | None = None
     waiting_for: str | None = None
     question: Question | None = None
+    paused: Pause | None = None
     suite: str | None = None
     variables: dict[str, str] = {}
     """The value of each of the scenario's variables in this run."""

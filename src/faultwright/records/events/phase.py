@@ -71,6 +71,8 @@ class Capture(Wire):
     """None if the faults were not probed for this capture."""
     others: dict[str, OtherCapture] = Field(default={}, exclude_if=lambda value: not value)
     """By referee or, for one-shot monitors, by `REFEREE as ARM`."""
+    paused: bool = Field(default=False, exclude_if=lambda value: not value)
+    """A pause lay between the latest action and this capture, so the substrate had more time than planned."""
 
     def evidence(self, folder: str = "") -> dict[str, str]:
         """Its digests, under the names that they have among a run's evidence."""

@@ -103,6 +103,21 @@ class Decision(Wire):
     note: str | None = None
 
 
+class Pause(Wire):
+    """A person's wish that the run stand still. A step may be changing the rig until it is `held`."""
+
+    by: str
+    since: datetime
+    until: datetime
+    held: bool = False
+
+    def in_words(self) -> str:
+        until = f"until {self.until:%Y-%m-%d %H:%M:%S} UTC"
+        if self.held:
+            return f"paused by {self.by} {until}"
+        return f"to be paused by {self.by} {until}, once the step in hand has ended"
+
+
 class Cleanup(Wire):
     """`state` is `restored`, `failed`, or `not_needed` when nothing was opened."""
 

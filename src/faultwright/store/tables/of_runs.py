@@ -39,6 +39,7 @@ runs = Table(
     Column("options", Json),
     Column("timeout", Float),
     Column("decision_timeout", Float),
+    Column("queue_timeout", Float),
     # The run's current state.
     Column("state", SafeText, nullable=False),
     Column("outcome", SafeText),
@@ -63,6 +64,8 @@ runs = Table(
     Column("stop", SafeText),
     Column("abandoned", Boolean, nullable=False, default=False),
     Column("decision", Json),
+    Column("pause", Json),
+    Column("pauses", Integer, nullable=False, server_default="0"),
     Column("attention", Boolean, nullable=False, default=False),
     Column("workflow_id", SafeText),
     Column("workflow_started", Boolean, nullable=False, default=False),
