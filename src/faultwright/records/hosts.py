@@ -22,3 +22,5 @@ class Host(Wire):
     referees: list[str]
     rigs: list[str]
     drained: Drain | None = None
+    inventory_problem: str | None = None
+    """Why its last reload was refused, so that an earlier inventory is still in force."""

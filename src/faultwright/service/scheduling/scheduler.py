@@ -78,13 +78,19 @@ class Scheduler:
             elif self._leaves_queue(run, wait_for_person):
                 line_up(run.queue, run)
 
+    def has_prospect(self, needs: Needs) -> bool:
+        """Whether a run with these needs could start, now or later, without a person's help."""
+        found = self._placement.find(needs)
+        return isinstance(found, Place) or _is_worth_waiting(found, wait_for_person=False)
+
     def _leaves_queue(self, front: QueuedRun, wait_for_person: bool) -> bool:
         """Start or stop the run, or else record why its queue waits."""
-        found = self._placement.find(Needs(**front.needs))
+        needs = Needs(**front.needs)
+        found = self._placement.find(needs)
         if isinstance(found, Wait):
             if found.behind:
                 make_way(self._connection, *found.behind)
-            if not found.endless and (wait_for_person or not found.needs_person):
+            if _is_worth_waiting(found, wait_for_person and not needs.moves):
                 self._record_wait(front, found)
                 return False
         if _is_queued(row := runs.find(self._connection, front.id, lock=True)):
@@ -114,6 +120,7 @@ class Scheduler:
             run=row.id,
             image=needs.image,
             on_mismatch=needs.on_mismatch,
+            moves=needs.moves,
             database=self._database_id,
             manifest=row.manifest,
             host=place.host,
@@ -144,6 +151,10 @@ class Scheduler:
         where = f"rig {place.rig} of host {place.host}" if place.rig else f"host {place.host}"
         started = RunStarted(key="started", message=f"started on {where}")
         runs.append(self._connection, row.id, [started.event()])
+
+
+def _is_worth_waiting(wait: Wait, wait_for_person: bool) -> bool:
+    return not wait.endless and (wait_for_person or not wait.needs_person)
 
 
 def _is_queued(row: RunRow) -> bool:

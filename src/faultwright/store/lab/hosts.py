@@ -3,16 +3,27 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, case, select
 
 from faultwright.protocol.hosts import Offer
 from faultwright.records.hosts import Drain, Host
 from faultwright.store.database import insert_new
-from faultwright.store.tables import hosts
+from faultwright.store.tables import UtcDateTime, hosts, runs
 from faultwright.system.clock import now
 
 OFFLINE_AFTER = timedelta(seconds=15)
 """A host that has not registered for this long is offline."""
+
+_OFFLINE = hosts.c.last_seen <= bindparam(
+    "offline_before", callable_=lambda: now() - OFFLINE_AFTER, type_=UtcDateTime()
+)
+_STATE = case((hosts.c.drained.is_(None), "offline"), else_="drained and offline")
+WAITING_FOR_HOST = (
+    select("its host '" + hosts.c.name + "', which is " + _STATE)
+    .where(hosts.c.owner == runs.c.owner, hosts.c.name == runs.c.host, _OFFLINE)
+    .scalar_subquery()
+)
+"""For a query of runs: what a placed run waits for while its host is offline, and otherwise NULL."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,7 @@ class KnownHost:
             referees=self.offer.referees,
             rigs=[rig.name for rig in self.offer.rigs],
             drained=self.drained,
+            inventory_problem=self.offer.inventory_problem,
         )
 
 
