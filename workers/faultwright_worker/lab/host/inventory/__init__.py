@@ -2,6 +2,6 @@
 
 from faultwright_worker.lab.host.inventory.reader import Inventory
 from faultwright_worker.lab.host.inventory.rig import LabRig, rig_settings
-from faultwright_worker.lab.host.inventory.tables import RigEntry
+from faultwright_worker.lab.host.inventory.tables import Provision, RigEntry
 
-__all__ = ["Inventory", "LabRig", "RigEntry", "rig_settings"]
+__all__ = ["Inventory", "LabRig", "Provision", "RigEntry", "rig_settings"]

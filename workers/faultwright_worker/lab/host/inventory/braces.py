@@ -1,7 +1,7 @@
 """Replaces `{name}` in the inventory's texts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from faultwright.errors import Refusal
 from faultwright.wording import suggest
@@ -26,6 +26,11 @@ def fill(text: str, values: Mapping[str, str]) -> str:
         elif token[0] == "}" and text.startswith("}", position):
             position += 1
     return "".join(parts) + text[position:]
+
+
+def names(texts: Iterable[str]) -> set[str]:
+    """Those that `fill` would replace."""
+    return {token["name"] for text in texts for token in _TOKEN.finditer(text) if token["name"]}
 
 
 def _value(token: re.Match[str], values: Mapping[str, str]) -> str:

@@ -18,7 +18,8 @@ from faultwright.syntax.toml_file import read_toml
 from faultwright.wording import listing, suggest
 from faultwright_worker.lab.host.inventory.braces import fill
 from faultwright_worker.lab.host.inventory.rig import LabRig, Variant, rig_values
-from faultwright_worker.lab.host.inventory.tables import NOT_A_VARIABLE, FaultCommands, File, RigEntry
+from faultwright_worker.lab.host.inventory.sources import NOT_A_VARIABLE
+from faultwright_worker.lab.host.inventory.tables import IMAGE_CACHE, FaultCommands, File, Provision, RigEntry
 from faultwright_worker.lab.host.inventory.templates import RigTables, each_text, error_at
 from faultwright_worker.lab.host.secret_variables import (
     is_variable,
@@ -36,6 +37,8 @@ class Inventory:
     host: str | None = None
     rigs: Mapping[str, LabRig] = field(default_factory=dict)
     secret_variables: tuple[str, ...] = ()
+    image_cache: int = IMAGE_CACHE
+    """How many bytes of images the host keeps."""
 
     @classmethod
     def load(cls, path: Path, catalog: Catalog) -> Self:
@@ -60,7 +63,7 @@ class Inventory:
             rigs[name] = reader.rig(merged := tables.merged())
             secrets.update(secret_variables(merged))
         _check_targets(path, rigs)
-        return cls(file.host, rigs, tuple(sorted(secrets)))
+        return cls(file.host, rigs, tuple(sorted(secrets)), file.image_cache)
 
     def secrets(self) -> list[str]:
         return values_of(self.secret_variables)
@@ -115,13 +118,16 @@ class _RigReader:
             for key in _unknown(fault, FaultCommands):
                 hint = suggest(key, FaultCommands.model_fields)
                 raise error_at(("faults", name, key), f"unknown key {key!r}. {hint}")
+        for key in _unknown(table.get("provision"), Provision):
+            hint = suggest(key, Provision.model_fields)
+            raise error_at(("provision", key), f"unknown key {key!r}. {hint}")
 
     def rig(self, merged: Mapping[str, Any]) -> LabRig:
+        name, folder = self.tables.name, self.tables.file.absolute().parent
         try:
-            entry = RigEntry.model_validate(merged)
+            entry = RigEntry.model_validate(merged, context={"base": folder})
         except ValidationError as error:
             raise self.tables.error(*first_problem(error)[:2]) from error
-        name, folder = self.tables.name, self.tables.file.absolute().parent
         equipment = self._addresses(entry, folder) or (f"rig:{name}",)
         return LabRig(name, entry, folder, equipment, self._performs(entry))
 

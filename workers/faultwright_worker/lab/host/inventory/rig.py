@@ -1,5 +1,6 @@
 """One rig of an inventory, with its template applied."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from faultwright.errors import Refusal, UnknownName
 from faultwright.plugins.builtin.host_actions import Action
 from faultwright.wording import clip, listing
 from faultwright_worker.lab.host.inventory.braces import fill
-from faultwright_worker.lab.host.inventory.tables import ROLES, FaultCommands, RigEntry
+from faultwright_worker.lab.host.inventory.tables import ROLES, FaultCommands, Provision, RigEntry
 from faultwright_worker.lab.host.secret_variables import names_a_secret
 
 
@@ -66,6 +67,17 @@ class LabRig:
         known = rig_values(self.name, self.settings) | collect_values(self.folder, out)
         return [fill(each, known) for each in self.entry.collect[name]]
 
+    def provision(self, image: Path, sha256: str) -> Provision:
+        """With the commands that install this file, and that probe for it."""
+        if (provision := self.entry.provision) is None:
+            raise Refusal(f"rig {self.name!r} cannot install an image. Give it `provision` in the inventory")
+        known = rig_values(self.name, self.settings) | image_values(image.absolute(), checked_digest(sha256))
+        commands = {
+            role: [fill(each, known) for each in getattr(provision, role) or ()] or None
+            for role in ("install", "probe")
+        }
+        return provision.model_copy(update=commands)
+
 
 def rig_values(name: str, settings: Mapping[str, Any]) -> dict[str, str]:
     """What braces stand for in any of a rig's commands: its name, and the plain settings of its tiers."""
@@ -79,6 +91,17 @@ def rig_values(name: str, settings: Mapping[str, Any]) -> dict[str, str]:
 
 def collect_values(folder: Path, out: Path) -> dict[str, str]:
     return {"here": str(folder), "out": str(out)}
+
+
+def image_values(image: Path, sha256: str) -> dict[str, str]:
+    return {"image": str(image), "sha256": sha256}
+
+
+def checked_digest(sha256: str) -> str:
+    """A submitter's digest reaches commands and file names, so the lab host checks it for itself."""
+    if not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise Refusal(f"the image's sha256 must be 64 lower-case hex digits, not {clip(sha256, 80)!r}")
+    return sha256
 
 
 _NO_RIG = RigEntry(tiers=["any"])

@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringC
 from faultwright.syntax.fields import Duration, Model, problem_at
 from faultwright.syntax.plain_text import is_word
 from faultwright_worker.lab.host.inventory import braces
+from faultwright_worker.lab.host.inventory.sizes import Size
+from faultwright_worker.lab.host.inventory.sources import NOT_A_VARIABLE, Source
 from faultwright_worker.lab.host.secret_variables import is_variable, names_a_secret
 
 
@@ -18,10 +20,10 @@ def _handle(name: str) -> str:
     return name
 
 
-def _positive(seconds: float) -> float:
-    if not seconds:
+def _positive(amount: float) -> float:
+    if not amount:
         raise ValueError("it must be more than 0")
-    return seconds
+    return amount
 
 
 def _parameter(name: str) -> str:
@@ -48,7 +50,7 @@ _Timeout = Annotated[Duration, AfterValidator(_positive)]
 ROLES = ("inject", "probe", "undo", "mark")
 """A fault's commands."""
 
-NOT_A_VARIABLE = "it must be the name of an environment variable, and not the secret"
+IMAGE_CACHE = 20 * 2**30
 
 
 class _NamesSecrets(Model):
@@ -87,10 +89,23 @@ class FaultCommands(_NamesSecrets):
 class Provision(_NamesSecrets):
     """How a rig is given an image. The braces in its commands are still to be replaced."""
 
-    sources: list[str] = []
+    sources: list[Source] = []
     install: Arguments
     probe: Arguments | None = None
     timeout: _Timeout = 1800
+    settle: Duration = 10
+    max_size: Annotated[Size, AfterValidator(_positive)] = 4 * 2**30
+    fetch_timeout: _Timeout = 1800
+    stall_timeout: _Timeout = 60
+
+    @model_validator(mode="after")
+    def _commands_name_the_image(self) -> Self:
+        """Otherwise a run could pass on another image than its own."""
+        if "image" not in braces.names(self.install):
+            raise problem_at("install", "it needs {image}, the file that it is to install")
+        if self.probe and not braces.names(self.probe) & {"image", "sha256"}:
+            raise problem_at("probe", "it needs {sha256} or {image}, to tell one image from another")
+        return self
 
 
 class RigEntry(Model):
@@ -113,6 +128,12 @@ class RigEntry(Model):
     ready_timeout: Duration = 600
     restore_within: Duration = 30
 
+    @model_validator(mode="after")
+    def _has_a_check_to_repeat(self) -> Self:
+        if self.health_every and not self.health:
+            raise problem_at("health_every", "it needs `health`, the command that checks the rig")
+        return self
+
     @property
     def collecting_time(self) -> float:
         return self.collect_timeout or min(self.command_timeout, 60)
@@ -120,5 +141,6 @@ class RigEntry(Model):
 
 class File(_NamesSecrets):
     host: Handle | None = None
+    image_cache: Size = IMAGE_CACHE
     templates: dict[Handle, dict[str, Any]] = {}
     rigs: dict[Handle, dict[str, Any]] = {}

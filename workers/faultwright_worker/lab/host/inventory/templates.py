@@ -7,12 +7,16 @@ from typing import Any
 
 from faultwright.errors import FaultwrightError, Refusal
 from faultwright.syntax.located_errors import Where
-from faultwright_worker.lab.host.inventory.braces import fill
-from faultwright_worker.lab.host.inventory.rig import collect_values, rig_values
+from faultwright_worker.lab.host.inventory.braces import fill, names
+from faultwright_worker.lab.host.inventory.rig import collect_values, image_values, rig_values
 from faultwright_worker.lab.host.inventory.tables import RigEntry
 from faultwright_worker.lab.host.secret_variables import names_a_secret
 
 _NO_PARAMETERS = ". If a scenario gives the value, list it under the fault's `parameters`"
+_NO_BUILD = (
+    "{build} is not offered: a build's id is its submitter's free text, which no command is given. "
+    "Use {sha256} or {image}"
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class RigTables:
         return _overlay(self.template, self.own, ())
 
     def merged(self) -> dict[str, Any]:
-        """Braces that a run replaces, in `collect` and in a fault with `parameters`, are only checked."""
+        """Braces that a run replaces are only checked: in `collect`, `provision` and a fault's commands."""
         table = self.written()
         settings = {key: value for key, value in table.items() if key not in RigEntry.model_fields}
         settings = each_text(settings, (), lambda where, text: self._filled(where, text, {"rig": self.name}))
@@ -47,6 +51,12 @@ class RigTables:
             match where:
                 case ("collect", *_):
                     self._fill(where, text, known | collect_values(Path(), Path()))
+                case ("provision", "install" | "probe", *_):
+                    if "build" in names([text]) - known.keys():
+                        raise self.error(where, _NO_BUILD)
+                    self._fill(where, text, known | image_values(Path(), ""))
+                case ("provision", *_):
+                    return self._fill(where, text, known)
                 case ("faults", fault, str(key), *_) if not (key == "parameters" or names_a_secret(key)):
                     if not (parameters := table["faults"][fault].get("parameters")):
                         return self._filled(where, text, known, _NO_PARAMETERS)
@@ -87,12 +97,15 @@ def each_text(value: Any, where: Where, change: Callable[[Where, str], str]) -> 
 
 
 def _overlay(template: Mapping[str, Any], own: Mapping[str, Any], where: Where) -> dict[str, Any]:
-    """Tables merge key by key, but for `performs`, which is one verb. `false` drops a table or a list."""
+    """Tables merge key by key, but for `performs`, which is one verb.
+
+    `false` drops a table, a list or `health_every`.
+    """
     table = dict(template)
     for key, value in own.items():
         below = table.get(key)
-        if value is False and isinstance(below, dict | list):
-            del table[key]
+        if value is False and (isinstance(below, dict | list) or (*where, key) == ("health_every",)):
+            table.pop(key, None)
         elif isinstance(value, dict) and isinstance(below, dict) and (len(where), key) != (2, "performs"):
             table[key] = _overlay(below, value, (*where, key))
         else:
