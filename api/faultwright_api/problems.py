@@ -11,14 +11,14 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from faultwright.errors import Conflict, FaultwrightError, NotFound, Unavailable
+from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable
 from faultwright.syntax.encoding import ScenarioError
 from faultwright.wording import clip
 
 _log = logging.getLogger("faultwright")
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = {NotFound: 404, Conflict: 409}
+_STATUSES = {Denied: 403, NotFound: 404, Conflict: 409}
 
 
 class Problem(BaseModel):

@@ -5,13 +5,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from faultwright.protocol.service import stored_bundle
+from faultwright.protocol.service import DEFAULT_PAUSE, stored_bundle
 from faultwright.records import requests
+from faultwright.records.admin import Identity
 from faultwright.records.events import Answer
 from faultwright.records.run import Run, RunPage
 from faultwright.reports import junit
+from faultwright.service.runs import Runs
+from faultwright.syntax.fields import Duration
 from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
 from faultwright_api.auth import Who, acts_as
@@ -31,6 +35,15 @@ class DecisionRequest(requests.Request):
     note: requests.Line | None = None
     question: requests.Line | None = None
     """The `key` of the question that was read. If the run has moved on to another, the answer is refused."""
+
+
+class PauseRequest(requests.Request):
+    length: Duration = Field(DEFAULT_PAUSE, alias="for", description="How long it may last: from 1s to 24h.")
+
+
+def _check_own(runs: Runs, who: Identity, run: str, verb: str) -> None:
+    if not acts_as(who, "operator") and runs.summary(run).submitted_by != who.name:
+        raise HTTPException(403, f"a submitter may {verb} only its own runs. This needs the role operator")
 
 
 def _whole_id(runs: RunsForViewer, run: str) -> str:
@@ -104,15 +117,32 @@ def get_evidence(runs: RunsForViewer, run: str, digest: str) -> Response:
 @router.post("/{run}/cancel", status_code=202)
 def cancel_run(runs: RunsForSubmitter, who: Who, run: str) -> Run:
     """The run restores its substrate and ends `incomplete`. One that has finished stays as it is."""
-    if not acts_as(who, "operator") and runs.summary(run).submitted_by != who.name:
-        raise HTTPException(403, "a submitter may cancel only its own runs. This needs the role operator")
+    _check_own(runs, who, run, "cancel")
     return runs.cancel(run)
 
 
+@router.post("/{run}/pause", status_code=202)
+def pause_run(runs: RunsForSubmitter, who: Who, run: str, body: PauseRequest | None = None) -> Run:
+    """Hold the run before its next step. The rig may be touched once `paused.held` is true.
+
+    A repeat gives the pause a new end. One that runs out stops the run, and quarantines its rig.
+    """
+    _check_own(runs, who, run, "pause")
+    return runs.pause(run, body.length if body else DEFAULT_PAUSE, overrule=acts_as(who, "operator"))
+
+
+@router.post("/{run}/unpause", status_code=202)
+def unpause_run(runs: RunsForSubmitter, who: Who, run: str) -> Run:
+    """Let a paused run go on. A live run that has no pause stays as it is."""
+    _check_own(runs, who, run, "unpause")
+    return runs.unpause(run, overrule=acts_as(who, "operator"))
+
+
 @router.post("/{run}/decision")
-def decide_run(runs: RunsForOperator, run: str, body: DecisionRequest) -> Run:
-    """Answer a waiting run's `question`."""
-    return runs.decide(run, body.decision, body.note, body.question)
+def decide_run(runs: RunsForSubmitter, who: Who, run: str, body: DecisionRequest) -> Run:
+    """Answer a waiting run's `question`. A submitter may answer only a `mismatch` of its own run."""
+    _check_own(runs, who, run, "answer")
+    return runs.decide(run, body.decision, body.note, body.question, any_kind=acts_as(who, "operator"))
 
 
 @router.post("/{run}/rejudge", status_code=202)

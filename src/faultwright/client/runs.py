@@ -13,6 +13,7 @@ from faultwright.client.output import OutputCalls
 from faultwright.client.rigs import RigCalls
 from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.plugins.catalog import Catalog
+from faultwright.protocol.service import DEFAULT_PAUSE
 from faultwright.records.event_types import RunBlocked, RunFinished
 from faultwright.records.events import Answer, Event
 from faultwright.records.history import History, HistoryFilter, SuiteComparison
@@ -149,6 +150,15 @@ class Client(RigCalls, HostCalls, OutputCalls):
 
     def cancel(self, run: str) -> Run:
         return Run(**self._send_with_retries("POST", path_to("runs", run, "cancel")).json())
+
+    def pause(self, run: str, seconds: float = DEFAULT_PAUSE) -> Run:
+        """Ask the run to stand still before its next step. It has done so once `paused.held` is true."""
+        return Run(
+            **self._send_with_retries("POST", path_to("runs", run, "pause"), json={"for": seconds}).json()
+        )
+
+    def unpause(self, run: str) -> Run:
+        return Run(**self._send_with_retries("POST", path_to("runs", run, "unpause")).json())
 
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
         body = {"decision": answer, "note": note, "question": about}

@@ -11,12 +11,16 @@ from faultwright.records.events import (
     Decision,
     Event,
     Outcome,
+    Pause,
     Question,
     RunImage,
     Stimulus,
 )
 from faultwright.records.wire import Wire
 from faultwright.scenario.model import OnMismatch
+
+PAUSE_PROTOCOL = 2
+"""The first worker protocol whose hosts probe the faults again after a pause."""
 
 
 def control_queue(database: str) -> str:
@@ -165,6 +169,9 @@ class RunControl(Wire):
     abandoned: bool = False
     decision: Decision | None = None
     outcome: Outcome | None = None
+    paused: Pause | None = None
+    pauses: int = 0
+    """How many pauses have held the run so far."""
 
 
 class StepRecord(Wire):

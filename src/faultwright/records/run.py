@@ -11,7 +11,10 @@ from faultwright.records.event_types import (
     CaptureLate,
     PhaseStarted,
     RefereeRetried,
+    RunMoved,
+    RunPaused,
     RunStopping,
+    RunUnpaused,
     RunWaiting,
     WorkerRecovered,
 )
@@ -238,7 +241,17 @@ class RunPage(Wire):
 
 
 INCIDENTS = frozenset(
-    each.type for each in (WorkerRecovered, RefereeRetried, CaptureLate, RunStopping, RunWaiting)
+    each.type
+    for each in (
+        WorkerRecovered,
+        RefereeRetried,
+        CaptureLate,
+        RunStopping,
+        RunWaiting,
+        RunPaused,
+        RunUnpaused,
+        RunMoved,
+    )
 )
 
 

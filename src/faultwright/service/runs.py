@@ -1,11 +1,13 @@
-"""Submits, reads, follows, cancels and answers runs."""
+"""Submits, reads, follows, pauses, cancels and answers runs."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
-from faultwright.errors import FaultwrightError, NotFound
+from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound
+from faultwright.protocol.service import DEFAULT_PAUSE, LONGEST_PAUSE
 from faultwright.protocol.workflow import RunControl
 from faultwright.records.events import Answer, Event
 from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
@@ -16,8 +18,9 @@ from faultwright.service.rulings import ruling_event
 from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import runs, suites, transitions, workflow_sync
+from faultwright.store import pauses, runs, suites, transitions, workflow_sync
 from faultwright.store.runs import RunRow
+from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
 from faultwright.system.evidence import Store, checked, digest_of
 from faultwright.telemetry.base import Origin
@@ -202,13 +205,59 @@ class Runs:
         with self.uow.write(wake_reconciler=True) as connection:
             transitions.stop(connection, runs.find(connection, run, lock=True), reason)
 
+    def pause(self, run: str, seconds: float = DEFAULT_PAUSE, *, overrule: bool = True) -> Run:
+        """Have the run stand still before its next step. Only with `overrule` is another's pause changed."""
+        if not 1 <= seconds <= LONGEST_PAUSE:
+            raise FaultwrightError(
+                f"a pause lasts from 1s to {LONGEST_PAUSE // 3600}h, and not {show_duration(seconds)}. "
+                "For more time, pause the run again before that is over"
+            )
+        with self.uow.write(wake_reconciler=True) as connection:
+            row = runs.find(connection, run, lock=True)
+            self._check_own_pause(row, overrule)
+            pauses.ask(connection, row, self.caller, timedelta(seconds=seconds))
+        return self.run(row.id)
+
+    def unpause(self, run: str, *, overrule: bool = True) -> Run:
+        """A live run that has no pause stays as it is."""
+        with self.uow.write(wake_reconciler=True) as connection:
+            row = runs.find(connection, run, lock=True)
+            self._check_own_pause(row, overrule)
+            if why := row.reason or row.stop:
+                state = "has finished" if row.outcome else "is stopping"
+                raise Conflict(f"run {row.id} cannot go on, since it {state}: {why}")
+            pauses.end(connection, row, f"unpaused by {self.caller}")
+        return self.run(row.id)
+
+    def _check_own_pause(self, row: RunRow, overrule: bool) -> None:
+        if not overrule and (pause := runs.pause_of(row)) and pause.by != self.caller:
+            raise Denied(
+                f"run {row.id} was paused by {pause.by}, who may be working on its rig. "
+                "Changing that pause needs the role operator"
+            )
+
     def controls(self, host: str) -> list[RunControl]:
         """The job, the token and any reason to stop, for each of our own live runs on this host."""
         with self.uow.read() as connection:
             return workflow_sync.controls(connection, self.owner, host)
 
-    def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
+    def decide(
+        self,
+        run: str,
+        answer: Answer,
+        note: str | None = None,
+        about: str | None = None,
+        *,
+        any_kind: bool = True,
+    ) -> Run:
+        """Without `any_kind`, only a mismatch is answered. The other answers vouch for the rig's state."""
         with self.uow.write(wake_reconciler=True) as connection:
+            asked = runs.find(connection, run, lock=True).question
+            if asked and asked["kind"] != "mismatch" and not any_kind:
+                raise Denied(
+                    f"a submitter may answer only a mismatch, and this question's kind is {asked['kind']}. "
+                    "It needs the role operator"
+                )
             run = transitions.decide(connection, run, answer, self.caller, note, about)
         return self.run(run)
 

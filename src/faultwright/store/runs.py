@@ -22,10 +22,12 @@ from sqlalchemy import (
     select,
 )
 
-from faultwright.records.events import EXIT_CODES, Event
+from faultwright.records.events import EXIT_CODES, Event, Pause
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
+from faultwright.records.wire import updated
 from faultwright.store.database import find_by_id, insert_new
+from faultwright.store.lab.hosts import WAITING_FOR_HOST
 from faultwright.store.tables import LookupKey, events, queues, run_evidence, run_labels, runs
 from faultwright.system.evidence import digest_of
 
@@ -33,6 +35,8 @@ RunRow = Row[Any]
 LIVE_STATES = ("queued", "running", "waiting")
 LIVE = runs.c.state.in_(LIVE_STATES)
 PLACED = runs.c.state.in_(["running", "waiting"])
+HELD = "paused; next: "
+"""What a run's `progress` starts with while its workflow stands still."""
 _COLLECTED = "collected_events"
 _IDS_AT_ONCE = 500
 """A statement can have only so many parameters."""
@@ -41,7 +45,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A queued run's own column has only what its last event said. Its queue has the present reason.
 _OF_QUEUE = select(queues.c.waiting_for).where(queues.c.key == runs.c.queue).scalar_subquery()
 _IN_QUEUE = (runs.c.state == "queued") & runs.c.waiting_for.is_not(None)
-_WAITING_FOR = func.coalesce(case((_IN_QUEUE, _OF_QUEUE)), runs.c.waiting_for).label("waiting_for")
+_AT_PRESENT = case((_IN_QUEUE, _OF_QUEUE), (PLACED, WAITING_FOR_HOST))
+_WAITING_FOR = func.coalesce(_AT_PRESENT, runs.c.waiting_for).label("waiting_for")
 ROWS: Select[Any] = select(*(column for column in runs.c if column is not runs.c.waiting_for), _WAITING_FOR)
 
 
@@ -330,6 +335,14 @@ def _count_labelled(connection: Connection, label: str) -> int:
     return connection.scalar(select(func.count()).select_from(some)) or 0
 
 
+def pause_of(row: RunRow) -> Pause | None:
+    """A replica of the first release leaves the pause's column as it is when it stops a run or steps on."""
+    if not row.pause or row.stop or row.state == "finished":
+        return None
+    pause = Pause(**row.pause)
+    return updated(pause, held=pause.held and (row.progress or "").startswith(HELD))
+
+
 def summary(row: RunRow) -> RunSummary:
     values = {name: value for name, value in row._mapping.items() if name in RunSummary.model_fields}
-    return RunSummary(**values, exit_code=EXIT_CODES.get(row.outcome))
+    return RunSummary(**values, paused=pause_of(row), exit_code=EXIT_CODES.get(row.outcome))

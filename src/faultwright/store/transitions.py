@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 from faultwright.errors import Conflict
 from faultwright.grading.outcome import withhold_pass
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
-from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping, RunWaiting
+from faultwright.records.event_types import IMAGE_KEY, DecisionMade, RunFinished, RunStopping, RunWaiting
 from faultwright.records.events import Answer, Cleanup, Decision, Question
 from faultwright.records.wire import updated
-from faultwright.store import runs, suites, webhook_outbox
+from faultwright.store import pauses, runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
 from faultwright.store.lab import rigs
 from faultwright.store.runs import RunRow
@@ -27,7 +27,8 @@ def read_control(connection: Connection, run: str) -> RunControl:
     row = runs.find(connection, run, lock=True)
     if row.attention:
         runs.change(connection, run, attention=False)
-    return RunControl(**{name: getattr(row, name) for name in RunControl.model_fields})
+    stored = {name: getattr(row, name) for name in RunControl.model_fields.keys() - {"paused"}}
+    return RunControl(**stored, paused=runs.pause_of(row))
 
 
 def record(connection: Connection, step: StepRecord) -> RunControl:
@@ -59,11 +60,11 @@ def _ask(connection: Connection, row: RunRow, question: Question) -> None:
     if row.stop or question.key in asked:
         return
     if not row.decision_timeout:
-        stop(connection, row, f"nobody can be asked (on_unanswered: incomplete): {question.text}")
+        stop(connection, row, f"nobody can be asked (on_unanswered: incomplete): {question.subject}")
         return
     question = updated(question, deadline=now() + timedelta(seconds=row.decision_timeout))
     runs.change(connection, row.id, state="waiting", question=question.model_dump(mode="json"))
-    waiting = RunWaiting(key=f"waiting/{question.key}", message=question.text, question=question)
+    waiting = RunWaiting(key=f"waiting/{question.key}", message=question.in_words(), question=question)
     runs.append(connection, row.id, [waiting.event()])
     webhook_outbox.announce_runs(connection, "run.waiting", [runs.find(connection, row.id)])
 
@@ -105,7 +106,11 @@ def cancel(connection: Connection, rows: Sequence[RunRow], by: str) -> None:
 def _stop_each(connection: Connection, rows: Sequence[RunRow], reason: str, **more: str) -> None:
     stopped = {"stop": reason, "attention": True, "question": None, "waiting_for": None, **more}
     changes = {
-        row.id: {**stopped, "state": "running" if row.state == "waiting" else row.state}
+        row.id: {
+            **stopped,
+            **pauses.cleared(row),
+            "state": "running" if row.state == "waiting" else row.state,
+        }
         for row in rows
         if row.state != "finished" and not row.stop
     }
@@ -121,12 +126,23 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     if row.state == "finished":
         return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
     result = withhold_pass(result, row.stop)  # The workflow may not have heard of the stop yet.
+    result = withhold_pass(result, _why_image_is_unproved(connection, row))
     [row] = _end_each(connection, [result])
     if row.rig:
         rigs.end_lease(connection, row, result.cleanup)
     if row.suite:
         finish_suite(connection, row.suite)
     return result
+
+
+def _why_image_is_unproved(connection: Connection, row: RunRow) -> str | None:
+    """A replica of the first release places a run without its image."""
+    if not row.image or row.rejudges or runs.event(connection, row.id, IMAGE_KEY):
+        return None
+    return (
+        "the rig was never seen to hold the run's image, so another may have been tested. "
+        "Upgrade every replica of the service and every worker, and run it again"
+    )
 
 
 def refuse(connection: Connection, reasons: Mapping[str, str]) -> None:
@@ -151,7 +167,7 @@ def _end_each(connection: Connection, results: Sequence[RunResult]) -> list[RunR
             "reason": reason,
             "cleanup": result.cleanup.model_dump(mode="json"),
             "finished_at": now(),
-            **dict.fromkeys(["progress", "waiting_for", "question", "deadline"]),
+            **dict.fromkeys(["progress", "waiting_for", "question", "deadline", "pause"]),
         }
         events[result.run] = [RunFinished(key="finished", message=f"{result.outcome}: {reason}").event()]
     runs.change_each(connection, changes)

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.protocol.service import RunService, SuiteService
-from faultwright.records.event_types import DecisionMade, RunFinished, RunStopping
+from faultwright.records.event_types import DecisionMade, RunFinished, RunPaused, RunStopping
 from faultwright.records.events import Event, Question
 from faultwright.records.run import Run
 from faultwright.records.suite import is_suite_id
@@ -130,6 +130,8 @@ class Follower:
         self._progress.event(run, event)
         if event.type in (DecisionMade.type, RunStopping.type, RunFinished.type):
             self._questions.pop(run, None)
+        elif event.type == RunPaused.type:
+            self._progress.say(f"  To go on: faultwright unpause {run}")
         elif question := event.question:
             self._questions[run] = question
             typed = sys.stdin is not None and sys.stdin.isatty()
@@ -139,6 +141,10 @@ class Follower:
                 else "Answer"
             )
             self._progress.say(f"  {here}: faultwright decide {run} {'|'.join(question.answers)}")
+            if question.kind == "mismatch":
+                self._progress.say(
+                    "  continue runs the rest, and abort restores now. Either way the run has failed"
+                )
             if typed and not self._reading:
                 self._reading = True
                 threading.Thread(target=self._read_answers, daemon=True).start()

@@ -13,6 +13,7 @@ from faultwright.records.event_types import (
     OutputKept,
     PhaseStarted,
     RunFinished,
+    RunPaused,
     RunPrepared,
     RunStarted,
     RunSubmitted,
@@ -58,7 +59,7 @@ class Progress:
         if event.cases and (sweep := self._sweeps.get(run)):
             line, lasting = sweep.advance(event, in_log=not self._terminal)
         self._latest[run] = line = self._prefixes[run] + line
-        if event.question:
+        if event.question or event.type == RunPaused.type:
             del self._latest[run]
         if lasting:
             self.say(line)
@@ -106,5 +107,7 @@ def _describe(event: Event) -> str:
     if event.result and event.result.mismatches:
         return f"  MISMATCH {event.message}"
     if event.question:
-        return f"WAITING: {event.message}"
+        return f"WAITING: {event.question.in_words()}"
+    if event.type == RunPaused.type:
+        return f"PAUSED: {event.message.removeprefix('paused ')}"
     return f"  {event.message}" if event.phase else event.message

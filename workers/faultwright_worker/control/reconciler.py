@@ -142,11 +142,15 @@ class Reconciler:
                 self._listening_since = now()
             self._last_pass = now()
             overdue = deadlines.overdue(connection, owner)
+            run_out = deadlines.pauses_run_out(connection, owner)
             stranded = deadlines.stranded(connection, owner, *self._host_timeouts, self._listening_since)
             queued = scheduling.any_queued(connection, owner)
         for run in overdue:
             with uow.write() as connection:
                 deadlines.expire(connection, run)
+        for run in run_out:
+            with uow.write() as connection:
+                deadlines.end_pause(connection, run)
         for run, timeout in stranded.items():
             with uow.write() as connection:
                 deadlines.abandon(connection, run, timeout)
@@ -229,4 +233,4 @@ class Reconciler:
 
 
 def _change(row: RunRow) -> str:
-    return f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned}"
+    return f"{row.workflow_id} {row.job is None} {row.stop} {row.decision} {row.abandoned} {row.pause}"

@@ -13,7 +13,7 @@ from faultwright.protocol.bulk import events_in
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
 from faultwright.records.wire import updated
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import transitions
+from faultwright.store import pauses, runs, transitions
 from faultwright.system.evidence import Store
 from faultwright.wording import clip
 
@@ -54,6 +54,13 @@ class RunActivities:
         step = updated(step, events=[*step.events, *events_in(step.bulk, self.store.get)])
         with self._write(wake_reconciler=step.question is not None) as connection:
             return transitions.record(connection, step)
+
+    @activity.defn(name="pause", no_thread_cancel_exception=True)
+    def pause(self, run: str) -> RunControl:
+        """The workflow starts no step until it has read that the run has no pause."""
+        with self._write() as connection:
+            pauses.hold(connection, runs.find(connection, run, lock=True))
+            return transitions.read_control(connection, run)
 
     @activity.defn(name="finish", no_thread_cancel_exception=True)
     def finish(self, result: RunResult) -> RunResult:

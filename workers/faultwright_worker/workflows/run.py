@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from typing import Any, TypeVar
 
 from temporalio import workflow
@@ -26,6 +25,7 @@ from faultwright.protocol.step_outcome import (
 )
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import (
+    PAUSE_PROTOCOL,
     RunControl,
     RunResult,
     RunWorkflowInput,
@@ -35,7 +35,7 @@ from faultwright.protocol.workflow import (
     StepResult,
     lab_queue,
 )
-from faultwright.records.events import Case, Cleanup
+from faultwright.records.events import Case, Cleanup, Question
 from faultwright.records.wire import updated
 from faultwright.wording import clip
 
@@ -89,6 +89,7 @@ class RunWorkflow:
         workflow.set_current_details("waiting for a lab host")
         await self._idle(lambda: self._control.job is not None, backoff=2)
         last = await self._walk()
+        await self._stand_still()
         cleanup = await self._restore()
         stop = self._control.stop or (_CANCELLED if self._cancelled else None)
         result = conclude(self._progress, last, cleanup, stop)
@@ -102,8 +103,12 @@ class RunWorkflow:
             if step.wait:
                 workflow.set_current_details(plain(f"waiting to {step.words}"))
                 timer = asyncio.ensure_future(workflow.sleep(step.wait, summary=plain(step.words)))
-                if not await self._finished(timer, self._stopped):
+                if not await self._finished(timer, self._stopped, pausable=True):
                     break
+                if workflow.patched("read-after-wait"):
+                    self._woken = True  # A reset into the wait can drop the signals of a whole pause.
+                    await self._refresh_control()
+            await self._stand_still()
             if (result := await self._lab(step, self._stopped)) is None:
                 break
             outcome = outcome_of(result)
@@ -117,11 +122,33 @@ class RunWorkflow:
             if result.upload and not (self._upload and not self._upload.done()):
                 self._upload = self._start(_UPLOAD)
             if isinstance(outcome, AskPerson):
-                workflow.set_current_details(plain(f"waiting for a decision: {outcome.question.text}"))
-                await self._idle(partial(self._answers, outcome.question.key))
+                await self._await_answer(outcome.question)
             if not (self._gathered or self._gathered_bulk):
                 self._check_history()
         return None
+
+    async def _await_answer(self, question: Question) -> None:
+        workflow.set_current_details(plain(f"waiting for a decision: {question.text}"))
+        while True:
+            await self._idle(lambda: self._answers(question.key) or self._pausing())
+            if not self._pausing():
+                return
+            await self._stand_still()
+
+    async def _stand_still(self) -> None:
+        """Wait out the run's pause, if it has one. Call it only while no step is running.
+
+        It never continues as new, since a replica of the first release could take the new history and go on.
+        """
+        if not self._pausing():
+            return
+        await _shut_out_first_release("pauses")
+        details = workflow.get_current_details()
+        workflow.set_current_details("paused")
+        while self._pausing():
+            self._control = await self._call_control("pause", self._progress.run, RunControl)
+            await self._idle(lambda: not self._held(), backoff=2, may_continue_as_new=False)
+        workflow.set_current_details(details)
 
     async def _fan_out(self, proceed: Proceed) -> Incomplete | None:
         """Run a round of batches on every lane. Returns the failure of a batch on the run's own host."""
@@ -135,7 +162,11 @@ class RunWorkflow:
         running: list[tuple[asyncio.Future[StepResult], Step, str]] = []
         try:
             while waiting or running:
-                while waiting and free:
+                if self._pausing() and not running:
+                    await self._stand_still()
+                    if self._stopped():
+                        return None
+                while waiting and free and not self._pausing():
                     step, host = waiting.pop(), free.pop()
                     running.append((self._start(step, host), step, host))
                 await workflow.wait_condition(lambda: self._woken or any(each[0].done() for each in running))
@@ -242,6 +273,8 @@ class RunWorkflow:
         gathers = step.activity == "gather"
         # Hundreds of batches can start in one workflow task, so they leave out what they do not use.
         job = updated(control.job, baseline=None, lanes={}) if host else control.job
+        if control.pauses and not host:
+            job = updated(job, protocol=max(job.protocol, PAUSE_PROTOCOL))
         return workflow.start_activity(
             step.activity,
             StepRequest(
@@ -250,6 +283,7 @@ class RunWorkflow:
                 token=control.token,
                 decision=control.decision,
                 reached=reached,
+                pauses=control.pauses,
                 gathered=self._gathered if gathers else [],
                 gathered_bulk=self._gathered_bulk if gathers else [],
                 # The marker also keeps a replica of an earlier release, which would lose bulk, off this run.
@@ -264,31 +298,38 @@ class RunWorkflow:
             retry_policy=_STEP_RETRY if own else RetryPolicy(maximum_attempts=1),
         )
 
-    async def _finished(self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool]) -> bool:
+    async def _finished(
+        self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool], *, pausable: bool = False
+    ) -> bool:
         """Wait for the work, and read the database at each signal. Work that is interrupted is cancelled."""
         while not work.done():
             await self._refresh_control()
+            if pausable:
+                await self._stand_still()
             if interrupted() and not work.done():
                 _abandon(work)
                 return False
             await workflow.wait_condition(lambda: self._woken or work.done())
         return True
 
-    async def _idle(self, ready: Callable[[], bool], backoff: int = 1) -> None:
+    async def _idle(
+        self, ready: Callable[[], bool], backoff: int = 1, *, may_continue_as_new: bool = True
+    ) -> None:
         """Wait for the run's row to change. It is polled too, since a workflow reset can drop a signal.
 
-        Each pause is `backoff` times the last. At a fixed pace, a queue's polls would grow with its square.
+        Each interval is `backoff` times the last. At a fixed pace, a queue's polls grow with its square.
         """
-        pause = _LOOK_AGAIN
+        interval = _LOOK_AGAIN
         while True:
             await self._refresh_control()
             if ready() or self._stopped():
                 return
-            self._check_history()
+            if may_continue_as_new:
+                self._check_history()
             try:
-                await workflow.wait_condition(lambda: self._woken, timeout=pause)
+                await workflow.wait_condition(lambda: self._woken, timeout=interval)
             except TimeoutError:
-                self._woken, pause = True, pause * backoff
+                self._woken, interval = True, interval * backoff
 
     async def _refresh_control(self) -> None:
         while self._woken:
@@ -301,6 +342,13 @@ class RunWorkflow:
 
     def _answers(self, question: str) -> bool:
         return bool(self._control.decision and self._control.decision.question == question)
+
+    def _pausing(self) -> bool:
+        """A run that is stopped has no pause."""
+        return self._control.paused is not None
+
+    def _held(self) -> bool:
+        return bool(self._control.paused and self._control.paused.held)
 
     def _stopped(self) -> bool:
         return bool(self._control.stop or self._control.outcome)
@@ -319,6 +367,15 @@ class RunWorkflow:
             local_retry_threshold=timedelta(seconds=1),
         )
         return answer
+
+
+async def _shut_out_first_release(marker: str) -> None:
+    """Put a marker into the history that a replica of the first release cannot replay.
+
+    The timer ends this workflow task. Otherwise a crash could lose the marker, and keep what is stored next.
+    """
+    workflow.patched(marker)
+    await workflow.sleep(0.001)
 
 
 def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:

@@ -16,6 +16,8 @@ from faultwright.records.events.words import (
 from faultwright.records.wire import Wire
 from faultwright.wording import count
 
+_STILL_IN_PLACE = "The fault is still in place"
+
 
 class Provenance(Wire):
     """What the run was made with. With no referee, `referee`, `mode` and `referee_path` are empty."""
@@ -93,6 +95,15 @@ class Question(Wire):
     text: str
     answers: list[Answer]
     deadline: datetime | None = None
+
+    @property
+    def subject(self) -> str:
+        """The text, as it still holds after the restore. Earlier lab hosts add a sentence that does not."""
+        return self.text.removesuffix(f". {_STILL_IN_PLACE}")
+
+    def in_words(self) -> str:
+        """For as long as it is being asked."""
+        return f"{self.subject}. {_STILL_IN_PLACE}" if self.kind == "mismatch" else self.text
 
 
 class Decision(Wire):

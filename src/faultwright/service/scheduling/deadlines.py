@@ -4,9 +4,10 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from faultwright.records.events import Question
-from faultwright.store import runs, scheduling, transitions
-from faultwright.store.lab import hosts
+from faultwright.records.events import Pause, Question
+from faultwright.store import pauses, runs, scheduling, transitions
+from faultwright.store.database import lock_rigs
+from faultwright.store.lab import hosts, rigs
 from faultwright.store.runs import RunRow
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
@@ -22,14 +23,38 @@ def expire(connection: Connection, run: str) -> None:
         transitions.stop(connection, row, why)
 
 
+def pauses_run_out(connection: Connection, owner: str) -> list[str]:
+    return [row.id for row in pauses.every(connection, owner) if pauses.is_over(row)]
+
+
+def end_pause(connection: Connection, run: str) -> None:
+    """A person may still be working on a held run's rig, so neither that run nor the next may go on there."""
+    lock_rigs(connection)
+    row = runs.find(connection, run, lock=True)
+    if not pauses.is_over(row):
+        return
+    pause = Pause(**row.pause)
+    if not pause.held:
+        pauses.lapse(connection, row)
+        return
+    reason = f"the pause of {pause.by} ran out at {pause.until:%Y-%m-%d %H:%M:%S} UTC"
+    if row.rig:
+        why = f"in run {row.id}, {reason}, so someone may still be working on it"
+        rigs.quarantine(connection, row.rig, why, keep_earlier=True)
+        reason += f", so rig {row.rig} was quarantined"
+    transitions.stop(connection, row, reason)
+
+
 def _why_overdue(row: RunRow) -> str | None:
+    if (pause := runs.pause_of(row)) and pause.held:
+        return None
     if row.deadline and row.deadline <= now():
         if row.state == "queued":
             waited = show_duration((row.deadline - row.created_at).total_seconds())
             return f"its queue_timeout of {waited} passed while it waited for {row.waiting_for or 'a host'}"
         return f"its timeout of {show_duration(row.timeout)} passed"
     if row.question and (question := Question(**row.question)).deadline and question.deadline <= now():
-        return f"nobody decided within {show_duration(row.decision_timeout)}: {question.text}"
+        return f"nobody decided within {show_duration(row.decision_timeout)}: {question.subject}"
     return None
 
 
@@ -40,6 +65,7 @@ def stranded(
 
     A host's silence counts from no earlier than `since`, when this process was first able to hear it.
     A run on an external tier is never included: its faults are still in place, and only its host knows them.
+    Nor is a paused run, whose host may be restarted. It counts the silence from the end of its pause.
     """
     known = {host.name: host for host in hosts.known(connection, owner)}
     silence = {name: now() - max(host.last_seen, since) for name, host in known.items()}
@@ -50,6 +76,8 @@ def stranded(
         for row in scheduling.live_on(connection, owner, silent)
         if silence[row.host] > (allowed := rig_timeout if row.rig else timeout)
         and (row.rejudges or row.needs["tier"] not in known[row.host].offer.external_tiers)
+        and not runs.pause_of(row)
+        and now() - (pauses.last_ended(connection, row) or since) > allowed
     }
 
 
