@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from faultwright.records.run import State
 from faultwright.records.wire import Wire
 
 
@@ -11,6 +12,23 @@ class Drain(Wire):
     by: str
     at: datetime
     reason: str | None = None
+
+
+class LiveRun(Wire):
+    """A run that a host has. That includes another host's sweep, if this one runs some of its cases."""
+
+    id: str
+    name: str
+    state: State
+    rig: str | None = None
+    paused: bool = False
+    question: str | None = None
+    """What it waits for a person to decide."""
+
+
+class HeldRig(Wire):
+    rig: str
+    by: str
 
 
 class Host(Wire):
@@ -24,3 +42,6 @@ class Host(Wire):
     drained: Drain | None = None
     inventory_problem: str | None = None
     """Why its last reload was refused, so that an earlier inventory is still in force."""
+    runs: list[LiveRun] = []
+    holds: list[HeldRig] = []
+    """The granted holds on its rigs. Their commands may start further runs, even once it is drained."""

@@ -28,10 +28,10 @@ def busy_slots(connection: Connection, owner: str) -> list[str]:
     return [row.host for row in placed if row.host and not row.rig]
 
 
-def owners_of_leases(connection: Connection) -> dict[str, str]:
-    """The owner of each run that has a rig, by the run's id."""
-    query = select(runs.c.id, runs.c.owner).where(runs.c.id.in_(select(rigs.c.run)))
-    return {row.id: row.owner for row in connection.execute(query)}
+def leases(connection: Connection) -> dict[str, tuple[str, str | None]]:
+    """The owner and the host of each run that has a rig, by the run's id."""
+    query = select(runs.c.id, runs.c.owner, runs.c.host).where(runs.c.id.in_(select(rigs.c.run)))
+    return {row.id: (row.owner, row.host) for row in connection.execute(query)}
 
 
 def maybe_overdue(connection: Connection, owner: str, at: datetime) -> Sequence[RunRow]:

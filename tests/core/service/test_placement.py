@@ -78,10 +78,10 @@ def test_a_held_rig_takes_a_run_that_names_the_hold():
     assert placement.find(needs("wire", rig="a", hold=HOLD.id)) == Place("h", "a")
 
 
-def test_a_run_under_nested_holds_takes_the_rig_of_any_and_prefers_it_to_a_free_one():
+def test_a_run_under_nested_holds_takes_the_rig_of_any_and_never_a_free_one():
     rigs = [RigState("b", hold=HOLD), RigState("c", hold=updated(HOLD, id="h2"))]
     places, _ = fill(lab(host("h", *"abc"), rigs=rigs), needs("wire", tags=["any"], hold="h1,h2"))
-    assert [each.rig for each in places] == ["b", "c", "a"]
+    assert [each.rig for each in places] == ["b", "c"]
 
 
 def test_no_person_is_needed_while_any_suitable_rig_can_become_free_by_itself():
@@ -124,7 +124,7 @@ def test_a_rig_is_kept_for_another_owners_run_only_if_that_could_start(owner, on
         lab(host("h", "a"), host("theirs", "a", owner=owner, online=online)),
         needs("wire", rig="a"),
     )
-    placement.reserve("r1", owner, wanted)
+    placement.reserve(placement.find(wanted, owner), "r1", owner)
     assert placement.find(wanted) == (Wait("rig 'a', for which run r1 is next") if kept else Place("h", "a"))
 
 

@@ -38,7 +38,8 @@ def take_in(connection: Connection, owner: str, host: str, offer: Offer) -> None
 
 
 def _kept(rig: RigOffer) -> dict[str, object]:
-    return rig.model_dump(mode="json", include={"name", "tiers", "equipment", "lock_folder", "locks"})
+    kept = {"name", "tiers", "equipment", "provisions", "lock_folder", "locks"}
+    return rig.model_dump(mode="json", include=kept)
 
 
 def _retire_from_host(

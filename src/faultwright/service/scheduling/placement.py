@@ -9,15 +9,16 @@ from faultwright.protocol.hosts import Needs, RigOffer
 from faultwright.protocol.restrictions import Bar, first_binding
 from faultwright.records.lab import Hold, hold_ids
 from faultwright.store.lab.hosts import KnownHost
-from faultwright.wording import listing
+from faultwright.wording import clip, listing
 
 
 @dataclass(frozen=True)
 class Lease:
-    """The run that has a rig, and that run's owner."""
+    """The run that has a rig, with that run's owner and host."""
 
     run: str
     owner: str
+    host: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class RigState:
     lease: Lease | None = None
     hold: Hold | None = None
     retired: Retired | None = None
+    image: str | None = None
+    """The digest of the image that it is thought to hold."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Wait:
 class Placement:
     """The hosts and rigs during one pass over the queue, for placing the runs of one owner.
 
-    Go through the queue in order. Call `find` and then `occupy` for this owner's runs, and `reserve` for
+    Go through the queue in order. After `find`, call `occupy` for this owner's runs, and `reserve` for
     the others. `hosts` are every owner's. `busy_slots` names a host once for each slot that is in use.
     `is_interrupted` says whether an owner's process has died.
     """
@@ -79,79 +82,98 @@ class Placement:
         is_interrupted: Callable[[str], bool],
     ) -> None:
         self._owner, self._all_hosts, self._is_interrupted = owner, hosts, is_interrupted
-        self._hosts = [host for host in hosts if host.owner == owner]
+        self._hosts = self._hosts_of(owner)
         self._rigs = {rig.name: rig for rig in rigs}
         self._load = Counter(busy_slots)
         self._reserved: dict[str, str] = {}
         """For each free rig that another owner's run is first in line for: that run."""
 
-    def find(self, needs: Needs) -> Place | Wait:
-        """The first free rig that suits the run, or the least loaded host if it needs no rig.
-
-        A rig that the run's own hold keeps comes before the others.
-        """
-        capable = _capable(self._hosts, needs)
+    def find(self, needs: Needs, owner: str | None = None) -> Place | Wait:
+        """The first of `free_rigs`, or the least loaded host if the run needs no rig."""
         if needs.rig or needs.tags:
-            return self._find_rig(needs, capable)
-        if not capable:
+            return next(iter(self.free_rigs(needs, owner)), None) or self._wait_for_rig(needs, owner)
+        if not (capable := self._capable(needs, owner)):
             return self._no_host(needs)
-        online = [host for host in capable if host.online]
-        if not online:
-            return Wait(f"a lab host to come back online: {listing(host.name for host in capable)}")
-        host = min(online, key=lambda each: self._load[each.name] / each.offer.slots)
+        if not (usable := [host for host in capable if _takes_runs(host)]):
+            return _wait_for_host(capable)
+        host = min(usable, key=lambda each: self._load[each.name] / each.offer.slots)
         if self._load[host.name] >= host.offer.slots:
             return Wait("a free slot on a lab host")
         return Place(host.name)
 
+    def free_rigs(self, needs: Needs, owner: str | None = None) -> list[Place]:
+        """The rigs on which the run could start now."""
+        return [place for place, wait in self._suitable(needs, owner) if not wait]
+
+    def image_at(self, place: Place) -> str | None:
+        return self._rigs[place.rig].image if place.rig else None
+
     def occupy(self, place: Place, run: str) -> None:
         """Note that the run has started there. A run on a rig uses none of its host's slots."""
         if place.rig:
-            self._rigs[place.rig] = replace(self._rigs[place.rig], lease=Lease(run, self._owner))
+            self._rigs[place.rig] = replace(self._rigs[place.rig], lease=Lease(run, self._owner, place.host))
         else:
             self._load[place.host] += 1
 
-    def reserve(self, run: str, owner: str, needs: Needs) -> bool:
-        """Keep a rig for another owner's run, if it could start now, and say whether one was kept."""
-        if needs.rig or needs.tags:
-            theirs = [host for host in self._all_hosts if host.owner == owner]
-            found = self._find_rig(needs, _capable(theirs, needs))
-            if isinstance(found, Place) and found.rig and not self._is_interrupted(owner):
-                self._reserved[found.rig] = run
-                return True
+    def reserve(self, found: Place | Wait, run: str, owner: str) -> bool:
+        """Keep the rig that was found for another owner's run, and say whether one was kept."""
+        if isinstance(found, Place) and found.rig and not self._is_interrupted(owner):
+            self._reserved[found.rig] = run
+            return True
         return False
 
     def lanes(self, needs: Needs) -> dict[str, int]:
         """For a sweep: how many of its batches each host may run at once."""
-        return {host.name: host.offer.cores for host in _capable(self._hosts, needs) if host.online}
+        return {host.name: host.offer.cores for host in self._capable(needs) if _takes_runs(host)}
 
-    def _find_rig(self, needs: Needs, capable: list[KnownHost]) -> Place | Wait:
-        holds, waits = hold_ids(needs.hold), []
-        suitable = [
-            (host, self._rigs[rig.name], rig.bars if host.online else [])
-            for host, rig in self._offered(capable)
-            if suits(needs, rig.name, rig.tiers, rig.tags)
+    def _hosts_of(self, owner: str | None) -> list[KnownHost]:
+        return [host for host in self._all_hosts if host.owner == (owner or self._owner)]
+
+    def _capable(self, needs: Needs, owner: str | None = None) -> list[KnownHost]:
+        return [host for host in self._hosts_of(owner) if not _lacks(host, needs)]
+
+    def _asked_for(self, needs: Needs, owner: str | None = None) -> list[tuple[KnownHost, RigOffer]]:
+        """If the run's own hold keeps any of them, only those: its command may have prepared them."""
+        offered, holds = self._offered(self._hosts_of(owner)), hold_ids(needs.hold)
+        asked = [(host, rig) for host, rig in offered if _is_asked_for(needs, rig.name, rig.tags)]
+        held = [
+            (host, rig) for host, rig in asked if _is_held_for(holds, self._rigs[rig.name], _bars(host, rig))
         ]
-        for host, rig, bars in sorted(suitable, key=lambda each: not _is_held_for(holds, *each[1:])):
-            if (wait := self._obstacle(holds, host, rig, bars)) is None:
-                return Place(host.name, rig.name)
-            waits.append(wait)
-        if not waits:
+        return held or asked
+
+    def _suitable(self, needs: Needs, owner: str | None) -> list[tuple[Place, Wait | None]]:
+        """Each rig that the run could use, with what keeps it from starting there now."""
+        holds = hold_ids(needs.hold)
+        return [
+            (Place(host.name, rig.name), self._obstacle(holds, host, self._rigs[rig.name], _bars(host, rig)))
+            for host, rig in self._asked_for(needs, owner)
+            if suits(needs, rig.name, rig.tiers, rig.tags, provisions=rig.provisions)
+            and not _lacks(host, needs)
+        ]
+
+    def _wait_for_rig(self, needs: Needs, owner: str | None) -> Wait:
+        if not (waits := [wait for _, wait in self._suitable(needs, owner) if wait]):
             return self._no_host(needs)
         reason = "; or ".join(each.reason for each in waits[:3])
         turn = "; or ".join(each.cause for each in waits[:3])
         return Wait(reason, all(each.needs_person for each in waits), behind=waits[0].behind, turn=turn)
 
     def _offered(self, hosts: list[KnownHost]) -> list[tuple[KnownHost, RigOffer]]:
-        """An offline host of the service may still offer a rig that has since moved, and been retired."""
+        """An offline host of the service may still offer a rig that has since moved, or been retired."""
+        online = {rig.name for host in hosts if host.online for rig in host.offer.rigs}
         return [
             (host, rig)
             for host in hosts
             for rig in host.offer.rigs
-            if host.online or host.offer.local_inventory or not self._rigs[rig.name].retired
+            if host.online
+            or host.offer.local_inventory
+            or not (rig.name in online or self._rigs[rig.name].retired)
         ]
 
     def _obstacle(self, holds: list[str], host: KnownHost, rig: RigState, bars: list[Bar]) -> Wait | None:
         name = f"rig {rig.name!r}"
+        if rig.hold and rig.hold.granted and rig.hold.id in holds:
+            host = replace(host, drained=None)  # A drained host finishes its holds, with their runs.
         if rig.quarantine:
             remedy = f"Release it with: faultwright rigs release {rig.name}"
             return Wait(f"{name}, which is quarantined ({rig.quarantine}). {remedy}", needs_person=True)
@@ -162,19 +184,25 @@ class Placement:
                 remedy = f"Finish that with: faultwright resume {lease.run}"
                 return Wait(f"{name}, which the interrupted run {lease.run} has. {remedy}", needs_person=True)
             behind = next(((lease.run, bar.hold) for bar in bars if bar.hold and bar.secured), None)
-            return Wait(f"{name}, which run {lease.run} has", behind=behind, turn=name)
+            busy = Wait(f"{name}, which run {lease.run} has", behind=behind, turn=name)
+            return _and_for_host(busy, host if host.drained else self._lost_host_of(lease) or host)
         if rig.hold and rig.hold.id not in holds:
-            return Wait(f"{name}, which {rig.hold.by} holds")
-        if not host.online:
-            return Wait(f"{name}, whose host {host.name!r} is offline")
+            return _and_for_host(Wait(f"{name}, which {rig.hold.by} holds"), host)
+        if not _takes_runs(host):
+            return Wait(f"{name}, whose host {_unavailable(host)}", needs_person=bool(host.drained))
         if ahead := self._reserved.get(rig.name):
             return Wait(f"{name}, for which run {ahead} is next", turn=name)
         return None
 
+    def _lost_host_of(self, lease: Lease) -> KnownHost | None:
+        """The run's host, if it is offline. A local run's own host may offer the same rig, and be well."""
+        theirs = (host for host in self._all_hosts if (host.owner, host.name) == (lease.owner, lease.host))
+        return next((host for host in theirs if not host.online), None)
+
     def _no_host(self, needs: Needs) -> Wait:
         offered = self._offered(self._hosts)
         if needs.rig or needs.tags:
-            asked = [(host, rig) for host, rig in offered if _is_asked_for(needs, rig.name, rig.tags)]
+            asked = self._asked_for(needs)
             for name, state in () if asked else self._rigs.items():
                 if (last := state.retired) and _is_asked_for(needs, name, last.tags):
                     gone = f"rig {name!r}, which is no longer in the inventory of host {last.host!r}"
@@ -186,10 +214,8 @@ class Placement:
             elif not asked:
                 cause = f"no rig is tagged {', '.join(needs.tags)}"
             else:
-                host, rig = asked[0]
-                cause = (
-                    _lacks(host, needs) or f"rig {rig.name!r} offers {listing(rig.tiers)}, not {needs.tier}"
-                )
+                host, rig = min(asked, key=lambda each: needs.tier not in each[1].tiers)
+                cause = _lacks(host, needs) or _unfit(rig, needs)
         elif self._hosts:
             cause = _lacks(self._hosts[0], needs)
         else:
@@ -197,9 +223,52 @@ class Placement:
         return Wait(f"a lab host that can serve it. No known host can: {cause}", needs_person=True)
 
 
-def suits(needs: Needs, name: str, tiers: list[str], tags: list[str]) -> bool:
+def suits(needs: Needs, name: str, tiers: list[str], tags: list[str], *, provisions: bool = True) -> bool:
     """Whether a run with these needs could use this rig, once it is free."""
-    return _is_asked_for(needs, name, tags) and needs.tier in tiers
+    return _is_asked_for(needs, name, tags) and needs.tier in tiers and (provisions or not needs.image)
+
+
+def _unfit(rig: RigOffer, needs: Needs) -> str:
+    """Why a rig that was asked for does not suit."""
+    if needs.tier not in rig.tiers:
+        return f"rig {rig.name!r} offers {listing(rig.tiers)}, not {needs.tier}"
+    return f"rig {rig.name!r} cannot be given an image. Add `provision` to it in its inventory"
+
+
+def _takes_runs(host: KnownHost) -> bool:
+    return host.online and not host.drained
+
+
+def _unavailable(host: KnownHost) -> str:
+    """Completes the word "host", for one that takes no runs."""
+    if not (drain := host.drained):
+        return f"{host.name!r} is offline"
+    why = f": {clip(drain.reason, 200)}" if drain.reason else ""
+    state = "drained" if host.online else "offline and drained"
+    return (
+        f"{host.name!r} is {state} (by {drain.by}{why}). End that with: faultwright hosts undrain {host.name}"
+    )
+
+
+def _and_for_host(wait: Wait, host: KnownHost) -> Wait:
+    """The wait for a rig that is in use, which is not the whole wait if its host takes no runs."""
+    if _takes_runs(host):
+        return wait
+    too = f", and whose host {_unavailable(host)}"
+    return replace(wait, reason=wait.reason + too, turn=wait.cause + too, needs_person=bool(host.drained))
+
+
+def _wait_for_host(hosts: list[KnownHost]) -> Wait:
+    """None of these takes runs."""
+    offline = listing(host.name for host in hosts if not host.drained)
+    reasons = [f"a lab host to come back online: {offline}"] if offline else []
+    if drained := [host for host in hosts if host.drained]:
+        reasons.append(f"a lab host that is not drained. Host {_unavailable(drained[0])}")
+    return Wait("; or ".join(reasons), needs_person=not offline)
+
+
+def _bars(host: KnownHost, rig: RigOffer) -> list[Bar]:
+    return rig.bars if host.online else []
 
 
 def _is_held_for(holds: list[str], rig: RigState, bars: list[Bar]) -> bool:
@@ -210,14 +279,11 @@ def _is_asked_for(needs: Needs, name: str, tags: list[str]) -> bool:
     return name == needs.rig if needs.rig else bool(needs.tags) and set(needs.tags) <= set(tags)
 
 
-def _capable(hosts: Iterable[KnownHost], needs: Needs) -> list[KnownHost]:
-    return [host for host in hosts if not _lacks(host, needs)]
-
-
 def _lacks(host: KnownHost, needs: Needs) -> str:
     """Why the host cannot take the run, or an empty string if it can."""
     if host.offer.protocol < needs.protocol:
-        return f"host {host.name!r} runs Faultwright {host.offer.version}, which is too old for this service"
+        what = "an image" if needs.image else "on_mismatch" if needs.on_mismatch else "this service"
+        return f"host {host.name!r} runs Faultwright {host.offer.version}, which is too old for {what}"
     for kind, needed, offered in (
         ("tier", [needs.tier], host.offer.tiers),
         ("referee", needs.referees, host.offer.referees),

@@ -1,6 +1,5 @@
 """Starts the queued runs that `Placement` finds a place for, and records why the others wait."""
 
-import heapq
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -12,6 +11,7 @@ from faultwright.records.event_types import RunQueued, RunStarted
 from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
+from faultwright.service.scheduling.turns import Turns
 from faultwright.service.submitting import earlier_runs
 from faultwright.store import queues, runs, scheduling, transitions
 from faultwright.store.database import lock_rigs
@@ -41,14 +41,15 @@ class Scheduler:
             if host.owner == owner
             for rig in host.offer.rigs
         }
-        owners = scheduling.owners_of_leases(connection)
+        leases = scheduling.leases(connection)
         states = [
             RigState(
                 name,
                 row.quarantine,
-                row.run and Lease(row.run, owners.get(row.run, owner)),
+                row.run and Lease(row.run, *leases.get(row.run, (owner, None))),
                 row.hold and Hold(**row.hold),
                 Retired(row.host, row.tags) if row.retired else None,
+                row.image,
             )
             for name, row in self._rigs.items()
         ]
@@ -61,21 +62,23 @@ class Scheduler:
         queues.admit(connection)
         keys = list(queues.keys(connection))
         queues.keep_only(connection, keys)
-        fronts: list[tuple[int, int, QueuedRun]] = []
+        turns = Turns(self._placement, queues.overtakers(connection))
 
         def line_up(key: str, after: QueuedRun | None = None) -> None:
             if run := queues.next_run(connection, key, after):
-                heapq.heappush(fronts, (-run.priority, run.seq, run))
+                turns.add(run)
 
         for key in keys:
             line_up(key)
         # Once a run has to wait, so do those behind it, and they are not read.
-        while fronts:
-            *_, run = heapq.heappop(fronts)
+        while turn := turns.take():
+            run = turn.run
             if run.owner != self._owner:
-                if self._placement.reserve(run.id, run.owner, Needs(**run.needs)):
+                if self._placement.reserve(turn.found, run.id, run.owner):
                     line_up(run.queue, run)
-            elif self._leaves_queue(run, wait_for_person):
+            elif self._leaves_queue(run, turn.found, wait_for_person):
+                for key, overtakers in turn.overtaken.items():
+                    queues.set_overtakers(connection, key, overtakers)
                 line_up(run.queue, run)
 
     def has_prospect(self, needs: Needs) -> bool:
@@ -83,14 +86,12 @@ class Scheduler:
         found = self._placement.find(needs)
         return isinstance(found, Place) or _is_worth_waiting(found, wait_for_person=False)
 
-    def _leaves_queue(self, front: QueuedRun, wait_for_person: bool) -> bool:
+    def _leaves_queue(self, front: QueuedRun, found: Place | Wait, wait_for_person: bool) -> bool:
         """Start or stop the run, or else record why its queue waits."""
-        needs = Needs(**front.needs)
-        found = self._placement.find(needs)
         if isinstance(found, Wait):
             if found.behind:
                 make_way(self._connection, *found.behind)
-            if _is_worth_waiting(found, wait_for_person and not needs.moves):
+            if _is_worth_waiting(found, wait_for_person and not front.needs.moves):
                 self._record_wait(front, found)
                 return False
         if _is_queued(row := runs.find(self._connection, front.id, lock=True)):
@@ -102,9 +103,11 @@ class Scheduler:
 
     def _record_wait(self, front: QueuedRun, wait: Wait) -> None:
         """The front run gets an event for each change. The others get one at first, and for a new cause."""
-        new_cause = queues.set_wait(self._connection, front.queue, wait.reason, wait.cause)
-        told = queues.noticed_less_than(self._connection, front.queue, _MOST_NOTICES if new_cause else 1)
-        if front.waiting_for != wait.reason and front.id not in told:
+        change = queues.set_wait(self._connection, front, wait.reason, wait.cause)
+        most = _MOST_NOTICES if change == "cause" else 1
+        told = queues.noticed_less_than(self._connection, front.queue, most)
+        # A replica of the first release writes its own words. Answering each time would add events for ever.
+        if change and front.waiting_for != wait.reason and front.id not in told:
             told.append(front.id)
         rows = [row for row in runs.find_all(self._connection, told, lock=True) if _is_queued(row)]
         changes = {row.id: {"waiting_for": wait.reason, "notices": row.notices + 1} for row in rows}

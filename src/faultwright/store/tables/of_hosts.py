@@ -23,4 +23,8 @@ queues = Table(
     Column("key", SafeText, primary_key=True),
     Column("waiting_for", SafeText, nullable=False),
     Column("cause", SafeText, nullable=False),
+    # The run that was at the front when the wait was stored.
+    Column("front", SafeText),
+    # Explained with `Turns`.
+    Column("overtakers", Json),
 )
