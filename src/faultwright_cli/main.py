@@ -81,6 +81,8 @@ def _options(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
+    if context.invoked_subcommand in ("up", "worker", "serve"):
+        interrupts.count_hangups()  # A reload may be asked for while they are still starting.
     if settings_file():
         from faultwright.config.settings import Settings
 

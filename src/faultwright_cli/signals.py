@@ -21,6 +21,7 @@ class Interrupts:
         self._clock = clock
         self._first: tuple[int, float] | None = None
         self._leave: Callable[[], object] | None = None
+        self.hangups = 0
 
     @property
     def received(self) -> bool:
@@ -31,16 +32,24 @@ class Interrupts:
         if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # A shell's background job ignores Ctrl-C.
             signal.signal(signal.SIGINT, self.handle)
 
+    def count_hangups(self) -> None:
+        """From here on, a hangup only adds to `hangups`."""
+
+        def add(*_: object) -> None:
+            self.hangups += 1
+
+        # Child processes would inherit SIG_IGN, but they do not inherit a handler.
+        signal.signal(signal.SIGHUP, add)
+
     @contextmanager
     def deferred(self, leave: Callable[[], object] = _raise) -> Iterator[None]:
         """Inside, the first signal only sets `received`, and a deliberate second one calls `leave`.
 
-        From here on, a hangup changes nothing.
+        From here on, a hangup is only counted.
         """
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.handle)
-        # Child processes would inherit SIG_IGN, but they do not inherit a handler.
-        signal.signal(signal.SIGHUP, lambda *_: None)
+        self.count_hangups()
         self._leave = leave
         try:
             yield

@@ -24,7 +24,7 @@ def up(
 ) -> None:
     """Start the whole service on loopback.
 
-    That is Temporal with its UI, the API and a lab host.
+    That is Temporal with its UI, the API and a lab host. SIGHUP reloads the inventory.
     """
     from faultwright_cli.stacks.up import Ports, run_up
 
@@ -33,7 +33,10 @@ def up(
 
 @app.command()
 def worker(context: typer.Context, lab: Lab = None, server: Server = None) -> None:
-    """Serve as a lab host of a service. SIGTERM lets the steps in hand finish."""
+    """Serve as a lab host of a service.
+
+    SIGHUP reloads the inventory. SIGTERM lets the steps in hand finish.
+    """
     from faultwright_cli.stacks.worker import run_worker
 
     run_worker(context.obj.catalog(), lab, server)

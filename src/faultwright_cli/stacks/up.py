@@ -6,6 +6,7 @@ import socket
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from faultwright import telemetry
@@ -17,6 +18,7 @@ from faultwright.service.runs import SERVICE
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
 from faultwright_cli.output import logs, terminal
+from faultwright_cli.signals import interrupts
 from faultwright_cli.stacks import daemon
 from faultwright_cli.stacks.api_server import listen
 from faultwright_cli.temporal.binary import find_temporal
@@ -68,6 +70,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             from faultwright_cli.stacks import serve
             from faultwright_cli.stacks.watchdog import Watchdog
             from faultwright_cli.temporal import client as temporal_client
+            from faultwright_worker.lab.upkeep.registration import Reloads
             from faultwright_worker.lab.worker import LabWorker
 
             connecting = asyncio.ensure_future(server.connect(**temporal_client.options(settings)))
@@ -110,7 +113,9 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                     watchdog.start(_exit_with)
                     at_the_end.callback(watchdog.close)
                     supervising = group.create_task(watchdog.guard(server.supervise()))
-                    lab_worker = LabWorker(lab_host, client, welcome, watchdog.contexts)
+                    read = partial(compose.load_inventory, lab, catalog) if lab else None
+                    reloads = Reloads(lambda: interrupts.hangups, read)
+                    lab_worker = LabWorker(lab_host, client, welcome, watchdog.contexts, reloads)
                     working = group.create_task(lab_worker.run(stop))
                 else:
                     supervising = group.create_task(server.supervise())

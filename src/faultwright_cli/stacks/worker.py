@@ -13,8 +13,11 @@ from faultwright.system.child_cleanup import ChildCleanup
 from faultwright.wording import listing
 from faultwright_cli import compose, connect
 from faultwright_cli.output import logs, terminal
+from faultwright_cli.signals import interrupts
 from faultwright_cli.stacks import daemon
 from faultwright_cli.temporal import client as temporal_client
+from faultwright_worker.lab.host.inventory import Inventory
+from faultwright_worker.lab.upkeep.registration import Reloads
 from faultwright_worker.lab.worker import LabWorker
 
 DEFAULT_SERVER = "http://127.0.0.1:8765"
@@ -37,8 +40,12 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
                 )
             ):
                 return
-            named = replace(inventory, host=inventory.host or identity.host)
+            named = _named(inventory, identity.host)
             lab_host = compose.make_lab_host(settings, folder, catalog, named, service, child_cleanup)
+            reloads = Reloads(
+                lambda: interrupts.hangups,
+                (lambda: _named(Inventory.load(lab, catalog), identity.host)) if lab else None,
+            )
             if not (
                 welcome := await daemon.retry_until_available(
                     lambda: asyncio.to_thread(lab_host.register), stop
@@ -58,9 +65,13 @@ def run_worker(catalog: Catalog, lab: Path | None, server: str | None) -> None:
                 terminal.out(f"Host {lab_host.name} is ready, serving {server}{rigs}")
 
             if client := await daemon.retry_until_available(connect, stop):
-                await LabWorker(lab_host, client, welcome).run(stop, ready)
+                await LabWorker(lab_host, client, welcome, reloads=reloads).run(stop, ready)
 
         daemon.serve(main)
+
+
+def _named(inventory: Inventory, by_token: str | None) -> Inventory:
+    return replace(inventory, host=inventory.host or by_token)
 
 
 def _check_payload_key(settings: Settings, theirs: str | None) -> None:

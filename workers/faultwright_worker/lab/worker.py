@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
@@ -33,11 +33,15 @@ from faultwright_worker.lab.host.retention import delete_old_runs
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
+from faultwright_worker.lab.upkeep.health import HealthChecks
+from faultwright_worker.lab.upkeep.registration import Registration, Reloads
 
 _log = logging.getLogger(__name__)
 
 _HEARTBEAT_EVERY = 2
 _REGISTER_EVERY = 3
+_MOST_RIGS = 10_000
+"""The worker's capacity is fixed, and a reload may add rigs. Threads are made only as steps need them."""
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
 Body = Callable[[RunContext, StepRequest], StepResult]
@@ -55,13 +59,19 @@ class _StepFailed(Exception):
 
 class LabWorker:
     def __init__(
-        self, host: LabHost, client: Client, welcome: Welcome, runs: dict[str, RunContext] | None = None
+        self,
+        host: LabHost,
+        client: Client,
+        welcome: Welcome,
+        runs: dict[str, RunContext] | None = None,
+        reloads: Reloads | None = None,
     ) -> None:
         """The live runs' contexts are kept in `runs`, for a caller that may have to restore them itself."""
-        self._host, self._client = host, client
+        self._registration = Registration(host, reloads or Reloads(), self._learn_secrets)
+        self._client, self._health = client, HealthChecks()
         self._runs = {} if runs is None else runs
         self._identity, self._live_workflows = f"{host.name} {secrets.token_hex(4)}", welcome.workflows
-        at_once = 4 * (host.slots + len(host.inventory.rigs))
+        at_once = 4 * (host.slots + _MOST_RIGS)
         self._threads = ThreadPoolExecutor(2 * at_once, "step")
         self._batches: set[RunContext] = set()
         self._attempts = Attempts()
@@ -84,11 +94,15 @@ class LabWorker:
             disable_eager_activity_execution=True,
         )
 
+    @property
+    def _host(self) -> LabHost:
+        return self._registration.host
+
     async def run(self, stop: asyncio.Event, ready: Callable[[], None] = lambda: None) -> None:
         """Once `stop` is set, steps that have begun are finished and no other is taken."""
         background = [
             asyncio.create_task(each)
-            for each in (self._stay_registered(), self._fail_orphans(), self._delete_old_runs_daily())
+            for each in (self._stay_registered(stop), self._fail_orphans(), self._delete_old_runs_daily())
         ]
         try:
             async with self._worker:
@@ -149,7 +163,8 @@ class LabWorker:
 
     async def _on_run(self, body: Body, request: StepRequest) -> StepResult:
         if request.job.stay not in self._runs:
-            self._runs[request.job.stay] = RunContext(self._host, request.job)
+            host = await self._beating(self._submit(self._registration.host_for, request.job.rig))
+            self._runs.setdefault(request.job.stay, RunContext(host, request.job))
         return await self._in_thread(body, self._runs[request.job.stay], request)
 
     async def _restore(self, request: StepRequest) -> StepResult:
@@ -214,13 +229,22 @@ class LabWorker:
             await asyncio.to_thread(delete_old_runs, self._host)
             await asyncio.sleep(86400)
 
-    async def _stay_registered(self) -> None:
+    def _learn_secrets(self, values: Sequence[str]) -> None:
+        self._redact.add(values)
+        for run in [*self._runs.values(), *self._batches]:
+            run.redact.add(values)
+
+    async def _stay_registered(self, stop: asyncio.Event) -> None:
         problem = None
         while True:
-            await asyncio.sleep(_REGISTER_EVERY)
+            for _ in range(_REGISTER_EVERY * 10):
+                if not self._registration.reload_asked:
+                    await asyncio.sleep(0.1)
             try:
-                await asyncio.to_thread(self._host.register)
+                welcome = await asyncio.to_thread(self._registration.renew, self._health.sick())
                 self._attempts.service_answered()
+                if not (stop.is_set() or self._host.local):
+                    self._health.start_due(self._host, welcome)
                 problem = None
             except (FaultwrightError, OSError) as error:
                 if problem != str(error):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from faultwright.errors import Conflict, FaultwrightError
-from faultwright.protocol.hosts import Offer, Welcome
+from faultwright.protocol.hosts import Offer, RigOffer, Welcome
 from faultwright.protocol.restrictions import foreign
 from faultwright.records.hosts import Host
 from faultwright.records.wire import updated
-from faultwright.service.lab import mirroring
+from faultwright.service.lab import idle_rigs, mirroring
 from faultwright.service.lab.mirroring import OwnFolder
 from faultwright.service.scheduling import inventories
 from faultwright.service.unit_of_work import UnitOfWork
@@ -50,10 +50,15 @@ class Hosts:
         offer = updated(offer, rigs=own)
         with self.uow.write(wake_reconciler=True) as connection:
             lock_rigs(connection)
-            for other in hosts.known(connection, self.owner):
+            known = hosts.known(connection, self.owner)
+            for other in known:
                 _refuse_clash(connection, host, offer, other)
+            _refuse_equipment_in_use(connection, host, offer)
             inventories.take_in(connection, self.owner, host, offer)
-            hosts.save(connection, self.owner, host, offer)
+            hosts.save(connection, self.owner, host, updated(offer, sick=[]))
+            # Someone may be working on the rigs of a drained host.
+            if checks := not any(each.name == host and each.drained for each in known):
+                idle_rigs.quarantine_sick(connection, offer)
             rows = rigs.every(connection)
             folders = {rig.lock_folder for rig in offer.rigs}
             theirs = {
@@ -74,6 +79,7 @@ class Hosts:
             workflows=live,
             restrictions=[mirroring.restriction_of(self.uow.database, row) for row in restricted],
             mirrored=[report for row in restricted if (report := mirroring.last_report(row))],
+            idle=idle_rigs.stamps(rows, offer) if checks else {},
         )
 
     def forget_all(self) -> None:
@@ -94,6 +100,20 @@ class Hosts:
 
     def upload(self, data: bytes) -> None:
         self.store.put(data)
+
+
+def _refuse_equipment_in_use(connection: Connection, host: str, offer: Offer) -> None:
+    """A run keeps its rig when a reload removes that. No lock would keep another machine away from it."""
+    for row in rigs.every(connection).values():
+        if row.run and not rigs.is_listed(row) and row.host != host and row.offer:
+            theirs = RigOffer(**row.offer)
+            for rig in offer.rigs:
+                same = rig.name == row.name or set(rig.equipment) & set(theirs.equipment)
+                if same and rig.lock_folder != theirs.lock_folder:
+                    raise Conflict(
+                        f"run {row.run} still has the equipment of rig {rig.name!r}, as rig {row.name!r} of "
+                        f"host {row.host!r}. Add the rig once that run has ended"
+                    )
 
 
 def _refuse_clash(connection: Connection, name: str, offer: Offer, other: KnownHost) -> None:

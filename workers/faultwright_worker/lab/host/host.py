@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,7 @@ from pathlib import Path
 from faultwright import __version__
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.host_service import HostService
-from faultwright.protocol.hosts import Offer, RigOffer, Welcome
+from faultwright.protocol.hosts import Offer, RigOffer, SickRig, Welcome
 from faultwright.records.wire import updated
 from faultwright.system import files
 from faultwright.system.child_cleanup import ChildCleanup
@@ -34,6 +34,11 @@ _NETWORK_ADDRESS = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class LabHost:
+    """A reload makes a copy with the new inventory, and a run keeps the copy that it began with.
+
+    So whatever must be one for the whole process is a field, and no cached property.
+    """
+
     folder: Path
     """Holds the journals."""
     lock_dir: Path
@@ -94,15 +99,17 @@ class LabHost:
         generated = "local" if self.local else f"{machine or 'host'}-{self.folder_id[:4]}"
         return files.read_or_create(self.folder / "name", lambda: self.inventory.host or generated)
 
-    def register(self) -> Welcome:
+    def register(self, *, inventory_problem: str | None = None, sick: Sequence[SickRig] = ()) -> Welcome:
         """Also brings the lock folder up to date, and tells the service at once if that changed anything."""
-        welcome = self.service.register(self.name, self._offer())
+        offer = updated(self._offer(), inventory_problem=inventory_problem, sick=list(sick))
+        welcome = self.service.register(self.name, offer)
         for name, cleared in welcome.cleared.items():
             for each in self.equipment(self.inventory.rigs[name].equipment):
                 each.clear(cleared)
         reports = map(self._lock_folder.mirror, welcome.restrictions)
         if news := [report for report in reports if report not in welcome.mirrored]:
-            self.service.register(self.name, updated(self._offer(), mirrored=news))
+            offer = updated(self._offer(), inventory_problem=inventory_problem, mirrored=news)
+            self.service.register(self.name, offer)
         return welcome
 
     @property

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import threading
 from collections.abc import Collection, Iterable
 
 from faultwright_worker.lab.processes.secret_forms import escaped_pattern, exact_forms
@@ -20,15 +21,16 @@ class Redactor:
         """`hidden_prefix` is a folder that is cut from paths, because it means nothing off this host."""
         self._secrets: set[str] = set()
         self._search: _Search | None = None
-        self._prefix = hidden_prefix
+        self._prefix, self._adding = hidden_prefix, threading.Lock()
         self.add(secrets)
 
     def add(self, secrets: Iterable[str]) -> None:
         # A program may drop the line end that came with a secret from a file.
         given = {each for secret in secrets for each in (secret, secret.strip()) if len(each) >= _SHORTEST}
-        if given - self._secrets:
-            self._secrets |= given
-            self._search = _Search(self._secrets)
+        with self._adding:  # A reload adds to a live run's, from another thread.
+            if given - self._secrets:
+                self._secrets = self._secrets | given
+                self._search = _Search(self._secrets)
 
     def digests(self, salt: str, among: Iterable[str] | None = None) -> set[str]:
         """Of each secret, or each that is `among` these. Another process can compare them with its own."""
