@@ -24,6 +24,8 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 _FILE_NAME = re.compile(rb"[^\n:{]+\.\w+")
 _PAIRS = {"label": "labels", "var": "variables"}
 """The form's fields that are `KEY=VALUE` and may be repeated, with their names in a submission."""
+_IMAGE = {"image": "url", "sha256": "sha256", "build": "build"}
+"""The form's fields that name the image, with their keys in a submission's `image`."""
 _FORM = {
     "type": "object",
     "required": ["scenario"],
@@ -35,6 +37,9 @@ _FORM = {
         "callback_url": {"type": "string"},
         "rig": {"type": "string"},
         "priority": {"type": "integer"},
+        "image": {"type": "string", "description": "The image's URL."},
+        "sha256": {"type": "string"},
+        "build": {"type": "string"},
     },
 }
 
@@ -55,7 +60,14 @@ def parse(model: type[ModelT], body: bytes) -> ModelT:
         raise FaultwrightError(describe_errors(error.errors())) from None
 
 
+def refuse_image_in_query(request: Request) -> None:
+    """To ignore it would test whatever the rig holds."""
+    if _IMAGE.keys() & request.query_params.keys():
+        raise FaultwrightError("image: name it in the body, and not in the query")
+
+
 async def read(request: Request) -> tuple[Bundle, RunOptions]:
+    refuse_image_in_query(request)
     try:
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             return await _from_form(request)
@@ -93,6 +105,11 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
             filename = part.filename if isinstance(part, UploadFile) else None
             if key in ("scenario", "files") and not upload and _FILE_NAME.fullmatch(data):
                 raise FaultwrightError(f"{key}: this is a file's name. Send the file with: -F {key}=@FILE")
+            if key in _IMAGE and upload:
+                raise FaultwrightError(
+                    f"{key}: this takes text, and not a file. An image is named by its URL and digest: "
+                    "-F image=URL -F sha256=DIGEST"
+                )
             if key == "scenario":
                 if scenario:
                     raise FaultwrightError("'scenario' is given twice. Send one request for each scenario")
@@ -115,6 +132,8 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
     path = str(options.pop("scenario_path", scenario[0]))
     variables = Submission(scenario="", variables=options.pop("variables", {})).variables
     bundle = Bundle(path, _without_duplicates([*files, (path, scenario[1])]), path, variables)
+    if not isinstance(options.get("image"), dict) and _IMAGE.keys() & options.keys():
+        options["image"] = {key: options.pop(field) for field, key in _IMAGE.items() if field in options}
     return bundle, RunOptions.model_validate(options)
 
 

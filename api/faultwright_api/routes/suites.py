@@ -24,6 +24,7 @@ async def submit_suite(
     suites: SuitesForSubmitter, request: Request, response: Response, key: IdempotencyKey
 ) -> Suite:
     """Start all of the runs, or none. A repeat with the same `Idempotency-Key` gives the first suite."""
+    request_body.refuse_image_in_query(request)
     body, origin = await request.body(), Origin("/v1/suites", request.headers)
     suite = await run_in_threadpool(
         lambda: suites.submit_suite(request_body.parse(SuiteRequest, body).new_suite(), key, origin)

@@ -37,13 +37,20 @@ function reportLink(run) {
   return element("a", { ...link, ...(values.length > 4 && { title: values.join("\n") }) }, title(run));
 }
 
+// A result is put down to a build only if the rig is known to have held it.
+function build({ image, outcome }, lack = "not tested") {
+  if (!image) return [];
+  const untested = outcome && image.installed === null ? ` (${lack})` : "";
+  return ` · build ${clip(image.build, 40) ?? image.sha256.slice(0, 12)}${untested}`;
+}
+
 function idAndLinks(run) {
   const address = run.links.temporal_ui;
   const link = { href: address, "data-key": `temporal ${run.id}`, "aria-label": `Temporal UI for run ${run.id}` };
   const temporal = /^https?:\/\//.test(address) ? [" · ", element("a", link, "Temporal UI")] : [];
   const toSuite = { href: reportAddress(run.suite), "data-key": `suite ${run.id}`, "aria-label": `Suite ${run.suite}` };
   const suite = run.suite ? [" · ", element("a", toSuite, "Suite")] : [];
-  return element("p", { class: "quiet whole" }, element("code", {}, run.id), suite, temporal);
+  return element("p", { class: "quiet whole" }, element("code", {}, run.id), build(run), suite, temporal);
 }
 
 function table(label, headings, rows, empty) {
@@ -101,7 +108,7 @@ export function suites(all) {
     badge(suite.outcome ?? suite.state),
     [
       element("a", { href: reportAddress(suite.id), "data-key": `report ${suite.id}` }, suite.name),
-      element("p", { class: "quiet whole" }, element("code", {}, suite.id), suite.reruns && ` · a rerun of ${suite.reruns}`),
+      element("p", { class: "quiet whole" }, element("code", {}, suite.id), build(suite, "not tested by every run"), suite.reruns && ` · a rerun of ${suite.reruns}`),
     ],
     Object.entries(suite.counts).map(([word, number]) => `${number} ${word}`).join(", "),
     timeOf(suite.created_at),

@@ -7,6 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+from faultwright.grading.images import tested_digest
 from faultwright.history.versions import changes, unknown
 from faultwright.records.history import Flakiness, Onset, PastRun, SuspectRig
 
@@ -52,12 +53,14 @@ def _without(runs: Sequence[PastRun], suspects: dict[str, list[PastRun]]) -> lis
 
 
 def _inputs(run: PastRun, leaving_out: Collection[str] = ()) -> Hashable:
-    return run.revision, frozenset(each for each in run.versions.items() if each[0] not in leaving_out)
+    versions = frozenset(each for each in run.versions.items() if each[0] not in leaving_out)
+    return run.revision, tested_digest(run), versions
 
 
 def _onset(runs: Sequence[PastRun], least: int) -> Onset | None:
-    """A rerun that passes does not hide the failure that it repeats."""
-    counted = [run for run in runs if _failed(run) or not run.rerun]
+    """A rerun that passes does not hide the failure that it repeats, unless it tested another image."""
+    failing = {None, *(tested_digest(run) for run in runs if _failed(run))}
+    counted = [run for run in runs if _failed(run) or not run.rerun or tested_digest(run) not in failing]
     failed = _last_failures(counted)
     if not failed or (least > 1 and sum(not run.rerun for run in failed) < least):
         return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
+from faultwright.grading.images import short_name, tested_digest, tested_image
 from faultwright.history.measures import Measured
 from faultwright.records.history import Change, PastRun
 
@@ -63,21 +64,29 @@ def _changes_within_runs(fact: str, runs: Sequence[Measured]) -> bool:
 
 
 def _changes_within_suites(fact: str, runs: Sequence[Measured]) -> bool:
-    together: dict[tuple[str, str], list[str]] = {}
+    together: dict[tuple[str, str, str | None], list[str]] = {}
     for run in runs:
-        if run.summary.suite and run.summary.rig:
-            together.setdefault((run.summary.suite, run.summary.rig), []).append(run.measures.facts[fact][0])
+        if (suite := run.summary.suite) and (rig := run.summary.rig):
+            alike = together.setdefault((suite, rig, tested_digest(run.summary)), [])
+            alike.append(run.measures.facts[fact][0])
     changed = [one != other for values in together.values() for one, other in pairwise(values)]
     return sum(changed) > max(1, len(changed) / 2)
 
 
 def changes(before: PastRun, after: PastRun) -> list[Change]:
     old, new = _circumstances(before), _circumstances(after)
-    return [
+    others = [
         Change(what=what, before=old.get(what), after=new.get(what))
         for what in {**old, **new}
         if old.get(what) != new.get(what)
     ]
+    if tested_digest(before) == tested_digest(after):
+        return others
+    return [Change(what="image", before=_image(before), after=_image(after)), *others]
+
+
+def _image(run: PastRun) -> str | None:
+    return short_name(image) if (image := tested_image(run)) else None
 
 
 def _circumstances(run: PastRun) -> Mapping[str, str | None]:
@@ -85,9 +94,9 @@ def _circumstances(run: PastRun) -> Mapping[str, str | None]:
 
 
 def unknown(run: PastRun) -> list[str]:
-    """What the run cannot vouch for. Equipment that reports no fact may have been changed unseen."""
+    """What the run cannot vouch for. Equipment that has no fact and no image may have changed unseen."""
     missing = [what for what, value in run.versions.items() if value is None]
     tools = ("referee ", "arm ", "vertical ", "baseline")
-    if run.rig and all(what.startswith(tools) for what in run.versions):
+    if run.rig and not tested_image(run) and all(what.startswith(tools) for what in run.versions):
         missing.append("substrate")
     return missing if run.revision else [*missing, "scenario"]

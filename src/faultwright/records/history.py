@@ -62,7 +62,7 @@ class PastRun(RunSummary):
 
 
 class Change(Wire):
-    """A difference between two runs: in one of their `versions`, or in `rig` or `scenario`."""
+    """A difference between two runs: in one of their `versions`, or in `image`, `rig` or `scenario`."""
 
     what: str
     before: str | None

@@ -81,6 +81,7 @@ BuildId = Annotated[
     BeforeValidator(_as_text, json_schema_input_type=str | int),
     AfterValidator(_trimmed),
 ]
+BuildFilter = Annotated[Word, Field(description="The image's `build`, or 12 or more digits of its digest.")]
 HoldIds = Annotated[Line, StringConstraints(min_length=1)]
 Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 
@@ -113,7 +114,20 @@ class ImageRequest(Request):
         return RunImage(url=without_query(self.url), sha256=self.sha256, build=self.build)
 
 
-class RunOptions(Request):
+class WithImage(Request):
+    image: ImageRequest | None = Field(
+        None, description="Installed on the rig first, unless it is there already.", exclude_if=is_unset
+    )
+
+    def unsigned(self) -> Self:
+        """What an idempotency key stands for. A CI job that is retried may sign the image's URL anew."""
+        if not self.image:
+            return self
+        image = self.image.model_copy(update={"url": without_query(self.image.url)})
+        return self.model_copy(update={"image": image})
+
+
+class RunOptions(WithImage):
     callback_url: Line | None = Field(None, description="Receives the run's signed webhooks.")
     labels: Labels = {}
     rig: Word | Tags | None = Field(None, description="Replaces the scenario's `rig`.")
@@ -125,9 +139,6 @@ class RunOptions(Request):
     )
     hold: HoldIds | None = Field(
         None, description="The id of a hold under which the run may use its rig, or several, with commas."
-    )
-    image: ImageRequest | None = Field(
-        None, description="Installed on the rig first, unless it is there already.", exclude_if=is_unset
     )
     on_mismatch: OnMismatch | None = Field(
         None, description="Replaces the scenario's `on_mismatch`.", exclude_if=is_unset
@@ -214,6 +225,7 @@ class RunFilter(Request):
     rig: Word | None = None
     name: ScenarioName | None = Field(None, description="The scenario's whole name.")
     suite: Word | None = Field(None, description="A suite's id, or the start of it.")
+    build: BuildFilter | None = None
     label: Annotated[
         list[Line], Field(max_length=16, description="`KEY=VALUE`, or `KEY` for any value.")
     ] = []

@@ -7,9 +7,11 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Self
 
+from pydantic import Field
+
 from faultwright.errors import FaultwrightError
-from faultwright.records.events import Outcome
-from faultwright.records.requests import RunOptions
+from faultwright.records.events import Outcome, RunImage
+from faultwright.records.requests import RunOptions, is_unset
 from faultwright.records.run import Links, RunSummary, State
 from faultwright.records.wire import Wire
 from faultwright.scenario.bundle import Bundle
@@ -49,6 +51,8 @@ class SuiteSummary(Wire):
     reason: str | None = None
     counts: dict[str, int] = {}
     """How many runs have each outcome or, if they have not finished, each state."""
+    image: RunImage | None = None
+    """If all of its runs named the same. `installed` is None unless all got it, and true if any had to."""
     labels: dict[str, str] = {}
     submitted_by: str | None = None
     cancelled_by: str | None = None
@@ -77,6 +81,8 @@ class NotPassed(Wire):
     outcome: Outcome
     reason: str
     restore_failed: bool = False
+    build: str | None = Field(default=None, exclude_if=is_unset)
+    """The name of the image that it tested."""
 
     @classmethod
     def of(cls, run: RunSummary) -> Self:
@@ -87,6 +93,7 @@ class NotPassed(Wire):
             outcome=run.outcome or "incomplete",
             reason=clip(run.reason or "", 300),
             restore_failed=run.cleanup is not None and run.cleanup.state == "failed",
+            build=run.image.name if run.image and run.image.installed is not None else None,
         )
 
 
@@ -126,7 +133,7 @@ class RefusedMember:
     name: str
     reason: str
     options: RunOptions | None = None
-    """Only its labels and its rig's name are kept."""
+    """Only its labels, its image and its rig's name are kept."""
     variables: Mapping[str, str] | None = None
 
 

@@ -9,13 +9,16 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from faultwright.errors import FaultwrightError, UnknownName
 from faultwright.records.events import Outcome
 from faultwright.records.requests import (
+    BuildFilter,
     Cursor,
     HoldIds,
     Labels,
     Line,
     Request,
+    RunOptions,
     Submission,
     Variables,
+    WithImage,
     Word,
     add_file,
     decode_files,
@@ -89,7 +92,9 @@ _Entry = Annotated[
 ]
 
 
-class SuiteRequest(Request):
+class SuiteRequest(WithImage):
+    """Its `image` is that of all its runs. Without one, each run may name its own."""
+
     name: Word | None = Field(None, description="Default: `suite`, or its schedule's name.")
     runs: list[_Entry] = Field(min_length=1, max_length=MAX_SUITE_RUNS)
     callback_url: Line | None = Field(None, description="Receives `suite.finished`, and nothing of the runs.")
@@ -106,6 +111,8 @@ class SuiteRequest(Request):
         check_size(len(new.members))
         texts: dict[str, str] = {}
         binaries: dict[str, str] = {}
+        images = {each.options and each.options.image for each in new.members}
+        image = images.pop() if len(images) == 1 else None
 
         def share(files: dict[str, str], names: dict[str, str]) -> dict[str, str]:
             return {
@@ -125,6 +132,8 @@ class SuiteRequest(Request):
                     raise
                 return RefusedEntry.of(RefusedMember(first.file_name, str(error)))
             sent["uses"] = share(sent.pop("files"), texts) | share(sent.pop("binary_files"), binaries)
+            if image:
+                sent["image"] = None
             if others:
                 rigs = [each.options.rig for each in (first, *others) if each.options]
                 sent |= {"rig": None, "rigs": rigs}
@@ -134,6 +143,7 @@ class SuiteRequest(Request):
         return cls(
             name=clip(escaped(new.name), 200) or None,
             runs=entries,
+            image=image,
             callback_url=new.callback_url,
             labels=new.labels or {},
             keep_going=new.keep_going,
@@ -146,10 +156,11 @@ class SuiteRequest(Request):
         members: list[Member | RefusedMember] = []
         for position, entry in enumerate(self.runs):
             if isinstance(entry, RefusedEntry):
-                members.append(RefusedMember(entry.name, entry.refused, variables=entry.variables))
+                options = RunOptions(image=self.image) if self.image else None
+                members.append(RefusedMember(entry.name, entry.refused, options, entry.variables))
                 continue
             try:
-                members += entry.members(position, shared)
+                members += self._with_image(entry).members(position, shared)
             except FaultwrightError as error:
                 raise FaultwrightError(f"runs.{position}: {error}") from None
             check_size(len(members))
@@ -161,6 +172,11 @@ class SuiteRequest(Request):
             keep_going=self.keep_going,
         )
 
+    def _with_image(self, entry: SuiteEntry) -> SuiteEntry:
+        if self.image and entry.image not in (None, self.image):
+            raise FaultwrightError("its image is not the suite's. Give 'image' to the suite, or to its runs")
+        return entry.model_copy(update={"image": self.image}) if self.image else entry
+
 
 def _apart_from_rig(member: Member | RefusedMember) -> object:
     """Equal for members that differ only in the name of their rig."""
@@ -169,7 +185,9 @@ def _apart_from_rig(member: Member | RefusedMember) -> object:
     return object()
 
 
-class RerunRequest(Request):
+class RerunRequest(WithImage):
+    """Without an `image`, each run keeps its own. With another, no label or callback is kept."""
+
     failed: bool = Field(False, description="Repeat only the runs that did not pass.")
     callback_url: Line | None = Field(None, description="Replaces the first suite's.")
     labels: Labels = Field({}, description="Added to the first suite's and to its runs'.")
@@ -182,6 +200,7 @@ class SuiteFilter(Request):
     name: Word | None = None
     state: State | None = None
     outcome: Outcome | None = None
+    build: BuildFilter | None = None
     label: Annotated[
         list[Line], Field(max_length=16, description="`KEY=VALUE`, or `KEY` for any value.")
     ] = []

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Self
 
 from faultwright.errors import NotFound
+from faultwright.grading.images import SHORT_DIGEST, common_image
 from faultwright.grading.suite import worst
 from faultwright.records.events import Outcome
 from faultwright.records.run import Run, RunSummary, fold, titles
@@ -60,8 +61,19 @@ class ReportedSuite:
             )
         for each in self.earlier:
             which = f"its rerun {each.id}" if each.reruns else f"the first result, of suite {each.id},"
-            lines.append(f"{which} was {each.outcome}: {in_words(each.counts)}")
+            lines.append(f"{which} was {each.outcome}: {in_words(each.counts)}{self._other_image(each)}")
         return lines
+
+    def _other_image(self, earlier: Suite) -> str:
+        if _digests(earlier) >= _digests(self.suite):
+            return ""
+        if not earlier.image:
+            return ", without this image"
+        return f", for another image (sha256 {earlier.image.sha256[:SHORT_DIGEST]})"
+
+
+def _digests(suite: Suite) -> set[str]:
+    return {run.image.sha256 for run in suite.runs if run.image}
 
 
 @dataclass(frozen=True)
@@ -97,6 +109,12 @@ class Contents:
         """The worst of the runs' and the suites'. None while any of them has not finished."""
         found = {run.outcome for run in self.runs} | {each.suite.outcome for each in self.suites}
         return None if None in found else worst(*found)
+
+    @cached_property
+    def images_differ(self) -> bool:
+        """Whether each run's row must name its own."""
+        named = [run.image for run in self.runs]
+        return any(named) and not common_image(named)
 
     @cached_property
     def counts(self) -> dict[str, int]:

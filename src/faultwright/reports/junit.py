@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from faultwright.grading.images import short_name
 from faultwright.grading.outcome import only_the_restore_failed
-from faultwright.records.events import Case, NeverQuiet
+from faultwright.records.events import Case, NeverQuiet, RunImage
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.reports.contents import Contents, ReportedSuite, earlier_try
 from faultwright.syntax.plain_text import without_controls
@@ -125,8 +126,22 @@ def _properties(run: Run) -> dict[str, str | None]:
         "cleanup": run.cleanup.state if run.cleanup else None,
         "referee_version": run.provenance.referee_version if run.provenance else None,
         **{key: value for facts in run.facts for key, value in facts.values.items()},
+        **(_image_properties(run.image) if run.image else {}),
         **{f"var.{key}": value for key, value in run.variables.items()},
         **{f"label.{key}": value for key, value in run.labels.items()},
+    }
+
+
+def _image_properties(image: RunImage) -> dict[str, str | None]:
+    """A dashboard that groups by `image.build` must not count a run that never got the image."""
+    if image.installed is None:
+        return {"image.untested": short_name(image)}
+    return {
+        "image.build": image.build,
+        "image.sha256": image.sha256,
+        "image.url": image.url,
+        "image.installed": str(image.installed).lower(),
+        "image.version": image.version,
     }
 
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from faultwright.records.run import Run, RunSummary
 from faultwright.records.suite import SuiteSummary
+from faultwright.reports import images
 from faultwright.reports.contents import Contents, ReportedSuite, Row, earlier_try, in_words, status
 from faultwright.reports.scorecard import counts
 from faultwright.syntax.plain_text import unwrapped, without_controls
@@ -30,9 +31,9 @@ def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = (), link: Link
     contents = Contents(runs, suites)
     text = "\n\n".join(_heading(contents, link)) + "\n"
     if contents.in_trouble:
-        text += _table(contents.in_trouble, link, _room(text), "in trouble")
+        text += _table(contents, contents.in_trouble, link, _room(text), "in trouble")
     if contents.passed:
-        table = _table(contents.passed, link, _room(text), "that passed")
+        table = _table(contents, contents.passed, link, _room(text), "that passed")
         passed = count(len(contents.passed), "other run" if contents.in_trouble else "run")
         folded = f"\n<details><summary>{passed} that passed</summary>\n{table}\n</details>\n"
         text += folded if len(runs) > 1 else table
@@ -51,6 +52,8 @@ def _heading(contents: Contents, link: Link) -> Iterator[str]:
         if suite and suite.cancelled_by:
             facts.append(f"cancelled by {_code(suite.cancelled_by, 200)}")
         yield " · ".join(facts)
+    if image := images.of_runs(runs, _short_code):
+        yield image[0].upper() + image[1:]
     for each in [each for each in contents.suites if each.suite.reruns][:_MOST_RERUN_LINES]:
         repeated = _reference(each.earlier[-1], link) if each.earlier else f"`{each.suite.reruns}`"
         results = "".join(f"\n> - {line}" for line in each.earlier_results()[:_MOST_RERUN_LINES])
@@ -62,8 +65,8 @@ def _room(text: str) -> int:
     return _MOST_BYTES - len(text.encode()) - 500
 
 
-def _table(rows: Sequence[Row], link: Link, room: int, which: str) -> str:
-    every = [_cells(row, link) for row in rows]
+def _table(contents: Contents, rows: Sequence[Row], link: Link, room: int, which: str) -> str:
+    every = [_cells(row, link, with_image=contents.images_differ) for row in rows]
     columns = [name for name in every[0] if any(cells[name] for cells in every)]
     lines = []
     for cells in every:
@@ -77,7 +80,7 @@ def _table(rows: Sequence[Row], link: Link, room: int, which: str) -> str:
     return head + "".join(lines) + more
 
 
-def _cells(row: Row, link: Link) -> dict[str, str]:
+def _cells(row: Row, link: Link, *, with_image: bool) -> dict[str, str]:
     run = row.run
     why = [_code(row.why, 300), counts(run.scorecard) if run.scorecard else ""]
     if row.earlier:
@@ -86,6 +89,7 @@ def _cells(row: Row, link: Link) -> dict[str, str]:
         "Outcome": f"{_SIGNS.get(status(run), _UNFINISHED)}&nbsp;{status(run)}",
         "Scenario": _code(row.title, 300),
         "Rig": _code(run.rig or "", 100),
+        "Image": (images.of_run(run, _short_code) or "") if with_image else "",
         "Why": "<br>".join(filter(None, why)),
         "Run": _reference(run, link) if run.id else "not submitted",
     }
@@ -99,6 +103,10 @@ def _line(cells: Sequence[str]) -> str:
 def _reference(subject: RunSummary | SuiteSummary, link: Link) -> str:
     address, name = link(subject), _code(subject.id, 100)
     return f"[{name}]({quote(address, safe=':/?=&%#@[]')})" if address else name
+
+
+def _short_code(text: str) -> str:
+    return _code(text, 200)
 
 
 def _code(text: str, most: int) -> str:

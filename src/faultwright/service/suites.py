@@ -13,7 +13,7 @@ from faultwright.records.suite import NewSuite, RefusedMember, Suite, SuitePage,
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.records.wire import updated
 from faultwright.service.runs import SERVICE, Runs
-from faultwright.service.submitting import members
+from faultwright.service.submitting import members, other_image
 from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.store import runs, suites, transitions
 from faultwright.store.database import lock_rigs
@@ -34,7 +34,7 @@ class Suites:
     ) -> Suite:
         """Queue all of the runs in one transaction. Nothing is stored for a suite that is refused."""
         new, admission = members.expanded(new), self.runs.admission()
-        fingerprint = digest_of(StoredSuite.of(new, admission.digest_of).encoded())
+        fingerprint = digest_of(StoredSuite.of(members.unsigned(new), admission.digest_of).encoded())
         if not (earlier := self._repeated(idempotency_key, fingerprint)):
             request = {"idempotency_key": idempotency_key, "fingerprint": fingerprint}
             earlier = self._add(new, admission, members.admit_all(admission, new), origin, **request)
@@ -64,7 +64,8 @@ class Suites:
         with self.runs.uow.read() as connection:
             first = suites.find(connection, suite)
             rows = runs.of_suite(connection, first.id)
-        fingerprint = digest_of(f"rerun {first.id} {asked.model_dump_json(exclude_defaults=True)}".encode())
+        request = asked.unsigned().model_dump_json(exclude_defaults=True)
+        fingerprint = digest_of(f"rerun {first.id} {request}".encode())
         if earlier := self._repeated(idempotency_key, fingerprint):
             return self.suite(earlier)
         if first.owner == SERVICE != self.runs.owner:
@@ -72,13 +73,22 @@ class Suites:
             raise Conflict(f"suite {first.id} belongs to the service. Rerun it there, with --server")
         if not first.outcome:
             raise Conflict(f"suite {first.id} has not finished. Wait for it, or cancel it")
-        if not (repeated := members.to_repeat(rows, asked, keep_callbacks=keep_callbacks)):
+        if not (repeated := [row for row in rows if not (asked.failed and row.outcome == "passed")]):
             raise Conflict(f"every run of suite {first.id} passed, so there is nothing to rerun")
+        self.runs.validator.check_image(asked.image)
+        keep_labels = True
+        if asked.image and other_image.lacking(repeated, asked.image):
+            with self.runs.uow.read() as connection:
+                other_image.check_no_pass_is_kept(connection, first, len(repeated), asked.image)
+            # Labels may name the earlier image's commit, and callbacks wait for a verdict on it.
+            keep_labels = keep_callbacks = False
         new = StoredSuite(
             name=first.name,
-            members=repeated,
+            members=members.to_repeat(
+                repeated, asked, keep_labels=keep_labels, keep_callbacks=keep_callbacks
+            ),
             callback_url=asked.callback_url or (first.callback_url if keep_callbacks else None),
-            labels=members.merged_labels(first.labels, asked.labels),
+            labels=members.merged_labels(first.labels if keep_labels else {}, asked.labels),
             keep_going=True,
         ).restore(self.runs.store.get)
         new, admission = members.expanded(new), self.runs.admission()

@@ -1,16 +1,19 @@
 """Suites: storing, finding and concluding them."""
 
+import json
 import secrets
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, case, exists, func, select
+from sqlalchemy import Connection, Row, Select, Text, case, cast, exists, func, select
 
+from faultwright.grading.images import common_image
 from faultwright.grading.suite import conclude_suite
-from faultwright.records.events import EXIT_CODES
+from faultwright.records.events import EXIT_CODES, RunImage
 from faultwright.records.suite import SUITE_ID_PREFIX, FinishedSuite, NotPassed, SuiteSummary
 from faultwright.records.suite_requests import SuiteFilter
 from faultwright.store import runs as stored_runs
+from faultwright.store.by_image import of_build
 from faultwright.store.database import find_by_id, insert_new
 from faultwright.store.runs import LIVE, labelled
 from faultwright.store.tables import runs, suite_labels, suites
@@ -73,6 +76,8 @@ def page(connection: Connection, wanted: SuiteFilter) -> Sequence[SuiteRow]:
         query = query.where(
             exists().where(suite_labels.c.seq == suites.c.seq, *labelled(suite_labels, label))
         )
+    if wanted.build:
+        query = query.where(exists().where(_MEMBER, of_build(wanted.build)))
     if wanted.cursor:
         query = query.where(suites.c.seq < int(wanted.cursor))
     return connection.execute(query.order_by(suites.c.seq.desc()).limit(wanted.limit + 1)).all()
@@ -80,10 +85,14 @@ def page(connection: Connection, wanted: SuiteFilter) -> Sequence[SuiteRow]:
 
 def summaries(connection: Connection, rows: Collection[SuiteRow]) -> list[SuiteSummary]:
     counts: dict[str, dict[str, int]] = {row.id: {} for row in rows}
-    kind = func.coalesce(runs.c.outcome, runs.c.state)
-    tally = select(runs.c.suite, kind, func.count()).where(runs.c.suite.in_(counts))
-    for suite, name, number in connection.execute(tally.group_by(runs.c.suite, kind).order_by(kind)):
-        counts[suite][name] = number
+    images: dict[str, list[RunImage | None]] = {row.id: [] for row in rows}
+    # PostgreSQL cannot group by JSON.
+    kind, as_text = func.coalesce(runs.c.outcome, runs.c.state), cast(runs.c.image, Text)
+    tally = select(runs.c.suite, kind, as_text, func.count()).where(runs.c.suite.in_(counts))
+    tally = tally.group_by(runs.c.suite, kind, as_text).order_by(kind, as_text)
+    for suite, name, image, number in connection.execute(tally):
+        counts[suite][name] = counts[suite].get(name, 0) + number
+        images[suite].append(RunImage(**fields) if (fields := json.loads(image or "null")) else None)
     later: dict[str, list[str]] = {row.id: [] for row in rows}
     reruns = select(suites.c.id, suites.c.reruns).where(suites.c.reruns.in_(later)).order_by(suites.c.seq)
     for rerun in connection.execute(reruns):
@@ -93,6 +102,7 @@ def summaries(connection: Connection, rows: Collection[SuiteRow]) -> list[SuiteS
             **{name: value for name, value in row._mapping.items() if name in SuiteSummary.model_fields},
             exit_code=EXIT_CODES.get(row.outcome),
             counts=counts[row.id],
+            image=common_image(images[row.id]),
             rerun_by=later[row.id],
         )
         for row in rows

@@ -1,5 +1,6 @@
 """The stages of a command whose runs go to a service."""
 
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from faultwright.records.suite import Member, NewSuite, RefusedMember, Suite
 from faultwright.reports.contents import ReportedSuite
 from faultwright_cli.actions.follow import Follower
 from faultwright_cli.actions.results import Results
-from faultwright_cli.actions.submit import refusal, unstored
+from faultwright_cli.actions.submit import refusal, unstored, with_callback
 from faultwright_cli.output import terminal
 from faultwright_cli.signals import interrupts
 
@@ -31,6 +32,13 @@ def keyed(key: str | None) -> Iterator[str]:
             f"If it has taken the request, repeating it with --idempotency-key {key} starts nothing twice"
         )
         raise Unavailable(f"{str(error).removesuffix('.')}. {way_out}") from error
+    except FaultwrightError as error:
+        if unknown := re.search(r"(?:^|; )(image|on_mismatch): unknown key", str(error)):
+            flag = unknown[1].replace("_", "-")
+            raise FaultwrightError(
+                f"this service is of a release that has no --{flag}. Upgrade it"
+            ) from error
+        raise
 
 
 def run_suite(client: "Client", new: NewSuite, key: str | None, results: Results, *, detach: bool) -> bool:
@@ -40,7 +48,7 @@ def run_suite(client: "Client", new: NewSuite, key: str | None, results: Results
             suite = client.submit_suite(new, chosen)
     except NotFound:
         terminal.err("This service is of a release that has no suites. It gets the runs one by one")
-        return run_each(client, new.members, key, results, detach=detach)
+        return run_each(client, with_callback(new.members, new.callback_url), key, results, detach=detach)
     if detached := attend_suite(client, suite, results, detach=detach):
         accepted = []
         for run in results.suites[suite.id].runs():

@@ -41,13 +41,22 @@ def checked_key(key: str | None) -> str | None:
     return key
 
 
-def chosen_server(settings: Settings, server: str | None, lab: Path | None, *, detach: bool) -> str | None:
+def chosen_server(
+    settings: Settings, server: str | None, lab: Path | None, *, detach: bool, callback_url: str | None = None
+) -> str | None:
     """The service that the runs go to, if any. The flags of the other kind of run are refused."""
     server = server or settings.server
     if server and lab:
         raise FaultwrightError(f"--lab is for a local run. On {server}, the lab hosts have the inventories")
     if detach and not server:
         raise FaultwrightError("--detach needs --server: a local run lives in this process")
+    if callback_url is not None and not callback_url.strip():
+        raise FaultwrightError("--callback-url is empty. If it comes from a variable, check that that is set")
+    if callback_url and not server:
+        raise FaultwrightError(
+            "--callback-url needs --server: only a service sends webhooks. A local run gives its result "
+            "in its exit code, and with --json"
+        )
     return server
 
 

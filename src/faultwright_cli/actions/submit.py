@@ -86,6 +86,13 @@ def members(
     return [*(Member(bundle, on_rig) for bundle in bundles for on_rig in each_rig), *refused]
 
 
+def with_callback(members: Sequence[Member | RefusedMember], url: str | None) -> list[Member | RefusedMember]:
+    return [
+        replace(each, options=each.options.model_copy(update={"callback_url": url})) if each.options else each
+        for each in members
+    ]
+
+
 @dataclass(frozen=True)
 class Grouping:
     """Whether a command's runs are a suite, and its name."""
@@ -106,4 +113,10 @@ class Grouping:
     def suite(self, members: Sequence[Member | RefusedMember], options: RunOptions) -> NewSuite | None:
         if len(members) == 1 and not self.even_one:
             return None
-        return NewSuite(name=self.name, members=members, labels=options.labels, keep_going=True)
+        return NewSuite(
+            name=self.name,
+            members=with_callback(members, None),
+            callback_url=options.callback_url,
+            labels=options.labels,
+            keep_going=True,
+        )

@@ -11,11 +11,13 @@ from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.wording import count
 from faultwright_cli.options import (
     AsJson,
+    Build,
     EachRig,
     ModelT,
     Paths,
     ScenarioTags,
     Server,
+    Sha256,
     Vars,
     from_flags,
     selection_of,
@@ -265,6 +267,11 @@ def add_schedule(
     timezone: Annotated[str, typer.Option(metavar="ZONE")] = "UTC",
     rig: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     each_rig: EachRig = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="URL", help="Have the rig hold this same image each time.")
+    ] = None,
+    sha256: Sha256 = None,
+    build: Build = None,
     priority: Annotated[int, typer.Option(metavar="N")] = 0,
     label: Annotated[list[str] | None, typer.Option(metavar="K=V")] = None,
     baseline: Annotated[str | None, typer.Option(metavar="RUN", help="A run, or `last-passed`.")] = None,
@@ -276,6 +283,7 @@ def add_schedule(
     from faultwright_cli import connect
     from faultwright_cli.actions.run import run_options
     from faultwright_cli.actions.suites.schedule import on_each_rig_of_service, to_schedule
+    from faultwright_cli.options.image import image_of
 
     if rig and each_rig:
         raise FaultwrightError("give either --rig or --each-rig")
@@ -287,10 +295,8 @@ def add_schedule(
         except ValueError:
             raise FaultwrightError(f"--nightly: {nightly!r} is not a time such as 02:30") from None
         cron = f"{at.minute} {at.hour} * * *"
-    catalog, options = (
-        context.obj.catalog(),
-        run_options(label or [], rig=rig, priority=priority, baseline=baseline),
-    )
+    catalog, pinned = context.obj.catalog(), image_of(image, sha256, build, local=False)
+    options = run_options(label or [], rig=rig, priority=priority, baseline=baseline, image=pinned)
     on_rigs = on_each_rig_of_service(server, options, each_rig) if each_rig else [options]
     started = to_schedule(name, paths, catalog, selection_of(var, tag), on_rigs)
     asked = from_flags(ScheduleRequest, name=name, cron=cron, every=every, timezone=timezone, **started)

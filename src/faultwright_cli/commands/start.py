@@ -10,6 +10,7 @@ from faultwright.errors import FaultwrightError
 from faultwright_cli.options import (
     AsJson,
     Build,
+    CallbackUrl,
     Detach,
     EachRig,
     Finished,
@@ -71,6 +72,7 @@ def run(
     ] = None,
     jobs: Jobs = None,
     detach: Detach = False,
+    callback_url: CallbackUrl = None,
     name: Annotated[
         str | None,
         typer.Option(
@@ -93,7 +95,7 @@ def run(
     if rig and each_rig:
         raise FaultwrightError("give either --rig or --each-rig")
     settings = Settings.load()
-    server = chosen_server(settings, server, lab, detach=detach)
+    server = chosen_server(settings, server, lab, detach=detach, callback_url=callback_url)
     options = run_options(
         label or [],
         rig=rig,
@@ -101,6 +103,7 @@ def run(
         baseline=baseline,
         on_unanswered=on_unanswered,
         on_mismatch=on_mismatch,
+        callback_url=callback_url,
         image=image_of(image, sha256, build, local=not server),
         hold=os.environ.get("FAULTWRIGHT_HOLD"),
     )
@@ -126,8 +129,12 @@ def rerun(
     html: Html = None,
     markdown: Markdown = None,
     server: Server = None,
+    image: Image = None,
+    sha256: Sha256 = None,
+    build: Build = None,
     label: Labels = None,
     jobs: Jobs = None,
+    callback_url: CallbackUrl = None,
     detach: Annotated[bool, typer.Option("--detach", help="With --server: print its id and leave.")] = False,
     idempotency_key: Annotated[
         str | None, typer.Option(metavar="KEY", help="A repeat with this key starts nothing new.")
@@ -139,12 +146,19 @@ def rerun(
     from faultwright_cli.actions.results import Results
     from faultwright_cli.actions.run import checked_key, chosen_server, run_options
     from faultwright_cli.actions.suites.rerun import RerunCommand
+    from faultwright_cli.options.image import image_of
 
     results, settings = Results(as_json, junit, workdir, html, markdown, whole_suites=True), Settings.load()
-    options = run_options(label or [], hold=os.environ.get("FAULTWRIGHT_HOLD"))
-    asked = RerunRequest(failed=failed, labels=options.labels, hold=options.hold)
+    server = chosen_server(settings, server, lab, detach=detach, callback_url=callback_url)
+    options = run_options(label or [], hold=os.environ.get("FAULTWRIGHT_HOLD"), callback_url=callback_url)
+    asked = RerunRequest(
+        failed=failed,
+        labels=options.labels,
+        hold=options.hold,
+        callback_url=options.callback_url,
+        image=image_of(image, sha256, build, local=not server),
+    )
     command = RerunCommand(settings, context.obj, suite, asked, checked_key(idempotency_key), results)
-    server = chosen_server(settings, server, lab, detach=detach)
     raise Finished(command.on_service(server, detach=detach) if server else command.locally(lab, jobs))
 
 

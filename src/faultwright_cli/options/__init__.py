@@ -87,7 +87,7 @@ Image = Annotated[
     typer.Option(metavar="URL", help="Have the rig hold this image first. A local run may name a file."),
 ]
 Sha256 = Annotated[
-    str | None, typer.Option("--sha256", metavar="DIGEST", help="The image's digest. A file needs none.")
+    str | None, typer.Option("--sha256", metavar="DIGEST", help="The image's digest. A URL needs one.")
 ]
 Build = Annotated[str | None, typer.Option(metavar="ID", help="What reports call the image.")]
 CallbackUrl = Annotated[

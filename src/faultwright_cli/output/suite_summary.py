@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TextIO
 
+from faultwright.reports import images
 from faultwright.reports.contents import Contents, ReportedSuite, Row, earlier_try, in_words, status
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import escaped
@@ -29,14 +30,21 @@ def show(reported: ReportedSuite, report: str, stream: TextIO, *, every_run: boo
     # Only a run's line starts with an outcome, because scripts count those.
     headline = f"{escaped(f'suite {suite.name}')}: {terminal.coloured(word.upper(), word, stream)}"
     terminal.write(stream, terminal.Styled(f"{headline}  ({escaped(', '.join(about))})"))
+    if image := images.of_runs(suite.runs):
+        terminal.write(stream, f"  {image}")
     rows = contents.rows if every_run else contents.in_trouble[:_MOST_RECALLED]
-    lines = terminal.aligned([(status(row.run), row.run.id, row.run.rig or "-", row.title) for row in rows])
+    lines = terminal.aligned([_cells(row, with_image=contents.images_differ) for row in rows])
     for row, line in zip(rows, lines, strict=True):
         terminal.write(stream, f"  {line}", *_why(row))
     if (more := len(contents.in_trouble) - len(rows)) > 0:
         terminal.write(stream, f"  and {count(more, 'more run')}: faultwright show {suite.id}")
     terminal.write(stream, *(f"  {line}" for line in _ending(reported)))
     terminal.write(stream, f"  report: {report}")
+
+
+def _cells(row: Row, *, with_image: bool) -> tuple[str, ...]:
+    image = [images.in_a_cell(row.run) or "-"] if with_image else []
+    return status(row.run), row.run.id, row.run.rig or "-", *image, row.title
 
 
 def _why(row: Row) -> Iterator[str]:

@@ -7,6 +7,7 @@ from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.event_types import CaptureLate, WorkerRecovered
 from faultwright.records.events import Comparison
 from faultwright.records.run import PhaseRecord, Run, changed_facts, not_run_within
+from faultwright.reports import images
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count
 from faultwright_cli.output import terminal
@@ -39,6 +40,8 @@ def show(run: Run, locate: Locate, stream: TextIO, title: str | None = None) -> 
 def _phases(run: Run, locate: Locate) -> Iterator[str]:
     if run.rejudges:
         yield f"grades the captures of run {run.rejudges} again"
+    if image := images.of_run(run):
+        yield image
     for facts in changed_facts(run):
         when = f" after phase {facts.phase}" if facts.phase else ""
         yield ", ".join(f"{key}{when}: {value}" for key, value in facts.values.items())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from faultwright import __version__
 from faultwright.records.run import Run
+from faultwright.reports import images
 from faultwright.reports.contents import Contents, ReportedSuite, earlier_try, in_words
 from faultwright.reports.html import excerpts, outputs
 from faultwright.reports.html.heat_map import cell_of, heat_map, tone_of
@@ -95,6 +96,6 @@ def _templates() -> "Environment":
     environment.filters.update(utc=excerpts.utc)
     environment.globals.update(excerpts=excerpts, heat_map=heat_map, plots=plots, timeline=timeline)
     environment.globals.update(overview=overview, counts=counts, cell_of=cell_of, tone_of=tone_of)
-    environment.globals.update(earlier_try=earlier_try, in_words=in_words, outputs=outputs)
+    environment.globals.update(earlier_try=earlier_try, in_words=in_words, outputs=outputs, images=images)
     environment.globals.update(stylesheet=Markup(stylesheet()), policy=policy(), version=__version__)
     return environment

@@ -7,6 +7,7 @@ from itertools import islice
 from sqlalchemy import Connection
 
 from faultwright.errors import FaultwrightError, NotFound
+from faultwright.grading.images import short_name, tested_image
 from faultwright.protocol.stored import BaselineRun, Manifest
 from faultwright.records.event_types import FIRST_FACTS_KEY, HEALTHY_EVIDENCE, HEALTHY_KEY, PREPARED_KEY
 from faultwright.records.events import Provenance
@@ -150,8 +151,15 @@ def resolve(
     except FaultwrightError as error:
         return BaselineRun(run=wanted, missing=str(error).removeprefix("the baseline is missing: "))
     earlier = runs.find(connection, wanted)
-    unlike = [*rig_differences(connection, earlier, rig, equipment), *known.get(earlier.manifest, ())]
-    return updated(baseline, differences=unlike)
+    unlike = [*rig_differences(connection, earlier, rig, equipment), *image_differences(earlier, row)]
+    return updated(baseline, differences=[*unlike, *known.get(earlier.manifest, ())])
+
+
+def image_differences(earlier: RunRow, row: RunRow) -> list[str]:
+    theirs = tested_image(runs.summary(earlier)) if earlier.image else None
+    if theirs and theirs.sha256 != (row.image or {}).get("sha256"):
+        return [f"its image was {short_name(theirs)}"]
+    return []
 
 
 def rig_differences(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
 from faultwright.protocol.stored import StoredMember
-from faultwright.records.requests import MAX_LABELS, RunOptions
+from faultwright.records.requests import MAX_LABELS, ImageRequest, RunOptions
 from faultwright.records.suite import Member, NewSuite, RefusedMember, check_size
 from faultwright.records.suite_requests import RerunRequest
 from faultwright.scenario.bundle import Bundle
@@ -53,6 +53,14 @@ def expanded(new: NewSuite) -> NewSuite:
             found.append(given)
         check_size(len(found), files)
     return replace(new, members=found)
+
+
+def unsigned(new: NewSuite) -> NewSuite:
+    """What an idempotency key stands for."""
+    members = [
+        replace(each, options=each.options.unsigned()) if each.options else each for each in new.members
+    ]
+    return replace(new, members=members)
 
 
 @contextmanager
@@ -107,20 +115,31 @@ def refused(admission: Admission, member: RefusedMember, new: NewSuite) -> Admit
     with suppress(FaultwrightError):
         admission.validator.check_callback(given.callback_url)
         url = admission.validator.stored_callback(given.callback_url)
-    admitted = admission.refuse(member.name, member.reason, RunOptions(labels=labels, callback_url=url))
+    options = RunOptions(labels=labels, callback_url=url, image=given.image)
+    admitted = admission.refuse(member.name, member.reason, options)
     rig = given.rig if isinstance(given.rig, str) else None
     admitted.columns.update(rig=rig, variables=dict(member.variables or {}))
     return admitted
 
 
-def to_repeat(rows: Sequence[RunRow], asked: RerunRequest, *, keep_callbacks: bool) -> list[StoredMember]:
-    repeated = (row for row in rows if not (asked.failed and row.outcome == "passed"))
-    return [_again(row, asked, row.callback_url if keep_callbacks else None) for row in repeated]
+def to_repeat(
+    rows: Sequence[RunRow], asked: RerunRequest, *, keep_labels: bool, keep_callbacks: bool
+) -> list[StoredMember]:
+    return [
+        _again(row, asked, row.labels if keep_labels else {}, row.callback_url if keep_callbacks else None)
+        for row in rows
+    ]
 
 
-def _again(row: RunRow, asked: RerunRequest, callback_url: str | None) -> StoredMember:
-    labels = merged_labels(row.labels, asked.labels)
+def _again(
+    row: RunRow, asked: RerunRequest, kept: Mapping[str, str], callback_url: str | None
+) -> StoredMember:
+    labels = merged_labels(kept, asked.labels)
     options = {**(row.options or {}), "labels": labels, "hold": asked.hold, "callback_url": callback_url}
+    if asked.image:
+        options["image"] = asked.image
+    elif row.image and not row.manifest:  # A refused run has no stored options.
+        options["image"] = ImageRequest(**{name: row.image[name] for name in ImageRequest.model_fields})
     # A failure is a finding about one rig, and a pass on another would say nothing of it.
     if row.rig and (row.outcome == "failed" or not row.manifest):
         options["rig"] = row.rig

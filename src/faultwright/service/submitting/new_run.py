@@ -8,6 +8,7 @@ from typing import Any
 
 from faultwright.errors import Conflict, NotFound
 from faultwright.grading.baseline import check_realistic
+from faultwright.grading.images import tested_image
 from faultwright.plugins.catalog import Catalog
 from faultwright.protocol.stored import BaselineRun, Recording
 from faultwright.records.requests import RunOptions
@@ -103,7 +104,10 @@ def link_rejudged(
         # Refer to the baseline's evidence too, so that the lab host may fetch it and retention keeps it.
         with suppress(NotFound):
             digests += document(recording.baseline.run).evidence.values()
-    return EarlierRuns({"needs": needs.model_dump(), "rejudges": run.id}, digests, (encoded,))
+    columns: dict[str, Any] = {"needs": needs.model_dump(), "rejudges": run.id}
+    if image := tested_image(run):
+        columns["image"] = updated(image, installed=False).model_dump()
+    return EarlierRuns(columns, digests, (encoded,))
 
 
 def _baseline_again(uow: UnitOfWork, store: Store, valid: ValidSubmission, row: RunRow) -> BaselineRun | None:
@@ -117,6 +121,7 @@ def _baseline_again(uow: UnitOfWork, store: Store, valid: ValidSubmission, row: 
         with uow.read() as connection:
             earlier = runs.find(connection, baseline.run)
             unlike = earlier_runs.rig_differences(connection, earlier, row.rig, row.job.get("equipment", ()))
+            unlike += earlier_runs.image_differences(earlier, row)
             made = earlier_runs.provenance(connection, earlier.id)
     except NotFound:
         return baseline

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from faultwright.records.history import Pair, PastRun, SlowerPair, SuiteComparison, SweepPair
+from faultwright.reports import images
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip
 from faultwright_cli.output import terminal
@@ -16,6 +17,8 @@ _VERDICTS = {0: ("NO WORSE", "passed"), 1: ("WORSE", "failed"), 2: ("INCOMPLETE"
 def lines(found: SuiteComparison) -> Iterator[str]:
     for word, suite in (("Before:", found.before), ("After: ", found.after)):
         yield f"{word} suite {suite.id}, {clip(suite.name, 60)}, {when(suite.created_at)}, {suite.outcome}"
+        if image := images.of_suite(suite):
+            yield f"{'':8}{image}"
     sections = {title: items for title, items in _sections(found) if items}
     for title, items in sections.items():
         yield from ("", f"{title} ({len(items)})")

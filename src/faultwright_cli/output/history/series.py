@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from faultwright.grading.images import short_name, tested_image
 from faultwright.records.history import Change, History, PastRun, Series, Timing, Trend
+from faultwright.records.wire import updated
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count, listing
 from faultwright_cli.output import terminal
@@ -52,12 +54,27 @@ def _table(series: Series) -> list[Sequence[str]]:
         ("SUITE", [run.suite or "-" for run in runs]),
         ("OUTCOME", [run.outcome or "" for run in runs]),
         ("RIG", ["-" if series.rig else run.rig or "-" for run in runs]),
+        ("IMAGE", [*map(_image, runs)]),
+        ("VERSION", _image_versions(runs)),
         *_version_columns(runs),
         *((_heading(trend, series.trends), [_time(run, trend) for run in runs]) for trend in timed),
         ("CAUGHT", [_caught(run) for run in runs]),
         ("", [*map(_note, runs, _revisions_before(runs))]),
     ]
     return [*zip(*([heading, *cells] for heading, cells in columns if set(cells) != {"-"}), strict=True)]
+
+
+def _image(run: PastRun) -> str:
+    if image := tested_image(run):
+        return short_name(updated(image, build=image.build and clip(image.build, 40)))
+    return "not tested" if run.image else "-"
+
+
+def _image_versions(runs: Sequence[PastRun]) -> list[str]:
+    """They are left out if the column of a fact has them all."""
+    versions = [image and image.version for image in map(tested_image, runs)]
+    shown = all(not own or own in run.versions.values() for run, own in zip(runs, versions, strict=True))
+    return ["-" if shown or not own else clip(own, 40) for own in versions]
 
 
 def _version_columns(runs: Sequence[PastRun]) -> Iterator[tuple[str, list[str]]]:
