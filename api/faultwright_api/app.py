@@ -1,16 +1,19 @@
 """Builds the HTTP API from its routes."""
 
 from functools import cache
+from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request, Response
 
 from faultwright import __version__
 from faultwright.plugins.catalog import Catalog
 from faultwright.service.resources import Resources
 from faultwright.store.database import Database
+from faultwright.telemetry.base import Telemetry
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
 from faultwright_api.routes import admin, history, host_upkeep, hosts, output, pages, rigs, runs, suites
+from faultwright_api.routes.dependencies import requires
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
@@ -30,6 +33,18 @@ def ready(request: Request) -> dict[str, str]:
     """The database answers, so requests can be taken."""
     request.app.state.database.ping()
     return {"status": "ok"}
+
+
+@health.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}, **problems.documented(401, 403, 404, 503)},
+)
+def metrics(
+    telemetry: Annotated[Telemetry, requires("viewer", lambda resources: resources.runs.uow.telemetry)],
+) -> Response:
+    """This replica's counters and the lab's gauges, in Prometheus's text format."""
+    return Response(telemetry.scrape(), media_type="text/plain; version=0.0.4")
 
 
 def create_app(

@@ -27,6 +27,7 @@ ROUTES = {
     "GET /static/{name}.js": ANYONE,
     "GET /static/status.css": ANYONE,
     "GET /v1/whoami": ANY_TOKEN,
+    "GET /metrics": VIEWER,
     "GET /v1/runs": VIEWER,
     "GET /v1/runs/{run}": VIEWER,
     "GET /v1/runs/{run}/events": VIEWER,

@@ -38,7 +38,8 @@ def test_a_run_whose_worker_is_killed_gives_one_trace_with_metrics_and_logs(faul
         wait_for(
             lambda: free in map(attributes, collector.points("faultwright.rig.state")), "the rig's state"
         )
-        wait_for(lambda: len(collector.metrics) == 6, "every metric")
+        wait_for(lambda: collector.points("faultwright.queue.wait"), "the finished run's metrics")
+        scraped = service.http.get("/metrics").raise_for_status().text
         service.process.terminate()
         assert service.process.wait(60) == 0
 
@@ -68,7 +69,10 @@ def test_a_run_whose_worker_is_killed_gives_one_trace_with_metrics_and_logs(faul
         [only] = collector.points(f"faultwright.{name}")
         return only
 
-    assert (point("runs").as_int, attributes(point("runs"))["outcome"]) == (1, "passed")
+    finished = {attributes(each)["outcome"]: each.as_int for each in collector.points("faultwright.runs")}
+    assert finished == {"passed": 1, "failed": 0, "incomplete": 0}
+    assert 'faultwright_runs_total{cicd_pipeline_result="success",outcome="passed"} 1.0' in scraped
+    assert point("host.up").as_int == point("temporal.up").as_int == point("database.up").as_int == 1
     assert point("queue.wait").count == point("injections.in_doubt").as_int == 1
     assert point("webhook.failures").as_int == 1
     assert point("rig.busy").as_double > 0

@@ -5,10 +5,11 @@ So a lab host's crash loses no span, a retry or a replay adds none, and hosts ne
 """
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from faultwright.errors import NotFound
 from faultwright.records.event_types import (
     DecisionMade,
     FaultInDoubt,
@@ -21,9 +22,9 @@ from faultwright.records.event_types import (
     WorkerRecovered,
 )
 from faultwright.records.events import Event
-from faultwright.records.lab import Rig
 from faultwright.records.run import RunSummary
 from faultwright.records.wire import Wire
+from faultwright.telemetry.lab_state import LabState
 
 _log = logging.getLogger("faultwright.runs")
 _LOGGED = {
@@ -58,7 +59,7 @@ class Trace(Wire):
 
 
 class Telemetry:
-    """Only logs. If the standard `OTEL_*` variables ask, `from_environment` gives a subclass that exports."""
+    """Only logs. `from_environment` gives a subclass if metrics or traces are wanted."""
 
     def begin(self, origin: Origin | None) -> Trace | None:
         return None
@@ -75,8 +76,12 @@ class Telemetry:
         """A webhook attempt's trace headers, and a function to call with its type, result and success."""
         return {}, lambda type, result, delivered: None
 
-    def watch_rigs(self, rigs: Callable[[], Iterable[Rig]]) -> None:
-        """Report the rigs' states with each export."""
+    def watch(self, read_lab: Callable[[], LabState], temporal_is_up: Callable[[], bool]) -> None:
+        """Report these as gauges, with each export and each scrape."""
+
+    def scrape(self) -> bytes:
+        """The metrics in Prometheus's text format. Raises `Unavailable` if the lab cannot be read."""
+        raise NotFound("this process keeps no metrics")
 
     def close(self) -> None:
         """Export what is still buffered, but wait only briefly for the collector."""

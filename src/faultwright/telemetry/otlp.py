@@ -4,19 +4,14 @@ import importlib
 import os
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
 from opentelemetry import trace as tracing
 from opentelemetry.context import Context
-from opentelemetry.metrics import CallbackOptions, Observation
-from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
@@ -25,16 +20,15 @@ from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind, StatusC
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from faultwright import __version__
-from faultwright.errors import FaultwrightError, Unavailable
-from faultwright.records.event_types import FaultInDoubt, FaultInjected, RunFinished
+from faultwright.errors import FaultwrightError
+from faultwright.records.event_types import FaultInjected, RunFinished
 from faultwright.records.events import Event
-from faultwright.records.lab import Rig
 from faultwright.records.run import RunSummary
 from faultwright.system.clock import now
 from faultwright.telemetry import variables
-from faultwright.telemetry.base import Origin, Telemetry, Trace
+from faultwright.telemetry.base import Origin, Trace
+from faultwright.telemetry.metrics import RESULTS, Metrics
 
-_RESULTS = {"passed": "success", "failed": "failure", "incomplete": "error"}
 _CASE_RESULTS = {"caught": "pass", "missed": "fail"}
 _FINAL_EXPORT_SECONDS = 2
 """Seconds for which a process that is ending waits for the collector."""
@@ -54,27 +48,17 @@ class _PresetIds(RandomIdGenerator):
         return preset[1] if (preset := _preset_ids.get()) else super().generate_span_id()
 
 
-class OpenTelemetry(Telemetry):
-    def __init__(self) -> None:
-        # Without an instance's id, the counters of replicas would overwrite each other.
-        ours = {"name": "faultwright", "version": __version__, "instance.id": str(uuid.uuid4())}
-        resource = Resource.create({f"service.{key}": value for key, value in ours.items()})
-        resource = resource.merge(OTELResourceDetector().detect())
+class OpenTelemetry(Metrics):
+    def __init__(self, *, scraped: bool = False) -> None:
+        spans = _exporter("TRACES", "trace_exporter", "OTLPSpanExporter")
+        metrics = _exporter("METRICS", "metric_exporter", "OTLPMetricExporter")
+        super().__init__([PeriodicExportingMetricReader(metrics)] if metrics else [], scraped=scraped)
         self._ids = _PresetIds()
-        self._traces = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
-        if exporter := _exporter("TRACES", "trace_exporter", "OTLPSpanExporter"):
+        self._traces = TracerProvider(resource=self._resource, id_generator=self._ids, shutdown_on_exit=False)
+        if spans:
             delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else 500
-            self._traces.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=delay))
-        exporter = _exporter("METRICS", "metric_exporter", "OTLPMetricExporter")
-        readers = [PeriodicExportingMetricReader(exporter)] if exporter else []
-        self._metrics = MeterProvider(readers, resource, shutdown_on_exit=False)
+            self._traces.add_span_processor(BatchSpanProcessor(spans, schedule_delay_millis=delay))
         self._tracer = self._traces.get_tracer("faultwright", __version__)
-        self._meter = meter = self._metrics.get_meter("faultwright", __version__)
-        self._runs = meter.create_counter("faultwright.runs", "{run}", "Finished runs, by outcome")
-        self._queue = meter.create_histogram("faultwright.queue.wait", "s", "From submission to a host")
-        self._busy = meter.create_counter("faultwright.rig.busy", "s", "Time under a run's lease")
-        self._doubts = meter.create_counter("faultwright.injections.in_doubt", "{injection}")
-        self._failures = meter.create_counter("faultwright.webhook.failures", "{attempt}")
 
     def begin(self, origin: Origin | None) -> Trace:
         context = TraceContextTextMapPropagator().extract(origin.headers if origin else {}, Context())
@@ -100,43 +84,32 @@ class OpenTelemetry(Telemetry):
 
     def recorded(self, run: RunSummary, trace: Trace | None, events: Sequence[Event]) -> None:
         super().recorded(run, trace, events)
+        if not trace:
+            return
         for event in events:
             if event.type == RunFinished.type:
                 self._finished(run, trace)
-            if event.type == FaultInDoubt.type:
-                self._doubts.add(1, {"faultwright.rig": run.rig or ""})
-            if trace:
-                for name, began, attributes in _spans_of(event):
-                    self._span(
-                        trace, name, trace.run, began, event.at, {**_run_attributes(run), **attributes}
-                    )
+            for name, began, attributes in _spans_of(event):
+                self._span(trace, name, trace.run, began, event.at, {**_run_attributes(run), **attributes})
 
-    def _finished(self, run: RunSummary, trace: Trace | None) -> None:
+    def _finished(self, run: RunSummary, trace: Trace) -> None:
         assert run.outcome and run.finished_at
-        self._runs.add(1, {"outcome": run.outcome, "cicd.pipeline.result": _RESULTS[run.outcome]})
-        if run.started_at:
-            self._queue.record((run.started_at - run.created_at).total_seconds())
-            if run.rig:
-                self._busy.add(
-                    (run.finished_at - run.started_at).total_seconds(), {"faultwright.rig": run.rig}
-                )
-        result = {"faultwright.outcome": run.outcome, "cicd.pipeline.result": _RESULTS[run.outcome]}
-        if trace:
-            attributes = {
-                **_run_attributes(run),
-                **result,
-                **({} if run.outcome == "passed" else {"error": run.reason}),
-            }
-            self._span(
-                trace, "workflow Run", trace.request, run.created_at, run.finished_at, attributes, trace.run
-            )
+        attributes = {
+            **_run_attributes(run),
+            "faultwright.outcome": run.outcome,
+            "cicd.pipeline.result": RESULTS[run.outcome],
+            **({} if run.outcome == "passed" else {"error": run.reason}),
+        }
+        self._span(
+            trace, "workflow Run", trace.request, run.created_at, run.finished_at, attributes, trace.run
+        )
 
     def delivering(self, trace: Trace | None) -> tuple[dict[str, str], Callable[[str, str, bool], None]]:
         began, span = now(), self._ids.generate_span_id()
+        _, count = super().delivering(trace)
 
         def done(type: str, result: str, delivered: bool) -> None:
-            if not delivered:
-                self._failures.add(1, {"faultwright.webhook.type": type})
+            count(type, result, delivered)
             attributes = {"faultwright.webhook.type": type, **({} if delivered else {"error": result})}
             if trace:
                 self._span(
@@ -144,14 +117,6 @@ class OpenTelemetry(Telemetry):
                 )
 
         return {"traceparent": f"00-{trace.trace:032x}-{span:016x}-0{trace.sampled:d}"} if trace else {}, done
-
-    def watch_rigs(self, rigs: Callable[[], Iterable[Rig]]) -> None:
-        def observe(_: CallbackOptions) -> Iterable[Observation]:
-            with suppress(Unavailable):
-                for rig in rigs():
-                    yield Observation(1, {"faultwright.rig": rig.name, "state": rig.state})
-
-        self._meter.create_observable_gauge("faultwright.rig.state", [observe], "{rig}")
 
     def close(self) -> None:
         # The exporters keep retrying a collector that is down, and have no setting to give up sooner.

@@ -14,6 +14,7 @@ from faultwright.config.settings import Settings
 from faultwright.config.webhook_allowlist import WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
+from faultwright.service.lab import gauges
 from faultwright.service.resources import Resources
 from faultwright_api.app import create_app
 from faultwright_cli import compose
@@ -21,6 +22,7 @@ from faultwright_cli.output import logs, terminal
 from faultwright_cli.stacks import daemon
 from faultwright_cli.stacks.api_server import listen, serve_api
 from faultwright_cli.temporal import client as temporal_client
+from faultwright_cli.temporal.health import TemporalHealth
 
 
 async def serve(
@@ -37,16 +39,19 @@ async def serve(
 
     `catch_up` limits how late a scheduled run may start.
     """
+    temporal = TemporalHealth()
 
     async def control() -> None:
         if client := await connect():
-            await compose.make_service_control_worker(settings, storage, client, resources, catch_up).run(
-                stop
-            )
+            checking = group.create_task(temporal.watch(client))
+            worker = compose.make_service_control_worker(settings, storage, client, resources, catch_up)
+            await worker.run(stop)
+            checking.cancel()
 
     token = settings.admin_token.get_secret_value() if settings.admin_token else None
     app = create_app(resources, storage.uow.database, catalog, token, settings.rate_limit)
-    storage.uow.telemetry.watch_rigs(resources.rigs.rigs)
+    read_lab = partial(gauges.read, resources.rigs, resources.runs.is_interrupted)
+    storage.uow.telemetry.watch(read_lab, lambda: temporal.up)
     with closing(storage.uow.telemetry):
         async with asyncio.TaskGroup() as group:
             group.create_task(serve_api(app, listener, stop))
@@ -67,7 +72,7 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
     namespace = settings.temporal_namespace or "default"
 
     async def main(stop: asyncio.Event) -> None:
-        open_storage = partial(compose.open_storage, settings, telemetry.from_environment())
+        open_storage = partial(compose.open_storage, settings, telemetry.from_environment(scraped=True))
         if not (storage := await daemon.retry_until_available(lambda: asyncio.to_thread(open_storage), stop)):
             return
         resources = compose.make_resources(

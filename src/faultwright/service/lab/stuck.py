@@ -1,0 +1,50 @@
+"""Tells the queued runs that only wait their turn from those that wait for a repair."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from faultwright.protocol.hosts import Needs
+from faultwright.records.wire import updated
+from faultwright.service.runs import SERVICE
+from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState
+from faultwright.store import scheduling
+from faultwright.store.lab import rigs
+from faultwright.store.lab.hosts import KnownHost
+
+
+class IdleLab:
+    """The service's lab as it will be once every run and hold has ended, if nobody repairs anything.
+
+    Hosts that are offline stay so, quarantines stay, and an interrupted local run keeps its rig.
+    """
+
+    def __init__(
+        self, connection: Connection, hosts: Sequence[KnownHost], is_interrupted: Callable[[str], bool]
+    ) -> None:
+        owners = scheduling.owners_of_leases(connection)
+        kept = {run: Lease(run, owner) for run, owner in owners.items() if is_interrupted(owner)}
+        states = [
+            RigState(
+                name,
+                quarantine=row.quarantine,
+                lease=kept.get(row.run),
+                retired=Retired(row.host, row.tags) if row.retired else None,
+            )
+            for name, row in rigs.every(connection).items()
+        ]
+        self._placement = Placement(SERVICE, [*map(_without_holds, hosts)], states, [], is_interrupted)
+
+    def can_start(self, needs: Needs) -> bool:
+        return isinstance(self._placement.find(updated(needs, hold=None)), Place)
+
+
+def in_service(host: KnownHost) -> KnownHost:
+    """The host as it would be if it took runs."""
+    return replace(host, online=True, drained=None)
+
+
+def _without_holds(host: KnownHost) -> KnownHost:
+    offered = [updated(rig, bars=[bar for bar in rig.bars if bar.needs_person]) for rig in host.offer.rigs]
+    return replace(host, offer=updated(host.offer, rigs=offered))

@@ -1,0 +1,47 @@
+"""Sums up the runs that wait. No query here reads a finished run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, Text, case, cast, func, select
+
+from faultwright.protocol.hosts import Needs
+from faultwright.store.runs import PLACED
+from faultwright.store.tables import runs
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """Queued runs that any place would suit alike."""
+
+    needs: Needs
+    size: int
+    since: datetime
+    """When the oldest was submitted."""
+    admitted: bool
+    """Whether the scheduler has seen them."""
+
+
+def queued(connection: Connection, owner: str) -> list[Backlog]:
+    c = runs.c
+    unadmitted_needs = case((c.queue.is_(None), cast(c.needs, Text)))
+    sums = select(func.min(c.seq).label("seq"), func.count().label("size"))
+    sums = sums.add_columns(func.min(c.created_at).label("since"))
+    ours = sums.where(c.state == "queued", c.owner == owner, c.stop.is_(None))
+    groups = ours.group_by(c.queue, unadmitted_needs).subquery()
+    query = select(c.needs, c.queue, groups.c.size, groups.c.since).join_from(
+        groups, runs, c.seq == groups.c.seq
+    )
+    return [
+        Backlog(Needs(**row.needs), row.size, row.since, row.queue is not None)
+        for row in connection.execute(query)
+    ]
+
+
+def waiting_for_people(connection: Connection, owner: str) -> Sequence[Row[Any, Any, Any]]:
+    """The question, decision timeout and pause of each run that has a question or a pause."""
+    c = runs.c
+    query = select(c.question, c.decision_timeout, c.pause).where(PLACED, c.owner == owner)
+    return connection.execute(query.where(c.question.is_not(None) | c.pause.is_not(None))).all()
