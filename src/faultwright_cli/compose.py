@@ -227,11 +227,12 @@ def make_service_control_worker(
     resources: "Resources",
     catch_up: timedelta | None,
 ) -> "ControlWorker":
-    """A worker that also delivers webhooks, fires schedules and applies retention."""
+    """A worker that also delivers webhooks, announces lost hosts, fires schedules and applies retention."""
     import asyncio
 
+    from faultwright.service.lab.host_alarms import HostAlarms
     from faultwright.service.scheduling.firing import Firing
-    from faultwright.system.clock import now
+    from faultwright.system.clock import Clock, now
     from faultwright_worker.control.retention import RetentionTimer
     from faultwright_worker.control.schedules import TemporalSchedules
     from faultwright_worker.control.webhooks import WebhookSender
@@ -247,6 +248,7 @@ def make_service_control_worker(
     maintenance: list[Task] = [
         partial(asyncio.to_thread, resources.rigs.catch_up),
         partial(asyncio.to_thread, resources.suites.finish_left_over),
+        partial(asyncio.to_thread, HostAlarms(uow, resources.runs.is_interrupted, Clock()).check),
         fire_schedules,
     ]
     if retention is not None:

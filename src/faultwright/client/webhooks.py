@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from faultwright.errors import FaultwrightError
+from faultwright.records.host_outage import HostOutage
 from faultwright.records.run import Links, RunSummary
 from faultwright.records.suite import FinishedSuite
 from faultwright.records.wire import Wire
@@ -32,6 +33,8 @@ class Notification(Wire):
     """For `rig.quarantined`."""
     suite: FinishedSuite | None = None
     """For `suite.finished`."""
+    outage: HostOutage | None = None
+    """For `host.offline` and `host.online`."""
 
 
 def verify_webhook(body: bytes, headers: Mapping[str, str], secret: str) -> Notification:
@@ -55,4 +58,5 @@ def verify_webhook(body: bytes, headers: Mapping[str, str], secret: str) -> Noti
         run=message["data"] if kind.startswith("run.") else None,
         quarantine=message["data"] if kind == "rig.quarantined" else None,
         suite=message["data"] if kind == "suite.finished" else None,
+        outage=message["data"] if kind in ("host.offline", "host.online") else None,
     )

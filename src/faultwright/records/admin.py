@@ -14,7 +14,7 @@ from faultwright.syntax.fields import Duration
 Role = Literal["viewer", "submitter", "operator", "worker", "admin"]
 FirstEventType = Literal["run.finished", "run.waiting", "rig.quarantined"]
 """A client or replica of the first release fails on a subscription whose `events` has any other."""
-EventType = Literal[FirstEventType, "suite.finished"]
+EventType = Literal[FirstEventType, "suite.finished", "host.offline", "host.online"]
 Format = Literal["standard", "slack", "teams"]
 Handle = Annotated[str, StringConstraints(pattern=r"^\w[\w.@-]{0,99}$")]
 HOST_NAME = r"^[\w.-]{1,100}$"
@@ -81,8 +81,8 @@ class SubscriptionRequest(Request):
     format: Format | None = Field(
         None, description="Default: `slack` for the URL of a Slack channel, and otherwise `standard`."
     )
-    events: Annotated[list[EventType], Field(min_length=1, max_length=4)] | None = Field(
-        None, description="Default: all for `slack` and `teams`, and otherwise all but `suite.finished`."
+    events: Annotated[list[EventType], Field(min_length=1, max_length=6)] | None = Field(
+        None, description="Default: all for `slack` and `teams`, and otherwise those of runs and rigs."
     )
     outcomes: list[Outcome] = Field(
         [], max_length=3, description="Only runs and suites that end so. `failed` leaves out `incomplete`."

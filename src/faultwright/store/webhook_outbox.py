@@ -27,7 +27,14 @@ _MOST_BYTES = 19_000
 """With its links, a message then stays under 20 kB."""
 _MOST_BYTES_OF_RUNS = 12_000
 """Of the runs that a suite's message lists."""
-_EXPENDABLE: dict[str, object] = {"labels": {}, "variables": {}, "rerun_by": [], "not_passed": []}
+_EXPENDABLE: dict[str, object] = {
+    "labels": {},
+    "variables": {},
+    "rerun_by": [],
+    "not_passed": [],
+    "stranded": [],
+    "rigs": [],
+}
 """What a message loses, in this order, until it fits."""
 KEPT_ATTEMPTS = 50
 
@@ -94,7 +101,7 @@ def announce_suite(connection: Connection, suite: FinishedSuite, callback_url: s
 
 
 def announce(connection: Connection, type: str, data: dict[str, Any], run: RunRow | None) -> None:
-    """For an event of a rig, which `run` may have caused."""
+    """For an event of a host or a rig, which `run` may have caused."""
     topic = _Topic(type, labels=run.labels if run else None)
     _queue(connection, [_Message(topic, data, run.callback_url if run else None, run)])
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from faultwright.records.host_outage import HostOutage
 from faultwright.records.run import RunSummary
 from faultwright.records.suite import FinishedSuite, NotPassed
+from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import unwrapped, without_controls
-from faultwright.wording import clip, count
+from faultwright.wording import clip, count, listing
 
 Tone = Literal["good", "bad", "warning"]
 
@@ -29,7 +31,7 @@ class Notice:
     subject: str
     lines: Sequence[str] = ()
     items: Sequence[tuple[str, str]] = ()
-    """A title and a reason for each of a suite's runs that did not pass."""
+    """A title and a reason for each of a suite's runs that did not pass, or of a lost host's runs."""
     footer: Sequence[str] = ()
     link: str | None
     link_text: str = "Open the report"
@@ -48,6 +50,10 @@ def notice_of(message: Mapping[str, Any], most_items: int) -> Notice:
             return _run_waiting(RunSummary(**data))
         case "suite.finished":
             return _suite_finished(FinishedSuite(**data), most_items)
+        case "host.offline":
+            return _host_offline(HostOutage(**data), most_items)
+        case "host.online":
+            return _host_online(HostOutage(**data))
         case _:
             return _rig_quarantined(data)
 
@@ -127,6 +133,50 @@ def _rig_quarantined(data: Mapping[str, Any]) -> Notice:
         link=link,
         link_text="Open the report" if run else "Open the status page",
     )
+
+
+def _host_offline(outage: HostOutage, most_items: int) -> Notice:
+    listed = outage.stranded[:most_items]
+    unlisted = outage.running - len(listed)
+    return Notice(
+        tone="bad",
+        heading="Host is offline",
+        subject=_line(outage.host, _NAME),
+        lines=[
+            f"Last seen at {outage.last_seen:%Y-%m-%d %H:%M:%S} UTC.",
+            *_rigs_of(outage),
+            f"Waiting for it: {_runs_of(outage)}.",
+        ],
+        items=[(f"Stuck: {_on_rig(run.title, run.rig)}", f"Run {run.id}") for run in listed],
+        footer=[
+            *([f"{unlisted} more had started."] if unlisted > 0 else []),
+            "Start its worker again. If it is down on purpose, drain it or remove it.",
+        ],
+        link=outage.links.page,
+        link_text="Open the status page",
+    )
+
+
+def _host_online(outage: HostOutage) -> Notice:
+    assert outage.returned_at
+    away = max(round((outage.returned_at - outage.last_seen).total_seconds()), 0)
+    return Notice(
+        tone="good",
+        heading="Host is online again",
+        subject=_line(outage.host, _NAME),
+        lines=[f"It was silent for {show_duration(away)}.", *_rigs_of(outage), f"It has {_runs_of(outage)}."],
+        link=outage.links.page,
+        link_text="Open the status page",
+    )
+
+
+def _rigs_of(outage: HostOutage) -> list[str]:
+    return [f"Rigs: {_line(listing(outage.rigs), _REASON)}"] if outage.rigs else []
+
+
+def _runs_of(outage: HostOutage) -> str:
+    counts = {"started run": outage.running, "queued run": outage.queued}
+    return " and ".join(count(number, noun) for noun, number in counts.items() if number) or "no run"
 
 
 def _reference(kind: str, id: str, link: str | None) -> str:

@@ -1,9 +1,10 @@
-"""Subscriptions, and the messages for them."""
+"""Subscriptions, the messages for them, and the outages that were announced."""
 
 from sqlalchemy import (
     Boolean,
     Column,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -51,4 +52,14 @@ deliveries = Table(
     Column("attempts", Json, nullable=False, default=[]),
     Column("created_at", UtcDateTime, nullable=False),
     Index(None, "state", "started", "seq"),
+)
+
+# A row lasts from a host's `host.offline` to its `host.online`, or until the host is removed.
+host_outages = Table(
+    "host_outages",
+    metadata,
+    Column("owner", SafeText, primary_key=True),
+    Column("host", SafeText, primary_key=True),
+    Column("last_seen", UtcDateTime, nullable=False),
+    ForeignKeyConstraint(["owner", "host"], ["hosts.owner", "hosts.name"], ondelete="CASCADE"),
 )
