@@ -7,6 +7,7 @@ from typing import Any, Literal
 from faultwright.records.host_outage import HostOutage
 from faultwright.records.run import RunSummary
 from faultwright.records.suite import FinishedSuite, NotPassed
+from faultwright.reports import images
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import unwrapped, without_controls
 from faultwright.wording import clip, count, listing
@@ -15,7 +16,7 @@ Tone = Literal["good", "bad", "warning"]
 
 MOST_ITEMS = 10
 # A character takes up to 12 bytes. With these lengths, a notice with no items always fits into a message.
-_NAME, _RIG, _REASON, _ITEM_REASON = 100, 60, 400, 160
+_NAME, _RIG, _REASON, _ITEM_REASON, _BUILD = 100, 60, 400, 160, 40
 _TONES: dict[str | None, Tone] = {"passed": "good", "failed": "bad"}
 _SIGNS: dict[Tone, str] = {"good": "\u2705", "bad": "\u274c", "warning": "\u26a0\ufe0f"}
 _ENDINGS = {"passed": "passed", "failed": "failed", "incomplete": "is incomplete"}
@@ -60,6 +61,7 @@ def notice_of(message: Mapping[str, Any], most_items: int) -> Notice:
 
 def _run_finished(run: RunSummary) -> Notice:
     lines = [_line(run.reason, _REASON)] if run.outcome != "passed" else []
+    lines += _capitalised(images.of_run(run, _short))
     if score := run.scorecard:
         others = {name: getattr(score, name) for name in ("noticed", "missed", "declined", "incomplete")}
         alarms = [count(score.false_alarms, "false alarm")] if score.false_alarms else []
@@ -85,7 +87,11 @@ def _run_waiting(run: RunSummary) -> Notice:
         tone="warning",
         heading="Run waits for a person",
         subject=_on_rig(run.title, run.rig),
-        lines=[_line(run.question.text, _REASON), f"Answer{until} on the status page, or with: {command}"],
+        lines=[
+            *_capitalised(images.of_run(run, _short)),
+            _line(run.question.in_words(), _REASON),
+            f"Answer{until} on the status page, or with: {command}",
+        ],
         footer=[_reference("Run", run.id, run.links.page)],
         link=run.links.page,
     )
@@ -96,6 +102,7 @@ def _suite_finished(suite: FinishedSuite, most_items: int) -> Notice:
     counts = {outcome: suite.counts.get(outcome, 0) for outcome in ("failed", "incomplete", "passed")}
     total = sum(counts.values())
     lines = [f"{count(total, 'run')}: {', '.join(_tally(counts))}"]
+    lines += _capitalised(images.of_suite(suite, _short))
     if suite.cancelled_by:
         lines.append(f"Cancelled by {_line(suite.cancelled_by, _RIG)}.")
     if suite.earlier_outcome:
@@ -106,7 +113,7 @@ def _suite_finished(suite: FinishedSuite, most_items: int) -> Notice:
         heading=f"{'Rerun' if suite.reruns else 'Suite'} {_ENDINGS[suite.outcome or 'incomplete']}",
         subject=_line(suite.name, _NAME),
         lines=lines,
-        items=[_item(run) for run in listed],
+        items=[_item(run, with_build=not suite.image) for run in listed],
         footer=[
             *([f"{unlisted} more did not pass."] if unlisted > 0 else []),
             _reference("Suite", suite.id, suite.links.page),
@@ -115,9 +122,11 @@ def _suite_finished(suite: FinishedSuite, most_items: int) -> Notice:
     )
 
 
-def _item(run: NotPassed) -> tuple[str, str]:
+def _item(run: NotPassed, *, with_build: bool) -> tuple[str, str]:
     reason = _line(run.reason, _ITEM_REASON)
     title = f"{run.outcome.capitalize()}: {_on_rig(run.title, run.rig)}"
+    if with_build and run.build:
+        title += f" with {_short(run.build)}"
     return title, f"{_RESTORE_FAILED} {reason}" if run.restore_failed else reason
 
 
@@ -191,6 +200,14 @@ def _tally(counts: Mapping[str, int]) -> list[str]:
 
 def _on_rig(title: str, rig: str | None) -> str:
     return _line(title, _NAME) + (f" on rig {_line(rig, _RIG)}" if rig else "")
+
+
+def _capitalised(words: str | None) -> list[str]:
+    return [words[0].upper() + words[1:]] if words else []
+
+
+def _short(text: str) -> str:
+    return _line(text, _BUILD)
 
 
 def _line(text: str | None, most: int) -> str:
