@@ -47,6 +47,7 @@ class ControlWorker:
                     runs.read_control,
                     runs.record,
                     runs.pause,
+                    runs.move,
                     runs.finish,
                     *self.service_activities,
                 ],

@@ -41,6 +41,10 @@ class PauseRequest(requests.Request):
     length: Duration = Field(DEFAULT_PAUSE, alias="for", description="How long it may last: from 1s to 24h.")
 
 
+class PriorityRequest(requests.Request):
+    priority: int = Field(ge=-1_000_000, le=1_000_000, description="Higher goes first.")
+
+
 def _check_own(runs: Runs, who: Identity, run: str, verb: str) -> None:
     if not acts_as(who, "operator") and runs.summary(run).submitted_by != who.name:
         raise HTTPException(403, f"a submitter may {verb} only its own runs. This needs the role operator")
@@ -136,6 +140,13 @@ def unpause_run(runs: RunsForSubmitter, who: Who, run: str) -> Run:
     """Let a paused run go on. A live run that has no pause stays as it is."""
     _check_own(runs, who, run, "unpause")
     return runs.unpause(run, overrule=acts_as(who, "operator"))
+
+
+@router.post("/{run}/priority")
+def prioritize_run(runs: RunsForSubmitter, who: Who, run: str, body: PriorityRequest) -> Run:
+    """Give a queued run a new place. A submitter may give its own runs any priority, as when it submits."""
+    _check_own(runs, who, run, "reorder")
+    return runs.prioritize(run, body.priority)
 
 
 @router.post("/{run}/decision")

@@ -160,6 +160,11 @@ class Client(RigCalls, HostCalls, OutputCalls):
     def unpause(self, run: str) -> Run:
         return Run(**self._send_with_retries("POST", path_to("runs", run, "unpause")).json())
 
+    def prioritize(self, run: str, priority: int) -> Run:
+        """Give a queued run a new place. Higher goes first."""
+        path = path_to("runs", run, "priority")
+        return Run(**self._send_with_retries("POST", path, json={"priority": priority}).json())
+
     def decide(self, run: str, answer: Answer, note: str | None = None, about: str | None = None) -> Run:
         body = {"decision": answer, "note": note, "question": about}
         return Run(**self._send("POST", path_to("runs", run, "decision"), json=body).json())
@@ -189,6 +194,11 @@ class Client(RigCalls, HostCalls, OutputCalls):
 
     def cancel_suite(self, suite: str) -> Suite:
         return Suite(**self._send_with_retries("POST", path_to("suites", suite, "cancel")).json())
+
+    def prioritize_suite(self, suite: str, priority: int) -> Suite:
+        """Like `prioritize`, for each of its runs that is still queued."""
+        path = path_to("suites", suite, "priority")
+        return Suite(**self._send_with_retries("POST", path, json={"priority": priority}).json())
 
     def rerun(
         self, suite: str, asked: RerunRequest | None = None, idempotency_key: str | None = None

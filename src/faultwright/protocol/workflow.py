@@ -158,6 +158,8 @@ class RunWorkflowInput(Wire):
     step: Step | None = None
     mismatch: str | None = None
     mismatches: int = 0
+    moves: int = 0
+    """How many sick rigs the run had left when these steps began."""
 
 
 class RunControl(Wire):
@@ -172,6 +174,8 @@ class RunControl(Wire):
     paused: Pause | None = None
     pauses: int = 0
     """How many pauses have held the run so far."""
+    moves: int = 0
+    """How many sick rigs the run has left."""
 
 
 class StepRecord(Wire):
@@ -188,6 +192,17 @@ class StepRecord(Wire):
     """The digests of the `events`, if they are packed."""
     needed: list[str] = []
     """The digests of packed steps. They become the run's, so that its hosts may fetch them."""
+    moves: int | None = None
+    """As in `RunWorkflowInput`. Nothing is stored from a rig that the run has since left."""
+
+
+class Move(Wire):
+    """Asks for another rig, once the sick one has been restored."""
+
+    run: str
+    moves: int
+    """As in `RunWorkflowInput`, so that a repeat cannot take the run off its next rig."""
+    reason: str
 
 
 class RunResult(Wire):

@@ -264,6 +264,9 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
     sweep: Event | None = None
     outline: Outline | None = None
     for event in events:
+        if event.type == RunMoved.type:  # The document describes the rig that was tested.
+            latest.clear()
+            run.facts.clear()
         _collect(run, event)
         parts = {"provenance": event.provenance, "baseline": event.comparison, "gate": event.gate}
         latest.update({name: part for name, part in parts.items() if part})

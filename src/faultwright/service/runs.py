@@ -19,6 +19,7 @@ from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import pauses, runs, suites, transitions, workflow_sync
+from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
@@ -235,6 +236,17 @@ class Runs:
                 f"run {row.id} was paused by {pause.by}, who may be working on its rig. "
                 "Changing that pause needs the role operator"
             )
+
+    def prioritize(self, run: str, priority: int) -> Run:
+        with self.uow.write(wake_reconciler=True) as connection:
+            lock_rigs(connection)
+            row = runs.find(connection, run, lock=True)
+            if row.state != "queued":
+                raise Conflict(
+                    f"run {row.id} is {row.state}, and a priority only matters while a run is queued"
+                )
+            transitions.prioritize(connection, [row], priority, self.caller)
+        return self.run(row.id)
 
     def controls(self, host: str) -> list[RunControl]:
         """The job, the token and any reason to stop, for each of our own live runs on this host."""

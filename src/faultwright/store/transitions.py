@@ -8,10 +8,17 @@ from sqlalchemy import Connection
 from faultwright.errors import Conflict
 from faultwright.grading.outcome import withhold_pass
 from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
-from faultwright.records.event_types import IMAGE_KEY, DecisionMade, RunFinished, RunStopping, RunWaiting
+from faultwright.records.event_types import (
+    IMAGE_KEY,
+    DecisionMade,
+    RunFinished,
+    RunReprioritized,
+    RunStopping,
+    RunWaiting,
+)
 from faultwright.records.events import Answer, Cleanup, Decision, Question
 from faultwright.records.wire import updated
-from faultwright.store import pauses, runs, suites, webhook_outbox
+from faultwright.store import moves, pauses, runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
 from faultwright.store.lab import rigs
 from faultwright.store.runs import RunRow
@@ -27,13 +34,13 @@ def read_control(connection: Connection, run: str) -> RunControl:
     row = runs.find(connection, run, lock=True)
     if row.attention:
         runs.change(connection, run, attention=False)
-    stored = {name: getattr(row, name) for name in RunControl.model_fields.keys() - {"paused"}}
-    return RunControl(**stored, paused=runs.pause_of(row))
+    stored = {name: getattr(row, name) for name in RunControl.model_fields.keys() - {"paused", "moves"}}
+    return RunControl(**stored, paused=runs.pause_of(row), moves=moves.count(row))
 
 
 def record(connection: Connection, step: StepRecord) -> RunControl:
     row = runs.find(connection, step.run, lock=True)
-    if row.state != "finished":
+    if row.state != "finished" and step.moves in (None, moves.count(row)):
         new = []
         for start in range(0, len(step.events), _EVENTS_AT_ONCE):
             new += runs.append(connection, row.id, step.events[start : start + _EVENTS_AT_ONCE])
@@ -93,6 +100,16 @@ def decide(
     return str(row.id)
 
 
+def prioritize(connection: Connection, rows: Sequence[RunRow], priority: int, by: str) -> None:
+    """Give these queued runs a new place. Call `lock_rigs` before locking them, as the scheduler does."""
+    changed, key = [row for row in rows if row.priority != priority], f"priority/{now()}"
+    runs.change_each(connection, {row.id: {"priority": priority} for row in changed})
+    words = {row.id: f"{by} changed its priority from {row.priority} to {priority}" for row in changed}
+    runs.append_new(
+        connection, {run: [RunReprioritized(key=key, message=said).event()] for run, said in words.items()}
+    )
+
+
 def stop(connection: Connection, row: RunRow, reason: str) -> None:
     """Have the workflow restore and end the run, whose row the caller has locked. A repeat does nothing."""
     _stop_each(connection, [row], reason)
@@ -127,6 +144,8 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
         return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
     result = withhold_pass(result, row.stop)  # The workflow may not have heard of the stop yet.
     result = withhold_pass(result, _why_image_is_unproved(connection, row))
+    if not row.job and (left := moves.last(connection, row)):
+        result = updated(result, reason=f"{result.reason.rstrip('.')}. Before that it {left.message}")
     [row] = _end_each(connection, [result])
     if row.rig:
         rigs.end_lease(connection, row, result.cleanup)

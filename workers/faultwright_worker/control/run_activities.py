@@ -10,8 +10,9 @@ from temporalio.exceptions import ApplicationError
 
 from faultwright.errors import NotFound, Unavailable, explain
 from faultwright.protocol.bulk import events_in
-from faultwright.protocol.workflow import RunControl, RunResult, StepRecord
+from faultwright.protocol.workflow import Move, RunControl, RunResult, StepRecord
 from faultwright.records.wire import updated
+from faultwright.service.scheduling import moving
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import pauses, runs, transitions
 from faultwright.system.evidence import Store
@@ -48,7 +49,7 @@ class RunActivities:
             return self._record(step)
         except Exception as error:
             reason = f"the service could not store a step's result: {clip(explain(error), 2000)}"
-        return self._record(StepRecord(run=step.run, token=step.token, stop=reason))
+        return self._record(StepRecord(run=step.run, token=step.token, stop=reason, moves=step.moves))
 
     def _record(self, step: StepRecord) -> RunControl:
         step = updated(step, events=[*step.events, *events_in(step.bulk, self.store.get)])
@@ -61,6 +62,12 @@ class RunActivities:
         with self._write() as connection:
             pauses.hold(connection, runs.find(connection, run, lock=True))
             return transitions.read_control(connection, run)
+
+    @activity.defn(name="move", no_thread_cancel_exception=True)
+    def move(self, asked: Move) -> RunControl:
+        with self._write(wake_reconciler=True) as connection:
+            moving.move(connection, asked)
+            return transitions.read_control(connection, asked.run)
 
     @activity.defn(name="finish", no_thread_cancel_exception=True)
     def finish(self, result: RunResult) -> RunResult:

@@ -26,6 +26,7 @@ from faultwright.protocol.step_outcome import (
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import (
     PAUSE_PROTOCOL,
+    Move,
     RunControl,
     RunResult,
     RunWorkflowInput,
@@ -86,15 +87,27 @@ class RunWorkflow:
                 workflow.continue_as_new(self._progress)
 
     async def _run(self) -> RunResult:
-        workflow.set_current_details("waiting for a lab host")
-        await self._idle(lambda: self._control.job is not None, backoff=2)
-        last = await self._walk()
-        await self._stand_still()
-        cleanup = await self._restore()
+        while True:
+            workflow.set_current_details("waiting for a lab host")
+            await self._idle(lambda: self._control.job is not None, backoff=2)
+            last = await self._walk()
+            await self._stand_still()
+            cleanup = await self._restore()
+            if isinstance(last, Incomplete) and last.may_move:
+                await self._ask_to_move(last.reason)
+            if not self._has_moved():
+                break
+            self._progress = RunWorkflowInput(run=self._progress.run, moves=self._control.moves)
+            self._upload = None
         stop = self._control.stop or (_CANCELLED if self._cancelled else None)
         result = conclude(self._progress, last, cleanup, stop)
         workflow.set_current_details(plain(f"{result.outcome}: {result.reason}"))
         return await self._call_control("finish", result, RunResult)
+
+    async def _ask_to_move(self, reason: str) -> None:
+        if await _shut_out_first_release("moves") and not self._cancelled:
+            asked = Move(run=self._progress.run, moves=self._progress.moves, reason=reason)
+            self._control = await self._call_control("move", asked, RunControl)
 
     async def _walk(self) -> StepOutcome | None:
         """Returns the last step's outcome, or None if the run was stopped."""
@@ -115,7 +128,7 @@ class RunWorkflow:
             if not isinstance(outcome, RetryLater):
                 self._gathered, self._gathered_bulk = [], []
             await self._record(result, outcome)
-            if not isinstance(outcome, Proceed | AskPerson | RetryLater):
+            if not isinstance(outcome, Proceed | AskPerson | RetryLater) or self._has_moved():
                 return outcome
             if isinstance(outcome, Proceed) and outcome.batches and (failed := await self._fan_out(outcome)):
                 return failed
@@ -230,25 +243,30 @@ class RunWorkflow:
             token=result.token,
             question=question,
             blocked=blocked,
+            moves=progress.moves,
         )
         self._control = await self._call_control("record", record, RunControl)
 
     async def _restore(self) -> Cleanup:
         if (job := self._control.job) is None or self._control.outcome:
             return Cleanup(state="not_needed")
-        while result := await self._lab(_RESTORE, lambda: self._control.abandoned):
+        while result := await self._lab(_RESTORE, self._lost_host):
             outcome = outcome_of(result)
             blocked = outcome.waiting_for if isinstance(outcome, RetryLater) else None
             if result.events or result.bulk or blocked:
                 record = StepRecord(
-                    run=self._progress.run, events=result.events, bulk=result.bulk, blocked=blocked
+                    run=self._progress.run,
+                    events=result.events,
+                    bulk=result.bulk,
+                    blocked=blocked,
+                    moves=self._progress.moves,
                 )
                 self._control = await self._call_control("record", record, RunControl)
             if isinstance(outcome, Closed):
                 if result.upload:
                     if self._upload:
-                        await self._finished(self._upload, lambda: self._control.abandoned)
-                    await self._lab(_UPLOAD, lambda: self._control.abandoned)
+                        await self._finished(self._upload, self._lost_host)
+                    await self._lab(_UPLOAD, self._lost_host)
                 return outcome.cleanup
             await workflow.sleep(30)
         if job.rig:
@@ -351,7 +369,14 @@ class RunWorkflow:
         return bool(self._control.paused and self._control.paused.held)
 
     def _stopped(self) -> bool:
-        return bool(self._control.stop or self._control.outcome)
+        return bool(self._control.stop or self._control.outcome or self._has_moved())
+
+    def _has_moved(self) -> bool:
+        """A workflow that is reset to before a move also learns of it here."""
+        return self._control.moves > self._progress.moves
+
+    def _lost_host(self) -> bool:
+        return self._control.abandoned or self._has_moved()
 
     def _check_history(self) -> None:
         if workflow.info().is_continue_as_new_suggested() and not self._cancelled:
@@ -369,13 +394,15 @@ class RunWorkflow:
         return answer
 
 
-async def _shut_out_first_release(marker: str) -> None:
+async def _shut_out_first_release(marker: str) -> bool:
     """Put a marker into the history that a replica of the first release cannot replay.
 
     The timer ends this workflow task. Otherwise a crash could lose the marker, and keep what is stored next.
+    Returns False while replaying a history in which such a replica has already gone past this point.
     """
-    workflow.patched(marker)
-    await workflow.sleep(0.001)
+    if marked := workflow.patched(marker):
+        await workflow.sleep(0.001)
+    return marked
 
 
 def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:

@@ -50,7 +50,7 @@ def _why_overdue(row: RunRow) -> str | None:
         return None
     if row.deadline and row.deadline <= now():
         if row.state == "queued":
-            waited = show_duration((row.deadline - row.created_at).total_seconds())
+            waited = show_duration(row.queue_timeout or (row.deadline - row.created_at).total_seconds())
             return f"its queue_timeout of {waited} passed while it waited for {row.waiting_for or 'a host'}"
         return f"its timeout of {show_duration(row.timeout)} passed"
     if row.question and (question := Question(**row.question)).deadline and question.deadline <= now():
