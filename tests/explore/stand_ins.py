@@ -115,8 +115,8 @@ class Transcript:
     def __init__(self, file, clock):
         pass
 
-    def record(self, what, run):
-        return run()
+    def follow(self, what, run, command):
+        return run(command)
 
     def taken(self, at_least):
         return nullcontext(b"")

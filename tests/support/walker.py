@@ -53,6 +53,7 @@ class Walk:
     step: Step = field(default_factory=lambda: Step(activity="prepare", path="prepare", words="prepare"))
     token: str | None = None
     decision: Decision | None = None
+    pauses: int = 0
     last: object = None
     """The latest step's outcome."""
     paths: list = field(default_factory=list)
@@ -65,7 +66,7 @@ class Walk:
         self.context = RunContext(self.host, self.job)
 
     @classmethod
-    def of(cls, host, scenario, files, *, rig=None, baseline=None, rejudges=None):
+    def of(cls, host, scenario, files, *, rig=None, baseline=None, rejudges=None, **job):
         """`baseline` and `rejudges` are finished walks."""
         texts = {**files, "s.yaml": scenario}
         bundle = Bundle("s.yaml", {name: text.encode() for name, text in texts.items()}, "s.yaml")
@@ -82,7 +83,7 @@ class Walk:
         epoch = len(list(host.runs_folder.glob("*"))) + 1
         manifest = host.evidence.put(Manifest.of(bundle).encoded())
         ids = {"run": secrets.token_hex(8), "database": "d", "host": host.name}
-        return cls(host, Job(**ids, manifest=manifest, rig=rig, epoch=epoch, **earlier_runs))
+        return cls(host, Job(**ids, manifest=manifest, rig=rig, epoch=epoch, **earlier_runs, **job))
 
     @property
     def journal(self):
@@ -115,6 +116,11 @@ class Walk:
                     return self
         return self
 
+    def pause(self, seconds):
+        self.host.clock.sleep(seconds)
+        self.pauses += 1
+        return self
+
     def answer(self, answer):
         assert isinstance(self.last, AskPerson), self.last
         self.decision = Decision(question=self.last.question.key, decision=answer, by="tester", at=now())
@@ -142,7 +148,8 @@ class Walk:
         return fold(RunSummary(id=self.job.run, name="s", created_at=now(), **ending), self.events.values())
 
     def _request(self, step, **more):
-        return StepRequest(job=self.job, step=step, token=self.token, decision=self.decision, **more)
+        known = {"token": self.token, "decision": self.decision, "pauses": self.pauses}
+        return StepRequest(job=self.job, step=step, **known, **more)
 
     def _outcome(self, result):
         self.token = self.token or result.token

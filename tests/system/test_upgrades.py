@@ -42,7 +42,7 @@ def test_a_worker_that_cannot_read_a_run_says_so_and_touches_nothing(tmp_path):
             return (*lab.OURS, f"--plugin={plugin}", "worker", *inventory)
 
         unfit = {
-            "the run's journal has version": earlier("journal", "records.VERSION -= 1"),
+            "the run's journal has version": earlier("journal", "records.VERSION = 0"),
             "the run's plan has version": earlier("plan", "run_context.LAYOUTS = {}"),
             "the run needs worker protocol": earlier("protocol", "blocked.PROTOCOL = 0"),
             "'breadboard'": ("--no-entry-points", "worker", "--lab", tmp_path / "plain.toml"),

@@ -170,6 +170,10 @@ class Session(ABC, Generic[SetupT]):
         """What identifies the substrate, such as a version. Asked at the start and after interruptions."""
         return {}
 
+    def image_version(self) -> str | None:
+        """The version that the substrate says it runs. Asked once a run's image is on it."""
+        return None
+
     def check_access(self, partial: bool) -> None:
         """Called after each capture. Raise `Refusal` if the lab's own access has failed, as with a password.
 

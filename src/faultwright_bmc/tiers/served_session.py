@@ -106,6 +106,9 @@ class RedfishSession(ServedParts[SetupT]):
         with self._walking():
             return {"firmware": version} if (version := firmware_of(self._source)) else {}
 
+    def image_version(self) -> str | None:
+        return self.facts().get("firmware")
+
     def read_log(self, cursor: JsonValue) -> LogReading:
         return self._logs.read(cursor)
 

@@ -82,6 +82,9 @@ class TestbedSession(Resets):
         with self.bmc.walking():
             return {"firmware": version} if (version := firmware_of(self.bmc)) else {}
 
+    def image_version(self) -> str | None:
+        return self.facts().get("firmware")
+
     def read_log(self, cursor: JsonValue) -> LogReading:
         return self._logs.read(cursor, self.noted(MANAGER_RESETS, 0))
 

@@ -105,10 +105,11 @@ class RunContext:
             self.clock.continue_from(self.journal.anchor, self.journal.latest_time)
         return self.journal
 
-    def create_journal(self, referees: dict[str, str]) -> Journal:
+    def create_journal(self, referees: dict[str, str], pauses: int = 0) -> Journal:
         self._order = LAYOUTS[PLAN_VERSION](self.substrate.plan)
         self.journal = self.last_seen = Journal.create(
             JournalFile(self.folder.journal),
+            version=2 if self.job.image else 1,
             plan=PLAN_VERSION,
             layout=self._order.digest(),
             equipment=self.substrate.lock.addresses,
@@ -116,6 +117,7 @@ class RunContext:
             clock=self.clock.anchor,
             site=self.substrate.site,
             renews_baseline=True,
+            pauses=pauses,
         )
         return self.journal
 
@@ -175,6 +177,7 @@ class RunContext:
                 emit=self.events.emit,
             ),
             collector=self.collector,
+            provisioner=self.substrate.provisioner,
             catalog=self.host.catalog,
             redact=self.redact,
         )

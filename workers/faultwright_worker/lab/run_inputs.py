@@ -1,6 +1,7 @@
 """Turns a run's job into what this host needs to run it: its rig, and its plan."""
 
 import shutil
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -44,4 +45,6 @@ class RunInputs:
             rig_base=self.rig.folder if self.rig else None,
         )
         self._redact.add(values_of(secret_variables(plan.setup)))
+        if chosen := self._job.on_mismatch:
+            return replace(plan, scenario=plan.scenario.model_copy(update={"on_mismatch": chosen}))
         return plan

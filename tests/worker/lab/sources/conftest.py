@@ -31,12 +31,12 @@ class ShellRig:
             part, inject=f"touch {part}; {note.format('inject')}", undo=f"rm {part}; {note.format('undo')}"
         )
 
-    def define(self, faults, name="a", **settings):
+    def define(self, faults, name="a", provision=None, **settings):
         """Every command runs in the device's folder."""
 
         def lines(table):
             for key, value in table.items():
-                is_command = key in ("inject", "probe", "undo", "mark", "restore", "health")
+                is_command = key in ("inject", "probe", "undo", "mark", "restore", "health", "install")
                 written = ["sh", "-c", f"cd {self.device}; {value}"] if is_command else value
                 yield f"{key} = {json.dumps(written)}"
 
@@ -44,12 +44,13 @@ class ShellRig:
         text = [f"[rigs.{name}]", *lines(settings)]
         for fault, table in faults.items():
             text += [f"[rigs.{name}.faults.{fault}]", *lines(table)]
+        text += [f"[rigs.{name}.provision]", *lines(provision)] if provision else []
         (self.folder / "lab.toml").write_text("\n".join(text))
         self.host = replace(self.host, inventory=Inventory.load(self.folder / "lab.toml", self.host.catalog))
         return self.host
 
-    def walk(self, *phases):
-        return Walk.of(self.host, scenario(*phases), FILES, rig="a")
+    def walk(self, *phases, **job):
+        return Walk.of(self.host, scenario(*phases), FILES, rig="a", **job)
 
     def has(self, name):
         return (self.device / name).exists()

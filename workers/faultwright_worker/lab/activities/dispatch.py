@@ -25,9 +25,9 @@ from faultwright_worker.lab.steps.collect import collect, with_collection
 from faultwright_worker.lab.steps.context import SetupContext, StepContext
 from faultwright_worker.lab.steps.gate import gate
 from faultwright_worker.lab.steps.inject import series
-from faultwright_worker.lab.steps.judge import ask, judge
+from faultwright_worker.lab.steps.judge import ask, judge, keep_for_a_person
 from faultwright_worker.lab.steps.log import go_on, marking, read_log
-from faultwright_worker.lab.steps.open import open_run
+from faultwright_worker.lab.steps.open import fetch, install, open_run
 from faultwright_worker.lab.steps.prepare import prepare
 from faultwright_worker.lab.steps.whole_phase import STEPS_BEFORE_JUDGING
 from faultwright_worker.lab.sweep import steps as sweep
@@ -38,9 +38,11 @@ _log = logging.getLogger(__name__)
 SETUP_STEPS: Mapping[str, Callable[[SetupContext, StepRequest], StepOutcome]] = {
     "prepare": prepare,
     "gate": gate,
+    "fetch": fetch,
 }
 STEPS: Mapping[str, Callable[[StepContext, StepRequest], StepOutcome]] = {
     "open": open_run,
+    "install": install,
     **{name: marking(step) for name, step in STEPS_BEFORE_JUDGING.items()},
     "series": marking(series),
     "mark": marking(go_on),
@@ -94,8 +96,9 @@ def _perform(run: RunContext, request: StepRequest) -> StepResult:
     run.check_readable()
     if step.activity in SETUP_STEPS:
         return result_of(_set_up(run, request), run.events.drain())
-    context = _resume(run, journal, step) if journal else _begin(run, step)
-    outcome = with_collection(context, step, STEPS[step.activity](context, request))
+    context = _resume(run, journal, request) if journal else _begin(run, request)
+    outcome = keep_for_a_person(context, step, STEPS[step.activity](context, request))
+    outcome = with_collection(context, step, outcome)
     if isinstance(outcome, Proceed):
         if outcome.next.path == step.path:
             return result_of(outcome, run.events.drain())
@@ -114,24 +117,26 @@ def _set_up(run: RunContext, request: StepRequest) -> StepOutcome:
                 run.host.evidence_cache.send(list(event.evidence.values()))
 
 
-def _begin(run: RunContext, step: Step) -> StepContext:
+def _begin(run: RunContext, request: StepRequest) -> StepContext:
     """Only `open` creates a journal, so that a lost one is noticed."""
-    if step.activity != "open":
+    if request.step.activity != "open":
         raise JournalLost("its file is gone")
     run.substrate.lock.take(wait_for_dead_owner=not run.host.local)
-    journal = run.create_journal(step.referees)
+    journal = run.create_journal(request.step.referees, request.pauses)
     run.substrate.lock.check()
     return run.step_context(journal)
 
 
-def _resume(run: RunContext, journal: Journal, step: Step) -> StepContext:
-    if journal.expected != step.path:
+def _resume(run: RunContext, journal: Journal, request: StepRequest) -> StepContext:
+    if journal.expected != request.step.path:
         journal.write(records.StepsMissing())  # Or the restore would trust an incomplete journal.
         raise JournalLost("its end is missing")
     run.substrate.lock.check()
     context = run.step_context(journal)
     cause = "the worker had trouble with its disk" if run.disk_errors else "the worker was restarted"
     run.substrate.resume(journal, cause)
+    if request.pauses > journal.pauses:
+        run.substrate.after_pause(journal, request.pauses)
     return context
 
 
@@ -178,7 +183,7 @@ def _give_up(run: RunContext, request: StepRequest, error: Exception) -> StepRes
     unfit = (
         Cleanup(state="not_needed", detail=reason, quarantined=True) if isinstance(error, RigUnfit) else None
     )
-    outcome = Incomplete(reason, unfit)
+    outcome = Incomplete(reason, unfit, may_move=bool(unfit) and step.activity == "open")
     if not isinstance(error, Fenced | JournalLost):
         with suppress(OSError, FaultwrightError):
             if journal := run.find_journal(request.token):

@@ -65,7 +65,7 @@ def _restore(run: RunContext, request: StepRequest) -> Cleanup:
         lost = error if isinstance(error, JournalLost) else JournalLost(explain(error))
         return run.substrate.restore(run.last_seen and run.last_seen.detach(), lost)
     reached = request.reached
-    known = reached is None or reached in ("gate", journal.expected) or journal.has_finished(reached)
+    known = reached is None or reached in ("gate", "fetch", journal.expected) or journal.has_finished(reached)
     if not known or journal.steps_missing:
         return run.substrate.restore(journal, JournalLost("its end is missing"))
     torn = (

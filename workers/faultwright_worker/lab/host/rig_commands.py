@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, JsonValue
 
@@ -26,6 +26,7 @@ from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.step_errors import RigUnfit
 
 _ATTEMPTS_IF_KILLED = 5
+_INSTALL, _IMAGE_PROBE = "the install command", "the probe of the image"
 
 
 class CommandFailed(FaultwrightError):
@@ -53,6 +54,32 @@ class CommandSet(Wire):
     """The verb that it stands in for, in words."""
     targets: list[str] = []
     """Those of that verb."""
+
+
+class InstallCommands(Wire):
+    """All that is needed to install an image and see the rig ready. The journal keeps it."""
+
+    folder: str
+    install: list[str]
+    probe: list[str] | None = None
+    health: list[str] | None = None
+    timeout: float
+    """Of `install`. The others have `command_timeout`."""
+    command_timeout: float
+    ready_timeout: float
+    settle: float
+
+    @classmethod
+    def of(cls, rig: LabRig, image: Path, sha256: str) -> Self:
+        return cls(
+            **rig.provision(image, sha256).model_dump(include={"install", "probe", "timeout", "settle"}),
+            **rig.entry.model_dump(include={"health", "command_timeout", "ready_timeout"}),
+            folder=str(rig.folder),
+        )
+
+    def check_programs(self) -> None:
+        _check_program(_INSTALL, self.install, Path(self.folder))
+        _check_program(_IMAGE_PROBE, self.probe, Path(self.folder))
 
 
 @dataclass(frozen=True)
@@ -153,14 +180,27 @@ class RigCommandRunner:
 
     def carry_out(self, commands: CommandSet, role: str) -> None:
         """Run the fault's `inject` or `undo`, once. It must have been announced."""
-        what = _name(role, commands)
+        self._once(_name(role, commands), self._of(commands, getattr(commands, role)))
+
+    def install(self, commands: InstallCommands) -> None:
+        """It must have been announced. However much it prints, it is not stopped for that."""
+        command = self._for_image(commands, commands.install)
+        self._once(_INSTALL, replace(command, timeout=commands.timeout, may_flood=True))
+
+    def holds_image(self, commands: InstallCommands) -> bool | None:
+        status = (
+            self._look(_IMAGE_PROBE, self._for_image(commands, commands.probe)) if commands.probe else None
+        )
+        return {0: True, 1: False, None: None}.get(status)
+
+    def health_after(self, commands: InstallCommands) -> str | None:
+        """How the rig's `health` fails after an install, if it does."""
         try:
-            command = self._of(commands, getattr(commands, role))
-            _succeeded(what, self.transcript.record(what, lambda: self.processes.carry_out(command)))
-        except NotStarted as problem:
-            raise Refusal(f"{what} {problem}") from problem
-        except Unfinished as problem:
-            raise CommandFailed(f"{what} {problem}") from problem
+            if commands.health:
+                self._repeatable("its health command", self._for_image(commands, commands.health))
+        except CommandFailed as failure:
+            return str(failure)
+        return None
 
     def take_back(self, commands: CommandSet) -> None:
         """Run the fault's `undo` in a restore, where it needs no intent."""
@@ -171,11 +211,21 @@ class RigCommandRunner:
         """The probe's exit status. None if the fault has no probe, or that could not run to its end."""
         if commands.probe is None or (commands.mark and mark is None):
             return None
+        return self._look(_name("probe", commands), self._of(commands, commands.probe, mark))
+
+    def _look(self, what: str, command: Command) -> int | None:
         try:
-            command = self._of(commands, commands.probe, mark)
-            return self._again_if_killed(_name("probe", commands), self.processes.look, command).exit_code
+            return self._again_if_killed(what, self.processes.look, command).exit_code
         except (Unfinished, OSError):
             return None
+
+    def _once(self, what: str, command: Command) -> None:
+        try:
+            _succeeded(what, self.transcript.follow(what, self.processes.carry_out, command))
+        except NotStarted as problem:
+            raise Refusal(f"{what} {problem}") from problem
+        except Unfinished as problem:
+            raise CommandFailed(f"{what} {problem}") from problem
 
     def _repeatable(self, what: str, command: Command) -> Output:
         """Raises `CommandFailed` unless it exits 0."""
@@ -186,11 +236,15 @@ class RigCommandRunner:
 
     def _again_if_killed(self, what: str, run: Callable[[Command], Output], command: Command) -> Output:
         return retry(
-            lambda: self.transcript.record(what, lambda: run(command)),
+            lambda: self.transcript.follow(what, run, command),
             self.processes.clock,
             on=lambda error: isinstance(error, Killed),
             attempts=_ATTEMPTS_IF_KILLED,
         )
+
+    def _for_image(self, commands: InstallCommands, arguments: Sequence[str]) -> Command:
+        environment = command_variables(self.run, self.rig)
+        return Command(arguments, Path(commands.folder), environment, commands.command_timeout)
 
     def _of(self, commands: CommandSet, arguments: Sequence[str], mark: JsonValue = None) -> Command:
         return Command(

@@ -51,6 +51,11 @@ class RunFolder:
     def inputs(self) -> Path:
         return self.work / "input"
 
+    @property
+    def image(self) -> Path:
+        """The folder of the run's own copy of its image."""
+        return self.work / "image"
+
     def cleanup(self) -> Cleanup | None:
         """How the restore went, once it is over. If that cannot be read, the restore is done again."""
         try:

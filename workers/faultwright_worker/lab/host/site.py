@@ -21,6 +21,7 @@ class RestoreSettings(Wire):
     command_timeout: float
     ready_timeout: float
     restore_within: float
+    install_timeout: float = 0
 
     @classmethod
     def of(cls, rig: LabRig | None) -> Self:
@@ -31,6 +32,7 @@ class RestoreSettings(Wire):
             command_timeout=entry.command_timeout,
             ready_timeout=entry.ready_timeout,
             restore_within=entry.restore_within,
+            install_timeout=entry.provision.timeout if entry.provision else 0,
         )
 
 

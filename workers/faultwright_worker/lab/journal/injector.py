@@ -26,6 +26,7 @@ from faultwright_worker.lab.step_errors import NeedsDecision
 
 _HOW = {"probe": " (found landed by its probe)", "decision": " (landed, by decision)"}
 _INTERRUPTED = "the worker was interrupted"
+_DOWN = "the worker was down"
 _MAY_STILL_LAND = "its command was cut off, so work that it began elsewhere may still be going on"
 
 
@@ -112,13 +113,13 @@ class Injector:
             if intent.done and not (fault.external or fault.interrupts):
                 self._apply_in_process(intent.record, fault)
 
-    def confirm_standing(self) -> None:
-        """After a crash: raise `Unproved` if a fault that should still show has vanished."""
+    def confirm_standing(self, meanwhile: str = _DOWN) -> None:
+        """After a crash or a pause: raise `Unproved` if a fault that should still show has vanished."""
         for intent in protocol.must_still_show(
             self.journal, self.prober.fault, lambda each: self.prober.fault(each).action.targets()
         ):
             if self.prober.poll(intent) is False:
-                self._vanished(intent)
+                self._vanished(intent, meanwhile)
 
     def reject(self, intent: Intent, failure: FaultFailed) -> NoReturn:
         """End the run, because the equipment says that a fault which seemed to have landed has failed."""
@@ -265,11 +266,11 @@ class Injector:
         self.emit(FaultNotLanded(key=key, message=message, phase=record.phase, injection=injection))
         raise Unproved(message)
 
-    def _vanished(self, intent: Intent) -> NoReturn:
+    def _vanished(self, intent: Intent, meanwhile: str = _DOWN) -> NoReturn:
         of_phase = f" of phase {intent.record.phase}" if intent.record.phase else ""
         raise Unproved(
-            f"the fault{of_phase} ({self.prober.fault(intent).action.describe()}) vanished while the worker "
-            "was down. It was not injected again"
+            f"the fault{of_phase} ({self.prober.fault(intent).action.describe()}) vanished "
+            f"while {meanwhile}. It was not injected again"
         )
 
 

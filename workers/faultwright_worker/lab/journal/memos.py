@@ -93,6 +93,12 @@ class OwedCollection(Wire):
 GUARDED = Memo("guarded", dict[str, str])
 """The fingerprints of the guarded paths when the run was opened."""
 
+READING_BEFORE_INSTALL = Memo("reading-before-install", list[str])
+"""The names of the entities. It is not kept if the rig did not answer."""
+
+NEVER_BACK = Memo("never-back", bool)
+"""The substrate has not come back from an interruption, so no later phase can run."""
+
 MISMATCH = Memo("mismatch", str)
 """The mismatch that a person is being asked about."""
 

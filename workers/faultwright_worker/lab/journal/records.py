@@ -6,21 +6,25 @@ then not undone, so an odd value from a plug-in must never be a reason to refuse
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from faultwright.protocol.workflow import StepResult
 from faultwright.records.events import Capture, Injection
-from faultwright_worker.lab.host.rig_commands import CommandSet
+from faultwright.records.wire import Wire
+from faultwright_worker.lab.host.rig_commands import CommandSet, InstallCommands
 from faultwright_worker.lab.host.site import Site
 from faultwright_worker.lab.journal.file import Damaged, Line
 from faultwright_worker.lab.processes.command_status import Ending
 from faultwright_worker.lab.step_clock import ClockAnchor
 from faultwright_worker.lab.step_errors import Blocked
 
-VERSION = 1
-"""Raise it when a worker of an earlier release could misread a record."""
+VERSION = 2
+"""Raise it when a worker of an earlier release could misread a record.
+
+Version 2 has installs. A run with no image has version 1.
+"""
 
 
 class Record(BaseModel):
@@ -58,6 +62,35 @@ class Opened(Record):
     site: Site | None = None
     renews_baseline: bool = False
     """A repeated baseline phase takes a new baseline on each pass. In the first release it did not."""
+    pauses: int = 0
+    """How many pauses had held the run before it was opened."""
+
+
+class Install(Wire):
+    """The latest intent to install the run's image, and what became of it."""
+
+    number: int
+    """Counts the intents, from 1. It is 0 if the rig held the image already."""
+    commands: InstallCommands
+    ending: Ending | Literal["not_started"] | None = None
+    trouble: str | None = None
+    """What went wrong with the command, if its worker saw that."""
+    asked: bool = False
+    """It has been put to a person."""
+    failure: str | None = None
+    ready: bool = False
+    version: str | None = None
+
+    @property
+    def question(self) -> str:
+        return f"install#{self.number}"
+
+
+class InstallNoted(Record):
+    """After one with a new `number`, the install may start at any moment."""
+
+    kind = "install"
+    install: Install
 
 
 class Inspected(Record):
@@ -201,10 +234,12 @@ class NoteDeleted(Record):
 
 
 class Resumed(Record):
-    """A new session has taken over from one that was lost."""
+    """A new session has taken over from one that was lost, or a pause has ended."""
 
     kind = "resumed"
     clock: ClockAnchor | None = None
+    pauses: int = 0
+    """How many have held the run so far."""
 
 
 class TailTorn(Record):

@@ -17,7 +17,7 @@ from faultwright.records.events import Capture, Injection, OtherCapture, Unconfi
 from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.journal.file import Damaged, Lines, LinesInMemory
 from faultwright_worker.lab.journal.memos import Memo
-from faultwright_worker.lab.journal.records import Intended, Opened, Record
+from faultwright_worker.lab.journal.records import Install, Intended, Opened, Record
 from faultwright_worker.lab.processes.command_status import Ending
 
 T = TypeVar("T")
@@ -30,6 +30,8 @@ class Intent:
     record: Intended
     resumes: int = 0
     """How often the run had been resumed when the intent was written."""
+    pauses: int = 0
+    """How many pauses had held it."""
     applied: datetime | None = None
     failures: int = 0
     """Of this intent and the earlier ones at its path."""
@@ -66,6 +68,7 @@ class Sample:
     late_by: float | None = None
     unconfirmed: Sequence[Unconfirmed] | None = None
     others: Mapping[str, OtherCapture] | None = None
+    paused: bool = False
 
     @classmethod
     def of(cls, capture: Capture) -> Self:
@@ -77,6 +80,7 @@ class Sample:
             capture.late_by,
             capture.unconfirmed,
             capture.others or None,
+            capture.paused,
         )
 
     def stored(self) -> Capture:
@@ -136,6 +140,10 @@ class Journal:
         self.unsent: list[str] = []
         """The digests of evidence that the service may lack."""
         self.resumes = 0
+        self.paused_since_action = False
+        self.install: Install | None = None
+        self.touched_by_install = False
+        """An install has been seen to end, in whatever way, after it had started."""
         self.restoring = False
         self.steps_missing = False
         """A step was found missing from the end, so the faults on the substrate are not all known."""
@@ -156,14 +164,14 @@ class Journal:
         _, first = next(stored, (0, None))
         if not isinstance(first, Opened):
             raise Damaged("its first record is missing")
-        self.header, self.anchor = first, first.clock
+        self.header, self.anchor, self.pauses = first, first.clock, first.pauses
         for offset, record in stored:
             self._apply(offset, record)
 
     @classmethod
-    def create(cls, lines: Lines, **header: Any) -> Self:
-        """`header` has the fields of `Opened`, but for its version and token."""
-        lines.create(Opened(version=records.VERSION, token=secrets.token_hex(16), **header).encode())
+    def create(cls, lines: Lines, version: int = 1, **header: Any) -> Self:
+        """`header` has the other fields of `Opened`, but for its token."""
+        lines.create(Opened(version=version, token=secrets.token_hex(16), **header).encode())
         journal = cls(lines)
         journal.created_here = True
         return journal
@@ -201,6 +209,9 @@ class Journal:
     def next_intent_number(self, path: str) -> int:
         """A void intent keeps its number, or a decision about it would answer for the next one too."""
         return self._intent_numbers.get(path, 0) + 1
+
+    def next_install_number(self) -> int:
+        return (self.install.number if self.install else 0) + 1
 
     def standing(self) -> list[Intent]:
         """The faults that are, or may be, on the substrate, oldest first."""
@@ -250,12 +261,18 @@ class Journal:
                 self.reading = record.reading
             case Intended():
                 earlier = self.intents.get(record.path)
-                intent = Intent(record, self.resumes, failures=earlier.failures if earlier else 0)
+                intent = Intent(
+                    record, self.resumes, self.pauses, failures=earlier.failures if earlier else 0
+                )
                 self.intents[record.path], self._intent_numbers[record.path] = intent, record.number
                 self._of_phase.setdefault(record.phase, {})[record.path] = intent
                 if not record.undoes:
                     self._standing[record.path] = intent
-                self._torn, self.latest_time = False, record.at
+                self._torn, self.latest_time, self.paused_since_action = False, record.at, False
+            case records.InstallNoted(install=install):
+                self._torn &= install.number < self.next_install_number()
+                self.touched_by_install |= install.ending not in (None, "not_started")
+                self.install = install
             case records.Applied():
                 self.intents[record.path].applied = self.latest_time = record.at
             case records.Failed():
@@ -276,6 +293,7 @@ class Journal:
             case records.Undone():
                 for path in record.paths:
                     self._undo(path)
+                self.paused_since_action = False
             case records.TakenBack():
                 self.intents[record.path].taken_back = True
             case records.Captured():
@@ -295,6 +313,8 @@ class Journal:
                 del self.notes[record.key]
             case records.Resumed():
                 self.resumes, self.anchor = self.resumes + 1, record.clock or self.anchor
+                if record.pauses > self.pauses:
+                    self.pauses, self.paused_since_action = record.pauses, bool(self.intents)
             case records.TailTorn():
                 self._torn |= self.expected is not None and not self.restoring
             case records.StepsMissing():

@@ -121,7 +121,10 @@ class Grader:
             tally, verdict = self.log.tally(phase, arm.name), graded.verdict
         late = {n: each.late_by for n, each in enumerate(self.log.of_phase(phase), 1) if each.late_by}
         grade = grade_phase(expected, tally, captures, stimulus, late)
-        return ArmGrade(arm, grade, report, verdict, tally.first_held)
+        held = tally.first_held
+        if held and not grade.mismatches and self.log.of_phase(phase)[held - 1].paused:
+            grade = Grade(unproved="a pause gave the referee more time, so it is unknown if 'within' held")
+        return ArmGrade(arm, grade, report, verdict, held)
 
     def _grade_capture(
         self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int

@@ -89,9 +89,9 @@ class LogWatcher:
             has = Grade()  # An entry has ruled a pass out, and a later reading might no longer have it.
         if expected.within is not None and not has.mismatches and self._looked_too_late(phase, mark):
             limit = show_duration(expected.within)
-            has = Grade(unproved=f"the worker was down, so it is unknown what was logged within {limit}")
+            has = Grade(unproved=f"the run was held up, so it is unknown what was logged within {limit}")
         if has.mismatches and not phase.actions and self._began_late(mark):
-            has = Grade(unproved="the worker was down, so the entry may have come before this phase began")
+            has = Grade(unproved="the run was held up, so the entry may have come before this phase began")
         both = Grade([*has.mismatches, *none.mismatches], has.unproved or none.unproved)
         whole = self._extended(mark, reading, both)
         self.journal.remember(memos.log_grade(phase.number), LogGrade(**whole.model_dump(include=_GRADE)))
@@ -148,12 +148,12 @@ class LogWatcher:
         return journal.may_lack_an_intent or any(journal.of_phase(phase.number)) or any(undone)
 
     def _began_late(self, mark: LogMark) -> bool:
-        """For a phase with no action: whether a restart lies between the latest action and its mark."""
+        """For a phase with no action: whether a restart or pause parts the latest action from its mark."""
         latest = next(reversed(self.journal.intents.values()), None)
         return latest is not None and latest.resumes != mark.resumes
 
     def _looked_too_late(self, phase: PlannedPhase, mark: LogMark) -> bool:
-        """Whether a restart has put the reading off beyond the time that `within` allows."""
+        """Whether a restart or a pause has put the reading off beyond the time that `within` allows."""
         assert phase.expected_log and phase.expected_log.within is not None and mark.at
         began, resumes, planned = mark.at, mark.resumes, phase.wait + phase.interval * (phase.captures - 1)
         for intent in self.journal.of_phase(phase.number):

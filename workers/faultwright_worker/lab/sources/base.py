@@ -31,6 +31,7 @@ from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.host.site import Site
 from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.referee.commands import RefereeCalls
+from faultwright_worker.lab.sources.provisioning.provisioner import Provisioner
 from faultwright_worker.lab.step_errors import JournalLost
 from faultwright_worker.lab.step_order import StepOrder
 
@@ -143,6 +144,10 @@ class Substrate(Protocol):
     def throwaway(self) -> bool:
         """Whether any number of copies of it can be in use at once."""
 
+    @property
+    def provisioner(self) -> Provisioner | None:
+        """None unless the run has an image for its rig."""
+
     def check(self) -> None:
         """Refuse a run that could never be completed. It touches nothing."""
 
@@ -151,6 +156,9 @@ class Substrate(Protocol):
 
     def resume(self, journal: Journal, cause: str) -> None:
         """Make it what the journal says, unless this process has done so. `cause` is for the incident."""
+
+    def after_pause(self, journal: Journal, pauses: int) -> None:
+        """Note the pause, and raise `Unproved` if a fault or the image has gone during it."""
 
     def rebuild(self, journal: Journal) -> None:
         """Like `resume`, for a batch. The run gets no incident."""

@@ -1,6 +1,7 @@
 """The substrate of a run that injects its faults and takes its captures now."""
 
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -13,7 +14,13 @@ from faultwright.plugins.event_log import KeepsLog
 from faultwright.plugins.substrate import Tier
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Job
-from faultwright.records.event_types import FaultInDoubt, FaultInjected, LogRead, WorkerRecovered
+from faultwright.records.event_types import (
+    FaultInDoubt,
+    FaultInjected,
+    FaultsProbed,
+    LogRead,
+    WorkerRecovered,
+)
 from faultwright.records.events import Cleanup
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.planning.plan import Plan
@@ -27,6 +34,8 @@ from faultwright_worker.lab.host.rig_commands import RigCommandRunner, RigComman
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.host.run_folder import RunFolder
 from faultwright_worker.lab.host.site import RestoreSettings, Site
+from faultwright_worker.lab.images import ImageCache
+from faultwright_worker.lab.images.transfer import Progress
 from faultwright_worker.lab.journal import memos, records
 from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector
@@ -41,6 +50,7 @@ from faultwright_worker.lab.sources.base import owns_equipment
 from faultwright_worker.lab.sources.collected_log import CollectedLog
 from faultwright_worker.lab.sources.live_captures import LiveSource
 from faultwright_worker.lab.sources.live_cases import LiveCases
+from faultwright_worker.lab.sources.provisioning.provisioner import Provisioner
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.restore import Restoration
 from faultwright_worker.lab.sources.session import SessionOpener
@@ -71,6 +81,8 @@ class LiveSubstrate:
         self._injector: Injector | None = None
         self._recovery = RecoveryWatch()
         self._had_session = False
+        self._without_session: Journal | None = None
+        """An earlier process's journal, if that process had not yet opened the run's session."""
         self._matches_journal = False
         """The open session is known to have the faults that the journal lists."""
 
@@ -87,8 +99,28 @@ class LiveSubstrate:
         """Of the equipment that the run was opened on, whatever the inventory says now."""
         host, opened = self._host, self._opened()
         equipment = host.equipment(opened.equipment if opened else self._addresses())
-        timeout = max((each.command_timeout for each in self._restore_settings()), default=0) + TIME_TO_KILL
-        return RigLock(equipment, self._job, host.lock_file, timeout, host.clock)
+        settings = self._restore_settings()
+        timeouts = [each.command_timeout for each in settings]
+        timeouts += [each.install_timeout for each in settings if self._job.image]
+        return RigLock(
+            equipment, self._job, host.lock_file, max(timeouts, default=0) + TIME_TO_KILL, host.clock
+        )
+
+    @cached_property
+    def provisioner(self) -> Provisioner | None:
+        if self._job.image is None:
+            return None
+        return Provisioner(
+            image=self._job.image,
+            obtain=self._obtain_image,
+            rig=lambda: self._inputs.rig,
+            runner=lambda: self._runner,
+            lock=lambda: self.lock,
+            open_session=lambda: self._opener_for_restore().session({}, resumed=False),
+            clock=self._clock,
+            redact=self._redact.text,
+            emit=self._emit,
+        )
 
     @property
     def site(self) -> Site:
@@ -112,6 +144,8 @@ class LiveSubstrate:
                     with plan.document.at(phase.place_of(position)):
                         check_programs(offered.of(action))
         offered.check_restore()
+        if self.provisioner:
+            self.provisioner.check()
         for index, path in enumerate(plan.guards):
             if not path.parent.is_dir():
                 raise error(("guard", index), f"{path.parent} is not a folder, so nothing is guarded")
@@ -137,6 +171,9 @@ class LiveSubstrate:
         return source, LiveCases(source, self.throwaway)
 
     def resume(self, journal: Journal, cause: str) -> None:
+        if self._awaits_image(journal):
+            self._resume_install(journal, cause)
+            return
         injector, tier = self._connect(journal), self.plan.tier
         if self._matches_journal:
             return
@@ -148,6 +185,19 @@ class LiveSubstrate:
         injector.replay()
         injector.confirm_standing()
         self._matches_journal = True
+
+    def after_pause(self, journal: Journal, pauses: int) -> None:
+        if self.provisioner and self._awaits_image(journal):
+            self.provisioner.wait_afresh()
+        else:
+            self._connect(journal).confirm_standing("the run was paused")
+            if self.provisioner:
+                self.provisioner.confirm(journal)
+            faults = count(len(journal.in_force()), "standing fault")
+            self._emit(
+                FaultsProbed(key=f"probed/{pauses}", message=f"going on after the pause, with {faults}")
+            )
+        journal.write(records.Resumed(clock=self._clock.anchor, pauses=pauses))
 
     def rebuild(self, journal: Journal) -> None:
         self._connect(journal).replay()
@@ -168,7 +218,9 @@ class LiveSubstrate:
                 else:
                     with suppress(OSError):
                         self.lock.mark("restoring")
-                    problems += self._restoration(journal).carry_out()
+                    # The rig's `restore` could cut the power of a rig that is still being written to.
+                    unfit = self.provisioner and journal and self.provisioner.conclude(journal)
+                    problems += [unfit] if unfit else self._restoration(journal).carry_out()
         except Exception as error:
             problems.append(explain(error))
         if not problems:
@@ -237,6 +289,30 @@ class LiveSubstrate:
             clock=self._host.clock,
         )
         return RigCommandRunner(self._job.run, self._job.rig or "", processes, self._transcript)
+
+    def _awaits_image(self, journal: Journal) -> bool:
+        """Until the rig is ready, the run has no session and no fault."""
+        return bool(self._job.image) and not (journal.install and journal.install.ready)
+
+    def _resume_install(self, journal: Journal, cause: str) -> None:
+        self._check_unmoved()
+        if not (journal.created_here or journal is self._without_session):
+            journal.write(records.Resumed(clock=self._clock.anchor))
+            message = f"{cause}, and went on with the image"
+            self._emit(WorkerRecovered(key=f"recovered/{journal.resumes}", message=message))
+            self._without_session = journal
+
+    def _obtain_image(self, progress: Progress, stopping: threading.Event) -> Path:
+        image, rig = self._job.image, self._inputs.rig
+        assert image and rig and rig.entry.provision, "`check` has refused any other run"
+        return ImageCache(self._host.folder / "images", self._host.inventory.image_cache).obtain(
+            image,
+            rig.entry.provision,
+            self._folder.image,
+            local=self._host.local,
+            progress=progress,
+            stopping=stopping,
+        )
 
     def _addresses(self) -> list[str]:
         """Where the equipment is by today's inventory."""
@@ -312,7 +388,7 @@ class LiveSubstrate:
     def _connect(self, journal: Journal) -> Injector:
         """The session is opened at the first call, and kept until `close`."""
         if self._injector is None:
-            first = journal.created_here and not self._had_session
+            first = (journal.created_here or journal is self._without_session) and not self._had_session
             self._injector = self._opener_by_plan().injector(journal, resumed=not first)
             self._matches_journal, self._had_session = first, True
         return self._injector

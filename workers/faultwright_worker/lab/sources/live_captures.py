@@ -121,6 +121,7 @@ class LiveSource:
             fetched=first.fetched,
             indirectly=first.indirectly,
             others=taken,
+            paused=injector.journal.paused_since_action,
             readings={} if partial else self._readings(),
             # What an outage hides from the referee, it may hide from a probe too.
             unconfirmed=check.after_capture(before) if judged and (last or not partial) else None,

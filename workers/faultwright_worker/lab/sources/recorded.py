@@ -146,6 +146,7 @@ class RecordedSubstrate:
 
     throwaway = True
     site = None
+    provisioner = None
 
     def __init__(self, host: LabHost, job: Job, inputs: RunInputs, recording: str, emit: Emit) -> None:
         self._host, self._inputs, self._digest, self._emit = host, inputs, recording, emit
@@ -179,6 +180,8 @@ class RecordedSubstrate:
         return self._sources
 
     def resume(self, journal: Journal, cause: str) -> None: ...
+
+    def after_pause(self, journal: Journal, pauses: int) -> None: ...
 
     def rebuild(self, journal: Journal) -> None: ...
 

@@ -65,6 +65,8 @@ def _ask(injector: Injector, intent: Intent, question: Callable[[JsonValue], T])
 def _give_up(injector: Injector, intent: Intent, within: float | None, limit: float) -> Injection | NotBack:
     """A substrate that lacks only some of its entities can still be captured and judged."""
     assert intent.done
+    if _was_paused(injector, intent):
+        raise Unproved("the run was paused before the substrate was back, so its absence is not judged")
     fault = injector.prober.fault(intent)
     if lost := list(_ask(injector, intent, fault.lost_entities)):
         injector.journal.write(records.Landed(path=intent.path, injection=updated(intent.done, lost=lost)))
@@ -85,11 +87,19 @@ def _record(injector: Injector, intent: Intent, within: float | None, unwatched:
     if within is not None and not seen and (seen is False or seconds > within):
         what = "no sign of `{}` was seen" if seen is False else "the end of `{}` could not be seen"
         raise Unproved(f"{what.format(intent.done.description)}, so `ready_within` is unknown")
+    paused = _was_paused(injector, intent)
+    if within is not None and paused and seconds > within:
+        raise Unproved("the run was paused before the substrate was back, so `ready_within` is unknown")
     if within is not None and (not known or seconds - unwatched <= within < seconds):
         raise Unproved(
             "the substrate came back while the worker was down or held up, so `ready_within` is unknown"
         )
-    if known and (seen or within is not None):
+    if known and ((seen and not paused) or within is not None):
         journal.write(records.Landed(path=intent.path, injection=updated(intent.done, ready_after=seconds)))
     else:
         journal.write(records.Recovered(path=intent.path))
+
+
+def _was_paused(injector: Injector, intent: Intent) -> bool:
+    """Nobody watched during a pause, and a person may have held the substrate up."""
+    return intent.pauses != injector.journal.pauses

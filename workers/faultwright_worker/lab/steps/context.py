@@ -19,6 +19,7 @@ from faultwright_worker.lab.judging.log_watcher import LogWatcher
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.commands import RefereeCalls, Referees
 from faultwright_worker.lab.sources.base import CaptureSource, CaseSource, Substrate
+from faultwright_worker.lab.sources.provisioning.provisioner import Provisioner
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_order import StepOrder
 
@@ -28,7 +29,7 @@ _LONGEST_SLEEP = 2
 
 @dataclass(frozen=True, kw_only=True)
 class SetupContext:
-    """For `prepare` and `gate`, which run before there is a journal."""
+    """For `prepare`, `gate` and `fetch`, which run before there is a journal."""
 
     substrate: Substrate
     catalog: Catalog
@@ -89,6 +90,7 @@ class StepContext(PhaseContext):
     cases: CaseSource
     log_watcher: LogWatcher
     collector: Collector
+    provisioner: Provisioner | None
     catalog: Catalog
     redact: Redactor
 

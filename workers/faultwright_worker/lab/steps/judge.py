@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from faultwright.errors import Unproved
 from faultwright.grading.phase import Grade
-from faultwright.protocol.step_outcome import Complete, Proceed
-from faultwright.protocol.workflow import StepRequest
+from faultwright.protocol.step_outcome import Complete, Proceed, StepOutcome
+from faultwright.protocol.workflow import Step, StepRequest
 from faultwright.records.event_types import PhaseJudged
 from faultwright.records.events import Decision, Detection, Outcome, PhaseResult, Question, Stimulus
 from faultwright.records.wire import updated
@@ -45,22 +45,29 @@ def judge(context: StepContext, request: StepRequest) -> Proceed | Complete:
     return Proceed(following, mismatch)
 
 
+def keep_for_a_person(context: StepContext, step: Step, outcome: StepOutcome) -> StepOutcome:
+    """With `on_mismatch: ask`, a substrate that never came back is kept too, though no phase can follow."""
+    mismatch = outcome.mismatch if isinstance(outcome, Complete) else None
+    if not (mismatch and step.activity == "recover" and context.plan.scenario.on_mismatch == "ask"):
+        return outcome
+    context.journal.remember(memos.NEVER_BACK, True)
+    context.journal.remember(memos.MISMATCH, mismatch)
+    return Proceed(context.order.ask(context.plan.phase(step.phase)), mismatch)
+
+
 def ask(context: StepContext, request: StepRequest) -> Proceed | Complete:
     mismatch = context.journal.recall(memos.MISMATCH)
     assert mismatch
-    return (
-        context.go_on_after(request.step)
-        if goes_on(request.decision, request.step.path, mismatch)
-        else Complete()
-    )
+    onward = goes_on(request.decision, request.step.path, mismatch)
+    can_go_on = not context.journal.recall(memos.NEVER_BACK)
+    return context.go_on_after(request.step) if onward and can_go_on else Complete()
 
 
 def goes_on(decision: Decision | None, key: str, mismatch: str) -> bool:
     """Raises `NeedsDecision` until a person has looked at the fault, which stays in place."""
     if decision and decision.question == key:
         return decision.decision == "continue"
-    text = f"{mismatch}. The fault is still in place"
-    raise NeedsDecision(Question(key=key, kind="mismatch", text=text, answers=["continue", "abort"]))
+    raise NeedsDecision(Question(key=key, kind="mismatch", text=mismatch, answers=["continue", "abort"]))
 
 
 def while_validating(context: PhaseContext, grade: Callable[[], T]) -> T:

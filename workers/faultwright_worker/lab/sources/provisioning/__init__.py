@@ -1,0 +1,1 @@
+"""Makes sure that a run's rig holds its image."""
