@@ -15,6 +15,7 @@ from faultwright_cli.compose import (
     make_runs,
     make_suites,
     open_storage,
+    user,
     with_generated_secrets,
 )
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from faultwright.client.lab_host import HostClient
     from faultwright.protocol.rig_service import RigService
     from faultwright.protocol.service import HistoryService, RunService, SuiteService
+    from faultwright.service.lab.host_upkeep import HostUpkeep
     from faultwright.service.resources import Resources
     from faultwright.service.schedules import Schedules
     from faultwright.service.tokens import Tokens
@@ -60,6 +62,15 @@ def open_rigs(server: str | None) -> "RigService":
     if server := server or settings.server:
         return make_client(settings, server)
     return make_rigs(open_storage(settings))
+
+
+def open_hosts(server: str | None) -> "HostUpkeep | Client":
+    settings = Settings.load()
+    if server := server or settings.server:
+        return make_client(settings, server)
+    from faultwright.service.lab.host_upkeep import HostUpkeep
+
+    return HostUpkeep(open_storage(settings).uow, user())
 
 
 def open_tokens(server: str | None) -> "Tokens | AdminClient":

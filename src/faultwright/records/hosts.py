@@ -2,8 +2,14 @@
 
 from datetime import datetime
 
+from faultwright.records.events import Pause
+from faultwright.records.requests import Line, Request
 from faultwright.records.run import State
 from faultwright.records.wire import Wire
+
+
+class DrainRequest(Request):
+    reason: Line | None = None
 
 
 class Drain(Wire):
@@ -21,7 +27,7 @@ class LiveRun(Wire):
     name: str
     state: State
     rig: str | None = None
-    paused: bool = False
+    paused: Pause | None = None
     question: str | None = None
     """What it waits for a person to decide."""
 
@@ -45,3 +51,8 @@ class Host(Wire):
     runs: list[LiveRun] = []
     holds: list[HeldRig] = []
     """The granted holds on its rigs. Their commands may start further runs, even once it is drained."""
+
+    @property
+    def lists_its_work(self) -> bool:
+        """False in an answer of the first release, which has neither `runs` nor `holds`."""
+        return "runs" in self.model_fields_set

@@ -45,3 +45,10 @@ def live_on(connection: Connection, owner: str, hosts: Sequence[str]) -> Sequenc
     """The owner's live runs on these hosts, except those that are already abandoned."""
     query = select(runs).where(runs.c.owner == owner, PLACED, runs.c.host.in_(hosts), ~runs.c.abandoned)
     return connection.execute(query).all()
+
+
+def placed(connection: Connection, owner: str) -> Sequence[RunRow]:
+    """The owner's live runs that have a host, oldest first."""
+    return sorted(
+        connection.execute(select(runs).where(runs.c.owner == owner, PLACED)), key=lambda row: row.seq
+    )

@@ -37,6 +37,11 @@ def take_in(connection: Connection, owner: str, host: str, offer: Offer) -> None
     _move_quarantines(connection, offer)
 
 
+def retire_all(connection: Connection, host: KnownHost) -> None:
+    """Retire the rigs of a service's host that is being removed. Call it with the rigs locked."""
+    _retire(connection, list(rigs.every(connection).values()), {host.name}, host.offer.rigs)
+
+
 def _kept(rig: RigOffer) -> dict[str, object]:
     kept = {"name", "tiers", "equipment", "provisions", "lock_folder", "locks"}
     return rig.model_dump(mode="json", include=kept)
@@ -50,8 +55,13 @@ def _retire_from_host(
         each for each in known if each.name == name or (each.offer.folder == offer.folder and not each.online)
     ]
     names = {name, *(each.name for each in same)}
-    had = {rig.name: rig for each in same for rig in each.offer.rigs}
-    for row in missing:
+    _retire(connection, missing, names, [rig for each in same for rig in each.offer.rigs])
+
+
+def _retire(connection: Connection, rows: list[RigRow], names: set[str], offered: list[RigOffer]) -> None:
+    """Retire those of the rigs that belong to a host with one of these names. `offered` is what it had."""
+    had = {rig.name: rig for rig in offered}
+    for row in rows:
         if row.host in names and not row.retired and (row.name in had or not row.local_inventory):
             # The first release kept a rig's equipment only in its host's offer.
             last = _kept(had[row.name]) if row.name in had and not row.offer else row.offer

@@ -79,3 +79,7 @@ def set_drain(connection: Connection, owner: str, name: str, drain: Drain | None
 
 def forget(connection: Connection, owner: str) -> None:
     connection.execute(hosts.delete().where(hosts.c.owner == owner))
+
+
+def remove(connection: Connection, owner: str, name: str) -> None:
+    connection.execute(hosts.delete().where(hosts.c.owner == owner, hosts.c.name == name))

@@ -1,0 +1,1 @@
+"""What the commands about lab hosts and their rigs do."""
