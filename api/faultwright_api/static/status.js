@@ -159,7 +159,7 @@ function show(session, { runs, more, suites, rigs, hosts }) {
   const focused = document.activeElement;
   const section = focused.closest("section");
   const signingIn = byId("sign-in").contains(focused);
-  patch(byId("waiting"), views.waiting(waiting, ["operator", "admin"].includes(session.who.role)));
+  patch(byId("waiting"), views.waiting(waiting, session.who));
   patch(byId("live"), views.live(live, more));
   patch(byId("suites"), views.suites(suites));
   patch(byId("recent"), views.recent(recent));

@@ -6,7 +6,7 @@ const ANSWERS = { landed: "It landed", not_landed: "It did not land", continue: 
 const BADGE_CLASSES = {
   passed: "passed", free: "passed", online: "passed",
   failed: "failed", quarantined: "failed",
-  incomplete: "incomplete", offline: "incomplete", waiting: "incomplete",
+  incomplete: "incomplete", offline: "incomplete", waiting: "incomplete", paused: "incomplete",
   running: "running", busy: "running", held: "running",
 };
 
@@ -62,10 +62,21 @@ function table(label, headings, rows, empty) {
   return [element("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label }, whole)];
 }
 
-export function waiting(runs, mayDecide) {
+const pauseOf = ({ paused }) =>
+  paused && element("p", {}, `${paused.held ? "Paused" : "Not safe to touch yet: to be paused"} by ${paused.by} until `, timeOf(paused.until));
+
+const mayDecide = (who, run) =>
+  ["operator", "admin"].includes(who.role) ||
+  (who.role === "submitter" && who.name === run.submitted_by && run.question.kind === "mismatch");
+
+// A lab host of the first release ends a mismatch's text with this sentence itself.
+const IN_PLACE = ". The fault is still in place";
+const wordsOf = ({ kind, text }) => (kind === "mismatch" && !text.endsWith(IN_PLACE) ? text + IN_PLACE : text);
+
+export function waiting(runs, who) {
   if (!runs.length) return [quiet("No run is waiting.")];
   return runs.map((run) => {
-    const { key, text, answers, deadline } = run.question;
+    const { key, kind, answers, deadline } = run.question;
     const button = (answer) =>
       element("button", { type: "button", value: answer, "data-run": run.id, "data-question": key }, ANSWERS[answer] ?? answer);
     const note = element("label", {}, "Note ", element("input", { maxlength: 2000, placeholder: "optional" }));
@@ -74,9 +85,12 @@ export function waiting(runs, mayDecide) {
       "div",
       { class: "phase incomplete", role: "group", "aria-label": `${title(run)}, run ${run.id}`, "data-key": `${run.id} ${key}` },
       element("h3", {}, reportLink(run), place(run) && ` on ${place(run)}`),
-      element("p", {}, text),
+      element("p", {}, wordsOf(run.question)),
+      pauseOf(run),
       deadline && element("p", { class: "quiet" }, "With no answer by ", timeOf(deadline), ", the run ends incomplete."),
-      mayDecide ? element("div", { class: "answers" }, note, answers.map(button)) : quiet("Answering needs the role operator."),
+      mayDecide(who, run)
+        ? element("div", { class: "answers" }, note, answers.map(button))
+        : quiet(`Answering needs the role operator${kind === "mismatch" ? ", or the token that submitted the run" : ""}.`),
       idAndLinks(run),
     );
   });
@@ -85,9 +99,9 @@ export function waiting(runs, mayDecide) {
 export function live(runs, more) {
   const rows = runs.map((run) => [
     run.id,
-    badge(run.state),
+    badge(run.paused?.held ? "paused" : run.state),
     [reportLink(run), idAndLinks(run)],
-    run.waiting_for ? `waiting for ${run.waiting_for}` : clip(run.progress),
+    [run.waiting_for ? `waiting for ${run.waiting_for}` : clip(run.progress), pauseOf(run)],
     place(run),
     timeOf(run.started_at ?? run.created_at),
   ]);

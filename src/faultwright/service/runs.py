@@ -60,7 +60,7 @@ class Runs:
         """Queue a run. Nothing is stored for a submission that is refused."""
         began, admission = now(), self.admission()
         manifest = admission.manifest(bundle).encoded()
-        fingerprint = digest_of(manifest + options.model_dump_json(exclude_defaults=True).encode())
+        fingerprint = digest_of(manifest + options.unsigned().model_dump_json(exclude_defaults=True).encode())
         with self.uow.read() as connection:
             row = runs.by_key(connection, self.caller, idempotency_key) if idempotency_key else None
         if row is None:

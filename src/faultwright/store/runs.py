@@ -26,6 +26,7 @@ from faultwright.records.events import EXIT_CODES, Event, Pause
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
 from faultwright.records.wire import updated
+from faultwright.store.by_image import of_build
 from faultwright.store.database import find_by_id, insert_new
 from faultwright.store.lab.hosts import WAITING_FOR_HOST
 from faultwright.store.tables import LookupKey, events, queues, run_evidence, run_labels, runs
@@ -280,6 +281,8 @@ def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
             yield (runs.c[column] + "" if narrower else runs.c[column]) == chosen
     if wanted.suite:
         yield runs.c.suite == wanted.suite
+    if wanted.build:
+        yield of_build(wanted.build)
     if wanted.name:  # A suite's index fits fewer runs than a name's.
         yield runs.c.name_digest + "" == _name_digest(wanted.name) if wanted.suite else named(wanted.name)
     for time, since, until in (

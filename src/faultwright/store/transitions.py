@@ -22,11 +22,16 @@ from faultwright.store import moves, pauses, runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
 from faultwright.store.lab import rigs
 from faultwright.store.runs import RunRow
+from faultwright.syntax.plain_text import as_unicode, without_controls
 from faultwright.system.clock import now
 from faultwright.wording import clip, listing
 
 _EVENTS_AT_ONCE = 500
 """A statement can have only so many parameters."""
+_IMAGE_UNPROVED = (
+    "the rig is not known to have held the image, so another may have been tested. "
+    "Upgrade every replica of the service and every worker, and run it again"
+)
 
 
 def read_control(connection: Connection, run: str) -> RunControl:
@@ -53,7 +58,9 @@ def record(connection: Connection, step: StepRecord) -> RunControl:
             if event.score:
                 runs.change(connection, row.id, scorecard=event.score.model_dump())
             if event.image and row.image:
-                found = event.image.model_dump(include={"installed", "version"})
+                # The rig says the version, and a NUL in this column would make PostgreSQL refuse its filters.
+                version = event.image.version and clip(without_controls(as_unicode(event.image.version)), 200)
+                found = {"installed": event.image.installed, "version": version}
                 runs.change(connection, row.id, image=row.image | found)
         if step.stop:
             stop(connection, row, step.stop)
@@ -143,7 +150,8 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     if row.state == "finished":
         return RunResult(run=row.id, outcome=row.outcome, reason=row.reason, cleanup=row.cleanup)
     result = withhold_pass(result, row.stop)  # The workflow may not have heard of the stop yet.
-    result = withhold_pass(result, _why_image_is_unproved(connection, row))
+    if result.outcome != "incomplete" and _may_have_tested_another_image(connection, row):
+        result = updated(result, outcome="incomplete", reason=_IMAGE_UNPROVED)
     if not row.job and (left := moves.last(connection, row)):
         result = updated(result, reason=f"{result.reason.rstrip('.')}. Before that it {left.message}")
     [row] = _end_each(connection, [result])
@@ -154,14 +162,9 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
     return result
 
 
-def _why_image_is_unproved(connection: Connection, row: RunRow) -> str | None:
-    """A replica of the first release places a run without its image."""
-    if not row.image or row.rejudges or runs.event(connection, row.id, IMAGE_KEY):
-        return None
-    return (
-        "the rig was never seen to hold the run's image, so another may have been tested. "
-        "Upgrade every replica of the service and every worker, and run it again"
-    )
+def _may_have_tested_another_image(connection: Connection, row: RunRow) -> bool:
+    """The first release knows no images, so a run that passed through it may have been given none."""
+    return bool(row.image and not row.rejudges and not runs.event(connection, row.id, IMAGE_KEY))
 
 
 def refuse(connection: Connection, reasons: Mapping[str, str]) -> None:

@@ -50,6 +50,9 @@ def runs(
     label: Annotated[
         list[str] | None, typer.Option(metavar="K[=V]", help="Only runs with this label. Repeatable.")
     ] = None,
+    build: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only those given this build, or this digest.")
+    ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Created since an ISO time, or an age such as 12h.")
     ] = None,
@@ -69,7 +72,7 @@ def runs(
         "finished_until": finished_until,
     }
     wanted = tables.run_filter(
-        times, state=state, outcome=outcome, rig=rig, name=name, suite=suite, label=label or []
+        times, state=state, outcome=outcome, rig=rig, name=name, suite=suite, label=label or [], build=build
     )
     tables.list_runs(connect.open_runs(server), wanted, limit, as_json=as_json)
 
@@ -92,6 +95,9 @@ def suites(
     label: Annotated[
         list[str] | None, typer.Option(metavar="K[=V]", help="Only suites with this label. Repeatable.")
     ] = None,
+    build: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only those given this build, or this digest.")
+    ] = None,
     reruns: Annotated[bool, typer.Option(help="Whether reruns are listed too.")] = True,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most suites to list.")] = 50,
 ) -> None:
@@ -102,7 +108,7 @@ def suites(
 
     if ids and as_json:
         raise FaultwrightError("give either --ids or --json")
-    wanted = from_flags(SuiteFilter, name=name, state=state, outcome=outcome, label=label or [])
+    wanted = from_flags(SuiteFilter, name=name, state=state, outcome=outcome, label=label or [], build=build)
     _, service = connect.open_runs_and_suites(server)
     tables.list_suites(
         service, wanted, limit, reruns=reruns, form="json" if as_json else "ids" if ids else "table"
