@@ -19,6 +19,8 @@ PACKAGES = {
     "ipmi_sim": "openipmi",
     "ipmitool": "ipmitool",
     PGBOUNCER: "pgbouncer",
+    "prometheus": "prometheus",
+    "promtool": "prometheus",
     "qemu-system-arm": "qemu-system-arm",
     "ssh": "openssh-client",
     "ssh-keygen": "openssh-client",
@@ -27,7 +29,7 @@ PACKAGES = {
     "zsh": "zsh",
 }
 """The package of each program. `.ci/run` installs them all."""
-SERVERS = {"chromium", "ipmi_sim", PGBOUNCER, "qemu-system-arm", SSHD}
+SERVERS = {"chromium", "ipmi_sim", PGBOUNCER, "prometheus", "qemu-system-arm", SSHD}
 
 
 def require(name):

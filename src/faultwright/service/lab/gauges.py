@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from faultwright.protocol.hosts import Needs
-from faultwright.records.events import Pause, Question
+from faultwright.records.events import Question
 from faultwright.service.lab.rigs import Rigs
 from faultwright.service.lab.stuck import IdleLab, in_service
 from faultwright.service.runs import SERVICE
+from faultwright.store import runs
 from faultwright.store.lab import backlog, hosts
 from faultwright.store.lab.backlog import Backlog
 from faultwright.syntax.plain_text import without_controls
@@ -44,7 +45,7 @@ def read(rigs: Rigs, is_interrupted: Callable[[str], bool]) -> LabState:
             for row in waiting
             if row.question and (deadline := Question(**row.question).deadline)
         ],
-        pauses=[_age(Pause(**row.pause).since) for row in waiting if row.pause],
+        pauses=[_age(pause.since) for pause in map(runs.pause_of, waiting) if pause],
     )
 
 

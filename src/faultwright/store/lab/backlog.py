@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Connection, Row, Text, case, cast, func, select
+from sqlalchemy import Connection, Text, case, cast, func, select
 
 from faultwright.protocol.hosts import Needs
-from faultwright.store.runs import PLACED
+from faultwright.store.runs import PLACED, RunRow
 from faultwright.store.tables import runs
 
 
@@ -40,8 +39,7 @@ def queued(connection: Connection, owner: str) -> list[Backlog]:
     ]
 
 
-def waiting_for_people(connection: Connection, owner: str) -> Sequence[Row[Any, Any, Any]]:
-    """The question, decision timeout and pause of each run that has a question or a pause."""
-    c = runs.c
-    query = select(c.question, c.decision_timeout, c.pause).where(PLACED, c.owner == owner)
-    return connection.execute(query.where(c.question.is_not(None) | c.pause.is_not(None))).all()
+def waiting_for_people(connection: Connection, owner: str) -> Sequence[RunRow]:
+    """The runs that have a question or a pause."""
+    waits = runs.c.question.is_not(None) | runs.c.pause.is_not(None)
+    return connection.execute(select(runs).where(PLACED, runs.c.owner == owner, waits)).all()
