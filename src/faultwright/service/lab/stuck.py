@@ -23,8 +23,8 @@ class IdleLab:
     def __init__(
         self, connection: Connection, hosts: Sequence[KnownHost], is_interrupted: Callable[[str], bool]
     ) -> None:
-        owners = scheduling.owners_of_leases(connection)
-        kept = {run: Lease(run, owner) for run, owner in owners.items() if is_interrupted(owner)}
+        leases = scheduling.leases(connection)
+        kept = {run: Lease(run, owner) for run, (owner, _) in leases.items() if is_interrupted(owner)}
         states = [
             RigState(
                 name,
