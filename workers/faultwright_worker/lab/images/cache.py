@@ -8,7 +8,6 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,11 +16,12 @@ from urllib.parse import unquote_to_bytes
 
 from faultwright.errors import Refusal, Unproved
 from faultwright.records.events import RunImage
+from faultwright.syntax.image_names import is_file
 from faultwright.system import files
 from faultwright.system.clock import Clock
 from faultwright_worker.lab.host.inventory import Provision
 from faultwright_worker.lab.host.inventory.image_urls import ImageUrl
-from faultwright_worker.lab.host.inventory.rig import checked_digest
+from faultwright_worker.lab.host.inventory.rig import strict_digest
 from faultwright_worker.lab.host.inventory.sizes import show_size
 from faultwright_worker.lab.images import partial_files
 from faultwright_worker.lab.images.run_copy import copy_verified, file_name, holds
@@ -58,7 +58,7 @@ class ImageCache:
         It blocks for at most `fetch_timeout`, and is safe to repeat. `progress` is called often during a
         download, on the caller's thread. Raises `Refusal`, `Unproved` or `Stopped`.
         """
-        sha256 = checked_digest(image.sha256)
+        sha256 = strict_digest(image.sha256)
         transfer = Transfer(provision, progress, stopping, self.clock, self.clock.monotonic())
         origin = _local_file(image.url, local) or _listed_url(image.url, provision)
         name = origin.name if isinstance(origin, Path) else "".join(origin.segments[-1:])
@@ -111,45 +111,46 @@ class ImageCache:
             self._trim()
 
     def _copy_stored(self, stored: Path, path: Path, sha256: str, transfer: Transfer) -> bool:
-        """False if the file is missing or damaged. Once it is open, an eviction cannot take it away."""
+        """False if the file is missing, too big or damaged. Once it is open, no eviction can take it."""
         try:
             original = stored.open("rb")
         except FileNotFoundError:
             return False
         with original:
             size = os.fstat(original.fileno()).st_size
+            if size > transfer.provision.max_size:
+                return False
             os.utime(original.fileno(), ns=(time.time_ns(),) * 2)
-            self._make_room(path.parent, size)
+            self._make_room(path.parent, size, keep=stored)
             if copy_verified(original, path, sha256, transfer) == sha256:
-                transfer.check_size(size)
                 return True
         _log.warning("the cached image %s is damaged, and is deleted", stored)
         stored.unlink(missing_ok=True)
         return False
 
-    def _entries(self) -> Iterator[tuple[Path, int]]:
+    def _entries(self) -> list[tuple[Path, int]]:
         """With their sizes, the least recently used first."""
         found = []
         for path in self.folder.glob("*"):
             with suppress(FileNotFoundError):
                 if _ENTRY.fullmatch(path.name):
                     found.append(((status := path.stat()).st_mtime_ns, path, status.st_size))
-        return ((path, size) for _, path, size in sorted(found))
+        return [(path, size) for _, path, size in sorted(found)]
 
     def _trim(self) -> None:
-        entries = list(self._entries())
+        entries = self._entries()
         total = sum(size for _, size in entries)
         for path, size in entries:
             if total > self.limit:
                 path.unlink(missing_ok=True)
                 total -= size
 
-    def _make_room(self, folder: Path, size: int) -> None:
+    def _make_room(self, folder: Path, size: int, keep: Path | None = None) -> None:
         """Evicts images until `size` bytes fit on the folder's disk, unless that cannot be enough."""
         free = shutil.disk_usage(folder).free
         if (lacking := size + KEEP_FREE - free) <= 0:
             return
-        entries = list(self._entries())
+        entries = [(path, each) for path, each in self._entries() if path != keep]
         if sum(each for _, each in entries) < lacking:
             raise _disk_full(folder, f"{show_size(size + KEEP_FREE)} must be free, and {show_size(free)} is")
         for path, freed in entries:
@@ -159,11 +160,11 @@ class ImageCache:
 
 
 def _local_file(url: str, local: bool) -> Path | None:
-    if not url.lower().startswith("file:"):
+    if not is_file(url):
         return None
     if not local:
         raise Refusal("only a local run may name a file as its image. Name a URL under the rig's `sources`")
-    if not (found := re.fullmatch(r"(?is)file:(?://localhost|//)?(/(?!/).*)", url)):
+    if not (found := re.fullmatch(r"(?is)file://(/.*)", url)):
         raise Refusal("the image's URL names no file of this machine. Write it like file:///builds/image.bin")
     return Path(os.fsdecode(unquote_to_bytes(found[1])))
 

@@ -71,7 +71,7 @@ class LabRig:
         """With the commands that install this file, and that probe for it."""
         if (provision := self.entry.provision) is None:
             raise Refusal(f"rig {self.name!r} cannot install an image. Give it `provision` in the inventory")
-        known = rig_values(self.name, self.settings) | image_values(image.absolute(), checked_digest(sha256))
+        known = rig_values(self.name, self.settings) | image_values(image.absolute(), strict_digest(sha256))
         commands = {
             role: [fill(each, known) for each in getattr(provision, role) or ()] or None
             for role in ("install", "probe")
@@ -97,7 +97,7 @@ def image_values(image: Path, sha256: str) -> dict[str, str]:
     return {"image": str(image), "sha256": sha256}
 
 
-def checked_digest(sha256: str) -> str:
+def strict_digest(sha256: str) -> str:
     """A submitter's digest reaches commands and file names, so the lab host checks it for itself."""
     if not re.fullmatch("[0-9a-f]{64}", sha256):
         raise Refusal(f"the image's sha256 must be 64 lower-case hex digits, not {clip(sha256, 80)!r}")
