@@ -150,9 +150,11 @@ def status(run: RunSummary) -> str:
 
 def current_step(run: RunSummary) -> str:
     """What a run that has not finished does or waits for."""
+    if run.paused:
+        return run.paused.in_words()
     if run.waiting_for:
         return f"waiting for {run.waiting_for}"
-    return run.question.text if run.question else run.progress or ""
+    return run.question.in_words() if run.question else run.progress or ""
 
 
 def in_words(counts: Mapping[str, int]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from faultwright.grading.outcome import only_the_restore_failed
-from faultwright.records.event_types import CaptureLate, WorkerRecovered
+from faultwright.records.event_types import CaptureLate, RunMoved, RunPaused, WorkerRecovered
 from faultwright.records.events import Comparison
 from faultwright.records.run import PhaseRecord, Run, changed_facts, not_run_within
 from faultwright.reports import images
@@ -69,6 +69,9 @@ def _ending(run: Run, locate: Locate) -> Iterator[str]:
         yield ruling.in_words()
     for decision in run.decisions:
         yield f"{decision.by} decided {decision.decision} at {decision.at:%Y-%m-%d %H:%M:%S} UTC"
+    yield from (incident.message for incident in run.incidents if incident.type == RunMoved.type)
+    if pauses := sum(incident.type == RunPaused.type for incident in run.incidents):
+        yield f"held by {count(pauses, 'pause')}"
     if recoveries := sum(incident.type == WorkerRecovered.type for incident in run.incidents):
         yield f"recovered from {count(recoveries, 'worker restart')}"
     if run.scorecard and run.outcome == "failed":
@@ -123,11 +126,14 @@ def _comparison(baseline: Comparison) -> Iterator[str]:
 
 
 def _current_state(run: Run) -> Iterator[str]:
+    if run.paused:
+        yield run.paused.in_words()
+        yield f"to go on: faultwright unpause {run.id}" if run.paused.held else "do not touch the rig yet"
     if run.waiting_for:
         yield f"waiting for {run.waiting_for}"
     elif run.question:
         until = f" by {run.question.deadline:%Y-%m-%d %H:%M:%S} UTC" if run.question.deadline else ""
-        yield f"waiting for a decision: {run.question.text}"
+        yield f"waiting for a decision: {run.question.in_words()}"
         yield f"answer{until} with: faultwright decide {run.id} {'|'.join(run.question.answers)}"
     elif run.progress:
         yield f"now: {run.progress}"

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Generic, TypeVar
 
-from faultwright.records.event_types import CaptureLate, RefereeRetried, RunWaiting, WorkerRecovered
+from faultwright.records.event_types import (
+    CaptureLate,
+    RefereeRetried,
+    RunPaused,
+    RunUnpaused,
+    RunWaiting,
+    WorkerRecovered,
+)
 from faultwright.records.events import Collection, Injection, Judgement
 from faultwright.records.run import Facts, NotRun, PhaseRecord, Run, changed_facts, not_run_within
 from faultwright.syntax.fields import show_duration
@@ -22,6 +29,8 @@ _INCIDENT_KINDS = {
     RefereeRetried.type: "crash",
     CaptureLate.type: "gap",
     RunWaiting.type: "question",
+    RunPaused.type: "question",
+    RunUnpaused.type: "decision",
 }
 
 

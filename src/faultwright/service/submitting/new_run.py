@@ -58,6 +58,7 @@ def queued_row(
             mode="json", exclude_defaults=True, exclude={"labels", "hold", "callback_url"}
         ),
         "timeout": scenario.timeout,
+        "queue_timeout": scenario.queue_timeout,
         "decision_timeout": scenario.decision_timeout if waits else None,
         "workflow_id": values["id"],
     }
