@@ -11,7 +11,7 @@ from faultwright.history import comparing
 from faultwright.history.measures import Measured, measure
 from faultwright.history.series import history_of
 from faultwright.protocol.workflow import RunResult, StepRecord
-from faultwright.records.events import Cleanup, Event
+from faultwright.records.events import Cleanup, Event, RunImage
 from faultwright.records.requests import RunOptions, Submission, Tags
 from faultwright.records.run import RunSummary, fold
 from faultwright.records.suite import Member, NewSuite, SuiteSummary
@@ -43,6 +43,7 @@ class Made:
     file: str = "fans.yaml"
     rerun: bool = False
     refused: bool = False
+    image: RunImage | None = None
 
     def events(self):
         made = {"tier": "memory", "referee": "toy", "mode": "presence", "referee_path": "/toy"}
@@ -104,7 +105,9 @@ class Nights:
     def _measured(self, made, night, id, position):
         about = {"name": made.name, "outcome": made.outcome, "variables": made.variables, "rig": made.rig}
         at = START + timedelta(days=night)
-        summary = RunSummary(id=id, state="finished", suite=f"s{night}", created_at=at, **about)
+        summary = RunSummary(
+            id=id, state="finished", suite=f"s{night}", created_at=at, image=made.image, **about
+        )
         run = fold(summary, [] if made.refused else made.events())
         self._cases[id] = run.scorecard.results if run.scorecard else []
         inputs = {} if made.refused else {"revision": made.revision, "file": made.file}
