@@ -14,6 +14,7 @@ from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
 from faultwright_api.auth import Who, acts_as
 from faultwright_api.routes.dependencies import IdempotencyKey, SuitesForSubmitter, SuitesForViewer
+from faultwright_api.routes.runs import PriorityRequest
 from faultwright_api.routes.waiting import Wait, until_finished
 
 router = APIRouter(prefix="/suites", tags=["suites"])
@@ -61,6 +62,15 @@ def cancel_suite(suites: SuitesForSubmitter, who: Who, suite: str) -> Suite:
     if not _speaks_for(who, found):
         raise HTTPException(403, "a submitter may cancel only its own suites. This needs the role operator")
     return suites.cancel_suite(found.id)
+
+
+@router.post("/{suite}/priority")
+def prioritize_suite(suites: SuitesForSubmitter, who: Who, suite: str, body: PriorityRequest) -> Suite:
+    """Give each of its queued runs a new place."""
+    found = suites.summary(suite)
+    if not _speaks_for(who, found):
+        raise HTTPException(403, "a submitter may reorder only its own suites. This needs the role operator")
+    return suites.prioritize_suite(found.id, body.priority)
 
 
 @router.post(

@@ -187,6 +187,17 @@ class Suites:
             transitions.cancel(connection, runs.of_suite(connection, row.id, lock_live=True), caller)
         return self.suite(row.id)
 
+    def prioritize_suite(self, suite: str, priority: int) -> Suite:
+        """Give each of its queued runs a new place."""
+        with self.runs.uow.write(wake_reconciler=True) as connection:
+            lock_rigs(connection)
+            row = suites.find(connection, suite)
+            live = runs.of_suite(connection, row.id, lock_live=True)
+            if not (queued := [each for each in live if each.state == "queued"]):
+                raise Conflict(f"suite {row.id} has no queued run, and a priority only matters in the queue")
+            transitions.prioritize(connection, queued, priority, self.runs.caller)
+        return self.suite(row.id)
+
     def finish_left_over(self) -> None:
         """Finish each suite whose last run was ended by a replica of a release that knows no suites."""
         with self.runs.uow.read() as connection:

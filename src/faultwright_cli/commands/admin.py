@@ -144,8 +144,8 @@ def subscribe(
         list[str] | None,
         typer.Option(
             metavar="TYPE",
-            help="run.finished, run.waiting, rig.quarantined or suite.finished. "
-            "Default: the first three, and for a chat all four.",
+            help="run.finished, run.waiting, rig.quarantined, suite.finished, host.offline or host.online. "
+            "Default: the first three, and for a chat all.",
         ),
     ] = None,
     outcome: Annotated[
@@ -158,7 +158,7 @@ def subscribe(
     server: Server = None,
     as_json: AsJson = False,
 ) -> None:
-    """Subscribe to runs', suites' and rigs' events. Prints the signing secret, or for a chat the id."""
+    """Subscribe to events of runs, suites, rigs and hosts. Prints the signing secret, or a chat's id."""
     from faultwright.config import secret_urls
     from faultwright.records.admin import SubscriptionRequest
     from faultwright.syntax.encoding import decode
