@@ -24,6 +24,9 @@ class Sled(OpenBmc):
 
     `events` outlives a reset of the manager, whose clock then restarts. The boots in `critical_boots`,
     counted from 1, log a Critical entry. `boots` counts those so far.
+
+    An image's first line is its version. After `flash` the manager answers a moment longer, and then boots
+    that version. One whose version ends in `-bad` logs a Critical entry at each boot.
     """
 
     def __init__(self, folder, name="sled", *, critical_boots=(), timings=QUICK, **options):
@@ -35,6 +38,13 @@ class Sled(OpenBmc):
         self.logs, self._logged = [self.events], dict.fromkeys(FANS, 0)
         for fan in FANS:
             self._relay(fan).write_text("")
+        self.version, self._flashes = "2.14", 0
+        self._action_log = folder / f"{name}.log"
+        self._action_log.write_text("")
+
+    def actions(self):
+        """The words of each line: `flashing RUN`, `flashed RUN DIGEST VERSION` or `off RUN`."""
+        return [line.split() for line in self._action_log.read_text().splitlines()]
 
     def switchings(self, fan):
         """Every `off` and `on` that the fan's relay has had."""
@@ -43,7 +53,9 @@ class Sled(OpenBmc):
     def documents(self):
         with self._lock:
             self._notice_fans()
+            self._notice_flashes()
             documents = super().documents()
+        documents[MANAGER]["FirmwareVersion"] = self.version
         for owner in (SYSTEM, MANAGER):
             documents[owner]["LogServices"] = link(services := f"{owner}/LogServices")
             documents[services] = collection([each.path for each in self.logs if each.path.startswith(owner)])
@@ -67,6 +79,13 @@ class Sled(OpenBmc):
                     self._log(f"{name} was put back.", "OK", "OpenBMC.0.5.FanInserted")
             self._logged[fan] = len(switchings)
 
+    def _notice_flashes(self):
+        flashed = [words[3] for words in self.actions() if words[0] == "flashed"]
+        if len(flashed) > self._flashes:
+            self._flashes = len(flashed)
+            self._reset_manager("GracefulRestart")
+            self._due.insert(-2, (self._due[-1][0], lambda _: setattr(self, "version", flashed[-1])))
+
     def _log(self, *entry):
         self.events.add(*entry, at=self._clock() - self._booted if self.boots else None)
 
@@ -74,7 +93,7 @@ class Sled(OpenBmc):
         def come_back(_):
             self.boots += 1
             self._log("The BMC has started.", "OK", "OpenBMC.0.5.BMCBootReason")
-            if self.boots in self.critical_boots:
+            if self.boots in self.critical_boots or self.version.endswith("-bad"):
                 self._log(CRITICAL_TEXT, "Critical", CRITICAL_ID)
 
         super()._reset_manager(kind)
@@ -82,10 +101,20 @@ class Sled(OpenBmc):
 
 
 def install_commands(folder):
-    """Writes `relayctl RIG FAN off|on|is-off` and `bmc-dump RIG` for these sleds. Returns their folder."""
+    """Writes these sleds' commands, and returns their folder.
+
+    They are `relayctl RIG FAN off|on|is-off`, `bmc-dump RIG`, `flash RIG FILE` and `is-flashed RIG DIGEST`.
+    A flash stands still half-way for as long as there is a file `RIG.stall`.
+    """
     home, python = shlex.quote(str(folder)), shlex.join([sys.executable, "-I", "-S", relay.__file__])
     scripts = {
-        "relayctl": f'exec {python} {home}/"$1-fan$2.relay" "$3"',
+        "flash": f"""cd {home}; echo "flashing $FAULTWRIGHT_RUN" >> "$1.log"; echo "erasing $1"
+            while [ -e "$1.stall" ]; do sleep 0.05; done
+            echo "flashed $FAULTWRIGHT_RUN $(sha256sum < "$2" | cut -c -64) $(head -n 1 "$2")" >> "$1.log"
+            echo written""",
+        "is-flashed": f'grep ^flash {home}/"$1.log" | tail -n 1 | grep -q "$2"',
+        "relayctl": f'[ "$3" = off ] && echo "off $FAULTWRIGHT_RUN" >> {home}/"$1.log"\n'
+        f'exec {python} {home}/"$1-fan$2.relay" "$3"',
         "bmc-dump": f'echo "dump of $1"; tail -v -n 5 {home}/"$1"-fan*.relay',
     }
     (folder / "bin").mkdir(exist_ok=True)

@@ -166,3 +166,26 @@ def test_a_password_that_changes_between_captures_is_never_taken_for_an_outage(b
     run = walk.finish()
     assert (run.outcome, bmc.refusals) == ("incomplete", 2)
     assert "refused the password of 'qa' twice" in run.reason
+
+
+@pytest.mark.parametrize(("seconds", "outcome"), [(0.5, "passed"), (600, "incomplete")])
+def test_a_pause_during_a_reset_can_only_leave_ready_within_unjudged(soak, seconds, outcome):
+    run = soak(TIMED, cycles=1).until("phase-1/recover").pause(seconds).finish()
+    assert run.outcome == outcome and (outcome == "passed" or "the run was paused" in run.reason)
+
+
+def test_a_pause_is_not_reported_as_the_time_of_a_reset(soak):
+    run = soak({"referee": {"exit": 0}}, cycles=1).until("phase-1/recover").pause(600).finish()
+    assert (run.outcome, run.injections[0].ready_after) == ("passed", None)
+
+
+def test_a_bmc_that_is_away_after_a_pause_is_not_blamed(bmc, soak):
+    bmc.timings = Timings(bmc_lingers=0, bmc_away=10**6)
+    assert soak(TIMED).until("phase-1/recover").pause(600).finish().outcome == "incomplete"
+
+
+def test_a_bmc_that_never_comes_back_is_kept_for_a_person_who_asked_for_that(bmc, soak):
+    bmc.timings = Timings(bmc_lingers=0, bmc_away=10**6)
+    walk = soak(TIMED, on_mismatch="ask").until()
+    assert walk.last.question.kind == "mismatch"
+    assert (walk.answer("continue").finish().outcome, len(bmc.log)) == ("failed", 1)
