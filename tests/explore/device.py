@@ -22,6 +22,8 @@ class Habits:
     """For the second fault, which the inventory then declares with `wears_off`."""
     down_for: float | None = None
     """If it is set, the second fault is a reset that takes this long."""
+    image: str | None = None
+    """If it is set, the run has an image, and this is what the device holds at first: `ours` or `other`."""
 
 
 @dataclass
@@ -37,6 +39,11 @@ class Device:
     down: bool = False
     reported: frozenset = frozenset()
     """The faults whose command has exited 0, or that the journal knows to have landed."""
+
+    image: str | None = None
+    """`ours`, `other`, or `half` of one."""
+    spare_installs: int = 1
+    """How many more may start. A person who says that none has landed allows another."""
 
     def copy(self):
         return replace(self)
@@ -66,13 +73,27 @@ class Device:
     @property
     def healthy(self):
         """Now, and with no fault on its way."""
-        coming = any(what in ("inject", "reset") for _, what, _ in self.pending)
-        return not (self.faulty or self.down or coming)
+        coming = any(what in ("inject", "reset", "install", "leave") for _, what, _ in self.pending)
+        return not (self.faulty or self.down or coming or self.image == "half")
+
+    @property
+    def runs_our_image(self):
+        booting = self.down or any(what in ("install", "leave") for _, what, _ in self.pending)
+        return not self.habits.image or (self.image == "ours" and not booting)
 
     def fingerprint(self, now):
         pending = tuple((round(time - now, 3), what, part) for time, what, part in self.pending)
         done = frozenset((each, self.log.count(each) if each[0] == "inject" else 1) for each in self.log)
-        return self.faulty, self.shown, done, pending, self.down, self.reported
+        return (
+            self.faulty,
+            self.shown,
+            done,
+            pending,
+            self.down,
+            self.reported,
+            self.image,
+            self.spare_installs,
+        )
 
     def _happen(self, time, what, part):
         habits = self.habits
@@ -92,5 +113,11 @@ class Device:
             case "reset":
                 self.log, self.down = (*self.log, ("inject", part)), True
                 self.later(time + habits.down_for, "up", part)
+            case "install":
+                self.image = "ours"
+                self.later(time + 1, "leave", part)  # It looks ready just before it restarts.
+            case "leave":
+                self.down = True
+                self.later(time + 3, "up", part)
             case "up":
                 self.down = False

@@ -40,6 +40,7 @@ def _command_status(world, journal):
     """That of a command which has ended matters only while its intent is open."""
     status, boot = world.command_status, f'"boot {world.boot}"'
     open_intents = journal and any(not each.done and each.path in status for each in journal.intents.values())
+    open_intents = open_intents or (journal and journal.install and not journal.install.ready)
     return boot in status and (open_intents or status.count("\n") < 3) and status.replace(boot, "")
 
 
@@ -58,6 +59,7 @@ class _Progress:
         journal, step = self._journal, self._run.step
         always = (
             tuple(map(self._intent, journal.intents.values())),
+            self._install(),
             (
                 journal.restoring,
                 journal.steps_missing,
@@ -72,6 +74,7 @@ class _Progress:
         watch = self._run.worker and self._run.worker.substrate._recovery._seen_down
         return (
             *always,
+            (self._run.world.pauses > journal.pauses, journal.paused_since_action),
             (self._step(step), journal.expected, self._run.world.torn),
             step.path != journal.expected
             and last
@@ -89,6 +92,20 @@ class _Progress:
             tuple(map(self._age, watch.values())) if watch else (),
             (self._now > CLOCK.now()) - (self._now < CLOCK.now()),
         )
+
+    def _install(self):
+        if not self._run.setup.habits.image:
+            return None
+        journal, worker = self._journal, self._run.worker
+        install, watch = journal.install, worker and worker.substrate.provisioner._watch
+        new_boot = journal.anchor.boot != self._clock.boot
+        if install and (install.ready or install.failure):
+            return install.ready, new_boot
+        times = watch and [
+            each and self._clock.monotonic() - each for each in (watch.began, watch.steady_since)
+        ]
+        state = install and (install.number, install.ending, install.asked)
+        return state, journal.touched_by_install, new_boot, str(times), watch and watch.latest.reading
 
     def _intent(self, intent):
         record, done, journal = intent.record, intent.done, self._journal
@@ -110,12 +127,19 @@ class _Progress:
                 *lasting,
                 (self._age(record.at), self._age(intent.landed_at), intent.watched, done.ready_after),
                 (intent.resumes == journal.resumes, intent.resumes_when_landed == journal.resumes),
+                intent.pauses == journal.pauses,
             )
         known = (bool(intent.applied), intent.failures, intent.ending, record.boot == self._clock.boot_id)
-        return *lasting, known, self._age(record.at), intent.resumes == journal.resumes
+        return (
+            *lasting,
+            known,
+            self._age(record.at),
+            intent.resumes == journal.resumes,
+            intent.pauses == journal.pauses,
+        )
 
     def _step(self, step):
-        return step and (step.path, step.wait, step.due and self._age(step.due))
+        return step and (step.path, step.number, step.wait, step.due and self._age(step.due))
 
     def _age(self, moment):
         return min(round((self._now - moment).total_seconds(), 2), HORIZON), self._clock.knows(moment)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from explore.device import Device
 from explore.setups import catalog
 from explore.stand_ins import Host, SimulatedEquipment, stage
-from explore.world import CLOCK_STEPS, OUTAGE, Crash, World, WorldClock
+from explore.world import CLOCK_STEPS, OUTAGE, PAUSES, Crash, World, WorldClock
 from faultwright.errors import FaultwrightError
 from faultwright.grading.outcome import conclude
 from faultwright.protocol.step_outcome import AskPerson, Closed, Proceed, RetryLater, outcome_of
 from faultwright.protocol.workflow import Job, RunWorkflowInput, Step, StepRequest
-from faultwright.records.events import Decision
+from faultwright.records.events import Decision, RunImage
 from faultwright_worker.lab.activities import dispatch, restore
 from faultwright_worker.lab.host.inventory import Inventory
 from faultwright_worker.lab.host.rig_lock import RigLock
@@ -19,6 +19,7 @@ from faultwright_worker.lab.step_errors import Stopped
 from support.clocks import START
 
 JOB = Job(run="ours", database="ours", manifest="", host="lab", rig="rig", epoch=1)
+WITH_IMAGE = JOB.model_copy(update={"image": RunImage(url="https://builds/image", sha256="0" * 64)})
 RIVAL = Job(run="rival", database="theirs", manifest="", host="lab", rig="rig", epoch=1)
 OPEN = Step(activity="open", path="open", words="open")
 RESTORE = Step(activity="restore", path="restore", words="restore")
@@ -47,7 +48,11 @@ class Run:
 
     @classmethod
     def of(cls, setup, choose):
-        return cls(setup, World(Device(setup.habits), choose=choose))
+        return cls(setup, World(Device(setup.habits, image=setup.habits.image), choose=choose))
+
+    @property
+    def job(self):
+        return WITH_IMAGE if self.setup.habits.image else JOB
 
     def fork(self, choose):
         """A run that goes on from here. A worker that is alive is rebuilt as it was."""
@@ -84,10 +89,15 @@ class Run:
         self.world.on_cancel = lambda: self.worker and self.worker.stop()
 
     def _rebuild_worker(self, original):
-        self.worker = worker = RunContext(HOST, JOB)
+        self.worker = worker = RunContext(HOST, self.job)
         if original.clock.stopping.is_set():
             worker.stop()
-        if original.journal and (journal := worker.find_journal(None)):
+        journal, theirs = original.journal and worker.find_journal(None), original.substrate
+        if journal and theirs._awaits_image(journal):
+            if original.journal.created_here or theirs._without_session is original.journal:
+                worker.substrate._without_session = journal
+            worker.substrate.provisioner._watch = theirs.provisioner._watch
+        elif journal:
             worker.substrate._connect(journal)
             worker.substrate._matches_journal = original.substrate._matches_journal
             worker.substrate._recovery._seen_down = original.substrate._recovery._seen_down
@@ -97,10 +107,13 @@ class Run:
         world, step = self.world, RESTORE if self.restoring else self.step
         world.step = step.path
         reached = self.step.path if self.restoring and not self.last else None
-        request = StepRequest(job=JOB, step=step, token=self.token, decision=self.decision, reached=reached)
+        known = {"token": self.token, "decision": self.decision, "reached": reached, "pauses": world.pauses}
+        request = StepRequest(job=self.job, step=step, **known)
         if not self.restoring:
             self.handed_out[step.path, self.decision and self.decision.question] = request
-        trouble = world.point("before the attempt", "stale attempts", "rival", *CLOCK_STEPS)
+        trouble = world.point(
+            "before the attempt", "stale attempts", "rival", *CLOCK_STEPS, *world.pauses_that_fit
+        )
         if trouble in CLOCK_STEPS:
             world.befall(trouble)
         if step.wait:
@@ -108,6 +121,9 @@ class Run:
             world.sleep(
                 0 if trouble == "clock step forward" else step.wait
             )  # A timer goes by the wall clock.
+        if trouble in PAUSES:
+            world.pause(trouble)
+            request = request.model_copy(update={"pauses": world.pauses})
         self._rival_moves(arrives=trouble == "rival")
         if trouble == "stale attempts":
             self._carry_out_stale_attempts()
@@ -118,7 +134,7 @@ class Run:
             self._take(result)
 
     def _call(self, request):
-        self.worker = self.worker or RunContext(HOST, JOB)
+        self.worker = self.worker or RunContext(HOST, self.job)
         try:
             return (restore.restore if request.step is RESTORE else dispatch.perform)(self.worker, request)
         except Stopped:
@@ -158,6 +174,9 @@ class Run:
         landed = world.device.count(
             "undo" if path.count("phase-") > 1 else "inject", self.setup.part_at(path)
         )
+        if path == "install":
+            landed = world.device.image == "ours"
+            world.device.spare_installs = int(not landed)
         answer = "landed" if landed else "not_landed"
         self.decision = Decision(question=question.key, decision=answer, by="a person", at=START)
 
@@ -176,6 +195,8 @@ class Run:
             world.rival_until = world.now + OUTAGE
             if not (wiped or world.device.healthy):
                 world.violate("handed on a rig that was not restored")
+            if world.device.image == "ours" and world.device.habits.probe == "honest" and not world.orphan:
+                world.device.image = "other"
 
     def _check_grade(self, phase, grade):
         if grade != self.setup.true_grades[phase - 1]:
@@ -190,7 +211,7 @@ class Run:
         self.outcome, true = result.outcome, "failed" if "failed" in self.setup.true_grades else "passed"
         if result.outcome not in (true, "incomplete"):
             world.violate(f"trouble changed the outcome to {result.outcome}")
-        pending = world.orphan and world.orphan.effect[0] == "inject"
+        pending = world.orphan and world.orphan.effect[0] in ("inject", "install")
         if (pending or not world.device.healthy) and not result.cleanup.quarantined:
             world.violate("left the rig neither restored nor quarantined")
         # Whatever Temporal still has must find the rig out of its reach.

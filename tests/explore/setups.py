@@ -1,4 +1,4 @@
-"""The runs that are explored. Each has two faults and an undo, on a device with its own habits."""
+"""The runs that are explored. Each has two faults and an undo, or an image and one fault."""
 
 import json
 from dataclasses import dataclass
@@ -79,6 +79,8 @@ class Setup:
             both = _sees("a", not_names=["b"]) if self.claims_silence else _sees("a", "b")
             after = _sees("a") if self.claims_silence else _sees()
             steps = [([a, b], both), (None, both), ({"undo": "last"}, after)]
+        elif self.habits.image:
+            steps = [(a, _sees("a"))]
         elif self.habits.down_for:
             ready = {**_sees("a"), "ready_within": READY_WITHIN}
             steps = [(a, _sees("a")), ({"reset": {}}, ready), ({"undo": "a"}, _sees())]
@@ -94,6 +96,9 @@ class Setup:
         faults["b"]["wears_off"] = bool(self.habits.heals_after)
         times = {"command_timeout": 30, "ready_timeout": 30, "restore_within": 1}
         restore = ["undo", "a", "b"] if self.has_restore else None
+        provision = {role: [role, "image", "{image}"] for role in ("install", *roles[2:])}
+        if self.habits.image:
+            times |= {"provision": provision | {"timeout": 30, "settle": SETTLE}, "ready_timeout": 8}
         entry = RigEntry(tiers=["board"], faults=faults, restore=restore, **times)
         return LabRig("rig", entry, Path("/"), ("rig:rig",), {})
 
@@ -112,4 +117,7 @@ SETUPS = {
     "takes two faults with no probe": Setup(Habits(probe="none", acts_after=1.5), listed=True),
     "resets slowly": Setup(Habits(down_for=8)),
     "resets with no trace": Setup(Habits(down_for=3, probe="unsure")),
+    "needs the image": Setup(Habits(image="other", acts_after=0.5), has_restore=True),
+    "needs the image and has no probe": Setup(Habits(image="other", probe="none")),
+    "has the image": Setup(Habits(image="ours")),
 }

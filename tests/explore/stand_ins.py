@@ -6,6 +6,7 @@ rig's lock, the status of commands, the grader and the restore.
 
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -40,6 +41,7 @@ from faultwright_worker.lab.steps import capture, judge
 stage = SimpleNamespace(world=None, inputs=None)
 """The world that the stand-ins act on now, and its rig and plan."""
 
+IMAGE_FILE = Path("/image")
 COMMAND_TAKES = 3
 """Longer than `settle`, so that counting from a command's start is wrong."""
 JUDGING_TAKES = OUTAGE
@@ -123,7 +125,7 @@ class Transcript:
 
 
 class RunFolder:
-    journal = work = inputs = command_status = transcript = collecting = ledger = _Nowhere()
+    journal = work = image = inputs = command_status = transcript = collecting = ledger = _Nowhere()
 
     def __init__(self, path):
         pass
@@ -207,7 +209,7 @@ class Commands(supervised.SupervisedCommands):
         return bool(stage.world.orphan)
 
     def _supervise(self, command, announced, *, changes):
-        what, *parts = command.arguments
+        what, *parts = (each for each in command.arguments if each != str(IMAGE_FILE))
         return _change(what, parts, command.timeout) if changes else Output(_probe(*parts), "", "")
 
 
@@ -215,7 +217,7 @@ def _probe(part):
     device = stage.world.device
     if device.habits.probe == "unsure":
         return 2
-    return 0 if part in device.faulty else 1
+    return 0 if part in device.faulty or (part == "image" and device.image == "ours") else 1
 
 
 def _change(what, parts, timeout):
@@ -226,6 +228,10 @@ def _change(what, parts, timeout):
     trouble = world.point(f"starting `{name}`", *_ENDINGS, *lies, *_WITH_THE_WORKER)
     _touch()
     world.command_status += "started 1\n"
+    if what == "install":
+        _begin_install(writes=trouble != "exits 0 without effect")
+    elif what == "inject":
+        _test_the_image()
     if trouble in _WITH_THE_WORKER:
         if trouble != "dies with the worker":
             world.orphan = Orphan(world.now + OUTAGE, (what, parts), supervised="supervisor" not in trouble)
@@ -247,6 +253,18 @@ def _change(what, parts, timeout):
     return Output(status, "", "")
 
 
+def _begin_install(*, writes):
+    device = stage.world.device
+    if not device.spare_installs or device.image == "ours":
+        stage.world.violate("installed its image twice")
+    device.spare_installs, device.image = 0, "half" if writes else device.image
+
+
+def _test_the_image():
+    if not stage.world.device.runs_our_image:
+        stage.world.violate("tested a device that did not run its image")
+
+
 def _touch():
     world = stage.world
     if world.rival_until is not None or world.closed:
@@ -260,6 +278,8 @@ class Board(Session):
         return Endpoint("board")
 
     def entities(self):
+        if stage.world.device.habits.image and stage.world.device.down:
+            raise Refusal("no answer")
         return [Entity(part, "reading") for part in "ab"]
 
     def restore(self, faults):
@@ -322,6 +342,7 @@ class Referees:
 
     def capture(self, endpoint):
         stage.world.point("taking a capture")
+        _test_the_image()
         return "".join(sorted(stage.world.device.shown)), False
 
     def validate(self, sample):
@@ -372,6 +393,7 @@ def installed():
         (run_context, "EventBuffer", Grades),
         (rig_commands, "retry", _try_before_retrying),
         (faults, "check_programs", lambda commands: None),
+        (live.LiveSubstrate, "_obtain_image", lambda *arguments: IMAGE_FILE),
         (live, "SupervisedCommands", Commands),
         (supervised, "new_tag", lambda: "tag"),
         (records, "decode", _decode_once),

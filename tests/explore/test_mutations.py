@@ -12,8 +12,13 @@ from faultwright_worker.lab.journal import protocol, records
 from faultwright_worker.lab.journal.prober import Prober
 from faultwright_worker.lab.journal.state import Intent, Journal
 from faultwright_worker.lab.processes.command_status import CommandStatus
+from faultwright_worker.lab.processes.supervised import SupervisedCommands
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.sources import recovery
+from faultwright_worker.lab.sources.live import LiveSubstrate
+from faultwright_worker.lab.sources.provisioning import protocol as installing
+from faultwright_worker.lab.sources.provisioning.provisioner import Provisioner
+from faultwright_worker.lab.sources.provisioning.readiness import Watch
 from faultwright_worker.lab.sources.read_back import ReadBack
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.restore import Restoration
@@ -21,6 +26,7 @@ from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.steps.context import PhaseContext
 
 TWICE, FAULTED, VERDICT = "injected a fault twice", "neither restored nor quarantined", "changed a verdict"
+OTHER_IMAGE = "did not run its image"
 _landed, _write = protocol.landed, Journal.write
 
 
@@ -53,7 +59,7 @@ def back_whatever_failed(injector, intent, question):
         return True
 
 
-def resume_anywhere(run, journal, step):
+def resume_anywhere(run, journal, request):
     return run.step_context(journal)
 
 
@@ -148,6 +154,25 @@ MUTATIONS = {
         (Restoration, "_is_back", lambda *arguments: True),
     ),
     "an interrupted run loses its rig": ("acts late", "handed on", (RigLock, "_check_free", nothing)),
+    # Installs and pauses.
+    "an install that left no trace counts as never started": (
+        "needs the image",
+        "image twice",
+        (SupervisedCommands, "never_started", lambda *arguments: True),
+    ),
+    "an install that exits 0 is believed": (
+        "needs the image",
+        OTHER_IMAGE,
+        (installing, "is_vouched_for", lambda install, holds, answer: holds or install.ending == "succeeded"),
+    ),
+    "a rig that answers is ready": ("needs the image", OTHER_IMAGE, (Watch, "is_ready", lambda *_: True)),
+    "the restore forgets the install": ("needs the image", FAULTED, (Provisioner, "conclude", nothing)),
+    "the image is not probed after a pause": (
+        "has the image",
+        OTHER_IMAGE,
+        (Provisioner, "confirm", nothing),
+    ),
+    "a pause goes unnoticed": ("resets with no trace", VERDICT, (LiveSubstrate, "after_pause", nothing)),
 }
 
 

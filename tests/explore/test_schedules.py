@@ -17,7 +17,7 @@ def _simulated():
 @pytest.mark.parametrize("setup", SETUPS)
 def test_no_single_trouble_breaks_a_promise_and_most_cost_no_verdict(setup):
     outcomes = Exhaustive(setup).up_to(1)
-    assert outcomes.total() > 400 and outcomes["incomplete"] < outcomes.total() / 3
+    assert outcomes.total() > 250 and outcomes["incomplete"] < outcomes.total() / 3
 
 
 def test_no_two_troubles_break_a_promise():
@@ -51,3 +51,13 @@ def test_a_failure_is_shortened_to_the_troubles_that_cause_it(monkeypatch):
         "On a device that acts late, the run injected a fault twice:\n"
         "  1. loses its connection, and acts later: in phase-2/inject, starting `inject b`"
     )
+
+
+def test_an_unfinished_install_quarantines_a_rig_that_another_run_took_after_a_reboot():
+    schedule = (
+        Strike("install", "starting `install image`", 0, "dies with the worker"),
+        Strike("install", "writing `install`", 0, "reboot"),
+        Strike("install", "before the attempt", 0, "rival"),
+    )
+    run, struck = play("needs the image", schedule)
+    assert (struck, run.world.violations, run.world.closed.quarantined) == (schedule, (), True)

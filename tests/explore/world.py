@@ -15,6 +15,12 @@ OUTAGE = 20
 """Seconds for which a reboot, a slow restart, a person or a runaway command takes."""
 
 DEATHS = ("crash", "long crash", "reboot", "power cut")
+PAUSES = (
+    "pause",
+    "pause, in which a person mends the device",
+    "pause, in which a person flashes it",
+    "pause, in which a person holds it in reset",
+)
 CLOCK_STEPS = {"clock step forward": 3600, "clock step back": -3600}
 
 
@@ -50,6 +56,7 @@ class World:
     """Another run has the rig until then."""
 
     cancelled: bool = False
+    pauses: int = 0
     violations: tuple = ()
 
     choose: object = field(default=None, compare=False)
@@ -99,6 +106,25 @@ class World:
             self.device.heal({trouble.removesuffix(" heals")})
         else:
             self.die(trouble)
+
+    @property
+    def pauses_that_fit(self):
+        """Only a probe can notice another image. docs/builds.md states that limit."""
+        device = self.device
+        resets = any(what in ("reset", "up") for _, what, _ in device.pending) and device.habits.down_for
+        fits = (True, device.healable, device.image == "ours" and device.habits.probe == "honest", resets)
+        return [each for each, fit in zip(PAUSES, fits, strict=True) if fit]
+
+    def pause(self, how):
+        self.pauses += 1
+        self.sleep(OUTAGE)
+        if "mends" in how:
+            self.device.heal(set(self.device.healable))
+        if "holds" in how:
+            self.device.down = True
+            self.device.later(self.now + 2, "up", "b")
+        if "flashes" in how:
+            self.device.image = "other"
 
     def die(self, how="crash"):
         if how == "lost journal":

@@ -210,6 +210,11 @@ class Journal:
         """A void intent keeps its number, or a decision about it would answer for the next one too."""
         return self._intent_numbers.get(path, 0) + 1
 
+    @property
+    def install_is_open(self) -> bool:
+        """An install may have begun, and the rig has not been seen ready since."""
+        return bool(self.install and not self.install.ready)
+
     def next_install_number(self) -> int:
         return (self.install.number if self.install else 0) + 1
 

@@ -177,6 +177,8 @@ class LiveSubstrate:
         injector, tier = self._connect(journal), self.plan.tier
         if self._matches_journal:
             return
+        if self.provisioner and journal.anchor and journal.anchor.boot != self._clock.boot:
+            self.provisioner.confirm(journal, "the lab host's reboot")  # That has wiped the owner record.
         journal.write(records.Resumed(clock=self._clock.anchor))
         faults = count(sum(bool(each.done) for each in journal.standing()), "fault")
         how = "reattached to" if tier.state == "external" else "rebuilt"
@@ -192,7 +194,7 @@ class LiveSubstrate:
         else:
             self._connect(journal).confirm_standing("the run was paused")
             if self.provisioner:
-                self.provisioner.confirm(journal)
+                self.provisioner.confirm(journal, "the pause")
             faults = count(len(journal.in_force()), "standing fault")
             self._emit(
                 FaultsProbed(key=f"probed/{pauses}", message=f"going on after the pause, with {faults}")
@@ -210,7 +212,7 @@ class LiveSubstrate:
             with self.lock.locked():
                 if other := self.lock.other_owner():
                     detail = f"the equipment has passed to run {other.run or 'unknown'}"
-                    faulted = bool(lost or (journal and journal.standing()))
+                    faulted = bool(lost or (journal and (journal.standing() or journal.install_is_open)))
                     return Cleanup(state="failed", detail=detail, quarantined=faulted and bool(self._job.rig))
                 if closed := self.lock.closed_as():
                     # An earlier restore could record its end only there.

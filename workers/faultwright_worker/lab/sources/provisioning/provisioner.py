@@ -106,12 +106,12 @@ class Provisioner:
         self.report(journal)
         return install.failure
 
-    def confirm(self, journal: Journal) -> None:
-        """After a pause: raise `Unproved` if the probe says that the image is gone."""
+    def confirm(self, journal: Journal, after: str) -> None:
+        """Once others may have had the rig: raise `Unproved` if the probe says the image is gone."""
         install = journal.install
         if install and install.ready and self.runner().holds_image(install.commands) is False:
             raise Unproved(
-                f"after the pause, the probe says that the rig does not hold image {self.image.name}"
+                f"after {after}, the probe says that the rig does not hold image {self.image.name}"
             )
 
     def report(self, journal: Journal) -> None:
