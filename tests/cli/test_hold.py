@@ -114,7 +114,7 @@ def test_a_stray_reply_to_a_renewal_neither_ends_the_hold_nor_stops_the_renewals
 ):
     """A gateway in front of the service may answer like this while the service restarts."""
     (tmp_path / "flash.py").write_text(FLASH)
-    granted = 200, {"id": "h", "by": "qa", "expires": "2100-01-01T00:00:00Z", "granted": True}
+    granted = 200, {"id": "h", "by": "qa", "rig": "a", "expires": "2100-01-01T00:00:00Z", "granted": True}
     requests = []
 
     class Gateway(BaseHTTPRequestHandler):

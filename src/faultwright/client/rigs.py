@@ -30,5 +30,18 @@ class RigCalls(Connection):
         body = {"seconds": seconds, "id": renew, **({"within": list(within)} if within else {})}
         return Hold(**send("POST", path_to("rigs", rig, "hold"), json=body).json())
 
-    def end_hold(self, rig: str, hold: str) -> None:
-        self._send_with_retries("DELETE", path_to("rigs", rig, "hold", hold))
+    def queue_hold(
+        self, seconds: float, *, rig: str | None = None, tags: Sequence[str] = (), within: Sequence[str] = ()
+    ) -> Hold:
+        """Wait in turn for a rig, or for any with these tags. Call `renew_hold` until it is `granted`."""
+        body = {"seconds": seconds, "rig": rig or {"tags": list(tags)}, "within": list(within)}
+        return Hold(**self._send("POST", "/v1/holds", json=body).json())
+
+    def renew_hold(self, hold: str) -> Hold:
+        """For a hold of `queue_hold`. While it waits, call this at least every 15 s."""
+        return Hold(**self._send_with_retries("POST", path_to("holds", hold, "renew")).json())
+
+    def end_hold(self, rig: str | None, hold: str) -> None:
+        """It stays until its runs have ended. `rig` may be None for a hold of `queue_hold`."""
+        path = path_to("holds", hold) if rig is None else path_to("rigs", rig, "hold", hold)
+        self._send_with_retries("DELETE", path)

@@ -31,6 +31,21 @@ class Restriction(Wire):
     """Set if only a run caused the quarantine. A later release, in any database, then lifts it for others."""
     released_at: datetime | None = None
     cleared: int = 0
+    leased: bool = False
+    """A run of its own database has the rig, so a new hold is not secured yet."""
+    hold_ids: list[str] = []
+    """The rig's last 50 holds. All but `hold` are over."""
+    quarantine_ids: list[str] = []
+    """One for each of the last 50 times that the rig was quarantined."""
+
+    def hold_unknown_to(self, hold_ids: list[str]) -> Hold | None:
+        """Its granted hold, unless a database with these ids has had it. A backup lacks the later ones."""
+        hold = self.hold
+        return hold if hold and hold.granted and hold.id in set(self.hold_ids) - set(hold_ids) else None
+
+    def quarantine_unknown_to(self, quarantine_ids: list[str]) -> str | None:
+        """Likewise. Revisions cannot tell, because a restored database goes on to count its own changes."""
+        return self.quarantine if set(self.quarantine_ids[-1:]) - set(quarantine_ids) else None
 
 
 class Mirrored(Wire):
@@ -39,9 +54,12 @@ class Mirrored(Wire):
     rig: str
     revision: int = Field(0, ge=0, lt=2**62)
     hold: str | None = None
-    """The id of the hold that the next two fields are about. With neither of them, the hold is secured."""
+    """The id of the hold that the next three fields are about. It has none while the rig is `leased`."""
+    secured: bool = False
     waiting_for: str | None = None
     refusal: str | None = None
+    newer: Restriction | None = None
+    """The folder's copy, if it was kept for a hold or a quarantine that the database does not know."""
 
 
 class Bar(Wire):
@@ -56,6 +74,8 @@ class Bar(Wire):
     secured: bool = False
     """The hold's command may have started."""
     needs_person: bool = False
+    source: Restriction | None = None
+    """The copy that it comes from, by which a restored database learns what it has lost."""
 
 
 def foreign(bars: list[Bar], database: str, rig: str | None) -> list[Bar]:
@@ -67,6 +87,14 @@ def first_binding(bars: list[Bar], holds: list[str]) -> Bar | None:
     """What keeps a run under these holds from starting. One that needs a person comes first."""
     binding = [bar for bar in bars if bar.hold not in holds]
     return max(binding, key=lambda bar: bar.needs_person, default=None)
+
+
+def hold_is_over(rig: str) -> str:
+    """Why a run under a hold does not start."""
+    return (
+        f"its hold on {rig} ended, lapsed or was released before the run could start, "
+        "so the rig may no longer be as the hold's command left it"
+    )
 
 
 class Mirror(Protocol):

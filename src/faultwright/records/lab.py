@@ -1,11 +1,15 @@
 """Rigs and their holds, as users see them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
+from faultwright.records.hosts import Drain
 from faultwright.records.wire import Wire
 
 HOLD_VARIABLE = "FAULTWRIGHT_HOLD"
 """Tells the command of a hold, and all that it starts, the hold's id."""
+RIG_VARIABLE = "FAULTWRIGHT_RIG"
+"""Tells the command of a hold which rig it has."""
 
 
 class Hold(Wire):
@@ -18,11 +22,30 @@ class Hold(Wire):
     waiting_for: str | None = None
     within: list[str] = []
     """The ids of the holds that this one is nested in."""
+    rig: str | None = None
+    """The rig that it has or asks for. None while it waits for any rig with its `tags`."""
+    tags: list[str] = []
+    has_rig: bool = False
+    """Its turn has come, so only its own runs start on `rig`. Until it is granted, it may lose that again."""
+    securing: bool = False
+    """It waits only for its lab host to answer."""
+    seconds: float = 3600
+    """How long it lasts after each renewal, once it is granted."""
+    ended_at: datetime | None = None
+    """When its holder ended it, if it is still there for the runs that were started under it."""
+
+    def asks_for(self, rig: str, tags: Iterable[str]) -> bool:
+        return set(self.tags) <= set(tags) if self.tags else self.rig == rig
 
 
 def hold_ids(text: str | None) -> list[str]:
     """The holds that a run's `hold` or `HOLD_VARIABLE` names. Nested holds are joined by commas."""
     return [each for each in (text or "").split(",") if each]
+
+
+class LastImage(Wire):
+    sha256: str
+    build: str | None = None
 
 
 class Rig(Wire):
@@ -31,13 +54,23 @@ class Rig(Wire):
     name: str
     host: str
     state: str
+    host_online: bool | None = None
+    """False if its host is gone, which `state` shows only for a rig that is otherwise free."""
+    drained: Drain | None = None
+    """Set if its host is drained."""
     tiers: list[str]
     tags: list[str]
     run: str | None = None
     hold: Hold | None = None
+    hold_runs: list[str] = []
+    """The live runs that were started under its hold."""
+    waiting_holds: list[Hold] = []
+    """In order of arrival. A hold by tags is listed with every rig that has them."""
     quarantine: str | None = None
     released_by: str | None = None
     queue: list[str] = []
+    image: LastImage | None = None
+    """What its last run with an image left on it. A hold's command may since have changed that."""
     elsewhere: list[str] = []
     """The holds and quarantines that its equipment has in other databases, or under other names."""
     mirrored: bool | None = None

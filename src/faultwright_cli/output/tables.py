@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from faultwright.errors import FaultwrightError, NotFound
 from faultwright.protocol.service import RunService, SuiteService
-from faultwright.records.lab import Rig
+from faultwright.records.lab import Hold, Rig
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary, titles
 from faultwright.records.suite import SuiteSummary
@@ -64,7 +64,8 @@ def list_runs(service: RunService, wanted: RunFilter, limit: int, *, as_json: bo
 
 def _run_row(run: RunSummary, title: str) -> tuple[str, ...]:
     created = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
-    return run.id, created, status(run), run.rig or "-", title, clip(current_step(run), 90)
+    state = "paused" if run.paused and run.paused.held else status(run)
+    return run.id, created, state, run.rig or "-", title, clip(current_step(run), 90)
 
 
 def list_suites(
@@ -122,11 +123,23 @@ def list_rigs(rigs: list[Rig], *, as_json: bool) -> None:
 
 
 def _rig_row(rig: Rig) -> tuple[str, ...]:
+    waiting = ", ".join(hold.by for hold in rig.waiting_holds)
     notes = [
+        "its host is offline" if rig.host_online is False and rig.state != "offline" else None,
+        "its host is drained" if rig.drained else None,
         rig.run and f"run {rig.run}",
-        f"held by {hold.by} until {hold.expires.astimezone():%Y-%m-%d %H:%M}" if (hold := rig.hold) else None,
+        _held(rig.hold) if rig.hold else None,
+        waiting and f"waiting to hold it: {clip(waiting, 80)}",
         rig.quarantine,
         *(f"it {reason}" for reason in rig.elsewhere),
+        f"last image {rig.image.build or rig.image.sha256[:12]}" if rig.image else None,
     ]
     tiers, tags = ",".join(rig.tiers), ",".join(rig.tags) or "-"
     return rig.name, rig.host, rig.state, tiers, tags, str(len(rig.queue)), "; ".join(filter(None, notes))
+
+
+def _held(hold: Hold) -> str:
+    if not hold.granted:
+        return f"about to be held by {hold.by}"
+    until = "its runs have ended" if hold.ended_at else f"{hold.expires.astimezone():%Y-%m-%d %H:%M}"
+    return f"held by {hold.by} until {until}"

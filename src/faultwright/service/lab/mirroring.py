@@ -2,6 +2,8 @@
 
 A lab host does that whenever it registers. A process that has the database and shares the lock folder
 also does it at once, so it works with no lab host running.
+
+The copies also flow back: a database that was restored from a backup gets what it has lost from them.
 """
 
 from collections.abc import Iterable
@@ -9,11 +11,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from faultwright.protocol.hosts import RigOffer
+from faultwright.protocol.hosts import Offer, RigOffer
 from faultwright.protocol.restrictions import Bar, Mirror, Mirrored, Restriction
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store.database import Database, lock_rigs
-from faultwright.store.lab import rigs
+from faultwright.store.lab import rigs, waiting_holds
 from faultwright.store.lab.rigs import RigRow
 
 
@@ -52,6 +54,9 @@ def restriction_of(database: Database, row: RigRow) -> Restriction:
         left_unfit_at=row.left_unfit_at,
         released_at=row.released_at,
         cleared=row.cleared,
+        leased=bool(row.run and row.hold and not row.hold["granted"]),
+        hold_ids=row.hold_ids,
+        quarantine_ids=row.quarantine_ids,
     )
 
 
@@ -60,11 +65,60 @@ def record(connection: Connection, rows: dict[str, RigRow], reports: Iterable[Mi
     for report in reports:
         if (row := rows.get(report.rig)) is None:
             continue
-        if report.revision > row.revision:
+        if report.newer and _is_news(row, report.newer):
+            _take_back(connection, report.newer)
+        elif report.revision > row.revision:
             # The database was restored from a backup, and the lock folder would ignore its changes.
             rigs.change(connection, row.name, revision=report.revision + 1, mirrored=None)
         else:
             rigs.change(connection, row.name, mirrored=report.model_dump(mode="json"))
+
+
+def check_offer(connection: Connection, database: str, offer: Offer) -> None:
+    """Compare the offered rigs' rows with their lock folder. The offer must still have its own bars.
+
+    Call it with the rigs locked, once each has a row.
+    """
+    rows = rigs.every(connection)
+    for rig in offer.rigs:
+        for copy in _news(rows, database, rig.bars):
+            _take_back(connection, copy)
+        row = rows[rig.name]
+        # A local run on another machine may have a rig of the same name.
+        if row.unchecked and (row.offer or {}).get("lock_folder") == rig.lock_folder:
+            rigs.change(connection, rig.name, unchecked=False)
+
+
+def _news(rows: dict[str, RigRow], database: str, bars: Iterable[Bar]) -> list[Restriction]:
+    copies = (bar.source for bar in bars if bar.source and bar.source.database == database)
+    return [copy for copy in copies if copy.rig in rows and _is_news(rows[copy.rig], copy)]
+
+
+def _is_news(row: RigRow, copy: Restriction) -> bool:
+    return bool(copy.hold_unknown_to(row.hold_ids) or copy.quarantine_unknown_to(row.quarantine_ids))
+
+
+def _take_back(connection: Connection, copy: Restriction) -> None:
+    """A hold comes back too: its command may still be running, and it lapses otherwise."""
+    row = rigs.locked(connection, copy.rig)
+    if not _is_news(row, copy):
+        return
+    if hold := copy.hold_unknown_to(row.hold_ids):
+        rigs.put_hold(connection, row, hold)
+        waiting_holds.remove(connection, hold.id)
+    if reason := copy.quarantine_unknown_to(row.quarantine_ids):
+        rigs.quarantine(connection, row.name, reason, keep_earlier=(row.quarantine or "") not in reason)
+        if not row.quarantine:
+            rigs.change(connection, row.name, left_unfit_at=copy.left_unfit_at)
+    row = rigs.locked(connection, row.name)
+    rigs.change(
+        connection,
+        row.name,
+        hold_ids=rigs.with_ids(row.hold_ids, copy.hold_ids),
+        quarantine_ids=rigs.with_ids(row.quarantine_ids, copy.quarantine_ids + row.quarantine_ids[-1:]),
+        revision=max(row.revision, copy.revision) + 1,
+        mirrored=None,
+    )
 
 
 @dataclass(frozen=True)
@@ -85,6 +139,21 @@ class OwnFolder:
             with self.uow.write() as connection:
                 lock_rigs(connection)
                 record(connection, rigs.every(connection), reports)
+
+    def check(self) -> None:
+        """Compare the rows of this folder's rigs with its copies."""
+        database = self.uow.database.id
+        with self.uow.read() as connection:
+            rows = rigs.every(connection)
+        ours = [row for row in rows.values() if self._has(row)]
+        news = _news(rows, database, (bar for row in ours for bar in self.folder.bars(locks_of(row))))
+        if news or any(row.unchecked for row in ours):
+            with self.uow.write(wake_reconciler=True) as connection:
+                lock_rigs(connection)
+                for copy in news:
+                    _take_back(connection, copy)
+                for row in ours:
+                    rigs.change(connection, row.name, unchecked=False)
 
     def bars(self, row: RigRow) -> list[Bar] | None:
         """None for a rig of another folder."""

@@ -1,27 +1,21 @@
 """Lists, quarantines, releases and holds rigs."""
 
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 
 from sqlalchemy import Connection
 
 from faultwright.errors import Conflict
-from faultwright.protocol.hosts import Needs, RigOffer
-from faultwright.protocol.restrictions import Bar, Mirrored, foreign
+from faultwright.protocol.restrictions import Bar, foreign
 from faultwright.records.lab import Hold, Rig
 from faultwright.records.wire import updated
-from faultwright.service.lab import mirroring
+from faultwright.service.lab import holding, listing, mirroring
 from faultwright.service.lab.mirroring import OwnFolder
-from faultwright.service.scheduling.placement import suits
-from faultwright.service.scheduling.scheduler import make_way
+from faultwright.service.scheduling import holds
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import scheduling
 from faultwright.store.database import lock_rigs
 from faultwright.store.lab import hosts, rigs
-from faultwright.store.lab.hosts import KnownHost
 from faultwright.store.lab.rigs import RigRow
 from faultwright.system.clock import Clock, now
 from faultwright.system.retries import poll
@@ -41,83 +35,109 @@ class Rigs:
     clock: Clock = field(default_factory=Clock)
 
     def rigs(self) -> list[Rig]:
+        self.own_folder.check()
         self.catch_up()
         return [rig for rig in self._every() if rig.state != "retired"]
 
     def catch_up(self) -> None:
-        """Lapse the holds that have expired, and mirror what has changed. A service does it every second."""
+        """End the holds that are over, and mirror what has changed. A service does it every second."""
         with self.uow.read() as connection:
-            due = rigs.expired_holds(connection)
+            due = any(row.hold.get("ended_at") or not rigs.active_hold(row) for row in rigs.held(connection))
         if due:
-            with self.uow.write(wake_reconciler=True) as connection:
+            with self.uow.write() as connection:
                 lock_rigs(connection)
-                rigs.lapse_holds(connection)
+                holds.settle(connection, self._own_bars)
         self.own_folder.catch_up()
 
+    def check_lock_folders(self) -> None:
+        """Start no run on a rig until its lock folder has been compared with the database.
+
+        A service calls it before it places any run, since it cannot tell whether its database is a backup.
+        """
+        with self.uow.write() as connection:
+            lock_rigs(connection)
+            for row in filter(mirroring.locks_of, rigs.every(connection).values()):
+                rigs.change(connection, row.name, unchecked=True)
+        self.own_folder.check()
+
     def quarantine(self, rig: str, reason: str) -> Rig:
-        with self._changing(rig) as (connection, _):
+        with self._changing() as connection:
             rigs.quarantine(connection, rig, f"by {self.caller}: {reason}")
         return self._once_mirrored(rig)
 
     def release(self, rig: str) -> Rig:
         """Lift the quarantine and any hold. The lab host then clears its own record of earlier runs too."""
-        with self._changing(rig) as (connection, row):
+        self.own_folder.check()
+        with self._changing() as connection:
+            row = rigs.locked(connection, rig)
             if row.run and not row.quarantine and not row.hold:
                 raise Conflict(
                     f"rig {rig!r} is not quarantined: run {row.run} has it. Cancel that run to free it"
                 )
+            rigs.drop_hold(connection, row)
             released = {"released_by": self.caller, "released_at": now()}
             cleared = row.cleared if row.run else row.epoch
-            rigs.change(connection, rig, quarantine=None, hold=None, cleared=cleared, **released)
+            rigs.change(connection, rig, quarantine=None, cleared=cleared, **released)
         return self._once_mirrored(rig)
 
     def hold(self, rig: str, seconds: float, renew: str | None = None, within: Sequence[str] = ()) -> Hold:
         """Take or renew a hold. While it lasts, only runs that name it start on the rig."""
-        with self._changing(rig) as (connection, row):
+        with self._changing() as connection:
+            row = rigs.locked(connection, rig)
             if renew:
-                hold = _renewable(row, renew)
-            elif held := row.hold and Hold(**row.hold):
-                raise Conflict(f"rig {rig!r} is held by {held.by} until {held.expires:%Y-%m-%d %H:%M:%S} UTC")
+                hold = updated(holding.renewable(row, renew), by=self.caller, seconds=seconds)
+                hold = holding.renew(connection, row, hold)
             else:
-                hold = Hold(
-                    id=secrets.token_hex(8), by=self.caller, expires=now(), granted=False, within=[*within]
-                )
-            if not hold.granted and not rigs.is_listed(row):
-                raise Conflict(f"rig {rig!r} is no longer in the inventory of host {row.host!r}")
-            hold = updated(hold, by=self.caller, expires=now() + timedelta(seconds=seconds))
-            rigs.change(connection, rig, hold=hold.model_dump(mode="json"))
-        return hold if hold.granted else self._grant_if_secured(rig, hold)
+                hold = holding.new_hold(self.caller, seconds, within, rig)
+                hold = holding.take(connection, row, hold, self._own_bars)
+        if hold.granted:
+            return hold
+        with self._changing() as connection:
+            holding.renewable(row := rigs.locked(connection, rig), hold.id)
+            answer = holding.grant_if_secured(connection, row, self._own_bars)
+        return _unless_refused(answer)
 
-    def end_hold(self, rig: str, hold: str) -> None:
-        with self._changing(rig) as (connection, row):
-            if (row.hold or {}).get("id") == hold:
-                rigs.change(connection, rig, hold=None)
+    def queue_hold(
+        self, seconds: float, *, rig: str | None = None, tags: Sequence[str] = (), within: Sequence[str] = ()
+    ) -> Hold:
+        """Join the queue for this rig, or for the first with these tags that comes free."""
+        hold = holding.new_hold(self.caller, seconds, within, rig, tags)
+        with self._changing() as connection:
+            holding.join_queue(connection, hold, self._own_bars)
+            answer = holding.stay_in_queue(connection, hold.id, self._own_bars)
+        return self._granted_if_secured(_unless_refused(answer))
 
-    def _grant_if_secured(self, rig: str, hold: Hold) -> Hold:
-        with self._changing(rig) as (connection, row):
-            _renewable(row, hold.id)
-            if row.run and hold.within:
-                for bar in self._bars(row, _online(hosts.known(connection))):
-                    if bar.secured and bar.hold and bar.hold in hold.within:
-                        make_way(connection, row.run, bar.hold)
-            last = mirroring.last_report(row)
-            report = last if last and last.hold == hold.id else None
-            if not (refusal := report and report.refusal):
-                waiting_for = _obstacle(row, report)
-                hold = updated(hold, granted=not waiting_for, waiting_for=waiting_for)
-            rigs.change(connection, rig, hold=None if refusal else hold.model_dump(mode="json"))
-        if refusal:
-            raise Conflict(f"rig {rig!r} {refusal}")
-        return hold
+    def renew_hold(self, hold: str) -> Hold:
+        """Keep a hold of `queue_hold` in the queue or, once it is granted, on its rig."""
+        with self._changing() as connection:
+            answer = holding.stay_in_queue(connection, hold, self._own_bars)
+        return self._granted_if_secured(_unless_refused(answer))
+
+    def end_hold(self, rig: str | None, hold: str) -> None:
+        """A granted hold stays until its runs have ended. `rig` may be None for one of `queue_hold`."""
+        with self._changing() as connection:
+            if rig is None or (rigs.locked(connection, rig).hold or {}).get("id") == hold:
+                holding.leave(connection, hold)
+
+    def _granted_if_secured(self, hold: Hold) -> Hold:
+        """If another state folder has just taken the equipment, the hold goes on waiting in its place."""
+        if hold.granted or not hold.has_rig:
+            return hold
+        with self._changing() as connection:
+            row = rigs.with_hold(connection, hold.id)
+            answer = holding.grant_if_secured(connection, row, self._own_bars) if row else None
+        if isinstance(answer, Hold):
+            return answer
+        return updated(hold, has_rig=False, securing=False, waiting_for=f"rig {hold.rig}")
 
     @contextmanager
-    def _changing(self, name: str) -> Iterator[tuple[Connection, RigRow]]:
-        """A transaction with the rigs locked, and this one's row. A hold in the row has not expired."""
+    def _changing(self) -> Iterator[Connection]:
+        """A transaction with the rigs locked. A hold in a rig's row has not expired."""
         self.catch_up()  # In a transaction of its own, because this one may be refused.
         with self.uow.write(wake_reconciler=True) as connection:
             lock_rigs(connection)
-            rigs.lapse_holds(connection)
-            yield connection, rigs.locked(connection, name)
+            holds.settle(connection, self._own_bars)
+            yield connection
         self.own_folder.catch_up()
 
     def _once_mirrored(self, name: str) -> Rig:
@@ -140,58 +160,14 @@ class Rigs:
 
     def _every(self) -> list[Rig]:
         with self.uow.read() as connection:
-            online = _online(hosts.known(connection))
-            queued = [(row.id, Needs(**row.needs)) for row in scheduling.queued(connection)]
-            rows = rigs.every(connection).values()
-        listed = []
-        for row in rows:
-            bars = self._bars(row, online)
-            rig = Rig(
-                name=row.name,
-                host=row.host,
-                state=_state(row, bars, row.name in online),
-                tiers=row.tiers,
-                tags=row.tags,
-                run=row.run,
-                hold=row.hold,
-                quarantine=row.quarantine,
-                released_by=row.released_by,
-                queue=[run for run, needs in queued if suits(needs, row.name, row.tiers, row.tags)],
-                elsewhere=[bar.reason for bar in bars],
-                mirrored=mirroring.has_mirrored(row, row.revision),
-            )
-            listed.append(rig)
-        return listed
+            return listing.every_rig(connection, self._own_bars)
 
-    def _bars(self, row: RigRow, online: dict[str, RigOffer]) -> list[Bar]:
-        if (bars := self.own_folder.bars(row)) is not None:
-            return foreign(bars, self.uow.database.id, row.name)
-        return online[row.name].bars if row.name in online else []
+    def _own_bars(self, row: RigRow) -> list[Bar] | None:
+        bars = self.own_folder.bars(row)
+        return None if bars is None else foreign(bars, self.uow.database.id, row.name)
 
 
-def _online(known: list[KnownHost]) -> dict[str, RigOffer]:
-    return {rig.name: rig for host in known if host.online for rig in host.offer.rigs}
-
-
-def _renewable(row: RigRow, hold: str) -> Hold:
-    if (row.hold or {}).get("id") != hold:
-        then = "The rig is quarantined" if row.quarantine else "Other runs may now start on it"
-        raise Conflict(f"the hold on rig {row.name!r} has lapsed or was released. {then}")
-    return Hold(**row.hold)
-
-
-def _obstacle(row: RigRow, report: Mirrored | None) -> str | None:
-    """What a hold still waits for, given the lock folder's report on it."""
-    if row.run:
-        return f"the run that has rig {row.name}"
-    if not mirroring.locks_of(row):
-        return None
-    return report.waiting_for if report else f"host {row.host} to secure rig {row.name}"
-
-
-def _state(row: RigRow, bars: list[Bar], online: bool) -> str:
-    if not rigs.is_listed(row):
-        return "retired"
-    if row.quarantine or any(bar.needs_person for bar in bars):
-        return "quarantined"
-    return "busy" if row.run else "held" if row.hold or bars else "free" if online else "offline"
+def _unless_refused(answer: Hold | Conflict) -> Hold:
+    if isinstance(answer, Conflict):
+        raise answer
+    return answer

@@ -1,5 +1,7 @@
 """Rigs: their leases, quarantines and holds. All owners of runs in one database use the same rows."""
 
+import secrets
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
@@ -8,6 +10,7 @@ from faultwright.errors import NotFound, UnknownName
 from faultwright.protocol.hosts import RigOffer
 from faultwright.records.events import Cleanup
 from faultwright.records.lab import Hold
+from faultwright.records.wire import updated
 from faultwright.store import webhook_outbox
 from faultwright.store.database import insert_new, lock_rigs
 from faultwright.store.runs import RunRow
@@ -16,6 +19,10 @@ from faultwright.system.clock import now
 from faultwright.wording import clip
 
 RigRow = Row[Any]
+
+_RUNS_TURN = timedelta(seconds=10)
+"""How long the next hold waits for a queued run to take a rig that a hold has left."""
+_IDS_KEPT = 50
 
 
 def every(connection: Connection) -> dict[str, RigRow]:
@@ -32,19 +39,47 @@ def is_listed(row: RigRow) -> bool:
     return not row.retired or bool(row.local_inventory)
 
 
-def expired_holds(connection: Connection) -> list[RigRow]:
-    rows = connection.execute(select(rigs).where(rigs.c.hold.is_not(None)))
-    return [row for row in rows if not active_hold(row)]
+def held(connection: Connection) -> list[RigRow]:
+    return list(connection.execute(select(rigs).where(rigs.c.hold.is_not(None))))
+
+
+def with_hold(connection: Connection, hold: str) -> RigRow | None:
+    return next((row for row in held(connection) if row.hold["id"] == hold), None)
+
+
+def put_hold(connection: Connection, row: RigRow, hold: Hold) -> Hold:
+    """Give the rig this hold, or store a change to the one that it has. Returns it as it is stored."""
+    hold = updated(hold, rig=row.name, has_rig=True)
+    ids = with_ids(row.hold_ids, [hold.id])
+    change(connection, row.name, hold=hold.model_dump(mode="json"), hold_ids=ids, runs_turn_until=None)
+    return hold
+
+
+def drop_hold(connection: Connection, row: RigRow) -> None:
+    """Queued runs that name the hold can then no longer start on the rig.
+
+    The lock folder's report goes too, because a waiter may come back with the same id.
+    """
+    if row.hold:
+        turn = now() + _RUNS_TURN if row.hold["granted"] else None
+        change(connection, row.name, hold=None, runs_turn_until=turn, mirrored=None)
+
+
+def with_ids(earlier: list[str], later: list[str]) -> list[str]:
+    """For `hold_ids` and `quarantine_ids`, which keep the most recent."""
+    return [*dict.fromkeys(reversed(earlier + later))][:_IDS_KEPT][::-1]
 
 
 def lapse_holds(connection: Connection) -> None:
-    """Drop each expired hold. If it was granted, its command may have left the rig in any state.
+    """Drop each expired hold. If it was in use, its command may have left the rig in any state.
 
     Call `lock_rigs` first.
     """
-    for row in expired_holds(connection):
-        change(connection, row.name, hold=None)
-        if (hold := Hold(**row.hold)).granted:
+    for row in held(connection):
+        if active_hold(row):
+            continue
+        drop_hold(connection, row)
+        if (hold := Hold(**row.hold)).granted and not hold.ended_at:
             reason = (
                 f"the hold of {hold.by} lapsed at {hold.expires:%Y-%m-%d %H:%M:%S} UTC, "
                 "so its command may be unfinished or still running"
@@ -59,19 +94,23 @@ def is_leased(connection: Connection, name: str, host: str) -> bool:
 
 def lease(connection: Connection, row: RigRow, run: str) -> int:
     """Give the rig to the run, and return the lease's epoch."""
-    change(connection, row.name, run=run, epoch=row.epoch + 1)
+    change(connection, row.name, run=run, epoch=row.epoch + 1, runs_turn_until=None)
     return int(row.epoch) + 1
 
 
 def end_lease(connection: Connection, run: RunRow, cleanup: Cleanup) -> None:
     if cleanup.quarantined:
         quarantine(connection, run.rig, f"after run {run.id}: {cleanup.detail}", run)
-    connection.execute(rigs.update().where(rigs.c.run == run.id), {"run": None, **_image_left_by(run)})
+    connection.execute(
+        rigs.update().where(rigs.c.run == run.id), {"run": None, **_image_left_by(run, cleanup)}
+    )
 
 
-def _image_left_by(run: RunRow) -> dict[str, str]:
-    held = run.image and run.image.get("installed") is not None
-    return {"image": run.image["sha256"]} if held else {}
+def _image_left_by(run: RunRow, cleanup: Cleanup) -> dict[str, str | None]:
+    if run.image and run.image.get("installed") is not None:
+        return {"image": run.image["sha256"], "build": run.image.get("build")}
+    # A quarantine at this point may be for an install that failed half-way.
+    return {"image": None, "build": None} if run.image and cleanup.quarantined else {}
 
 
 def quarantine(
@@ -82,7 +121,10 @@ def quarantine(
     if keep_earlier and row.quarantine:
         reason = clip(f"{reason}; and {row.quarantine}", 4000)
     only_runs = run is not None and (not row.quarantine or row.left_unfit_at)
-    change(connection, name, quarantine=reason, left_unfit_at=now() if only_runs else None)
+    ids = with_ids(row.quarantine_ids, [secrets.token_hex(8)])
+    change(
+        connection, name, quarantine=reason, quarantine_ids=ids, left_unfit_at=now() if only_runs else None
+    )
     if not row.quarantine:
         data = {"rig": name, "host": row.host, "reason": reason, "run": run and run.id}
         webhook_outbox.announce(connection, "rig.quarantined", data, run)

@@ -74,21 +74,40 @@ def release(context: typer.Context, rig: RigName, server: Server = None, as_json
 @app.command()
 def hold(
     context: typer.Context,
-    rig: RigName,
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    words: Annotated[list[str], typer.Argument(metavar="[RIG] -- COMMAND...")],
+    tag: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tag",
+            metavar="TAG",
+            help="In place of RIG: the first free rig with every such tag. FAULTWRIGHT_RIG names it.",
+        ),
+    ] = None,
+    wait: Annotated[
+        str, typer.Option(metavar="TIME", help="How long to wait for the rig. With 0, it must be free.")
+    ] = "24h",
     expires: Annotated[
         str, typer.Option(metavar="TIME", help="How long the hold outlives this process.")
     ] = "1h",
     server: Server = None,
 ) -> None:
     """Keep a rig for a command, and for the runs that the command starts. Exits as the command does."""
+    from faultwright_cli.actions.lab.hold import run_holding
+
+    if not 1 <= (seconds := _seconds("--expires", expires)) <= 30 * 86400:
+        raise FaultwrightError("--expires: it must be at least 1s, and at most 30d")
+    tags, longest = [*map(as_unicode, tag or ())], _seconds("--wait", wait)
+    rig, command = (None, words) if tags else (words[0], words[1:])
+    if not command or rig == "" or "" in tags:
+        raise FaultwrightError("give a rig or --tag, and then a command: rigs hold sled-7 -- ./flash.sh")
+    service, server = _rigs(context, server), _server(context, server)
+    raise Finished(run_holding(service, server, command, rig=rig, tags=tags, seconds=seconds, wait=longest))
+
+
+def _seconds(flag: str, text: str) -> float:
     from faultwright.syntax.fields import parse_duration
-    from faultwright_cli.actions.hold import run_holding
 
     try:
-        seconds = parse_duration(expires)
+        return parse_duration(text)
     except ValueError as error:
-        raise FaultwrightError(f"--expires: {error}") from None
-    if seconds < 1:
-        raise FaultwrightError("--expires: it must be at least 1s")
-    raise Finished(run_holding(_rigs(context, server), _server(context, server), rig, seconds, command))
+        raise FaultwrightError(f"{flag}: {error}") from None

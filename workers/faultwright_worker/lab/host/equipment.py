@@ -85,6 +85,11 @@ class Equipment:
         releases = [each.released_at for each in found.values() if each.released_at]
         return [bar for file, each in found.items() for bar in _bars(each, file, releases, now)]
 
+    def past_holds(self) -> set[str]:
+        """The ids of the recent holds that are over."""
+        found = self.restrictions().values()
+        return {id for each in found for id in each.hold_ids} - {each.hold.id for each in found if each.hold}
+
     def clear(self, cleared: int) -> None:
         """Lift a quarantine that an operator has released, so that other databases' runs can start too.
 
@@ -134,7 +139,7 @@ def _read_restriction(file: Path) -> Restriction | None:
 
 
 def _bars(restriction: Restriction, file: Path, releases: list[datetime], now: datetime) -> Iterator[Bar]:
-    bar = partial(Bar, database=restriction.database, rig=restriction.rig)
+    bar = partial(Bar, database=restriction.database, rig=restriction.rig, source=restriction)
     if not restriction.database:
         reason = f"may be quarantined: {restriction.quarantine}. Once it is healthy, remove that file"
         yield bar(reason=reason, needs_person=True)

@@ -56,6 +56,9 @@ class LockFolder:
         copies = copies_of(self.path, wanted)
         newest = max((copy.revision for copy in copies.values()), default=0)
         report = Mirrored(rig=wanted.rig, revision=max(newest, wanted.revision))
+        for copy in copies.values():
+            if copy.hold_unknown_to(wanted.hold_ids) or copy.quarantine_unknown_to(wanted.quarantine_ids):
+                return Mirrored(rig=wanted.rig, newer=copy)
         if newest > wanted.revision:
             return report
         if (hold := wanted.hold) is None:
@@ -69,11 +72,13 @@ class LockFolder:
                 return updated(report, refusal=rival.reason)
             # Write before looking: a run that takes the lock after the look then finds the hold.
             self._write(wanted)
+            if wanted.leased:
+                return report
             if user := self._user(wanted):
                 return updated(report, waiting_for=user)
         # The copy counts as granted before the database does, because the service may die just after.
         self._write(updated(wanted, hold=updated(hold, granted=True)))
-        return report
+        return updated(report, secured=True)
 
     def _write(self, wanted: Restriction) -> None:
         """Equipment that the rig no longer names stays bound until the restriction is lifted."""

@@ -1,70 +1,81 @@
 """Runs a command while a rig is held."""
 
 import os
+import shutil
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import psutil
 
 from faultwright.errors import Conflict, FaultwrightError, explain
 from faultwright.protocol.rig_service import RigService
-from faultwright.records.lab import HOLD_VARIABLE, Hold, Rig, hold_ids
+from faultwright.records.lab import HOLD_VARIABLE, RIG_VARIABLE, Hold, Rig, hold_ids
 from faultwright.wording import listing
-from faultwright_cli.actions.held_command import HeldCommand
+from faultwright_cli.actions.lab.held_command import HeldCommand
+from faultwright_cli.actions.lab.hold_wait import PAUSE, Claim, Patience, run_ahead
 from faultwright_cli.output import terminal
 
-_PAUSE = 0.25
 
-
-def run_holding(rigs: RigService, server: str | None, rig: str, seconds: float, command: list[str]) -> int:
+def run_holding(
+    rigs: RigService,
+    server: str | None,
+    command: list[str],
+    *,
+    rig: str | None,
+    tags: Sequence[str],
+    seconds: float,
+    wait: float,
+) -> int:
     """This process keeps renewing the hold, which lapses only if it dies or cannot reach the service."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _give_up)
-    outer = hold_ids(os.environ.get(HOLD_VARIABLE))
+    outer, patience = hold_ids(os.environ.get(HOLD_VARIABLE)), Patience(wait)
     variables = {"FAULTWRIGHT_SERVER": server} if server else {}
-    if (found := _find(rigs, rig)) and found.hold and found.hold.id in outer:
-        return _run_under_outer_hold(rigs, found, found.hold, command, variables)
-    hold = rigs.hold(rig, seconds, within=outer)
+    for each in rigs.rigs():
+        if tags and each.name == command[0] and not shutil.which(command[0]):
+            raise FaultwrightError(f"give either the rig {each.name!r} or --tag, not both")
+        asked_for = set(tags) <= set(each.tags) if tags else each.name == rig
+        if asked_for and (hold := each.hold) and hold.id in outer and not hold.ended_at:
+            return _run_under_outer_hold(rigs, each.name, hold, patience, command, variables)
+    claim = Claim.make(rigs, seconds, rig, tags, outer)
     try:
-        told = set()
-        while not hold.granted:
-            if (obstacle := hold.waiting_for or f"the run that has rig {rig}") not in told:
-                told.add(obstacle)
-                terminal.err(f"Waiting for {obstacle}")
-            time.sleep(_PAUSE)
-            hold = rigs.hold(rig, seconds, hold.id)
+        rig = claim.wait(patience)
+        if tags:
+            terminal.err(f"Holding rig {rig}")
         if (found := _find(rigs, rig)) and found.state == "quarantined":
             why = found.quarantine or f"it {found.elsewhere[0]}"
             terminal.err(f"Rig {rig} is quarantined ({why}). No run starts on it until it is released")
-        started = HeldCommand(command, {**variables, HOLD_VARIABLE: ",".join([*outer, hold.id])})
+        variables |= {HOLD_VARIABLE: ",".join([*outer, claim.hold.id]), RIG_VARIABLE: rig}
+        started = HeldCommand(command, variables)
     except BaseException:
-        _end(rigs, rig, hold)
+        claim.end()
         raise
     # After an error from here on the command may still be running, so the hold is left to lapse.
-    status = _outlast(started, rig, lambda: rigs.hold(rig, seconds, hold.id), min(seconds / 4, 30))
-    _end(rigs, rig, hold)
+    status = _outlast(started, rig, claim.renew, min(seconds / 4, 30))
+    claim.end()
+    with suppress(FaultwrightError):
+        if (found := _find(rigs, rig)) and found.hold and found.hold.id == claim.hold.id and found.hold_runs:
+            terminal.err(f"Rig {rig} stays held until these runs have ended: {listing(found.hold_runs)}")
     return status
 
 
 def _run_under_outer_hold(
-    rigs: RigService, rig: Rig, hold: Hold, command: list[str], variables: dict[str, str]
+    rigs: RigService, rig: str, hold: Hold, patience: Patience, command: list[str], variables: dict[str, str]
 ) -> int:
     """The outer `hold` renews and ends it. This one only waits its turn, and notices a loss."""
 
     def still_held() -> Rig | None:
-        found = _find(rigs, rig.name)
+        found = _find(rigs, rig)
         if found and not (found.hold and found.hold.id == hold.id):
-            raise Conflict(f"the hold on rig {rig.name!r} has lapsed or was released")
+            raise Conflict(f"the hold on rig {rig!r} has lapsed or was released")
         return found
 
-    if rig.run:
-        terminal.err(f"Waiting for the run that has rig {rig.name}")
-    while (found := still_held()) and found.run:
-        time.sleep(_PAUSE)
-    return _outlast(HeldCommand(command, variables), rig.name, still_held, 30)
+    while (found := still_held()) and (obstacle := run_ahead(found)):
+        patience.wait_for(obstacle)
+    return _outlast(HeldCommand(command, {**variables, RIG_VARIABLE: rig}), rig, still_held, 30)
 
 
 def _outlast(command: HeldCommand, rig: str, renew: Callable[[], object], every: float) -> int:
@@ -73,7 +84,7 @@ def _outlast(command: HeldCommand, rig: str, renew: Callable[[], object], every:
     trouble = None
     began = renewed = time.monotonic()
     while not ended:
-        time.sleep(min((time.monotonic() - began) / 4, _PAUSE))
+        time.sleep(min((time.monotonic() - began) / 4, PAUSE))
         ended = command.has_ended()
         if command.exit_code is not None and not (ended or told) and (left := _names(command.left_behind())):
             told = True
@@ -90,15 +101,6 @@ def _outlast(command: HeldCommand, rig: str, renew: Callable[[], object], every:
                 if trouble != (trouble := explain(error)):
                     terminal.err(f"The hold on rig {rig} was not renewed, and that is tried again: {trouble}")
     return 2 if lost or command.exit_code is None or command.exit_code < 0 else command.exit_code
-
-
-def _end(rigs: RigService, rig: str, hold: Hold) -> None:
-    try:
-        rigs.end_hold(rig, hold.id)
-    except FaultwrightError as error:
-        raise FaultwrightError(
-            f"{error}. The hold was not ended, and will lapse. To end it: faultwright rigs release {rig}"
-        ) from error
 
 
 def _find(rigs: RigService, name: str) -> Rig | None:
