@@ -111,7 +111,7 @@ class SuiteRequest(WithImage):
         check_size(len(new.members))
         texts: dict[str, str] = {}
         binaries: dict[str, str] = {}
-        images = {each.options and each.options.image for each in new.members}
+        images = {each.options.image if each.options else None for each in new.members}
         image = images.pop() if len(images) == 1 else None
 
         def share(files: dict[str, str], names: dict[str, str]) -> dict[str, str]:

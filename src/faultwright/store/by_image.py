@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, or_
 
 from faultwright.grading.images import SHORT_DIGEST
 from faultwright.store.tables import runs
@@ -13,5 +13,5 @@ def of_build(build: str) -> ColumnElement[bool]:
     same: ColumnElement[bool] = runs.c.image["build"].as_string() == build
     digest = build.lower().removeprefix("sha256:")
     if re.fullmatch(f"[0-9a-f]{{{SHORT_DIGEST},}}", digest):
-        return same | runs.c.image["sha256"].as_string().startswith(digest)
+        return or_(same, runs.c.image["sha256"].as_string().startswith(digest))
     return same

@@ -132,8 +132,9 @@ def test_a_rejudge_and_a_baseline_name_the_image_of_the_earlier_run(service):
     provision(service, run, version="v7")
     with service.uow.write() as connection:
         transitions.record(connection, StepRecord(run=run.id, events=Made(detect=1).events()))
-        runs.change(connection, run.id, job={})
     services.finish(service, run.id)
+    with service.uow.write() as connection:
+        runs.change(connection, run.id, job={})
     again = row_of(service, services.submit(service, rejudge=run.id))
     assert (again.image, Needs(**again.needs).image) == (held("7", installed=False).model_dump(), None)
     first, newer = (

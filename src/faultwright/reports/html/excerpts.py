@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from faultwright.records.event_types import (
     CaptureLate,
     RefereeRetried,
+    RunMoved,
     RunPaused,
     RunUnpaused,
     RunWaiting,
@@ -31,6 +32,7 @@ _INCIDENT_KINDS = {
     RunWaiting.type: "question",
     RunPaused.type: "question",
     RunUnpaused.type: "decision",
+    RunMoved.type: "move",
 }
 
 

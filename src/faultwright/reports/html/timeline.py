@@ -31,9 +31,10 @@ _KINDS = {
     "held": "as expected",
     "unheld": "not as expected",
     "detected": "detected",
-    "question": "question",
+    "question": "question or pause",
     "decision": "decision",
     "stop": "told to stop",
+    "move": "moved to another rig",
     "crash": "crash and recovery",
 }
 _ORDER = {kind: n for n, kind in enumerate(_KINDS)}
@@ -89,7 +90,7 @@ def timeline(run: Run) -> Timeline | None:
         _lane("Our gaps", merged(_gaps(captures, axis))),
         _verdict_lane("Verdicts", binned(_verdicts(run, axis))),
         _lane("Crashes", marks=marks("crash")),
-        _lane("Decisions", marks=marks("question", "decision", "stop")),
+        _lane("Decisions", marks=marks("question", "decision", "stop", "move")),
     ]
     return Timeline(axis, [lane for lane in lanes if lane.spans or lane.marks], excerpts.log(log_entries))
 
