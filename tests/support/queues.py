@@ -1,6 +1,7 @@
 """Moves runs through an in-process service's queue, in place of its reconciler and lab hosts."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from faultwright.protocol.hosts import Needs, Offer, RigOffer
 from faultwright.protocol.workflow import RunResult, StepRecord
@@ -8,19 +9,39 @@ from faultwright.records.events import Cleanup
 from faultwright.records.requests import RunFilter
 from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling.scheduler import Scheduler
-from faultwright.store import runs, transitions
+from faultwright.store import runs, tables, transitions
 from faultwright.system.clock import now
 
 
-def register(service, host, *rigs, owner=SERVICE, **more):
-    """A rig is `NAME`, or `NAME@ADDRESS`."""
+def register(service, host, *rigs, owner=SERVICE, provisions=(), **more):
+    """A rig is `NAME`, or `NAME@ADDRESS`. `provisions` names those that can be given an image."""
     offered = [
-        RigOffer(name=parts[0], tiers=["wire"], tags=["any"], equipment=parts[-1:])
+        RigOffer(
+            name=parts[0],
+            tiers=["wire"],
+            tags=["any"],
+            equipment=parts[-1:],
+            provisions=parts[0] in provisions,
+        )
         for parts in (rig.split("@") for rig in rigs)
     ]
     abilities = {"tiers": ["memory", "wire"], "external_tiers": ["wire"], "verbs": [], "referees": ["toy"]}
     offer = Offer(version="1", rigs=offered, **{"folder": host, "slots": 2, **abilities, **more})
     replace(service.hosts, owner=owner).register(host, offer)
+
+
+def go_offline(service):
+    _set_last_seen(service, now() - timedelta(hours=1))
+
+
+def keep_online(service):
+    """For a test that may take longer than a host may be silent."""
+    _set_last_seen(service, now() + timedelta(hours=1))
+
+
+def _set_last_seen(service, moment):
+    with service.uow.write() as connection:
+        connection.execute(tables.hosts.update(), {"last_seen": moment})
 
 
 def queue(service, rig=None, tags=(), hold=None, **columns):

@@ -3,6 +3,8 @@
 import pytest
 
 from faultwright.protocol.hosts import Needs, Offer, RigOffer
+from faultwright.records.events import RunImage
+from faultwright.records.hosts import Drain
 from faultwright.records.lab import Hold
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.placement import Lease, Place, Placement, RigState, Wait
@@ -10,13 +12,29 @@ from faultwright.store.lab.hosts import KnownHost
 from support.clocks import START
 
 HOLD = Hold(id="h1", by="ann", expires=START, granted=True)
+DRAIN = Drain(by="bob", at=START)
+IMAGE = RunImage(url="https://builds.example/7.img", sha256="7" * 64)
 
 
-def host(name, *rigs, owner="us", online=True, **offered):
-    offers = [RigOffer(name=rig, tiers=["wire"], tags=["any", f"tag-{rig}"], equipment=[rig]) for rig in rigs]
+def host(name, *rigs, owner="us", online=True, drained=None, provisions=(), **offered):
+    offers = [
+        RigOffer(
+            name=rig,
+            tiers=["wire"],
+            tags=["any", f"tag-{rig}"],
+            equipment=[rig],
+            provisions=rig in provisions,
+        )
+        for rig in rigs
+    ]
     defaults = {"tiers": ["memory", "wire"], "verbs": ["remove"], "referees": ["toy"], "slots": 2}
     return KnownHost(
-        owner, name, Offer(version="1", folder=name, rigs=offers, **defaults | offered), START, online
+        owner,
+        name,
+        Offer(version="1", folder=name, rigs=offers, **defaults | offered),
+        START,
+        online,
+        drained,
     )
 
 
@@ -104,6 +122,9 @@ def test_no_person_is_needed_while_any_suitable_rig_can_become_free_by_itself():
         ([host("h", "a")], needs("wire", tags=["any", "big"]), "no rig is tagged any, big"),
         ([host("h", "a")], needs(rig="a"), "rig 'a' offers wire, not memory"),
         ([host("h", "a", referees=[])], needs("wire", rig="a"), "lacks the referee 'toy'"),
+        ([host("h", "a")], needs("wire", rig="a", image=IMAGE), "rig 'a' cannot be given an image. Add"),
+        ([host("h", "a", protocol=1)], needs("wire", rig="a", image=IMAGE), "too old for an image"),
+        ([host("h", protocol=1)], needs(on_mismatch="ask"), "too old for on_mismatch"),
     ],
 )
 def test_a_run_that_no_host_can_serve_is_told_why(hosts, wanted, cause):
@@ -130,4 +151,57 @@ def test_a_rig_is_kept_for_another_owners_run_only_if_that_could_start(owner, on
 
 def test_a_sweep_gets_lanes_on_our_online_hosts_that_can_serve_it():
     unusable = [host("off", online=False), host("blind", referees=[]), host("theirs", owner="other")]
+    unusable.append(host("drained", drained=DRAIN))
     assert lab(host("a", cores=4), host("b"), *unusable).lanes(needs(sweep=True)) == {"a": 4, "b": 1}
+
+
+def test_a_run_with_an_image_takes_only_a_rig_that_provisions_on_a_host_that_knows_images():
+    hosts = host("old", "a", protocol=1, provisions="a"), host("new", "b", "c", provisions="c")
+    places, _ = fill(lab(*hosts), needs("wire", tags=["any"], image=IMAGE))
+    assert places == [Place("new", "c")]
+
+
+def test_a_run_under_a_hold_does_not_leave_its_rig_for_one_that_provisions():
+    placement = lab(host("h", "a", "b", provisions="b"), rigs=[RigState("a", hold=HOLD)])
+    wait = placement.find(needs("wire", tags=["any"], hold=HOLD.id, image=IMAGE))
+    assert "rig 'a' cannot be given an image" in wait.reason
+
+
+@pytest.mark.parametrize("state", [{}, {"lease": Lease("r1", "us", "h")}, {"hold": HOLD}])
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ({"online": False}, "offline"),
+        ({"drained": DRAIN}, "drained (by bob)"),
+        ({"online": False, "drained": DRAIN}, "offline and drained"),
+    ],
+)
+def test_a_wait_for_a_rig_names_a_host_that_takes_no_runs_even_if_the_rig_is_in_use(state, how, words):
+    wait = lab(host("h", "a", **how), rigs=[RigState("a", **state)]).find(needs("wire", rig="a"))
+    assert f"whose host 'h' is {words}" in wait.cause
+    assert wait.needs_person == ("drained" in how)
+
+
+def test_a_wait_behind_another_owners_run_names_that_runs_lost_host():
+    hosts = host("h", "a"), host("theirs", "a", owner="other", online=False)
+    wait = lab(*hosts, rigs=[RigState("a", lease=Lease("r1", "other", "theirs"))]).find(
+        needs("wire", rig="a")
+    )
+    assert wait.reason == "rig 'a', which run r1 has, and whose host 'theirs' is offline"
+
+
+def test_a_rig_that_has_moved_is_not_said_to_wait_for_its_earlier_host():
+    placement = lab(host("old", "a", online=False), host("new", "a"))
+    assert fill(placement, needs("wire", rig="a"))[1] == Wait("rig 'a', which run run0 has")
+
+
+def test_runs_go_round_a_drained_host():
+    placement = lab(host("drained", "a", drained=DRAIN), host("well", "b"))
+    assert placement.find(needs()) == Place("well")
+    assert fill(placement, needs("wire", tags=["any"]))[0] == [Place("well", "b")]
+
+
+@pytest.mark.parametrize("granted", [True, False])
+def test_a_drained_host_takes_the_runs_of_a_hold_that_it_has_granted(granted):
+    placement = lab(host("h", "a", drained=DRAIN), rigs=[RigState("a", hold=updated(HOLD, granted=granted))])
+    assert isinstance(placement.find(needs("wire", rig="a", hold=HOLD.id)), Place) == granted

@@ -3,12 +3,16 @@
 import pytest
 from sqlalchemy import event
 
+from faultwright.protocol.hosts import Needs
+from faultwright.records.events import RunImage
 from faultwright.records.requests import RunFilter
 from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling import deadlines
+from faultwright.service.scheduling.scheduler import Scheduler
+from faultwright.service.scheduling.turns import MOST_OVERTAKES
 from faultwright.store import queues, runs, scheduling, tables, webhook_outbox, workflow_sync
 from faultwright.system.clock import now
-from support.queues import finish, place, queue, register
+from support.queues import finish, keep_online, place, queue, register
 
 
 def notices(service, run):
@@ -77,6 +81,34 @@ def test_another_owners_queue_keeps_one_rig_for_each_of_its_runs(service):
         queue(service, tags=["any"], owner="other")
     ours, _ = queue(service, tags=["any"]), queue(service, tags=["any"])
     assert {run.id: run.rig for run in place(service).values()} == {ours: "c"}
+
+
+def queue_for(service, digest, build):
+    image = RunImage(url=f"https://builds.example/{build}?signed={build}", sha256=digest, build=str(build))
+    needs = Needs(tier="wire", referees=["toy"], rig="r", image=image)
+    return queue(service, needs=needs.model_dump(), image={**image.model_dump(), "installed": True})
+
+
+def test_a_rig_keeps_to_its_image_under_any_url_until_the_run_that_waits_is_overtaken_enough(service):
+    register(service, "h", "r", provisions="r")
+    keep_online(service)
+    first, other = queue_for(service, "x", 0), queue_for(service, "y", 1)
+    later = [queue_for(service, "x", 2 + each) for each in range(MOST_OVERTAKES + 1)]
+    order = []
+    while running := place(service):
+        with service.uow.read() as connection:
+            assert len(list(queues.keys(connection))) <= 2
+        order += running
+        finish(service, order[-1])
+    assert order == [first, *later[:-1], other, later[-1]]
+
+
+def test_a_local_run_for_a_rig_that_takes_no_image_is_stopped_at_once(service):
+    register(service, "h", "r")
+    run = queue_for(service, "x", 0)
+    with service.uow.write() as connection:
+        Scheduler(connection, SERVICE, "database", lambda owner: False).place_all(wait_for_person=False)
+        assert "rig 'r' cannot be given an image" in runs.find(connection, run).stop
 
 
 @pytest.mark.parametrize("url", ["sqlite"], indirect=True)
