@@ -38,6 +38,8 @@ class RigState:
     retired: Retired | None = None
     image: str | None = None
     """The digest of the image that it is thought to hold."""
+    unchecked: bool = False
+    """Its lock folder may have a quarantine that the database has lost in a restore."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +192,8 @@ class Placement:
             return _and_for_host(Wait(f"{name}, which {rig.hold.by} holds"), host)
         if not _takes_runs(host):
             return Wait(f"{name}, whose host {_unavailable(host)}", needs_person=bool(host.drained))
+        if rig.unchecked:
+            return Wait(f"{name}, whose host {host.name!r} has not reported since the service started")
         if ahead := self._reserved.get(rig.name):
             return Wait(f"{name}, for which run {ahead} is next", turn=name)
         return None

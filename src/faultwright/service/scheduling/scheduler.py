@@ -10,6 +10,7 @@ from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import RunQueued, RunStarted
 from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
+from faultwright.service.scheduling import holds
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
 from faultwright.service.scheduling.turns import Turns
 from faultwright.service.submitting import earlier_runs
@@ -31,7 +32,7 @@ class Scheduler:
         self, connection: Connection, owner: str, database_id: str, is_interrupted: Callable[[str], bool]
     ) -> None:
         lock_rigs(connection)
-        rigs.lapse_holds(connection)
+        holds.settle(connection)
         self._connection, self._owner, self._database_id = connection, owner, database_id
         known = hosts.known(connection)
         self._rigs = rigs.every(connection)
@@ -50,6 +51,7 @@ class Scheduler:
                 row.hold and Hold(**row.hold),
                 Retired(row.host, row.tags) if row.retired else None,
                 row.image,
+                row.unchecked,
             )
             for name, row in self._rigs.items()
         ]
@@ -88,14 +90,17 @@ class Scheduler:
 
     def _leaves_queue(self, front: QueuedRun, found: Place | Wait, wait_for_person: bool) -> bool:
         """Start or stop the run, or else record why its queue waits."""
-        if isinstance(found, Wait):
+        lost = holds.why_lost(front.needs, self._rigs.values())
+        if isinstance(found, Wait) and not lost:
             if found.behind:
                 make_way(self._connection, *found.behind)
             if _is_worth_waiting(found, wait_for_person and not front.needs.moves):
                 self._record_wait(front, found)
                 return False
         if _is_queued(row := runs.find(self._connection, front.id, lock=True)):
-            if isinstance(found, Place):
+            if lost:
+                transitions.stop(self._connection, row, lost)
+            elif isinstance(found, Place):
                 self._start(row, found)
             else:
                 transitions.stop(self._connection, row, f"it would wait for {found.reason}")
