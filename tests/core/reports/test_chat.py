@@ -17,7 +17,18 @@ LINK = "https://qa.example/lab/?report=ab12"
 AT = "2026-03-01T02:00:00Z"
 MARKUP = "<!channel> <https://x.example|y> @here *b* _i_ `c` :fire: [a](b) <at>Al</at> &amp;"
 DATE = "{{DATE(2026-03-01T02:00:00Z)}}"
+IMAGE = {"url": "https://ci.example/bmc.bin", "sha256": "a" * 64, "installed": True}
 FORMATS = pytest.mark.parametrize("format", ["slack", "teams"])
+
+
+def host_messages(name="lab-2", rig="sled-7", title="a soak", link=LINK, runs=1):
+    outage = {"host": name, "last_seen": AT, "rigs": [rig] * 20, "running": runs, "queued": 3}
+    outage |= {
+        "stranded": [{"id": "cd34", "title": title, "rig": rig}] * min(runs, 20),
+        "links": {"page": link},
+    }
+    data = {"host.offline": outage, "host.online": {**outage, "returned_at": "2026-03-01T03:05:00Z"}}
+    return {type: {"type": type, "timestamp": AT, "data": each} for type, each in data.items()}
 
 
 def messages(name="fans", rig="sled-7", reason="FAN3 was not reported", outcome="failed", link=LINK, runs=1):
@@ -122,6 +133,25 @@ def test_hundreds_of_failures_fit_and_each_is_listed_or_counted(format, letter):
     assert listed and f"{700 - listed} more did not pass" in text
 
 
+@FORMATS
+def test_a_lost_host_is_named_with_its_rigs_and_runs_and_its_return_with_the_time_away(format):
+    gone, back = (read(format, each) for each in host_messages(MARKUP, runs=25).values())
+    for text, parsed in (gone, back):
+        assert [each for each in (MARKUP, "sled-7", "25 started runs and 3 queued") if each not in text] == []
+        assert not re.search(r"[<>&@*`_]|:fire:", parsed.replace(f"<{LINK}|Open the status page>", ""))
+        assert LINK in parsed
+    assert gone[0].count("Stuck: a soak on rig sled-7\nRun cd34") == 10 and "15 more" in gone[0]
+    assert "silent for 1h5m" in back[0]
+
+
+@FORMATS
+@pytest.mark.parametrize("type", ["run.finished", "run.waiting", "suite.finished"])
+def test_the_build_is_named(format, type):
+    message = messages()[type]
+    message["data"]["image"] = IMAGE | {"build": "2.14-rc1"}
+    assert "Build 2.14-rc1 (sha256 aaaaaaaaaaaa): installed by this" in read(format, message)[0]
+
+
 _PIECES = st.sampled_from(["🔥", "<at>", "<at ", "{{TIME(", "\n", " ", "\0", "\u202e", "\u3000", '"', "_"])
 _TEXTS = st.text() | st.builds(str.__mul__, _PIECES, st.sampled_from([1, 1000]))
 
@@ -134,5 +164,8 @@ _TEXTS = st.text() | st.builds(str.__mul__, _PIECES, st.sampled_from([1, 1000]))
 @example(*["🔥" * 4000] * 3)
 @example(*["<at>" * 1000] * 3)
 def test_any_text_gives_a_valid_message(format, name, rig, reason):
-    for message in messages(name, rig, reason, link="https://" + "q" * 242 + "/?report=ab12").values():
+    link = "https://" + "q" * 242 + "/?report=ab12"
+    every = messages(name, rig, reason, link=link) | host_messages(name, rig, reason, link)
+    for message in every.values():
+        message["data"]["image"] = IMAGE | {"build": name, "version": reason}
         assert not re.search("[\0\u202e]", read(format, message)[0])

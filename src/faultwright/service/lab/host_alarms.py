@@ -8,12 +8,12 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from faultwright.records.host_outage import HostOutage, StrandedRun
-from faultwright.service.lab.stuck import IdleLab, in_service
+from faultwright.service.lab.stuck import IdleLab, in_service, own_rigs
 from faultwright.service.runs import SERVICE
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, scheduling, webhook_outbox
 from faultwright.store.database import lock_rigs
-from faultwright.store.lab import backlog, hosts, outages
+from faultwright.store.lab import backlog, hosts, outages, rigs
 from faultwright.store.lab.hosts import KnownHost
 from faultwright.system.clock import Clock
 from faultwright.wording import clip
@@ -93,7 +93,7 @@ class HostAlarms:
             host=host.name,
             last_seen=last_seen,
             returned_at=None if host.last_seen == last_seen else host.last_seen,
-            rigs=[rig.name for rig in host.offer.rigs],
+            rigs=[rig.name for rig in own_rigs(host, rigs.every(connection))],
             running=len(live),
             stranded=[
                 StrandedRun(id=run.id, title=clip(run.title, _LONGEST_TITLE), rig=run.rig)

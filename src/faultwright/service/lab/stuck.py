@@ -1,17 +1,18 @@
 """Tells the queued runs that only wait their turn from those that wait for a repair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from faultwright.protocol.hosts import Needs
+from faultwright.protocol.hosts import Needs, RigOffer
 from faultwright.records.wire import updated
 from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState
 from faultwright.store import scheduling
 from faultwright.store.lab import rigs
 from faultwright.store.lab.hosts import KnownHost
+from faultwright.store.lab.rigs import RigRow
 
 
 class IdleLab:
@@ -25,6 +26,7 @@ class IdleLab:
     ) -> None:
         leases = scheduling.leases(connection)
         kept = {run: Lease(run, owner) for run, (owner, _) in leases.items() if is_interrupted(owner)}
+        rows = rigs.every(connection)
         states = [
             RigState(
                 name,
@@ -32,9 +34,10 @@ class IdleLab:
                 lease=kept.get(row.run),
                 retired=Retired(row.host, row.tags) if row.retired else None,
             )
-            for name, row in rigs.every(connection).items()
+            for name, row in rows.items()
         ]
-        self._placement = Placement(SERVICE, [*map(_without_holds, hosts)], states, [], is_interrupted)
+        idle = [_idle(host, rows) for host in hosts]
+        self._placement = Placement(SERVICE, idle, states, [], is_interrupted)
 
     def can_start(self, needs: Needs) -> bool:
         return isinstance(self._placement.find(updated(needs, hold=None)), Place)
@@ -45,6 +48,13 @@ def in_service(host: KnownHost) -> KnownHost:
     return replace(host, online=True, drained=None)
 
 
-def _without_holds(host: KnownHost) -> KnownHost:
-    offered = [updated(rig, bars=[bar for bar in rig.bars if bar.needs_person]) for rig in host.offer.rigs]
-    return replace(host, offer=updated(host.offer, rigs=offered))
+def own_rigs(host: KnownHost, rows: Mapping[str, RigRow]) -> list[RigOffer]:
+    """The last offer of an offline host may have rigs that have since moved, or been retired."""
+    return [rig for rig in host.offer.rigs if rows[rig.name].host == host.name and not rows[rig.name].retired]
+
+
+def _idle(host: KnownHost, rows: Mapping[str, RigRow]) -> KnownHost:
+    unheld = [
+        updated(rig, bars=[bar for bar in rig.bars if bar.needs_person]) for rig in own_rigs(host, rows)
+    ]
+    return replace(host, offer=updated(host.offer, rigs=unheld))
