@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from faultwright.errors import Unproved
-from faultwright.protocol.restrictions import first_binding, foreign
+from faultwright.protocol.restrictions import first_binding, foreign, hold_is_over
 from faultwright.protocol.workflow import Job
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import Clock
@@ -102,6 +102,9 @@ class RigLock:
 
     def _check_all_free(self, wait_for_person: bool) -> None:
         job, now = self._job, self._clock.now()
+        over = any(each.past_holds() & set(job.holds) for each in self._equipment if job.holds)
+        if over and not self.held():
+            raise Unproved(hold_is_over(self._name))
         bars = foreign([bar for each in self._equipment for bar in each.bars(now)], job.database, job.rig)
         # A run that already has the equipment goes on, and a hold waits for it.
         if (bar := first_binding(bars, job.holds)) and not self.held():
