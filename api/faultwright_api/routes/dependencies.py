@@ -45,7 +45,6 @@ SuitesForSubmitter = Annotated[Suites, requires("submitter", lambda resources: r
 HistoriesForViewer = Annotated[Histories, requires("viewer", lambda resources: resources.histories)]
 RigsForViewer = Annotated[Rigs, requires("viewer", lambda resources: resources.rigs)]
 RigsForOperator = Annotated[Rigs, requires("operator", lambda resources: resources.rigs)]
-HostsForViewer = Annotated[Hosts, requires("viewer", lambda resources: resources.hosts)]
 HostsForWorker = Annotated[Hosts, requires("worker", lambda resources: resources.hosts)]
 TokensForAdmin = Annotated[Tokens, requires("admin", lambda resources: resources.tokens)]
 WebhooksForOperator = Annotated[Webhooks, requires("operator", lambda resources: resources.webhooks)]

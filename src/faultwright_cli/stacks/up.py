@@ -53,7 +53,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
     settings = settings.model_copy(update={"public_url": settings.public_url or own_url})
     settings, secret_files = compose.with_generated_secrets(settings)
     logs.start(settings, daemon=True)
-    storage = compose.open_storage(settings, telemetry.from_environment())
+    storage = compose.open_storage(settings, telemetry.from_environment(scraped=True))
     runs = compose.make_runs(settings, storage, catalog)
     binary = pin(home / "service", binary, lambda: SERVICE in runs.unfinished())
     with closing(ChildCleanup()) as child_cleanup:

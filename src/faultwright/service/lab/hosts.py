@@ -47,7 +47,7 @@ class Hosts:
                 raise FaultwrightError(f"{clip(rig.name, 100)!r} cannot name a rig: it is not plain text")
         database = self.uow.database.id
         own = [updated(rig, bars=foreign(rig.bars, database, rig.name)) for rig in offer.rigs]
-        offer = updated(offer, rigs=own)
+        whole, offer = offer, updated(offer, rigs=own)
         with self.uow.write(wake_reconciler=True) as connection:
             lock_rigs(connection)
             known = hosts.known(connection, self.owner)
@@ -55,6 +55,7 @@ class Hosts:
                 _refuse_clash(connection, host, offer, other)
             _refuse_equipment_in_use(connection, host, offer)
             inventories.take_in(connection, self.owner, host, offer)
+            mirroring.check_offer(connection, database, whole)
             hosts.save(connection, self.owner, host, updated(offer, sick=[]))
             # Someone may be working on the rigs of a drained host.
             if checks := not any(each.name == host and each.drained for each in known):

@@ -13,7 +13,7 @@ from faultwright.store.tables.of_runs import (
     suites,
 )
 from faultwright.store.tables.of_service import blobs, meta, schedules, tokens
-from faultwright.store.tables.of_webhooks import deliveries, subscriptions
+from faultwright.store.tables.of_webhooks import deliveries, host_outages, subscriptions
 
 __all__ = [
     "LookupKey",
@@ -22,6 +22,7 @@ __all__ = [
     "blobs",
     "deliveries",
     "events",
+    "host_outages",
     "hosts",
     "meta",
     "metadata",
