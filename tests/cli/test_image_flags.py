@@ -121,6 +121,15 @@ def test_without_suites_each_run_gets_the_callback(served, monkeypatch):
     assert [row.callback_url for row in rows_of(service)[0]] == [HOOK, HOOK]
 
 
+def test_a_service_that_knows_no_images_is_named_as_the_cause(served, monkeypatch, capsys):
+    def as_released(*_):
+        raise FaultwrightError("image: unknown key")
+
+    monkeypatch.setattr(served[1], "submit", as_released)
+    assert call("run", "night/a.yaml", "--rig", "x", *IMAGE) == 2
+    assert "a release that has no --image" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("url", "message"), [(HOOK, "only a service sends webhooks"), ("", "is empty")])
 def test_a_callback_that_would_never_be_sent_is_refused(served, url, message):
     with pytest.raises(FaultwrightError, match=re.escape(message)):

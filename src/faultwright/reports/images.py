@@ -20,7 +20,7 @@ def of_run(run: RunSummary, quote: Quote = _clipped) -> str | None:
     if not (image := run.image):
         return None
     if image.installed is None:
-        how = "not tested, since it never reached the rig" if run.outcome else "not on the rig yet"
+        how = "not tested" if run.outcome else "not tested yet"
     elif run.rejudges:
         how = "on the rig when the captures were taken"
     else:
@@ -39,7 +39,7 @@ def of_runs(runs: Sequence[RunSummary], quote: Quote = _clipped) -> str | None:
     parts = [f"installed by {count(installs, 'run')}" if installs else "already installed"] if held else []
     if missed := sum(bool(run.outcome) and not tested_image(run) for run in runs):
         parts.append(f"not tested by {missed} of {count(len(runs), 'run')}")
-    return _line(image, ", ".join(parts) or "not on a rig yet", [each.version for each in held], quote)
+    return _line(image, ", ".join(parts) or "not tested yet", [each.version for each in held], quote)
 
 
 def of_suite(suite: SuiteSummary, quote: Quote = _clipped) -> str | None:

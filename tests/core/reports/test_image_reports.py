@@ -39,7 +39,7 @@ def properties(run):
             "on the rig when the captures",
         ),
         (member(1, "incomplete", image=UNTESTED), "not tested"),
-        (member(1, None, image=UNTESTED), "not on the rig yet"),
+        (member(1, None, image=UNTESTED), "not tested yet"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
