@@ -31,7 +31,7 @@ def requeue(connection: Connection, row: RunRow, needs: Needs, reason: str) -> N
         **dict.fromkeys(["started_at", "progress", "waiting_for"]),
     )
     message = f"left rig {row.rig}, and quarantined it: {clip(reason, 2000)}"
-    runs.append(connection, row.id, [RunMoved(key=_key(needs.moves), message=message).event()])
+    runs.append(connection, row.id, [RunMoved(key=key(count(row), row.host), message=message).event()])
 
 
 def count(row: RunRow) -> int:
@@ -40,11 +40,13 @@ def count(row: RunRow) -> int:
 
 
 def last(connection: Connection, row: RunRow) -> Event | None:
-    return runs.event(connection, row.id, _key(moves)) if (moves := count(row)) else None
+    history = runs.history(connection, row.id) if count(row) else []
+    return next((event for _, event in reversed(history) if event.type == RunMoved.type), None)
 
 
-def _key(moves: int) -> str:
-    return f"moved/{moves}"
+def key(moves: int, host: str) -> str:
+    """That of the event which says that the run left this host's rig, after so many earlier moves."""
+    return f"moved/{moves}/{host}"
 
 
 def _set_events_aside(connection: Connection, run: str, prefix: str) -> None:

@@ -37,6 +37,24 @@ def cancel(world):
     return history
 
 
+def paused(world):
+    """It is paused in a step that a wait follows."""
+    run, held = world.caught_at("in-capture", {**HEALTHY, "captures": 2, "interval": "2s"})
+    world.post(f"runs/{run}/pause")
+    held.release()
+    world.until(run, lambda found: found["paused"]["held"])
+    world.post(f"runs/{run}/unpause")
+    return histories_of(world, run)[0]
+
+
+def moved(world):
+    with world.lab.broken("a", "health"):
+        run = world.submit(HEALTHY, rig={"tags": ["pair"]})
+        assert world.service.finished(run)["rig"] == "b"
+    world.post("rigs/a/release")
+    return histories_of(world, run)[0]
+
+
 def long_run(world):
     return histories_of(world, world.submit({**HEALTHY, "captures": 14}))
 
@@ -82,6 +100,8 @@ RECORDERS = {
     "pass": passing,
     "question": question,
     "cancel": cancel,
+    "paused": paused,
+    "moved": moved,
     "continue-as-new": lambda world: long_run(world)[0],
     "continued": lambda world: long_run(world)[-1],
     "sweep": sweep,

@@ -5,7 +5,7 @@ import ast
 from support.processes import ROOT
 
 RELEASED = {
-    "activity.defn": {"orders", "record", "finish", "deliver", "fire"},
+    "activity.defn": {"orders", "record", "pause", "move", "finish", "deliver", "fire"},
     "workflow.defn": {"Run", "Webhook", "Scheduled"},
     "workflow.signal": {"wake"},
 }
