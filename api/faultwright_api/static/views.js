@@ -158,10 +158,14 @@ export function rigs(found, runs) {
     [rig.name, rig.tags.length > 0 && quiet(rig.tags.join(", "))],
     rig.host,
     [
+      rig.host_online === false && rig.state !== "offline" && element("p", {}, "its host is offline"),
+      rig.drained && element("p", {}, "its host is drained"),
       rig.run && named(rig.run),
       rig.quarantine && element("p", {}, rig.quarantine),
-      rig.hold && element("p", {}, `held by ${rig.hold.by} until `, timeOf(rig.hold.expires)),
+      rig.hold && element("p", {}, `held by ${rig.hold.by} until `, rig.hold.ended_at ? "its runs have ended" : timeOf(rig.hold.expires)),
+      rig.waiting_holds?.length > 0 && element("p", {}, `waiting to hold it: ${rig.waiting_holds.map((hold) => hold.by).join(", ")}`),
       ...rig.elsewhere.map((reason) => element("p", {}, `it ${reason}`)),
+      rig.image && element("p", {}, `last image ${rig.image.build ?? rig.image.sha256.slice(0, 12)}`),
     ],
     queue(rig.queue),
   ]);
