@@ -8,7 +8,7 @@ rule_files: [alerts.yaml]
 scrape_configs:
   - job_name: faultwright
     authorization:
-      # faultwright tokens create prometheus --role viewer > faultwright-token
+      # faultwright token create prometheus --role viewer > faultwright-token
       credentials_file: faultwright-token
     static_configs:
       # List each replica. Behind a load balancer, their counters would be mixed up.
