@@ -138,5 +138,16 @@ def test_a_stray_reply_to_a_renewal_neither_ends_the_hold_nor_stops_the_renewals
         wait_for(lambda: requests.count("POST") > 2 or "DELETE" in requests)
         assert "DELETE" not in requests
         (tmp_path / "child").unlink()
-        assert holder.wait(60) == 0 and requests[-1] == "DELETE"
+        assert holder.wait(60) == 0 and requests.count("DELETE") == 1
         server.shutdown()
+
+
+def test_a_hold_says_what_it_waits_for_and_tells_its_command_which_rig_it_got(faultwright, rigs):
+    holds = {name: rigs.hold(name, 600) for name in "ab"}
+    holder = faultwright.start("rigs", "hold", "--tag", "any", "--", "printenv", "FAULTWRIGHT_RIG")
+    impatient = faultwright.start("rigs", "hold", "a", "--wait", "0", "--", "echo", "ran")
+    assert impatient.wait(60) == 2 and "--wait gave up on rig a, which" in impatient.err and not impatient.out
+    holder.until_it_says(f"Waiting for rig a, which {rigs.caller} holds")
+    rigs.end_hold("b", holds["b"].id)
+    assert holder.wait(60) == 0 and holder.out == "b\n"
+    assert [(rig.state, rig.waiting_holds) for rig in rigs.rigs()] == [("held", []), ("free", [])]

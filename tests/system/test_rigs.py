@@ -191,3 +191,21 @@ def test_a_hold_ends_with_its_command_or_with_a_wait_that_is_given_up(world):
     holder.until_it_says("Waiting for the run")
     holder.terminate()
     assert holder.wait(60) == 2 and world.rig("a")["hold"] is None
+
+
+def test_the_next_hold_waits_for_the_runs_that_a_command_has_only_queued(world):
+    device = world.lab.devices["a"]
+    since, detached = len(device.log()), (COMMAND, *OURS, "run", world.lab.write(MANUAL), "--detach")
+    first = world.command("rigs", "hold", "a", "--", *detached)
+    assert first.returncode == 0 and "stays held until these runs have ended" in first.err
+    [asking], hold = world.rig("a")["hold_runs"], world.rig("a")["hold"]["id"]
+    behind = world.submit(HEALTHY, options={"hold": hold})
+    second = world.start("rigs", "hold", "a", "--", "true")
+    second.until_it_says("holds until its runs have ended")
+    world.question(asking)
+    assert "until its runs have ended; waiting to hold it: " in world.command("rigs").out
+    world.post(f"runs/{asking}/decision", decision="continue")
+    assert second.wait(60) == 0 and turns(device, since) == [asking, behind]
+    assert world.service.finished(behind)["outcome"] == "passed"
+    late = world.service.finished(world.submit(HEALTHY, options={"hold": hold}))
+    assert late["outcome"] == "incomplete" and "its hold on rig 'a' ended" in late["reason"]

@@ -56,7 +56,7 @@ def run_holding(
     # After an error from here on the command may still be running, so the hold is left to lapse.
     status = _outlast(started, rig, claim.renew, min(seconds / 4, 30))
     claim.end()
-    with suppress(FaultwrightError):
+    with suppress(Exception):  # No trouble with this notice may change the command's exit code.
         if (found := _find(rigs, rig)) and found.hold and found.hold.id == claim.hold.id and found.hold_runs:
             terminal.err(f"Rig {rig} stays held until these runs have ended: {listing(found.hold_runs)}")
     return status

@@ -97,7 +97,7 @@ def hold(
     if not 1 <= (seconds := _seconds("--expires", expires)) <= 30 * 86400:
         raise FaultwrightError("--expires: it must be at least 1s, and at most 30d")
     tags, longest = [*map(as_unicode, tag or ())], _seconds("--wait", wait)
-    rig, command = (None, words) if tags else (words[0], words[1:])
+    rig, command = (None, words) if tags else (as_unicode(words[0]), words[1:])
     if not command or rig == "" or "" in tags:
         raise FaultwrightError("give a rig or --tag, and then a command: rigs hold sled-7 -- ./flash.sh")
     service, server = _rigs(context, server), _server(context, server)

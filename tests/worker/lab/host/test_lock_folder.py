@@ -1,101 +1,21 @@
 """Holds and quarantines bind the runs of other databases. Two databases here share one lock folder."""
 
-import os
 import shutil
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import replace
 
 import pytest
 
 from faultwright.errors import Conflict, Unproved
-from faultwright.protocol.workflow import Job
 from faultwright.store.lab import rigs
-from faultwright.system import files
-from faultwright.system.clock import Clock, now
-from faultwright_worker.lab.host.inventory import Inventory, LabRig, RigEntry
-from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.step_errors import Blocked
-from support.queues import finish, place, queue, record
-from support.services import open_in
-from support.walker import open_host
-
-
-class Calling(Clock):
-    """Its waits take no time. During each, it calls a function."""
-
-    def __init__(self, meanwhile=lambda: None, ahead=0):
-        self._meanwhile, self._passed = meanwhile, ahead
-
-    def now(self):
-        return now() + timedelta(seconds=self._passed)
-
-    def monotonic(self):
-        return self._passed
-
-    def sleep(self, seconds, unless=None):
-        self._passed += 1
-        self._meanwhile()
-
-
-@dataclass
-class Site:
-    """A database and its lab host, which has its own name for the one piece of equipment."""
-
-    service: object
-    host: object
-    rig: str
-
-    @property
-    def rigs(self):
-        return replace(self.service.rigs, clock=Calling(self.host.register))
-
-    def lock(self, job=None, *, holds=(), ahead=0):
-        """That of a run which has got as far as its lab host."""
-        database = self.service.uow.database.id
-        job = job or Job(run="r", database=database, manifest="", host="h", rig=self.rig, holds=holds)
-        return RigLock(self.host.equipment(["bmc"]), job, self.host.lock_file, 1, Calling(ahead=ahead))
-
-    def take(self, **options):
-        (lock := self.lock(**options)).take(wait_for_dead_owner=False)
-        return lock
-
-    def queue(self, **options):
-        run = queue(self.service, self.rig, **options)
-        self.host.register()
-        return run
-
-    def hold(self, **options):
-        hold = self.rigs.hold(self.rig, 600, **options)
-        self.host.register()
-        return self.rigs.hold(self.rig, 600, hold.id)
+from support.queues import finish, place, record
+from support.sites import Calling, sites_in
 
 
 @pytest.fixture
 def site(tmp_path):
-    def site(rig, *, shares=False):
-        """With `shares`, the service is on the lab host's machine."""
-        service = stack.enter_context(open_in(tmp_path / rig))
-        service = replace(service, lock_dir=tmp_path / ("locks" if shares else "far"))
-        inventory = Inventory("h", {rig: LabRig(rig, RigEntry(tiers=["wire"]), tmp_path, ("bmc",), {})})
-        host = stack.enter_context(open_host(tmp_path / rig))
-        host = replace(host, lock_dir=tmp_path / "locks", inventory=inventory, service=Able(service.hosts))
-        stack.callback(os.close, files.try_lock(host.lock_file))
-        host.register()
-        return Site(service, host, rig)
-
-    with ExitStack() as stack:
+    with sites_in(tmp_path) as site:
         yield site
-
-
-@dataclass
-class Able:
-    """Passes an offer on, with the tier and the referee that the queued runs need."""
-
-    hosts: object
-
-    def register(self, host, offer):
-        return self.hosts.register(host, offer.model_copy(update={"tiers": ["wire"], "referees": ["toy"]}))
 
 
 def test_a_quarantine_binds_when_it_is_answered_while_the_run_that_has_the_rig_goes_on(site):
@@ -227,3 +147,58 @@ def test_a_copy_that_cannot_be_read_binds_until_its_host_has_replaced_it(site):
         theirs.take()
     ours.host.register()
     theirs.take()
+
+
+def test_a_queued_hold_waits_for_another_databases_hold_and_keeps_none_of_its_runs_out(site):
+    ours, theirs = site("sled", shares=True), site("mine")
+    first = ours.hold()
+    second = theirs.rigs.queue_hold(600, rig="mine")
+    for _ in range(2):
+        theirs.host.register()
+        second = theirs.rigs.renew_hold(second.id)
+    assert not second.granted and "is held by" in second.waiting_for
+    with pytest.raises(Conflict, match="a nested hold does not wait for another state folder"):
+        theirs.rigs.queue_hold(600, rig="mine", within=["some-hold"])
+    run = theirs.queue(hold=first.id)
+    assert list(place(theirs.service)) == [run]
+    finish(theirs.service, run)
+    ours.rigs.end_hold("sled", first.id)
+    for _ in range(3):
+        theirs.host.register()
+        second = theirs.rigs.renew_hold(second.id)
+    assert second.granted
+
+
+def test_a_waiter_that_dies_behind_a_run_quarantines_nothing_for_other_databases(site):
+    ours, theirs = site("sled", shares=True), site("mine")
+    ours.queue()
+    place(ours.service)
+    assert ours.rigs.queue_hold(600, rig="sled").has_rig
+    theirs.take(ahead=700)
+
+
+def test_an_ended_hold_binds_other_databases_until_its_runs_have_ended(site):
+    ours, theirs = site("sled"), site("mine")
+    hold = ours.hold()
+    run = ours.queue(hold=hold.id)
+    ours.rigs.end_hold("sled", hold.id)
+    ours.host.register()
+    with pytest.raises(Blocked, match="is held by"):
+        theirs.take()
+    with pytest.raises(Conflict, match="is held by"):
+        theirs.hold()
+    place(ours.service)
+    finish(ours.service, run)
+    ours.rigs.catch_up(), ours.host.register()
+    theirs.take()
+
+
+def test_a_run_of_any_database_does_not_open_a_rig_once_its_hold_is_over(site):
+    ours, theirs = site("sled"), site("mine")
+    hold = ours.hold()
+    running = ours.take(holds=[hold.id])
+    ours.rigs.release("sled")
+    running.take(wait_for_dead_owner=False)
+    running.mark("closed")
+    with pytest.raises(Unproved, match="its hold on rig 'mine' ended, lapsed or was released"):
+        theirs.lock(holds=[hold.id]).take(wait_for_dead_owner=True)
