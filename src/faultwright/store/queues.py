@@ -69,8 +69,9 @@ def next_run(connection: Connection, key: str, after: QueuedRun | None = None) -
 
 
 def _first(connection: Connection, query: Executable) -> QueuedRun | None:
-    row = connection.execute(query).first()
-    return row and QueuedRun(**row._asdict() | {"needs": Needs(**row.needs)})
+    if (row := connection.execute(query).first()) is None:
+        return None
+    return QueuedRun(row.id, row.queue, row.owner, Needs(**row.needs), row.priority, row.seq, row.waiting_for)
 
 
 def noticed_less_than(connection: Connection, key: str, times: int) -> list[str]:
