@@ -107,6 +107,10 @@ class Placement:
         """The rigs on which the run could start now."""
         return [place for place, wait in self._suitable(needs, owner) if not wait]
 
+    def is_taken(self, place: Place) -> bool:
+        """Whether a run has the rig, or it is kept for one."""
+        return bool(place.rig and (self._rigs[place.rig].lease or place.rig in self._reserved))
+
     def image_at(self, place: Place) -> str | None:
         return self._rigs[place.rig].image if place.rig else None
 

@@ -34,6 +34,8 @@ class Turns:
     def __init__(self, placement: Placement, overtakers: Mapping[str, Sequence[int]]) -> None:
         self._placement, self._overtakers = placement, dict(overtakers)
         self._fronts: list[QueuedRun] = []
+        self._once_free: dict[str, list[Place]] = {}
+        """Each queue's free rigs when it was first asked. No rig becomes free during a pass."""
 
     def add(self, front: QueuedRun) -> None:
         """Add each queue's front run at first, and the run behind it once that one has left the queue."""
@@ -76,7 +78,9 @@ class Turns:
         return Turn(run, place, {each.queue: self._overtakers_with(each, run) for each in rivals[place]})
 
     def _free_rigs(self, run: QueuedRun) -> list[Place]:
-        return self._placement.free_rigs(run.needs, run.owner)
+        if run.queue not in self._once_free:
+            self._once_free[run.queue] = self._placement.free_rigs(run.needs, run.owner)
+        return [place for place in self._once_free[run.queue] if not self._placement.is_taken(place)]
 
     def _rigs_with_image(self, run: QueuedRun) -> list[Place]:
         """The rigs on which the run could start now, and would need no install of its image."""
