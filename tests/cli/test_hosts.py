@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import httpx
 import pytest
 
 from faultwright.client import Client
@@ -72,6 +73,20 @@ def test_the_client_maintains_a_host_in_its_tokens_name(service):
         go_offline(service)
         client.remove_host("lab.1")
         assert client.hosts() == []
+
+
+@pytest.mark.parametrize("call", [Client.drain, Client.undrain, Client.remove_host])
+def test_a_service_without_these_routes_is_said_to_be_too_old(call):
+    def answer(request):
+        if request.method == "GET":
+            return httpx.Response(200, json={"hosts": [RELEASED.model_dump(mode="json", exclude_unset=True)]})
+        return httpx.Response(405 if request.method == "DELETE" else 404)
+
+    with Client("http://127.0.0.1", TOKEN) as client:
+        client.close()
+        client._http = httpx.Client(base_url="http://127.0.0.1", transport=httpx.MockTransport(answer))
+        with pytest.raises(NotFound, match="cannot drain or remove hosts"):
+            call(client, "h")
 
 
 def wait(*answers, seconds=60):

@@ -49,7 +49,8 @@ def unfinished_work(host: Host) -> list[str]:
 def _waiting_for(run: LiveRun) -> str:
     start = f"Waiting for run {run.id} ({clip(run.name, 60)}){f' on rig {run.rig}' if run.rig else ''}"
     if run.question:
-        return f"{start}, which waits for a person: {clip(run.question, 300)} See: faultwright show {run.id}"
+        question = clip(run.question, 300).removesuffix(".")
+        return f"{start}, which waits for a person: {question}. See: faultwright show {run.id}"
     if (pause := run.paused) and pause.held:
         return (
             f"{start}, which {pause.by} has paused until {pause.until.astimezone():%Y-%m-%d %H:%M}. "

@@ -90,7 +90,7 @@ def test_runs_say_that_the_host_of_a_busy_rig_is_gone_for_as_long_as_it_is(servi
         assert waits_for(service, run) == said
         assert service.runs.events(run, 0)[0][-1][1].message == f"waiting for {said}"
     upkeep.drain("h")
-    assert waits_for(service, stuck) == "its host 'h', which is drained and offline"
+    assert waits_for(service, stuck) == "its host 'h', which is offline and drained"
     upkeep.undrain("h")
     register(service, "h", "r")
     place(service)

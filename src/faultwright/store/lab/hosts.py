@@ -17,7 +17,7 @@ OFFLINE_AFTER = timedelta(seconds=15)
 _OFFLINE = hosts.c.last_seen <= bindparam(
     "offline_before", callable_=lambda: now() - OFFLINE_AFTER, type_=UtcDateTime()
 )
-_STATE = case((hosts.c.drained.is_(None), "offline"), else_="drained and offline")
+_STATE = case((hosts.c.drained.is_(None), "offline"), else_="offline and drained")
 WAITING_FOR_HOST = (
     select("its host '" + hosts.c.name + "', which is " + _STATE)
     .where(hosts.c.owner == runs.c.owner, hosts.c.name == runs.c.host, _OFFLINE)
