@@ -7,6 +7,7 @@ import pytest
 
 from faultwright.protocol.step_outcome import AskPerson
 from faultwright.records.events import RunImage
+from faultwright.vertical import Session
 from faultwright_worker.lab.host.rig_commands import RigCommandRunner
 from faultwright_worker.lab.processes.supervised import SupervisedCommands
 from faultwright_worker.lab.sources.provisioning.readiness import Look, Watch
@@ -191,6 +192,21 @@ def test_a_rig_that_was_given_another_image_during_a_pause_is_not_judged(rig, st
         "incomplete",
         False,
     ) and "does not hold image 6.0" in run.reason
+
+
+def test_a_rig_that_falls_back_to_another_image_earns_the_build_no_pass(rig, start):
+    walk = start().until("phase-1/judge")
+    (rig.device / "flash").write_text("5.0")
+    run = walk.finish()
+    assert (run.outcome, run.cleanup.state) == ("incomplete", "restored") and "does not hold" in run.reason
+
+
+@pytest.mark.parametrize(("later", "outcome"), [("v6", "passed"), (None, "passed"), ("v5", "incomplete")])
+def test_with_no_probe_another_version_shows_another_image(start, monkeypatch, later, outcome):
+    monkeypatch.setattr(Session, "image_version", lambda session: "v6")
+    walk = start(probe=None).until("phase-1/judge")
+    monkeypatch.setattr(Session, "image_version", lambda session: later)
+    assert (walk.finish().outcome, reported(walk).version) == (outcome, "v6")
 
 
 def seconds_until_ready(looks, before):

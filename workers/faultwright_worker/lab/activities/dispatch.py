@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from faultwright.errors import FaultwrightError, Unavailable, explain
-from faultwright.protocol.step_outcome import AskPerson, Incomplete, Proceed, StepOutcome, result_of
+from faultwright.protocol.step_outcome import AskPerson, Complete, Incomplete, Proceed, StepOutcome, result_of
 from faultwright.protocol.workflow import Step, StepRequest, StepResult
 from faultwright.records.event_types import PhaseStarted
 from faultwright.records.events import Cleanup
@@ -99,6 +99,9 @@ def _perform(run: RunContext, request: StepRequest) -> StepResult:
     context = _resume(run, journal, request) if journal else _begin(run, request)
     outcome = keep_for_a_person(context, step, STEPS[step.activity](context, request))
     outcome = with_collection(context, step, outcome)
+    if isinstance(outcome, Complete) and not (outcome.mismatch or step.activity == "ask"):
+        # A reset may have made the rig fall back to an earlier image, which would then get the pass.
+        run.substrate.confirm_image(context.journal, "the last phase")
     if isinstance(outcome, Proceed):
         if outcome.next.path == step.path:
             return result_of(outcome, run.events.drain())

@@ -160,6 +160,9 @@ class Substrate(Protocol):
     def after_pause(self, journal: Journal, pauses: int) -> None:
         """Note the pause, and raise `Unproved` if a fault or the image has gone during it."""
 
+    def confirm_image(self, journal: Journal, after: str) -> None:
+        """Raise `Unproved` if the run has an image, and the rig is seen to have another one now."""
+
     def rebuild(self, journal: Journal) -> None:
         """Like `resume`, for a batch. The run gets no incident."""
 

@@ -177,8 +177,8 @@ class LiveSubstrate:
         injector, tier = self._connect(journal), self.plan.tier
         if self._matches_journal:
             return
-        if self.provisioner and journal.anchor and journal.anchor.boot != self._clock.boot:
-            self.provisioner.confirm(journal, "the lab host's reboot")  # That has wiped the owner record.
+        if journal.anchor and journal.anchor.boot != self._clock.boot:
+            self.confirm_image(journal, "the lab host's reboot")  # That has wiped the owner record.
         journal.write(records.Resumed(clock=self._clock.anchor))
         faults = count(sum(bool(each.done) for each in journal.standing()), "fault")
         how = "reattached to" if tier.state == "external" else "rebuilt"
@@ -193,13 +193,16 @@ class LiveSubstrate:
             self.provisioner.wait_afresh()
         else:
             self._connect(journal).confirm_standing("the run was paused")
-            if self.provisioner:
-                self.provisioner.confirm(journal, "the pause")
+            self.confirm_image(journal, "the pause")
             faults = count(len(journal.in_force()), "standing fault")
             self._emit(
                 FaultsProbed(key=f"probed/{pauses}", message=f"going on after the pause, with {faults}")
             )
         journal.write(records.Resumed(clock=self._clock.anchor, pauses=pauses))
+
+    def confirm_image(self, journal: Journal, after: str) -> None:
+        if self.provisioner:
+            self.provisioner.confirm(journal, self._connect(journal).binder.session, after)
 
     def rebuild(self, journal: Journal) -> None:
         self._connect(journal).replay()

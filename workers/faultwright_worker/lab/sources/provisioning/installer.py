@@ -52,7 +52,14 @@ class Installer:
         match move:
             case "skip":
                 look = look_at(self.open_session)
-                self._write(Install(number=0, commands=offered(), ready=True, version=self._version(look)))
+                self._write(
+                    Install(
+                        number=0,
+                        commands=offered(),
+                        ready=True,
+                        version=shown_version(look.version, self.redact),
+                    )
+                )
             case "install":
                 self._install(offered())
             case "assume":
@@ -61,7 +68,13 @@ class Installer:
                 self.clock.sleep(min(max(self._latest.commands.settle / 5, 0.25), 2))
             case "ready":
                 assert self.watch
-                self._write(updated(self._latest, ready=True, version=self._version(self.watch.latest)))
+                self._write(
+                    updated(
+                        self._latest,
+                        ready=True,
+                        version=shown_version(self.watch.latest.version, self.redact),
+                    )
+                )
             case "ask":
                 self._ask()
             case "failed" | "not_there" | "never_ready":
@@ -135,9 +148,6 @@ class Installer:
         problem = look.problem or self.runner.health_after(commands)
         return Look(problem) if problem else look
 
-    def _version(self, look: Look) -> str | None:
-        return look.version and self.redact(look.version)[:200]
-
     def _ask(self) -> NoReturn:
         install = self._latest
         if not install.asked:
@@ -170,3 +180,7 @@ class Installer:
         failure = self.redact(reason)
         self._write(updated(self._latest, failure=failure))
         raise Unproved(failure)
+
+
+def shown_version(version: str | None, redact: Callable[[str], str]) -> str | None:
+    return redact(version)[:200] if version else None

@@ -21,7 +21,7 @@ from faultwright_worker.lab.journal import memos, records
 from faultwright_worker.lab.journal.injector import Lock, NoLock
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.sources.provisioning.download import Download
-from faultwright_worker.lab.sources.provisioning.installer import Installer
+from faultwright_worker.lab.sources.provisioning.installer import Installer, shown_version
 from faultwright_worker.lab.sources.provisioning.readiness import Watch, look_at
 from faultwright_worker.lab.step_clock import StepClock
 
@@ -106,13 +106,20 @@ class Provisioner:
         self.report(journal)
         return install.failure
 
-    def confirm(self, journal: Journal, after: str) -> None:
-        """Once others may have had the rig: raise `Unproved` if the probe says the image is gone."""
-        install = journal.install
-        if install and install.ready and self.runner().holds_image(install.commands) is False:
+    def confirm(self, journal: Journal, session: Session[Any], after: str) -> None:
+        """Raise `Unproved` if the rig is seen to have another image now. `after` is for the message."""
+        if not ((install := journal.install) and install.ready):
+            return
+        if self.runner().holds_image(install.commands) is False:
             raise Unproved(
                 f"after {after}, the probe says that the rig does not hold image {self.image.name}"
             )
+        version = None
+        with suppress(Refusal):  # A fault may keep it from answering.
+            version = shown_version(session.image_version(), self.redact) if install.version else None
+        if version not in (None, install.version):
+            had = f"Image {self.image.name} had version {install.version}"
+            raise Unproved(f"after {after}, the rig runs version {version}. {had}")
 
     def report(self, journal: Journal) -> None:
         if (install := journal.install) and install.ready:
