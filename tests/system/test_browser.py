@@ -18,7 +18,7 @@ from faultwright.reports import html
 from faultwright.reports.html.outputs import Printed
 from faultwright_cli import compose
 from support import made_up_runs, made_up_suites, services, toy
-from support.lab import HEALTHY, MANUAL
+from support.lab import FILES, HEALTHY, MANUAL, scenario
 from support.made_up_runs import HOSTILE
 from support.processes import ROOT, TOKEN
 from support.programs import require
@@ -124,6 +124,22 @@ def test_an_operator_answers_and_watches_the_run_finish_by_keyboard_alone(page, 
     expect(page.get_by_label("Token")).to_be_focused()
     assert run not in page.content()
     assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+
+def test_a_submitter_sees_its_run_paused_and_answers_its_mismatch(page, world):
+    secret, wrong = token(world, "submitter"), {"expect": {"referee": {"exit": 1}}}
+    body = {"scenario": scenario(wrong, on_mismatch="ask"), "files": FILES}
+    run = world.service.http.post("/v1/runs", json=body, headers=services.bearer(secret)).json()["id"]
+    world.question(run)
+    world.post(f"runs/{run}/pause")
+    page.goto(world.service.url)
+    sign_in(page, secret)
+    expect(section(page, "Waiting")).to_contain_text("The fault is still in placePaused by admin until")
+    page.get_by_role("button", name="Abort").click()
+    expect(section(page, "Live runs").get_by_role("cell").first).to_have_text("paused")
+    world.post(f"runs/{run}/unpause")
+    ended = world.service.finished(run)
+    assert ended["outcome"] == "failed" and "still in place" not in ended["reason"]
 
 
 def test_a_viewer_has_no_buttons_and_is_told_of_an_outage_and_of_a_revoked_token(page, world):

@@ -11,10 +11,12 @@ from faultwright_cli.output import terminal
 _POLL_SECONDS = 0.5
 
 
-def until_held(service: RunService, run: Run) -> Run:
-    """Raises `Conflict` if the pause ends first, which it does at the latest when it runs out."""
-    told = None
+def until_held(service: RunService, run: Run, seconds: float) -> Run:
+    """Raises `Conflict` if the pause ends first, or has not taken hold within so many seconds."""
+    told, deadline = None, time.monotonic() + seconds
     while run.paused and not run.paused.held:
+        if time.monotonic() > deadline:  # The process that would end the pause may be dead.
+            raise Conflict(f"run {run.id} is not paused: the pause ran out while it waited for {told}")
         if (obstacle := run.waiting_for or "the step in hand to end") != told:
             terminal.err(f"Do not touch the rig yet. Waiting for {obstacle}")
             told = obstacle

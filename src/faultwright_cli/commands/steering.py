@@ -36,7 +36,7 @@ def pause(
         raise FaultwrightError(f"--for: {error}") from None
     service = connect.open_runs(server)
     found = service.pause(run, seconds)
-    found = until_held(service, found) if wait else found
+    found = until_held(service, found, seconds) if wait else found
     terminal.out(*([found.model_dump_json(ensure_ascii=True)] if as_json else describe(found)))
 
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -26,12 +25,9 @@ from faultwright.protocol.step_outcome import (
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import (
     PAUSE_PROTOCOL,
-    Move,
-    RunControl,
     RunResult,
     RunWorkflowInput,
     Step,
-    StepRecord,
     StepRequest,
     StepResult,
     lab_queue,
@@ -39,30 +35,21 @@ from faultwright.protocol.workflow import (
 from faultwright.records.events import Case, Cleanup, Question
 from faultwright.records.wire import updated
 from faultwright.wording import clip
+from faultwright_worker.workflows.control import CANCELLED, RETRY, Control, HistoryIsLong, abandon
 
-T = TypeVar("T")
-
-_RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))
-_STEP_RETRY = replace(_RETRY, non_retryable_error_types=["PayloadsTooLarge"])
+_STEP_RETRY = replace(RETRY, non_retryable_error_types=["PayloadsTooLarge"])
 """The SDK fails an activity with this type if its result is over the limit, as an earlier worker's can be."""
 _HEARTBEAT = timedelta(seconds=10)
-_LOOK_AGAIN = timedelta(minutes=1)
-_CANCELLED = "cancelled in the Temporal UI"
 _PREPARE = Step(activity="prepare", path="prepare", words="prepare")
 _RESTORE = Step(activity="restore", path="restore", words="restore")
 _UPLOAD = Step(activity="upload", path="upload", words="upload the evidence")
 
 
-class _HistoryIsLong(Exception):
-    pass
-
-
 @workflow.defn(name="Run", sandboxed=False)
 class RunWorkflow:
-    def __init__(self) -> None:
-        self._control = RunControl()
-        self._woken = True
-        self._cancelled = False
+    @workflow.init
+    def __init__(self, progress: RunWorkflowInput) -> None:
+        self._progress, self._control = progress, Control(progress)
         self._gathered: list[Case] = []
         self._gathered_bulk: list[list[str]] = []
         self._upload: asyncio.Future[StepResult] | None = None
@@ -70,11 +57,11 @@ class RunWorkflow:
     @workflow.signal(name="wake")
     def wake(self) -> None:
         """The run's row has changed. The signal carries no data, so a lost or repeated one does no harm."""
-        self._woken = True
+        self._control.woken = True
 
     @workflow.run
     async def run(self, progress: RunWorkflowInput) -> RunResult:
-        self._progress = progress
+        """`__init__` has been given the same argument."""
         work = asyncio.ensure_future(self._run())
         while True:
             try:
@@ -82,53 +69,47 @@ class RunWorkflow:
             except asyncio.CancelledError:
                 if work.done():
                     raise
-                self._cancelled = self._woken = True
-            except _HistoryIsLong:
+                self._control.cancelled = self._control.woken = True
+            except HistoryIsLong:
                 workflow.continue_as_new(self._progress)
 
     async def _run(self) -> RunResult:
         while True:
             workflow.set_current_details("waiting for a lab host")
-            await self._idle(lambda: self._control.job is not None, backoff=2)
+            await self._control.idle(lambda: self._control.row.job is not None, backoff=2)
             last = await self._walk()
-            await self._stand_still()
+            await self._control.stand_still()
             cleanup = await self._restore()
             if isinstance(last, Incomplete) and last.may_move:
-                await self._ask_to_move(last.reason)
-            if not self._has_moved():
+                await self._control.ask_to_move(last.reason)
+            if not self._control.has_moved():
                 break
-            self._progress = RunWorkflowInput(run=self._progress.run, moves=self._control.moves)
-            self._upload = None
-        stop = self._control.stop or (_CANCELLED if self._cancelled else None)
+            self._progress, self._upload = self._control.start_afresh(), None
+        stop = self._control.row.stop or (CANCELLED if self._control.cancelled else None)
         result = conclude(self._progress, last, cleanup, stop)
         workflow.set_current_details(plain(f"{result.outcome}: {result.reason}"))
-        return await self._call_control("finish", result, RunResult)
-
-    async def _ask_to_move(self, reason: str) -> None:
-        if await _shut_out_first_release("moves") and not self._cancelled:
-            asked = Move(run=self._progress.run, moves=self._progress.moves, reason=reason)
-            self._control = await self._call_control("move", asked, RunControl)
+        return await self._control.finish(result)
 
     async def _walk(self) -> StepOutcome | None:
         """Returns the last step's outcome, or None if the run was stopped."""
-        while not self._stopped():
+        while not self._control.stopped():
             step = self._progress.step or _PREPARE
             if step.wait:
                 workflow.set_current_details(plain(f"waiting to {step.words}"))
                 timer = asyncio.ensure_future(workflow.sleep(step.wait, summary=plain(step.words)))
-                if not await self._finished(timer, self._stopped, pausable=True):
+                if not await self._control.outlast(timer, self._control.stopped, pausable=True):
                     break
                 if workflow.patched("read-after-wait"):
-                    self._woken = True  # A reset into the wait can drop the signals of a whole pause.
-                    await self._refresh_control()
-            await self._stand_still()
-            if (result := await self._lab(step, self._stopped)) is None:
+                    self._control.woken = True  # A reset into the wait can drop the signals of a whole pause.
+                    await self._control.refresh()
+            await self._control.stand_still()
+            if (result := await self._lab(step, self._control.stopped)) is None:
                 break
             outcome = outcome_of(result)
             if not isinstance(outcome, RetryLater):
                 self._gathered, self._gathered_bulk = [], []
             await self._record(result, outcome)
-            if not isinstance(outcome, Proceed | AskPerson | RetryLater) or self._has_moved():
+            if not isinstance(outcome, Proceed | AskPerson | RetryLater) or self._control.has_moved():
                 return outcome
             if isinstance(outcome, Proceed) and outcome.batches and (failed := await self._fan_out(outcome)):
                 return failed
@@ -137,37 +118,26 @@ class RunWorkflow:
             if isinstance(outcome, AskPerson):
                 await self._await_answer(outcome.question)
             if not (self._gathered or self._gathered_bulk):
-                self._check_history()
+                self._control.check_history()
         return None
 
     async def _await_answer(self, question: Question) -> None:
         workflow.set_current_details(plain(f"waiting for a decision: {question.text}"))
+
+        def answered() -> bool:
+            return bool((decision := self._control.row.decision) and decision.question == question.key)
+
         while True:
-            await self._idle(lambda: self._answers(question.key) or self._pausing())
-            if not self._pausing():
+            await self._control.idle(lambda: answered() or self._control.pausing())
+            if not self._control.pausing():
                 return
-            await self._stand_still()
-
-    async def _stand_still(self) -> None:
-        """Wait out the run's pause, if it has one. Call it only while no step is running.
-
-        It never continues as new, since a replica of the first release could take the new history and go on.
-        """
-        if not self._pausing():
-            return
-        await _shut_out_first_release("pauses")
-        details = workflow.get_current_details()
-        workflow.set_current_details("paused")
-        while self._pausing():
-            self._control = await self._call_control("pause", self._progress.run, RunControl)
-            await self._idle(lambda: not self._held(), backoff=2, may_continue_as_new=False)
-        workflow.set_current_details(details)
+            await self._control.stand_still()
 
     async def _fan_out(self, proceed: Proceed) -> Incomplete | None:
         """Run a round of batches on every lane. Returns the failure of a batch on the run's own host."""
-        job = self._control.job
+        job = self._control.row.job
         assert job
-        if len(job.lanes) > 1 and not await self._lab(_UPLOAD, self._stopped):
+        if len(job.lanes) > 1 and not await self._lab(_UPLOAD, self._control.stopped):
             return None
         workflow.set_current_details(plain(proceed.next.words))
         waiting = list(reversed(proceed.batches))
@@ -175,16 +145,18 @@ class RunWorkflow:
         running: list[tuple[asyncio.Future[StepResult], Step, str]] = []
         try:
             while waiting or running:
-                if self._pausing() and not running:
-                    await self._stand_still()
-                    if self._stopped():
+                if self._control.pausing() and not running:
+                    await self._control.stand_still()
+                    if self._control.stopped():
                         return None
-                while waiting and free and not self._pausing():
+                while waiting and free and not self._control.pausing():
                     step, host = waiting.pop(), free.pop()
                     running.append((self._start(step, host), step, host))
-                await workflow.wait_condition(lambda: self._woken or any(each[0].done() for each in running))
-                await self._refresh_control()
-                if self._stopped():
+                await workflow.wait_condition(
+                    lambda: self._control.woken or any(each[0].done() for each in running)
+                )
+                await self._control.refresh()
+                if self._control.stopped():
                     return None
                 for entry in [each for each in running if each[0].done()]:
                     running.remove(entry)
@@ -200,7 +172,7 @@ class RunWorkflow:
                         waiting.append(step)  # Another host's failure only closes its lane.
         finally:
             for activity, _, _ in running:
-                _abandon(activity)
+                abandon(activity)
         if sum(map(bulk.size, self._gathered)) > bulk.PAYLOAD_LIMIT and workflow.patched("bounded-gather"):
             return Incomplete(
                 f"the results of {proceed.next.words} are too large for a worker of an earlier release. "
@@ -212,8 +184,7 @@ class RunWorkflow:
         self._gathered += bulk.cases_of(batch.events)
         if batch.bulk:
             self._gathered_bulk.append(batch.bulk)
-        record = StepRecord(run=self._progress.run, events=batch.events, bulk=batch.bulk, progress=then.words)
-        self._control = await self._call_control("record", record, RunControl)
+        await self._control.record(events=batch.events, bulk=batch.bulk, progress=then.words)
 
     async def _record(self, result: StepResult, outcome: StepOutcome) -> None:
         """Note which step comes next, and store what this one reported."""
@@ -234,8 +205,7 @@ class RunWorkflow:
             mismatch=progress.mismatch or mismatch,
             mismatches=progress.mismatches + bool(mismatch),
         )
-        record = StepRecord(
-            run=progress.run,
+        await self._control.record(
             progress=(step or _RESTORE).words,
             events=result.events,
             bulk=result.bulk,
@@ -243,30 +213,21 @@ class RunWorkflow:
             token=result.token,
             question=question,
             blocked=blocked,
-            moves=progress.moves,
         )
-        self._control = await self._call_control("record", record, RunControl)
 
     async def _restore(self) -> Cleanup:
-        if (job := self._control.job) is None or self._control.outcome:
+        if (job := self._control.row.job) is None or self._control.row.outcome:
             return Cleanup(state="not_needed")
-        while result := await self._lab(_RESTORE, self._lost_host):
+        while result := await self._lab(_RESTORE, self._control.lost_host):
             outcome = outcome_of(result)
             blocked = outcome.waiting_for if isinstance(outcome, RetryLater) else None
             if result.events or result.bulk or blocked:
-                record = StepRecord(
-                    run=self._progress.run,
-                    events=result.events,
-                    bulk=result.bulk,
-                    blocked=blocked,
-                    moves=self._progress.moves,
-                )
-                self._control = await self._call_control("record", record, RunControl)
+                await self._control.record(events=result.events, bulk=result.bulk, blocked=blocked)
             if isinstance(outcome, Closed):
                 if result.upload:
                     if self._upload:
-                        await self._finished(self._upload, self._lost_host)
-                    await self._lab(_UPLOAD, self._lost_host)
+                        await self._control.outlast(self._upload, self._control.lost_host)
+                    await self._lab(_UPLOAD, self._control.lost_host)
                 return outcome.cleanup
             await workflow.sleep(30)
         if job.rig:
@@ -278,13 +239,13 @@ class RunWorkflow:
             return None
         workflow.set_current_details(plain(step.words))
         activity = self._start(step)
-        if not await self._finished(activity, interrupted):
+        if not await self._control.outlast(activity, interrupted):
             return None
         return _collect(activity, step)
 
     def _start(self, step: Step, host: str | None = None) -> "asyncio.Future[StepResult]":
         """The run's own host is waited for, however long it is away. Any other host gets one attempt."""
-        control = self._control
+        control = self._control.row
         assert control.job
         own = host in (None, control.job.host)
         reached = self._progress.step.path if self._progress.step and step is _RESTORE else None
@@ -316,94 +277,6 @@ class RunWorkflow:
             retry_policy=_STEP_RETRY if own else RetryPolicy(maximum_attempts=1),
         )
 
-    async def _finished(
-        self, work: "asyncio.Future[Any]", interrupted: Callable[[], bool], *, pausable: bool = False
-    ) -> bool:
-        """Wait for the work, and read the database at each signal. Work that is interrupted is cancelled."""
-        while not work.done():
-            await self._refresh_control()
-            if pausable:
-                await self._stand_still()
-            if interrupted() and not work.done():
-                _abandon(work)
-                return False
-            await workflow.wait_condition(lambda: self._woken or work.done())
-        return True
-
-    async def _idle(
-        self, ready: Callable[[], bool], backoff: int = 1, *, may_continue_as_new: bool = True
-    ) -> None:
-        """Wait for the run's row to change. It is polled too, since a workflow reset can drop a signal.
-
-        Each interval is `backoff` times the last. At a fixed pace, a queue's polls grow with its square.
-        """
-        interval = _LOOK_AGAIN
-        while True:
-            await self._refresh_control()
-            if ready() or self._stopped():
-                return
-            if may_continue_as_new:
-                self._check_history()
-            try:
-                await workflow.wait_condition(lambda: self._woken, timeout=interval)
-            except TimeoutError:
-                self._woken, interval = True, interval * backoff
-
-    async def _refresh_control(self) -> None:
-        while self._woken:
-            self._woken = False
-            if self._cancelled and not self._control.stop:
-                entry = StepRecord(run=self._progress.run, stop=_CANCELLED)
-                self._control = await self._call_control("record", entry, RunControl)
-            else:
-                self._control = await self._call_control("orders", self._progress.run, RunControl)
-
-    def _answers(self, question: str) -> bool:
-        return bool(self._control.decision and self._control.decision.question == question)
-
-    def _pausing(self) -> bool:
-        """A run that is stopped has no pause."""
-        return self._control.paused is not None
-
-    def _held(self) -> bool:
-        return bool(self._control.paused and self._control.paused.held)
-
-    def _stopped(self) -> bool:
-        return bool(self._control.stop or self._control.outcome or self._has_moved())
-
-    def _has_moved(self) -> bool:
-        """A workflow that is reset to before a move also learns of it here."""
-        return self._control.moves > self._progress.moves
-
-    def _lost_host(self) -> bool:
-        return self._control.abandoned or self._has_moved()
-
-    def _check_history(self) -> None:
-        if workflow.info().is_continue_as_new_suggested() and not self._cancelled:
-            raise _HistoryIsLong
-
-    async def _call_control(self, name: str, argument: object, result: type[T]) -> T:
-        answer: T = await workflow.execute_local_activity(
-            name,
-            argument,
-            result_type=result,
-            start_to_close_timeout=timedelta(minutes=1),
-            retry_policy=_RETRY,
-            local_retry_threshold=timedelta(seconds=1),
-        )
-        return answer
-
-
-async def _shut_out_first_release(marker: str) -> bool:
-    """Put a marker into the history that a replica of the first release cannot replay.
-
-    The timer ends this workflow task. Otherwise a crash could lose the marker, and keep what is stored next.
-    Returns False while replaying a history in which such a replica has already gone past this point.
-    """
-    if marked := workflow.patched(marker):
-        await workflow.sleep(0.001)
-    return marked
-
 
 def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
     try:
@@ -412,8 +285,3 @@ def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
         problem = f"{step.words} failed on the lab host: {clip(str(error.cause), 4000)}"
         failed = Cleanup(state="failed", detail=problem, quarantined=True)
         return result_of(Closed(failed) if step is _RESTORE else Incomplete(problem))
-
-
-def _abandon(work: "asyncio.Future[Any]") -> None:
-    work.cancel()
-    work.add_done_callback(lambda _: work.cancelled() or work.exception())
