@@ -196,7 +196,7 @@ class Placement:
             return _and_for_host(Wait(f"{name}, which {rig.hold.by} holds"), host)
         if not _takes_runs(host):
             return Wait(f"{name}, whose host {_unavailable(host)}", needs_person=bool(host.drained))
-        if rig.unchecked:
+        if rig.unchecked and not host.offer.local_inventory:
             return Wait(f"{name}, whose host {host.name!r} has not reported since the service started")
         if ahead := self._reserved.get(rig.name):
             return Wait(f"{name}, for which run {ahead} is next", turn=name)
