@@ -42,6 +42,8 @@ async def serve(
     temporal = TemporalHealth()
 
     async def control() -> None:
+        check = partial(asyncio.to_thread, resources.rigs.check_lock_folders)
+        await daemon.retry_until_available(check, stop)
         if client := await connect():
             checking = group.create_task(temporal.watch(client))
             worker = compose.make_service_control_worker(settings, storage, client, resources, catch_up)
