@@ -1,11 +1,14 @@
 """Lab hosts, as users see them."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from faultwright.records.events import Pause
 from faultwright.records.requests import Line, Request
 from faultwright.records.run import State
 from faultwright.records.wire import Wire
+
+OFFLINE_AFTER = timedelta(seconds=15)
+"""A host that has not registered for this long is offline."""
 
 
 class DrainRequest(Request):

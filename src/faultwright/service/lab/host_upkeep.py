@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from faultwright.errors import Conflict, NotFound, UnknownName
-from faultwright.records.hosts import Drain, HeldRig, Host, LiveRun
+from faultwright.records.hosts import OFFLINE_AFTER, Drain, HeldRig, Host, LiveRun
 from faultwright.records.wire import updated
 from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling import inventories
@@ -15,7 +15,7 @@ from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, scheduling
 from faultwright.store.database import lock_rigs
 from faultwright.store.lab import hosts, rigs
-from faultwright.store.lab.hosts import OFFLINE_AFTER, KnownHost
+from faultwright.store.lab.hosts import KnownHost
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.wording import count, listing

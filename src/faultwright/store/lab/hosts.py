@@ -1,18 +1,15 @@
 """Lab hosts, and what each one offers."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, case, select
 
 from faultwright.protocol.hosts import Offer
-from faultwright.records.hosts import Drain, Host
+from faultwright.records.hosts import OFFLINE_AFTER, Drain, Host
 from faultwright.store.database import insert_new
 from faultwright.store.tables import UtcDateTime, hosts, runs
 from faultwright.system.clock import now
-
-OFFLINE_AFTER = timedelta(seconds=15)
-"""A host that has not registered for this long is offline."""
 
 _OFFLINE = hosts.c.last_seen <= bindparam(
     "offline_before", callable_=lambda: now() - OFFLINE_AFTER, type_=UtcDateTime()
