@@ -13,12 +13,12 @@ from faultwright.store.lab import held_runs, hosts, rigs, waiting_holds
 from faultwright.store.lab.rigs import RigRow
 
 
-def every_rig(connection: Connection, own_bars: OwnBars) -> list[Rig]:
+def every_rig(connection: Connection, own_bars: OwnBars, *, with_queues: bool = True) -> list[Rig]:
     """The retired ones too."""
     known, rows = hosts.known(connection), rigs.every(connection).values()
     online = {rig.name: rig for host in known if host.online for rig in host.offer.rigs}
     drains = {host.name: host.drained for host in known if host.drained}
-    queued = [(row.id, Needs(**row.needs)) for row in scheduling.queued(connection)]
+    queued = [(row.id, Needs(**row.needs)) for row in scheduling.queued(connection)] if with_queues else []
     placed = {row.hold["id"] for row in rows if row.hold}
     waiting = [each.hold for each in waiting_holds.live(connection) if each.hold.id not in placed]
 

@@ -39,6 +39,12 @@ class Rigs:
         self.catch_up()
         return [rig for rig in self._every() if rig.state != "retired"]
 
+    def states(self) -> dict[str, str]:
+        """Each listed rig's state. Unlike `rigs`, it changes nothing and reads no queued run."""
+        with self.uow.read() as connection:
+            every = listing.every_rig(connection, self._own_bars, with_queues=False)
+        return {rig.name: rig.state for rig in every if rig.state != "retired"}
+
     def catch_up(self) -> None:
         """End the holds that are over, and mirror what has changed. A service does it every second."""
         with self.uow.read() as connection:
