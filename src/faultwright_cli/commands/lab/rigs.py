@@ -74,7 +74,7 @@ def release(context: typer.Context, rig: RigName, server: Server = None, as_json
 @app.command()
 def hold(
     context: typer.Context,
-    words: Annotated[list[str], typer.Argument(metavar="[RIG] -- COMMAND...")],
+    words: Annotated[list[str], typer.Argument(metavar="RIG -- COMMAND", help="With --tag, leave out RIG.")],
     tag: Annotated[
         list[str] | None,
         typer.Option(
