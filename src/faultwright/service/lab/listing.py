@@ -25,6 +25,7 @@ def every_rig(connection: Connection, own_bars: OwnBars, *, with_queues: bool = 
     def described(row: RigRow) -> Rig:
         if (bars := own_bars(row)) is None:
             bars = online[row.name].bars if row.name in online else []
+        under_hold = held_runs.live(connection, row.hold["id"]) if row.hold and with_queues else []
         return Rig(
             name=row.name,
             host=row.host,
@@ -35,7 +36,7 @@ def every_rig(connection: Connection, own_bars: OwnBars, *, with_queues: bool = 
             tags=row.tags,
             run=row.run,
             hold=row.hold,
-            hold_runs=[run.id for run in held_runs.live(connection, row.hold["id"])] if row.hold else [],
+            hold_runs=[run.id for run in under_hold],
             waiting_holds=[hold for hold in waiting if hold.asks_for(row.name, row.tags)],
             quarantine=row.quarantine,
             released_by=row.released_by,
