@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from faultwright.records.hosts import Host
-from faultwright.records.lab import Rig
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,8 @@ class QueueState:
 @dataclass(frozen=True, kw_only=True)
 class LabState:
     hosts: Sequence[Host]
-    rigs: Sequence[Rig]
+    rigs: Mapping[str, str]
+    """Each rig's state."""
     queues: Mapping[str, QueueState]
     """By what their runs ask for, such as `rig sled-7`."""
     questions: Sequence[float]

@@ -46,7 +46,7 @@ _LAB_GAUGES: dict[str, tuple[str, str, Callable[[LabState], _Points]]] = {
     "rig.state": (
         "{rig}",
         "1 for each rig's present state",
-        lambda lab: ((1, {"faultwright.rig": rig.name, "state": rig.state}) for rig in lab.rigs),
+        lambda lab: ((1, {"faultwright.rig": rig, "state": state}) for rig, state in lab.rigs.items()),
     ),
     "queue.depth": (
         "{run}",

@@ -38,7 +38,7 @@ def read(rigs: Rigs, is_interrupted: Callable[[str], bool]) -> LabState:
         by_name[_name(each.needs)].append(QueueState(each.size, _age(each.since), each.size if stuck else 0))
     return LabState(
         hosts=[host.public() for host in known],
-        rigs=rigs.rigs(),
+        rigs=rigs.states(),
         queues=_bounded({name: _sum(parts) for name, parts in by_name.items()}),
         questions=[
             _age(deadline - timedelta(seconds=row.decision_timeout))

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 
 from faultwright.store.lab.hosts import KnownHost
-from faultwright.store.tables.of_webhooks import host_outages
+from faultwright.store.tables import host_outages
 
 
 def announced(connection: Connection, owner: str) -> dict[str, datetime]:
