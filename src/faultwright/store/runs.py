@@ -23,13 +23,23 @@ from sqlalchemy import (
 )
 
 from faultwright.records.events import EXIT_CODES, Event, Pause
+from faultwright.records.hosts import OFFLINE_AFTER
 from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
 from faultwright.records.wire import updated
 from faultwright.store.by_image import of_build
 from faultwright.store.database import find_by_id, insert_new
-from faultwright.store.lab.hosts import WAITING_FOR_HOST
-from faultwright.store.tables import LookupKey, events, queues, run_evidence, run_labels, runs
+from faultwright.store.tables import (
+    LookupKey,
+    UtcDateTime,
+    events,
+    hosts,
+    queues,
+    run_evidence,
+    run_labels,
+    runs,
+)
+from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
 
 RunRow = Row[Any]
@@ -46,7 +56,17 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A queued run's own column has only what its last event said. Its queue has the present reason.
 _OF_QUEUE = select(queues.c.waiting_for).where(queues.c.key == runs.c.queue).scalar_subquery()
 _IN_QUEUE = (runs.c.state == "queued") & runs.c.waiting_for.is_not(None)
-_AT_PRESENT = case((_IN_QUEUE, _OF_QUEUE), (PLACED, WAITING_FOR_HOST))
+# A placed run waits for its host while that is offline.
+_OFFLINE = hosts.c.last_seen <= bindparam(
+    "offline_before", callable_=lambda: now() - OFFLINE_AFTER, type_=UtcDateTime()
+)
+_HOST_STATE = case((hosts.c.drained.is_(None), "offline"), else_="offline and drained")
+_OF_HOST = (
+    select("its host '" + hosts.c.name + "', which is " + _HOST_STATE)
+    .where(hosts.c.owner == runs.c.owner, hosts.c.name == runs.c.host, _OFFLINE)
+    .scalar_subquery()
+)
+_AT_PRESENT = case((_IN_QUEUE, _OF_QUEUE), (PLACED, _OF_HOST))
 _WAITING_FOR = func.coalesce(_AT_PRESENT, runs.c.waiting_for).label("waiting_for")
 ROWS: Select[Any] = select(*(column for column in runs.c if column is not runs.c.waiting_for), _WAITING_FOR)
 

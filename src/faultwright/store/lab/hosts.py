@@ -3,24 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, case, select
+from sqlalchemy import Connection, select
 
 from faultwright.protocol.hosts import Offer
 from faultwright.records.hosts import OFFLINE_AFTER, Drain, Host
 from faultwright.store.database import insert_new
-from faultwright.store.tables import UtcDateTime, hosts, runs
+from faultwright.store.tables import hosts
 from faultwright.system.clock import now
-
-_OFFLINE = hosts.c.last_seen <= bindparam(
-    "offline_before", callable_=lambda: now() - OFFLINE_AFTER, type_=UtcDateTime()
-)
-_STATE = case((hosts.c.drained.is_(None), "offline"), else_="offline and drained")
-WAITING_FOR_HOST = (
-    select("its host '" + hosts.c.name + "', which is " + _STATE)
-    .where(hosts.c.owner == runs.c.owner, hosts.c.name == runs.c.host, _OFFLINE)
-    .scalar_subquery()
-)
-"""For a query of runs: what a placed run waits for while its host is offline, and otherwise NULL."""
 
 
 @dataclass(frozen=True)
