@@ -28,6 +28,7 @@ from faultwright.records.events import (
     OtherCapture,
     Outcome,
     Outline,
+    Pause,
     PhaseResult,
     Provenance,
     Question,
@@ -56,9 +57,10 @@ from faultwright.records.history import (
     Timing,
     Trend,
 )
-from faultwright.records.hosts import Host
-from faultwright.records.lab import Hold, Rig
-from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, Tags
+from faultwright.records.host_outage import HostOutage, StrandedRun
+from faultwright.records.hosts import Drain, HeldRig, Host, LiveRun
+from faultwright.records.lab import Hold, LastImage, Rig
+from faultwright.records.requests import ImageRequest, RulingRequest, RunFilter, RunOptions, Tags
 from faultwright.records.run import (
     Facts,
     Incident,
@@ -84,7 +86,7 @@ from faultwright.records.suite import (
 )
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.scenario.bundle import Bundle
-from faultwright.scenario.model import Unanswered
+from faultwright.scenario.model import OnMismatch, Unanswered
 
 __all__ = [
     "Answer",
@@ -103,6 +105,7 @@ __all__ = [
     "Decision",
     "Denied",
     "Detection",
+    "Drain",
     "Event",
     "Facts",
     "FaultwrightError",
@@ -110,14 +113,19 @@ __all__ = [
     "Flag",
     "Flakiness",
     "Gate",
+    "HeldRig",
     "History",
     "HistoryFilter",
     "Hold",
     "Host",
+    "HostOutage",
+    "ImageRequest",
     "Incident",
     "Injection",
     "Judgement",
+    "LastImage",
     "Links",
+    "LiveRun",
     "LogExcerpt",
     "LogLine",
     "Member",
@@ -128,6 +136,7 @@ __all__ = [
     "NotPassed",
     "NotRun",
     "Notification",
+    "OnMismatch",
     "Onset",
     "OtherCapture",
     "Outage",
@@ -135,6 +144,7 @@ __all__ = [
     "Outline",
     "Pair",
     "PastRun",
+    "Pause",
     "PhaseRecord",
     "PhaseResult",
     "Provenance",
@@ -159,6 +169,7 @@ __all__ = [
     "SlowerPair",
     "State",
     "Stimulus",
+    "StrandedRun",
     "Suite",
     "SuiteComparison",
     "SuiteFilter",

@@ -57,7 +57,7 @@ class Provisioner:
         return self._download
 
     def check_rig(self, journal: Journal) -> None:
-        """Before the install, the rig must be healthy. Its firmware need not answer."""
+        """Before the install, the rig must be healthy. Its substrate need not answer."""
         self.runner().check_health(self._rig())
         with suppress(Refusal):  # The new image may be the one that takes the password.
             if (reading := look_at(self.open_session).reading) is not None:
