@@ -98,6 +98,7 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
     fields: list[tuple[str, Any]] = []
     pairs: dict[str, list[tuple[str, str]]] = {}
     scenario: tuple[str, bytes] | None = None
+    maybe_images: dict[str, str] = {}
     async with _form(request) as form:
         for key, part in form.multi_items():
             upload = isinstance(part, UploadFile)
@@ -106,10 +107,7 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
             if key in ("scenario", "files") and not upload and _FILE_NAME.fullmatch(data):
                 raise FaultwrightError(f"{key}: this is a file's name. Send the file with: -F {key}=@FILE")
             if key in _IMAGE and upload:
-                raise FaultwrightError(
-                    f"{key}: this takes text, and not a file. An image is named by its URL and digest: "
-                    "-F image=URL -F sha256=DIGEST"
-                )
+                maybe_images[key] = filename or key
             if key == "scenario":
                 if scenario:
                     raise FaultwrightError("'scenario' is given twice. Send one request for each scenario")
@@ -126,6 +124,7 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
                 fields.append((key, _json(key, data) if data.startswith(b"{") else part))
     if scenario is None:
         raise FaultwrightError("scenario: it is missing. Send it with: -F scenario=@FILE")
+    _refuse_uploaded_images(maybe_images, [scenario, *files])
     options = _without_duplicates(
         [*fields, *((key, _without_duplicates(each)) for key, each in pairs.items())]
     )
@@ -135,6 +134,16 @@ async def _from_form(request: Request) -> tuple[Bundle, RunOptions]:
     if not isinstance(options.get("image"), dict) and _IMAGE.keys() & options.keys():
         options["image"] = {key: options.pop(field) for field, key in _IMAGE.items() if field in options}
     return bundle, RunOptions.model_validate(options)
+
+
+def _refuse_uploaded_images(names: dict[str, str], files: list[tuple[str, bytes]]) -> None:
+    """Any field may carry a scenario's file. One that no file mentions would be ignored, image or not."""
+    for key, name in names.items():
+        if not any(name.encode(errors="replace") in data for other, data in files if other != name):
+            raise FaultwrightError(
+                f"{key}: this takes text, and not a file. An image is named by its URL and digest: "
+                "-F image=URL -F sha256=DIGEST"
+            )
 
 
 def _json(what: str, data: bytes) -> Any:

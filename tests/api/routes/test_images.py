@@ -58,3 +58,10 @@ def test_a_suite_gives_its_image_to_every_run_and_nothing_shows_the_signature(ap
     for path in ["runs", "suites", "history?name=fans", f"{run}/events", *reports]:
         text = api.get(f"/v1/{path}").text
         assert SHOWN["url"] in text and SIGNATURE not in text, path
+
+
+def test_a_file_that_the_scenario_names_may_still_come_in_a_field_called_build(api):
+    scenario = ("s.yaml", "format: faultwright/1\ninclude: common.yaml")
+    files = {"scenario": scenario, "build": ("common.yaml", RUN["scenario"])}
+    reply = api.post("/v1/runs", files={**FORM, **files})
+    assert (reply.status_code, reply.json().get("image")) == (202, None), reply.text
