@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from faultwright.errors import FaultwrightError
 from faultwright.protocol.hosts import Offer, Welcome
-from faultwright.records.admin import HOST_NAME
+from faultwright.records.admin import HOST_NAME, Identity
 from faultwright.system.evidence import DIGEST, digest_of
 from faultwright_api.auth import Who
 from faultwright_api.routes.dependencies import HostsForWorker
@@ -22,15 +22,19 @@ class Digests(BaseModel):
     digests: list[Annotated[str, StringConstraints(pattern=f"^{DIGEST.pattern}$")]] = Field(max_length=1000)
 
 
+def require_host(who: Identity, host: str) -> None:
+    if who.host not in (None, host):
+        raise HTTPException(
+            403, f"the token {who.name!r} speaks for the host {who.host!r}, and not for {host!r}"
+        )
+
+
 @router.put("/hosts/{host}")
 def register_host(
     hosts: HostsForWorker, who: Who, host: Annotated[str, Path(pattern=HOST_NAME)], offer: Offer
 ) -> Welcome:
     """A worker says what it can do. It repeats this every few seconds, as its sign of life."""
-    if who.host not in (None, host):
-        raise HTTPException(
-            403, f"the token {who.name!r} speaks for the host {who.host!r}, and not for {host!r}"
-        )
+    require_host(who, host)
     return hosts.register(host, offer)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from faultwright.client.http import Connection, path_to
 from faultwright.protocol.hosts import Offer, Welcome
+from faultwright.protocol.output import OutputChunk
 from faultwright.records.admin import Identity
 from faultwright.system.evidence import digest_of
 
@@ -26,3 +27,7 @@ class HostClient(Connection):
     def upload(self, data: bytes) -> None:
         kind = {"content-type": "application/octet-stream"}
         self._send("PUT", path_to("evidence", digest_of(data)), content=data, headers=kind)
+
+    def send_output(self, host: str, run: str, chunk: OutputChunk) -> int:
+        path = path_to("hosts", host, "runs", run, "output")
+        return int(self._send("POST", path, json=chunk.model_dump(mode="json"), timeout=10).json()["end"])

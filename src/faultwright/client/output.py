@@ -1,7 +1,20 @@
 """The client's calls about the output of rigs' commands."""
 
-from faultwright.client.http import Connection
+from faultwright.client.http import Connection, path_to
+from faultwright.errors import NotFound, Unavailable
+from faultwright.protocol.output import OutputPage
 
 
 class OutputCalls(Connection):
-    pass
+    def output(self, run: str, after: str = "") -> OutputPage:
+        """A page of what the rig's commands have printed. `after` is the `next` of the page before."""
+        try:
+            reply = self._send_with_retries("GET", path_to("runs", run, "output"), params={"after": after})
+        except NotFound as error:
+            self._send_with_retries("GET", path_to("runs", run))
+            # During an upgrade, the next replica may know the route.
+            raise Unavailable(
+                f"the service at {self._server} is too old to keep output as it comes. "
+                f"Upgrade it, or save a finished run's with: faultwright evidence {run} commands --out DIR"
+            ) from error
+        return OutputPage(**reply.json())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from faultwright.protocol.hosts import Offer, Welcome
+from faultwright.protocol.output import OutputChunk
 
 
 class HostService(Protocol):
@@ -13,3 +14,5 @@ class HostService(Protocol):
     def download(self, digest: str) -> bytes: ...
     def missing(self, digests: Sequence[str]) -> list[str]: ...
     def upload(self, data: bytes) -> None: ...
+    def send_output(self, host: str, run: str, chunk: OutputChunk) -> int:
+        """Returns where the next chunk must start."""

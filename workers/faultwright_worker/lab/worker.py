@@ -34,12 +34,14 @@ from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.run_context import RunContext
 from faultwright_worker.lab.step_errors import Stopped
 from faultwright_worker.lab.upkeep.health import HealthChecks
+from faultwright_worker.lab.upkeep.output_sender import OutputSender
 from faultwright_worker.lab.upkeep.registration import Registration, Reloads
 
 _log = logging.getLogger(__name__)
 
 _HEARTBEAT_EVERY = 2
 _REGISTER_EVERY = 3
+_WAIT_FOR_OUTPUT = 3
 _MOST_RIGS = 10_000
 """The worker's capacity is fixed, and a reload may add rigs. Threads are made only as steps need them."""
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
@@ -68,7 +70,7 @@ class LabWorker:
     ) -> None:
         """The live runs' contexts are kept in `runs`, for a caller that may have to restore them itself."""
         self._registration = Registration(host, reloads or Reloads(), self._learn_secrets)
-        self._client, self._health = client, HealthChecks()
+        self._client, self._health, self._output = client, HealthChecks(), OutputSender(host)
         self._runs = {} if runs is None else runs
         self._identity, self._live_workflows = f"{host.name} {secrets.token_hex(4)}", welcome.workflows
         at_once = 4 * (host.slots + _MOST_RIGS)
@@ -104,6 +106,7 @@ class LabWorker:
             asyncio.create_task(each)
             for each in (self._stay_registered(stop), self._fail_orphans(), self._delete_old_runs_daily())
         ]
+        self._output.start()
         try:
             async with self._worker:
                 ready()
@@ -116,6 +119,7 @@ class LabWorker:
             await asyncio.to_thread(self._threads.shutdown)
             for run in self._runs.values():
                 await asyncio.to_thread(run.substrate.close)
+            await asyncio.to_thread(self._output.stop, _WAIT_FOR_OUTPUT)
 
     async def _serve(self, run_step: Activity, request: StepRequest) -> StepResult:
         """Every activity enters here, so that its payloads and its retries have a bound."""
@@ -165,13 +169,21 @@ class LabWorker:
         if request.job.stay not in self._runs:
             host = await self._beating(self._submit(self._registration.host_for, request.job.rig))
             self._runs.setdefault(request.job.stay, RunContext(host, request.job))
-        return await self._in_thread(body, self._runs[request.job.stay], request)
+        run = self._runs[request.job.stay]
+        self._output.watch(run)
+        return await self._in_thread(body, run, request)
 
     async def _restore(self, request: StepRequest) -> StepResult:
         for batch in self._batches:
             if batch.job.run == request.job.run:
                 batch.stop()
-        return await self._on_run(restore, request)
+        return await self._on_run(self._restore_and_send, request)
+
+    def _restore_and_send(self, run: RunContext, request: StepRequest) -> StepResult:
+        """A local run's process ends with the run, and its log of output is then deleted."""
+        result = restore(run, request)
+        self._output.hurry(run, _WAIT_FOR_OUTPUT if run.host.local else 0)
+        return result
 
     async def _batch(self, request: StepRequest) -> StepResult:
         run = RunContext(self._host, request.job, request.step.cases[0].number)

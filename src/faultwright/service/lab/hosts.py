@@ -7,10 +7,11 @@ from sqlalchemy import Connection
 
 from faultwright.errors import Conflict, FaultwrightError
 from faultwright.protocol.hosts import Offer, RigOffer, Welcome
+from faultwright.protocol.output import OutputChunk
 from faultwright.protocol.restrictions import foreign
 from faultwright.records.hosts import Host
 from faultwright.records.wire import updated
-from faultwright.service.lab import idle_rigs, mirroring
+from faultwright.service.lab import idle_rigs, mirroring, output
 from faultwright.service.lab.mirroring import OwnFolder
 from faultwright.service.scheduling import inventories
 from faultwright.service.unit_of_work import UnitOfWork
@@ -101,6 +102,9 @@ class Hosts:
 
     def upload(self, data: bytes) -> None:
         self.store.put(data)
+
+    def send_output(self, host: str, run: str, chunk: OutputChunk) -> int:
+        return output.take_in(self.uow, host, run, chunk)
 
 
 def _refuse_equipment_in_use(connection: Connection, host: str, offer: Offer) -> None:

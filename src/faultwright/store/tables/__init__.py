@@ -12,7 +12,7 @@ from faultwright.store.tables.of_runs import (
     suite_labels,
     suites,
 )
-from faultwright.store.tables.of_service import blobs, meta, schedules, tokens
+from faultwright.store.tables.of_service import blobs, meta, output, schedules, tokens
 from faultwright.store.tables.of_webhooks import deliveries, host_outages, subscriptions
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "hosts",
     "meta",
     "metadata",
+    "output",
     "queues",
     "rigs",
     "run_evidence",

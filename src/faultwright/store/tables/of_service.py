@@ -1,4 +1,4 @@
-"""The service's own: its id, tokens, schedules and evidence."""
+"""The service's own: its id, tokens, schedules, evidence and the output of commands."""
 
 from sqlalchemy import (
     Boolean,
@@ -9,7 +9,7 @@ from sqlalchemy import (
     Table,
 )
 
-from faultwright.store.tables.columns import Json, SafeText, UtcDateTime, metadata
+from faultwright.store.tables.columns import Json, SafeText, UtcDateTime, metadata, run_key
 
 meta = Table(
     "meta",
@@ -64,4 +64,17 @@ blobs = Table(
     Column("digest", SafeText, primary_key=True),
     Column("data", LargeBinary, nullable=False),
     Column("used_at", UtcDateTime, nullable=False),
+)
+
+# Each row is an `OutputChunk`.
+output = Table(
+    "output",
+    metadata,
+    run_key(primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("moves", Integer, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("reaches", Integer, nullable=False),
+    Column("last", Boolean, nullable=False),
+    Column("pieces", Json, nullable=False),
 )

@@ -4,7 +4,8 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,8 @@ from faultwright.errors import explain
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_worker.lab.evidence.collected_files import CommandFolder
 from faultwright_worker.lab.host.inventory import LabRig
-from faultwright_worker.lab.processes.run import Command, Unfinished, run_into, signalled
+from faultwright_worker.lab.processes.run import Command, Spool, Unfinished, run_into, signalled
+from faultwright_worker.lab.processes.supervisor import Copier
 from faultwright_worker.lab.step_errors import Stopped
 
 MOST_SCRATCH = 256 << 20
@@ -31,6 +33,14 @@ class _Running:
     stop: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     problem: str | None = None
+    copier: Copier | None = None
+
+    def copy_to(self, spool: Spool, seconds: float, at_the_end: ExitStack) -> None:
+        with suppress(OSError):
+            paths = self.folder.stdout, self.folder.stderr
+            outputs = [at_the_end.enter_context(path.open("w+b")).fileno() for path in paths]
+            self.copier = copier = Copier(spool.descriptor, spool.share, outputs, seconds)
+            at_the_end.callback(lambda: copier.end(self.problem or "exited 0"))
 
     def run(self, command: Command, child_cleanup: ChildCleanup) -> None:
         try:
@@ -64,6 +74,7 @@ def run_commands(
     seconds: float,
     child_cleanup: ChildCleanup,
     stopping: threading.Event,
+    spool_for: Callable[[str], AbstractContextManager[Spool | None]],
 ) -> dict[str, str | None]:
     """What went wrong with each, if anything. They die with the worker, so none can hold up a restore."""
     running = {name: _Running(CommandFolder(folder / name)) for name in rig.entry.collect}
@@ -71,16 +82,31 @@ def run_commands(
         each.folder.files.mkdir(parents=True)
     if _disk_is_full(folder):
         return dict.fromkeys(running, "was not run, because the lab host's disk is nearly full")
-    for name, each in running.items():
-        arguments = _beside_inventory(rig.collect(name, each.folder.files), rig.folder)
-        own = {"FAULTWRIGHT_OUT": str(each.folder.files), "PWD": str(each.folder.files)}
-        command = Command(arguments, each.folder.files, {**environment, **own}, seconds, leaves_nothing=True)
-        # A command under `sudo` may outlive our signals. Its thread is then left behind.
-        threading.Thread(target=each.run, args=(command, child_cleanup), daemon=True).start()
+    with ExitStack() as at_the_end:
+        for name, each in running.items():
+            if spool := at_the_end.enter_context(spool_for(f"the collect command {name!r}")):
+                each.copy_to(spool, seconds, at_the_end)
+            arguments = _beside_inventory(rig.collect(name, each.folder.files), rig.folder)
+            own = {"FAULTWRIGHT_OUT": str(each.folder.files), "PWD": str(each.folder.files)}
+            command = Command(
+                arguments, each.folder.files, {**environment, **own}, seconds, leaves_nothing=True
+            )
+            # A command under `sudo` may outlive our signals. Its thread is then left behind.
+            threading.Thread(target=each.run, args=(command, child_cleanup), daemon=True).start()
+        _await_all(running, folder, seconds, stopping)
+    return {name: each.problem for name, each in running.items()}
+
+
+def _await_all(
+    running: Mapping[str, _Running], folder: Path, seconds: float, stopping: threading.Event
+) -> None:
     give_up = time.monotonic() + seconds + _TIME_TO_KILL
     while (left := [each for each in running.values() if not each.ended.is_set()]) and (
         time.monotonic() < give_up
     ):
+        for each in running.values():
+            if each.copier:
+                each.copier.copy()
         for each in left:
             each.check_room()
             if _disk_is_full(folder):
@@ -91,7 +117,6 @@ def run_commands(
         left[0].ended.wait(_PAUSE)
     for each in left:
         each.cut_off("did not end in time, and could not be killed")
-    return {name: each.problem for name, each in running.items()}
 
 
 def _disk_is_full(folder: Path) -> bool:

@@ -4,8 +4,9 @@ import logging
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from faultwright.errors import FaultwrightError, explain
@@ -22,6 +23,7 @@ from faultwright_worker.lab.host.rig_commands import command_variables
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.supervised import inherited_environment
+from faultwright_worker.lab.processes.transcript import Spools
 
 _log = logging.getLogger(__name__)
 
@@ -54,6 +56,8 @@ class Collector:
     lock: Callable[[], RigLock]
     log: Callable[[str], NewEvent | None]
     """Stores the new entries of the rig's event log, for a place."""
+    live: Spools | None = field(default=None, init=False)
+    """Set by whoever sends the run's output on."""
     was_stopped: bool = field(default=False, init=False)
     """The run's stop has cut a collection short, so the restore is not held up by another."""
     _endings: dict[str, dict[str, str | None]] = field(default_factory=dict, init=False)
@@ -94,11 +98,12 @@ class Collector:
             digests = self.redact.digests(self.run, environment.values())
             files.write(folder / _SECRETS, "\n".join(digests).encode())
             seconds = min(rig.entry.collecting_time, at_most)
+            spool_for = partial(self.live.spool, f"{place}/collect") if self.live else lambda _: nullcontext()
             try:
                 with lock.locked(_WAIT_FOR_LOCK):
                     lock.check()
                     endings = run_commands(
-                        rig, folder, environment, seconds, self.host.child_cleanup, stopping
+                        rig, folder, environment, seconds, self.host.child_cleanup, stopping, spool_for
                     )
             except (FaultwrightError, OSError) as error:
                 endings = dict.fromkeys(rig.entry.collect, f"was not run: {error}")

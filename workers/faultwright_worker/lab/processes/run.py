@@ -1,6 +1,7 @@
 """Runs one command, without a shell, within bounds of time and output."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,7 @@ from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.step_errors import Stopped
 
 MAX_OUTPUT = 32 << 20
+_ENDS = 64 << 10
 _FROM_OUTSIDE = {signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT}
 
 
@@ -41,6 +44,15 @@ class Killed(Unfinished):
 
 
 @dataclass(frozen=True)
+class Spool:
+    """The file to which a `Copier` appends a command's output as it comes."""
+
+    descriptor: int
+    share: int
+    """The bytes of each stream that are copied before only samples are."""
+
+
+@dataclass(frozen=True)
 class Command:
     arguments: Sequence[str]
     folder: Path
@@ -50,8 +62,8 @@ class Command:
     """When it ends, so do the processes that have left its group."""
     may_flood: bool = False
     """For a supervised command: output beyond the limit is dropped, and the command is not killed for it."""
-    spool: Path | None = None
-    """For a supervised command: the file to which its output is copied as it comes."""
+    spool: Spool | None = None
+    """For a supervised command."""
 
 
 def run_contained(
@@ -171,5 +183,11 @@ class _Watchdog:
 
 
 def _text(file: IO[bytes], redact: Redactor, *, cut: bool = False) -> str:
-    file.seek(0)
-    return redact.data(file.read(MAX_OUTPUT), cut=cut).decode(errors="replace")
+    """Of more than the limit, only the start and the last lines. A supervisor may have dropped the rest."""
+    size, read = os.fstat(file.fileno()).st_size, partial(os.pread, file.fileno())
+    if size > MAX_OUTPUT:
+        last_lines = re.split(rb"[\r\n]", read(_ENDS, size - _ENDS), maxsplit=1)[1:]
+        data = "…\n…".encode().join([read(_ENDS, 0), *(last_lines or [b""])])
+    else:
+        data = read(size, 0)
+    return redact.data(data, cut=cut).decode(errors="replace")

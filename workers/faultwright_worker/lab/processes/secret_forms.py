@@ -10,6 +10,8 @@ from urllib.parse import quote, quote_plus
 _SHORTEST_BASE64 = 6
 _ESCAPES = rb"\\{0,15}+"
 """Each layer of quoting doubles the backslashes and adds one. This allows four."""
+_BEGUN_ESCAPE = rb"""(?:[\\%&'][\w\\%#'"]{0,120}|[\xc2-\xf4][\x80-\xbf]{0,2})\Z"""
+"""The start of any spelling of one character, at the end of a text."""
 _LETTERS = {"\n": b"n", "\r": b"r", "\t": b"t", "\b": b"b", "\f": b"f"}
 _OWN_SPELLINGS = {
     " ": [rb"\+"],
@@ -51,6 +53,15 @@ def escaped_pattern(secret: str) -> bytes:
     # The look ahead only saves time.
     start = b"" if first.isalnum() else rb"(?=[\\%%&+\x%02x])" % first[0]
     return start + b"".join(map(_pattern, re.findall(r"[A-Za-z0-9]+|\\+|.", secret, re.DOTALL)))
+
+
+def begun_pattern(secret: str) -> bytes:
+    """Any start of what `escaped_pattern` matches, at the end of a text. It may match a little more."""
+    parts = [
+        part.encode() if part.isascii() and part.isalnum() else b"(?:%b|%b)" % (_pattern(part), _BEGUN_ESCAPE)
+        for part in re.findall(r"\\+|.", secret, re.DOTALL)
+    ]
+    return parts[0] + b"".join(rb"(?:%b|\Z)" % part for part in parts[1:]) + rb"\Z"
 
 
 def _pattern(part: str) -> bytes:

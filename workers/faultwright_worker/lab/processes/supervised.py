@@ -134,8 +134,8 @@ class SupervisedCommands:
 
 
 def inherited_environment() -> dict[str, str]:
-    """What a rig's commands get of the worker's own."""
-    return {
+    """What a rig's commands get of the worker's own. Python would hold back what it prints to a file."""
+    return {"PYTHONUNBUFFERED": "1"} | {
         name: value
         for name, value in os.environ.items()
         if not (name.startswith("FAULTWRIGHT_") and name.endswith(_SECRET_SUFFIXES))
@@ -143,7 +143,11 @@ def inherited_environment() -> dict[str, str]:
 
 
 def _start(command: Command, descriptors: list[int], *, await_leftovers: bool) -> "subprocess.Popen[bytes]":
-    options = [",".join(map(str, descriptors)), str(MAX_OUTPUT), str(command.timeout), "y" * await_leftovers]
+    spool = [command.spool.descriptor, command.spool.share] if command.spool else []
+    options = [
+        *(",".join(map(str, each)) for each in (descriptors, spool)),
+        *(str(MAX_OUTPUT), "y" * command.may_flood, str(command.timeout), "y" * await_leftovers),
+    ]
     try:
         return subprocess.Popen(
             [sys.executable, "-I", "-S", _SUPERVISOR, *options, *command.arguments],
@@ -152,7 +156,7 @@ def _start(command: Command, descriptors: list[int], *, await_leftovers: bool) -
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            pass_fds=descriptors,
+            pass_fds=[*descriptors, *spool[:1]],
             start_new_session=True,
         )
     except (OSError, ValueError) as error:

@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from faultwright.plugins.referee import Output
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import escaped
-from faultwright_worker.lab.processes.run import Command, Unfinished
+from faultwright_worker.lab.processes.run import Command, Spool, Unfinished
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_errors import Stopped
 
@@ -16,6 +18,11 @@ LONGEST = 64 << 10
 """The characters that are kept of one stream of one command: half from its start, and half from its end."""
 BRIEF = 1 << 10
 _WORTH_NOT_REPEATING = 200
+
+
+class Spools(Protocol):
+    def spool(self, step: str, command: str) -> AbstractContextManager[Spool | None]:
+        """For a command that runs inside the block. None if there can be no spool."""
 
 
 class Transcript:
@@ -31,6 +38,8 @@ class Transcript:
         self.step = ""
         """The path of the step in hand."""
         self.longest = LONGEST
+        self.live: Spools | None = None
+        """Set by whoever sends the run's output on."""
 
     def record(self, what: str, run: Callable[[], Output], *, kept_elsewhere: bool = False) -> Output:
         """`run` must redact. With `kept_elsewhere`, other evidence has its standard output."""
@@ -56,7 +65,8 @@ class Transcript:
 
     def follow(self, what: str, run: Callable[[Command], Output], command: Command) -> Output:
         """Like `record`, for a rig's command, whose output can also be read while it runs."""
-        return self.record(what, lambda: run(command))
+        with self.live.spool(self.step, what) if self.live else nullcontext() as spool:
+            return self.record(what, lambda: run(replace(command, spool=spool)))
 
     @contextmanager
     def taken(self, at_least: int) -> Iterator[bytes]:
