@@ -10,7 +10,7 @@ class RunImage(Wire):
     installed: bool | None = None
     """Whether this run had to install it. None unless the rig is known to hold it."""
     version: str | None = None
-    """What the rig said of its firmware once it was ready. None if its tier cannot tell."""
+    """The version that the rig reported once it was ready. None if its tier cannot tell."""
 
     @property
     def name(self) -> str:
