@@ -14,7 +14,6 @@ class OutputCalls(Connection):
             self._send_with_retries("GET", path_to("runs", run))
             # During an upgrade, the next replica may know the route.
             raise Unavailable(
-                f"the service at {self._server} is too old to keep output as it comes. "
-                f"Upgrade it, or save a finished run's with: faultwright evidence {run} commands --out DIR"
+                f"the service at {self._server} is too old to keep commands' output. Upgrade it"
             ) from error
         return OutputPage(**reply.json())

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from faultwright.errors import NotFound, Unavailable
+from faultwright.service.lab import kept_output
 from faultwright.service.lab.output import Outputs
 from faultwright.store import runs
 from faultwright_worker.lab.host.inventory import Inventory
@@ -48,4 +49,10 @@ def test_a_later_worker_sends_the_rest_of_a_finished_run(served_host, rigs, serv
     assert [(each.step, each.text) for each in page.pieces if each.kind == "out"] == [
         ("phase-1/collect", "a dump\n")
     ]
+    name = "commands/001.log"
+    transcript = host.evidence.get(walk.document().evidence[name])
+    kept = [
+        each.command for each in kept_output.pieces(walk.document(), name, transcript) if each.kind == "began"
+    ]
+    assert kept == [each.command for each in began if "collect" not in each.command]
     assert page.ended and not list(host.runs_folder.glob("*/output"))

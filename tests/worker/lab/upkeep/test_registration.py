@@ -11,7 +11,8 @@ from faultwright.records.wire import updated
 from faultwright.store.lab import rigs as rig_rows
 from faultwright_worker.lab.host.inventory import Inventory
 from faultwright_worker.lab.upkeep.registration import Registration, Reloads
-from support import services
+from support import lab, services
+from support.walker import Walk
 
 RIG_B = '[rigs.b]\ntiers = ["breadboard"]\ndevice = "b"\n'
 
@@ -87,6 +88,19 @@ def test_a_reload_whose_answer_is_lost_serves_the_new_rig_and_is_proposed_again(
     answers.append(True)
     registration.renew()
     assert list(registration.host.inventory.rigs) == listed(service).rigs == ["a", "b"]
+
+
+def test_a_live_run_keeps_a_removed_rig_and_one_that_had_not_begun_ends_clearly(reloading, rigs):
+    def walk():
+        host = reloading.registration.host_for("a")
+        return Walk.of(host, lab.scenario(lab.fault("plain")), lab.FILES, rig="a")
+
+    live = walk().until("phase-1/inject")
+    reloading.reload('host = "lab-1"\n' + RIG_B)
+    late = walk().finish()
+    assert (late.outcome, late.cleanup.state) == ("incomplete", "not_needed")
+    assert "no rig named 'a' in this host's inventory" in late.reason
+    assert (live.finish().outcome, rigs.devices["a"].count("inject")) == ("passed", 1)
 
 
 def test_a_removed_rig_cannot_move_to_another_machine_while_its_run_is_live(reloading, service):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from faultwright.errors import Unavailable, explain
+from faultwright.errors import NotFound, Unavailable, explain
 from faultwright.protocol.output import OutputChunk
 from faultwright_worker.lab.evidence.live_output import LiveOutput, log_in, pieces_of
 from faultwright_worker.lab.host.host import LabHost
@@ -54,8 +54,10 @@ class OutputSender:
 
     def watch(self, run: RunContext) -> None:
         """From now on, the output of the run's rig commands is logged and sent."""
-        if run.job.rig and not run.transcript.live:
-            log = _Log(run.folder)
+        if not run.job.rig or run.transcript.live:
+            return
+        log = _Log(run.folder)
+        with suppress(OSError):  # A restore must go on even if the run's folder cannot be read.
             if log.folder.exists() or not run.folder.closed.exists():
                 log.live = LiveOutput(log.folder, run.job, run.redact, run.host.clock)
                 run.transcript.live = run.collector.live = log.live
@@ -68,7 +70,7 @@ class OutputSender:
         """Send now what a restored run has printed, and wait at most `seconds` for that."""
         log = self._logs.get(run.job.stay)
         self._woken.set()
-        if log and run.folder.closed.exists():
+        if log and run.folder.cleanup():
             log.settled.wait(seconds)
 
     def stop(self, seconds: float) -> None:
@@ -137,7 +139,8 @@ class OutputSender:
         log.refusals += not away
         pause = _PAUSE_IF_AWAY if away else min(2 ** min(log.refusals - 1, 10), _LONGEST_PAUSE)
         log.not_before = self._host.clock.monotonic() + pause
-        if self._problem != (problem := explain(error)):
+        too_old = isinstance(error, NotFound) and log.run.path.name.partition("-")[0] not in str(error)
+        if self._problem != (problem := "the service is too old for it" if too_old else explain(error)):
             _log.warning("The output for `logs` cannot be sent, and is kept for later: %s", problem)
         self._problem = problem
 
