@@ -6,6 +6,7 @@ Every type that `Client` takes or returns can be imported from here, and so can 
 from faultwright.client.runs import Client
 from faultwright.client.webhooks import BadSignature, Notification, Quarantine, verify_webhook
 from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound, Unavailable
+from faultwright.protocol.output import OutputPage, OutputPiece
 from faultwright.records.case_groups import CaseGroup
 from faultwright.records.events import (
     Answer,
@@ -142,6 +143,8 @@ __all__ = [
     "Outage",
     "Outcome",
     "Outline",
+    "OutputPage",
+    "OutputPiece",
     "Pair",
     "PastRun",
     "Pause",

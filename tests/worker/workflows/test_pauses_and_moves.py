@@ -37,6 +37,7 @@ print(repr(asyncio.run(replayer.replay_workflow(history, raise_on_replay_failure
 def lab(tmp_path_factory, needs_server):
     with pytest.MonkeyPatch.context() as patch, scripted_lab(tmp_path_factory.mktemp("scripted")) as lab:
         patch.setattr(hosts, "OFFLINE_AFTER", timedelta(hours=1))
+        patch.setattr("faultwright.store.runs.OFFLINE_AFTER", timedelta(hours=1))
         yield lab
 
 
