@@ -153,7 +153,8 @@ class Watchdog:
         if trouble:
             yield "storage", trouble
         for control in self._live if self._local else ():
-            if control.job and control.stop and not self._direct.has_begun(run := control.job.run):
+            if control.job and control.stop and not self._direct.has_begun(control.job):
+                run = control.job.run
                 yield run, f"the embedded Temporal server did not end run {run} ({control.stop})"
 
     def _unrecordable(self) -> str | None:

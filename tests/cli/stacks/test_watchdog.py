@@ -14,6 +14,7 @@ from faultwright.errors import Conflict, Unavailable
 from faultwright.protocol.workflow import Job, RunControl
 from faultwright.service.runs import SERVICE
 from faultwright_cli.stacks.watchdog import PATIENCE, Watchdog
+from faultwright_worker.lab.run_context import RunContext
 from support.clocks import SimulatedClock
 from support.walker import open_host
 
@@ -28,6 +29,7 @@ class Watched:
         runs = SimpleNamespace(owner=owner, uow=uow, controls=lambda host: self.live)
         host = replace(host, clock=self.clock, service=self)
         self._watchdog = Watchdog(runs, host, [host.folder], lambda: None, self.signals)
+        self.contexts = self._watchdog.contexts
 
     def register(self, host, offer):
         if self.refusal:
@@ -110,3 +112,12 @@ def test_a_stop_that_temporal_does_not_act_on(host):
     assert watched.after(PATIENCE) is None
     watched.live = [RunControl(job=JOB, stop="its timeout of 1h passed")]
     assert "did not end run abcd (its timeout of 1h passed)" in watched.after(PATIENCE)
+
+
+@pytest.mark.parametrize("moves", [0, 1])
+def test_a_long_restore_is_not_given_up_on(host, moves):
+    watched, job = Watched(host), JOB.model_copy(update={"moves": moves})
+    watched.live = [RunControl(job=job, stop="cancelled by dana")]
+    watched.contexts[job.stay] = context = RunContext(host, job)
+    context.stop()
+    assert watched.after(PATIENCE) is None

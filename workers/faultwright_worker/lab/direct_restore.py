@@ -74,9 +74,9 @@ class DirectRestore:
                 spare.unlink()
         return cause
 
-    def has_begun(self, run: str) -> bool:
+    def has_begun(self, job: Job) -> bool:
         """Whether the run's restore is under way."""
-        return bool((context := self.runs.get(run)) and context.clock.stopping.is_set())
+        return bool((context := self.runs.get(job.stay)) and context.clock.stopping.is_set())
 
     def _marks(self, run: RunContext) -> tuple[Path, Path]:
         """The second is for when the state folder is read-only or gone."""

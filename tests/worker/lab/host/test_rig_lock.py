@@ -9,8 +9,9 @@ from faultwright_worker.lab.step_errors import Fenced, RigUnfit
 
 @pytest.fixture
 def lock_for(tmp_path):
-    def lock_for(database, run, epoch, cleared=0):
-        job = Job(run=run, database=database, manifest="", host="h", rig="a", epoch=epoch, cleared=cleared)
+    def lock_for(database, run, epoch, cleared=0, moves=0):
+        lease = {"rig": "a", "epoch": epoch, "cleared": cleared, "moves": moves}
+        job = Job(run=run, database=database, manifest="", host="h", **lease)
         return RigLock([Equipment(tmp_path, "rig:a")], job, tmp_path / "alive", 1, Clock())
 
     return lock_for
@@ -28,6 +29,15 @@ def test_a_late_attempt_of_an_earlier_lease_is_fenced(lock_for):
     new.mark("closed")
     with pytest.raises(Fenced, match="is over"):
         old.take(wait_for_dead_owner=True)
+
+
+@pytest.mark.parametrize("left", ["closed", "quarantined"])
+def test_a_run_that_moved_off_a_rig_can_take_it_again_once_it_is_released(lock_for, left):
+    first, again = lock_for("ours", "run", 1), lock_for("ours", "run", 2, cleared=1, moves=1)
+    first.mark(left)
+    assert again.closed_as() is None
+    again.take(wait_for_dead_owner=True)
+    assert again.held() and not first.held()
 
 
 def test_a_release_does_not_cover_a_later_quarantine_from_another_database(lock_for, tmp_path):

@@ -22,6 +22,8 @@ class Owner(Wire):
     version: int = 1
     database: str = ""
     run: str = ""
+    moves: int = 0
+    """A run that has moved off the equipment may come back to it, and is then a new owner."""
     rig: str | None = None
     lease: int = 0
     """The epoch of the run's lease, in its own database."""

@@ -84,6 +84,7 @@ class RigLock:
             owner = Owner(
                 database=job.database,
                 run=job.run,
+                moves=job.moves,
                 rig=job.rig,
                 lease=job.epoch,
                 epoch=epoch,
@@ -98,7 +99,8 @@ class RigLock:
         return f"rig {self._job.rig!r}" if self._job.rig else self._equipment[0].address
 
     def _ours(self, owner: Owner) -> bool:
-        return (owner.database, owner.run) == (self._job.database, self._job.run)
+        job = self._job
+        return (owner.database, owner.run, owner.moves) == (job.database, job.run, job.moves)
 
     def _check_all_free(self, wait_for_person: bool) -> None:
         job, now = self._job, self._clock.now()
