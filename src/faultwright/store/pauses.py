@@ -75,7 +75,7 @@ def end(connection: Connection, row: RunRow, why: str) -> None:
         return
     pause = Pause(**row.pause)
     changes = _put_off(row, now() - pause.until) if pause.held else {}
-    runs.change(connection, row.id, attention=True, **cleared(row), **changes)
+    runs.change(connection, row.id, attention=True, pause=None, progress=_progress(row), **changes)
     key = _end_key(row) if pause.held else f"unpaused/{now()}"
     runs.append(connection, row.id, [RunUnpaused(key=key, message=why).event()])
 
@@ -85,9 +85,16 @@ def lapse(connection: Connection, row: RunRow) -> None:
     end(connection, row, f"the pause of {row.pause['by']} ran out before it took hold")
 
 
-def cleared(row: RunRow) -> dict[str, Any]:
-    """The columns of this run with no pause."""
-    return {"pause": None, "progress": row.progress and row.progress.removeprefix(HELD)}
+def at_stop(row: RunRow) -> dict[str, Any]:
+    """The columns of this run once it is told to stop. A held pause is stored for `cut_short`."""
+    held = (pause := pause_of(row)) and pause.held
+    return {"pause": row.pause if held else None, "progress": _progress(row)}
+
+
+def cut_short(row: RunRow) -> Pause | None:
+    """The pause that held the run when it was stopped, unless its own author cancelled the run."""
+    pause = Pause(**row.pause) if row.pause and row.stop else None
+    return pause if pause and pause.held and pause.by != row.cancelled_by else None
 
 
 def last_ended(connection: Connection, row: RunRow) -> datetime | None:
@@ -104,6 +111,10 @@ def every(connection: Connection, owner: str) -> Sequence[RunRow]:
     """The owner's runs that have a pause."""
     query = select(table).where(PLACED, table.c.owner == owner, table.c.pause.is_not(None))
     return connection.execute(query).all()
+
+
+def _progress(row: RunRow) -> str | None:
+    return str(row.progress).removeprefix(HELD) if row.progress else None
 
 
 def _end_key(row: RunRow) -> str:

@@ -16,7 +16,7 @@ from faultwright.records.event_types import (
     RunStopping,
     RunWaiting,
 )
-from faultwright.records.events import Answer, Cleanup, Decision, Question
+from faultwright.records.events import Answer, Cleanup, Decision, Pause, Question
 from faultwright.records.wire import updated
 from faultwright.store import moves, pauses, runs, suites, webhook_outbox
 from faultwright.store.database import lock_rigs
@@ -132,7 +132,7 @@ def _stop_each(connection: Connection, rows: Sequence[RunRow], reason: str, **mo
     changes = {
         row.id: {
             **stopped,
-            **pauses.cleared(row),
+            **pauses.at_stop(row),
             "state": "running" if row.state == "waiting" else row.state,
         }
         for row in rows
@@ -154,12 +154,20 @@ def finish(connection: Connection, result: RunResult) -> RunResult:
         result = updated(result, outcome="incomplete", reason=_IMAGE_UNPROVED)
     if not row.job and (left := moves.last(connection, row)):
         result = updated(result, reason=f"{result.reason.rstrip('.')}. Before that it {left.message}")
+    if row.rig and (pause := pauses.cut_short(row)):
+        result = updated(result, cleanup=_after_pause(result.cleanup, pause))
     [row] = _end_each(connection, [result])
     if row.rig:
         rigs.end_lease(connection, row, result.cleanup)
     if row.suite:
         finish_suite(connection, row.suite)
     return result
+
+
+def _after_pause(cleanup: Cleanup, pause: Pause) -> Cleanup:
+    why = f"it was stopped while {pause.by} had it paused, so someone may still be working on the rig"
+    detail = f"{cleanup.detail}; and {why}" if cleanup.detail else why
+    return updated(cleanup, quarantined=True, detail=detail)
 
 
 def _may_have_tested_another_image(connection: Connection, row: RunRow) -> bool:

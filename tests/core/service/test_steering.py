@@ -97,9 +97,32 @@ def test_a_pause_that_runs_out_stops_the_run_and_keeps_the_next_off_its_rig(serv
     wait(HOUR + 1)
     assert "ran out" in why_stopped(service, run)
     assert finish(service, run).outcome == "incomplete"
-    assert not place(service) and "may still be working on it" in service.runs.run(following).waiting_for
+    assert not place(service) and "may still be working on the rig" in service.runs.run(following).waiting_for
     with pytest.raises(Conflict, match=r"has finished: the pause of .* ran out"):
         service.runs.unpause(run)
+
+
+@pytest.mark.parametrize(
+    ("ended_by", "held", "state"),
+    [
+        ("its pauser", True, "free"),
+        ("ci", False, "free"),
+        ("ci", True, "quarantined"),
+        (None, True, "quarantined"),
+    ],
+)
+def test_only_whoever_paused_a_run_can_stop_it_and_leave_its_rig_free(service, ended_by, held, state):
+    run = started(service)
+    replace(service.runs, caller="its pauser").pause(run, HOUR)
+    if held:
+        hold(service, run)
+    if ended_by:
+        replace(service.runs, caller=ended_by).cancel(run)
+    else:
+        service.runs.stop(run, "it was given up, because the disk is full")
+    assert service.runs.run(run).paused is None
+    assert finish(service, run).cleanup.quarantined == (state == "quarantined")
+    assert states(service)["a"] == state
 
 
 @pytest.mark.parametrize("noticed_by", [why_stopped, hold])

@@ -6,8 +6,7 @@ from sqlalchemy import Connection
 
 from faultwright.records.events import Pause, Question
 from faultwright.store import pauses, runs, scheduling, transitions
-from faultwright.store.database import lock_rigs
-from faultwright.store.lab import hosts, rigs
+from faultwright.store.lab import hosts
 from faultwright.store.runs import RunRow
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
@@ -28,8 +27,7 @@ def pauses_run_out(connection: Connection, owner: str) -> list[str]:
 
 
 def end_pause(connection: Connection, run: str) -> None:
-    """A person may still be working on a held run's rig, so neither that run nor the next may go on there."""
-    lock_rigs(connection)
+    """A person may still be working on a held run's rig, so the run may not go on. Its end quarantines."""
     row = runs.find(connection, run, lock=True)
     if not pauses.is_over(row):
         return
@@ -38,10 +36,6 @@ def end_pause(connection: Connection, run: str) -> None:
         pauses.lapse(connection, row)
         return
     reason = f"the pause of {pause.by} ran out at {pause.until:%Y-%m-%d %H:%M:%S} UTC"
-    if row.rig:
-        why = f"in run {row.id}, {reason}, so someone may still be working on it"
-        rigs.quarantine(connection, row.rig, why, keep_earlier=True)
-        reason += f", so rig {row.rig} was quarantined"
     transitions.stop(connection, row, reason)
 
 
