@@ -34,14 +34,15 @@ class Restriction(Wire):
     leased: bool = False
     """A run of its own database has the rig, so a new hold is not secured yet."""
     hold_ids: list[str] = []
-    """The rig's last 50 holds. All but `hold` are over."""
+    """The rig's last 50 holds. All but `hold` are over, or are marked as `ungranted`."""
     quarantine_ids: list[str] = []
     """One for each of the last 50 times that the rig was quarantined."""
 
     def hold_unknown_to(self, hold_ids: list[str]) -> Hold | None:
         """Its granted hold, unless a database with these ids has had it. A backup lacks the later ones."""
-        hold = self.hold
-        return hold if hold and hold.granted and hold.id in set(self.hold_ids) - set(hold_ids) else None
+        if not ((hold := self.hold) and hold.granted and hold.id in self.hold_ids):
+            return None
+        return hold if {hold.id, ungranted(hold.id)}.isdisjoint(hold_ids) else None
 
     def quarantine_unknown_to(self, quarantine_ids: list[str]) -> str | None:
         """Likewise. Revisions cannot tell, because a restored database goes on to count its own changes."""
@@ -87,6 +88,11 @@ def first_binding(bars: list[Bar], holds: list[str]) -> Bar | None:
     """What keeps a run under these holds from starting. One that needs a person comes first."""
     binding = [bar for bar in bars if bar.hold not in holds]
     return max(binding, key=lambda bar: bar.needs_person, default=None)
+
+
+def ungranted(hold: str) -> str:
+    """Stands among a rig's `hold_ids` for a hold that only waited there. It may have another rig by now."""
+    return f"ungranted:{hold}"
 
 
 def hold_is_over(rig: str) -> str:

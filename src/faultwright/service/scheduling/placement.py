@@ -136,16 +136,32 @@ class Placement:
         return [host for host in self._all_hosts if host.owner == (owner or self._owner)]
 
     def _capable(self, needs: Needs, owner: str | None = None) -> list[KnownHost]:
-        return [host for host in self._hosts_of(owner) if not _lacks(host, needs)]
+        return [self._as_it_is_for(needs, host) for host in self._hosts_of(owner) if not _lacks(host, needs)]
+
+    def _as_it_is_for(self, needs: Needs, host: KnownHost) -> KnownHost:
+        """A drained host finishes its holds, and their commands may wait for any run that they submit."""
+        holds = hold_ids(needs.hold)
+        kept = (self._rigs[rig.name].hold for rig in host.offer.rigs)
+        if host.drained and any(hold and hold.granted and hold.id in holds for hold in kept):
+            return replace(host, drained=None)
+        return host
 
     def _asked_for(self, needs: Needs, owner: str | None = None) -> list[tuple[KnownHost, RigOffer]]:
         """If the run's own hold keeps any of them, only those: its command may have prepared them."""
-        offered, holds = self._offered(self._hosts_of(owner)), hold_ids(needs.hold)
+        hosts = [self._as_it_is_for(needs, host) for host in self._hosts_of(owner)]
+        offered, holds = self._offered(hosts), hold_ids(needs.hold)
         asked = [(host, rig) for host, rig in offered if _is_asked_for(needs, rig.name, rig.tags)]
         held = [
             (host, rig) for host, rig in asked if _is_held_for(holds, self._rigs[rig.name], _bars(host, rig))
         ]
-        return held or asked
+        if held or not holds:
+            return held or asked
+        return [] if any(_is_held_for(holds, rig, []) for rig in self._retired(needs)) else asked
+
+    def _retired(self, needs: Needs) -> list[RigState]:
+        """Those that the run asks for."""
+        rigs = self._rigs.values()
+        return [rig for rig in rigs if rig.retired and _is_asked_for(needs, rig.name, rig.retired.tags)]
 
     def _suitable(self, needs: Needs, owner: str | None) -> list[tuple[Place, Wait | None]]:
         """Each rig that the run could use, with what keeps it from starting there now."""
@@ -178,8 +194,6 @@ class Placement:
 
     def _obstacle(self, holds: list[str], host: KnownHost, rig: RigState, bars: list[Bar]) -> Wait | None:
         name = f"rig {rig.name!r}"
-        if rig.hold and rig.hold.granted and rig.hold.id in holds:
-            host = replace(host, drained=None)  # A drained host finishes its holds, with their runs.
         if rig.quarantine:
             remedy = f"Release it with: faultwright rigs release {rig.name}"
             return Wait(f"{name}, which is quarantined ({rig.quarantine}). {remedy}", needs_person=True)
@@ -211,10 +225,11 @@ class Placement:
         offered = self._offered(self._hosts)
         if needs.rig or needs.tags:
             asked = self._asked_for(needs)
-            for name, state in () if asked else self._rigs.items():
-                if (last := state.retired) and _is_asked_for(needs, name, last.tags):
-                    gone = f"rig {name!r}, which is no longer in the inventory of host {last.host!r}"
-                    return Wait(gone, needs_person=True, endless=True)
+            if not asked and (retired := self._retired(needs)):
+                left = max(retired, key=lambda each: _is_held_for(hold_ids(needs.hold), each, []))
+                assert left.retired
+                gone = f"rig {left.name!r}, which is no longer in the inventory of host {left.retired.host!r}"
+                return Wait(gone, needs_person=True, endless=True)
             if not offered:
                 cause = "none has a rig. Give the inventory with --lab"
             elif not asked and needs.rig:

@@ -8,11 +8,13 @@ from sqlalchemy import Connection, Row, select
 
 from faultwright.errors import NotFound, UnknownName
 from faultwright.protocol.hosts import RigOffer
+from faultwright.protocol.restrictions import ungranted
 from faultwright.records.events import Cleanup
 from faultwright.records.lab import Hold
 from faultwright.records.wire import updated
 from faultwright.store import webhook_outbox
 from faultwright.store.database import insert_new, lock_rigs
+from faultwright.store.lab import waiting_holds
 from faultwright.store.runs import RunRow
 from faultwright.store.tables import rigs
 from faultwright.system.clock import now
@@ -56,13 +58,18 @@ def put_hold(connection: Connection, row: RigRow, hold: Hold) -> Hold:
 
 
 def drop_hold(connection: Connection, row: RigRow) -> None:
-    """Queued runs that name the hold can then no longer start on the rig.
+    """If it was granted, queued runs that name the hold can then no longer start on the rig.
 
     The lock folder's report goes too, because a waiter may come back with the same id.
     """
-    if row.hold:
-        turn = now() + _RUNS_TURN if row.hold["granted"] else None
-        change(connection, row.name, hold=None, runs_turn_until=turn, mirrored=None)
+    if not row.hold:
+        return
+    id, granted = row.hold["id"], row.hold["granted"]
+    turn = now() + _RUNS_TURN if granted else None
+    ids = (
+        row.hold_ids if granted else with_ids([each for each in row.hold_ids if each != id], [ungranted(id)])
+    )
+    change(connection, row.name, hold=None, hold_ids=ids, runs_turn_until=turn, mirrored=None)
 
 
 def with_ids(earlier: list[str], later: list[str]) -> list[str]:
@@ -125,6 +132,7 @@ def quarantine(
     change(
         connection, name, quarantine=reason, quarantine_ids=ids, left_unfit_at=now() if only_runs else None
     )
+    waiting_holds.heed_quarantine(connection, name)
     if not row.quarantine:
         data = {"rig": name, "host": row.host, "reason": reason, "run": run and run.id}
         webhook_outbox.announce(connection, "rig.quarantined", data, run)

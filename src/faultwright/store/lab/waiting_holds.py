@@ -43,6 +43,14 @@ def save(connection: Connection, hold: Hold) -> None:
     connection.execute(same.values(hold=hold.model_dump(mode="json")))
 
 
+def heed_quarantine(connection: Connection, rig: str) -> None:
+    """The rig has a new cause for its quarantine, which those who came to repair it do not know of."""
+    for each in _every(connection):
+        if each.despite_quarantine and each.hold.rig == rig:
+            same = waiting_holds.update().where(waiting_holds.c.id == each.hold.id)
+            connection.execute(same.values(despite_quarantine=False))
+
+
 def remove(connection: Connection, hold: str) -> None:
     connection.execute(waiting_holds.delete().where(waiting_holds.c.id == hold))
 

@@ -131,6 +131,44 @@ def test_a_drained_host_gives_no_new_hold_but_finishes_nested_ones(service):
     assert again(service, queued).granted and service.rigs.hold("d", 600, plain.id).granted
 
 
+def test_a_drained_host_takes_any_run_of_a_hold_that_it_has_granted(service):
+    register(service, "h", "a", "b", "c"), register(service, "other", "d")
+    hold = ask(service, "a").id
+    drain(service, "h"), drain(service, "other")
+    queue(service, "c"), queue(service), queue(service, "d", hold=hold)
+    own = [queue(service, "b", hold=hold), queue(service, hold=hold)]
+    assert {id: run.host for id, run in place(service).items()} == dict.fromkeys(own, "h")
+
+
+def test_a_rig_that_a_hold_only_waited_on_does_not_end_its_runs(service):
+    register(service, "h", "a", "b")
+    with service.uow.write() as connection:
+        hold = holding.new_hold("me", 600, [], None, ["any"])
+        holding.join_queue(connection, hold, lambda _: None)
+        assert holding.stay_in_queue(connection, hold.id, lambda _: None).rig == "a"
+    service.rigs.quarantine("a", "before its host had secured it")
+    assert again(service, hold).rig == "b"
+    service.rigs.release("a")
+    by_tags, by_name = queue(service, tags=["any"], hold=hold.id), queue(service, "a", hold=hold.id)
+    assert {id: run.rig for id, run in place(service).items()} == {by_tags: "b", by_name: "a"}
+
+
+def test_a_run_by_tags_tests_no_other_rig_when_that_of_its_hold_is_retired(service):
+    register(service, "h", "a", "b")
+    run = queue(service, tags=["any"], hold=ask(service, "a").id)
+    register(service, "h", "b")
+    assert place(service) == {}
+    assert "rig 'a', which is no longer in the inventory" in record(service, run).stop
+
+
+def test_a_repair_does_not_follow_another_that_has_lapsed(service):
+    register(service, "h", "r")
+    service.rigs.quarantine("r", "smoke")
+    first, second = ask(service, "r"), ask(service, "r")
+    expire(service, first.id)
+    assert "may be unfinished or still running" in again(service, second).waiting_for
+
+
 def test_a_waiter_is_refused_when_its_rig_is_retired_or_would_never_be_given_up(service):
     register(service, "h", "a", "b", "c")
     a, b, _ = (ask(service, name) for name in "abc")
