@@ -1,5 +1,6 @@
 """The log of real commands' output: as it comes, within bounds, and across the death of its worker."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +13,7 @@ from faultwright.system.clock import Clock
 from faultwright_worker.lab.evidence import live_output
 from faultwright_worker.lab.evidence.live_output import LiveOutput, log_in, pieces_of
 from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.processes.run import MAX_OUTPUT, Command
+from faultwright_worker.lab.processes.run import MAX_OUTPUT, Command, Spool, Unfinished
 from faultwright_worker.lab.processes.supervised import SupervisedCommands
 from support.processes import wait_for
 
@@ -34,14 +35,14 @@ class Worker:
     def __init__(self, folder, secrets=()):
         self.folder, redact = folder, Redactor(secrets)
         self.live = LiveOutput(folder / "output", JOB, redact, Clock())
-        self._commands = SupervisedCommands(
+        self.commands = SupervisedCommands(
             status_file=folder / "status", locks=tuple, boot="boot", redact=redact, clock=Clock()
         )
 
     def run(self, script, step="inject", **options):
         command = Command(["sh", "-c", script], self.folder, {}, 120, **options)
         with self.live.spool(step, "the command") as spool:
-            return self._commands.repeat(replace(command, spool=spool))
+            return self.commands.repeat(replace(command, spool=spool))
 
     def text(self, kind="out", number=1):
         self.live.catch_up()
@@ -118,3 +119,23 @@ def test_a_python_script_is_seen_before_it_ends_and_binary_data_is_not_shown(tmp
 def test_a_folder_that_cannot_be_written_does_not_stop_a_command(tmp_path):
     (tmp_path / "output").touch()
     assert Worker(tmp_path).run("echo ran").stdout == "ran\n"
+
+
+@pytest.mark.parametrize("second", ["a", "the password is hunter2"])
+def test_a_stream_that_the_command_opens_anew_is_read_from_its_start(tmp_path, second):
+    worker = Worker(tmp_path, ["hunter2"])
+    worker.run(f"""echo 'the first of two' > /dev/stderr
+        until grep -q first output/*.spool; do sleep 0.02; done; echo '{second}' > /dev/stderr""")
+    assert worker.text("err") == f"the first of two\n{second.replace('hunter2', '[redacted]')}\n"
+
+
+def test_a_spool_that_takes_nothing_does_not_put_off_the_timeout(tmp_path, request):
+    """A pipe that nobody reads stands in for a disk that has stalled."""
+    unread, spool = os.pipe()
+    request.addfinalizer(lambda: [os.close(unread), os.close(spool)])
+    os.set_blocking(spool, False)
+    os.write(spool, bytes(1 << 20))
+    os.set_blocking(spool, True)
+    command = Command(["sh", "-c", "echo x; exec sleep 20"], tmp_path, {}, 0.3, spool=Spool(spool, 1 << 20))
+    with pytest.raises(Unfinished, match=r"did not end within [\w.]+$"):
+        Worker(tmp_path).commands.repeat(command)

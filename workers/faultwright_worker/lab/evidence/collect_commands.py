@@ -39,8 +39,15 @@ class _Running:
         with suppress(OSError):
             paths = self.folder.stdout, self.folder.stderr
             outputs = [at_the_end.enter_context(path.open("w+b")).fileno() for path in paths]
-            self.copier = copier = Copier(spool.descriptor, spool.share, outputs, seconds)
-            at_the_end.callback(lambda: copier.end(self.problem or "exited 0"))
+            self.copier = Copier(spool.descriptor, spool.share, outputs, seconds)
+            at_the_end.callback(self.copy, last=True)
+
+    def copy(self, *, last: bool = False) -> None:
+        if self.copier and (last or self.ended.is_set()):
+            self.copier.end(self.problem or "exited 0")
+            self.copier = None
+        elif self.copier:
+            self.copier.copy()
 
     def run(self, command: Command, child_cleanup: ChildCleanup) -> None:
         try:
@@ -105,8 +112,7 @@ def _await_all(
         time.monotonic() < give_up
     ):
         for each in running.values():
-            if each.copier:
-                each.copier.copy()
+            each.copy()
         for each in left:
             each.check_room()
             if _disk_is_full(folder):

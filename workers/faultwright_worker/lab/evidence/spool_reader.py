@@ -78,6 +78,11 @@ class SpoolReader:
             self._report = data.decode(errors="replace")
         elif self.withheld:
             return
+        elif kind.endswith("-anew"):
+            stream = kind.removesuffix("-anew")
+            if rest := self._streams[stream].end(cut=True):
+                yield self._piece(stream, rest)
+            self._streams[stream] = StreamedText(self._redact)
         elif kind not in self._streams:
             self._streams[stream := kind.removesuffix("-gap")].skip()
             if stream not in self._binary:

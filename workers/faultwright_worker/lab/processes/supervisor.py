@@ -9,6 +9,7 @@ It is started for every command and probe, so it imports next to nothing.
 """
 
 # ruff: noqa: PTH123, PTH208, SIM105
+import _thread
 import ctypes
 import os
 import signal
@@ -23,16 +24,19 @@ _PUNCH_HOLE = 3
 _KEPT_OF_FLOOD = 1 << 20
 """At each end of an output."""
 _FLOOD_WITHOUT_HOLES = 4 << 30
+_TICK = 0.05
+_TIME_FOR_SPOOL = 2
+"""Seconds that the end of a command waits for its last output to be copied."""
 
 
 class Copier:
     """Appends a bounded part of two growing files to a spool, in frames: `KIND TIME SIZE`, and the bytes.
 
     Each stream is copied whole until it has used its `share`. Then come samples of its latest bytes, which
-    take as much again over the whole `timeout`, and at the end its last bytes.
+    take as much again over the whole `timeout`, and at the end its last bytes. It raises no `OSError`.
     """
 
-    _EVERY, _FRAME, _SAMPLE = 0.2, 16 << 10, 512
+    _EVERY, _FRAME, _SAMPLE, _HEAD = 0.2, 16 << 10, 512, 4096
     _PER_FRAME = 200
     """About what a frame adds to the run's log beside its bytes."""
 
@@ -42,6 +46,8 @@ class Copier:
         self._sample_every = max(timeout * self._SAMPLE / share, 1)
         self._copied, self._room = dict.fromkeys(self._outputs, 0), dict.fromkeys(self._outputs, share)
         self._due = dict.fromkeys(self._outputs, 0.0)
+        self._heads = dict.fromkeys(self._outputs, b"")
+        """The first bytes of each stream, as they were last seen."""
         self._broken = False
 
     def copy(self) -> None:
@@ -57,20 +63,34 @@ class Copier:
 
     def _copy(self, kind: str, latest: int) -> bool:
         """Whether there was anything new. Beyond the stream's share, only its `latest` bytes are copied."""
-        size = os.fstat(self._outputs[kind]).st_size
-        if size <= self._copied[kind]:
+        try:
+            size, head = os.fstat(self._outputs[kind]).st_size, self._head(kind)
+            # `> /dev/stderr` empties the file. The old position could then lie inside a secret.
+            if size < self._copied[kind] or not head.startswith(self._heads[kind]):
+                self._write(f"{kind}-anew", b"")
+                self._copied[kind] = 0
+            self._heads[kind] = head
+            if size == self._copied[kind]:
+                return False
+            self._copy_until(kind, min(size, self._copied[kind] + self._room[kind]))
+            if (gap := size - latest - self._copied[kind]) > 0:
+                self._write(f"{kind}-gap", b"%d" % gap)
+                self._copied[kind] += gap
+            self._copy_until(kind, size)
+        except OSError:
             return False
-        self._copy_until(kind, min(size, self._copied[kind] + self._room[kind]))
-        if (gap := size - latest - self._copied[kind]) > 0:
-            self._write(f"{kind}-gap", b"%d" % gap)
-            self._copied[kind] += gap
-        self._copy_until(kind, size)
         return True
+
+    def _head(self, kind: str) -> bytes:
+        return os.pread(self._outputs[kind], self._HEAD, 0)
 
     def _copy_until(self, kind: str, end: int) -> None:
         for start in range(self._copied[kind], end, self._FRAME):
             size = min(self._FRAME, end - start)
-            self._write(kind, os.pread(self._outputs[kind], size, start))
+            data = os.pread(self._outputs[kind], size, start)
+            if len(data) < size or not self._head(kind).startswith(self._heads[kind]):
+                raise OSError("the file has just been emptied")
+            self._write(kind, data)
             self._copied[kind] += size
             self._room[kind] -= size + self._PER_FRAME
 
@@ -81,6 +101,36 @@ class Copier:
             self._broken = self._broken or os.write(self._spool, frame) < len(frame)
         except OSError:
             self._broken = True
+
+
+class _Copying:
+    """Runs a `Copier` in a thread, so that no stalled disk and no error in it can affect the command."""
+
+    def __init__(self, copier: Copier) -> None:
+        self._copier, self._report = copier, ""
+        self._running, self._copying = _thread.allocate_lock(), _thread.allocate_lock()
+        self._running.acquire()
+        self._copying.acquire()
+        # The thread inherits the mask. If it took the timer's signal, no wait would be interrupted.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+        try:
+            _thread.start_new_thread(self._copy, ())
+        except RuntimeError:
+            self._copying.release()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def end(self, report: str) -> None:
+        self._report = report
+        self._running.release()
+        self._copying.acquire(timeout=_TIME_FOR_SPOOL)
+
+    def _copy(self) -> None:
+        try:
+            while not self._running.acquire(timeout=_TICK):
+                self._copier.copy()
+            self._copier.end(self._report)
+        finally:
+            self._copying.release()
 
 
 class _Over(Exception):
@@ -103,7 +153,13 @@ class _Supervisor:
         self._deadline = time.monotonic() + timeout
 
     def run(self, arguments: list[str], *, await_leftovers: bool) -> None:
+        copying = self._copier and _Copying(self._copier)
         self._report(f"started {os.getpid()}")
+        self._report(ending := self._see_through(arguments, await_leftovers=await_leftovers))
+        if copying:
+            copying.end(ending)
+
+    def _see_through(self, arguments: list[str], *, await_leftovers: bool) -> str:
         try:
             command = os.posix_spawnp(
                 arguments[0],
@@ -114,8 +170,7 @@ class _Supervisor:
                 setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],
             )
         except (OSError, ValueError) as error:
-            self._end(f"failed {error}")
-            return
+            return f"failed {error}"
         try:
             with self:
                 while (ended := os.wait())[0] != command:
@@ -125,15 +180,15 @@ class _Supervisor:
                     _reap_all()
             if status < 0:
                 self._kill_all(command)
-            self._end(f"exited {status}")
         except _Over as over:
             self._kill_all(command)
-            self._end(str(over))
+            return str(over)
+        return f"exited {status}"
 
     def __enter__(self) -> None:
         """Inside, a wait is interrupted by `_Over`."""
         signal.signal(signal.SIGALRM, self._check_limits)
-        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
 
     def __exit__(self, *error: object) -> None:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
@@ -142,8 +197,6 @@ class _Supervisor:
         if self._checking:  # The timer can interrupt its own handler.
             return
         self._checking = True
-        if self._copier:
-            self._copier.copy()
         flooded = self._is_flooded()
         if flooded or time.monotonic() > self._deadline:
             self.__exit__()
@@ -169,11 +222,6 @@ class _Supervisor:
                     time.sleep(0.02)
         except ChildProcessError:
             _signal_all(group, signal.SIGKILL)
-
-    def _end(self, words: str) -> None:
-        self._report(words)
-        if self._copier:
-            self._copier.end(words)
 
     def _report(self, words: str) -> None:
         line = f"{words}\n".encode(errors="replace")
