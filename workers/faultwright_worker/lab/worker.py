@@ -18,7 +18,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from faultwright.errors import FaultwrightError, Unavailable, explain
+from faultwright.errors import Unavailable, explain
 from faultwright.protocol import bulk
 from faultwright.protocol.hosts import Welcome
 from faultwright.protocol.workflow import StepRequest, StepResult, lab_queue
@@ -258,10 +258,10 @@ class LabWorker:
                 if not (stop.is_set() or self._host.local):
                     self._health.start_due(self._host, welcome)
                 problem = None
-            except (FaultwrightError, OSError) as error:
-                if problem != str(error):
-                    _log.warning("This host cannot register, and keeps trying: %s", error)
-                problem = str(error)
+            except Exception as error:  # If this task ended, the host would stay offline without a word.
+                if problem != (cause := self._redact.text(explain(error))):
+                    _log.warning("This host cannot register, and keeps trying: %s", cause)
+                problem = cause
 
 
 def _about(request: StepRequest) -> dict[str, str]:

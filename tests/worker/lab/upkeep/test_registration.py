@@ -64,6 +64,16 @@ def test_a_bad_inventory_leaves_the_old_one_and_is_explained_until_it_is_mended(
     assert (listed(service).rigs, listed(service).inventory_problem) == (["a", "b"], None)
 
 
+def test_a_new_rig_that_cannot_be_offered_does_not_take_the_host_offline(
+    reloading, served_host, rigs, service
+):
+    rigs.inventory.write_text(reloading.text + RIG_B)
+    added = Inventory.load(rigs.inventory, served_host.catalog).rigs["b"]
+    (record := served_host.equipment(added.equipment)[0].record).mkdir(parents=True)
+    reloading.reload(reloading.text + RIG_B)
+    assert (listed(service).rigs, record.name in listed(service).inventory_problem) == (["a"], True)
+
+
 def test_secrets_of_every_inventory_stay_secrets(reloading, monkeypatch):
     monkeypatch.setenv("FIRST", "first-secret")
     monkeypatch.setenv("SECOND", "second-secret")

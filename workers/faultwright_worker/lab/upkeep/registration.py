@@ -63,6 +63,8 @@ class Registration:
                     pass  # Neither is about the inventory, so it is proposed again.
                 except FaultwrightError as refusal:
                     self._refuse(f"the service refuses it: {refusal}")
+                except Exception as error:  # A new rig's files in the lock folder may be unreadable.
+                    self._refuse(explain(error))
                 else:
                     _log.info("The inventory was reloaded: %s", _changes(self.host, proposed))
                     self.host, self._proposed, self._problem = proposed, None, None
