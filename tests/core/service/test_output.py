@@ -107,6 +107,10 @@ def test_a_run_whose_host_sent_nothing_is_read_from_its_evidence(service, run):
     texts, page = read(service, run, page.next)
     assert ("a dump\n" in texts, page.ended) == (True, True)
 
+    service.store.discard([evidence["commands/001.log"]], now() + timedelta(days=1))
+    texts, page = read(service, run)
+    assert ("is not stored here" in texts[-1], page.more) == (True, True)
+
 
 @pytest.mark.parametrize(("start", "size"), [(MOST_OUTPUT, 1000), (0, 10), (1000, -1000)])
 def test_a_chunk_cannot_hold_more_than_its_place_in_a_bounded_log(start, size):

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy import Connection
 
-from faultwright.errors import Denied, FaultwrightError
-from faultwright.protocol.output import OutputChunk, OutputPage
+from faultwright.errors import Denied, FaultwrightError, NotFound
+from faultwright.protocol.output import OutputChunk, OutputPage, OutputPiece
+from faultwright.records.run import Run
 from faultwright.service.lab import kept_output
 from faultwright.service.runs import Runs
 from faultwright.service.unit_of_work import UnitOfWork
@@ -70,13 +72,16 @@ class Outputs:
         """For a run whose host has sent nothing, as the first release's never did."""
         document = self.runs.run(run)
         files = kept_output.files_of(document)
-        pieces = [
-            piece
-            for name in files[index : index + 1]
-            for piece in kept_output.pieces(document, name, self.runs.store.get(document.evidence[name]))
-        ]
+        pieces = self._kept(document, files[index]) if index < len(files) else []
         more = index + 1 < len(files)
         return OutputPage(pieces=pieces, next=f"e{min(index + 1, len(files))}", more=more, ended=not more)
+
+    def _kept(self, run: Run, name: str) -> list[OutputPiece]:
+        try:
+            return list(kept_output.pieces(run, name, self.runs.store.get(run.evidence[name])))
+        except NotFound as error:  # A client would take a 404 to mean that the route is missing.
+            piece = partial(OutputPiece, at=run.created_at, number=0, step="evidence", command=name)
+            return [piece(kind="began"), piece(kind="ended", text=str(error))]
 
 
 def _is_owed_output(connection: Connection, row: RunRow) -> bool:
