@@ -121,7 +121,7 @@ class LiveSource:
             fetched=first.fetched,
             indirectly=first.indirectly,
             others=taken,
-            paused=injector.journal.paused_since_action,
+            paused=self._paused_since_action(phase),
             readings={} if partial else self._readings(),
             # What an outage hides from the referee, it may hide from a probe too.
             unconfirmed=check.after_capture(before) if judged and (last or not partial) else None,
@@ -177,6 +177,12 @@ class LiveSource:
         if facts := {name: self.redact.text(value)[:200] for name, value in self.session.facts().items()}:
             message = ", ".join(f"{name} {value}" for name, value in facts.items())
             self.emit(FactsRead(key=key, message=message, phase=phase, facts=facts))
+
+    def _paused_since_action(self, phase: PlannedPhase) -> bool:
+        """A series is one action, which begins with its first fault."""
+        journal = self.connect().journal
+        first = journal.intents.get(self.order.series_path(phase, 1, 1))
+        return first.pauses != journal.pauses if first else journal.paused_since_action
 
     def _capture_by(self, referee: RefereeCalls, number: int, check: ReadBack) -> OtherCapture:
         session, needs = self.session, referee.arm.referee.needs
