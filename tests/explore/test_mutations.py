@@ -165,7 +165,11 @@ MUTATIONS = {
         OTHER_IMAGE,
         (installing, "is_vouched_for", lambda install, holds, answer: holds or install.ending == "succeeded"),
     ),
-    "a rig that answers is ready": ("needs the image", OTHER_IMAGE, (Watch, "is_ready", lambda *_: True)),
+    "a rig that answers is ready": (
+        "needs the image",
+        OTHER_IMAGE,
+        (Watch, "is_ready", lambda *_, **__: True),
+    ),
     "the restore forgets the install": ("needs the image", FAULTED, (Provisioner, "conclude", nothing)),
     "the image is not probed after a pause": (
         "has the image",

@@ -90,7 +90,14 @@ class Context:
     notes: MutableMapping[str, JsonValue] = field(default_factory=dict)
     """Survives a crash: each assignment is in the journal before it returns."""
     resumed: bool = False
-    """An earlier process had this session, and died."""
+    """An earlier process had this session, and died. Or the substrate has just been given an image."""
+    run_notes: MutableMapping[str, JsonValue] | None = None
+    """The run's own notes, for a brief look at the substrate around an install. Its `notes` are not kept."""
+
+    @property
+    def access_notes(self) -> MutableMapping[str, JsonValue]:
+        """Like `notes`, but shared by all of a run's sessions. It is for logins and refused passwords."""
+        return self.notes if self.run_notes is None else self.run_notes
 
 
 class Session(ABC, Generic[SetupT]):

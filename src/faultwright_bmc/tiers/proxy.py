@@ -21,7 +21,7 @@ _WALK_OF_PARTS = "walk of parts"
 
 class ProxySession(RedfishSession[Access]):
     def __init__(self, setup: Access, context: Context) -> None:
-        self._bmc = Client(setup, context.notes, resumed=context.resumed)
+        self._bmc = Client(setup, context.access_notes, resumed=context.resumed)
         super().__init__(setup, context, self._bmc)
         self._logs = replace(LogReader.of(self._bmc, setup, context.notes), source=self._logs.source)
 

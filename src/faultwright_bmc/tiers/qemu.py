@@ -81,7 +81,7 @@ class QemuSession(Session[QemuSetup]):
                 "the qemu tier attaches to a running QEMU. Give its `qmp` socket and its Redfish `target`, "
                 "in the rig's inventory or, in a local run, under `setup`"
             )
-        self._bmc = Client(setup, context.notes, resumed=context.resumed)
+        self._bmc = Client(setup, context.access_notes, resumed=context.resumed)
         self._referee_access = RefereeAccess(setup, self._bmc, context.folder)
         self._logs = LogReader.of(self._bmc, setup, context.notes)
         self._health = SensorHealth(self._bmc)

@@ -83,7 +83,7 @@ def test_a_login_is_shared_renewed_after_a_reset_and_closed():
                 assert all(pool.map(redfish.get, [SENSORS] * 16))
                 assert len(bmc.tokens) == logins
                 assert notes["login"]["token"] == bmc.tokens[-1]
-        assert bmc.logins == notes == {}
+        assert (bmc.logins, notes) == ({}, {"takes logins": True})
 
 
 def test_a_forbidden_resource_causes_no_new_login():

@@ -47,7 +47,7 @@ class Resets(Session[ResetSetup]):
 
     def __init__(self, setup: ResetSetup, context: Context) -> None:
         super().__init__(setup, context)
-        self.bmc = Client(setup, context.notes, resumed=context.resumed)
+        self.bmc = Client(setup, context.access_notes, resumed=context.resumed)
         self.answering_until: float | None = None
         """How long this process has seen the BMC answer without a break, since it sent the latest reset."""
         self._notes = dict(context.notes)

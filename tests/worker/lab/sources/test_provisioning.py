@@ -176,6 +176,60 @@ def test_a_cancel_does_not_cut_the_command_short(rig, start, monkeypatch):
     assert (walk.stop().state, reported(walk).installed, rig.has("tested")) == ("restored", True, False)
 
 
+def test_the_flasher_goes_on_if_its_supervisor_is_killed(rig, start):
+    walk = start(f"kill -9 $PPID; sleep 0.3; {FLASH}", timeout="1h")
+    assert (walk.finish().outcome, installs(rig)) == ("passed", 1)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_flasher_that_daemonises_is_waited_for(rig, start, monkeypatch, restarted):
+    walk = start(f"setsid sh -c 'while [ ! -e go ]; do sleep 0.02; done; {FLASH}' &", None, timeout="24h")
+    real = SupervisedCommands.left_running
+    monkeypatch.setattr(
+        SupervisedCommands, "left_running", lambda *given: (real(*given), (rig.device / "go").touch())[0]
+    )
+    run = (die_in_install(walk, monkeypatch, once_run=True) if restarted else walk).finish()
+    (rig.device / "go").touch()
+    assert (run.outcome, (rig.device / "tested").read_text()) == ("passed", "6.0")
+
+
+@pytest.mark.parametrize("probe", [PROBE, None])
+def test_only_a_probe_shows_that_a_process_left_by_the_install_is_harmless(rig, start, probe):
+    walk = start(f"{FLASH}; while [ ! -e go ]; do sleep 0.05; done &", probe, timeout="5s").until()
+    quarantined = walk.stop().quarantined
+    (rig.device / "go").touch()
+    assert (rig.has("tested"), quarantined) == (bool(probe), not probe)
+    assert probe or "left a process that is still running after 5s" in walk.last.question.text
+
+
+@pytest.mark.parametrize("ready", [False, True])
+def test_with_no_journal_the_restore_command_is_run_only_once_the_install_is_over(
+    rig, start, monkeypatch, ready
+):
+    walk = start(probe=None)
+    walk = walk.until("phase-1/inject") if ready else die_in_install(walk, monkeypatch, once_run=True)
+    walk.journal.unlink()
+    cleanup = walk.restart().stop()
+    assert (cleanup.quarantined, "unfinished" in cleanup.detail, rig.has("restored")) == (
+        True,
+        not ready,
+        ready,
+    )
+
+
+def test_a_rig_that_loses_its_provision_table_during_the_run_says_so(rig, start):
+    walk = start().until("fetch")
+    run = walk.restart(rig.define({"f": rig.relay("f")})).finish()
+    assert (run.outcome, run.cleanup.quarantined) == ("incomplete", False) and "was removed" in run.reason
+
+
+def test_a_version_that_comes_late_is_waited_for(start, monkeypatch):
+    versions = iter(["v5", *[None] * 20])
+    monkeypatch.setattr(Session, "image_version", lambda session: next(versions, "v6"))
+    (walk := start(probe=None, ready_timeout="1m")).finish()
+    assert reported(walk).version == "v6"
+
+
 def test_a_released_worker_leaves_only_the_journal_of_a_run_with_an_image_alone(rig, start):
     walks = [start().until("install"), rig.walk(PULL)]
     walks[0].stop()

@@ -183,9 +183,9 @@ class RigCommandRunner:
         self._once(_name(role, commands), self._of(commands, getattr(commands, role)))
 
     def install(self, commands: InstallCommands) -> None:
-        """It must have been announced. However much it prints, it is not stopped for that."""
-        command = self._for_image(commands, commands.install)
-        self._once(_INSTALL, replace(command, timeout=commands.timeout, may_flood=True))
+        """It must have been announced. Nothing but its timeout stops it."""
+        command = replace(self._for_image(commands, commands.install), timeout=commands.timeout)
+        self._once(_INSTALL, replace(command, may_flood=True, outlives_supervisor=True))
 
     def holds_image(self, commands: InstallCommands) -> bool | None:
         status = (

@@ -96,6 +96,9 @@ GUARDED = Memo("guarded", dict[str, str])
 READING_BEFORE_INSTALL = Memo("reading-before-install", list[str])
 """The names of the entities. It is not kept if the rig did not answer."""
 
+VERSION_BEFORE_INSTALL = Memo("version-before-install", bool)
+"""The rig stated a version."""
+
 NEVER_BACK = Memo("never-back", bool)
 """The substrate has not come back from an interruption, so no later phase can run."""
 

@@ -69,6 +69,8 @@ class Opened(Record):
 class Install(Wire):
     """The latest intent to install the run's image, and what became of it."""
 
+    PREFIX: ClassVar[str] = "install#"
+
     number: int
     """Counts the intents, from 1. It is 0 if the rig held the image already."""
     commands: InstallCommands
@@ -83,7 +85,7 @@ class Install(Wire):
 
     @property
     def question(self) -> str:
-        return f"install#{self.number}"
+        return f"{self.PREFIX}{self.number}"
 
 
 class InstallNoted(Record):

@@ -62,6 +62,8 @@ class Command:
     """When it ends, so do the processes that have left its group."""
     may_flood: bool = False
     """For a supervised command: output beyond the limit is dropped, and the command is not killed for it."""
+    outlives_supervisor: bool = False
+    """For a supervised command: it is not killed if its supervisor dies. `ending` then waits for it."""
     spool: Spool | None = None
     """For a supervised command."""
 

@@ -87,6 +87,17 @@ class SupervisedCommands:
         status = self._status()
         return bool(status and status.attempt == attempt and status.supervisor is None)
 
+    def left_running(self, attempt: str) -> bool:
+        """Whether a process of the command for this attempt is still there, though the command has ended."""
+        status = self._status()
+        return bool(
+            status and status.attempt == attempt and self._lives(Family(status.tag, status.supervisor))
+        )
+
+    def latest_attempt(self) -> str:
+        """The attempt of the latest command that changes the rig, if that was started. Else empty."""
+        return status.attempt if (status := self._status()) and status.supervisor else ""
+
     def await_latest(self) -> None:
         """Raises `Unproved` if a process of the latest command is still there after its timeout."""
         if (status := self._status()) and not status.report:
@@ -129,6 +140,8 @@ class SupervisedCommands:
                     raise hung(command.timeout)
                 case "flooded", _, _:
                     raise flooded()
+            if command.outlives_supervisor:
+                raise Unfinished("lost the process that supervised it")
             Family(tag, process.pid).kill()
             raise Killed("was killed, because the process that supervised it had died")
 

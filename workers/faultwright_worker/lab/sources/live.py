@@ -116,7 +116,7 @@ class LiveSubstrate:
             rig=lambda: self._inputs.rig,
             runner=lambda: self._runner,
             lock=lambda: self.lock,
-            open_session=lambda: self._opener_for_restore().session({}, resumed=False),
+            open_session=lambda journal: self._opener_for_restore().brief_session(journal),
             clock=self._clock,
             redact=self._redact.text,
             emit=self._emit,
@@ -224,7 +224,7 @@ class LiveSubstrate:
                     with suppress(OSError):
                         self.lock.mark("restoring")
                     # The rig's `restore` could cut the power of a rig that is still being written to.
-                    unfit = self.provisioner and journal and self.provisioner.conclude(journal)
+                    unfit = self.provisioner and self.provisioner.conclude(journal)
                     problems += [unfit] if unfit else self._restoration(journal).carry_out()
         except Exception as error:
             problems.append(explain(error))
@@ -309,7 +309,9 @@ class LiveSubstrate:
 
     def _obtain_image(self, progress: Progress, stopping: threading.Event) -> Path:
         image, rig = self._job.image, self._inputs.rig
-        assert image and rig and rig.entry.provision, "`check` has refused any other run"
+        assert image
+        if not (rig and rig.entry.provision):
+            raise Refusal("the rig's `provision` was removed from the inventory during the run")
         return ImageCache(self._host.folder / "images", self._host.inventory.image_cache).obtain(
             image,
             rig.entry.provision,

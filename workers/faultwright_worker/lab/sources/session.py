@@ -40,9 +40,12 @@ class SessionOpener:
     emit: Emit
 
     def session(self, notes: MutableMapping[str, JsonValue], *, resumed: bool) -> Session[Any]:
-        with suppress(OSError):  # A restore may do without it. A session that cannot will say so.
-            self.folder.mkdir(parents=True, exist_ok=True)
-        return self.tier.session(self.setup, Context(self.folder, self.configs, notes, resumed))
+        return self._open(Context(self.folder, self.configs, notes, resumed))
+
+    def brief_session(self, journal: Journal) -> Session[Any]:
+        """For one look at a rig around an install. What it notes of one image must not describe the next."""
+        installed = journal.install is not None
+        return self._open(Context(self.folder, self.configs, resumed=installed, run_notes=Notes(journal)))
 
     def injector(self, journal: Journal, *, resumed: bool) -> Injector:
         """A new session, with the injector that acts on it. The caller closes `binder.session`."""
@@ -51,3 +54,8 @@ class SessionOpener:
         bind = partial(bind_recorded, runner=self.runner, binder=lambda: binder)
         prober = Prober(journal=journal, bind=bind, clock=self.clock, redact=self.redact.text)
         return Injector(binder=binder, prober=prober, lock=self.lock, emit=self.emit)
+
+    def _open(self, context: Context) -> Session[Any]:
+        with suppress(OSError):  # A restore may do without it. A session that cannot will say so.
+            self.folder.mkdir(parents=True, exist_ok=True)
+        return self.tier.session(self.setup, context)

@@ -22,6 +22,8 @@ Request = Callable[[Mapping[str, str]], Reply]
 """Sends one request, with these headers added."""
 
 _NOTE = "login"
+_TAKES_LOGINS = "takes logins"
+"""It outlives the login, so that the run's next session does not spend a try on Basic authentication."""
 _PUBLIC = (f"{ROOT}/odata", f"{ROOT}/$metadata", f"{ROOT}/openapi.yaml")
 
 
@@ -42,7 +44,7 @@ class Authenticator:
         self._bmc, self._credentials, self._notes, self._resumed = bmc, access.credentials(), notes, resumed
         self.password = PasswordTries(access, notes)
         self._login = Login.model_validate(stored) if (stored := notes.get(_NOTE)) else None
-        self.takes_logins = self._login is not None
+        self.takes_logins = self._login is not None or _TAKES_LOGINS in notes
         self._lapsed: Login | None = None
         self._renewable_at = 0.0
         """A new login that is denied everything is kept until then, since another would fare no better."""
@@ -147,6 +149,7 @@ class Authenticator:
             self._login, self.takes_logins = login, True
             with suppress(OSError):  # A full disk must not keep the restore from the BMC.
                 self._notes[_NOTE] = login.model_dump(exclude_defaults=True)
+                self._notes.setdefault(_TAKES_LOGINS, True)
             self.password.proved_right()
         elif reply.status in (404, 405, 501):
             if self.takes_logins:  # It is still starting.

@@ -1,6 +1,7 @@
 """Makes the moves that `protocol.decide` names, and journals each before it touches the rig."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, assert_never
 
@@ -15,7 +16,7 @@ from faultwright_worker.lab.host.rig_commands import CommandFailed, InstallComma
 from faultwright_worker.lab.journal import memos, records
 from faultwright_worker.lab.journal.injector import Lock
 from faultwright_worker.lab.journal.records import Install
-from faultwright_worker.lab.journal.state import Journal
+from faultwright_worker.lab.journal.state import Journal, Notes
 from faultwright_worker.lab.sources.provisioning import protocol
 from faultwright_worker.lab.sources.provisioning.protocol import Move, Seen
 from faultwright_worker.lab.sources.provisioning.readiness import Look, Watch, look_at
@@ -65,9 +66,11 @@ class Installer:
             case "assume":
                 self._write(self._next_intent(offered()))
             case "wait":
-                self.clock.sleep(min(max(self._latest.commands.settle / 5, 0.25), 2))
+                self.clock.sleep(_pause(self._latest.commands))
             case "ready":
                 assert self.watch
+                with suppress(OSError):  # A restore that has no journal then knows that the install is over.
+                    self.runner.processes.announce("", 0)
                 self._write(
                     updated(
                         self._latest,
@@ -99,7 +102,9 @@ class Installer:
         with self.lock.locked():
             self.lock.check()
             self.clock.raise_if_stopping()
-            install = self._next_intent(commands)
+            if self.journal.recall(memos.READING_BEFORE_INSTALL) is None:
+                Notes(self.journal).clear()  # The password that one image refused, the next may take.
+            install, deadline = self._next_intent(commands), self.clock.monotonic() + commands.timeout
             self.runner.processes.announce(install.question, commands.timeout)
             self._write(install)
             try:
@@ -111,7 +116,7 @@ class Installer:
                 ending = self.runner.processes.ending(install.question)
                 self._write(updated(install, ending=ending, trouble=self.redact(str(failure))))
             else:
-                self._write(updated(install, ending="succeeded"))
+                self._write(self._after_exit_0(install, deadline))
 
     def _see_to_its_end(self, install: Install) -> Install:
         """For a command that outlived its worker. A probe would see it half done."""
@@ -120,7 +125,21 @@ class Installer:
         with self.lock.locked():
             ending = self.runner.processes.ending(install.question)
             unstarted = self.runner.processes.never_started(install.question)
+            if ending == "succeeded":
+                deadline = self.clock.monotonic() + install.commands.timeout
+                return self._write(self._after_exit_0(install, deadline))
         return self._write(updated(install, ending="not_started" if unstarted else ending))
+
+    def _after_exit_0(self, install: Install, deadline: float) -> Install:
+        """A process that it left may be the flasher itself. Only the probe can show it to be harmless."""
+        clock, commands = self.clock.unstoppable(), install.commands
+        while self.runner.processes.left_running(install.question) and not self.runner.holds_image(commands):
+            if clock.monotonic() > deadline:
+                limit = show_duration(commands.timeout)
+                trouble = f"the install command left a process that is still running after {limit}"
+                return updated(install, ending="cut_off", trouble=trouble)
+            clock.sleep(_pause(commands))
+        return updated(install, ending="succeeded")
 
     def _look(self, install: Install, answer: Answer | None) -> Seen:
         if install.ending in ("not_started", "failed"):
@@ -135,7 +154,11 @@ class Installer:
             holds,
             answers=not look.problem,
             ready=watch.is_ready(
-                before, commands.settle, commands.ready_timeout, max(began, watch.steady_since or began)
+                before,
+                commands.settle,
+                commands.ready_timeout,
+                max(began, watch.steady_since or began),
+                had_version=bool(self.journal.recall(memos.VERSION_BEFORE_INSTALL)),
             ),
             overdue=began - watch.began >= commands.ready_timeout,
         )
@@ -163,7 +186,7 @@ class Installer:
         unseen = "exited 0" if install.ending == "succeeded" else "was not seen to end well"
         trouble = (install.trouble or f"the install command {unseen}").rstrip(".")
         probe = "the probe does not confirm it" if install.commands.probe else "the rig has no probe for it"
-        return f"it is not known whether image {self.image} was installed: {trouble}, and {probe}"
+        return f"it is not known whether image {self.image} was installed: {probe}, and {trouble}"
 
     def _why(self, move: Move) -> str:
         install, image = self._latest, f"image {self.image}"
@@ -180,6 +203,11 @@ class Installer:
         failure = self.redact(reason)
         self._write(updated(self._latest, failure=failure))
         raise Unproved(failure)
+
+
+def _pause(commands: InstallCommands) -> float:
+    """Seconds between two looks."""
+    return min(max(commands.settle / 5, 0.25), 2)
 
 
 def shown_version(version: str | None, redact: Callable[[str], str]) -> str | None:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from faultwright_worker.lab.journal.injector import Lock, NoLock
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.sources.provisioning.download import Download
 from faultwright_worker.lab.sources.provisioning.installer import Installer, shown_version
-from faultwright_worker.lab.sources.provisioning.readiness import Watch, look_at
+from faultwright_worker.lab.sources.provisioning.readiness import Watch, check_can_open, look_at
 from faultwright_worker.lab.step_clock import StepClock
 
 _LONGEST_CALL = 10
@@ -39,7 +40,7 @@ class Provisioner:
     rig: Callable[[], LabRig | None]
     runner: Callable[[], RigCommandRunner]
     lock: Callable[[], Lock]
-    open_session: Callable[[], Session[Any]]
+    open_session: Callable[[Journal], Session[Any]]
     clock: StepClock
     redact: Callable[[str], str]
     emit: Emit
@@ -59,9 +60,13 @@ class Provisioner:
     def check_rig(self, journal: Journal) -> None:
         """Before the install, the rig must be healthy. Its substrate need not answer."""
         self.runner().check_health(self._rig())
+        check_can_open(open_session := partial(self.open_session, journal))
         with suppress(Refusal):  # The new image may be the one that takes the password.
-            if (reading := look_at(self.open_session).reading) is not None:
-                journal.remember(memos.READING_BEFORE_INSTALL, sorted(reading))
+            look = look_at(open_session)
+            if look.reading is not None:
+                journal.remember(memos.READING_BEFORE_INSTALL, sorted(look.reading))
+            if look.version:
+                journal.remember(memos.VERSION_BEFORE_INSTALL, True)
 
     def advance(self, journal: Journal, decision: Decision | None, granted: int) -> int | None:
         """Work towards a ready rig for a while. Returns None once it is, and else the next `granted`.
@@ -85,13 +90,15 @@ class Provisioner:
         self.report(journal)
         return None
 
-    def conclude(self, journal: Journal) -> str | None:
+    def conclude(self, journal: Journal | None) -> str | None:
         """For the restore: see an install to its end. Returns why the rig is unfit, if it is.
 
         Call it with the rig's lock held.
         """
-        if journal.install is None:
-            return None
+        if journal is None or journal.install is None:
+            # The journal may be lost, or lack its end.
+            began = self.runner().processes.latest_attempt().startswith(records.Install.PREFIX)
+            return f"the install of image {self.image.name} may be unfinished" if began else None
         journal.write(records.Restoring())
         installer = replace(self._installer(journal), clock=self.clock.unstoppable(), lock=NoLock())
         while not ((install := journal.install).ready or install.failure):
@@ -156,7 +163,7 @@ class Provisioner:
             journal=journal,
             image=self.image.name,
             runner=self.runner(),
-            open_session=self.open_session,
+            open_session=partial(self.open_session, journal),
             lock=self.lock(),
             clock=self.clock,
             redact=self.redact,

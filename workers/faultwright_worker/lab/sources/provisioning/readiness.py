@@ -1,7 +1,7 @@
 """Tells when a rig is ready after an install.
 
 A device still answers just before it restarts, and answers again before all its entities read. So it must
-answer with no break for `settle`, and is given its `ready_timeout` for what was reading before.
+answer with no break for `settle`, and is given its `ready_timeout` for what it showed before.
 """
 
 from collections.abc import Callable, Collection
@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from faultwright.errors import explain
+from faultwright.errors import Refusal, explain
 from faultwright.plugins.substrate import Session
 
 
@@ -39,14 +39,33 @@ class Watch:
         since = self.steady_since if same and self.steady_since is not None else now
         return replace(self, steady_since=since, latest=look, ever_reading=reading)
 
-    def is_ready(self, before: Collection[str] | None, settle: float, timeout: float, now: float) -> bool:
+    def is_ready(
+        self,
+        before: Collection[str] | None,
+        settle: float,
+        timeout: float,
+        now: float,
+        *,
+        had_version: bool = False,
+    ) -> bool:
         """`before` is None if the rig did not answer before the install."""
         if self.steady_since is None:
             return False
         waited, reading = now - self.began, self.latest.reading
         whole = reading is None or (bool(reading) if before is None else reading.issuperset(before))
+        whole = whole and bool(self.latest.version or not had_version)
         steady = now - self.steady_since >= settle or waited >= timeout + 2 * settle
         return steady and (whole or waited >= timeout)
+
+
+def check_can_open(open_session: Callable[[], Session[Any]]) -> None:
+    """Raises `Refusal` if the lab host lacks something, such as a password, and could never see the rig."""
+    try:
+        open_session().close()
+    except Refusal:
+        raise
+    except Exception:
+        return  # The rig need not answer.
 
 
 def look_at(open_session: Callable[[], Session[Any]]) -> Look:
