@@ -28,6 +28,13 @@ def of_run(run: RunSummary, quote: Quote = _clipped) -> str | None:
     return _line(image, how, [image.version], quote)
 
 
+def left_unfit(run: RunSummary) -> str | None:
+    """What a failed cleanup means for a run that never got its image, and so had no fault to take back."""
+    if run.image and not tested_image(run):
+        return "No fault was injected, but the rig may not hold a working image."
+    return None
+
+
 def of_runs(runs: Sequence[RunSummary], quote: Quote = _clipped) -> str | None:
     """None unless all of them named the same image."""
     if len(runs) == 1:

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from faultwright.records.events import Cleanup
 from faultwright.reports import html, junit, markdown
 from faultwright_cli.output import suite_summary, summary
 from support.made_up_suites import member, reported, suite
@@ -96,3 +97,12 @@ def test_a_build_and_a_version_stay_text():
         in markdown.render([run]).decode()
     )
     assert properties(run)["image.build"] == "<b>@all|"
+
+
+@pytest.mark.parametrize(
+    ("image", "words"),
+    [(UNTESTED, "may not hold a working image"), (held("7"), "fault may still be in place")],
+)
+def test_a_failed_install_is_not_called_a_fault_that_was_left_in_place(image, words):
+    run = member(1, "incomplete", image=image, cleanup=Cleanup(state="failed", quarantined=True))
+    assert words in html.render([run]).decode()

@@ -67,7 +67,7 @@ def _run_finished(run: RunSummary) -> Notice:
         alarms = [count(score.false_alarms, "false alarm")] if score.false_alarms else []
         lines.append(", ".join([f"{score.caught} of {score.cases} caught", *_tally(others), *alarms]))
     if run.cleanup and run.cleanup.state == "failed":
-        lines.append(_RESTORE_FAILED)
+        lines.append(images.left_unfit(run) or _RESTORE_FAILED)
     return Notice(
         tone=_TONES.get(run.outcome, "warning"),
         heading=f"Run {_ENDINGS[run.outcome or 'incomplete']}",
