@@ -70,7 +70,8 @@ class LabWorker:
     ) -> None:
         """The live runs' contexts are kept in `runs`, for a caller that may have to restore them itself."""
         self._registration = Registration(host, reloads or Reloads(), self._learn_secrets)
-        self._client, self._health, self._output = client, HealthChecks(), OutputSender(host)
+        self._client, self._health = client, HealthChecks()
+        self._output = OutputSender(host, welcome.workflows)
         self._runs = {} if runs is None else runs
         self._identity, self._live_workflows = f"{host.name} {secrets.token_hex(4)}", welcome.workflows
         at_once = 4 * (host.slots + _MOST_RIGS)

@@ -32,13 +32,13 @@ def test_a_later_worker_sends_the_rest_of_a_finished_run(served_host, rigs, serv
             service.hosts.send_output(*arguments)
         raise trouble
 
-    first = OutputSender(replace(host, service=SimpleNamespace(send_output=send_output)))
+    first = OutputSender(replace(host, service=SimpleNamespace(send_output=send_output)), [run])
     first.watch(walk.restart().context)
     assert walk.finish().outcome == "failed"
     first.send_all()
     services.finish(service, run)
 
-    second = OutputSender(host)
+    second = OutputSender(host, [])
     second.find_left_over()
     second.send_all()
     page = Outputs(service.runs).output(run)
@@ -56,3 +56,17 @@ def test_a_later_worker_sends_the_rest_of_a_finished_run(served_host, rigs, serv
     ]
     assert kept == [each.command for each in began if "collect" not in each.command]
     assert page.ended and not list(host.runs_folder.glob("*/output"))
+
+
+def test_raw_output_does_not_outlast_a_run_that_ended_while_its_host_was_away(served_host, service):
+    lost, live = services.submit(service), services.submit(service)
+    for run in (lost, live):
+        (folder := served_host.runs_folder / run / "output").mkdir(parents=True)
+        (folder / "000000001.spool").write_text("hunter2")
+        with service.uow.write() as connection:
+            runs.change(connection, run, job={"host": served_host.name})
+    sender = OutputSender(served_host, [f"{live}-2"])
+    sender.find_left_over()
+    assert [each.parts[-3] for each in served_host.runs_folder.glob("*/output/*")] == [live]
+    sender.send_all()
+    assert [each.parent.name for each in served_host.runs_folder.glob("*/output")] == [live]

@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,8 @@ class _Log:
     run: RunFolder
     live: LiveOutput | None = None
     """None for a log that an earlier worker left, until a step of its run is asked for."""
+    ended_unseen: bool = False
+    """The run ended while this host was away, so no restore may ever close its folder."""
     sent: int = 0
     refusals: int = 0
     not_before: float = 0
@@ -45,8 +48,9 @@ class _Log:
 class OutputSender:
     """The service says how far it has each log, so neither side's restart loses or repeats anything."""
 
-    def __init__(self, host: LabHost) -> None:
-        self._host = host
+    def __init__(self, host: LabHost, live_workflows: Collection[str]) -> None:
+        """`live_workflows` are those of the host's runs as it starts. Each id begins with its run's."""
+        self._host, self._live_workflows = host, live_workflows
         self._logs: dict[str, _Log] = {}
         self._woken, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._keep_sending, name="output", daemon=True)
@@ -82,13 +86,18 @@ class OutputSender:
     def find_left_over(self) -> None:
         with suppress(OSError):
             for folder in self._host.runs_folder.glob("*/output"):
-                self._logs.setdefault(folder.parent.name, _Log(RunFolder(folder.parent)))
+                run = folder.parent.name.partition("-")[0]
+                ended = not any(each.startswith(run) for each in self._live_workflows)
+                log = _Log(RunFolder(folder.parent), ended_unseen=ended)
+                if self._logs.setdefault(folder.parent.name, log) is log and ended:
+                    for spool in folder.glob("*.spool"):  # They may hold secrets, and no step will read them.
+                        spool.unlink(missing_ok=True)
 
     def send_all(self) -> None:
         for stay, log in list(self._logs.items()):
             over = False
             try:
-                over = log.run.closed.exists()
+                over = log.ended_unseen or log.run.closed.exists()
                 if log.live:
                     log.live.catch_up(run_is_over=over)
                 due = self._host.clock.monotonic() >= log.not_before
@@ -127,7 +136,8 @@ class OutputSender:
         return False
 
     def _is_too_old(self, log: _Log) -> bool:
-        return self._host.clock.now().timestamp() - log.run.closed.stat().st_mtime > GIVE_UP_AFTER
+        ending = log.run.closed if log.run.closed.exists() else log.folder
+        return self._host.clock.now().timestamp() - ending.stat().st_mtime > GIVE_UP_AFTER
 
     def _forget(self, stay: str, log: _Log) -> None:
         shutil.rmtree(log.folder, ignore_errors=True)
