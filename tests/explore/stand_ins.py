@@ -35,7 +35,7 @@ from faultwright_worker.lab.journal import records
 from faultwright_worker.lab.processes import supervised
 from faultwright_worker.lab.processes.run import Killed, hung
 from faultwright_worker.lab.referee.verdicts import Judged
-from faultwright_worker.lab.sources import live
+from faultwright_worker.lab.sources import rig_access
 from faultwright_worker.lab.steps import capture, judge
 
 stage = SimpleNamespace(world=None, inputs=None)
@@ -393,8 +393,8 @@ def installed():
         (run_context, "EventBuffer", Grades),
         (rig_commands, "retry", _try_before_retrying),
         (faults, "check_programs", lambda commands: None),
-        (live.LiveSubstrate, "_obtain_image", lambda *arguments: IMAGE_FILE),
-        (live, "SupervisedCommands", Commands),
+        (rig_access.RigAccess, "obtain_image", lambda *arguments: IMAGE_FILE),
+        (rig_access, "SupervisedCommands", Commands),
         (supervised, "new_tag", lambda: "tag"),
         (records, "decode", _decode_once),
         (capture, "together", _one_after_another),

@@ -1,17 +1,13 @@
 """The substrate of a run that injects its faults and takes its captures now."""
 
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
 
-from faultwright.errors import FaultwrightError, Refusal, explain
+from faultwright.errors import explain
 from faultwright.plugins.builtin.host_actions import Inject, Manual
 from faultwright.plugins.event_log import KeepsLog
-from faultwright.plugins.substrate import Tier
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import (
@@ -24,18 +20,14 @@ from faultwright.records.event_types import (
 from faultwright.records.events import Cleanup
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.planning.plan import Plan
-from faultwright.syntax.fields import Model
 from faultwright.wording import clip, count
 from faultwright_worker.lab.event_sink import Emit
 from faultwright_worker.lab.faults import FaultBinder
 from faultwright_worker.lab.host.host import LabHost
-from faultwright_worker.lab.host.inventory import LabRig
-from faultwright_worker.lab.host.rig_commands import RigCommandRunner, RigCommands, check_programs
+from faultwright_worker.lab.host.rig_commands import RigCommands, check_programs
 from faultwright_worker.lab.host.rig_lock import RigLock
 from faultwright_worker.lab.host.run_folder import RunFolder
 from faultwright_worker.lab.host.site import RestoreSettings, Site
-from faultwright_worker.lab.images import ImageCache
-from faultwright_worker.lab.images.transfer import Progress
 from faultwright_worker.lab.journal import memos, records
 from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector
@@ -43,17 +35,16 @@ from faultwright_worker.lab.journal.prober import Prober, bind_recorded
 from faultwright_worker.lab.journal.records import Opened
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.processes.redaction import Redactor
-from faultwright_worker.lab.processes.supervised import TIME_TO_KILL, SupervisedCommands
 from faultwright_worker.lab.processes.transcript import Transcript
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import owns_equipment
+from faultwright_worker.lab.sources.cases.live import LiveCases
 from faultwright_worker.lab.sources.collected_log import CollectedLog
 from faultwright_worker.lab.sources.live_captures import LiveSource
-from faultwright_worker.lab.sources.live_cases import LiveCases
 from faultwright_worker.lab.sources.provisioning.provisioner import Provisioner
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.restore import Restoration
-from faultwright_worker.lab.sources.session import SessionOpener
+from faultwright_worker.lab.sources.rig_access import RigAccess
 from faultwright_worker.lab.step_clock import StepClock
 from faultwright_worker.lab.step_errors import JournalLost
 from faultwright_worker.lab.step_order import StepOrder
@@ -75,9 +66,9 @@ class LiveSubstrate:
         opened: Callable[[], Opened | None],
     ) -> None:
         """`opened` gives the first record of the run's journal, once there is one."""
-        self._host, self._job, self._inputs, self._folder = host, job, inputs, folder
-        self._clock, self._redact, self._emit, self._opened = clock, redact, emit, opened
-        self._transcript = transcript
+        self._host, self._job, self._inputs = host, job, inputs
+        self._clock, self._redact, self._emit = clock, redact, emit
+        self._access = RigAccess(host, job, inputs, folder, clock, redact, emit, transcript, opened)
         self._injector: Injector | None = None
         self._recovery = RecoveryWatch()
         self._had_session = False
@@ -94,17 +85,9 @@ class LiveSubstrate:
     def name(self) -> str:
         return f"the {self.plan.tier.name} tier"
 
-    @cached_property
+    @property
     def lock(self) -> RigLock:
-        """Of the equipment that the run was opened on, whatever the inventory says now."""
-        host, opened = self._host, self._opened()
-        equipment = host.equipment(opened.equipment if opened else self._addresses())
-        settings = self._restore_settings()
-        timeouts = [each.command_timeout for each in settings]
-        timeouts += [each.install_timeout for each in settings if self._job.image]
-        return RigLock(
-            equipment, self._job, host.lock_file, max(timeouts, default=0) + TIME_TO_KILL, host.clock
-        )
+        return self._access.lock
 
     @cached_property
     def provisioner(self) -> Provisioner | None:
@@ -112,11 +95,11 @@ class LiveSubstrate:
             return None
         return Provisioner(
             image=self._job.image,
-            obtain=self._obtain_image,
+            obtain=self._access.obtain_image,
             rig=lambda: self._inputs.rig,
-            runner=lambda: self._runner,
+            runner=lambda: self._access.runner,
             lock=lambda: self.lock,
-            open_session=lambda journal: self._opener_for_restore().brief_session(journal),
+            open_session=lambda journal: self._access.opener_for_restore().brief_session(journal),
             clock=self._clock,
             redact=self._redact.text,
             emit=self._emit,
@@ -162,7 +145,7 @@ class LiveSubstrate:
             order=order,
             connect=partial(self._connect, journal),
             rig=self._inputs.rig,
-            runner=self._runner,
+            runner=self._access.runner,
             watched=self.plan.watched,
             recovery=self._recovery,
             redact=self._redact,
@@ -210,7 +193,7 @@ class LiveSubstrate:
     def restore(self, journal: Journal | None, lost: JournalLost | None) -> Cleanup:
         problems = [str(lost)] if lost else []
         try:
-            if not self.lock.addresses and self._self_contained():
+            if not self.lock.addresses and self._access.self_contained():
                 return Cleanup(state="restored")
             with self.lock.locked():
                 if other := self.lock.other_owner():
@@ -282,120 +265,40 @@ class LiveSubstrate:
 
         return close
 
-    @cached_property
-    def _runner(self) -> RigCommandRunner:
-        if site := self._recorded_site():
-            self._redact.add(site.secrets())
-        processes = SupervisedCommands(
-            status_file=self._folder.command_status,
-            locks=lambda: self.lock.locks,
-            boot=self._clock.boot,
-            redact=self._redact,
-            clock=self._host.clock,
-        )
-        return RigCommandRunner(self._job.run, self._job.rig or "", processes, self._transcript)
-
     def _awaits_image(self, journal: Journal) -> bool:
         """Until the rig is ready, the run has no session and no fault."""
         return bool(self._job.image) and not (journal.install and journal.install.ready)
 
     def _resume_install(self, journal: Journal, cause: str) -> None:
-        self._check_unmoved()
+        self._access.check_unmoved()
         if not (journal.created_here or journal is self._without_session):
             journal.write(records.Resumed(clock=self._clock.anchor))
             message = f"{cause}, and went on with the image"
             self._emit(WorkerRecovered(key=f"recovered/{journal.resumes}", message=message))
             self._without_session = journal
 
-    def _obtain_image(self, progress: Progress, stopping: threading.Event) -> Path:
-        image, rig = self._job.image, self._inputs.rig
-        assert image
-        if not (rig and rig.entry.provision):
-            raise Refusal("the rig's `provision` was removed from the inventory during the run")
-        return ImageCache(self._host.folder / "images", self._host.inventory.image_cache).obtain(
-            image,
-            rig.entry.provision,
-            self._folder.image,
-            local=self._host.local,
-            progress=progress,
-            stopping=stopping,
-        )
-
-    def _addresses(self) -> list[str]:
-        """Where the equipment is by today's inventory."""
-        rig = self._inputs.rig
-        return sorted(rig.equipment if rig else filter(None, [self.plan.tier.equipment(self.plan.setup)]))
-
-    def _check_unmoved(self) -> None:
-        if (opened := self._opened()) and opened.equipment != self._addresses():
-            raise Refusal("the rig's address was changed in the inventory during the run")
-
-    def _recorded_site(self) -> Site | None:
-        return opened.site if (opened := self._opened()) else None
-
-    def _self_contained(self) -> bool:
-        return (self._recorded_site() or self.plan.tier).self_contained
-
-    def _restore_settings(self) -> list[RestoreSettings]:
-        """Those that the run was opened with, and then any that the same rig has been given since."""
-        found = [site.restore] if (site := self._recorded_site()) else []
-        with suppress(FaultwrightError, OSError):
-            self._check_unmoved()
-            if (current := RestoreSettings.of(self._inputs.rig)) not in found:
-                found.append(current)
-        return found
-
     def _restoration(self, journal: Journal | None) -> Restoration:
         known = journal or Journal.create(LinesInMemory(), plan=0, layout=None, equipment=[], referees={})
 
         def binder() -> FaultBinder:
-            self._injector = self._injector or self._opener_for_restore().injector(known, resumed=True)
+            self._injector = self._injector or self._access.opener_for_restore().injector(known, resumed=True)
             return self._injector.binder
 
-        bind = partial(bind_recorded, runner=self._runner, binder=binder)
+        bind = partial(bind_recorded, runner=self._access.runner, binder=binder)
         return Restoration(
             prober=Prober(
                 journal=known, bind=bind, clock=self._clock.unstoppable(), redact=self._redact.text
             ),
             session=lambda: binder().session,
-            runner=self._runner,
-            settings=self._restore_settings() or [RestoreSettings.of(None)],
+            runner=self._access.runner,
+            settings=self._access.restore_settings() or [RestoreSettings.of(None)],
             touched=journal is None or bool(journal.intents or journal.notes),
-        )
-
-    def _opener_for_restore(self) -> SessionOpener:
-        try:
-            return self._opener_by_plan()
-        except Exception:
-            if (site := self._recorded_site()) is None:
-                raise
-        return self._opener(*site.tier_and_setup(self._host.catalog), (), None)
-
-    def _opener_by_plan(self) -> SessionOpener:
-        self._check_unmoved()
-        return self._opener(self.plan.tier, self.plan.setup, self.plan.paths, self._inputs.rig)
-
-    def _opener(
-        self, tier: Tier[Any], setup: Model, configs: tuple[Path, ...], rig: LabRig | None
-    ) -> SessionOpener:
-        return SessionOpener(
-            tier=tier,
-            setup=setup,
-            configs=configs,
-            folder=self._folder.work / "session",
-            catalog=self._host.catalog,
-            rig=rig,
-            runner=self._runner,
-            lock=self.lock,
-            clock=self._clock,
-            redact=self._redact,
-            emit=self._emit,
         )
 
     def _connect(self, journal: Journal) -> Injector:
         """The session is opened at the first call, and kept until `close`."""
         if self._injector is None:
             first = (journal.created_here or journal is self._without_session) and not self._had_session
-            self._injector = self._opener_by_plan().injector(journal, resumed=not first)
+            self._injector = self._access.opener_by_plan().injector(journal, resumed=not first)
             self._matches_journal, self._had_session = first, True
         return self._injector

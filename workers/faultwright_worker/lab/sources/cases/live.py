@@ -10,7 +10,7 @@ from faultwright.records.events import Decision, Skip
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.state import Intent
-from faultwright_worker.lab.sources.choose_cases import choose_cases
+from faultwright_worker.lab.sources.cases.choosing import choose_cases
 from faultwright_worker.lab.sources.live_captures import LiveSource
 from faultwright_worker.lab.step_order import StepOrder
 
