@@ -167,7 +167,10 @@ def _ordered(counts: Mapping[str, int]) -> dict[str, int]:
 
 
 def _restore_trouble(run: RunSummary) -> Iterable[str]:
-    if run.cleanup and run.cleanup.state == "failed" and "the restore failed" not in (run.reason or ""):
+    said = "the restore failed" in (run.reason or "") or (
+        run.cleanup and run.cleanup.detail == run.reason and run.image
+    )
+    if run.cleanup and run.cleanup.state == "failed" and not said:
         yield "the restore failed"
     if run.cleanup and run.cleanup.quarantined:
         yield "the rig was quarantined"

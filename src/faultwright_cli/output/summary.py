@@ -138,7 +138,10 @@ def _current_state(run: Run) -> Iterator[str]:
     elif run.progress:
         yield f"now: {run.progress}"
     if run.cleanup and run.cleanup.state == "failed":
-        yield f"RESTORE FAILED: {run.cleanup.detail}"
+        if unfit := images.left_unfit(run):
+            yield unfit
+        if not (unfit and run.cleanup.detail == run.reason):
+            yield f"RESTORE FAILED: {run.cleanup.detail}"
     if run.cleanup and run.cleanup.quarantined:
         if run.rig:
             yield f"rig {run.rig} is QUARANTINED. Once it is healthy: faultwright rigs release {run.rig}"

@@ -106,3 +106,10 @@ def test_a_build_and_a_version_stay_text():
 def test_a_failed_install_is_not_called_a_fault_that_was_left_in_place(image, words):
     run = member(1, "incomplete", image=image, cleanup=Cleanup(state="failed", quarantined=True))
     assert words in html.render([run]).decode()
+
+
+def test_a_failed_install_is_not_also_reported_as_a_failed_restore():
+    cleanup = Cleanup(state="failed", detail="installing image 7 failed", quarantined=True)
+    run = member(1, "incomplete", image=UNTESTED, reason=cleanup.detail, cleanup=cleanup)
+    for page in pages([run]):
+        assert cleanup.detail in page and "restore failed" not in page.lower()

@@ -33,7 +33,8 @@ def new_journal(lines):
 
 
 def test_the_released_records_cover_every_kind_but_the_later_ones():
-    assert {line["kind"] for line in RELEASED} == set(records.KINDS) - {"ended", "rejected", "recovered"}
+    later = {"ended", "rejected", "recovered", "install"}
+    assert {line["kind"] for line in RELEASED} == set(records.KINDS) - later
 
 
 @pytest.mark.parametrize("line", RELEASED, ids=lambda line: line["kind"])
