@@ -19,7 +19,7 @@ _VARIABLE = re.compile(rf"\$(?:({_NAME})(?!\\\n)|\{{({_NAME})\}}|\{{({_NAME}):-)
 _TILDE = re.compile(r"~([A-Za-z][\w.-]*)?(?=[/: \t\n]|\Z)")
 _SWALLOWED = re.compile(r"\n[ \t]*(?:export[ \t]+)?[A-Za-z]\w*?_\w+=")
 """A later assignment inside quotes. Its `_` tells it from the last line of a key in base64."""
-_DEFAULT = re.compile(rf"(?:[\w ./:,@%+=-]|\${_NAME}|\$\{{{_NAME}\}})*+\}}", re.ASCII)
+_DEFAULT = re.compile(rf"(?>[\w ./:,@%+=-]|\${_NAME}|\$\{{{_NAME}\}})*+\}}", re.ASCII)
 _QUOTE_IT = "Put the value in single quotes"
 
 

@@ -51,7 +51,7 @@ _REFUSALS = {
 }
 """An error of `check` gets the first rule whose pattern it matches, and that fix if it names none."""
 _SENTENCE_END = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|(\. )(?=[A-Z])""")
-_DOUBLE_QUOTED = re.compile(r'(?:[&!]\S*\s+)*"((?:[^"\\]|\\.)*+)"', re.DOTALL)
+_DOUBLE_QUOTED = re.compile(r'(?:[&!]\S*\s+)*"((?>[^"\\]|\\.)*+)"', re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _DELIBERATE = '\\"/uU\n'
 

@@ -15,9 +15,9 @@ _log = logging.getLogger(__name__)
 
 _COMMENT_OR_STRING = re.compile(
     r"#[^\n]*+"
-    r'|"""(?P<long>(?:[^"\\]|\\.|"(?!""))*+)"{3,5}'
-    r"|'''(?:[^']|'(?!''))*+'{3,5}"
-    r'|"(?P<short>(?:[^"\\\n]|\\.)*+)"?'
+    r'|"""(?P<long>(?>[^"\\]|\\.|"(?!""))*+)"{3,5}'
+    r"|'''(?>[^']|'(?!''))*+'{3,5}"
+    r'|"(?P<short>(?>[^"\\\n]|\\.)*+)"?'
     r"|'[^'\n]*+'?",
     re.DOTALL,
 )
@@ -29,7 +29,7 @@ _PASTED = re.compile(rf"[{_SPACES}{_QUOTES}]|(?<![^\s\"'])[\u2010-\u2015\u2212](
 """What a word processor or a web page puts in place of a space, a quote, or the dash of an option."""
 _NOT_SYNTAX = re.compile(r"[^\t\n\x20-\x7e]")
 
-_NEVER_MEANT = re.compile(r"(?:[^\\]|\\[^bf])*+\\[bf]", re.DOTALL)
+_NEVER_MEANT = re.compile(r"(?>[^\\]|\\[^bf])*+\\[bf]", re.DOTALL)
 """A backspace or a form feed, as in a regular expression's `\\b`."""
 _WINDOWS_NAME = re.compile(
     r"(?:[\w-]+=)?(?:[A-Za-z]:|\.\.?|\{\w+\})(?:\\[nrt][\w .-]+)+"  # C:\temp

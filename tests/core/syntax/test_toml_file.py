@@ -62,6 +62,7 @@ def test_an_inventory_and_a_referee_read_the_same_however_they_were_saved(tmp_pa
     [
         r'"\bFan\b"',
         r'"""x\\\b"""',
+        r'"""grep "\bFan" log"""',
         r'"C:\temp\new"',
         r'".\relay"',
         r'"--rules={here}\rules\new.txt"',
@@ -79,6 +80,7 @@ def test_a_backslash_that_would_silently_become_a_control_character_is_refused(r
     [
         (r"'C:\temp\b'", r"C:\temp\b"),
         (r'"\\bFan\\b"', r"\bFan\b"),
+        ("'''it's \"\\b\"'''", 'it\'s "\\b"'),
         (r'"\u0008\u00a0"', "\b\xa0"),
         (r'"root\rreboot\r"', "root\rreboot\r"),
         (r'"name\tstate"', "name\tstate"),

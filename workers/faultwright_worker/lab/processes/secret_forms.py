@@ -70,7 +70,7 @@ def _pattern(part: str) -> bytes:
     if raw.isalnum():
         return raw
     if part[0] == "\\":
-        return rb"(?:\\|%%(?:25)?5[Cc]){%d,%d}+" % (len(part), 16 * len(part) + 15)
+        return rb"(?>\\|%%(?:25)?5[Cc]){%d,%d}+" % (len(part), 16 * len(part) + 15)
     point, units = ord(part), part.encode("utf-16-be", "surrogatepass").hex(" ", 2).encode().split()
     after_backslash = [
         _ESCAPES.join(b"u" + unit for unit in units),
