@@ -44,7 +44,7 @@ class Client:
 
     @property
     def needs_relay(self) -> bool:
-        """Whether the BMC was found to need more than Basic authentication and Python's default TLS."""
+        """Whether the BMC was found to need more than Basic authentication and modern TLS."""
         return self._auth.takes_logins or self._requester.transport.needs_legacy_tls
 
     @property

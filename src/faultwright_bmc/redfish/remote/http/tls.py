@@ -9,6 +9,7 @@ from faultwright_bmc.redfish.remote.access import Access
 
 _LEGACY_SERVER_CONNECT = 0x4
 """OpenSSL's option for a server without secure renegotiation. Python has a name for it only from 3.12."""
+_COMMON_CIPHERS = "@SECLEVEL=2:ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:!SHA1:!AESCCM"
 
 
 class _PinnedContext(ssl.SSLContext):
@@ -26,7 +27,17 @@ class _PinnedContext(ssl.SSLContext):
 
 
 def modern_context(access: Access) -> ssl.SSLContext:
-    """With Python's own choice of protocols and ciphers, which most referees share."""
+    """With the protocols and ciphers that every build of Python offers, and so most referees.
+
+    Our own Python's defaults may be wider: Debian's takes old ciphers and TLS 1.0.
+    """
+    context = _trusting_context(access)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers(_COMMON_CIPHERS)
+    return context
+
+
+def _trusting_context(access: Access) -> ssl.SSLContext:
     tls = access.tls
     if tls is None and access.origin().startswith("https:"):
         return ssl.create_default_context()
