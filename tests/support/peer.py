@@ -2,7 +2,6 @@
 
 import fcntl
 import subprocess
-import tarfile
 
 import pytest
 
@@ -31,7 +30,7 @@ def peer_sdist(pytestconfig, needs_server):
                 "requirements.txt",
             ]
             subprocess.run([tool("pip"), *download], cwd=cache, check=True, timeout=240)
-            with tarfile.open(cache / f"{_NAME}.tar.gz") as archive:
-                archive.extractall(cache / "partial", filter="data")
+            (cache / "partial").mkdir(exist_ok=True)
+            subprocess.run(["tar", "-xf", f"{_NAME}.tar.gz", "-C", "partial"], cwd=cache, check=True)
             (cache / "partial" / _NAME).rename(cache / _NAME)
     return cache / _NAME
