@@ -3,8 +3,10 @@
 import shutil
 import signal
 import time
+from contextlib import suppress
 
 from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.service import RPCError
 
 from chaos.rigs import near_end, supervisor_of
 from support.lab import command_line, descendants, kill
@@ -67,7 +69,12 @@ def pause(world, run, held):
         [step] = steps
         return step.attempt, step.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
 
-    stale, _ = wait_for(lambda: (found := attempt())[1] and found, "an attempt to run")
+    def running():
+        # The strike before this one may have killed Temporal, which is still starting.
+        with suppress(RuntimeError, RPCError):
+            return (found := attempt())[1] and found
+
+    stale, _ = wait_for(running, "an attempt to run")
     world.worker.send_signal(signal.SIGSTOP)
     try:
         wait_for(lambda: attempt()[0] > stale, "the attempt to time out")
