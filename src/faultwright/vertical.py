@@ -11,6 +11,7 @@ from faultwright.plugins.authoring import (
     quoted,
 )
 from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
+from faultwright.plugins.builtin.reading_verbs import Freeze, Freezes, Trip, Trips
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
 from faultwright.plugins.event_log import KeepsLog, LogEntry, LogReading
@@ -39,6 +40,7 @@ from faultwright.plugins.substrate import (
     Needs,
     Presence,
     Session,
+    Ticks,
     Tier,
     Verb,
 )
@@ -53,6 +55,8 @@ from faultwright.syntax.fields import (
     Value,
     problem_at,
 )
+from faultwright.system.daemon import Daemon
+from faultwright.system.programs import Program
 
 __all__ = [
     "HOST_ONLY",
@@ -64,6 +68,7 @@ __all__ = [
     "Case",
     "Caution",
     "Context",
+    "Daemon",
     "Decline",
     "Demo",
     "DemoRig",
@@ -76,6 +81,8 @@ __all__ = [
     "Fails",
     "FaultFailed",
     "Finding",
+    "Freeze",
+    "Freezes",
     "HostPath",
     "InputPath",
     "KeepsLog",
@@ -93,6 +100,7 @@ __all__ = [
     "Number",
     "Output",
     "Presence",
+    "Program",
     "RecordRequest",
     "Recording",
     "Referee",
@@ -107,7 +115,10 @@ __all__ = [
     "SubstrateChoice",
     "SubstrateRequest",
     "Target",
+    "Ticks",
     "Tier",
+    "Trip",
+    "Trips",
     "UnknownName",
     "Value",
     "Verb",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from faultwright import __version__
-from faultwright.vertical import Vertical
+from faultwright.vertical import Freeze, Trip, Vertical
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
 from faultwright_bmc.lint_rules import CAUTIONS
@@ -14,9 +14,9 @@ from faultwright_bmc.tiers.mock import MOCK
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.qemu import QEMU
 from faultwright_bmc.tiers.testbed import TESTBED
-from faultwright_bmc.verbs.part import Absent, Health, Trip
+from faultwright_bmc.verbs.part import Absent, Health
 from faultwright_bmc.verbs.resets.verbs import ManagerReset, SystemReset
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Patch, Truncate
 
 __all__ = ["vertical"]

@@ -1,8 +1,7 @@
 """The BMC vertical's own lint rules."""
 
-from faultwright.vertical import Caution
+from faultwright.vertical import Caution, Freeze
 from faultwright_bmc.tiers.mock import MockSetup
-from faultwright_bmc.verbs.sensor import Freeze
 
 CAUTIONS = (
     Caution(

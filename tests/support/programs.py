@@ -8,10 +8,14 @@ import pytest
 from support.servers import check_marked
 
 CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
+CHECK_IPMI_SENSOR = "/usr/lib/nagios/plugins/check_ipmi_sensor"
+IPMI_SENSORS = "/usr/sbin/ipmi-sensors"
 PGBOUNCER = "/usr/sbin/pgbouncer"
 SSHD = "/usr/sbin/sshd"
 PACKAGES = {
     CHECK_HTTP: "monitoring-plugins-basic",
+    CHECK_IPMI_SENSOR: "monitoring-plugins-contrib",
+    IPMI_SENSORS: "freeipmi-tools",
     "chromium": "chromium",
     "curl": "curl",
     "fish": "fish",
@@ -20,6 +24,8 @@ PACKAGES = {
     "ipmitool": "ipmitool",
     PGBOUNCER: "pgbouncer",
     "prometheus": "prometheus",
+    "prometheus-ipmi-exporter": "prometheus-ipmi-exporter",
+    "prometheus-node-exporter": "prometheus-node-exporter",
     "promtool": "prometheus",
     "qemu-system-arm": "qemu-system-arm",
     "ssh": "openssh-client",
@@ -29,7 +35,10 @@ PACKAGES = {
     "zsh": "zsh",
 }
 """The package of each program. `.ci/run` installs them all."""
-SERVERS = {"chromium", "ipmi_sim", PGBOUNCER, "prometheus", "qemu-system-arm", SSHD}
+SERVERS = {
+    *("chromium", "ipmi_sim", PGBOUNCER, "qemu-system-arm", SSHD),
+    *("prometheus", "prometheus-ipmi-exporter", "prometheus-node-exporter"),
+}
 
 
 def require(name):

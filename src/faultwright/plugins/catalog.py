@@ -129,13 +129,16 @@ def _find(kind: str, name: str, known: Mapping[str, T]) -> T:
 
 
 def _unique(kind: str, entries: Iterable[tuple[Vertical, str, T]]) -> Mapping[str, T]:
+    """Two verticals may bring the very same verb."""
     found: dict[str, T] = {}
-    owners: dict[str, str] = {}
+    owners: dict[str, Vertical] = {}
     for vertical, name, item in entries:
-        if name in found:
+        if (owner := owners.get(name)) and name not in owner.replaceable:
+            if name in vertical.replaceable or (kind == "verb" and found[name] is item):
+                continue
             raise PluginError(
                 f"the vertical {vertical.name!r} brings the {kind} {name!r}, "
-                f"which {owners[name]!r} already has. Rename it, or load only one of them"
+                f"which {owner.name!r} already has. Rename it, or load only one of them"
             )
-        found[name], owners[name] = item, vertical.name
+        found[name], owners[name] = item, vertical
     return MappingProxyType(found)

@@ -1,6 +1,6 @@
 """A vertical: everything that one plug-in brings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +41,8 @@ class Vertical:
     referees: Sequence[Referee[Any]] = ()
     profiles: Sequence[Path] = ()
     """Further referees, as TOML files that are named after them. Another plug-in may take such a name."""
+    replaceable: Collection[str] = ()
+    """Names of its tiers, verbs and referees that another plug-in may take. A new name then breaks none."""
     default_referee: str | None = None
     """The referee of a `qa-scenario/1` file that names none. One loaded vertical may claim it."""
     example: Sequence[Path] = ()

@@ -9,6 +9,7 @@ from typing import Generic, Literal, TypeVar
 
 from faultwright.plugins.substrate import Endpoint, Entity, Needs
 from faultwright.syntax.fields import Model
+from faultwright.system.programs import Program
 
 OptionsT = TypeVar("OptionsT", bound=Model)
 Arguments = Sequence[str]
@@ -128,6 +129,8 @@ class Referee(ABC, Generic[OptionsT]):
     """Further names or paths under which the program is installed, tried in order after `executable`."""
     version_pattern: re.Pattern[str] | None = None
     """Finds the version, where it is not the first line. Its first group counts, if it has one."""
+    requires: Sequence[Program] = ()
+    """The programs that it calls in turn. A run is refused before its first step if one is missing."""
 
     @abstractmethod
     def capture(self, endpoint: Endpoint, out: Path) -> Arguments:

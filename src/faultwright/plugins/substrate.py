@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 from pydantic import JsonValue
 
 from faultwright.errors import Refusal, UnknownName
 from faultwright.syntax.fields import Model
+from faultwright.system.programs import Program
 
 Presence = Literal["reading", "disabled", "absent"]
 SetupT = TypeVar("SetupT", bound=Model)
@@ -210,6 +211,17 @@ class Session(ABC, Generic[SetupT]):
         """Release sockets, threads and logins. It leaves faults as they are."""
 
 
+@runtime_checkable
+class Ticks(Protocol):
+    """A simulated session whose readings move with time, and that can skip the wait."""
+
+    def tick(self, step: int, seconds: float) -> None:
+        """Show the substrate as it is after `step` intervals of `seconds`. Each capture counts from 0.
+
+        What it shows must depend only on these two and the faults, so that every capture can be repeated.
+        """
+
+
 class Verb(Model, Generic[NeedsT]):
     """A kind of fault. Its fields are the parameters that a scenario gives it.
 
@@ -338,6 +350,10 @@ class Tier(Generic[SetupT]):
     """Every severity that its event log can have. If it lists any, a scenario may expect no other."""
     healths: tuple[str, ...] = ()
     """The same, for the health of its entities."""
+    requires: Sequence[Program] = ()
+    """The programs that it starts. A run is refused before its first step if one is missing."""
+    exporter: Path | None = None
+    """The file that describes the usual exporter of this substrate, for an `Evaluator`."""
 
     def accepts(self, verb: type[Verb[Any]]) -> bool:
         return issubclass(self.session, verb.needs)

@@ -184,3 +184,14 @@ def _number(value: object) -> float | None:
         with suppress(ValueError):
             return number if math.isfinite(number := float(value)) else None
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def critical_limit(view: Document, *, is_fan: bool) -> tuple[float, int] | None:
+    """With its side. A fan fails by slowing down. Anything else passes its upper limit, if it has one."""
+    limits = thresholds_of(view)
+    for side in (-1, 1) if is_fan else (1, -1):
+        word = "upper" if side > 0 else "lower"
+        limit = limits.get(f"{word}_critical", limits.get(f"{word}_fatal"))
+        if limit is not None and not (is_fan and limit <= 0):
+            return limit, side
+    return None

@@ -1,13 +1,12 @@
 """Turns the flags that name a substrate into one of this vertical's tiers, and its setup."""
 
-from faultwright.vertical import Refusal, SubstrateChoice, SubstrateRequest
+from faultwright.vertical import Freeze, Refusal, SubstrateChoice, SubstrateRequest
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.redfish.remote.access import Access
 from faultwright_bmc.tiers.mock import MOCK
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.tiers.qemu import QEMU
 from faultwright_bmc.tiers.testbed import TESTBED
-from faultwright_bmc.verbs.sensor import Freeze
 
 
 def choose_substrate(request: SubstrateRequest) -> SubstrateChoice | None:

@@ -113,6 +113,10 @@ class MockSession(RedfishSession[MockSetup]):
         self._writer().write(self._overlay, self._inventory)
         return super().read_log(cursor)
 
+    def tick(self, step: int, seconds: float) -> None:
+        if self._noisy:
+            self._noisy.capture = step
+
     def _writer(self) -> "LogWriter":
         from faultwright_bmc.redfish.logs.writer import LogWriter
 

@@ -14,9 +14,12 @@ from faultwright_bmc.redfish.index import Index, Part, Sensor
 from faultwright_bmc.redfish.overlay import Edit, Overlay
 from faultwright_bmc.redfish.parts.inventory import Inventory, has_no_reading
 from faultwright_bmc.redfish.parts.rollups import Harm
-from faultwright_bmc.redfish.parts.states import Level, pulled, switched_off, with_health
+from faultwright_bmc.redfish.parts.states import Level, health_of, pulled, switched_off, with_health
 from faultwright_bmc.redfish.readings import (
     as_reading,
+    beyond,
+    critical_limit,
+    is_reporting,
     reading_of,
     thresholds_of,
     with_name,
@@ -113,6 +116,29 @@ class ServedParts(Session[SetupT]):
     def set_health(self, entity: str, level: Level, side: int = 0) -> None:
         part = self._edit(entity, "health", partial(with_health, level=level, side=side))
         self._roll_up(part, level, failed=level == "Critical")
+
+    def plan_trip(self, entity: str) -> JsonValue:
+        """The new reading, and the side of its limit."""
+        self.check_value(entity, 0)
+        self.find_rollups(entity)
+        found, view = self.require(entity), self.view(entity)
+        if (critical := critical_limit(view, is_fan=found.kind == "fan")) is None:
+            raise Refusal(f"{entity!r} has no critical limit to pass. Use set and health")
+        if not (is_reporting(view) and isinstance(reading := found.value, int | float)):
+            raise Refusal(f"{entity!r} is disabled, and has no reading")
+        limit, side = critical
+        if (reading - limit) * side > 0 and health_of(view) == "Critical":
+            raise Refusal(f"{entity!r} is past its limit already, so nothing would change")
+        return {"to": beyond(limit, side), "side": side}
+
+    def apply_trip(self, entity: str, plan: JsonValue) -> None:
+        assert isinstance(plan, dict)
+        self.set_value(entity, plan["to"])
+        self.set_health(entity, "Critical", -1 if plan["side"] == -1 else 1)
+
+    def shows_trip(self, entity: str, plan: JsonValue) -> bool:
+        assert isinstance(plan, dict)
+        return self.holds(entity, plan["to"]) and health_of(self.view(entity)) == "Critical"
 
     def pull(self, entity: str) -> None:
         part = self._edit(entity, "pulled", pulled)

@@ -15,11 +15,13 @@ from faultwright.vertical import (
     Disable,
     Endpoint,
     Fail,
+    Freeze,
     LogReading,
     Needs,
     Refusal,
     Remove,
     Set,
+    Trip,
     Verb,
 )
 from faultwright_bmc.redfish.index import Member, Sensor, firmware_of
@@ -38,8 +40,8 @@ from faultwright_bmc.redfish.source import (
     read,
 )
 from faultwright_bmc.tiers.served_parts import ServedParts, SetupT
-from faultwright_bmc.verbs.part import Absent, Health, Trip
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.part import Absent, Health
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Damaging, Delay, Malformed, Paginate, Patch, Truncate
 
 __all__ = ["RedfishSession", "SetupT"]
@@ -49,7 +51,7 @@ _PART_PROTOCOLS = tuple(each.needs for each in _PART_VERBS)
 _OWN_VERBS = (*_PART_VERBS, Fail, Delay, Paginate, Malformed, Truncate, Patch)
 _WRITES = (
     *("restore", "remove", "disable", "set_value", "freeze", "rename", "set_threshold", "set_health", "pull"),
-    *("fail", "delay", "paginate", "damage", "patch"),
+    *("apply_trip", "fail", "delay", "paginate", "damage", "patch"),
 )
 
 

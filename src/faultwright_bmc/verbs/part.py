@@ -1,13 +1,12 @@
-"""Faults of hardware, as its firmware reports them: a failed part, a crossed limit, an empty slot."""
+"""Faults of hardware, as its firmware reports them: a failed part, an empty slot."""
 
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Protocol, Self, TypeVar, runtime_checkable
 
 from pydantic import BeforeValidator, JsonValue
 
-from faultwright.vertical import Entity, Name, Refusal, Sets, Verb
+from faultwright.vertical import Entity, Name, Refusal, Verb
 from faultwright_bmc.redfish.parts.states import Level, health_of, is_pulled
-from faultwright_bmc.redfish.readings import beyond, is_reporting, thresholds_of
 from faultwright_bmc.redfish.source import Document, within
 
 _NeedsT = TypeVar("_NeedsT")
@@ -27,11 +26,6 @@ class _HasParts(Protocol):
 class SetsHealth(_HasParts, Protocol):
     def set_health(self, entity: str, level: Level, side: int = 0) -> None:
         """`side` is 1 if the cause is a high reading, and -1 if it is a low one."""
-
-
-@runtime_checkable
-class Trips(SetsHealth, Sets, Protocol):
-    pass
 
 
 @runtime_checkable
@@ -88,55 +82,6 @@ class Health(_OnPart[SetsHealth]):
 
     def landed(self, session: SetsHealth, before: JsonValue) -> bool | None:
         return health_of(session.view(self.entity)) == self.to
-
-
-class Trip(_OnPart[Trips]):
-    """Move a reading past its critical limit, with the health that firmware derives from that."""
-
-    verb = "trip"
-    needs = Trips
-
-    @classmethod
-    def aimed_at(cls, entity: Entity) -> Self:
-        if entity.part:
-            raise Refusal("it has no reading")
-        if entity.low is None and entity.high is None:
-            raise Refusal("it has no critical limit to pass")
-        return cls(entity=entity.address or entity.name)
-
-    def check(self, session: Trips) -> None:
-        self.remember(session)
-
-    def remember(self, session: Trips) -> JsonValue:
-        """The new reading, and the side of its limit."""
-        session.check_value(self.entity, 0)
-        session.find_rollups(self.entity)
-        entity, view = session.require(self.entity), session.view(self.entity)
-        limit, side = self._limit(view, entity.kind == "fan")
-        if not (is_reporting(view) and isinstance(reading := entity.value, int | float)):
-            raise Refusal(f"{self.entity!r} is disabled, and has no reading")
-        if (reading - limit) * side > 0 and health_of(view) == "Critical":
-            raise Refusal(f"{self.entity!r} is past its limit already, so nothing would change")
-        return {"to": beyond(limit, side), "side": side}
-
-    def apply(self, session: Trips, before: JsonValue) -> None:
-        assert isinstance(before, dict)
-        session.set_value(self.entity, before["to"])
-        session.set_health(self.entity, "Critical", -1 if before["side"] == -1 else 1)
-
-    def landed(self, session: Trips, before: JsonValue) -> bool | None:
-        assert isinstance(before, dict)
-        return session.holds(self.entity, before["to"]) and health_of(session.view(self.entity)) == "Critical"
-
-    def _limit(self, view: Document, is_fan: bool) -> tuple[float, int]:
-        """A fan fails by slowing down. Anything else passes its upper limit, if it has one."""
-        limits = thresholds_of(view)
-        for side in (-1, 1) if is_fan else (1, -1):
-            word = "upper" if side > 0 else "lower"
-            limit = limits.get(f"{word}_critical", limits.get(f"{word}_fatal"))
-            if limit is not None and not (is_fan and limit <= 0):
-                return limit, side
-        raise Refusal(f"{self.entity!r} has no critical limit to pass. Use set and health")
 
 
 class Absent(_OnPart[Pulls]):

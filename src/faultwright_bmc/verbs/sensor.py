@@ -1,4 +1,4 @@
-"""Faults that firmware has in one sensor: a stuck reading, a new name, a wrong threshold."""
+"""Faults that firmware has in one sensor: a new name, a wrong threshold."""
 
 import math
 from collections.abc import Mapping
@@ -27,12 +27,6 @@ class _Observes(Protocol):
 
 
 @runtime_checkable
-class Freezes(_Observes, Protocol):
-    def freeze(self, entity: str, reading: JsonValue) -> None: ...
-    def holds(self, entity: str, value: JsonValue) -> bool | None: ...
-
-
-@runtime_checkable
 class Renames(_Observes, Protocol):
     def rename(self, entity: str, name: str) -> None: ...
     def has_name(self, name: str) -> bool: ...
@@ -44,44 +38,6 @@ class MovesThresholds(Protocol):
 
     def set_threshold(self, entity: str, which: str, value: float | None) -> None:
         """A `value` of None removes the threshold."""
-
-
-class Freeze(Verb[Freezes]):
-    """Keep a sensor at the reading that it has now."""
-
-    verb = "freeze"
-    needs = Freezes
-    shows_by_comparison = True
-    shorthand = "entity"
-    spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
-
-    entity: Name
-
-    @classmethod
-    def aimed_at(cls, entity: Entity) -> Self:
-        if entity.part or entity.presence != "reading":
-            raise Refusal("it has no reading to freeze")
-        return cls(entity=entity.address or entity.name)
-
-    def targets(self) -> tuple[str, ...]:
-        return (self.entity,)
-
-    def check(self, session: Freezes) -> None:
-        self.remember(session)
-
-    def remember(self, session: Freezes) -> JsonValue:
-        entity = session.require(self.entity)
-        if entity.part:
-            raise Refusal(f"{self.entity!r} has a state, and no reading to freeze")
-        if entity.presence != "reading":
-            raise Refusal(f"{self.entity!r} is disabled, and has no reading to freeze")
-        return entity.value
-
-    def apply(self, session: Freezes, before: JsonValue) -> None:
-        session.freeze(self.entity, before)
-
-    def landed(self, session: Freezes, before: JsonValue) -> bool | None:
-        return session.holds(self.entity, before)
 
 
 class Rename(Verb[Renames]):

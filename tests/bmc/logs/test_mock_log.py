@@ -7,10 +7,10 @@ import httpx
 import pytest
 
 from faultwright.plugins.applied_faults import AppliedFaults
-from faultwright.vertical import Disable, Fail, Remove, Set
+from faultwright.vertical import Disable, Fail, Freeze, Remove, Set, Trip
 from faultwright_bmc.tiers.mock import MOCK
-from faultwright_bmc.verbs.part import Absent, Health, Trip
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.part import Absent, Health
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Paginate, Patch, Truncate
 from support.bmc import ROOT, opener
 from support.walker import Walk, open_host

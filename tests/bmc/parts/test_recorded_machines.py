@@ -10,10 +10,10 @@ from itertools import accumulate
 import pytest
 
 from faultwright.plugins.applied_faults import AppliedFaults
-from faultwright.vertical import Context, Disable, NoOptions, Refusal, Remove, Set
+from faultwright.vertical import Context, Disable, NoOptions, Refusal, Remove, Set, Trip
 from faultwright_bmc.redfish.recorded_tree import read_mockup
 from faultwright_bmc.redfish.session import RedfishSession
-from faultwright_bmc.verbs.part import Absent, Health, Trip
+from faultwright_bmc.verbs.part import Absent, Health
 from faultwright_bmc.verbs.sensor import Rename, Threshold
 
 VERBS = (Health, Trip, Absent, Remove, Disable, Set)

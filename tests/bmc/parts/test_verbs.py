@@ -4,10 +4,10 @@ import pytest
 
 from faultwright.plugins.applied_faults import AppliedFaults
 from faultwright.testing import TierContract
-from faultwright.vertical import Disable, Refusal, Remove, Set
+from faultwright.vertical import Disable, Freeze, Refusal, Remove, Set, Trip
 from faultwright_bmc.tiers.mock import MOCK, mock_tree
-from faultwright_bmc.verbs.part import Absent, Health, Trip
-from faultwright_bmc.verbs.sensor import Freeze, Threshold
+from faultwright_bmc.verbs.part import Absent, Health
+from faultwright_bmc.verbs.sensor import Threshold
 from faultwright_bmc.verbs.service import Patch
 
 DOCUMENTS = mock_tree(MOCK.setup(server=True)).documents

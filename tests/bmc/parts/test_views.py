@@ -4,9 +4,9 @@ import httpx
 import pytest
 
 from faultwright.plugins.substrate import aliases_of
-from faultwright.vertical import Disable, Refusal, Remove, Set
+from faultwright.vertical import Disable, Refusal, Remove, Set, Trip
 from faultwright_bmc.redfish.parts import walk
-from faultwright_bmc.verbs.part import Absent, Health, Trip
+from faultwright_bmc.verbs.part import Absent, Health
 from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Patch
 from support.bmc import CHASSIS, ROOT, SENSORS, SYSTEM, collection, link

@@ -6,10 +6,10 @@ from copy import deepcopy
 import httpx
 import pytest
 
-from faultwright.vertical import Context, NoOptions, Refusal, Remove, Set
+from faultwright.vertical import Context, Freeze, NoOptions, Refusal, Remove, Set
 from faultwright_bmc.redfish.source import Reply, Tree, Unreadable
 from faultwright_bmc.tiers.served_session import RedfishSession
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 
 ALL = "/redfish/v1/Chassis"
 CHASSIS, OTHER = f"{ALL}/a", f"{ALL}/b"

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from faultwright.vertical import Disable, Fail, Refusal, Remove, Set
+from faultwright.vertical import Disable, Fail, Freeze, Refusal, Remove, Set
 from faultwright_bmc.tiers.proxy import PROXY
 from faultwright_bmc.verbs.resets.verbs import ManagerReset
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 from support.bmc import CHASSIS, MANAGER, PASSWORD, SENSORS, Bmc, collection, link, opener, sushy
 

@@ -2,8 +2,8 @@ import httpx
 import pytest
 from pydantic import ValidationError
 
-from faultwright.vertical import Disable, Entity, Fail, Refusal, Remove, Set
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright.vertical import Disable, Entity, Fail, Freeze, Refusal, Remove, Set
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Delay, Malformed, Paginate, Truncate
 
 CHASSIS = "/redfish/v1/Chassis/1"

@@ -11,6 +11,7 @@ from faultwright.vertical import (
     Context,
     Disable,
     Fail,
+    Freeze,
     MemorySession,
     MemorySetup,
     Refusal,
@@ -19,7 +20,7 @@ from faultwright.vertical import (
     Verb,
 )
 from faultwright_bmc.tiers.mock import MockSession, MockSetup
-from faultwright_bmc.verbs.sensor import Freeze, Rename, Threshold
+from faultwright_bmc.verbs.sensor import Rename, Threshold
 from faultwright_bmc.verbs.service import Delay, Malformed, Paginate
 
 CHASSIS = "/redfish/v1/Chassis/1"

@@ -26,6 +26,7 @@ from faultwright.plugins.toml_referee.arguments import (
 from faultwright.plugins.toml_referee.check import Check, TomlMonitor
 from faultwright.plugins.toml_referee.json_report import Layout
 from faultwright.plugins.toml_referee.options import Option, OptionName, option_arguments, options_model
+from faultwright.plugins.toml_referee.programs import ProgramKeys
 from faultwright.plugins.toml_referee.subjects import Regex
 from faultwright.syntax.encoding import ScenarioError, read_bytes
 from faultwright.syntax.fields import Duration, Model, Name, problem_at
@@ -64,10 +65,9 @@ class _Mode(_Command):
     blind_to: list[Name] = []
 
 
-class _File(Model):
+class _File(ProgramKeys):
     name: Name
-    executable: Name | Annotated[list[Name], Field(min_length=1)]
-    install_hint: str = ""
+    requires: list[ProgramKeys] = []
     environment: list[Name] = []
     configs_are_paths: bool = True
     own_subjects: list[Name] = []
@@ -155,12 +155,9 @@ def _read(path: Path) -> _File:
 
 def _referee(path: Path, file: _File) -> Referee[Any]:
     here = path.resolve().parent
-    written = [file.executable] if isinstance(file.executable, str) else file.executable
-    if any("\0" in name for name in written):
-        raise _error(path, ("executable",), "it holds a NUL character")
     if file.anchors and not (here / file.anchors).is_file():
         raise _error(path, ("anchors",), f"{file.anchors!r} is not a file beside this one")
-    executable, *others = (str(here / name) if "/" in name else name for name in written)
+    executable, *others = file.program(here).names
     common: dict[str, Any] = {
         "here": here,
         "name": file.name,
@@ -168,6 +165,7 @@ def _referee(path: Path, file: _File) -> Referee[Any]:
         "other_executables": tuple(others),
         "options": options_model(file.name, file.options),
         "install_hint": file.install_hint,
+        "requires": [each.program(here) for each in file.requires],
         "own_subjects": frozenset(file.own_subjects),
         "configs_are_paths": file.configs_are_paths,
         "anchors": here / file.anchors if file.anchors else None,

@@ -1,22 +1,16 @@
 """Finds a referee's executable, and notices when it has become another one."""
 
 import hashlib
-import os
-import shutil
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultwright.errors import Unproved
+from faultwright.errors import Refusal, Unproved
 from faultwright.plugins.referee import Referee
+from faultwright.system.programs import Program, scrubbed_environment
 
-_PASSED_ON = (
-    *("PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("PYTHONPATH", "LD_LIBRARY_PATH"),
-)
 _RECENT_SECONDS = 5
 """Runs that start together share one answer."""
 
@@ -28,23 +22,24 @@ class Executable:
     fingerprint: str
 
 
+def _program(referee: Referee[Any]) -> Program:
+    return Program((referee.executable, *referee.other_executables), referee.install_hint)
+
+
 def locate(referee: Referee[Any]) -> Path | None:
-    names, folders = (referee.executable, *referee.other_executables), (None, Path(sys.executable).parent)
-    found = next(filter(None, (shutil.which(name, path=each) for name in names for each in folders)), None)
-    return Path(found).absolute() if found else None
+    return _program(referee).locate()
 
 
 def require(referee: Referee[Any]) -> Path:
-    if (path := locate(referee)) is None:
-        how = f" with: {referee.install_hint}" if referee.install_hint else ", and put its folder on PATH"
-        missing = f"the referee {referee.executable!r} is neither on PATH nor beside Python"
-        raise Unproved(f"{missing}. Install it{how}")
-    return path
+    try:
+        return _program(referee).require("referee")
+    except Refusal as missing:
+        raise Unproved(str(missing)) from None
 
 
 def environment_for(referee: Referee[Any]) -> dict[str, str]:
     """The only variables of our environment that a referee gets."""
-    return {name: os.environ[name] for name in (*_PASSED_ON, *referee.environment) if name in os.environ}
+    return scrubbed_environment(referee.environment)
 
 
 class Executables:
