@@ -14,6 +14,7 @@ from faultwright.plugins.builtin.memory_tier import MemorySession, MemorySetup
 from faultwright.plugins.builtin.reading_verbs import Freeze, Freezes, Trip, Trips
 from faultwright.plugins.builtin.verbs import Disable, Disables, Fail, Fails, Remove, Removes, Set, Sets
 from faultwright.plugins.definition import Demo, DemoRig, Vertical
+from faultwright.plugins.evaluator import Call, Evaluator, Scraper, ScrapeRequest, ScrapeTarget, StandingFault
 from faultwright.plugins.event_log import KeepsLog, LogEntry, LogReading
 from faultwright.plugins.recording import Recording, RecordRequest
 from faultwright.plugins.referee import (
@@ -23,6 +24,7 @@ from faultwright.plugins.referee import (
     Arguments,
     Case,
     Decline,
+    Detector,
     Finding,
     Mode,
     Monitor,
@@ -44,6 +46,8 @@ from faultwright.plugins.substrate import (
     Tier,
     Verb,
 )
+from faultwright.plugins.toml_referee.programs import ProgramKeys
+from faultwright.plugins.user_files import YamlDocument, fill_placeholders, load_toml, load_yaml
 from faultwright.syntax.fields import (
     HOST_ONLY,
     Duration,
@@ -54,6 +58,7 @@ from faultwright.syntax.fields import (
     Number,
     Value,
     problem_at,
+    show_duration,
 )
 from faultwright.system.daemon import Daemon
 from faultwright.system.programs import Program
@@ -65,6 +70,7 @@ __all__ = [
     "Answer",
     "Applied",
     "Arguments",
+    "Call",
     "Case",
     "Caution",
     "Context",
@@ -72,11 +78,13 @@ __all__ = [
     "Decline",
     "Demo",
     "DemoRig",
+    "Detector",
     "Disable",
     "Disables",
     "Duration",
     "Endpoint",
     "Entity",
+    "Evaluator",
     "Fail",
     "Fails",
     "FaultFailed",
@@ -101,6 +109,7 @@ __all__ = [
     "Output",
     "Presence",
     "Program",
+    "ProgramKeys",
     "RecordRequest",
     "Recording",
     "Referee",
@@ -109,9 +118,13 @@ __all__ = [
     "Removes",
     "Report",
     "ScaffoldRequest",
+    "ScrapeRequest",
+    "ScrapeTarget",
+    "Scraper",
     "Session",
     "Set",
     "Sets",
+    "StandingFault",
     "SubstrateChoice",
     "SubstrateRequest",
     "Target",
@@ -123,7 +136,12 @@ __all__ = [
     "Value",
     "Verb",
     "Vertical",
+    "YamlDocument",
+    "fill_placeholders",
+    "load_toml",
+    "load_yaml",
     "problem_at",
     "quoted",
     "savepoint",
+    "show_duration",
 ]

@@ -2,6 +2,7 @@
 
 from faultwright import __version__
 from faultwright.vertical import Freeze, Trip, Vertical
+from faultwright_host.prometheus.referee import PROMETHEUS
 from faultwright_host.tier.session import HOST, choose_substrate
 from faultwright_host.tier.verbs import VERBS
 
@@ -12,6 +13,7 @@ vertical = Vertical(
     version=__version__,
     tiers=(HOST,),
     verbs=(Trip, Freeze, *VERBS),
-    replaceable=(HOST.name, *(each.verb for each in VERBS)),
+    referees=(PROMETHEUS,),
+    replaceable=(HOST.name, PROMETHEUS.name, *(each.verb for each in VERBS)),
     substrate=choose_substrate,
 )

@@ -15,7 +15,7 @@ from faultwright.protocol.stored import BaselineRun
 _LIKENESSES: tuple[Callable[[Finding], Hashable], ...] = (
     lambda finding: finding,
     # A finding's text may quote a reading, which changes from capture to capture.
-    lambda finding: (finding.subject, finding.kind, finding.note, _gist(finding)),
+    lambda finding: finding.identity or (finding.subject, finding.kind, finding.note, _gist(finding)),
 )
 
 

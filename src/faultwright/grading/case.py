@@ -8,7 +8,8 @@ from faultwright.grading.verdict import Verdict, rename_subjects
 from faultwright.plugins.referee import Finding
 from faultwright.records.events import CaseOutcome, MissCause, Stimulus
 from faultwright.scenario.expectations import Findings, RefereeExpectation
-from faultwright.wording import clip
+from faultwright.syntax.fields import show_duration
+from faultwright.wording import clip, listing
 
 _LISTED_FALSE_ALARMS = 5
 
@@ -20,6 +21,8 @@ class CaseResult:
     false_alarms: Sequence[str] = ()
     false_alarm_count: int = 0
     why: MissCause | None = None
+    after: float | None = None
+    detectors: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +36,9 @@ class Shown:
     related: Collection[str] = ()
     not_judged: str | None = None
     """Why the arm's mode does not judge this fault, if it does not."""
-    one_shot: bool = False
+    infers_names: bool = False
+    """The profile works out what an alarm names, which may then be wrong."""
+    within: float | None = None
     selective: bool = False
     """The referee reads only what it chooses to. Any other is expected to have fetched every entity."""
 
@@ -67,13 +72,15 @@ def classify(grade: Grade, verdict: Verdict, shown: Shown) -> CaseResult:
     if grade.unproved:
         gave_up = f"the referee could not complete (exit 2): {verdict.trouble or 'it gave no cause'}"
         return CaseResult("incomplete", gave_up if verdict.exit_code == 2 else grade.unproved)
-    flagged = [finding for finding in verdict.report.findings if not finding.note]
-    own = next((each for each in flagged if each.subject == shown.entity and not each.unnamed), None)
+    flagged = sorted((each for each in verdict.report.findings if not each.note), key=lambda f: f.after or 0)
+    own = [each for each in flagged if each.subject == shown.entity and not each.unnamed]
     vague = [each for each in flagged if each.unnamed or each.subject in shown.related]
     excused = {shown.entity, *(each.subject for each in vague)}
     others = list(dict.fromkeys(each.subject for each in flagged if each.subject not in excused))
     listed = [clip(name, 200) for name in others[:_LISTED_FALSE_ALARMS]]
-    result = _result(grade, verdict, shown, own, vague[0] if vague else None)
+    result = _result(grade, verdict, shown, own[0] if own else None, vague[0] if vague else None)
+    if result.result in ("caught", "noticed"):
+        result = _timed(result, own or vague, shown)
     return replace(result, false_alarms=listed, false_alarm_count=len(others))
 
 
@@ -88,20 +95,31 @@ def confirm_noticed(noticed: CaseResult, after_undo: Verdict | str) -> CaseResul
     return replace(noticed, result="incomplete", detail=f"{_vague_alarm(noticed.detail or '')}, and {doubt}")
 
 
+def _timed(result: CaseResult, findings: Sequence[Finding], shown: Shown) -> CaseResult:
+    """`findings` are those that detected the fault, earliest first."""
+    if (after := findings[0].after) is None:
+        return result
+    if shown.within is not None and after > shown.within:
+        late = f"{result.detail}, and the sweep allows {show_duration(shown.within)}"
+        result = _miss(shown, "late", late)
+    return replace(result, after=after, detectors=list(dict.fromkeys(f.kind for f in findings if f.kind)))
+
+
 def _result(
     grade: Grade, verdict: Verdict, shown: Shown, own: Finding | None, vague: Finding | None
 ) -> CaseResult:
-    stimulus = shown.stimulus
+    stimulus, changes = shown.stimulus, verdict.report.changes
     if own and verdict.exit_code == 1:
-        if shown.one_shot and stimulus.fetched is False:
-            # Its lines are searched for names, and an error message may hold one too.
+        if shown.infers_names and stimulus.fetched is False:
+            # A monitor's lines are searched for names, and an error message may hold one too.
             said = clip(own.text, 200)
             return CaseResult("incomplete", f"an alarm names it ({said}), but the referee never fetched it")
         return CaseResult("caught", clip(own.text, 200))
     if own:
         return _miss(shown, "exit_0", f"a finding names it, but the referee exited {verdict.exit_code}")
     if vague and verdict.exit_code == 1:
-        unseen = None if stimulus.fetched else "it is not known whether the referee fetched what was faulted"
+        seen = bool(changes) if stimulus.fetched is None else stimulus.fetched
+        unseen = None if seen else "it is not known whether the referee fetched what was faulted"
         if doubt := stimulus.doubt or unseen:
             return CaseResult("incomplete", f"{_vague_alarm(vague.text)}, and is untrusted: {doubt}")
         return CaseResult("noticed", clip(vague.text, 200))
@@ -113,7 +131,10 @@ def _result(
     if passed_over or stimulus.indirectly:
         rest = ", only a summary above it" if stimulus.indirectly else ""
         return _miss(shown, "never_fetched", f"the referee never fetched it{rest}")
+    if changes == ():
+        return _miss(shown, "not_shown", "that changed nothing in what the referee is shown")
     said = "fetched it, and said nothing of it" if stimulus.fetched else "said nothing of it"
+    said += f". It was shown: {listing((clip(each, 200) for each in changes), 3)}" if changes else ""
     return _miss(shown, "not_judged" if shown.not_judged else "silent", f"the referee {said}")
 
 

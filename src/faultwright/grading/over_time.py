@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import groupby, pairwise
 from typing import Self
 
+from pydantic import Field
+
 from faultwright.errors import Unproved
 from faultwright.records.events import Judgement, Mismatch
 from faultwright.records.wire import Wire, updated
@@ -26,6 +28,8 @@ class CaptureVerdict(Wire):
     judgement: Judgement
     mismatches: list[Mismatch] = []
     silent: bool = False
+    after: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    """In virtual time: the seconds from the fault until the expectation held."""
 
 
 class PhaseTally(Wire):
@@ -40,11 +44,11 @@ class PhaseTally(Wire):
 
     def wants(self, expected: RefereeExpectation, position: int) -> bool:
         """Whether the capture at this position must be judged before the phase ends."""
-        return expected.throughout or (not self.first_held and position <= (expected.within or 0))
+        return expected.throughout or (not self.first_held and position <= (expected.within_captures or 0))
 
     def after(self, expected: RefereeExpectation, verdict: CaptureVerdict) -> Self:
         change: dict[str, object] = {"last": verdict}
-        if not self.first_held and verdict.position <= (expected.within or 0):
+        if not self.first_held and verdict.position <= (expected.within_captures or 0):
             change |= {"last_chance": verdict} if verdict.mismatches else {"first_held": verdict.position}
         elif verdict.mismatches:
             change |= {"first_lapse": self.first_lapse or verdict, "lapses": self.lapses + 1}
@@ -56,12 +60,10 @@ class PhaseTally(Wire):
         """The phase's mismatches. Raises `Unproved` if an outage could be their only cause."""
         outages = [] if expected.exit == 2 else [n for n, (_, partial) in enumerate(captures, 1) if partial]
         mismatches = list(_beyond(expected.outages, captures, late or {})) if expected.outages else []
-        if expected.within and not self.first_held:
-            if not self.last_chance or (outages and outages[0] <= expected.within):
-                raise Unproved(
-                    f"an outage took some of the {count(expected.within, 'capture')} that 'within' allows"
-                )
-            return mismatches + _at(self.last_chance, f"within {count(expected.within, 'capture')}")
+        if (within := expected.within_captures) and not self.first_held:
+            if not self.last_chance or (outages and outages[0] <= within):
+                raise Unproved(f"an outage took some of the {count(within, 'capture')} that 'within' allows")
+            return mismatches + _at(self.last_chance, f"within {count(within, 'capture')}")
         if (
             unstated := expected.throughout
             and not expected.outages
@@ -73,7 +75,7 @@ class PhaseTally(Wire):
             )
         if lapse := self.first_lapse:
             more = f", and {self.lapses - 1} more" if self.lapses > 1 else ""
-            timed = expected.throughout or expected.within
+            timed = expected.throughout or expected.within_captures
             mismatches += (
                 _at(lapse, f"at capture {lapse.position} of the phase{more}") if timed else lapse.mismatches
             )

@@ -7,6 +7,7 @@ from faultwright.errors import Unproved
 from faultwright.plugins.referee import UNKNOWN, UNNAMED, Finding, Report
 from faultwright.records.events import Mismatch
 from faultwright.scenario.expectations import Checked, Declines, Findings, RefereeExpectation
+from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count, listing
 
 _EXITS = {0: "0 (clean)", 1: "1 (findings)", 2: "2 (could not complete)"}
@@ -80,7 +81,27 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
     speaks = found or expected.checked or (expected.declines and expected.declines.positive)
     if not mismatches and not speaks and _judged_nothing(report):
         raise Unproved("the referee judged nothing, so its silence proves nothing. Is this the right config?")
-    return mismatches
+    return mismatches or _late(expected, report)
+
+
+def time_to_hold(expected: RefereeExpectation, report: Report) -> float | None:
+    """In virtual time: when the last of the findings that it needs was first raised."""
+    wanted = expected.findings and expected.findings.model_copy(update={"not_names": (), "only": False})
+    timed = [each for each in report.findings if each.after is not None and not each.note]
+    for seconds in sorted({each.after or 0 for each in timed}):
+        raised = tuple(each for each in timed if (each.after or 0) <= seconds)
+        if not any(_findings(wanted, replace(report, findings=raised))):
+            return seconds
+    return None
+
+
+def _late(expected: RefereeExpectation, report: Report) -> list[Mismatch]:
+    if (limit := expected.within_seconds) is None:
+        return []
+    if (seconds := time_to_hold(expected, report)) is not None and seconds <= limit:
+        return []
+    observed = "it was raised before the fault" if seconds is None else f"after {show_duration(seconds)}"
+    return [Mismatch(what="within", expected=f"an alarm within {show_duration(limit)}", observed=observed)]
 
 
 def rename_subjects(verdict: Verdict, rename: Callable[[str], str]) -> Verdict:

@@ -25,6 +25,10 @@ class Finding:
     """Reported for information: it does not make the referee exit 1."""
     unnamed: bool = False
     """It names nothing, as a rollup does. `subject` is then only a placeholder."""
+    after: float | None = None
+    """In virtual time: the seconds from the latest fault until it was first raised."""
+    identity: str | None = None
+    """If given, it alone says whether a baseline has this same finding."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,21 @@ class Decline:
 
     subject: str
     reason: str
+
+
+DetectorState = Literal["fired", "moved", "untouched", "no_series", "untested"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detector:
+    """One of the referee's own checks, such as an alert rule, and what became of it in one judgement."""
+
+    name: str
+    place: str
+    condition: str = ""
+    state: DetectorState
+    """Over a sweep, the earliest of these that any judgement gave it counts."""
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,9 @@ class Report:
     """How many subjects the config declares that the referee would judge."""
     matched: int | None = None
     """How many of those it found in the capture."""
+    detectors: tuple[Detector, ...] = ()
+    changes: tuple[str, ...] | None = None
+    """What the latest fault changed in the referee's input, in words, if the profile can tell."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +89,8 @@ class Mode:
     """The verbs whose effect it does not judge."""
     needs_config: bool = True
     """False if a scenario may leave `config` out."""
+    virtual_time: bool = False
+    """It plays the capture before a fault and the one after it out in time. Its findings have `after`."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +106,8 @@ class Case(Generic[OptionsT]):
     """Empty, and this judgement's own: the place for report files."""
     baseline: Path | None = None
     """The healthy capture, in a mode that `compares`."""
+    only_new: bool = False
+    """In `virtual_time`: only what began since the capture before the last counts, as in a sweep's case."""
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,11 @@ def events_in(parts: Sequence[str], get: Get) -> list[Event]:
 
 def cases_of(events: Sequence[Event]) -> list[Case]:
     """A batch's results, with only what scoring needs."""
-    return [updated(case, captures=[], report=None) for event in events for case in event.cases]
+    return [
+        updated(case, captures=[], before_fault=None, report=case.report if case.before_fault else None)
+        for event in events
+        for case in event.cases
+    ]
 
 
 def parts_of_steps(result: StepResult) -> list[str]:

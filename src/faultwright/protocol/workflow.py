@@ -82,6 +82,7 @@ class Assignment(Wire):
     verb: str = ""
     parameters: dict[str, Any] = {}
     captures: list[Capture] = []
+    before_fault: Capture | None = None
     after_undo: Capture | None = None
     stimulus: Stimulus = Stimulus()
 

@@ -7,7 +7,15 @@ from dataclasses import dataclass, field
 from faultwright.records.events import Case, MissCause
 from faultwright.records.wire import Wire
 
-_CAUSES: list[MissCause | None] = ["never_fetched", "silent", None, "exit_0", "not_judged"]
+_CAUSES: list[MissCause | None] = [
+    "never_fetched",
+    "silent",
+    "not_shown",
+    None,
+    "late",
+    "exit_0",
+    "not_judged",
+]
 
 
 class CaseGroup(Wire):

@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 from pydantic import BaseModel, ConfigDict
 
 from faultwright.records.events import (
+    BaselineAlarms,
     Capture,
     Case,
     Collection,
@@ -29,6 +30,7 @@ from faultwright.records.events import (
     Ruling,
     RunImage,
     Score,
+    SilentDetector,
     Skip,
 )
 from faultwright.syntax.plain_text import all_unicode
@@ -261,6 +263,7 @@ class CasesChosen(NewEvent):
     planned: int
     skipped: list[Skip]
     never_quiet: list[NeverQuiet] = []
+    baseline_alarms: list[BaselineAlarms] = []
     evidence: dict[str, str]
 
 
@@ -273,6 +276,7 @@ class CaseJudged(NewEvent):
 class SweepScored(NewEvent):
     type = "scored"
     score: Score
+    silent: list[SilentDetector] = []
 
 
 # Written by the lab host, at any step.

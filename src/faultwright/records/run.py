@@ -19,6 +19,7 @@ from faultwright.records.event_types import (
     WorkerRecovered,
 )
 from faultwright.records.events import (
+    BaselineAlarms,
     Capture,
     Case,
     Cleanup,
@@ -40,6 +41,7 @@ from faultwright.records.events import (
     Ruling,
     RunImage,
     Score,
+    SilentDetector,
     Skip,
 )
 from faultwright.records.wire import Wire
@@ -192,6 +194,9 @@ class Scorecard(Score):
     results: list[Case] = []
     skipped: list[Skip] = []
     never_quiet: list[NeverQuiet] = []
+    baseline_alarms: list[BaselineAlarms] = []
+    silent: list[SilentDetector] = []
+    """It is empty until the sweep has been scored."""
     blind_spots: list[CaseGroup] = []
     """What every arm missed."""
     differences: list[CaseGroup] = []
@@ -261,6 +266,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
     phases: dict[int, PhaseRecord] = {}
     injections: dict[str, Injection] = {}
     cases: list[Case] = []
+    silent: list[SilentDetector] = []
     sweep: Event | None = None
     outline: Outline | None = None
     for event in events:
@@ -271,6 +277,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
         parts = {"provenance": event.provenance, "baseline": event.comparison, "gate": event.gate}
         latest.update({name: part for name, part in parts.items() if part})
         cases += event.cases
+        silent += event.silent
         sweep = sweep if event.planned is None else event
         outline = event.outline or outline
         if event.provenance and not outline:  # The first release stored no outline.
@@ -286,7 +293,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
         phases = {n: each if each.finished_at else each.model_copy(update=cut) for n, each in phases.items()}
         latest["not_run"] = _not_run(outline, max(phases, default=0)) if outline else []
     if sweep:
-        latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number))
+        latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number), silent)
         if any(each.unknown for each in sweep.never_quiet):
             latest["outages"] = []  # The baseline is partial because of the monitor, not the substrate.
     return run.model_copy(
@@ -338,7 +345,7 @@ def not_run_within(run: Run, most: int) -> list[NotRun]:
     return [*entries[: most - 1], rest]
 
 
-def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
+def _scorecard(sweep: Event, cases: list[Case], silent: list[SilentDetector]) -> Scorecard:
     arms = dict.fromkeys(case.arm for case in cases if case.arm)
     groups = group_cases(cases)
     return Scorecard(
@@ -348,6 +355,8 @@ def _scorecard(sweep: Event, cases: list[Case]) -> Scorecard:
         results=cases,
         skipped=sweep.skipped,
         never_quiet=sweep.never_quiet,
+        baseline_alarms=sweep.baseline_alarms,
+        silent=silent,
         blind_spots=groups.blind_spots,
         differences=groups.differences,
     )

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from faultwright.grading.images import short_name
 from faultwright.grading.outcome import only_the_restore_failed
-from faultwright.records.events import Case, NeverQuiet, RunImage
+from faultwright.records.events import Case, NeverQuiet, RunImage, SilentDetector
 from faultwright.records.run import PhaseRecord, Run
 from faultwright.reports.contents import Contents, ReportedSuite, earlier_try
 from faultwright.syntax.plain_text import without_controls
@@ -157,6 +157,7 @@ def _cases(run: Run) -> Iterator[_Case]:
         cases += map(_never_quiet, run.scorecard.never_quiet)
         cases_per_title = Counter(case.title for case in run.scorecard.results)
         cases += [_sweep_case(case, cases_per_title[case.title] > 1, held) for case in run.scorecard.results]
+        cases += map(_silent, run.scorecard.silent)
     yield from cases
     yield from _not_run(run)
     # Add a case for the run itself if it has none, or if it did not pass and no other case shows that.
@@ -187,6 +188,11 @@ def _phase(phase: PhaseRecord) -> _Case:
 def _never_quiet(noise: NeverQuiet) -> _Case:
     name = "quiet with no fault" + (f" [{noise.arm}]" if noise.arm else "")
     return _Case(name, 0, "error" if noise.unknown else "skipped", noise.in_words())
+
+
+def _silent(detector: SilentDetector) -> _Case:
+    name = f"rule {detector.name}" + (f" [{detector.arm}]" if detector.arm else "")
+    return _Case(name, 0, "skipped", f"no case set it off ({detector.why}): {detector.detail}")
 
 
 def _sweep_case(case: Case, title_is_shared: bool, tolerated: bool) -> _Case:

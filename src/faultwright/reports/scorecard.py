@@ -10,6 +10,7 @@ from faultwright.records.case_groups import CaseGroup, by_case, ending, group_ca
 from faultwright.records.events import Case, NeverQuiet, Score, Skip
 from faultwright.records.run import Scorecard, tally
 from faultwright.records.wire import updated
+from faultwright.reports.virtual_time import VirtualTime, virtual_time
 from faultwright.wording import count, listing
 
 T = TypeVar("T")
@@ -18,6 +19,8 @@ K = TypeVar("K", bound=Hashable)
 _CAUSES: dict[str | None, str] = {
     "never_fetched": "never fetched",
     "silent": "raised no alarm",
+    "not_shown": "changed nothing that the referee is shown",
+    "late": "detected too late",
     "exit_0": "named it, but exited 0",
     "not_judged": "not judged in this mode",
 }
@@ -113,6 +116,7 @@ class LeftOut:
 class Overview:
     cases: int
     """Each counts once, however many arms judged it."""
+    in_virtual_time: VirtualTime | None
     never_quiet: dict[str, list[str]]
     """For each arm that is: a sentence, and the first few things that it says with no fault."""
     arms_agree: bool
@@ -148,6 +152,7 @@ def overview(card: Scorecard) -> Overview:
     ]
     return Overview(
         cases=len(by_case(card.results)),
+        in_virtual_time=virtual_time(card),
         never_quiet=dict(map(_noise, card.never_quiet)),
         arms_agree=len(totals) > 1 and not found.differences,
         sections=[section for section in sections if section.cases],

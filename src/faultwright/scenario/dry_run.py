@@ -214,7 +214,9 @@ def _check_names(
     plan: Plan, present: Collection[str], entities: Sequence[Entity], declared: frozenset[str] | None
 ) -> None:
     known = {*present, *(declared or ()), *(name for arm in plan.arms for name in arm.referee.own_subjects)}
-    configs, others = [path for arm in plan.arms for path in arm.paths], _other_names(entities)
+    # Rules name alerts and series. Their findings name only the substrate's entities.
+    configs = [path for arm in plan.arms if not arm.capabilities.virtual_time for path in arm.paths]
+    others = _other_names(entities)
     for phase in {each.where: each for each in plan.phases}.values():
         for where, name in phase.expect.subjects() if phase.expect else ():
             observed = where[0] == "substrate"

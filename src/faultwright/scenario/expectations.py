@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from faultwright.scenario.substrate_expectations import EntityExpectation, LogExpectation
 from faultwright.syntax.fields import (
@@ -14,6 +14,7 @@ from faultwright.syntax.fields import (
     Name,
     Plain,
     is_null,
+    parse_duration,
     problem_at,
     show_duration,
 )
@@ -108,6 +109,8 @@ def refuse_misplaced(raw: Any, keys: Iterable[str], home: str) -> None:
             raise problem_at(key, f"{key!r} belongs under {home}. Move it there")
 
 
+_Time = Annotated[str, StringConstraints(pattern=r"[smhd] ?$")]
+
 _FLAT = {"finding": "text", "names": "names", "not_names": "not_names"}
 
 
@@ -116,7 +119,7 @@ class RefereeExpectation(Model):
     findings: Findings | None = None
     declines: Declines | None = None
     checked: Checked | None = None
-    within: Annotated[int | None, Field(ge=1), NATIVE] = None
+    within: Annotated[Annotated[int, Field(ge=1)] | _Time | None, NATIVE] = None
     throughout: Annotated[bool, NATIVE] = False
     outages: Annotated[Outages | None, NATIVE] = None
     baseline: Annotated[bool | None, NATIVE] = None
@@ -133,8 +136,11 @@ class RefereeExpectation(Model):
         _refuse_blanks(raw, ("findings", "declines", "checked"))
         refuse_misplaced(raw, ("kind", "only"), "'findings'")
         refuse_misplaced(raw, ("window", "captures", "interval", "duration"), "the phase")
-        if isinstance(within := raw.get("within"), str) and within.endswith(("s", "m", "h", "d")):
-            raise problem_at("within", "'within' counts captures. Space them with the phase's 'interval'")
+        if isinstance(within := raw.get("within"), str) and within[-1:].isalpha() and not is_null(within):
+            try:
+                parse_duration(within)
+            except ValueError as error:
+                raise problem_at("within", str(error)) from None
         flat = {_FLAT[key]: raw[key] for key in _FLAT if raw.get(key) != [] and not is_null(raw.get(key))}
         if not flat:
             return raw
@@ -149,7 +155,17 @@ class RefereeExpectation(Model):
             raise ValueError("this expects nothing of the referee. Give exit, findings, declines or checked")
         if self.outages and self.exit == 2:
             raise problem_at("outages", "a phase that expects exit 2 expects an outage. Remove 'outages'")
+        if self.within_seconds is not None and (not self.positive or self.exit == 2):
+            raise problem_at("within", "a time in 'within' limits an alarm, and this expects none")
         return self
+
+    @property
+    def within_captures(self) -> int | None:
+        return self.within if isinstance(self.within, int) else None
+
+    @property
+    def within_seconds(self) -> float | None:
+        return parse_duration(self.within) if isinstance(self.within, str) else None
 
     def names_used(self) -> list[str]:
         return [

@@ -84,7 +84,7 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
         "findings": "What must be flagged, and what must not.",
         "declines": "What the referee must say that it did not check.",
         "checked": "How much the referee must say that it checked.",
-        "within": "It must hold by this capture of the phase.",
+        "within": "It must hold by this capture of the phase or, in virtual time, by a time such as 10m.",
         "throughout": "It must hold at every capture of the phase.",
         "outages": "How many partial captures are allowed, and for how long.",
         "baseline": "Whether this expectation counts only new findings.",

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from faultwright.plugins.substrate import Entity
 from faultwright.scenario.expectations import Names, refuse_misplaced
-from faultwright.syntax.fields import Model, Name, is_null
+from faultwright.syntax.fields import Duration, Model, Name, is_null
 
 
 def matches(pattern: str, *names: str | None) -> bool:
@@ -80,6 +80,8 @@ class Sweep(Model):
     captures: Annotated[int, Field(ge=1, le=1000)] | None = None
     baseline_captures: Annotated[int, Field(ge=1, le=1000)] | None = None
     minimum: Annotated[float, BeforeValidator(_share, json_schema_input_type=str | float)] | None = None
+    within: Duration | None = None
+    """In virtual time: a fault that is detected later than this is missed."""
     known_misses: Annotated[
         list[KnownMiss], BeforeValidator(_one_or_more, json_schema_input_type=str | list[KnownMiss])
     ] = []

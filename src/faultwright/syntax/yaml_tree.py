@@ -66,12 +66,23 @@ class _Scanner(Scanner):
 
 
 def parse(text: str, file: str) -> Node:
+    if not (documents := _parse(text, file, several=False)):
+        raise ScenarioError(file, "the file is empty")
+    return documents[0]
+
+
+def parse_all(text: str, file: str) -> list[Node]:
+    """Each document that is not empty."""
+    return _parse(text, file, several=True)
+
+
+def _parse(text: str, file: str, *, several: bool) -> list[Node]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner = _Scanner
     text = _TRAILING_TABS.sub("", text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _Builder(yaml.parse(text), file).document()
+            return _Builder(yaml.parse(text), file).documents(several=several)
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(part for part in (error.context, error.problem) if part)
@@ -110,18 +121,16 @@ class _Builder:
         self._path: list[list[Node]] = []
         """The finished items of each collection that is still open, outermost first."""
 
-    def document(self) -> Node:
-        found: Node | None = None
+    def documents(self, *, several: bool) -> list[Node]:
+        found: list[Node] = []
         for event in self._stream:
             if isinstance(event, events.DocumentStartEvent):
                 node = self._node(next(self._stream), 0)
                 if node.value == "":
                     continue
-                if found:
+                if found and not several:
                     raise self._error(_place(event), "a second document starts here. Keep one per file")
-                found = node
-        if found is None:
-            raise ScenarioError(self._file, "the file is empty")
+                found.append(node)
         return found
 
     def _node(self, event: Any, depth: int) -> Node:

@@ -7,6 +7,7 @@ from typing import TextIO
 
 from faultwright.records.run import Scorecard
 from faultwright.reports.scorecard import LeftOut, Overview, Row, Section, counts, overview
+from faultwright.reports.virtual_time import Silence, VirtualTime
 from faultwright.syntax.plain_text import escaped
 from faultwright.wording import clip, count, listing
 from faultwright_cli.output import terminal
@@ -14,6 +15,7 @@ from faultwright_cli.output import terminal
 _MOST_ROWS = 20
 _MOST_KINDS = 30
 _MOST_REASONS = 8
+_MOST_RULES = 60
 _WIDEST_LABEL = 24
 _SHARE = re.compile(r" \d+ of \d+")
 _NO_BREAK = "\N{NO-BREAK SPACE}"
@@ -32,7 +34,9 @@ def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
         share = f"{section.cases} of {count(view.cases, 'case')}"
         yield from page.heading(f"{section.title}: {share}", section.tone)
         yield from _section(page, section)
-    if view.matrix:
+    if view.in_virtual_time:
+        yield from _virtual_time(page, view.in_virtual_time)
+    elif view.matrix:
         yield ""
         yield from _matrix(page, view)
         if view.all_missed:
@@ -97,6 +101,50 @@ def _row(page: _Page, label: str, row: Row) -> Iterator[str]:
             else None
         )
         yield from page.wrapped(" " * len(label) + who, clip(action or said.words, 300), len(label) + 2)
+
+
+def _virtual_time(page: _Page, view: VirtualTime) -> Iterator[str]:
+    """It takes the place of the matrix, and says the same of what was caught."""
+    if view.detected:
+        yield from ("", *page.heading("Time to detect", "passed"))
+        width = max(len(each.after) for each in view.detected)
+        for each in view.detected[:_MOST_RULES]:
+            words = f"{each.detector}: {each.fault} {listing(each.entities, 4)}"
+            yield from page.wrapped(f"    {each.after:<{width}}  ", words, width + 8)
+        yield from _more(len(view.detected), "row")
+    if view.silences:
+        yield from (
+            "",
+            *page.heading(f"Silent, as nothing set them off: {count(view.silent, 'rule')}", "noticed"),
+        )
+    for silence in view.silences:
+        yield from page.wrapped("    ", silence.title)
+        yield from _silence(page, silence)
+    for sentence, findings in view.baseline.items():
+        yield from ("", *page.heading(sentence, "noticed"))
+        yield from (line for text in findings[:_MOST_RULES] for line in page.wrapped("    ", text, 6))
+        yield from _more(len(findings), "alert")
+    yield from ("", *page.wrapped("  ", view.limits))
+
+
+def _silence(page: _Page, silence: Silence) -> Iterator[str]:
+    names = [each.name + (f" [{each.arm}]" if each.arm else "") for each in silence.detectors]
+    if silence.why == "untouched":
+        yield from page.wrapped("      ", listing(names, _MOST_RULES))
+        return
+    for name, each in zip(names[:_MOST_RULES], silence.detectors, strict=False):
+        if silence.why == "moved":
+            yield from page.wrapped("      ", f"{name}, at {each.place}")
+            yield from page.wrapped("        rule: ", each.condition)
+            yield from page.wrapped("        seen: ", each.detail)
+        else:
+            yield from page.wrapped("      ", f"{name}: {each.detail}", 8)
+    yield from _more(len(names), "rule")
+
+
+def _more(total: int, noun: str) -> Iterator[str]:
+    if total > _MOST_RULES:
+        yield f"    and {count(total - _MOST_RULES, f'more {noun}')}, which --json has"
 
 
 def _matrix(page: _Page, view: Overview) -> Iterator[str]:

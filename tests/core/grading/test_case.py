@@ -96,7 +96,7 @@ def test_a_finding_needs_no_trusted_stimulus():
 
 
 def test_a_monitor_gets_no_credit_for_naming_what_it_never_fetched():
-    assert classified(saying(OWN), UNFETCHED, one_shot=True, selective=True).result == "incomplete"
+    assert classified(saying(OWN), UNFETCHED, infers_names=True, selective=True).result == "incomplete"
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,9 @@ from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright.wording import clip
 
+BEFORE_FAULT = "/before"
+"""Ends the path of the capture that a case may take before its injection."""
+
 _LARGEST_BATCH = 8
 _ROUND = 400
 """Cases between two points at which the workflow may continue as new."""

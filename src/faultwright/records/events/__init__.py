@@ -16,7 +16,7 @@ from faultwright.records.events.phase import (
     Stimulus,
     Unconfirmed,
 )
-from faultwright.records.events.sweep import Case, NeverQuiet, Score, Skip
+from faultwright.records.events.sweep import BaselineAlarms, Case, NeverQuiet, Score, SilentDetector, Skip
 from faultwright.records.events.whole_run import (
     Cleanup,
     Collection,
@@ -47,6 +47,7 @@ __all__ = [
     "EXIT_CODES",
     "Anchor",
     "Answer",
+    "BaselineAlarms",
     "Capture",
     "Case",
     "CaseOutcome",
@@ -80,6 +81,7 @@ __all__ = [
     "Ruling",
     "RunImage",
     "Score",
+    "SilentDetector",
     "Skip",
     "Stimulus",
     "Unconfirmed",

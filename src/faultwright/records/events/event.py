@@ -12,7 +12,7 @@ from faultwright.records.events.phase import (
     LogExcerpt,
     PhaseResult,
 )
-from faultwright.records.events.sweep import Case, NeverQuiet, Score, Skip
+from faultwright.records.events.sweep import BaselineAlarms, Case, NeverQuiet, Score, SilentDetector, Skip
 from faultwright.records.events.whole_run import (
     Collection,
     Comparison,
@@ -50,6 +50,8 @@ class Event(Wire):
     cases: list[Case] = []
     skipped: list[Skip] = []
     never_quiet: list[NeverQuiet] = Field(default=[], exclude_if=lambda value: not value)
+    baseline_alarms: list[BaselineAlarms] = Field(default=[], exclude_if=lambda value: not value)
+    silent: list[SilentDetector] = Field(default=[], exclude_if=lambda value: not value)
     planned: int | None = None
     """How many cases the sweep has, over all arms."""
     score: Score | None = None

@@ -100,6 +100,8 @@ class Flag(Wire):
     subject: str
     text: str
     kind: str | None = None
+    after: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    """In virtual time: the seconds from the latest fault until it was first raised."""
 
 
 class Judgement(Wire):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from faultwright.records.events.phase import Capture, Flag, Stimulus
-from faultwright.records.events.words import CaseOutcome, MissCause
+from faultwright.records.events.words import CaseOutcome, MissCause, SilenceCause
 from faultwright.records.wire import Wire
 
 
@@ -30,13 +30,19 @@ class Case(Wire):
     detail: str | None = None
     """What the referee said or, for a miss, all that is known of why."""
     why: MissCause | None = Field(default=None, exclude_if=lambda value: value is None)
-    """For a miss: `never_fetched`, `not_judged` (by this mode), `exit_0` (beside a finding) or `silent`."""
+    """For a miss: `never_fetched`, `not_shown`, `not_judged`, `exit_0`, `late` or `silent`."""
+    after: float | None = None
+    """The seconds from the fault to its detection, where they are known."""
+    detectors: list[str] = Field(default=[], exclude_if=lambda value: not value)
+    """Those of the referee's own, such as alert rules, that caught or noticed it. The earliest is first."""
     known: bool = False
     """The sweep lists it among its known misses."""
     false_alarms: list[str] = []
     false_alarm_count: int = 0
     stimulus: Stimulus = Stimulus()
     captures: list[Capture] = []
+    before_fault: Capture | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Taken just before the injection, for a referee that judges in virtual time."""
     after_undo: Capture | None = Field(default=None, exclude_if=lambda value: value is None)
     """Taken to see whether an alarm that names nothing clears."""
     report: str | None = None
@@ -71,6 +77,29 @@ class NeverQuiet(Wire):
         how = "it cannot tell" if self.unknown else "it raises an alarm"
         who = f"[{self.arm}] {self.referee}" if self.arm else self.referee
         return f"{who} is never quiet. With no fault, {how}{said}"
+
+
+class BaselineAlarms(Wire):
+    """What a referee in virtual time raises on the healthy substrate. It counts in no case."""
+
+    arm: str | None = None
+    findings: list[Flag] = []
+    """The first hundred."""
+    finding_count: int = 0
+
+
+class SilentDetector(Wire):
+    """One of the referee's own detectors, such as an alert rule, that no case set off.
+
+    `why` is `moved`, `untouched`, `no_series` or `untested`. Only `moved` suggests that it is dead.
+    """
+
+    name: str
+    place: str
+    condition: str = ""
+    arm: str | None = None
+    why: SilenceCause
+    detail: str = ""
 
 
 class Score(Wire):

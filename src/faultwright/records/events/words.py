@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     GateState = Literal["passed", "failed", "no_anchors"]
     Anchor = Literal["clean", "faulty"]
     CaseOutcome = Literal["caught", "noticed", "missed", "declined", "incomplete"]
-    MissCause = Literal["never_fetched", "not_judged", "exit_0", "silent"]
+    MissCause = Literal["never_fetched", "not_shown", "not_judged", "exit_0", "late", "silent"]
+    SilenceCause = Literal["moved", "untouched", "no_series", "untested"]
     QuestionKind = Literal["in_doubt", "manual", "mismatch"]
     CleanupState = Literal["restored", "failed", "not_needed"]
 else:
     # The type check refuses a misspelt value in our code. A reader must accept one from a later release.
     InjectionState = KnownBy = GateState = Anchor = QuestionKind = CleanupState = str
-    CaseOutcome = MissCause = str
+    CaseOutcome = MissCause = SilenceCause = str
 
 EXIT_CODES: dict[Outcome, int] = {"passed": 0, "failed": 1, "incomplete": 2}

@@ -39,12 +39,12 @@ class _ArmExpectation:
         """Whether a monitor's alarm is told by its text or kind, because the fault has no entity to name."""
         findings, cause = self.expected.findings, self.cause
         described = bool(findings and findings.model_fields_set & {"text", "kind"})
-        return self.arm.one_shot and described and not (cause and cause.touched)
+        return self.arm.selective and described and not (cause and cause.touched)
 
     @property
     def last_capture(self) -> int:
         """The number of the capture by which it must hold."""
-        return self.phase.captures_before + (self.expected.within or self.phase.captures)
+        return self.phase.captures_before + (self.expected.within_captures or self.phase.captures)
 
 
 def referee_doubts(plan: Plan) -> Iterator[Doubt]:
@@ -77,7 +77,7 @@ def _first_touched(plan: Plan) -> dict[str, int]:
 
 
 def _mode(arm: Arm) -> str:
-    return arm.referee.name if arm.one_shot else f"{arm.referee.name} in {arm.mode} mode"
+    return arm.referee.name if arm.selective else f"{arm.referee.name} in {arm.mode} mode"
 
 
 def _cannot_see(arm: Arm, action: Action) -> bool:
@@ -196,7 +196,7 @@ def _too_soon(plan: Plan, expectations: list[_ArmExpectation]) -> Iterator[Doubt
             ((able.captures_to_see.get(each.verb, 1), each.verb) for each in faults), default=(1, "")
         )
         if cause and (taken := wanted.last_capture - cause.captures_before) < needed:
-            key = "within" if wanted.expected.within else "captures"
+            key = "within" if wanted.expected.within_captures else "captures"
             yield Doubt(
                 "too-few-captures",
                 wanted.where,

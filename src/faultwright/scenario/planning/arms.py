@@ -39,9 +39,14 @@ class Arm:
         return isinstance(self.referee, Monitor)
 
     @property
+    def selective(self) -> bool:
+        """It reads only what it chooses to, and in a way that its options decide."""
+        return self.one_shot or self.capabilities.virtual_time
+
+    @property
     def capture_key(self) -> str:
-        """Arms with the same key share a capture. A one-shot monitor's output is always its own."""
-        return f"{self.referee.name} as {self.name}" if self.one_shot else self.referee.name
+        """Arms with the same key share a capture. That of a `selective` one is always its own."""
+        return f"{self.referee.name} as {self.name}" if self.selective else self.referee.name
 
     def judges(self, verb: type[Verb[Any]]) -> bool:
         """False if its mode says so, or if it has nothing to compare with and the verb needs that."""

@@ -213,7 +213,7 @@ class PhaseCompiler:
         ]
         expected = [each for _, each in phase.expect.of_referees()] if phase.expect else []
         needed = (
-            max((each.within or 1 for each in expected), default=1)
+            max((each.within_captures or 1 for each in expected), default=1)
             if self.arms
             else self._turns_without_referee(phase, where, actions)
         )
@@ -286,7 +286,13 @@ class PhaseCompiler:
                         "evaluated"
                     )
                     raise error((*place, key), problem, key=True)
-            if (wanted.within or 0) > phase.captures:
+            if wanted.within_seconds is not None and not arm.capabilities.virtual_time:
+                problem = (
+                    f"'within' counts captures for {arm.referee.name}, which is not judged in virtual time. "
+                    "Space them with the phase's 'interval'"
+                )
+                raise error((*place, "within"), problem)
+            if (wanted.within_captures or 0) > phase.captures:
                 problem = (
                     f"'within' is {wanted.within}, and the phase has only {count(phase.captures, 'capture')}"
                 )

@@ -82,7 +82,11 @@ class Plan:
         """Whether the sweep says so, or has a verb or a monitor that is meant for parts."""
         if self.scenario.sweep and self.scenario.sweep.parts is not None:
             return self.scenario.sweep.parts
-        return any(each.verb.for_parts for each in self.faults) or any(arm.one_shot for arm in self.arms)
+        return any(each.verb.for_parts for each in self.faults) or any(arm.selective for arm in self.arms)
+
+    @property
+    def in_virtual_time(self) -> bool:
+        return any(arm.capabilities.virtual_time for arm in self.arms)
 
     @property
     def captures(self) -> int:
@@ -228,6 +232,7 @@ def compile_plan(
         may_have_earlier_run=may_have_earlier_run,
     )
     _check_baseline(plan)
+    _check_virtual_time(plan)
     return plan
 
 
@@ -273,7 +278,9 @@ def _healthy_phase(
     """Take warm-up captures only if a case needs several captures."""
     slow = any(fault.captures > 1 for fault in faults)
     captures = sweep.baseline_captures or (max(arm.capabilities.warm_up for arm in arms) if slow else 1)
-    window = scenario.window or max(window_of(scenario), captures + max(fault.captures for fault in faults))
+    before_fault = any(arm.capabilities.virtual_time for arm in arms)
+    in_a_case = captures + before_fault + max(fault.captures for fault in faults)
+    window = scenario.window or max(window_of(scenario), in_a_case)
     return PlannedPhase(
         number=1, where=("sweep",), note="the healthy baseline", captures=captures, window=window, marked=True
     )
@@ -293,3 +300,19 @@ def _check_baseline(plan: Plan) -> None:
             if expected and (expected.baseline or arm.capabilities.compares):
                 problem = "this phase comes before the baseline" if healthy else none
                 raise error((*phase.where, "expect", "referee", "baseline"), problem)
+
+
+def _check_virtual_time(plan: Plan) -> None:
+    error, sweep = plan.document.error, plan.scenario.sweep
+    for arm in plan.arms:
+        name = arm.referee.name
+        if not arm.capabilities.virtual_time:
+            if sweep and sweep.within is not None:
+                raise error(
+                    ("sweep", "within"), f"{name} is not judged in virtual time, so no case has a time"
+                )
+        elif (first := plan.phases[0]).actions:
+            problem = (
+                f"{name} is judged on the change from a healthy state. Start with a phase with no action"
+            )
+            raise error((*first.where, "action"), problem, key=True)

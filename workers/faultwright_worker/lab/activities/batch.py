@@ -24,6 +24,7 @@ def run_batch(run: RunContext, request: StepRequest) -> StepResult:
         check_protocol(request.job)
         if not run.substrate.throwaway:
             raise Blocked("a batch needs a throwaway tier")
+        run.substrate.check_installed()
         context = run.step_context(_journal(run))
         sweep.batch(context, request, on_own_host=run.host.name == run.job.host)
         return _result(run, Done())

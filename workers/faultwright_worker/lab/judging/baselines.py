@@ -99,10 +99,16 @@ class Baselines:
             self.cache[memo.key] = found
         return self.cache[memo.key]
 
-    def against(self, baseline: Baseline, arm: Arm, samples: Sequence[Sample]) -> CountedVerdict:
+    def against(
+        self, baseline: Baseline, arm: Arm, samples: Sequence[Sample], *, only_new: bool = False
+    ) -> CountedVerdict:
         """The arm's verdict on these captures, in which the baseline's findings do not count."""
         healthy, known = self.judged(baseline, arm), baseline.samples
-        found = healthy if samples == known else self.referees.of(arm).judge(samples, known[-1])
+        found = (
+            healthy
+            if samples == known
+            else self.referees.of(arm).judge(samples, known[-1], only_new=only_new)
+        )
         return CountedVerdict(found, since(found.verdict, healthy.verdict))
 
     def verdict(

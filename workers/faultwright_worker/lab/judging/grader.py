@@ -7,7 +7,7 @@ from typing import Protocol
 from faultwright.errors import Unproved
 from faultwright.grading.over_time import CaptureVerdict, last_to_judge
 from faultwright.grading.phase import CaptureGrade, Grade, Naming, grade_capture, grade_phase
-from faultwright.grading.verdict import Verdict
+from faultwright.grading.verdict import Verdict, time_to_hold
 from faultwright.records.event_types import EarlierCaptureJudged, LastCaptureJudged
 from faultwright.records.events import Stimulus
 from faultwright.records.wire import updated
@@ -50,6 +50,8 @@ class ArmGrade:
     """The one that was graded last. None if an earlier step graded it."""
     first_held: int | None = None
     """For `within`: the position of the capture at which the expectation first held."""
+    after: float | None = None
+    """In virtual time: the seconds from the fault until then."""
 
 
 def expectations(plan: Plan, phase: PlannedPhase) -> list[tuple[Arm, RefereeExpectation]]:
@@ -90,7 +92,7 @@ class Grader:
             graded = self.grade_arm(phase, arm, expected, own)
             held = not (graded.grade.mismatches or graded.grade.problem)
             # An error message may hold the name too. Of several faults, it is not known which was fetched.
-            unseen = arm.one_shot and own and own.fetched is False and self.plan.faults_standing(phase) == 1
+            unseen = arm.selective and own and own.fetched is False and self.plan.faults_standing(phase) == 1
             if held and unseen and expected.positive and expected.exit != 2:
                 why = "the referee never fetched what was faulted, so what it said is not about that"
                 graded = replace(graded, grade=Grade(unproved=why))
@@ -124,6 +126,8 @@ class Grader:
         held = tally.first_held
         if held and not grade.mismatches and self.log.of_phase(phase)[held - 1].paused:
             grade = Grade(unproved="a pause gave the referee more time, so it is unknown if 'within' held")
+        if (timed := tally.last) and timed.after is not None and not grade.mismatches:
+            return ArmGrade(arm, grade, report, verdict, held or timed.position, timed.after)
         return ArmGrade(arm, grade, report, verdict, held)
 
     def _grade_capture(
@@ -145,7 +149,11 @@ class Grader:
             routine = tally.last and (not tally.last.mismatches) == held and position < phase.captures
             judgement = updated(judgement, held=held, findings=[] if routine else judgement.findings)
             verdict = updated(
-                verdict, judgement=judgement, mismatches=graded.mismatches, silent=graded.silent
+                verdict,
+                judgement=judgement,
+                mismatches=graded.mismatches,
+                silent=graded.silent,
+                after=time_to_hold(expected, graded.verdict.report) if cause and expected.positive else None,
             )
             self.log.keep_tally(phase, arm.name, tally.after(expected, verdict))
         self._report(phase, arm, verdict)

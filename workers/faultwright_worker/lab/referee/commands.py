@@ -10,10 +10,11 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, NoReturn, TypeVar
 
-from faultwright.errors import FaultwrightError, Unproved, explain
+from faultwright.errors import FaultwrightError, Refusal, Unproved, explain
 from faultwright.grading.verdict import Verdict
-from faultwright.plugins.referee import Arguments, Case, Decline, Finding, Monitor, Output, Report
-from faultwright.plugins.substrate import Endpoint, Entity
+from faultwright.plugins.evaluator import Evaluator, Scraper, ScrapeRequest
+from faultwright.plugins.referee import Arguments, Case, Decline, Monitor, Output, Report
+from faultwright.plugins.substrate import Endpoint, Entity, Needs
 from faultwright.records.event_types import OutputKept, RefereeRetried
 from faultwright.scenario.planning.arms import Arm
 from faultwright.system.retries import retry
@@ -30,7 +31,7 @@ from faultwright_worker.lab.referee.capture_folder import CaptureFolder, Capture
 from faultwright_worker.lab.referee.crashes import crashed, has_traceback, tracebacks_before_exit_1
 from faultwright_worker.lab.referee.one_shot import OneShot
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
-from faultwright_worker.lab.referee.verdicts import Judged
+from faultwright_worker.lab.referee.verdicts import Judged, report_to_store, stored_report
 from faultwright_worker.lab.step_clock import StepClock
 
 MAX_CAPTURE = 64 << 20
@@ -124,8 +125,34 @@ class RefereeCalls:
         digest = self._evidence.put(self._redact.data(taken.narrowed(answer).encode()))
         return digest, answer is None or answer.exit_code == 2
 
+    def scrape(self, scraper: Scraper, request: ScrapeRequest) -> str:
+        """Like `capture`, for an evaluator."""
+
+        def endpoint(needs: Needs) -> Endpoint:
+            found = request.endpoint(needs)
+            self._redact.add([found.login.password] if found.login else [])
+            return found
+
+        try:
+            capture = scraper.capture(replace(request, endpoint=endpoint))
+        except Refusal as refusal:
+            raise Unproved(self._redact.text(str(refusal))) from refusal
+        if len(capture) > MAX_CAPTURE:
+            raise Unproved(f"the referee's capture is larger than the limit of {MAX_CAPTURE >> 20} MiB")
+        return self._evidence.put(self._redact.data(capture))
+
+    def check_configs(self) -> None:
+        arm, evaluator = self.arm, self.arm.referee
+        assert isinstance(evaluator, Evaluator)
+
+        def attempt(folder: Path) -> None:
+            case = Case(arm.mode, arm.options, arm.configs, (), folder)
+            evaluator.check_configs(case, partial(self._call_all, "validate", folder))
+
+        self._attempts("validate", self._empty_folder, attempt)
+
     def validate(self, sample: Sample) -> None:
-        if self.arm.one_shot:
+        if self.arm.selective:
             return
 
         def attempt(folder: Path) -> None:
@@ -145,33 +172,34 @@ class RefereeCalls:
         if self.arm.one_shot and (own := sample.seen_by(self.arm.capture_key)).partial:
             self._interpreted(own)
 
-    def judge(self, samples: Sequence[Sample], healthy: Sample | None) -> Judged:
+    def judge(self, samples: Sequence[Sample], healthy: Sample | None, *, only_new: bool = False) -> Judged:
         arm, key = self.arm, self.arm.capture_key
         last = samples[-1].seen_by(key)
         report, outputs, exit_code = (
             self._interpreted(last)
             if arm.one_shot
-            else self._judged(samples, healthy and healthy.seen_by(key))
+            else self._judged(samples, healthy and healthy.seen_by(key), only_new)
         )
-        said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ")
+        said = last_words(replace(outputs[0], stdout="")).removeprefix(". It said: ") if outputs else ""
         tracebacks = tracebacks_before_exit_1(outputs)
         verdict = Verdict(exit_code, report, last.partial, said, tracebacks=tracebacks, one_shot=arm.one_shot)
         whole = {"version": 1, "referee": arm.referee.name, "mode": arm.mode, "exit_code": verdict.exit_code}
-        digest = self._store({**whole, **asdict(report), "outputs": [asdict(output) for output in outputs]})
+        digest = self._store(
+            {**whole, **report_to_store(report), "outputs": [asdict(output) for output in outputs]}
+        )
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
     def recall(self, digest: str, samples: Sequence[Sample]) -> Judged:
         """The result of an earlier `judge`, rebuilt from its stored report."""
         stored = json.loads(self._evidence.fetch(digest))
-        report = Report(
-            findings=tuple(Finding(**each) for each in stored["findings"]),
-            declines=tuple(Decline(**each) for each in stored["declines"]),
-            **{name: stored[name] for name in ("checked", "declared", "matched")},
-        )
         tracebacks = tracebacks_before_exit_1(Output(**each) for each in stored["outputs"])
         last = samples[-1].seen_by(self.arm.capture_key)
         verdict = Verdict(
-            stored["exit_code"], report, last.partial, tracebacks=tracebacks, one_shot=self.arm.one_shot
+            stored["exit_code"],
+            stored_report(stored),
+            last.partial,
+            tracebacks=tracebacks,
+            one_shot=self.arm.one_shot,
         )
         return Judged(verdict, digest, samples[0].number, samples[-1].number)
 
@@ -180,13 +208,15 @@ class RefereeCalls:
         answer = taken.answer()
         return self._redacted(answer.report), [taken.output], answer.exit_code
 
-    def _judged(self, samples: Sequence[Sample], healthy: Sample | None) -> tuple[Report, list[Output], int]:
+    def _judged(
+        self, samples: Sequence[Sample], healthy: Sample | None, only_new: bool
+    ) -> tuple[Report, list[Output], int]:
         arm, of = self.arm, ""
         if arm.capture_key in (samples[-1].others or ()):
             of = arm.capture_key
             samples = [each.seen_by(of) for each in samples]
 
-        def attempt(folder: CaptureFolder) -> tuple[Report, list[Output]]:
+        def attempt(folder: CaptureFolder) -> tuple[Report, list[Output], int]:
             folder.subfolder("tmp")
             # A process that an earlier judgement left behind cannot know this folder's name.
             reports, before = folder.subfolder(f"report-{token_hex(4)}"), None
@@ -194,24 +224,53 @@ class RefereeCalls:
                 before = Copy.of(healthy, folder.subfolder("baseline"), self._evidence.fetch)
             captures = tuple(folder.captures)
             case = Case(
-                arm.mode, arm.options, arm.configs, captures, reports, before.path if before else None
+                arm.mode,
+                arm.options,
+                arm.configs,
+                captures,
+                reports,
+                before.path if before else None,
+                only_new,
             )
+            if isinstance(arm.referee, Evaluator):
+                return self._evaluated(arm.referee, case, folder)
             commands = list(arm.referee.judge(case))
-            outputs: dict[int, Output] = {}
-
-            def call(position: int, arguments: Arguments) -> None:
-                outputs[position] = self._call("judge", arguments, folder.path, arm.referee.judge_timeout)
-
-            together(*(partial(call, *each) for each in enumerate(commands)))
+            outputs = self._call_all("judge", folder.path, commands)
             folder.check(commands)
             if before:
                 before.check()
-            ordered = [outputs[position] for position in range(len(outputs))]
-            return self._read(case, commands, ordered), ordered
+            return self._read(case, commands, outputs), outputs, outputs[0].exit_code
 
         holding = partial(self._folders.holding, samples, self._scratch, self._evidence.fetch, of)
-        report, outputs = self._attempts("judge", holding, attempt)
-        return report, outputs, outputs[0].exit_code
+        return self._attempts("judge", holding, attempt)
+
+    def _evaluated(
+        self, evaluator: Evaluator[Any], case: Case[Any], folder: CaptureFolder
+    ) -> tuple[Report, list[Output], int]:
+        outputs: list[Output] = []
+
+        def call(commands: Sequence[Arguments]) -> list[Output]:
+            outputs.extend(more := self._call_all("judge", case.folder, commands))
+            return more
+
+        (case.folder / "tmp").mkdir()
+        try:
+            answer = evaluator.evaluate(case, call)
+        except Refusal as refusal:
+            self._keep(outputs)
+            raise Unproved(clip(self._redact.text(str(refusal)), 1000)) from refusal
+        folder.check([])
+        return self._redacted(answer.report), outputs, answer.exit_code
+
+    def _call_all(self, role: str, folder: Path, commands: Sequence[Arguments]) -> list[Output]:
+        outputs: dict[int, Output] = {}
+
+        def call(position: int, arguments: Arguments) -> None:
+            outputs[position] = self._call(role, arguments, folder, self.arm.referee.judge_timeout)
+
+        if commands:
+            together(*(partial(call, *each) for each in enumerate(commands)))
+        return [outputs[position] for position in range(len(outputs))]
 
     def _read(self, case: Case[Any], commands: Sequence[Arguments], outputs: Sequence[Output]) -> Report:
         def refuse_crash(report: Report | None) -> None:
@@ -342,5 +401,6 @@ class RefereeCalls:
                 )
                 for each in report.findings
             ),
+            detectors=tuple(replace(each, place=clean(each.place)) for each in report.detectors),
             declines=tuple(Decline(clean(each.subject), clean(each.reason)) for each in report.declines),
         )

@@ -1,10 +1,11 @@
 """The result of one judgement by a referee, and its summary for the run document."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from faultwright.grading.verdict import Verdict
-from faultwright.plugins.referee import Finding
+from faultwright.plugins.referee import Decline, Detector, Finding, Report
 from faultwright.records.events import Flag, Judgement
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
@@ -18,9 +19,32 @@ def flags(findings: Sequence[Finding], most: int) -> list[Flag]:
             subject=clip(each.subject, 200),
             text=clip(each.text, 300),
             kind=each.kind and clip(each.kind, 100),
+            after=each.after,
         )
         for each in findings[:most]
     ]
+
+
+def stored_report(stored: Mapping[str, Any]) -> Report:
+    """From the JSON that a judgement has left as evidence."""
+    changes = stored.get("changes")
+    return Report(
+        findings=tuple(Finding(**each) for each in stored["findings"]),
+        declines=tuple(Decline(**each) for each in stored["declines"]),
+        **{name: stored[name] for name in ("checked", "declared", "matched")},
+        detectors=tuple(Detector(**each) for each in stored.get("detectors", ())),
+        changes=None if changes is None else tuple(changes),
+    )
+
+
+def report_to_store(report: Report) -> dict[str, Any]:
+    """A finding has only the keys that are set, beyond those that a host of the first release can read."""
+    stored = asdict(report)
+    stored["findings"] = [
+        {key: value for key, value in each.items() if value is not None or key not in ("after", "identity")}
+        for each in stored["findings"]
+    ]
+    return stored
 
 
 @dataclass(frozen=True)

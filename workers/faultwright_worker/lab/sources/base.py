@@ -148,6 +148,9 @@ class Substrate(Protocol):
     def provisioner(self) -> Provisioner | None:
         """None unless the run has an image for its rig."""
 
+    def check_installed(self) -> None:
+        """Refuse a run that would have to start a program which this host lacks."""
+
     def check(self) -> None:
         """Refuse a run that could never be completed. It touches nothing."""
 

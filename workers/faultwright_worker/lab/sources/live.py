@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from faultwright.errors import explain
 from faultwright.plugins.builtin.host_actions import Inject, Manual
+from faultwright.plugins.evaluator import Evaluator
 from faultwright.plugins.event_log import KeepsLog
 from faultwright.protocol.stored import BaselineRun
 from faultwright.protocol.workflow import Job
@@ -36,6 +37,7 @@ from faultwright_worker.lab.journal.records import Opened
 from faultwright_worker.lab.journal.state import Journal
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.processes.transcript import Transcript
+from faultwright_worker.lab.referee.scrapers import Scrapers
 from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import owns_equipment
 from faultwright_worker.lab.sources.cases.live import LiveCases
@@ -71,6 +73,7 @@ class LiveSubstrate:
         self._access = RigAccess(host, job, inputs, folder, clock, redact, emit, transcript, opened)
         self._injector: Injector | None = None
         self._recovery = RecoveryWatch()
+        self._scrapers = Scrapers(folder.work)
         self._had_session = False
         self._without_session: Journal | None = None
         """An earlier process's journal, if that process had not yet opened the run's session."""
@@ -117,9 +120,18 @@ class LiveSubstrate:
     def throwaway(self) -> bool:
         return self.plan.tier.self_contained and not self._job.rig
 
+    def check_installed(self) -> None:
+        plan = self.plan
+        for each in (*plan.tier.requires, *(each for arm in plan.arms for each in arm.referee.requires)):
+            each.require()
+        for arm in plan.arms:
+            if isinstance(arm.referee, Evaluator):
+                self._scrapers.of(arm, plan, self._inputs.rig)
+
     def check(self) -> None:
         plan, error = self.plan, self.plan.document.error
         offered = RigCommands(self._inputs.rig)
+        self.check_installed()
         dry_run(plan)
         for phase in plan.phases:
             for position, action in enumerate(phase.actions):
@@ -148,6 +160,7 @@ class LiveSubstrate:
             runner=self._access.runner,
             watched=self.plan.watched,
             recovery=self._recovery,
+            scrapers=self._scrapers,
             redact=self._redact,
             emit=self._emit,
         )
@@ -254,6 +267,7 @@ class LiveSubstrate:
     def _abandon(self) -> Callable[[], None]:
         """Forget the session. Returns what closes it."""
         injector, self._injector = self._injector, None
+        self._scrapers.close()
 
         def close() -> None:
             try:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,8 +15,9 @@ from pydantic import JsonValue
 
 from faultwright.errors import FaultwrightError, Refusal, Unproved
 from faultwright.grading.substrate import describe_entity, grade_lost, grade_ready_within, grade_substrate
+from faultwright.plugins.evaluator import Evaluator, ScrapeRequest, StandingFault
 from faultwright.plugins.event_log import KeepsLog, LogReading
-from faultwright.plugins.substrate import Entity, Session
+from faultwright.plugins.substrate import Entity, Session, Ticks
 from faultwright.records.event_types import FIRST_FACTS_KEY, FactsRead
 from faultwright.records.events import Capture, Decision, Injection, OtherCapture, Stimulus, Unconfirmed
 from faultwright.records.wire import updated
@@ -32,6 +34,7 @@ from faultwright_worker.lab.journal.injector import Injector
 from faultwright_worker.lab.journal.state import Intent, Sample
 from faultwright_worker.lab.processes.redaction import Redactor
 from faultwright_worker.lab.referee.commands import RefereeCalls
+from faultwright_worker.lab.referee.scrapers import Scrapers
 from faultwright_worker.lab.sources.base import NotBack, SubstrateGrade
 from faultwright_worker.lab.sources.collected_log import mark_start
 from faultwright_worker.lab.sources.read_back import ReadBack
@@ -51,6 +54,7 @@ class LiveSource:
     watched: Sequence[str]
     """The entities whose readings are kept with each capture, for plots."""
     recovery: RecoveryWatch
+    scrapers: Scrapers
     redact: Redactor
     emit: Emit
 
@@ -185,18 +189,41 @@ class LiveSource:
         return first.pauses != journal.pauses if first else journal.paused_since_action
 
     def _capture_by(self, referee: RefereeCalls, number: int, check: ReadBack) -> OtherCapture:
-        session, needs = self.session, referee.arm.referee.needs
+        session, arm = self.session, referee.arm
         try:
-            endpoint = session.endpoint(number) if needs is None else session.endpoint_for(number, needs)
-            digest, partial = (
-                referee.check(endpoint, self._nameable) if referee.arm.one_shot else referee.capture(endpoint)
-            )
+            digest, partial = self._take(referee, number)
         except Unproved:
             session.check_access(True)
             raise
         session.check_access(partial)
-        fetched, indirectly = check.fetched(commands_too=needs is not None)
+        fetched, indirectly = check.fetched(commands_too=arm.selective or arm.referee.needs is not None)
         return OtherCapture(digest=digest, partial=partial, fetched=fetched, indirectly=indirectly)
+
+    def _take(self, referee: RefereeCalls, number: int) -> tuple[str, bool]:
+        session, arm, needs = self.session, referee.arm, referee.arm.referee.needs
+        if isinstance(arm.referee, Evaluator):
+            scraper = self.scrapers.of(arm, self.order.plan, self.rig)
+            return referee.scrape(scraper, self._scrape_request(number)), False
+        endpoint = session.endpoint(number) if needs is None else session.endpoint_for(number, needs)
+        return referee.check(endpoint, self._nameable) if arm.one_shot else referee.capture(endpoint)
+
+    def _scrape_request(self, number: int) -> ScrapeRequest:
+        injector, session = self.connect(), self.session
+
+        def standing(intent: Intent) -> StandingFault:
+            assert intent.done
+            verb = injector.prober.fault(intent).verb
+            quiet = bool(verb and verb.shows_by_comparison)
+            return StandingFault(intent.path, intent.done.description, tuple(intent.done.targets), quiet)
+
+        return ScrapeRequest(
+            endpoint=partial(session.endpoint_for, number),
+            entities=self._nameable,
+            faults=[standing(each) for each in injector.journal.in_force()],
+            simulated=self.order.plan.tier.self_contained,
+            tick=session.tick if isinstance(session, Ticks) else lambda step, seconds: None,
+            sleep=injector.clock.sleep,
+        )
 
     def _nameable(self) -> list[Entity]:
         """A monitor may miss an entity that a fault has removed, and that the session no longer lists."""

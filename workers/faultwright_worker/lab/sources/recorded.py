@@ -28,7 +28,7 @@ from faultwright_worker.lab.run_inputs import RunInputs
 from faultwright_worker.lab.sources.base import SubstrateGrade
 from faultwright_worker.lab.sources.rejudge_check import check_against_recording
 from faultwright_worker.lab.step_errors import JournalLost
-from faultwright_worker.lab.step_order import StepOrder
+from faultwright_worker.lab.step_order import BEFORE_FAULT, StepOrder
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,8 @@ class _RecordedCase(RecordedSource):
     case: Assignment
 
     def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
-        captures = self.case.captures if phase.stimulus else [*filter(None, [self.case.after_undo])]
+        without_fault = self.case.before_fault if phase.path.endswith(BEFORE_FAULT) else self.case.after_undo
+        captures = self.case.captures if phase.stimulus else [*filter(None, [without_fault])]
         if not captures:
             raise Unproved("it has no recorded capture")
         return captures[position - 1]
@@ -171,6 +172,9 @@ class RecordedSubstrate:
     @property
     def baseline_run(self) -> BaselineRun | None:
         return self._recording.baseline
+
+    def check_installed(self) -> None:
+        """It starts no simulator and no exporter."""
 
     def check(self) -> None:
         original = self._host.evidence_cache.bundle(self._recording.manifest)

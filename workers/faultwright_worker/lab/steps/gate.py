@@ -28,6 +28,7 @@ from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.judging.capture_log import RunLog
 from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
 from faultwright_worker.lab.referee.commands import Referees
+from faultwright_worker.lab.referee.scrapers import Scrapers
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
 from faultwright_worker.lab.sources.live_captures import LiveSource
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
@@ -81,6 +82,7 @@ class _Anchors:
         self, context: SetupContext, request: StepRequest, planned: PlannedGate, evidence: dict[str, str]
     ) -> None:
         self._context, self._request, self._planned = context, request, planned
+        self._scrapers = Scrapers(context.scratch / "gate")
         self._evidence, plan = evidence, context.substrate.plan
         self._folder = "gate" + arm_suffix(
             plan, next(arm for arm in plan.arms if arm.name == planned.arm.name)
@@ -95,7 +97,7 @@ class _Anchors:
         clean = self._phase(1, anchor, RefereeExpectation(exit=0))
         try:
             injector = self._connect(self._plan(clean), folder)
-            with closing(injector.binder.session) as session:
+            with closing(injector.binder.session) as session, closing(self._scrapers):
                 self._require(injector, self._plan(clean), "it did not stay silent")
                 anchor = "faulty"
                 injector.binder.check(planned.fault, undone=False)
@@ -157,6 +159,7 @@ class _Anchors:
             connect=lambda: injector,
             watched=(),
             recovery=RecoveryWatch(),
+            scrapers=self._scrapers,
             redact=self._context.redact,
             emit=discard,
         )

@@ -14,7 +14,7 @@ from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.wording import count
 from faultwright_worker.lab.journal import memos
-from faultwright_worker.lab.judging.grader import expectations
+from faultwright_worker.lab.judging.grader import ArmGrade, expectations
 from faultwright_worker.lab.judging.healthy_phase import close_healthy_phase
 from faultwright_worker.lab.judging.own_expectations import doubted, needs_confirming
 from faultwright_worker.lab.processes.together import together
@@ -120,9 +120,7 @@ def _result(context: StepContext, phase: PlannedPhase) -> PhaseResult:
         mismatches=mismatches,
         observed=dict(substrate.observed),
         stimulus=stimulus,
-        detections=[
-            _detection(context, phase, each.arm.label, each.first_held) for each in arms if each.first_held
-        ],
+        detections=[_detection(context, phase, each, each.first_held) for each in arms if each.first_held],
         not_evaluated=context.source.not_evaluated(phase),
         substrate=_outcome_of(own) if substrate.evaluated else None,
         arms=by_arm if len(context.plan.arms) > 1 else {},
@@ -133,11 +131,12 @@ def _outcome_of(grade: Grade) -> Outcome:
     return "failed" if grade.mismatches else "incomplete" if grade.unproved else "passed"
 
 
-def _detection(context: StepContext, phase: PlannedPhase, arm: str | None, position: int) -> Detection:
+def _detection(context: StepContext, phase: PlannedPhase, graded: ArmGrade, position: int) -> Detection:
     samples = context.log.of_phase(phase)
     sample, since = samples[position - 1], context.source.injected_at(phase.stimulus or phase.number)
     seconds = round(max(0, (sample.at - (since or samples[0].at)).total_seconds()), 3)
-    return Detection(captures=position, capture=sample.number, seconds=seconds, arm=arm)
+    seconds = seconds if graded.after is None else graded.after
+    return Detection(captures=position, capture=sample.number, seconds=seconds, arm=graded.arm.label)
 
 
 def _what_was_proved(context: StepContext, run: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from faultwright.plugins.evaluator import Evaluator
 from faultwright.protocol.step_outcome import Proceed
 from faultwright.protocol.workflow import Step, StepRequest
 from faultwright.records.event_types import GateJudged, RunPrepared
@@ -18,6 +19,9 @@ def prepare(context: SetupContext, request: StepRequest) -> Proceed:
     context.substrate.check()
     found = {arm.name: context.referees.of(arm).executable(recent=True) for arm in plan.arms}
     _report_provenance(context, found)
+    for arm in plan.arms:
+        if isinstance(arm.referee, Evaluator):
+            context.referees.of(arm).check_configs()
     referees = {name: executable.fingerprint for name, executable in found.items()}
     if plan.gates:
         return Proceed(Step(activity="gate", path="gate", words="test the referee", referees=referees))

@@ -33,11 +33,14 @@ from faultwright_worker.lab.judging.baselines import Baseline, Baselines
 from faultwright_worker.lab.judging.capture_log import CaseLog
 from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
 from faultwright_worker.lab.step_errors import Fenced, Tampered
+from faultwright_worker.lab.step_order import BEFORE_FAULT
 from faultwright_worker.lab.steps.context import PhaseContext, StepContext
 from faultwright_worker.lab.steps.judge import goes_on, stimulus_of, while_validating
 from faultwright_worker.lab.steps.whole_phase import run_until_judging
 
 T = TypeVar("T")
+
+_MOST_DETECTORS = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class _CaseVerdicts:
     def verdict(
         self, arm: Arm, phase: PlannedPhase, expected: RefereeExpectation, samples: Sequence[Sample]
     ) -> CountedVerdict:
-        found = self.baselines.against(self.baseline, arm, samples)
+        found = self.baselines.against(self.baseline, arm, samples, only_new=True)
         subjects = arm.paired(self.baselines.judged(self.baseline, arm).verdict.report).get(self.entity, ())
         counted = credit_other_names(found.counted, self.entity, [*self.other_names, *subjects], arm.key)
         return replace(found, counted=without_notes(counted))
@@ -65,6 +68,7 @@ class CaseRun:
         self, context: StepContext, request: StepRequest, case: Assignment, baseline: Baseline
     ) -> None:
         self._context, self._request, self._case, self._baseline = context, request, case, baseline
+        self._looks_first = context.plan.in_virtual_time or case.before_fault is not None
         self._phase = self._as_phase()
         self._aliases = [*case.aliases, *(self._phase.verb.introduces() if self._phase.verb else ())]
 
@@ -111,7 +115,7 @@ class CaseRun:
             actions=(load_fault(context.catalog, case.verb, case.parameters),) if case.verb else (),
             stimulus=2,
             captures=len(case.captures) or next(planned, 1),
-            captures_before=self._baseline.samples[-1].number,
+            captures_before=self._baseline.samples[-1].number + self._looks_first,
             window=context.plan.phases[0].window,
             expect=Expect.model_construct(referee=case_expectation(case.entity)),
         )
@@ -130,9 +134,38 @@ class CaseRun:
             emit=discard,
         )
 
+    def _without_fault(self, ending: str, captures_before: int) -> PlannedPhase:
+        """One capture, before the injection or after the undo."""
+        path = self._phase.path + ending
+        return replace(
+            self._phase,
+            unlisted_as=path,
+            actions=(),
+            stimulus=None,
+            captures=1,
+            captures_before=captures_before,
+        )
+
+    def _look_first(self) -> None:
+        """Virtual time starts from this capture, so what earlier cases left is not put down to this one."""
+        phase = self._without_fault(BEFORE_FAULT, self._phase.captures_before - 1)
+        log = CaseLog(self._context.journal, phase.path, self._baseline.samples)
+        run_until_judging(self._context_of(phase, log), self._request, phase)
+
+    def _before_fault(self) -> Capture | None:
+        phase = self._phase
+        return self._context.journal.recall(
+            memos.case_capture(phase.path + BEFORE_FAULT, phase.captures_before)
+        )
+
+    def _log_of(self, phase: PlannedPhase) -> CaseLog:
+        before = [Sample.of(each) for each in [self._before_fault()] if each]
+        return CaseLog(self._context.journal, phase.path, [*self._baseline.samples, *before])
+
     def _run_phase(self) -> list[Case]:
         context, case, phase = self._context, self._case, self._phase
-        log = CaseLog(context.journal, phase.path, self._baseline.samples)
+        trouble = self._or_why_not(self._look_first) if self._looks_first else None
+        log = self._log_of(phase)
         own = self._context_of(phase, log)
 
         def judged() -> list[Case]:
@@ -141,7 +174,8 @@ class CaseRun:
             arms = context.plan.arms
             return while_validating(own, lambda: [self._graded(own, arm, captures, stimulus) for arm in arms])
 
-        if isinstance(results := self._or_why_not(judged), str):
+        results: list[Case] | str = trouble if trouble else self._or_why_not(judged)
+        if isinstance(results, str):
             captures, unproved = (
                 case.captures or list(log.captures.values()),
                 CaseResult("incomplete", results),
@@ -164,15 +198,16 @@ class CaseRun:
     def _shown(self, arm: Arm, captures: Sequence[Capture], stimulus: Stimulus) -> Shown:
         case, plan = self._case, self._context.plan
         verb = next((each.verb for each in plan.faults if each.name == case.fault), None)
-        who = arm.referee.name if arm.one_shot else f"{arm.mode} mode"
+        who = arm.referee.name if arm.selective else f"{arm.mode} mode"
         return Shown(
             entity=case.entity,
             action=self._action(captures),
             stimulus=stimulus,
             related=case.related,
             not_judged=f"{who} does not judge {verb.verb!r}" if verb and not arm.judges(verb) else None,
-            one_shot=arm.one_shot,
-            selective=arm.one_shot or plan.sweeps_parts,
+            infers_names=arm.selective,
+            within=plan.scenario.sweep.within if plan.scenario.sweep else None,
+            selective=arm.selective or plan.sweeps_parts,
         )
 
     def _action(self, captures: Sequence[Capture]) -> str:
@@ -185,16 +220,15 @@ class CaseRun:
         return f"{words}, from {case.value:g} to {value:g}"
 
     def _confirmed(self, results: Sequence[Case]) -> list[Case]:
-        context, case = self._context, self._phase
-        phase = replace(case, unlisted_as=f"{case.path}/undone", actions=(), stimulus=None, captures=1)
-        log = CaseLog(context.journal, phase.path, self._baseline.samples)
+        context, phase = self._context, self._without_fault("/undone", self._phase.captures_before)
+        log = self._log_of(phase)
         own = self._context_of(phase, log)
         trouble = self._or_why_not(partial(run_until_judging, own, self._request, phase))
 
         def verdict(arm: Arm) -> Verdict:
             samples = log.window(phase, phase.captures_before + 1)
             return while_validating(
-                own, lambda: context.baselines.against(self._baseline, arm, samples).counted
+                own, lambda: context.baselines.against(self._baseline, arm, samples, only_new=True).counted
             )
 
         confirmed = []
@@ -234,11 +268,14 @@ class CaseRun:
             result=result.result,
             detail=result.detail,
             why=result.why,
+            after=result.after,
+            detectors=[clip(each, 200) for each in result.detectors[:_MOST_DETECTORS]],
             known=plan.scenario.sweep.knows_miss(case.fault, *names),
             false_alarms=list(result.false_alarms),
             false_alarm_count=result.false_alarm_count,
             stimulus=stimulus,
             captures=captures,
+            before_fault=self._before_fault(),
         )
 
     def _captures_before_failure(self) -> list[Capture]:
@@ -252,7 +289,8 @@ class CaseRun:
     def _report(self, results: Sequence[Case]) -> None:
         plan, folder = self._context.plan, f"cases/{self._case.number}"
         evidence = results[0].after_undo.evidence(f"{folder}/undone") if results[0].after_undo else {}
-        for capture in results[0].captures or self._captures_before_failure():
+        taken = results[0].captures or self._captures_before_failure()
+        for capture in filter(None, [results[0].before_fault, *taken]):
             evidence |= capture.evidence(folder)
         for arm, case in zip(plan.arms, results, strict=True):
             if case.report:

@@ -1,27 +1,31 @@
 """A sweep's steps. A throwaway substrate takes its cases in parallel batches, and a rig one at a time."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import replace
 
 from faultwright.errors import Unproved
+from faultwright.grading.detectors import silent_detectors
 from faultwright.grading.sweep import is_mismatch, shortfall
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.referee import UNKNOWN
 from faultwright.protocol.step_outcome import Complete, Proceed
 from faultwright.protocol.workflow import Job, StepRequest
 from faultwright.records.event_types import CasesChosen, SweepScored
-from faultwright.records.events import Case, NeverQuiet
+from faultwright.records.events import BaselineAlarms, Case, NeverQuiet, SilentDetector
 from faultwright.records.run import tally
 from faultwright.records.wire import updated
 from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import count
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.memos import ChosenCases
-from faultwright_worker.lab.referee.verdicts import flags
+from faultwright_worker.lab.referee.verdicts import flags, stored_report
 from faultwright_worker.lab.steps.context import StepContext
 from faultwright_worker.lab.sweep.case import CaseRun
 
 _SKIPS_LISTED = 2000
 _ALARMS_LISTED = 5
+_BASELINE_LISTED = 100
 _BASELINE = "sweep.json"
 
 
@@ -78,8 +82,9 @@ def score(context: StepContext, request: StepRequest) -> Complete:
     total = tally(cases)
     words = f"{total.caught} of {count(total.cases, 'case')} caught"
     words += f", and {total.noticed} noticed" if total.noticed else ""
-    context.emit(SweepScored(key=request.step.path, message=words, score=total))
     cut_short = total.cases < (chosen.planned or 0)
+    silent = [] if cut_short else _silent(context, cases)
+    context.emit(SweepScored(key=request.step.path, message=words, score=total, silent=silent))
     minimum, noise_allowed = None if cut_short else sweep.minimum, context.plan.scenario.baseline
     mismatch = shortfall(cases, minimum, chosen.never_quiet, noise_allowed=noise_allowed)
     if cut_short and not mismatch:
@@ -104,6 +109,12 @@ def _choose(context: StepContext, path: str) -> ChosenCases:
             for arm in arms
             if arm.one_shot and (verdict := judged[arm.name].verdict).exit_code
         ],
+        baseline_alarms=[
+            BaselineAlarms(arm=arm.label, findings=flags(raised, _BASELINE_LISTED), finding_count=len(raised))
+            for arm in arms
+            if arm.capabilities.virtual_time
+            and (raised := [each for each in judged[arm.name].verdict.report.findings if not each.note])
+        ],
         evidence={_BASELINE: baselines.evidence.put(healthy.model_dump_json().encode())},
     )
     return ChosenCases(cases=cases, event=chosen.event())
@@ -120,6 +131,23 @@ def _never_quiet(arm: Arm, healthy: Verdict) -> NeverQuiet:
         findings=flags(findings, _ALARMS_LISTED),
         finding_count=len(findings),
     )
+
+
+def _silent(context: StepContext, cases: Sequence[Case]) -> list[SilentDetector]:
+    baselines, silent = context.baselines, []
+    baseline = baselines.stored("baseline", _chosen(context).event.evidence[_BASELINE])
+    for arm in context.plan.arms:
+        own = [case for case in cases if case.arm == arm.label]
+        healthy = baselines.judged(baseline, arm).verdict.report.detectors
+        # A case with no report may have set any of them off.
+        if healthy and all(case.report for case in own):
+            reports = (
+                (case.action or case.title, stored_report(json.loads(baselines.evidence.fetch(case.report))))
+                for case in own
+                if case.report
+            )
+            silent += silent_detectors(healthy, ((each, one.detectors) for each, one in reports), arm.label)
+    return silent
 
 
 def _chosen(context: StepContext) -> ChosenCases:

@@ -17,7 +17,7 @@ from faultwright.syntax.located_errors import first_problem
 from faultwright.syntax.toml_file import read_toml
 from faultwright.wording import listing, suggest
 from faultwright_worker.lab.host.inventory.braces import fill
-from faultwright_worker.lab.host.inventory.rig import LabRig, Variant, rig_values
+from faultwright_worker.lab.host.inventory.rig import EXPORTER, LabRig, Variant, rig_values
 from faultwright_worker.lab.host.inventory.sources import NOT_A_VARIABLE
 from faultwright_worker.lab.host.inventory.tables import IMAGE_CACHE, FaultCommands, File, Provision, RigEntry
 from faultwright_worker.lab.host.inventory.templates import RigTables, each_text, error_at
@@ -107,7 +107,15 @@ class _RigReader:
             raise error_at(("tiers",), str(refusal)) from refusal
         setups = [tier.setup for tier in tiers or self.catalog.tiers.values()]
         for key in _unknown(table, RigEntry, *setups):
-            known = [*RigEntry.model_fields, *(key for setup in setups for key in setup.model_fields)]
+            if key == EXPORTER:
+                if not (isinstance(table[key], str) and table[key].strip()):
+                    raise error_at((key,), "it must be a URL or the path of a .toml file, in quotes")
+                continue
+            known = [
+                EXPORTER,
+                *RigEntry.model_fields,
+                *(key for setup in setups for key in setup.model_fields),
+            ]
             aliases = {alias: meant for setup in setups for alias, meant in setup.spellings.items()}
             whose = f" for {listing(tier.name for tier in tiers)}" if tiers else ""
             raise error_at(

@@ -13,6 +13,9 @@ from faultwright_worker.lab.host.inventory.braces import fill
 from faultwright_worker.lab.host.inventory.tables import ROLES, FaultCommands, Provision, RigEntry
 from faultwright_worker.lab.host.secret_variables import names_a_secret
 
+EXPORTER = "exporter"
+"""A setting that any rig may have, whatever its tiers."""
+
 
 class Variant(NamedTuple):
     """A fault, with a value for each of its parameters."""
@@ -37,6 +40,13 @@ class LabRig:
     @property
     def settings(self) -> Mapping[str, Any]:
         return self.entry.model_extra or {}
+
+    @property
+    def exporter(self) -> Path | str | None:
+        """The URL of one that is running, or the file that describes one."""
+        if not isinstance(written := self.settings.get(EXPORTER), str):
+            return None
+        return written if "://" in written else self.folder / written
 
     def fault(self, name: str, values: Mapping[str, str]) -> FaultCommands:
         """With these values in its commands. Raises `Refusal` unless the inventory lists each of them."""

@@ -104,7 +104,9 @@ class _ArmCoverage:
     def __init__(self, arm: Arm, healthy: Report) -> None:
         self._arm, self._paired = arm, arm.paired(healthy)
         self._declared = None if arm.declared is None else set(map(arm.key, arm.declared))
-        self._flagged = {arm.key(f.subject): f.kind or f.text for f in healthy.findings if not f.note}
+        # A finding with an identity hides no other on the same entity.
+        hiding = (each for each in healthy.findings if not (each.note or each.identity))
+        self._flagged = {arm.key(each.subject): each.kind or each.text for each in hiding}
 
     def declared_but_absent(self, present: Collection[str]) -> set[str]:
         """What the configs declare and the substrate lacks. No case can show that it is watched."""

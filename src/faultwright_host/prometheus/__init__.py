@@ -1,0 +1,1 @@
+"""The `prometheus` referee: alert rules, fed by a real exporter and evaluated by promtool."""

@@ -1,0 +1,197 @@
+"""Writes promtool's input, and reads its output."""
+
+import ast
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from faultwright.vertical import Arguments, Call, Output, Refusal
+from faultwright_host.prometheus.capture import spelt
+from faultwright_host.prometheus.rules.alerts import AlertRule
+from faultwright_host.prometheus.rules.files import Group, Rule
+from faultwright_host.prometheus.timeline import Timeline
+from faultwright_host.prometheus.transition import Transition
+
+_NUMBER = "faultwright_rule"
+"""A label that tells rules of the same name apart."""
+_STARTED = "faultwright_started"
+_CANARY = "FaultwrightCanary"
+_FIRING = 'ALERTS{alertstate="firing"}'
+
+_QUOTED = r'"(?>[^"\\]|\\.)*+"'
+_LABEL = re.compile(rf"(\w+|{_QUOTED})=({_QUOTED})")
+_SAMPLE = re.compile(rf'\{{((?>[^"}}]|{_QUOTED})*+)\}} (-?[\d.]+E[-+]\d+)')
+_RULE_ERROR = re.compile(r"rule: (?P<name>.*?), time: \S+, err: (?P<cause>.*)")
+_LOAD_ERROR = re.compile(r"rules-(?P<file>\d+)\.yml: (?P<cause>.*(?:\n +line .*)?)")
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Alert:
+    rule: AlertRule
+    labels: Mapping[str, str]
+    after: float | None
+    """The seconds from the fault until it fired. None if it was firing before, and still is at the end."""
+
+
+def check_rules(rules: Sequence[Rule], folder: Path, call: Call) -> None:
+    """Raises `Refusal`, with the place, unless Prometheus would load them."""
+    documents: dict[int, list[Rule]] = defaultdict(list)
+    for rule in rules:
+        documents[rule.group.document].append(rule)
+    places = {}
+    for number, own in documents.items():
+        lines = list(_lines(own))
+        places[number] = [place for place, _ in lines]
+        (folder / f"rules-{number}.yml").write_text("\n".join(text for _, text in lines), encoding="utf-8")
+    [output] = call([["check", "rules", *(f"rules-{number}.yml" for number in documents)]])
+    if not output.exit_code:
+        return
+    if not (found := _LOAD_ERROR.search(output.stderr + output.stdout)):
+        raise Refusal(f"promtool did not load the rules{_last_words(output)}")
+    own_places, cause = places[int(found["file"])], " ".join(found["cause"].split())
+    raise Refusal(_located(cause, own_places, documents[int(found["file"])]))
+
+
+def _located(cause: str, places: Sequence[str], rules: Sequence[Rule]) -> str:
+    """promtool's words, with the place in the user's file in place of that in our copy."""
+    place = places[0].rsplit(":", 2)[0]
+    if line := re.search(r"^(\d+):\d+: |line (\d+): ", cause):
+        place = places[min(max(int(line[1] or line[2]), 1), len(places)) - 1] if line[1] != "0" else place
+        cause = cause[line.end() :]
+    if named := re.match(r'group (".*?"), rule (\d+), ".*?": ', cause):
+        inner = next(
+            (own for group, own in _grouped(rules) if json.dumps(group.keys["name"]) == named[1]), []
+        )
+        place = inner[int(named[2]) - 1].place if 0 < int(named[2]) <= len(inner) else place
+        cause = cause[named.end() :]
+    elif value := re.search(r'(?:duration string|in duration):? (".*")', cause):
+        holders: list[Rule | Group] = [*rules, *(each.group for each in rules)]
+        written = (
+            each for each in holders for key, text in each.keys.items() if json.dumps(text) == value[1]
+        )
+        place = next((each.place for each in written), place)
+    return f"{place}: Prometheus would not load this: {cause}"
+
+
+class Evaluation:
+    """One call of `promtool test rules`, for the rules that share a timeline.
+
+    The test expects nothing, so it fails, and promtool prints what it got: each alert, with its first second.
+    """
+
+    def __init__(self, timeline: Timeline, alerts: Sequence[AlertRule], transition: Transition) -> None:
+        self._timeline, self._transition = timeline, transition
+        self._alerts = {str(each.rule.number): each for each in alerts}
+        self._rules = sorted({rule for each in alerts for rule in each.chain}, key=lambda rule: rule.number)
+
+    def write(self, folder: Path, number: int) -> Arguments:
+        timeline, transition = self._timeline, self._transition
+        groups = self._groups()
+        selectors = {each for alert in self._alerts.values() for each in alert.selectors}
+        tracks = {each for selector in selectors for each in transition.matching(selector)}
+        series = [
+            {
+                "series": spelt("", [("__name__", each.name), *each.labels.items()]),
+                "values": timeline.values(each, transition.after.scrapes[0].at),
+            }
+            for each in sorted(tracks, key=lambda each: (each.name, each.own_labels))
+        ]
+        query = {"expr": f"{_STARTED} or -{_FIRING}", "eval_time": f"{timeline.end}ms", "exp_samples": []}
+        test = {
+            "rule_files": [f"rules-{number}.yml"],
+            "evaluation_interval": f"{timeline.step}ms",
+            "group_eval_order": [each["name"] for each in groups],
+            "tests": [
+                {"interval": f"{timeline.spacing}ms", "input_series": series, "promql_expr_test": [query]}
+            ],
+        }
+        (folder / f"rules-{number}.yml").write_text(_yaml({"groups": groups}), encoding="utf-8")
+        (folder / f"test-{number}.yml").write_text(_yaml(test), encoding="utf-8")
+        return ["test", "rules", f"test-{number}.yml"]
+
+    def read(self, output: Output) -> list[Alert]:
+        """Raises `Refusal` unless every rule was evaluated to the end."""
+        said, fault_at = output.stderr + output.stdout, self._timeline.fault_at / 1000
+        got = re.search(r"^\s*got: (.*)", said, re.MULTILINE)
+        if failed := _RULE_ERROR.search(said[: got.start()] if got else said):
+            places = " or ".join(each.place for each in self._rules if each.name == failed["name"])
+            raise Refusal(
+                f"{places}{places and ': '}the rule {failed['name']} fails to evaluate: {failed['cause']}"
+            )
+        samples = [
+            (_labels(labels), float(value)) for labels, value in _SAMPLE.findall(got[1] if got else "")
+        ]
+        if [at for labels, at in samples if labels.get(_NUMBER) == _CANARY] != [fault_at]:
+            raise Refusal(f"promtool did not evaluate the rules{_last_words(output)}")
+        return [
+            Alert(rule, labels, None if at < 0 else round(at - fault_at, 3))
+            for labels, at in samples
+            if (rule := self._alerts.get(labels.pop(_NUMBER, "")))
+        ]
+
+    def _groups(self) -> list[dict[str, Any]]:
+        """Groups that record come first, so that the result does not depend on chance. Ours is last."""
+        grouped = sorted(_grouped(self._rules), key=lambda each: all(rule.is_alert for rule in each[1]))
+        step, fault_at = self._timeline.step, self._timeline.fault_at / 1000
+        # A recording rule carries each first time forward, since a subquery over them all may be too large.
+        began = f"timestamp({_FIRING} unless {_FIRING} offset {step}ms) >= {fault_at}"
+        ours = [
+            {"alert": _CANARY, "expr": f"vector(time()) >= {fault_at}", "labels": {_NUMBER: _CANARY}},
+            {"record": _STARTED, "expr": f"last_over_time({_STARTED}[{2 * step}ms]) or ({began})"},
+        ]
+        theirs = (
+            {**group.keys, "name": f"group {position}", "rules": [_for_evaluation(each) for each in rules]}
+            for position, (group, rules) in enumerate(grouped)
+        )
+        return [*theirs, {"name": "faultwright", "rules": ours}]
+
+
+def _for_evaluation(rule: Rule) -> dict[str, Any]:
+    """Annotations cannot change whether an alert fires, and would be expanded at every step."""
+    keys = {key: value for key, value in rule.keys.items() if key != "annotations"}
+    return keys | {"labels": {**keys.get("labels", {}), _NUMBER: str(rule.number)}} if rule.is_alert else keys
+
+
+def _grouped(rules: Iterable[Rule]) -> list[tuple[Group, list[Rule]]]:
+    groups: dict[Group, list[Rule]] = defaultdict(list)
+    for rule in rules:
+        groups[rule.group].append(rule)
+    return list(groups.items())
+
+
+def _lines(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
+    """A rule file with one line for each group and rule, and the place that each line comes from."""
+    yield rules[0].place, "groups:"
+    for group, own in _grouped(rules):
+        yield from (
+            (group.place, f"{' ' if position else '-'} {key}: {_yaml(value)}")
+            for position, (key, value) in enumerate(group.keys.items())
+        )
+        yield group.place, "  rules:"
+        yield from ((each.place, f"  - {_yaml(each.keys)}") for each in own)
+
+
+def _yaml(value: object) -> str:
+    """JSON, less what Go's YAML reader takes for a line break or refuses."""
+    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def _labels(text: str) -> dict[str, str]:
+    """Go's escapes are all Python's too."""
+    labels = {
+        ast.literal_eval(name) if name[0] == '"' else name: ast.literal_eval(value)
+        for name, value in _LABEL.findall(text)
+    }
+    return {
+        name: value for name, value in labels.items() if name not in ("__name__", "alertname", "alertstate")
+    }
+
+
+def _last_words(output: Output) -> str:
+    words = " ".join((output.stderr.strip() or output.stdout.strip()).split())
+    return f" (exit {output.exit_code})" + (f". It said: {words[-400:]}" if words else "")

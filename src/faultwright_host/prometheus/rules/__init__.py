@@ -1,0 +1,1 @@
+"""The user's rules: their files, and what each rule reads."""

@@ -1,0 +1,112 @@
+"""Each alerting rule, with the rules and series that it depends on and the time that it needs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from faultwright.vertical import Refusal
+from faultwright_host.prometheus.rules.expressions import Expression, Selector, parse, seconds
+from faultwright_host.prometheus.rules.files import Rule, read_rules, rule_files
+
+_ALERT_SERIES = ("ALERTS", "ALERTS_FOR_STATE")
+
+
+@dataclass(frozen=True, eq=False)
+class AlertRule:
+    rule: Rule
+    chain: tuple[Rule, ...]
+    """Itself, and every rule whose output it reads, however indirectly."""
+    selectors: tuple[Selector, ...]
+    """Those of the whole chain."""
+    need: float | None
+    """The seconds of history and of waiting that it takes to fire. None if its chain could not be read."""
+    written_labels: frozenset[str]
+    """The labels that the chain gives a value of its own."""
+
+
+class RuleSet:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+        self._parsed = {rule: parse(rule.expr) for rule in rules}
+        self._writers: dict[str, list[Rule]] = defaultdict(list)
+        for rule in rules:
+            for name in _ALERT_SERIES if rule.is_alert else [rule.name]:
+                self._writers[name].append(rule)
+        self._needs: dict[Rule, float] = {}
+        try:
+            self.alerts = [self._alert(each) for each in rules if each.is_alert]
+        except RecursionError:
+            raise Refusal("the recording rules depend on each other too deeply") from None
+
+    def lacking(self, alert: AlertRule, is_given: Callable[[Selector], bool]) -> list[Selector]:
+        """The selectors with no series, if they keep the rule from ever firing."""
+        known: dict[Rule, list[Selector]] = {}
+
+        def of_rule(rule: Rule) -> list[Selector]:
+            if rule not in known:
+                known[rule] = []
+                known[rule] = list(dict.fromkeys(self._expression(rule).lacks(of_selector)))
+            return known[rule]
+
+        def of_selector(selector: Selector) -> list[Selector]:
+            written = [of_rule(each) for each in self._writers_of(selector)]
+            if is_given(selector) or not all(written):
+                return []
+            return [one for each in written for one in each] or [selector]
+
+        return of_rule(alert.rule)
+
+    def _alert(self, rule: Rule) -> AlertRule:
+        chain, waiting = {rule: None}, [rule]
+        while waiting:
+            for selector in self._expression(waiting.pop()).selectors():
+                new = [each for each in self._writers_of(selector) if each not in chain]
+                chain |= dict.fromkeys(new)
+                waiting += new
+        nodes = [node for each in chain for node in self._expression(each).nodes()]
+        written = [*(node.writes_label for node in nodes), *(name for each in chain for name in each.labels)]
+        return AlertRule(
+            rule=rule,
+            chain=tuple(chain),
+            selectors=tuple(dict.fromkeys(node.selector for node in nodes if node.selector)),
+            need=self._need(rule) if all(self._parsed[each] for each in chain) else None,
+            written_labels=frozenset(filter(None, written)),
+        )
+
+    def _need(self, rule: Rule) -> float:
+        """A rule that reads its own output counts once."""
+        if rule not in self._needs:
+            self._needs[rule] = 0
+            history = (
+                each.lookback + max(map(self._need, self._writers_of(each)), default=0)
+                for each in self._expression(rule).selectors()
+            )
+            waits = (
+                rule.keys.get("for"),
+                rule.keys.get("keep_firing_for"),
+                rule.group.keys.get("query_offset"),
+            )
+            self._needs[rule] = max(history, default=0) + sum(map(seconds, waits))
+        return self._needs[rule]
+
+    def _expression(self, rule: Rule) -> Expression:
+        return self._parsed[rule] or Expression()
+
+    def _writers_of(self, selector: Selector) -> Iterator[Rule]:
+        for name in [selector.name] if selector.name else self._writers:
+            for rule in self._writers.get(name, ()):
+                known: Mapping[str, str] = {"alertname": rule.name} if rule.is_alert else {}
+                if selector.may_match({"__name__": name, **known}):
+                    yield rule
+
+
+def rule_set(configs: Sequence[str]) -> RuleSet:
+    """Raises `Refusal`. The files are read again only when they have changed."""
+    files = [each.stat() for each in rule_files(configs) if each.exists()]
+    return _rule_set(tuple(configs), tuple((each.st_ino, each.st_size, each.st_ctime_ns) for each in files))
+
+
+@lru_cache(maxsize=8)
+def _rule_set(configs: tuple[str, ...], stamps: object) -> RuleSet:
+    return RuleSet(read_rules(configs))

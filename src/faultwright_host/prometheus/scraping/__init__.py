@@ -1,0 +1,1 @@
+"""Runs an exporter, and turns its scrapes into a capture."""
