@@ -48,10 +48,6 @@ class Sensor(Part):
     """The step by which its reading moves."""
     alarm: ClassVar[str] = "alarm"
 
-    @property
-    def address(self) -> str:
-        return f"{self.chip.label}/{self.channel}"
-
     def reading(self, state: State) -> int:
         standing = state.of(self)
         if Fault.SET in standing:
@@ -82,7 +78,6 @@ class Sensor(Part):
             self.name,
             listed if value is None else "reading",
             value,
-            self.address,
             low=self._read(tree, "min"),
             high=self._read(tree, highest),
             kind=self.kind,
@@ -116,7 +111,7 @@ class Temperature(Sensor):
     alarm = "crit_alarm"
 
     def _aliases(self) -> tuple[str, ...]:
-        """Every chip has a `temp1`, and none has a second temperature."""
+        """`temp1` would name several, but each is the only sensor of its chip."""
         return (self.chip.label, self.label or self.chip.driver)
 
 

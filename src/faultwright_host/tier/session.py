@@ -69,7 +69,7 @@ class HostSession(Session[HostSetup]):
     def check_fault(self, entity: str, fault: Fault) -> Part:
         """Refuses a fault that this entity can never have."""
         if (part := self._find(entity)) is None:
-            raise UnknownName("entity", entity, _PARTS, "on this substrate", self._other_names)
+            raise UnknownName("entity", entity, _PARTS, "on this substrate", self._aliases)
         if fault not in part.takes:
             able = ", ".join(name for name, each in _PARTS.items() if fault in each.takes)
             raise Refusal(f"{fault} does not apply to {part.name!r}. It applies to: {able}")
@@ -124,9 +124,9 @@ class HostSession(Session[HostSetup]):
         return tree
 
     @cached_property
-    def _other_names(self) -> dict[str, str]:
+    def _aliases(self) -> dict[str, str]:
         entities = (each.entity(self._tree) for each in server.PARTS)
-        return {name: each.name for each in entities for name in (each.address, *each.aliases) if name}
+        return {name: each.name for each in entities for name in each.aliases}
 
     def _show(self, state: State) -> None:
         if state != self._state:
@@ -134,7 +134,7 @@ class HostSession(Session[HostSetup]):
             self._state = state
 
     def _find(self, name: str) -> Part | None:
-        return _PARTS.get(name) or _PARTS.get(self._other_names.get(name, ""))
+        return _PARTS.get(name) or _PARTS.get(self._aliases.get(name, ""))
 
     def _as_reading(self, entity: str, value: JsonValue) -> float:
         part = self.check_fault(entity, Fault.SET)
