@@ -255,11 +255,11 @@ groups:
   - name: kernel
     rules:
       - alert: ProcessorsAlwaysBusy
-        expr: avg by (job, instance) (sum without (mode) (rate(node_cpu_seconds_total{mode!~"idle|iowait"}[5m]))) > 0.9
+        expr: avg by (job, instance) (rate(node_cpu_seconds_total{mode="idle"}[5m])) < 0.1
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "The CPUs of {{ $labels.instance }} are busy {{ $value | humanizePercentage }} of the time"
+          summary: "The CPUs of {{ $labels.instance }} are idle only {{ $value | humanizePercentage }} of the time"
 
       - alert: ConnectionTableFull
         expr: node_nf_conntrack_entries > 0.9 * node_nf_conntrack_entries_limit
