@@ -14,7 +14,14 @@ from faultwright_bmc.redfish.index import Index, Part, Sensor
 from faultwright_bmc.redfish.overlay import Edit, Overlay
 from faultwright_bmc.redfish.parts.inventory import Inventory, has_no_reading
 from faultwright_bmc.redfish.parts.rollups import Harm
-from faultwright_bmc.redfish.parts.states import Level, health_of, pulled, switched_off, with_health
+from faultwright_bmc.redfish.parts.states import (
+    Level,
+    health_of,
+    is_pulled,
+    pulled,
+    switched_off,
+    with_health,
+)
 from faultwright_bmc.redfish.readings import (
     as_reading,
     beyond,
@@ -26,7 +33,7 @@ from faultwright_bmc.redfish.readings import (
     with_reading,
     with_threshold,
 )
-from faultwright_bmc.redfish.source import Document, Snapshot, Source, Unreadable
+from faultwright_bmc.redfish.source import Document, Snapshot, Source, Unreadable, within
 from faultwright_bmc.tiers.part_names import PartNames
 
 SetupT = TypeVar("SetupT", bound=Model)
@@ -67,6 +74,7 @@ class ServedParts(Session[SetupT]):
         return entity
 
     def view(self, entity: str) -> Document:
+        """The part's JSON, as it is served now. It is empty if the part is gone."""
         return (self._overlay.show(part) if (part := self._names.find(entity)) else None) or {}
 
     def remove(self, entity: str) -> None:
@@ -111,9 +119,20 @@ class ServedParts(Session[SetupT]):
         self._overlay.edit(self._measuring(entity), which, partial(with_threshold, which=which, value=value))
 
     def find_rollups(self, entity: str) -> None:
+        """Read what is above the part, so that injecting needs no request."""
         self._inventory.machine.above(self._part(entity))
 
+    def require_status(self, entity: str) -> None:
+        self.require(entity)
+        if not within(self.view(entity), "Status"):
+            raise Refusal(f"{entity!r} has no Status")
+        self.find_rollups(entity)
+
+    def health(self, entity: str) -> str | None:
+        return health_of(self.view(entity))
+
     def set_health(self, entity: str, level: Level, side: int = 0) -> None:
+        """`side` is 1 if the cause is a high reading, and -1 if it is a low one."""
         part = self._edit(entity, "health", partial(with_health, level=level, side=side))
         self._roll_up(part, level, failed=level == "Critical")
 
@@ -139,6 +158,9 @@ class ServedParts(Session[SetupT]):
     def shows_trip(self, entity: str, plan: JsonValue) -> bool:
         assert isinstance(plan, dict)
         return self.holds(entity, plan["to"]) and health_of(self.view(entity)) == "Critical"
+
+    def is_pulled(self, entity: str) -> bool:
+        return is_pulled(self.view(entity))
 
     def pull(self, entity: str) -> None:
         part = self._edit(entity, "pulled", pulled)

@@ -6,30 +6,28 @@ from typing import Annotated, ClassVar, Protocol, Self, TypeVar, runtime_checkab
 from pydantic import BeforeValidator, JsonValue
 
 from faultwright.vertical import Entity, Name, Refusal, Verb
-from faultwright_bmc.redfish.parts.states import Level, health_of, is_pulled
-from faultwright_bmc.redfish.source import Document, within
+from faultwright_bmc.redfish.parts.states import Level
 
 _NeedsT = TypeVar("_NeedsT")
 
 
 class _HasParts(Protocol):
-    def require(self, name: str) -> Entity: ...
-
-    def view(self, entity: str) -> Document:
-        """The part's JSON, as it is served now. It is empty if the part is gone."""
-
-    def find_rollups(self, entity: str) -> None:
-        """Read what is above the part, so that injecting needs no request."""
+    def require_status(self, entity: str) -> None:
+        """Raise `Refusal` unless the part is there, and has a status that a fault can change."""
 
 
 @runtime_checkable
 class SetsHealth(_HasParts, Protocol):
-    def set_health(self, entity: str, level: Level, side: int = 0) -> None:
-        """`side` is 1 if the cause is a high reading, and -1 if it is a low one."""
+    def health(self, entity: str) -> str | None:
+        """As the substrate shows it now. None if the part has none, or is gone."""
+
+    def set_health(self, entity: str, level: Level) -> None: ...
 
 
 @runtime_checkable
 class Pulls(_HasParts, Protocol):
+    def is_pulled(self, entity: str) -> bool: ...
+
     def pull(self, entity: str) -> None: ...
 
 
@@ -37,15 +35,7 @@ def _any_case(raw: object) -> object:
     return {"ok": "OK", "warning": "Warning", "critical": "Critical"}.get(str(raw).lower(), raw)
 
 
-def _with_status(session: _HasParts, entity: str) -> Document:
-    session.require(entity)
-    if not within(view := session.view(entity), "Status"):
-        raise Refusal(f"{entity!r} has no Status")
-    session.find_rollups(entity)
-    return view
-
-
-class _OnPart(Verb[_NeedsT]):
+class OnPart(Verb[_NeedsT]):
     for_parts = True
     shorthand = "entity"
     spellings: ClassVar[Mapping[str, str]] = {"sensor": "entity"}
@@ -56,7 +46,7 @@ class _OnPart(Verb[_NeedsT]):
         return (self.entity,)
 
 
-class Health(_OnPart[SetsHealth]):
+class Health(OnPart[SetsHealth]):
     """Change a part's health, with the rollups and the redundancy above it."""
 
     verb = "health"
@@ -73,7 +63,8 @@ class Health(_OnPart[SetsHealth]):
             self.remember(session)
 
     def remember(self, session: SetsHealth) -> JsonValue:
-        if health_of(_with_status(session, self.entity)) == self.to:
+        session.require_status(self.entity)
+        if session.health(self.entity) == self.to:
             raise Refusal(f"{self.entity!r} is {self.to} already, so nothing would change")
         return None
 
@@ -81,10 +72,10 @@ class Health(_OnPart[SetsHealth]):
         session.set_health(self.entity, self.to)
 
     def landed(self, session: SetsHealth, before: JsonValue) -> bool | None:
-        return health_of(session.view(self.entity)) == self.to
+        return session.health(self.entity) == self.to
 
 
-class Absent(_OnPart[Pulls]):
+class Absent(OnPart[Pulls]):
     """Pull a part: its slot is still listed, and says that it is empty."""
 
     verb = "absent"
@@ -97,7 +88,8 @@ class Absent(_OnPart[Pulls]):
         return cls(entity=entity.address or entity.name)
 
     def check(self, session: Pulls) -> None:
-        if is_pulled(_with_status(session, self.entity)):
+        session.require_status(self.entity)
+        if session.is_pulled(self.entity):
             raise Refusal(f"{self.entity!r} is absent already, so nothing would change")
 
     def remember(self, session: Pulls) -> JsonValue:
@@ -108,4 +100,4 @@ class Absent(_OnPart[Pulls]):
         session.pull(self.entity)
 
     def landed(self, session: Pulls, before: JsonValue) -> bool | None:
-        return is_pulled(session.view(self.entity))
+        return session.is_pulled(self.entity)
