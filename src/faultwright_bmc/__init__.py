@@ -1,4 +1,4 @@
-"""The BMC vertical: Redfish tiers, and the profiles of the programs that watch a BMC."""
+"""The BMC vertical: Redfish and IPMI tiers, and the profiles of the programs that watch a BMC."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ from faultwright import __version__
 from faultwright.vertical import Freeze, Trip, Vertical
 from faultwright_bmc.audit.profile import SENSOR_AUDIT
 from faultwright_bmc.demo import DEMO
+from faultwright_bmc.ipmi.tier import IPMI
+from faultwright_bmc.ipmi.verbs import Flap, PowerOff, Silence, Unplug, Warn
 from faultwright_bmc.lint_rules import CAUTIONS
 from faultwright_bmc.recording import record
 from faultwright_bmc.scaffold import scaffold
@@ -23,17 +25,20 @@ __all__ = ["vertical"]
 
 _SCENARIOS = Path(__file__).parent / "scenarios"
 _MONITORS = Path(__file__).parent / "monitors"
+_IPMI_VERBS = (Warn, Unplug, Flap, Silence, PowerOff)
 
 vertical = Vertical(
     name="bmc",
     version=__version__,
-    tiers=(MOCK, TESTBED, PROXY, QEMU),
+    tiers=(MOCK, TESTBED, PROXY, QEMU, IPMI),
     verbs=(
         *(Health, Trip, Absent, Freeze, Rename, Threshold),
         *(Delay, Paginate, Malformed, Truncate, Patch, SystemReset, ManagerReset),
+        *_IPMI_VERBS,
     ),
     referees=(SENSOR_AUDIT,),
     profiles=sorted(_MONITORS.glob("*.toml")),
+    replaceable=(IPMI.name, *(each.verb for each in _IPMI_VERBS)),
     default_referee=SENSOR_AUDIT.name,
     example=(_SCENARIOS / "sensor-removed.yaml", _SCENARIOS / "board.json"),
     demo=DEMO,
