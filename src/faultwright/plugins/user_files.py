@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from faultwright.plugins.toml_referee.arguments import ENDPOINT, check_template,
 from faultwright.syntax.encoding import ScenarioError, decode, read_bytes
 from faultwright.syntax.fields import Model
 from faultwright.syntax.located_errors import Document, Where, first_problem
-from faultwright.syntax.yaml_tree import parse_all
+from faultwright.syntax.yaml_tree import Node, parse_all
 
 ModelT = TypeVar("ModelT", bound=Model)
 
@@ -45,9 +46,15 @@ def load_yaml(path: Path) -> list[YamlDocument]:
     """The file's documents, less the empty ones. Raises `Refusal`, with the place."""
     try:
         text = decode(read_bytes(path), str(path))
-        return [YamlDocument(Document(str(path), text, root)) for root in parse_all(text, str(path))]
+        return [YamlDocument(Document(str(path), text, root)) for root in _parsed(text)]
     except ScenarioError as error:
-        raise Refusal(str(error)) from None
+        raise Refusal(str(ScenarioError(str(path), error.problem, error.line, error.column))) from None
+
+
+@lru_cache(maxsize=16)
+def _parsed(text: str) -> list[Node]:
+    """Each batch of a sweep reads its own copy of the same file."""
+    return parse_all(text, "")
 
 
 def load_toml(path: Path, model: type[ModelT]) -> ModelT:

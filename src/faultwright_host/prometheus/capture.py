@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -11,6 +11,7 @@ from faultwright.vertical import Refusal
 
 Labels = tuple[tuple[str, str], ...]
 """Sorted by name."""
+Type = Literal["counter", "gauge", "untyped"]
 
 SCRAPES = 5
 
@@ -28,10 +29,10 @@ class Scrape(_Record):
     """Why it failed, as Prometheus would fail it."""
 
 
-class Series(_Record):
+class Series(NamedTuple):
     name: str
     labels: Labels
-    type: Literal["counter", "gauge", "untyped"]
+    type: Type
     values: tuple[float | None, ...]
     """One for each scrape. None where the scrape lacks the series."""
 
@@ -41,6 +42,7 @@ class Part(_Record):
 
     name: str
     other_names: tuple[str, ...] = ()
+    kind: str | None = None
     rolls_up: bool = False
     """Other entities' states follow from its own."""
 

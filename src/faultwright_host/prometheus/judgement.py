@@ -93,8 +93,14 @@ class Judgement:
 
     def _is_touched(self, alert: AlertRule) -> bool:
         """A rule whose series all go on as before cannot begin to fire because of the fault."""
-        changed = self._latest.changed
-        return any(each.matches(track.name, track.labels) for each in alert.selectors for track in changed)
+        selectors = (
+            each for each in alert.selectors if each.name is None or each.name in self._changed_names
+        )
+        return any(track.movement for each in selectors for track in self._latest.matching(each))
+
+    @cached_property
+    def _changed_names(self) -> set[str]:
+        return {each.name for each in self._latest.changed}
 
     def _evaluated(self, evaluations: Sequence[Evaluation], call: Call) -> list[Alert]:
         alerts: list[Alert] = []

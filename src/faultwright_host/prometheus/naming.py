@@ -27,6 +27,12 @@ class Injection:
         return [self.parts.get(name) for name in names]
 
     @cached_property
+    def has_no_peer(self) -> bool:
+        """Whether the one faulted part is alone of its kind. An alarm on that kind can then mean no other."""
+        kinds = [each.kind for each in self.transition.before.parts]
+        return len(self.faulted) == 1 and bool(kind := self.faulted[0].kind) and kinds.count(kind) == 1
+
+    @cached_property
     def has_own_series(self) -> bool:
         """Whether the labels of a series that changed spell out a faulted part's name."""
         values = {value for each in self.transition.changed for _, value in each.own_labels}
@@ -38,8 +44,8 @@ def subjects(alert: Alert, injections: Sequence[Injection], latest: Transition) 
     named, explained = list[str](), False
     for injection in injections:
         trail = _Trail(alert, injection.transition)
-        if reached := trail.changed():
-            explained = True
+        explained |= bool(trail.changed(in_part=True))
+        if reached := trail.changed(in_part=injection.has_no_peer):
             named += _faulted_parts(trail, reached, injection)
     if explained:
         return list(dict.fromkeys(named))
@@ -83,10 +89,10 @@ class _Trail:
             for track in transition.matching(selector):
                 self._metrics[track.name].add(track)
 
-    def changed(self) -> list[Track]:
-        """The series that it leads to, of each metric in which all of those have changed."""
-        found = self.singled_out() or self._reached.values()
-        return [each for tracks in found if all(one.movement for one in tracks) for each in tracks]
+    def changed(self, *, in_part: bool) -> list[Track]:
+        """The series that it leads to, of each metric in which all of those have changed, or else some."""
+        found, enough = self.singled_out() or self._reached.values(), any if in_part else all
+        return [each for tracks in found if enough(one.movement for one in tracks) for each in tracks]
 
     def singled_out(self) -> list[list[Track]]:
         """For each metric in which its labels tell some series from the others."""
@@ -97,8 +103,8 @@ class _Trail:
         if direct := parts.among(self.identifying.values()):
             return direct
         own = {pair for pair in self.identifying.items() if pair[0] in self._copied}
-        described = (each for each in self._transition.tracks() if own and own < set(each.own_labels))
-        found = parts.among(value for each in described for _, value in each.own_labels)
+        described = (each for each in self._transition.labels() if own < set(each)) if own else ()
+        found = parts.among(value for each in described for _, value in each)
         return found if len(found) == 1 else set()
 
     @cached_property

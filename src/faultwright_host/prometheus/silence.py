@@ -43,7 +43,7 @@ def silent(alert: AlertRule, rules: RuleSet, transition: Transition) -> Detector
 
 
 def _never_given(selector: Selector, transition: Transition) -> str:
-    if not (namesakes := transition.named(selector.name)):
+    if not (namesakes := transition.named(selector.name or "")):
         return f"there is no {selector.name or selector.text}"
     words = f"there is no {selector.text}"
     for matcher in selector.matchers:

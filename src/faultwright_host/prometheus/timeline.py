@@ -1,9 +1,9 @@
 """Plays a transition out in virtual time: the state before the fault, and then the state after it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import cycle, islice
 from typing import Self
 
 from faultwright_host.prometheus.courses import Course, is_unix_time
@@ -59,43 +59,56 @@ class Timeline:
 
     def values(self, track: Track, fault_time: float) -> str:
         """In promtool's notation. `fault_time` is the Unix time that `fault_at` stands for."""
-        words, present = [], False
-        for value, alike in groupby(map(_spelt, self.samples(track, fault_time))):
-            count = sum(1 for _ in alike)
-            if value is None:
-                # Without the marker, a series would linger for five minutes.
-                words += ["stale"] * present + [f"_x{count - present}"] * (count > present)
+        first_faulted, total = self.fault_at // self.spacing, self.end // self.spacing + 1
+        states = [(track.before, 0, total)]
+        if track.movement:
+            states = [(track.before, 0, first_faulted), (track.after, first_faulted, total - first_faulted)]
+        words: list[str] = []
+        level = 0.0
+        for course, start, count in states:
+            step = course.rate * self.scrape_interval / 1000
+            if track.kind == "counter" and course.seen:
+                # One that was at rest jumps to its new value. Of one that was moving, only the rate is known.
+                level = level + step if start and track.before.rate else course.seen[0]
+                words += _line(course, level, step, count)
+                level += step * (count - 1)
+            elif course.follows_clock:
+                step = self.spacing / 1000
+                words += _line(course, course.seen[0] + start * step, step, count)
             else:
-                words += [f"{value}x{count - 1}"] if count > 1 and value[-1].isdigit() else [value] * count
-            present = value is not None
+                # promtool's clock starts in 1970.
+                shift = self.fault_at / 1000 - fault_time if track.kind == "timestamp" else 0
+                words += _cycle([each and each + shift * is_unix_time(each) for each in course.values], count)
         return " ".join(words)
 
-    def samples(self, track: Track, fault_time: float) -> Iterator[float | None]:
-        first_faulted, last = self.fault_at // self.spacing, self.end // self.spacing
-        level = next(iter(track.before.seen), None)
-        for index in range(last + 1):
-            course = track.after if index >= first_faulted else track.before
-            start = first_faulted if track.movement and index >= first_faulted else 0
-            value = course.values[_ORDER[(index - start) % len(_ORDER)] % len(course.values)]
-            if track.kind == "counter":
-                level = self._counted(track, course, level, jumps=bool(start) and index == start)
-                value = None if value is None else level
-            elif value is not None and course.follows_clock:
-                value += index * self.spacing / 1000
-            elif value is not None and track.kind == "timestamp" and is_unix_time(value):
-                value += self.fault_at / 1000 - fault_time  # promtool's clock starts in 1970.
-            yield value
 
-    def _counted(self, track: Track, course: Course, level: float | None, *, jumps: bool) -> float | None:
-        """One that was at rest jumps to its new value. Of one that was moving, only the new rate is known."""
-        if jumps and course.seen and not track.before.rate:
-            return course.seen[0]
-        return None if level is None else level + course.rate * self.scrape_interval / 1000
+def _line(course: Course, first: float, step: float, count: int) -> list[str]:
+    """A value that grows evenly, but for the scrapes that lack it."""
+    if None not in course.values and math.isfinite(first):
+        return [f"{_spelt(first)}+{_spelt(step)}x{count - 1}"]
+    gaps = islice(cycle(_in_order(course.values)), count)
+    return [_spelt(None if each is None else first + index * step) for index, each in enumerate(gaps)]
 
 
-def _spelt(value: float | None) -> str | None:
-    if value is None or math.isfinite(value):
-        return value if value is None else repr(value).removesuffix(".0")
+def _cycle(values: Sequence[float | None], count: int) -> list[str]:
+    words = list(map(_spelt, _in_order(values)))
+    if set(words) == {"stale"}:
+        return ["stale", f"_x{count - 1}"]
+    if len(set(words)) == 1 and words[0][-1].isdigit():
+        return [f"{words[0]}x{count - 1}"]
+    return list(islice(cycle(words), count))
+
+
+def _in_order(values: Sequence[float | None]) -> list[float | None]:
+    return [values[each % len(values)] for each in _ORDER]
+
+
+def _spelt(value: float | None) -> str:
+    """Without the marker `stale`, a series that is gone would linger for five minutes."""
+    if value is None:
+        return "stale"
+    if math.isfinite(value):
+        return repr(value).removesuffix(".0")
     return "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
 
 

@@ -50,30 +50,41 @@ class Track:
 class Transition:
     def __init__(self, before: Capture, after: Capture, target: Mapping[str, str]) -> None:
         self.before, self.after, self.target = before, after, target
-        self._by_name: dict[str, list[Track]] = defaultdict(list)
         earlier, later = ({(each.name, each.labels): each for each in one.series} for one in (before, after))
+        self._pairs: dict[str, list[tuple[Series | None, Series | None]]] = defaultdict(list)
         for key in earlier | later:
-            self._by_name[key[0]].append(self._track(earlier.get(key), later.get(key)))
+            self._pairs[key[0]].append((earlier.get(key), later.get(key)))
+        self._tracks: dict[str, list[Track]] = {}
 
     @cached_property
     def changed(self) -> list[Track]:
-        return [each for each in self.tracks() if each.movement]
+        differing = (name for name, pairs in self._pairs.items() if any(one != other for one, other in pairs))
+        return [each for name in differing for each in self.named(name) if each.movement]
 
-    def tracks(self) -> Iterator[Track]:
-        return (each for tracks in self._by_name.values() for each in tracks)
+    def labels(self) -> Iterator[Labels]:
+        """Those of every series, without the target's."""
+        return (each.labels for capture in (self.before, self.after) for each in capture.series)
 
-    def named(self, name: str | None) -> Sequence[Track]:
-        return self._by_name.get(name or "", ())
+    def named(self, name: str) -> Sequence[Track]:
+        """A track is worked out only when it is asked for, since most series are read by no rule."""
+        if name not in self._tracks:
+            self._tracks[name] = [self._track(*each) for each in self._pairs.get(name, ())]
+        return self._tracks[name]
 
     def matching(self, selector: Selector) -> list[Track]:
-        tracks = self.named(selector.name) if selector.name else self.tracks()
+        names = [selector.name] if selector.name else self._pairs
+        tracks = (
+            each for name in names if selector.may_match({"__name__": name}) for each in self.named(name)
+        )
         return [each for each in tracks if selector.matches(each.name, each.labels)]
 
     def _track(self, earlier: Series | None, later: Series | None) -> Track:
         present = [each for each in (earlier, later) if each]
         name, own, kind = present[0].name, present[0].labels, kind_of(present)
         before = course_of(earlier, kind, self.before.scrapes)
-        after = before if earlier == later and kind == "gauge" else course_of(later, kind, self.after.scrapes)
+        after = (
+            before if earlier == later and kind != "timestamp" else course_of(later, kind, self.after.scrapes)
+        )
         movement = None if after is before else self._movement(name, kind, before, after)
         # As in Prometheus, the target's label wins, and the exporter's is kept under another name.
         labels = {f"exported_{key}" if key in self.target else key: value for key, value in own}

@@ -72,7 +72,7 @@ class HostSession(Session[HostSetup]):
             raise UnknownName("entity", entity, _PARTS, "on this substrate", self._aliases)
         if fault not in part.takes:
             able = ", ".join(name for name, each in _PARTS.items() if fault in each.takes)
-            raise Refusal(f"{fault} does not apply to {part.name!r}. It applies to: {able}")
+            raise Refusal(f"{part.name!r} cannot have this fault: {fault} is for {able}")
         return part
 
     def inject(self, entity: str, fault: Fault, amount: float = 1) -> None:

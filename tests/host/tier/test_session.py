@@ -116,13 +116,13 @@ def test_the_endpoint_says_when_the_exporter_is_down(session):
     ("faults", "reason"),
     [
         ([verbs.Bounce(entity="eht0")], "no entity named 'eht0'.*Did you mean 'eth0'"),
-        ([verbs.Bounce(entity="md0")], "bounce does not apply to 'md0'. It applies to: eth0, eth1"),
-        ([Remove(entity="memory")], "remove does not apply to 'memory'"),
+        ([verbs.Bounce(entity="md0")], "'md0' cannot have this fault: bounce is for eth0, eth1"),
+        ([Remove(entity="memory")], "'memory' cannot have this fault: remove is for"),
         ([Trip(entity="chipset temp")], "no critical limit"),
         ([Trip(entity="eth0")], "no critical limit"),
         ([Trip(entity="nothing")], "no entity named"),
         ([Freeze(entity="mc0")], "no reading to freeze"),
-        ([Set(entity="mc0", to=1)], "set does not apply to 'mc0'"),
+        ([Set(entity="mc0", to=1)], "'mc0' cannot have this fault: set is for"),
         *(
             ([Set(entity="12V rail", to=to)], "needs a number")
             for to in ("9", True, None, float("nan"), 1e99)

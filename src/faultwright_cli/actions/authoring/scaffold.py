@@ -92,11 +92,13 @@ def _draft(named: NamedReferee, flags: ScaffoldFlags) -> Draft:
     referee.write(draft)
     # A monitor sees states best. A referee of captures is about readings, and would miss every part.
     faults = sorted(judged_faults(named.catalog, substrate, arm), key=lambda each: not each[0].for_parts)
-    faults = [each for each in faults if arm.one_shot or not each[0].for_parts] or faults
+    faults = [each for each in faults if arm.selective or not each[0].for_parts] or faults
     if flags.sweep:
         sample = None if tier.self_contained else _SAMPLE_ON_EQUIPMENT
-        write_sweep(draft, faults, sample=sample, parts=arm.one_shot)
+        write_sweep(draft, faults, sample=sample, parts=arm.selective)
         return draft
+    if arm.capabilities.virtual_time:
+        raise FaultwrightError(f"scaffold writes only sweeps for {arm.referee.name}. Add --sweep")
     if tier.state != "process":
         raise FaultwrightError(
             f"scaffold tries faults, and only a run may fault the {tier.name} tier. Add --sweep"

@@ -1,23 +1,31 @@
 """What a PromQL expression reads, from its syntax alone. Only promtool ever evaluates one."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import promql_parser as promql
 import re2
 
-LONGEST = 8000
-"""Characters. The parser recurses, and its stack must not overflow."""
+MOST_OPERATORS = 400
+"""With opening brackets. The parser recurses, and its time grows with the square of the depth."""
 
+T = TypeVar("T")
 Movement = Literal["value", "gone", "still"]
 
 _ABSENCE = ("absent", "absent_over_time")
 _COUNTING = ("count", "count_over_time", "present_over_time")
 _STILLNESS = ("changes", "stddev_over_time", "stdvar_over_time")
 _WRITES_LABEL = ("label_replace", "label_join")
+_NO_CODE = re.compile(r""""(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'|`[^`]*`|#.*""")
+_OPERATOR = re.compile(r"[-+*/%^(<>]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
+
+# Prometheus 2 has it, and Prometheus 3 has given it another name.
+_SMOOTHS = [promql.ValueType.Matrix, promql.ValueType.Scalar, promql.ValueType.Scalar]
+promql.register_extra_functions([promql.Function("holt_winters", _SMOOTHS, promql.ValueType.Vector)])
 
 
 @dataclass(frozen=True)
@@ -99,18 +107,26 @@ class Expression:
 
 def parse(text: str) -> Expression | None:
     """None if this parser cannot read it, though promtool may."""
-    try:
-        return _reduced(promql.parse(text), _Context()) if len(text) <= LONGEST else None
-    except (ValueError, OverflowError, RecursionError):
+    if len(_OPERATOR.findall(_NO_CODE.sub("", text))) > MOST_OPERATORS:
         return None
+    return _unless_refused(lambda: _reduced(promql.parse(text), _Context()))
 
 
 def seconds(duration: str | None) -> float:
     """0 for what is no duration. promtool refuses that."""
+    return _unless_refused(lambda: promql.parse_duration(duration or "0s").total_seconds()) or 0
+
+
+def _unless_refused(parsing: Callable[[], T]) -> T | None:
     try:
-        return promql.parse_duration(duration).total_seconds() if duration else 0
-    except (ValueError, OverflowError):
-        return 0
+        return parsing()
+    except (ValueError, OverflowError, RecursionError):
+        return None
+    except BaseException as error:
+        # The library panics at a range such as [1e400], and that exception cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        return None
 
 
 def _reduced(node: Any, context: _Context) -> Expression:

@@ -3,59 +3,60 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from faultwright_host.prometheus.capture import Labels, Series
+from faultwright.vertical import Refusal
+from faultwright_host.prometheus.capture import Labels, Series, Type
 
 MOST_SERIES = 50_000
 
-Type = Literal["counter", "gauge", "untyped"]
-Samples = dict[tuple[str, Labels], tuple[Type, float]]
+Key = tuple[str, Labels]
 
 _TYPE = re.compile(r"^#[ \t]*TYPE[ \t]+(\S+)[ \t]+(\S+)", re.MULTILINE)
+_SAMPLE = re.compile(r"^[ \t]*+(?=[^#\s])([^\s{]*+(?>[ \t]*+\{.*\})?)[ \t]*+(\S*+)(.*)", re.MULTILINE)
+"""A line's series, its value and the rest, which may be a timestamp."""
 _ACCUMULATES = ("_total", "_count", "_sum", "_bucket")
 
 
-class TooManySeries(Exception):
-    pass
+class Exposition(NamedTuple):
+    samples: dict[Key, float]
+    types: dict[str, str]
 
 
-def parse(text: str) -> Samples:
+def parse(text: str) -> Exposition:
     """Raises `ValueError` for what Prometheus could not read either."""
-    declared = dict(_TYPE.findall(text))
-    samples: Samples = {}
-    for line in map(str.strip, text.split("\n")):
-        if line and line[0] != "#":
-            name, labels, value = _sample(line)
-            samples.setdefault((name, labels), (_type(name, declared), value))
-            if len(samples) > MOST_SERIES:
-                raise TooManySeries
-    return samples
+    if len(lines := _SAMPLE.findall(text)) > MOST_SERIES:
+        raise Refusal(f"a scrape has more than the limit of {MOST_SERIES:,} series")
+    samples: dict[Key, float] = {}
+    for series, value, rest in lines:
+        try:
+            samples.setdefault(_key(series), float(value))
+            int(rest.strip() or 0)
+        except (ValueError, LookupError):
+            raise ValueError(f"the line {f'{series} {value}{rest}'[:80]!r} is no sample") from None
+    return Exposition(samples, dict(_TYPE.findall(text)))
 
 
-def side_by_side(scrapes: Sequence[Samples]) -> tuple[Series, ...]:
-    types = {key: kind for scrape in scrapes for key, (kind, _) in scrape.items()}
+def side_by_side(scrapes: Sequence[Exposition]) -> tuple[Series, ...]:
+    keys: dict[Key, float] = {}
+    declared: dict[str, str] = {}
+    for scrape in scrapes:
+        keys |= scrape.samples
+        declared |= scrape.types
+    rows = zip(*(map(scrape.samples.get, keys) for scrape in scrapes), strict=True)
     return tuple(
-        Series(
-            name=key[0],
-            labels=key[1],
-            type=kind,
-            values=tuple(scrape[key][1] if key in scrape else None for scrape in scrapes),
-        )
-        for key, kind in types.items()
+        Series(name, labels, _type(name, declared), values)
+        for (name, labels), values in zip(keys, rows, strict=True)
     )
 
 
-@lru_cache(maxsize=20_000)
-def _sample(line: str) -> tuple[str, Labels, float]:
-    """Line by line, since most lines come again in every scrape. The library also renames typed series."""
-    try:
-        [[sample]] = (family.samples for family in text_string_to_metric_families(line))
-    except (ValueError, LookupError):
-        raise ValueError(f"the line {line[:80]!r} is no sample") from None
-    return sample.name, tuple(sorted(each for each in sample.labels.items() if each[1])), float(sample.value)
+@lru_cache(maxsize=MOST_SERIES)
+def _key(series: str) -> Key:
+    """One series at a time, since each comes again in every scrape. Given types, the library renames some."""
+    [[sample]] = (family.samples for family in text_string_to_metric_families(f"{series} 0"))
+    return sample.name, tuple(sorted(each for each in sample.labels.items() if each[1]))
 
 
 def _type(name: str, declared: Mapping[str, str]) -> Type:
