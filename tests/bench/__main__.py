@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from bench.against_peer import scenarios, start_up
+from bench.alert_rules import alert_rules
 from bench.burst import burst
 from bench.history import history
 from bench.listing import listing
@@ -19,7 +20,7 @@ from bench.sweep import sweep
 PARTS = {
     part.__name__: part
     for part in (
-        *(scenarios, start_up, sweep, burst, listing, history),
+        *(scenarios, start_up, sweep, alert_rules, burst, listing, history),
         *(long_queue, undo_growth, capture_growth, long_run, recovery),
     )
 }

@@ -10,6 +10,7 @@ from support.servers import check_marked
 CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
 CHECK_IPMI_SENSOR = "/usr/lib/nagios/plugins/check_ipmi_sensor"
 IPMI_SENSORS = "/usr/sbin/ipmi-sensors"
+PERL_IPC_RUN = "/usr/share/perl5/IPC/Run.pm"
 PGBOUNCER = "/usr/sbin/pgbouncer"
 SSHD = "/usr/sbin/sshd"
 PACKAGES = {
@@ -22,6 +23,7 @@ PACKAGES = {
     "git": "git",
     "ipmi_sim": "openipmi",
     "ipmitool": "ipmitool",
+    PERL_IPC_RUN: "libipc-run-perl",
     PGBOUNCER: "pgbouncer",
     "prometheus": "prometheus",
     "prometheus-ipmi-exporter": "prometheus-ipmi-exporter",

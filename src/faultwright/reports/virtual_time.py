@@ -15,7 +15,7 @@ LIMITS = (
 )
 
 _SILENCES = {
-    "moved": "its series moved, and it still did not fire. It may be dead",
+    "moved": "its series moved, and it still did not fire. It may be dead, or the faults too mild",
     "no_series": "it reads a series that this exporter never gave. Another machine or exporter may have it",
     "untouched": "no fault here touches it",
     "untested": "it was not tested",

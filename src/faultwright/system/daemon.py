@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -59,10 +60,13 @@ class Daemon:
         return self._process.poll()
 
     def last_words(self) -> str:
-        """The last line that it has printed."""
+        """The last line with any word that it has printed."""
         file = self._output.fileno()
         tail = os.pread(file, _TAIL, max(0, os.fstat(file).st_size - _TAIL))
-        return clip(tail.decode(errors="replace").strip().rpartition("\n")[2].strip(), 300)
+        worded = (
+            line for line in reversed(tail.decode(errors="replace").splitlines()) if re.search(r"\w", line)
+        )
+        return clip(next(worded, "").strip(), 300)
 
     def listens_on(self) -> set[int]:
         """The TCP and UDP ports of it and its children. Raises `Refusal` if one is open beyond loopback."""

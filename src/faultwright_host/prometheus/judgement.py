@@ -20,7 +20,7 @@ from faultwright_host.prometheus import silence
 from faultwright_host.prometheus.capture import Capture, spelt
 from faultwright_host.prometheus.naming import Injection, subjects
 from faultwright_host.prometheus.options import Options
-from faultwright_host.prometheus.promtool import Alert, Evaluation
+from faultwright_host.prometheus.promtool.evaluation import Alert, Evaluation
 from faultwright_host.prometheus.rules.alerts import AlertRule, rule_set
 from faultwright_host.prometheus.timeline import Timeline
 from faultwright_host.prometheus.transition import Transition

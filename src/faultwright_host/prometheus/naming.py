@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from faultwright_host.prometheus.capture import Fault, Part, spelt
-from faultwright_host.prometheus.promtool import Alert
+from faultwright_host.prometheus.promtool.evaluation import Alert
 from faultwright_host.prometheus.transition import Track, Transition
 
 

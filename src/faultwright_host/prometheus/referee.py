@@ -24,10 +24,10 @@ class AlertRules(Evaluator[Options]):
         return ExporterScraper(exporter_for(target, options.exporter, folder), options)
 
     def check_configs(self, case: Case[Options], call: Call) -> None:
-        from faultwright_host.prometheus.promtool import check_rules
+        from faultwright_host.prometheus.promtool.checking import check_rules
         from faultwright_host.prometheus.rules.alerts import rule_set
 
-        check_rules(rule_set(case.configs).rules, case.folder, call)
+        check_rules(rule_set(case.configs).groups, case.folder, call)
 
     def evaluate(self, case: Case[Options], call: Call) -> Answer:
         from faultwright_host.prometheus.judgement import Judgement

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from faultwright.vertical import Refusal
 from faultwright_host.prometheus.rules.expressions import Expression, Selector, parse, seconds
-from faultwright_host.prometheus.rules.files import Rule, read_rules, rule_files
+from faultwright_host.prometheus.rules.files import Group, Rule, read_rules, rule_files
 
 _ALERT_SERIES = ("ALERTS", "ALERTS_FOR_STATE")
 
@@ -26,8 +26,8 @@ class AlertRule:
 
 
 class RuleSet:
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self.rules = rules
+    def __init__(self, groups: Mapping[Group, Sequence[Rule]]) -> None:
+        self.groups, rules = groups, [each for own in groups.values() for each in own]
         self._parsed = {rule: parse(rule.expr) for rule in rules}
         self._writers: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -93,9 +94,10 @@ def rule_files(configs: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def read_rules(configs: Sequence[str]) -> list[Rule]:
+def read_rules(configs: Sequence[str]) -> dict[Group, list[Rule]]:
     """Raises `Refusal`, with the place, for a file that Prometheus could not load."""
-    rules: list[Rule] = []
+    groups: dict[Group, list[Rule]] = {}
+    numbers = count()
     holders = (each for path in rule_files(configs) for each in _holders(path, named=str(path) in configs))
     for number, (document, where, holder) in enumerate(holders):
         for index, raw in enumerate(document.validate(_FileKeys, holder, where).groups):
@@ -104,17 +106,19 @@ def read_rules(configs: Sequence[str]) -> list[Rule]:
             group = Group(
                 written.model_dump(exclude_defaults=True, exclude={"rules"}), document.place(*at), number
             )
+            groups[group] = []
             for position, each in enumerate(written.rules):
                 keys = document.validate(_RuleKeys, each, (*at, "rules", position))
                 place = document.place(*at, "rules", position)
-                rules.append(
-                    Rule(len(rules), keys.model_dump(exclude_defaults=True, by_alias=True), place, group)
+                rule = Rule(
+                    next(numbers), keys.model_dump(exclude_defaults=True, by_alias=True), place, group
                 )
-                if len(rules) > MOST_RULES:
+                if rule.number == MOST_RULES:
                     raise Refusal(f"{place}: there are more than the limit of {MOST_RULES:,} rules")
-    if not any(each.is_alert for each in rules):
+                groups[group].append(rule)
+    if not any(each.is_alert for rules in groups.values() for each in rules):
         raise Refusal(f"{', '.join(configs)}: there is no alerting rule, so there is nothing to grade")
-    return rules
+    return groups
 
 
 def _holders(path: Path, *, named: bool) -> Iterator[tuple[YamlDocument, Where, Any]]:

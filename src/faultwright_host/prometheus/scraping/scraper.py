@@ -60,16 +60,13 @@ class ExporterScraper(Scraper):
         self._exporter.close()
 
     def _undisturbed(self, request: ScrapeRequest) -> tuple[str | None, list[_Taken]]:
-        """A failure that the fault did not cause would set off `up == 0`, so one in doubt is tried again."""
+        """Series that a hiccup took from one scrape would be put down to the fault, so it is tried again."""
         for attempt in range(1, _ATTEMPTS + 1):
             url = self._exporter.url(request)
             taken = self._scrapes(url, request)
-            failures = sum(bool(each.scrape.error) for each in taken)
-            if not (url and failures):
-                return url, taken
-            if self._exporter.was_ended():
+            if url and any(each.scrape.error for each in taken) and self._exporter.was_ended():
                 continue
-            if failures == len(taken) or attempt > 1:
+            if attempt > 1 or all(each.read.samples.keys() == taken[0].read.samples.keys() for each in taken):
                 return url, taken
         raise Refusal(f"the exporter {self._exporter.name} was ended during the capture, {_ATTEMPTS} times")
 

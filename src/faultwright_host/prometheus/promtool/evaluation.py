@@ -1,16 +1,16 @@
-"""Writes promtool's input, and reads its output."""
+"""Has `promtool test rules` evaluate rules over a timeline, and reads the alerts from what it prints."""
 
 import ast
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faultwright.vertical import Arguments, Call, Output, Refusal
+from faultwright.vertical import Arguments, Output, Refusal
 from faultwright_host.prometheus.capture import spelt
+from faultwright_host.prometheus.promtool.text import as_yaml, last_words
 from faultwright_host.prometheus.rules.alerts import AlertRule
 from faultwright_host.prometheus.rules.files import Group, Rule
 from faultwright_host.prometheus.timeline import Timeline
@@ -26,8 +26,6 @@ _QUOTED = r'"(?>[^"\\]|\\.)*+"'
 _LABEL = re.compile(rf"(\w+|{_QUOTED})=({_QUOTED})")
 _SAMPLE = re.compile(rf'\{{((?>[^"}}]|{_QUOTED})*+)\}} (-?[\d.]+E[-+]\d+)')
 _RULE_ERROR = re.compile(r"rule: (?P<name>.*?), time: \S+, err: (?P<cause>.*)")
-_LOAD_ERROR = re.compile(r"rules-(?P<file>\d+)\.yml: (?P<cause>.*(?:\n +line .*)?)")
-_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -36,46 +34,6 @@ class Alert:
     labels: Mapping[str, str]
     after: float | None
     """The seconds from the fault until it fired. None if it was firing before, and still is at the end."""
-
-
-def check_rules(rules: Sequence[Rule], folder: Path, call: Call) -> None:
-    """Raises `Refusal`, with the place, unless Prometheus would load them."""
-    documents: dict[int, list[Rule]] = defaultdict(list)
-    for rule in rules:
-        documents[rule.group.document].append(rule)
-    places = {}
-    for number, own in documents.items():
-        lines = list(_lines(own))
-        places[number] = [place for place, _ in lines]
-        (folder / f"rules-{number}.yml").write_text("\n".join(text for _, text in lines), encoding="utf-8")
-    [output] = call([["check", "rules", *(f"rules-{number}.yml" for number in documents)]])
-    if not output.exit_code:
-        return
-    if not (found := _LOAD_ERROR.search(output.stderr + output.stdout)):
-        raise Refusal(f"promtool did not load the rules{_last_words(output)}")
-    own_places, cause = places[int(found["file"])], " ".join(found["cause"].split())
-    raise Refusal(_located(cause, own_places, documents[int(found["file"])]))
-
-
-def _located(cause: str, places: Sequence[str], rules: Sequence[Rule]) -> str:
-    """promtool's words, with the place in the user's file in place of that in our copy."""
-    place = places[0].rsplit(":", 2)[0]
-    if line := re.search(r"^(\d+):\d+: |line (\d+): ", cause):
-        place = places[min(max(int(line[1] or line[2]), 1), len(places)) - 1] if line[1] != "0" else place
-        cause = cause[line.end() :]
-    if named := re.match(r'group (".*?"), rule (\d+), ".*?": ', cause):
-        inner = next(
-            (own for group, own in _grouped(rules) if json.dumps(group.keys["name"]) == named[1]), []
-        )
-        place = inner[int(named[2]) - 1].place if 0 < int(named[2]) <= len(inner) else place
-        cause = cause[named.end() :]
-    elif value := re.search(r'(?:duration string|in duration):? (".*")', cause):
-        holders: list[Rule | Group] = [*rules, *(each.group for each in rules)]
-        written = (
-            each for each in holders for key, text in each.keys.items() if json.dumps(text) == value[1]
-        )
-        place = next((each.place for each in written), place)
-    return f"{place}: Prometheus would not load this: {cause}"
 
 
 class Evaluation:
@@ -110,8 +68,8 @@ class Evaluation:
                 {"interval": f"{timeline.spacing}ms", "input_series": series, "promql_expr_test": [query]}
             ],
         }
-        (folder / f"rules-{number}.yml").write_text(_yaml({"groups": groups}), encoding="utf-8")
-        (folder / f"test-{number}.yml").write_text(_yaml(test), encoding="utf-8")
+        (folder / f"rules-{number}.yml").write_text(as_yaml({"groups": groups}), encoding="utf-8")
+        (folder / f"test-{number}.yml").write_text(as_yaml(test), encoding="utf-8")
         return ["test", "rules", f"test-{number}.yml"]
 
     def read(self, output: Output) -> list[Alert]:
@@ -127,7 +85,7 @@ class Evaluation:
             (_labels(labels), float(value)) for labels, value in _SAMPLE.findall(got[1] if got else "")
         ]
         if [at for labels, at in samples if labels.get(_NUMBER) == _CANARY] != [fault_at]:
-            raise Refusal(f"promtool did not evaluate the rules{_last_words(output)}")
+            raise Refusal(f"promtool did not evaluate the rules{last_words(output)}")
         return [
             Alert(rule, labels, None if at < 0 else round(at - fault_at, 3))
             for labels, at in samples
@@ -164,23 +122,6 @@ def _grouped(rules: Iterable[Rule]) -> list[tuple[Group, list[Rule]]]:
     return list(groups.items())
 
 
-def _lines(rules: Sequence[Rule]) -> Iterator[tuple[str, str]]:
-    """A rule file with one line for each group and rule, and the place that each line comes from."""
-    yield rules[0].place, "groups:"
-    for group, own in _grouped(rules):
-        yield from (
-            (group.place, f"{' ' if position else '-'} {key}: {_yaml(value)}")
-            for position, (key, value) in enumerate(group.keys.items())
-        )
-        yield group.place, "  rules:"
-        yield from ((each.place, f"  - {_yaml(each.keys)}") for each in own)
-
-
-def _yaml(value: object) -> str:
-    """JSON, less what Go's YAML reader takes for a line break or refuses."""
-    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
-
-
 def _labels(text: str) -> dict[str, str]:
     """Go's escapes are all Python's too."""
     labels = {
@@ -190,8 +131,3 @@ def _labels(text: str) -> dict[str, str]:
     return {
         name: value for name, value in labels.items() if name not in ("__name__", "alertname", "alertstate")
     }
-
-
-def _last_words(output: Output) -> str:
-    words = " ".join((output.stderr.strip() or output.stdout.strip()).split())
-    return f" (exit {output.exit_code})" + (f". It said: {words[-400:]}" if words else "")
