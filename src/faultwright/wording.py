@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher, get_close_matches
 
 _LISTED = 12
-_ROOM = 300
+_ROOM = 500
 """Names that fit into this many characters are all listed."""
 _MARGIN = 0.1
 """By how much an alias must be nearer than every real name, for its own real name to be suggested."""

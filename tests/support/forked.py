@@ -23,6 +23,7 @@ _CONTEXT.set_forkserver_preload(
         "faultwright.service.suites",
         "faultwright_bmc",
         "faultwright_bridge",
+        "faultwright_host",
     ]
 )
 

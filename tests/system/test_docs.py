@@ -12,6 +12,7 @@ from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.toml_referee.profile import read_vertical
 from faultwright.records import event_types
 from faultwright_cli.main import app
+from faultwright_host.prometheus.scraping.description import Description
 from faultwright_worker.lab.host.inventory import Inventory
 from support.processes import ROOT
 
@@ -167,6 +168,7 @@ def is_one_of_several_files(text):
 def test_whole_scenarios_pass_check(faultwright, tmp_path):
     (folder := tmp_path / "scenarios").mkdir()
     shutil.copy(ROOT / "src/faultwright_bmc/scenarios/board.json", folder)
+    shutil.copy(ROOT / "examples/prometheus/host-rules.yml", tmp_path / "rules.yml")
     whole = {
         f"{page.stem}-{number}.yaml": text
         for page in PAGES
@@ -174,7 +176,9 @@ def test_whole_scenarios_pass_check(faultwright, tmp_path):
         if re.search(r"^format:", text, re.MULTILINE) and not is_one_of_several_files(text)
     }
     for name, text in whole.items():
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_text(
+            text.replace("config: rules.yml", "config: ../rules.yml"), encoding="utf-8"
+        )
     done = faultwright("check", folder)
     assert (done.returncode, done.out.count(": ok:")) == (0, len(whole)), done.err
 
@@ -185,5 +189,7 @@ def test_inventories_and_referee_files_load(page, tmp_path):
         (path := tmp_path / "example.toml").write_text(text, encoding="utf-8")
         if "[rigs." in text:
             assert Inventory.load(path, Catalog.load([])).rigs
+        elif page.stem == "exporters":
+            assert Description(path).needs.login
         else:
             assert read_vertical(path).referees

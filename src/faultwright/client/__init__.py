@@ -10,6 +10,7 @@ from faultwright.protocol.output import OutputPage, OutputPiece
 from faultwright.records.case_groups import CaseGroup
 from faultwright.records.events import (
     Answer,
+    BaselineAlarms,
     Capture,
     Case,
     Cleanup,
@@ -36,6 +37,7 @@ from faultwright.records.events import (
     Ruling,
     RunImage,
     Score,
+    SilentDetector,
     Skip,
     Stimulus,
     Unconfirmed,
@@ -92,6 +94,7 @@ from faultwright.scenario.model import OnMismatch, Unanswered
 __all__ = [
     "Answer",
     "BadSignature",
+    "BaselineAlarms",
     "Bundle",
     "Capture",
     "Case",
@@ -167,6 +170,7 @@ __all__ = [
     "Score",
     "Scorecard",
     "Series",
+    "SilentDetector",
     "Skip",
     "Slowdown",
     "SlowerPair",

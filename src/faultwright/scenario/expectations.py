@@ -155,8 +155,6 @@ class RefereeExpectation(Model):
             raise ValueError("this expects nothing of the referee. Give exit, findings, declines or checked")
         if self.outages and self.exit == 2:
             raise problem_at("outages", "a phase that expects exit 2 expects an outage. Remove 'outages'")
-        if self.within_seconds is not None and (not self.positive or self.exit == 2):
-            raise problem_at("within", "a time in 'within' limits an alarm, and this expects none")
         return self
 
     @property

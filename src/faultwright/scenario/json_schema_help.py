@@ -132,6 +132,7 @@ DESCRIPTIONS: Mapping[type[Model], Mapping[str, str]] = {
         "faults": "The verbs that each entity meets.",
         "captures": "Captures for each case. Default: what the mode needs.",
         "baseline_captures": "Healthy captures. Default: what the mode needs.",
+        "within": "In virtual time: a fault that is detected later than this is missed.",
         "minimum": "The share of cases that must be caught, such as `90%`.",
         "known_misses": "Misses that do not fail the sweep.",
     },

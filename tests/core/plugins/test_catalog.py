@@ -4,7 +4,7 @@ from faultwright.errors import PluginError, UnknownName
 from faultwright.plugins.builtin.memory_tier import MEMORY
 from faultwright.plugins.builtin.verbs import Set
 from faultwright.plugins.catalog import Catalog
-from faultwright.vertical import Verb, Vertical
+from faultwright.vertical import Trip, Verb, Vertical
 
 IMPORTS = "from faultwright.vertical import *\n"
 GOOD = """
@@ -140,3 +140,35 @@ def test_a_shipped_profile_is_read_only_when_it_is_needed(tmp_path):
     assert (list(catalog.referees), catalog.referee("good").executable) == (["good", "misnamed"], "true")
     with pytest.raises(PluginError, match=r"misnamed\.toml: name: .* Write 'misnamed'"):
         catalog.referee("misnamed")
+
+
+def test_two_verticals_share_a_verb_by_listing_the_same_class():
+    both = (Vertical(name=name, version="1", verbs=[Trip]) for name in "ab")
+    assert Catalog.of(*both).action("trip") is Trip
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_replaceable_name_gives_way_to_another_plug_in(order):
+    class Jam(Verb):
+        verb = "jam"
+
+    class Shipped(Verb):
+        verb = "jam"
+
+    shipped = Vertical(name="shipped", version="1", verbs=[Shipped], replaceable=["jam"])
+    assert (
+        Catalog.of(*[shipped, Vertical(name="mine", version="1", verbs=[Jam])][::order]).action("jam") is Jam
+    )
+
+
+def test_a_plug_in_keeps_the_names_that_our_verticals_have_taken_since_it_was_written(tmp_path):
+    body = """
+from dataclasses import replace
+from faultwright.plugins.builtin.memory_tier import MEMORY
+verbs = [type(name, (Verb,), {"verb": name, "__module__": __name__}) for name in ("flap", "overheat")]
+tiers = [replace(MEMORY, name=name) for name in ("host", "ipmi")]
+vertical = Vertical(name="host", version="0", verbs=verbs, tiers=tiers)
+"""
+    catalog = Catalog.load([plugin(tmp_path, body)])
+    assert [catalog.tier(each).session for each in ("host", "ipmi")] == [MEMORY.session] * 2
+    assert [catalog.action(each).__name__ for each in ("flap", "overheat")] == ["flap", "overheat"]

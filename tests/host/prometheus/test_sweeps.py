@@ -63,7 +63,9 @@ def graded(faultwright, rules, table, *flags):
     ]
     done = faultwright("grade", "prometheus", "--config", rules, "--json", *flags, *chosen)
     card = json.loads(done.out)["scorecard"]
-    found = {f"{each['fault']} {each['entity']}": (each["result"], each["after"]) for each in card["results"]}
+    found = {
+        f"{each['fault']} {each['entity']}": (each["result"], each.get("after")) for each in card["results"]
+    }
     expected = {case: ("missed" if after is NOTHING else "caught", after) for case, after in table.items()}
     assert {case: found[case] for case in table} == expected
     assert (done.returncode, card["false_alarms"], card["incomplete"], card["baseline_alarms"]) == (
@@ -127,7 +129,7 @@ def test_our_rules_catch_every_fault_across_a_kill_and_each_rule_is_needed(fault
             captures = (Capture.model_validate_json(stored.get(each["digest"])) for each in taken)
             return scrapes.evaluate(work, rules, *captures, only_new=True).exit_code == 0
 
-        assert any(is_missed(each) for each in card["results"] if each["detectors"] == [name]), name
+        assert any(is_missed(each) for each in card["results"] if each.get("detectors") == [name]), name
 
 
 def _name(process):

@@ -20,7 +20,7 @@ def no_referee(monkeypatch):
     monkeypatch.setattr(RefereeCalls, "capture", lambda *_: ("0" * 64, False))
     monkeypatch.setattr(RefereeCalls, "validate", lambda *_: None)
     monkeypatch.setattr(
-        RefereeCalls, "judge", lambda *_: Judged(Verdict(0, Report(checked=1)), "0" * 64, 1, 1)
+        RefereeCalls, "judge", lambda *_, **__: Judged(Verdict(0, Report(checked=1)), "0" * 64, 1, 1)
     )
 
 

@@ -31,7 +31,7 @@ class Case(Wire):
     """What the referee said or, for a miss, all that is known of why."""
     why: MissCause | None = Field(default=None, exclude_if=lambda value: value is None)
     """For a miss: `never_fetched`, `not_shown`, `not_judged`, `exit_0`, `late` or `silent`."""
-    after: float | None = None
+    after: float | None = Field(default=None, exclude_if=lambda value: value is None)
     """The seconds from the fault to its detection, where they are known."""
     detectors: list[str] = Field(default=[], exclude_if=lambda value: not value)
     """Those of the referee's own, such as alert rules, that caught or noticed it. The earliest is first."""

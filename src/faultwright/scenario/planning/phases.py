@@ -292,6 +292,8 @@ class PhaseCompiler:
                     "Space them with the phase's 'interval'"
                 )
                 raise error((*place, "within"), problem)
+            if wanted.within_seconds is not None and (not wanted.positive or wanted.exit == 2):
+                raise error((*place, "within"), "a time in 'within' limits an alarm, and this expects none")
             if (wanted.within_captures or 0) > phase.captures:
                 problem = (
                     f"'within' is {wanted.within}, and the phase has only {count(phase.captures, 'capture')}"
