@@ -291,7 +291,7 @@ class PhaseCompiler:
                     f"'within' counts captures for {arm.referee.name}, which is not judged in virtual time. "
                     "Space them with the phase's 'interval'"
                 )
-                raise error((*place, "within"), problem)
+                raise error((*place, "within"), problem, key=True)
             if wanted.within_seconds is not None and (not wanted.positive or wanted.exit == 2):
                 raise error((*place, "within"), "a time in 'within' limits an alarm, and this expects none")
             if (wanted.within_captures or 0) > phase.captures:
