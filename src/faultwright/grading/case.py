@@ -9,9 +9,10 @@ from faultwright.plugins.referee import Finding
 from faultwright.records.events import CaseOutcome, MissCause, Stimulus
 from faultwright.scenario.expectations import Findings, RefereeExpectation
 from faultwright.syntax.fields import show_duration
-from faultwright.wording import clip, listing
+from faultwright.wording import clip
 
 _LISTED_FALSE_ALARMS = 5
+_LISTED_CHANGES = 3
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,9 @@ def _result(
     if changes == ():
         return _miss(shown, "not_shown", "that changed nothing in what the referee is shown")
     said = "fetched it, and said nothing of it" if stimulus.fetched else "said nothing of it"
-    said += f". It was shown: {listing((clip(each, 200) for each in changes), 3)}" if changes else ""
+    if changes:
+        said += f". It was shown: {', '.join(clip(each, 200) for each in changes[:_LISTED_CHANGES])}"
+        said += ", and more" * (len(changes) > _LISTED_CHANGES)
     return _miss(shown, "not_judged" if shown.not_judged else "silent", f"the referee {said}")
 
 

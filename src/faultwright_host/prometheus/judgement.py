@@ -134,15 +134,12 @@ class Judgement:
         return silence.fired(alert) if fired else silence.silent(alert, self._rules, self._latest)
 
     def _changes(self) -> tuple[str, ...] | None:
-        """The exporter's own series come first, and of those the ones with a new value."""
+        """The first few, and those with a new value first."""
         if not self._follows_a_fault:
             return None
-        changed = sorted(
-            self._latest.changed, key=lambda each: (each.movement != "value", each.is_about_the_scrape)
-        )
-        if not self._last.failed:
-            changed.sort(key=lambda each: each.is_about_the_scrape)
-        return tuple(each.in_words() for each in changed[:_MOST_CHANGES])
+        changed = (each for each in self._latest.changed if not each.name.startswith("scrape_samples_"))
+        ordered = sorted(changed, key=lambda each: each.movement != "value")
+        return tuple(each.in_words() for each in ordered[:_MOST_CHANGES])
 
 
 def _could_fire(detector: Detector) -> bool:
