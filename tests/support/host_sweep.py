@@ -38,10 +38,10 @@ class ScrapedHost:
 
 
 @contextmanager
-def scraped_host(folder):
+def scraped_host(folder, **options):
     target = ScrapeTarget(tier=HOST.name, exporter=HOST.exporter, faults_in_process=True)
     with (
         closing(HOST.session(HOST.setup(), Context(folder))) as session,
-        closing(PROMETHEUS.scraper(target, Options(), folder / "exporter")) as scraper,
+        closing(PROMETHEUS.scraper(target, Options(**options), folder / "exporter")) as scraper,
     ):
         yield ScrapedHost(session, scraper)

@@ -1,7 +1,7 @@
 """An exporter of the `memory` tier's snapshot: `toy_exporter.py HOST PORT SNAPSHOT [HABIT]`.
 
 Its habits are those of real ones: `sticky` never forgets a series, `counting` counts every low value
-that it has ever seen, and `fragile` crashes on an entity with no value.
+that it has ever seen, `nameless` has its own names for parts, and `fragile` crashes at a missing value.
 """
 
 import json
@@ -25,7 +25,8 @@ class Handler(BaseHTTPRequestHandler):
             values.clear()
         values.update({name: value for name, value in now.items() if value is not None})
         low.update({name: 1 for name, value in values.items() if value < 1})
-        lines = [f'level{{part="{name}"}} {value}\n' for name, value in values.items()]
+        prefix = "slot-" * ("nameless" in habits)
+        lines = [f'level{{part="{prefix}{name}"}} {value}\n' for name, value in values.items()]
         lines += [f"low_total {len(low)}\n"] * ("counting" in habits)
         self.send_response(200)
         self.end_headers()

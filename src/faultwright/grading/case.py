@@ -24,6 +24,7 @@ class CaseResult:
     why: MissCause | None = None
     after: float | None = None
     detectors: Sequence[str] = ()
+    inferred: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +69,7 @@ def without_notes(verdict: Verdict) -> Verdict:
 def classify(grade: Grade, verdict: Verdict, shown: Shown) -> CaseResult:
     """A case's result, from its grade against `case_expectation` and the verdict that was graded.
 
-    `noticed` holds only once `confirm_noticed` agrees.
+    `noticed` holds only once `confirm_noticed` agrees, and on equipment so does a catch that is `inferred`.
     """
     if grade.unproved:
         gave_up = f"the referee could not complete (exit 2): {verdict.trouble or 'it gave no cause'}"
@@ -82,6 +83,7 @@ def classify(grade: Grade, verdict: Verdict, shown: Shown) -> CaseResult:
     result = _result(grade, verdict, shown, own[0] if own else None, vague[0] if vague else None)
     if result.result in ("caught", "noticed"):
         result = _timed(result, own or vague, shown)
+        result = replace(result, inferred=bool(own) and all(each.inferred for each in own))
     return replace(result, false_alarms=listed, false_alarm_count=len(others))
 
 

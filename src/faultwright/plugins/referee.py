@@ -29,6 +29,8 @@ class Finding:
     """In virtual time: the seconds from the latest fault until it was first raised."""
     identity: str | None = None
     """If given, it alone says whether a baseline has this same finding."""
+    inferred: bool = False
+    """Its subject follows only from what changed with the fault. On equipment, it must clear on the undo."""
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,9 @@ class Part(ABC):
 
     def faulted(self, state: State, fault: Fault, amount: float) -> Standing:
         """Its faults after this one. Raises `Refusal` if those that stand rule it out."""
-        return {**state.of(self), fault: amount}
+        standing = state.of(self)
+        earlier = standing.get(fault, 0) if fault in (Fault.OOM_KILL, Fault.UNCORRECTABLE_ERRORS) else 0
+        return {**standing, fault: earlier + amount}
 
     def _entity(self, presence: Presence, health: str | None = None, *aliases: str) -> Entity:
         removable = Fault.REMOVE in self.takes

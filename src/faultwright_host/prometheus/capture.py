@@ -60,6 +60,8 @@ class Capture(_Record):
     job: str
     started_here: bool
     """The exporter is a process of the run's own."""
+    process: str | None = None
+    """Tells one such process from the next, unless the exporter is stateless."""
     stopped: bool
     """A fault has taken the exporter down."""
     simulated: bool

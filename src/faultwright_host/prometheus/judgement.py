@@ -1,9 +1,9 @@
 """One judgement: has promtool evaluate the rules over the latest change of state, and reports the alerts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise
 
 from faultwright.vertical import (
     UNNAMED,
@@ -18,9 +18,10 @@ from faultwright.vertical import (
 )
 from faultwright_host.prometheus import silence
 from faultwright_host.prometheus.capture import Capture, spelt
+from faultwright_host.prometheus.horizon import timeline_for
 from faultwright_host.prometheus.naming import Injection, subjects
 from faultwright_host.prometheus.options import Options
-from faultwright_host.prometheus.promtool.evaluation import Alert, Evaluation
+from faultwright_host.prometheus.promtool.evaluation import Alert, Evaluation, TooManySamples
 from faultwright_host.prometheus.rules.alerts import AlertRule, rule_set
 from faultwright_host.prometheus.timeline import Timeline
 from faultwright_host.prometheus.transition import Transition
@@ -41,20 +42,23 @@ class Judgement:
             captures.insert(0, Capture.read(paths[-len(captures) - 1]))
         self._captures, self._last = captures, captures[-1]
         self._target = self._options.target_labels(self._last.job)
+        self._untested: dict[AlertRule, str] = {}
 
     def answer(self, call: Call) -> Answer:
-        timelines = {each: Timeline.for_rule(each, self._options) for each in self._rules.alerts}
-        considered = [each for each in timelines if not self._case.only_new or self._is_touched(each)]
+        self._require_one_exporter()
+        considered = [
+            each for each in self._rules.alerts if not self._case.only_new or self._is_touched(each)
+        ]
         sharing: dict[Timeline, list[AlertRule]] = defaultdict(list)
         for each in considered:
-            if timeline := timelines[each]:
+            if isinstance(timeline := timeline_for(each, self._options), str):
+                self._untested[each] = timeline
+            else:
                 sharing[timeline].append(each)
-        alerts = self._evaluated([Evaluation(*each, self._latest) for each in sharing.items()], call)
+        alerts = self._evaluated(sharing, call)
         alerts = [each for each in alerts if each.after is not None or not self._case.only_new]
         firing = {each.rule for each in alerts}
-        detectors = tuple(
-            self._detector(each, fired=each in firing, tested=bool(timelines[each])) for each in considered
-        )
+        detectors = tuple(self._detector(each, fired=each in firing) for each in considered)
         report = Report(
             findings=(*self._findings(alerts), *_notes(detectors)),
             checked=None if self._case.only_new else sum(map(_could_fire, detectors)),
@@ -102,14 +106,33 @@ class Judgement:
     def _changed_names(self) -> set[str]:
         return {each.name for each in self._latest.changed}
 
-    def _evaluated(self, evaluations: Sequence[Evaluation], call: Call) -> list[Alert]:
-        alerts: list[Alert] = []
-        for first in range(0, len(evaluations), _AT_ONCE):
-            some = evaluations[first : first + _AT_ONCE]
-            outputs = call([each.write(self._case.folder, first + n) for n, each in enumerate(some)])
-            alerts += (
-                alert for each, output in zip(some, outputs, strict=True) for alert in each.read(output)
+    def _require_one_exporter(self) -> None:
+        """Raises `Refusal` where trouble with the exporter could pass for the fault's effect."""
+        before, last = self._latest.before, self._last
+        if not self._follows_a_fault or last.stopped:
+            return
+        if before.process != last.process and not before.failed:
+            raise Refusal(
+                f"the exporter {last.exporter} was started again between the captures, and may have lost "
+                "what it remembered. If it remembers nothing, say `stateless = true` in its file"
             )
+        if self._case.only_new and last.failed and not (last.simulated and last.started_here):
+            error = next(each.error for each in last.scrapes if each.error)
+            raise Refusal(f"a scrape of {last.exporter} failed, and the fault may not be the cause: {error}")
+
+    def _evaluated(self, sharing: Mapping[Timeline, Sequence[AlertRule]], call: Call) -> list[Alert]:
+        alerts, waiting, numbers = list[Alert](), list(sharing.items()), count()
+        while waiting:
+            some, waiting = waiting[:_AT_ONCE], waiting[_AT_ONCE:]
+            evaluations = [Evaluation(*each, self._latest) for each in some]
+            outputs = call([each.write(self._case.folder, next(numbers)) for each in evaluations])
+            for (timeline, rules), evaluation, output in zip(some, evaluations, outputs, strict=True):
+                try:
+                    alerts += evaluation.read(output)
+                except TooManySamples as limit:
+                    self._untested |= dict.fromkeys(limit.alerts, str(limit))
+                    if rest := [each for each in rules if each not in self._untested]:
+                        waiting.append((timeline, rest))
         return sorted(
             alerts, key=lambda each: (each.after or 0, each.rule.rule.number, sorted(each.labels.items()))
         )
@@ -124,13 +147,15 @@ class Judgement:
             else:
                 text += f" fired after {show_duration(after)}" if after else " fired at once"
             named = subjects(alert, self._injections, self._latest)
-            for subject in named or [UNNAMED]:
-                identity = f"{alert.rule.rule.number} {spelt(name, labels)}"
-                yield Finding(subject, text, name, unnamed=not named, after=after, identity=identity)
+            identity = f"{alert.rule.rule.number} {spelt(name, labels)}"
+            for subject, inferred in (named or {UNNAMED: False}).items():
+                yield Finding(
+                    subject, text, name, unnamed=not named, after=after, identity=identity, inferred=inferred
+                )
 
-    def _detector(self, alert: AlertRule, *, fired: bool, tested: bool) -> Detector:
-        if not tested:
-            return silence.untested(alert, self._options)
+    def _detector(self, alert: AlertRule, *, fired: bool) -> Detector:
+        if why := self._untested.get(alert):
+            return silence.untested(alert, why)
         return silence.fired(alert) if fired else silence.silent(alert, self._rules, self._latest)
 
     def _changes(self) -> tuple[str, ...] | None:

@@ -34,40 +34,40 @@ class Injection:
 
     @cached_property
     def has_own_series(self) -> bool:
-        """Whether the labels of a series that changed spell out a faulted part's name."""
-        values = {value for each in self.transition.changed for _, value in each.own_labels}
+        """Whether the labels of any series spell out a faulted part's name."""
+        values = {value for labels in self.transition.labels() for _, value in labels}
         return not self.parts.among(values).isdisjoint(each.name for each in self.faulted)
 
 
-def subjects(alert: Alert, injections: Sequence[Injection], latest: Transition) -> list[str]:
-    """Empty if it names nothing, as when it counts all the fans."""
-    named, explained = list[str](), False
+def subjects(alert: Alert, injections: Sequence[Injection], latest: Transition) -> dict[str, bool]:
+    """Each with whether it is only inferred. Empty if the alert names nothing, as when it counts all fans."""
+    named, explained = dict[str, bool](), False
     for injection in injections:
         trail = _Trail(alert, injection.transition)
         explained |= bool(trail.changed(in_part=True))
         if reached := trail.changed(in_part=injection.has_no_peer):
-            named += _faulted_parts(trail, reached, injection)
+            named |= _faulted_parts(trail, reached, injection)
     if explained:
-        return list(dict.fromkeys(named))
+        return named
     trail = _Trail(alert, latest)
     if spelt_out := trail.names(_Parts(latest.after.parts)):
-        return sorted(spelt_out)
+        return dict.fromkeys(sorted(spelt_out), False)
     # Labels that single out series which no fault has changed blame something else.
-    return [spelt("", trail.identifying.items())] if injections and trail.singled_out() else []
+    return {spelt("", trail.identifying.items()): False} if injections and trail.singled_out() else {}
 
 
-def _faulted_parts(trail: "_Trail", reached: Sequence[Track], injection: Injection) -> list[str]:
+def _faulted_parts(trail: "_Trail", reached: Sequence[Track], injection: Injection) -> dict[str, bool]:
     after, faulted = injection.transition.after, injection.faulted
     # A scrape that fails takes every series away, so no alert can then say which part is at fault.
     if not after.stopped and (after.failed or all(each.is_about_the_scrape for each in reached)):
-        return []
+        return {}
     spelt_out = trail.names(injection.parts)
     if own := [each.name for each in faulted if each.name in spelt_out]:
-        return own
+        return dict.fromkeys(own, False)
+    if len(faulted) != 1 or injection.parts.among(trail.fixed.values()) - {faulted[0].name}:
+        return {}
     is_summary = bool(spelt_out or not trail.identifying)
-    if len(faulted) != 1 or (is_summary and (faulted[0].rolls_up or injection.has_own_series)):
-        return []
-    return [faulted[0].name]
+    return {} if is_summary and (faulted[0].rolls_up or injection.has_own_series) else {faulted[0].name: True}
 
 
 class _Trail:
@@ -75,7 +75,8 @@ class _Trail:
 
     def __init__(self, alert: Alert, transition: Transition) -> None:
         self._transition, rule = transition, alert.rule
-        fixed = {name for each in rule.chain for name, text in each.labels.items() if "{{" not in text}
+        fixed = {name for each in rule.chain for name in each.fixed_labels}
+        self.fixed = {name: value for name, value in alert.labels.items() if name in fixed}
         self.identifying = {
             name: value
             for name, value in alert.labels.items()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from faultwright.vertical import HOST_ONLY, Duration, HostPath, Model, Name, problem_at
 
@@ -34,6 +34,15 @@ class Options(Model):
     exporter: Annotated[HostPath | None, HOST_ONLY] = Field(
         None, description="A TOML file that describes the exporter. Default: the rig's, or else the tier's"
     )
+
+    @field_validator("exporter", mode="before")
+    @classmethod
+    def _is_no_url(cls, raw: object) -> object:
+        if "://" in str(raw):
+            raise ValueError(
+                "'exporter' takes a TOML file here. A running one's URL belongs in a rig's inventory"
+            )
+        return raw
 
     @model_validator(mode="after")
     def _labels_are_usable(self) -> Self:

@@ -1,7 +1,6 @@
 """Says what became of an alerting rule in one judgement, and why if it did not fire."""
 
-from faultwright.vertical import Detector, show_duration
-from faultwright_host.prometheus.options import Options
+from faultwright.vertical import Detector
 from faultwright_host.prometheus.rules.alerts import AlertRule, RuleSet
 from faultwright_host.prometheus.rules.expressions import Selector
 from faultwright_host.prometheus.transition import Transition
@@ -14,15 +13,8 @@ def fired(alert: AlertRule) -> Detector:
     return Detector(**_identity(alert), state="fired")
 
 
-def untested(alert: AlertRule, options: Options) -> Detector:
-    if alert.need is None:
-        detail = "Faultwright cannot tell from its PromQL which series and how much time it needs"
-    else:
-        need = (
-            f"needs {show_duration(alert.need)}" if alert.need > options.longest_need else "runs too seldom"
-        )
-        detail = f"it {need}, and the horizon is {show_duration(options.longest_need)}"
-    return Detector(**_identity(alert), state="untested", detail=detail)
+def untested(alert: AlertRule, why: str) -> Detector:
+    return Detector(**_identity(alert), state="untested", detail=why)
 
 
 def silent(alert: AlertRule, rules: RuleSet, transition: Transition) -> Detector:

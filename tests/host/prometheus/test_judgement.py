@@ -271,3 +271,66 @@ def test_a_promtool_that_evaluates_nothing_gives_no_verdict(evaluate, monkeypatc
 def test_a_fault_with_no_capture_before_it_gives_no_verdict(evaluate):
     with pytest.raises(Refusal, match="none of the captures is from before the fault"):
         evaluate(rule_file("rpm == 0"), STOPPED)
+
+
+def test_rules_that_read_alerts_see_only_the_users_own(evaluate):
+    rules = rule_file(
+        'rpm == 0 and on () ALERTS{alertstate="firing", alertname="FaultwrightCanary"}',
+        'rpm == 0 unless on () ALERTS{alertname!~"A."}',
+        'rpm and ignoring (alertname, alertstate) ALERTS{alertname="A1", alertstate="firing"}',
+    )
+    assert times(evaluate(rules, capture(HEALTHY), STOPPED)) == {"A1": 0, "A2": 0}
+
+
+def test_of_two_rules_with_one_name_the_silent_one_is_known(evaluate):
+    rules = rule_file({"alert": "Fan", "expr": "rpm == 1"}, {"alert": "Fan", "expr": "rpm == 0"})
+    report = evaluate(rules, capture(HEALTHY), STOPPED).report
+    assert [each.state for each in report.detectors] == ["moved", "fired"]
+    assert [each.text for each in report.findings] == ['Fan{fan="fan1"} fired at once']
+
+
+@pytest.mark.parametrize(
+    ("recorded", "alerting", "expr", "why"),
+    [
+        ("10m", "1m", "r == 0", "every 10m, so live it lapses after 5m"),
+        ("1m", "1m", "delta(r[1m]) < 0", "its range of 1m may not hold two samples"),
+        ("15s", "5m", "delta(r[2m]) < 0", "is read only every 5m"),
+    ],
+)
+def test_groups_that_promtool_would_wrongly_keep_in_step_are_untested(
+    evaluate, recorded, alerting, expr, why
+):
+    rules = f"""groups:
+- {{name: a, interval: {recorded}, rules: [{{record: r, expr: rpm}}]}}
+- {{name: b, interval: {alerting}, rules: [{{alert: A, expr: "{expr}"}}]}}"""
+    answer = evaluate(rules, capture(HEALTHY), STOPPED)
+    [detector] = answer.report.detectors
+    assert (answer.exit_code, detector.state) == (0, "untested") and why in detector.detail
+
+
+def test_a_counter_has_the_whole_horizon_to_reach_a_level(evaluate):
+    states = capture({"errors_total": 0}), capture({"errors_total": rising(3, 3)}, "DIMM")
+    assert times(evaluate(rule_file("errors_total > 1500"), *states, horizon="3h")) == {"A0": 7500}
+
+
+def test_a_rule_that_is_too_large_for_promtool_is_untested_and_the_others_are_judged(evaluate):
+    series = {f'load{{cpu="{n}"}}': 1 for n in range(8)}
+    rules = rule_file("min_over_time((load > 0)[20m:500ms]) > 5", "rpm == 0")
+    answer = evaluate(rules, capture(HEALTHY | series), capture({**HEALTHY, FAN1: 0, **series}, "Fan 1"))
+    assert states(answer) == {"A0": "untested", "A1": "fired"}
+
+
+def test_an_alert_whose_own_labels_blame_another_part_does_not_catch_this_one(evaluate):
+    rules = rule_file({"expr": "rpm == 0", "labels": {"fan": "fan2"}})
+    assert named(evaluate(rules, capture({FAN1: 1}), capture({FAN1: 0}, "Fan 1"))) == {("A0", UNNAMED)}
+
+
+def test_an_alert_with_no_label_does_not_name_a_part_that_the_exporter_knows_by_name(evaluate):
+    states = capture({**HEALTHY, "log_size": 0}), capture({**HEALTHY, "log_size": 1}, "Fan 1")
+    assert named(evaluate(rule_file("log_size > 0"), *states)) == {("A0", UNNAMED)}
+
+
+def test_an_outage_of_a_rig_s_exporter_is_not_put_down_to_a_case(evaluate):
+    states = capture(HEALTHY, started_here=False), capture({}, "Fan 1", up=0, started_here=False)
+    with pytest.raises(Refusal, match="the fault may not be the cause: refused"):
+        evaluate(rule_file("up == 0"), *states, only_new=True)

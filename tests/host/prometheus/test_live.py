@@ -1,6 +1,7 @@
 """Virtual time against the real thing: a live Prometheus, on the same exporter and the same rules."""
 
 import json
+import time
 from contextlib import closing
 
 import pytest
@@ -31,17 +32,25 @@ FAULTS = [
     ("take_down", "eth0"),
     ("exhaust", "memory"),
     ("oom_kill", "memory"),
+    ("receive_errors", "eth1"),
+    ("freeze", "3.3V rail"),
 ]
-DEAD = {"alert": "Dead", "expr": "node_hwmon_temp_crit_alarm_celsius == 1"}
+RECORDED = {"record": "errors:rate", "expr": "rate(node_network_receive_errs_total[4s])"}
+MORE = [
+    {"alert": "Dead", "expr": "node_hwmon_temp_crit_alarm_celsius == 1"},
+    {"alert": "Errors", "expr": "errors:rate > 0"},
+    {"alert": "Stuck", "expr": 'changes(node_hwmon_in_volts{sensor="in2"}[4s]) == 0'},
+]
 OWN_LABELS = ("__name__", "alertname", "alertstate", "job", "instance")
 
 
 def short_rules():
-    """Live, the machine stands still and only seconds pass, so rules on rates and wobble are left out."""
+    """Ours that need minutes of a rate or of stillness give way to some that need seconds."""
     ours = (rule for group in YAML(typ="safe").load(OUR_RULES)["groups"] for rule in group["rules"])
     kept = [each for each in ours if "rate(" not in each["expr"] and "changes(" not in each["expr"]]
+    alerts = [{**each, "for": "500ms"} for each in (*kept, *MORE)]
     return json.dumps(
-        {"groups": [{"name": "g", "rules": [{**each, "for": "500ms"} for each in (*kept, DEAD)]}]}
+        {"groups": [{"name": "alerts", "rules": alerts}, {"name": "records", "rules": [RECORDED]}]}
     )
 
 
@@ -61,16 +70,19 @@ def test_a_live_prometheus_fires_the_same_alerts(tmp_path):
     require("promtool"), require("prometheus-node-exporter")
     verbs, (work, live) = Catalog.load().verbs, (tmp_path / "virtual", tmp_path / "live")
     work.mkdir(), live.mkdir()
-    with scraped_host(tmp_path) as host, closing(reserve_port()) as reserved:
+    with scraped_host(tmp_path, scrape_interval=1) as host, closing(reserve_port()) as reserved:
         session, port = host.session, reserved.getsockname()[1]
         faults = [verbs[verb].aimed_at(session.observe(entity)) for verb, entity in FAULTS]
         answers = [
-            scrapes.evaluate(work, short_rules(), *host.around(each), only_new=True) for each in faults
+            scrapes.evaluate(work, short_rules(), *host.around(each), only_new=True, scrape_interval=1)
+            for each in faults
         ]
         launch = Description(HOST.exporter).launch(session.endpoint(1), port, live)
+        began = time.monotonic()
         with closing(Daemon(launch.arguments, live)), Prometheus(live_config(live, port)) as prometheus:
 
             def firing():
+                session.tick(int(time.monotonic() - began), 1)
                 return {
                     spelt(
                         each["alertname"], sorted(pair for pair in each.items() if pair[0] not in OWN_LABELS)
@@ -78,9 +90,9 @@ def test_a_live_prometheus_fires_the_same_alerts(tmp_path):
                     for each in prometheus.query('ALERTS{alertstate="firing"}')
                 }
 
-            wait_for(lambda: prometheus.query("count_over_time(node_hwmon_fan_rpm[1m]) > 1"), "two scrapes")
+            enough = "count_over_time(node_hwmon_fan_rpm[1m]) > 2"
+            wait_for(lambda: not firing() and prometheus.query(enough), "three scrapes, and no alert")
             expected = set()
-            assert firing() == expected
             for fault, answer in zip(faults, answers, strict=True):
                 new = {each.text.partition(" fired ")[0] for each in answer.report.findings}
                 assert new and new.isdisjoint(expected), fault

@@ -119,8 +119,11 @@ def test_a_file_that_prometheus_would_not_load_is_refused_with_its_place(tmp_pat
         (["some_later_function(a)"], None),
         (["(" * 5000 + "a" + ")" * 5000], None),
         (["rate(a[1e400])"], None),
+        (['ALERTS{level="x"}', {"expr": "a", "for": "1h", "labels": {"level": "y"}}], 0),
+        (["ALERTS"] * 400, None),
     ],
 )
 def test_a_rule_needs_the_time_of_its_ranges_offsets_and_waits(tmp_path, rules, need):
     (file := tmp_path / "r.yml").write_text(rule_file(*rules))
-    assert rule_set([str(file)]).alerts[0].need == need
+    alert = rule_set([str(file)]).alerts[0]
+    assert (None if alert.obstacle else alert.need) == need

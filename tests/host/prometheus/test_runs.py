@@ -227,6 +227,15 @@ def test_a_missing_program_is_refused_first_with_its_package(
 @pytest.mark.parametrize(
     ("keys", "error"),
     [
+        (
+            {
+                "phases": [
+                    HEALTHY,
+                    {**fan_phases(within="1m")[1], "action": {"drive": {"entity": "x", "values": [1]}}},
+                ]
+            },
+            "there is no one time",
+        ),
         ({"phases": fan_phases()[1:]}, "Start with a phase with no action"),
         ({"phases": fan_phases(within="10 mins")}, "'10 mins' is not a duration"),
         ({"phases": [{"expect": {"referee": {"exit": 0, "within": "1m"}}}]}, "this expects none"),
@@ -246,3 +255,33 @@ def test_a_scenario_that_could_not_be_judged_is_refused(host, keys, error):
 def test_an_alert_s_name_is_not_taken_for_an_entity_that_could_never_be_flagged(host):
     run = walk(host, FAN, phases=[{"expect": {"referee": {"findings": {"not_names": ["Fan"]}}}}]).finish()
     assert (run.outcome, "no entity named 'Fan'" in run.reason) == ("incomplete", True)
+
+
+def test_an_exporter_that_loses_its_memory_in_a_crash_does_not_turn_a_miss_into_a_catch(host, tmp_path):
+    phases = [HEALTHY, {"action": {"remove": "a"}, "expect": {"referee": {"exit": 1}}}]
+    keys = {"options": described(tmp_path, "sticky"), "phases": phases, **TOYS}
+    run = (
+        walk(host, rule_file("level offset 5m unless level"), **keys)
+        .until("phase-2/capture-1")
+        .restart()
+        .finish()
+    )
+    assert (run.outcome, "was started again between the captures" in run.reason) == ("incomplete", True)
+
+
+def test_on_equipment_a_catch_that_is_only_inferred_must_clear_on_the_undo(tmp_path):
+    (plugin := tmp_path / "bench.py").write_text(
+        "from dataclasses import replace\n"
+        "from faultwright.plugins.builtin.memory_tier import MEMORY\n"
+        "from faultwright.vertical import Vertical\n"
+        "tier = replace(MEMORY, name='bench', self_contained=False)\n"
+        "vertical = Vertical(name='bench', version='1', tiers=[tier])\n"
+    )
+    options = {**described(tmp_path, "counting", "nameless"), "spacing": "1ms"}
+    keys = {**TOYS, "substrate": "bench", "sweep": {"faults": [{"set": {"to": 0}}], "entities": "a"}}
+    with open_host(tmp_path, plugin, installed=True) as host:
+        run = (first := walk(host, rule_file("level == 0"), options=options, **keys)).finish()
+        assert (results(run), run.scorecard.results[0].inferred) == ([("a", "caught", 0)], True)
+        # For all that the captures show, something else has added to this counter.
+        stays = walk(host, rule_file("increase(low_total[5m]) > 0"), first, options=options, **keys).finish()
+        assert (stays.outcome, results(stays)) == ("incomplete", [("a", "incomplete", None)])

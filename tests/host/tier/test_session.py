@@ -169,3 +169,12 @@ def test_the_least_and_the_greatest_use_read_back(session, to):
     for step in range(5):
         session.tick(step, 1)
         assert [each for each in faults if not each.landed(session, None)] == []
+
+
+def test_a_second_event_adds_to_its_count(tmp_path):
+    session = HOST.session(HOST.setup(), Context(tmp_path))
+    for fault in [verbs.OomKill(entity="memory"), verbs.UncorrectableErrors(entity="mc0")] * 2:
+        fault.apply(session, fault.remember(session))
+    root = Path(session.endpoint(1).address)
+    assert "oom_kill 2\n" in (root / "proc/vmstat").read_text()
+    assert (root / "sys/devices/system/edac/mc/mc0/ue_count").read_text() == "2\n"

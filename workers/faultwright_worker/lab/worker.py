@@ -42,6 +42,7 @@ _log = logging.getLogger(__name__)
 _HEARTBEAT_EVERY = 2
 _REGISTER_EVERY = 3
 _WAIT_FOR_OUTPUT = 3
+_WAIT_FOR_BATCHES = 12
 _MOST_RIGS = 10_000
 """The worker's capacity is fixed, and a reload may add rigs. Threads are made only as steps need them."""
 _STARTED = PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
@@ -175,9 +176,15 @@ class LabWorker:
         return await self._in_thread(body, run, request)
 
     async def _restore(self, request: StepRequest) -> StepResult:
-        for batch in self._batches:
-            if batch.job.run == request.job.run:
-                batch.stop()
+        batches = {each for each in [*self._batches] if each.job.run == request.job.run}
+        for batch in batches:
+            batch.stop()
+        # A batch ends its simulators and exporters as it stops, and those must not outlive the run.
+        for _ in range(_WAIT_FOR_BATCHES * 20):
+            if batches.isdisjoint([*self._batches]):
+                break
+            activity.heartbeat()
+            await asyncio.sleep(0.05)
         return await self._on_run(self._restore_and_send, request)
 
     def _restore_and_send(self, run: RunContext, request: StepRequest) -> StepResult:
@@ -190,9 +197,14 @@ class LabWorker:
         run = RunContext(self._host, request.job, request.step.cases[0].number)
         self._batches.add(run)
         try:
-            return await self._in_thread(run_batch, run, request)
+            return await self._in_thread(self._run_batch, run, request)
         finally:
             run.stop()
+
+    def _run_batch(self, run: RunContext, request: StepRequest) -> StepResult:
+        try:
+            return run_batch(run, request)
+        finally:
             self._batches.discard(run)
 
     async def _in_thread(self, body: Body, run: RunContext, request: StepRequest) -> StepResult:

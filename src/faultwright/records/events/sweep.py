@@ -35,6 +35,8 @@ class Case(Wire):
     """The seconds from the fault to its detection, where they are known."""
     detectors: list[str] = Field(default=[], exclude_if=lambda value: not value)
     """Those of the referee's own, such as alert rules, that caught or noticed it. The earliest is first."""
+    inferred: bool = Field(default=False, exclude_if=lambda value: not value)
+    """No alarm spelt the entity's name out. It is credited because of what changed with its fault."""
     known: bool = False
     """The sweep lists it among its known misses."""
     false_alarms: list[str] = []

@@ -294,6 +294,11 @@ class PhaseCompiler:
                 raise error((*place, "within"), problem, key=True)
             if wanted.within_seconds is not None and (not wanted.positive or wanted.exit == 2):
                 raise error((*place, "within"), "a time in 'within' limits an alarm, and this expects none")
+            if wanted.within_seconds is not None and phase.series is not None:
+                problem = (
+                    "each value of a series is played out as a state of its own, so there is no one time"
+                )
+                raise error((*place, "within"), f"{problem}. Count captures, or use 'set'")
             if (wanted.within_captures or 0) > phase.captures:
                 problem = (
                     f"'within' is {wanted.within}, and the phase has only {count(phase.captures, 'capture')}"

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +17,10 @@ from faultwright_host.prometheus.timeline import Timeline
 from faultwright_host.prometheus.transition import Transition
 
 _NUMBER = "faultwright_rule"
-"""A label that tells rules of the same name apart."""
+"""A label for alerting rules of the same name alone, since a rule that reads ALERTS can see it."""
 _STARTED = "faultwright_started"
-_CANARY = "FaultwrightCanary"
+_CANARY = "faultwright_canary"
+"""A series that begins with the fault. It is followed as an alert is, to show that this works."""
 _FIRING = 'ALERTS{alertstate="firing"}'
 
 _QUOTED = r'"(?>[^"\\]|\\.)*+"'
@@ -36,6 +37,14 @@ class Alert:
     """The seconds from the fault until it fired. None if it was firing before, and still is at the end."""
 
 
+class TooManySamples(Refusal):
+    """promtool allows a query far fewer than Prometheus does."""
+
+    def __init__(self, alerts: Sequence[AlertRule]) -> None:
+        super().__init__("it reads more than promtool's limit of 10,000 samples at once")
+        self.alerts = alerts
+
+
 class Evaluation:
     """One call of `promtool test rules`, for the rules that share a timeline.
 
@@ -44,13 +53,14 @@ class Evaluation:
 
     def __init__(self, timeline: Timeline, alerts: Sequence[AlertRule], transition: Transition) -> None:
         self._timeline, self._transition = timeline, transition
-        self._alerts = {str(each.rule.number): each for each in alerts}
+        self._alerts = alerts
         self._rules = sorted({rule for each in alerts for rule in each.chain}, key=lambda rule: rule.number)
+        self._namesakes = Counter(each.name for each in self._rules if each.is_alert)
 
     def write(self, folder: Path, number: int) -> Arguments:
         timeline, transition = self._timeline, self._transition
         groups = self._groups()
-        selectors = {each for alert in self._alerts.values() for each in alert.selectors}
+        selectors = {each for alert in self._alerts for each in alert.selectors}
         tracks = {each for selector in selectors for each in transition.matching(selector)}
         series = [
             {
@@ -77,42 +87,57 @@ class Evaluation:
         said, fault_at = output.stderr + output.stdout, self._timeline.fault_at / 1000
         got = re.search(r"^\s*got: (.*)", said, re.MULTILINE)
         if failed := _RULE_ERROR.search(said[: got.start()] if got else said):
-            places = " or ".join(each.place for each in self._rules if each.name == failed["name"])
-            raise Refusal(
-                f"{places}{places and ': '}the rule {failed['name']} fails to evaluate: {failed['cause']}"
-            )
+            raise self._failure(failed["name"], failed["cause"])
         samples = [
             (_labels(labels), float(value)) for labels, value in _SAMPLE.findall(got[1] if got else "")
         ]
         if [at for labels, at in samples if labels.get(_NUMBER) == _CANARY] != [fault_at]:
             raise Refusal(f"promtool did not evaluate the rules{last_words(output)}")
+        known = {(each.rule.name, self._number(each.rule)): each for each in self._alerts}
         return [
             Alert(rule, labels, None if at < 0 else round(at - fault_at, 3))
             for labels, at in samples
-            if (rule := self._alerts.get(labels.pop(_NUMBER, "")))
+            if (rule := known.get((labels.pop("alertname", ""), labels.pop(_NUMBER, None))))
         ]
+
+    def _failure(self, name: str, cause: str) -> Refusal:
+        rules = [each for each in self._rules if each.name == name]
+        if "too many samples" in cause:
+            if affected := [each for each in self._alerts if not set(rules).isdisjoint(each.chain)]:
+                return TooManySamples(affected)
+            return Refusal("more alerts fire at once than promtool can follow, which is about a thousand")
+        places = " or ".join(each.place for each in rules)
+        return Refusal(f"{places}{places and ': '}the rule {name} fails to evaluate: {cause}")
+
+    def _number(self, rule: Rule) -> str | None:
+        return str(rule.number) if rule.is_alert and self._namesakes[rule.name] > 1 else None
+
+    def _for_evaluation(self, rule: Rule) -> dict[str, Any]:
+        """Annotations cannot change whether an alert fires, and would be expanded at every step."""
+        keys = {key: value for key, value in rule.keys.items() if key != "annotations"}
+        number = self._number(rule)
+        return keys | {"labels": {**keys.get("labels", {}), _NUMBER: number}} if number else keys
 
     def _groups(self) -> list[dict[str, Any]]:
         """Groups that record come first, so that the result does not depend on chance. Ours is last."""
         grouped = sorted(_grouped(self._rules), key=lambda each: all(rule.is_alert for rule in each[1]))
         step, fault_at = self._timeline.step, self._timeline.fault_at / 1000
         # A recording rule carries each first time forward, since a subquery over them all may be too large.
-        began = f"timestamp({_FIRING} unless {_FIRING} offset {step}ms) >= {fault_at}"
+        now, before = (f"({_FIRING}{offset} or {_CANARY}{offset})" for offset in ("", f" offset {step}ms"))
+        began = f"timestamp({now} unless {before}) >= {fault_at}"
         ours = [
-            {"alert": _CANARY, "expr": f"vector(time()) >= {fault_at}", "labels": {_NUMBER: _CANARY}},
+            {"record": _CANARY, "expr": f"vector(time()) >= {fault_at}", "labels": {_NUMBER: _CANARY}},
             {"record": _STARTED, "expr": f"last_over_time({_STARTED}[{2 * step}ms]) or ({began})"},
         ]
         theirs = (
-            {**group.keys, "name": f"group {position}", "rules": [_for_evaluation(each) for each in rules]}
+            {
+                **group.keys,
+                "name": f"group {position}",
+                "rules": [self._for_evaluation(each) for each in rules],
+            }
             for position, (group, rules) in enumerate(grouped)
         )
         return [*theirs, {"name": "faultwright", "rules": ours}]
-
-
-def _for_evaluation(rule: Rule) -> dict[str, Any]:
-    """Annotations cannot change whether an alert fires, and would be expanded at every step."""
-    keys = {key: value for key, value in rule.keys.items() if key != "annotations"}
-    return keys | {"labels": {**keys.get("labels", {}), _NUMBER: str(rule.number)}} if rule.is_alert else keys
 
 
 def _grouped(rules: Iterable[Rule]) -> list[tuple[Group, list[Rule]]]:
@@ -128,6 +153,4 @@ def _labels(text: str) -> dict[str, str]:
         ast.literal_eval(name) if name[0] == '"' else name: ast.literal_eval(value)
         for name, value in _LABEL.findall(text)
     }
-    return {
-        name: value for name, value in labels.items() if name not in ("__name__", "alertname", "alertstate")
-    }
+    return {name: value for name, value in labels.items() if name not in ("__name__", "alertstate")}

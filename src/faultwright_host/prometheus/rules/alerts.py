@@ -1,15 +1,15 @@
 """Each alerting rule, with the rules and series that it depends on and the time that it needs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from faultwright.vertical import Refusal
 from faultwright_host.prometheus.rules.expressions import Expression, Selector, parse, seconds
 from faultwright_host.prometheus.rules.files import Group, Rule, read_rules, rule_files
 
 _ALERT_SERIES = ("ALERTS", "ALERTS_FOR_STATE")
+_LONGEST_CHAIN = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +19,14 @@ class AlertRule:
     """Itself, and every rule whose output it reads, however indirectly."""
     selectors: tuple[Selector, ...]
     """Those of the whole chain."""
-    need: float | None
-    """The seconds of history and of waiting that it takes to fire. None if its chain could not be read."""
-    written_labels: frozenset[str]
+    from_other_groups: tuple[tuple[Selector, Rule], ...] = ()
+    """Each selector of the chain that reads what a rule of another group writes, with that rule."""
+    need: float = 0
+    """The seconds of history and of waiting that it takes to fire."""
+    written_labels: frozenset[str] = frozenset()
     """The labels that the chain gives a value of its own."""
+    obstacle: str | None = None
+    """Why all this could not be worked out."""
 
 
 class RuleSet:
@@ -34,10 +38,8 @@ class RuleSet:
             for name in _ALERT_SERIES if rule.is_alert else [rule.name]:
                 self._writers[name].append(rule)
         self._needs: dict[Rule, float] = {}
-        try:
-            self.alerts = [self._alert(each) for each in rules if each.is_alert]
-        except RecursionError:
-            raise Refusal("the recording rules depend on each other too deeply") from None
+        self._found_writers: dict[Selector, list[Rule]] = {}
+        self.alerts = [self._alert(each) for each in rules if each.is_alert]
 
     def lacking(self, alert: AlertRule, is_given: Callable[[Selector], bool]) -> list[Selector]:
         """The selectors with no series, if they keep the rule from ever firing."""
@@ -58,19 +60,28 @@ class RuleSet:
         return of_rule(alert.rule)
 
     def _alert(self, rule: Rule) -> AlertRule:
-        chain, waiting = {rule: None}, [rule]
+        chain, waiting, from_other_groups = {rule: None}, [rule], list[tuple[Selector, Rule]]()
         while waiting:
-            for selector in self._expression(waiting.pop()).selectors():
-                new = [each for each in self._writers_of(selector) if each not in chain]
+            for selector in self._expression(reader := waiting.pop()).selectors():
+                writers = self._writers_of(selector)
+                new = [each for each in writers[: _LONGEST_CHAIN + 1] if each not in chain]
                 chain |= dict.fromkeys(new)
+                if len(chain) > _LONGEST_CHAIN:
+                    obstacle = f"it depends on more than the limit of {_LONGEST_CHAIN} rules"
+                    return AlertRule(rule, (rule,), (), obstacle=obstacle)
                 waiting += new
+                from_other_groups += ((selector, each) for each in writers if each.group is not reader.group)
+        if not all(self._parsed[each] for each in chain):
+            obstacle = "Faultwright cannot tell from its PromQL which series and how much time it needs"
+            return AlertRule(rule, (rule,), (), obstacle=obstacle)
         nodes = [node for each in chain for node in self._expression(each).nodes()]
         written = [*(node.writes_label for node in nodes), *(name for each in chain for name in each.labels)]
         return AlertRule(
             rule=rule,
             chain=tuple(chain),
             selectors=tuple(dict.fromkeys(node.selector for node in nodes if node.selector)),
-            need=self._need(rule) if all(self._parsed[each] for each in chain) else None,
+            from_other_groups=tuple(from_other_groups),
+            need=self._need(rule),
             written_labels=frozenset(filter(None, written)),
         )
 
@@ -93,12 +104,15 @@ class RuleSet:
     def _expression(self, rule: Rule) -> Expression:
         return self._parsed[rule] or Expression()
 
-    def _writers_of(self, selector: Selector) -> Iterator[Rule]:
-        for name in [selector.name] if selector.name else self._writers:
-            for rule in self._writers.get(name, ()):
-                known: Mapping[str, str] = {"alertname": rule.name} if rule.is_alert else {}
-                if selector.may_match({"__name__": name, **known}):
-                    yield rule
+    def _writers_of(self, selector: Selector) -> list[Rule]:
+        if selector not in self._found_writers:
+            self._found_writers[selector] = [
+                rule
+                for name in ([selector.name] if selector.name else self._writers)
+                for rule in self._writers.get(name, ())
+                if selector.may_match({**rule.fixed_labels, "__name__": name})
+            ]
+        return self._found_writers[selector]
 
 
 def rule_set(configs: Sequence[str]) -> RuleSet:

@@ -49,6 +49,7 @@ class Selector:
     matchers: tuple[Matcher, ...]
     lookback: float
     """The seconds of history that the expression reads through it."""
+    range: float | None
     watches: frozenset[Movement]
     """What a series has to do for the expression to take notice."""
 
@@ -134,7 +135,10 @@ def _reduced(node: Any, context: _Context) -> Expression:
         case promql.VectorSelector():
             return Expression(selector=_selector(node, context.further(node.offset)))
         case promql.MatrixSelector():
-            return _reduced(node.vector_selector, context.further(node.range))
+            inner = node.vector_selector
+            return Expression(
+                selector=_selector(inner, context.further(node.range, inner.offset), node.range)
+            )
         case promql.SubqueryExpr():
             return _reduced(node.expr, context.further(node.range, node.offset))
         case promql.ParenExpr() | promql.UnaryExpr():
@@ -177,14 +181,16 @@ def _counting(counted: Any, context: _Context) -> _Context:
     return replace(context, watches=frozenset({"gone"})) if is_plain else context.also("gone")
 
 
-def _selector(node: promql.VectorSelector, context: _Context) -> Selector:
+def _selector(node: promql.VectorSelector, context: _Context, span: timedelta | None = None) -> Selector:
     written, op = node.matchers.matchers, promql.MatchOp
     matchers = tuple(
         Matcher(each.name, each.value, each.op in (op.Re, op.NotRe), each.op in (op.NotEqual, op.NotRe))
         for each in written
     )
     text = (node.name or "") + (f"{{{', '.join(map(str, written))}}}" if written else "")
-    return Selector(text, node.name, matchers, context.lookback, context.watches)
+    return Selector(
+        text, node.name, matchers, context.lookback, span.total_seconds() if span else None, context.watches
+    )
 
 
 @lru_cache(maxsize=1000)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -83,6 +84,12 @@ class Rule:
     @property
     def labels(self) -> Mapping[str, str]:
         return {**self.group.keys.get("labels", {}), **self.keys.get("labels", {})}
+
+    @cached_property
+    def fixed_labels(self) -> Mapping[str, str]:
+        """Those that every series which it writes has. An alert's other labels are templates."""
+        plain = {name: text for name, text in self.labels.items() if text and "{{" not in text}
+        return plain | {"alertname": self.name} if self.is_alert else plain
 
 
 def rule_files(configs: Sequence[str]) -> list[Path]:

@@ -39,6 +39,7 @@ class _File(ProgramKeys):
     requires: list[ProgramKeys] = []
     environment: dict[Name, str] = {}
     files: dict[Name, str] = {}
+    stateless: bool = False
     start_timeout: Annotated[Duration, Field(gt=0)] = 30
 
     @model_validator(mode="after")
@@ -85,7 +86,7 @@ class Description:
         self._file, self._here = load_toml(path, _File), path.absolute().parent
         self.name = self._file.name or path.stem
         self.job = self._file.job or self.name
-        self.start_timeout = self._file.start_timeout
+        self.start_timeout, self.stateless = self._file.start_timeout, self._file.stateless
 
     @property
     def needs(self) -> Needs:

@@ -1,5 +1,6 @@
 """The two sorts of exporter: one that the run starts, and one that is running already."""
 
+import secrets
 import signal
 import socket
 import time
@@ -27,6 +28,7 @@ _STARTS = 3
 class Exporter(ABC):
     name: str
     job: str
+    process: str | None = None
 
     @abstractmethod
     def url(self, request: ScrapeRequest) -> str | None:
@@ -114,6 +116,7 @@ class OwnExporter(Exporter):
             self._folder.mkdir(parents=True, exist_ok=True)
             for name, text in launch.files.items():
                 (self._folder / name).write_text(text, encoding="utf-8")
+            self.process = None if self._description.stateless else secrets.token_hex(8)
             self._daemon = daemon = Daemon(launch.arguments, self._folder, launch.environment)
             try:
                 if self._comes_up(daemon, sleep):

@@ -39,6 +39,7 @@ class ExporterScraper(Scraper):
             exporter=exporter.name,
             job=exporter.job,
             started_here=isinstance(exporter, OwnExporter),
+            process=exporter.process,
             stopped=url is None,
             simulated=request.simulated,
             faults=tuple(Fault(**vars(each)) for each in request.faults),

@@ -11,6 +11,7 @@ from faultwright.scenario.planning.arms import Arm
 from faultwright.wording import clip
 
 _SHOWN_FINDINGS = 20
+_UNSET = {"after": None, "identity": None, "inferred": False}
 
 
 def flags(findings: Sequence[Finding], most: int) -> list[Flag]:
@@ -41,7 +42,7 @@ def report_to_store(report: Report) -> dict[str, Any]:
     """A finding has only the keys that are set, beyond those that a host of the first release can read."""
     stored = asdict(report)
     stored["findings"] = [
-        {key: value for key, value in each.items() if value is not None or key not in ("after", "identity")}
+        {key: value for key, value in each.items() if key not in _UNSET or value is not _UNSET[key]}
         for each in stored["findings"]
     ]
     return stored

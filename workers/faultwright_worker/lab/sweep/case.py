@@ -78,7 +78,7 @@ class CaseRun:
         final, provisional = memos.case_results(path), memos.case_before_undo(path)
         if (results := journal.recall(final) or journal.recall(provisional)) is None:
             results = self._run_phase()
-            journal.remember(provisional if _any_noticed(results) else final, results)
+            journal.remember(provisional if self._looks_again(results) else final, results)
         if journal.recall(final):
             self._report(results)
         return results
@@ -97,12 +97,23 @@ class CaseRun:
         return onward
 
     def undo(self, results: Sequence[Case]) -> None:
-        """Take the fault back. If an arm only noticed it, see whether its alarm clears."""
+        """Take the fault back. If an arm did not clearly name it, see whether its alarm clears."""
         self._context.cases.undo(self._case, self._phase, self._request.decision)
         journal, final = self._context.journal, memos.case_results(self._phase.path)
         if journal.recall(final) is None:
             journal.remember(final, confirmed := self._confirmed(results))
             self._report(confirmed)
+
+    def _looks_again(self, results: Sequence[Case]) -> bool:
+        """On equipment an evaluator always does, so that a rejudge with other rules has that capture too."""
+        plan = self._context.plan
+        on_equipment = plan.in_virtual_time and not plan.tier.self_contained and results[0].captures
+        return bool(on_equipment) or any(map(self._needs_confirming, results))
+
+    def _needs_confirming(self, case: Case) -> bool:
+        """Equipment changes by itself too, so what changed with a fault may not be the fault's doing."""
+        inferred = case.result == "caught" and case.inferred and not self._context.plan.tier.self_contained
+        return inferred or case.result == "noticed"
 
     def _as_phase(self) -> PlannedPhase:
         """A rejudged case has its recorded captures, and no fault to inject."""
@@ -234,9 +245,11 @@ class CaseRun:
         confirmed = []
         for arm, each in zip(context.plan.arms, results, strict=True):
             result = CaseResult(each.result, each.detail)
-            if each.result == "noticed":
+            if self._needs_confirming(each):
                 result = confirm_noticed(result, trouble or self._or_why_not(partial(verdict, arm)))
             taken = next(iter(log.captures.values()), None)
+            if result.result != each.result:
+                each = updated(each, after=None, detectors=[], inferred=False)
             confirmed.append(updated(each, result=result.result, detail=result.detail, after_undo=taken))
         return confirmed
 
@@ -268,6 +281,7 @@ class CaseRun:
             result=result.result,
             detail=result.detail,
             why=result.why,
+            inferred=result.inferred,
             after=result.after,
             detectors=[clip(each, 200) for each in result.detectors[:_MOST_DETECTORS]],
             known=plan.scenario.sweep.knows_miss(case.fault, *names),
@@ -302,7 +316,3 @@ class CaseRun:
         self._context.emit(
             CaseJudged(key=self._phase.path, message=message, cases=list(results), evidence=evidence)
         )
-
-
-def _any_noticed(results: Sequence[Case]) -> bool:
-    return any(each.result == "noticed" for each in results)
