@@ -37,6 +37,7 @@ def silent_detectors(
                 arm=arm,
                 why=each.state,
                 detail=detail,
+                advice=each.advice,
             )
         )
     return silent

@@ -54,6 +54,8 @@ class Detector:
     state: DetectorState
     """Over a sweep, the earliest of these that any judgement gave it counts."""
     detail: str = ""
+    advice: str = ""
+    """Reads on from "It". The scorecard starts with it, once for all the rules that share it."""
 
 
 @dataclass(frozen=True)

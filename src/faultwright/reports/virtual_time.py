@@ -1,6 +1,6 @@
 """What a scorecard adds for a referee in virtual time: its times, its silent rules and its baseline."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from faultwright.records.events import BaselineAlarms, SilentDetector
@@ -14,6 +14,7 @@ LIMITS = (
     "relabelling does, or how a fault develops, since each state is a few scrapes played on."
 )
 
+_MOST_ADVICE = 3
 _SILENCES = {
     "moved": "its series moved, and it still did not fire. It may be dead, or the faults too mild",
     "no_series": "it reads a series that this exporter never gave. Another machine or exporter may have it",
@@ -41,6 +42,8 @@ class Silence:
 
 @dataclass(frozen=True)
 class VirtualTime:
+    advice: list[str]
+    """What would have let the most rules be tested."""
     baseline: dict[str, list[str]]
     """For each arm that raises anything with no fault: a sentence, and what it raises."""
     detected: list[Detected]
@@ -63,7 +66,12 @@ def virtual_time(card: Scorecard) -> VirtualTime | None:
             unnamed = " (only noticed)" if case.result == "noticed" else ""
             seen[case.after, detector, case.fault].append(case.entity + unnamed)
     causes = dict.fromkeys([*_SILENCES, *(each.why for each in card.silent)])
+    advised = Counter(each.advice for each in card.silent if each.advice).most_common(_MOST_ADVICE)
     return VirtualTime(
+        advice=[
+            f"{count(rules, 'rule')} could not fire. {'Each' if rules > 1 else 'It'} {words}"
+            for words, rules in advised
+        ],
         baseline=dict(map(_baseline, card.baseline_alarms)),
         detected=[
             Detected(show_duration(after) if after else "at once", detector, fault, entities)

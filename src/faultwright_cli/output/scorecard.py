@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
@@ -27,6 +28,8 @@ def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
         yield ""
         yield from page.heading(sentence, "incomplete")
         yield from (line for text in findings for line in page.wrapped("    ", text, 6))
+    for advice in view.in_virtual_time.advice if view.in_virtual_time else ():
+        yield from ("", *page.heading(advice, "incomplete"))
     if view.arms_agree:
         yield from ("", "  No case shows a difference between the arms")
     for section in view.sections:
@@ -129,12 +132,17 @@ def _virtual_time(page: _Page, view: VirtualTime) -> Iterator[str]:
 
 def _silence(page: _Page, silence: Silence) -> Iterator[str]:
     names = [each.name + (f" [{each.arm}]" if each.arm else "") for each in silence.detectors]
+    namesakes = Counter(names)
+    names = [
+        name + (f", at {each.place}" if namesakes[name] > 1 or silence.why == "moved" else "")
+        for name, each in zip(names, silence.detectors, strict=True)
+    ]
     if silence.why == "untouched":
         yield from page.wrapped("      ", listing(names, _MOST_RULES))
         return
     for name, each in zip(names[:_MOST_RULES], silence.detectors, strict=False):
         if silence.why == "moved":
-            yield from page.wrapped("      ", f"{name}, at {each.place}")
+            yield from page.wrapped("      ", name)
             yield from page.wrapped("        rule: ", each.condition)
             yield from page.wrapped("        seen: ", each.detail)
         else:

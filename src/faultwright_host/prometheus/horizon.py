@@ -58,7 +58,7 @@ def _out_of_step(selector: Selector, interval: float, step: float) -> str | None
 def _reads_a_level(selector: Selector) -> bool:
     """Nothing in `errors_total > 500` says how long a counter takes to get there."""
     is_counter = (selector.name or "").endswith(("_total", "_count"))
-    return is_counter and selector.range is None and "gone" not in selector.watches
+    return is_counter and selector.range is None and "value" in selector.watches
 
 
 def _up_to_multiple(span: float, unit: int) -> int:

@@ -154,9 +154,12 @@ class Judgement:
                 )
 
     def _detector(self, alert: AlertRule, *, fired: bool) -> Detector:
-        if why := self._untested.get(alert):
-            return silence.untested(alert, why)
-        return silence.fired(alert) if fired else silence.silent(alert, self._rules, self._latest)
+        if fired:
+            return silence.fired(alert)
+        if lacking := silence.without_series(alert, self._rules, self._latest):
+            return lacking
+        why = self._untested.get(alert)
+        return silence.untested(alert, why) if why else silence.silent(alert, self._latest)
 
     def _changes(self) -> tuple[str, ...] | None:
         """The first few, and those with a new value first."""

@@ -35,7 +35,7 @@ class Injection:
     @cached_property
     def has_own_series(self) -> bool:
         """Whether the labels of any series spell out a faulted part's name."""
-        values = {value for labels in self.transition.labels() for _, value in labels}
+        values = {value for _, labels in self.transition.labels() for _, value in labels}
         return not self.parts.among(values).isdisjoint(each.name for each in self.faulted)
 
 
@@ -104,7 +104,9 @@ class _Trail:
         if direct := parts.among(self.identifying.values()):
             return direct
         own = {pair for pair in self.identifying.items() if pair[0] in self._copied}
-        described = (each for each in self._transition.labels() if own < set(each)) if own else ()
+        families = {_family(name) for name in self._reached}
+        akin = (labels for name, labels in self._transition.labels() if _family(name) in families)
+        described = (each for each in akin if own < set(each)) if own else ()
         found = parts.among(value for each in described for _, value in each)
         return found if len(found) == 1 else set()
 
@@ -122,6 +124,11 @@ class _Trail:
                 most = max(shared.values())
                 reached[name] = [each for each, count in shared.items() if count == most]
         return reached
+
+
+def _family(metric: str) -> tuple[str, ...]:
+    """Such as `node_hwmon`. In another family, the same `id` is another thing's."""
+    return tuple(metric.split("_")[:-1][:2])
 
 
 class _Parts:

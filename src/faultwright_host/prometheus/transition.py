@@ -61,9 +61,9 @@ class Transition:
         differing = (name for name, pairs in self._pairs.items() if any(one != other for one, other in pairs))
         return [each for name in differing for each in self.named(name) if each.movement]
 
-    def labels(self) -> Iterator[Labels]:
-        """Those of every series, without the target's."""
-        return (each.labels for capture in (self.before, self.after) for each in capture.series)
+    def labels(self) -> Iterator[tuple[str, Labels]]:
+        """The name and labels of every series, without the target's."""
+        return ((each.name, each.labels) for capture in (self.before, self.after) for each in capture.series)
 
     def named(self, name: str) -> Sequence[Track]:
         """A track is worked out only when it is asked for, since most series are read by no rule."""

@@ -235,12 +235,15 @@ def test_a_silent_rule_says_why(evaluate):
     assert [(each.state, each.detail) for each in answer.report.detectors] == [
         ("moved", 'rpm{fan="fan1"} went from about 6000 to 0'),
         ("no_series", "there is no nothing"),
-        ("no_series", """there is no rpm{job="node"}. Its job is 'toy'. The option `job` sets that"""),
+        ("no_series", """there is no rpm{job="node"}: the job is 'toy'"""),
         ("untouched", "no fault here moves what it reads"),
         ("untested", "it needs 2d, and the horizon is 1d"),
         ("untouched", "no fault here moves what it reads"),
     ]
     assert (answer.exit_code, answer.report.checked) == (0, 3)
+    assert [each.advice for each in answer.report.detectors if each.advice] == [
+        """selects job="node", and here the job is 'toy'. The option `job` sets that"""
+    ]
 
 
 def test_more_alerts_than_one_query_could_hold_are_all_read(evaluate):
@@ -334,3 +337,24 @@ def test_an_outage_of_a_rig_s_exporter_is_not_put_down_to_a_case(evaluate):
     states = capture(HEALTHY, started_here=False), capture({}, "Fan 1", up=0, started_here=False)
     with pytest.raises(Refusal, match="the fault may not be the cause: refused"):
         evaluate(rule_file("up == 0"), *states, only_new=True)
+
+
+def test_a_rule_is_not_called_dead_for_what_it_could_not_react_to(evaluate):
+    rules = rule_file(
+        "rpm offset 10m unless rpm", "other > 5 and on () rpm", 'health{status!="OK"}', "count(rpm) < 2"
+    )
+    rest = {"other": 1, 'health{status="OK"}': 0}
+    answer = evaluate(rules, capture(HEALTHY | rest), capture({**HEALTHY, FAN1: 0, **rest}, "Fan 1"))
+    assert set(states(answer).values()) == {"untouched"}
+
+
+def test_a_group_s_query_offset_delays_its_alerts(evaluate):
+    assert times(evaluate(rule_file("rpm == 0", query_offset="2m"), capture(HEALTHY), STOPPED)) == {"A0": 120}
+
+
+def test_an_id_is_looked_up_only_in_its_own_family_of_metrics(evaluate):
+    def state(level):
+        return {'x_dimm_ok{id="0"}': level, 'x_dimm_ok{id="1"}': 1, 'x_fan_rpm{id="0", name="Fan 1"}': 9}
+
+    answer = evaluate(rule_file("x_dimm_ok == 0"), capture(state(1)), capture(state(0), "DIMM"))
+    assert named(answer) == {("A0", "DIMM")}

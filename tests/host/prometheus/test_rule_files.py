@@ -61,6 +61,7 @@ def test_a_folder_gives_its_rule_files_and_skips_prometheus_s_other_files(tmp_pa
         "README": "",
         ".c.yml": "[",
     }
+    texts |= {"none.yml": "null", "no-groups.json": "{}", "dashboards.yaml": "kind: " + "x" * 2**20}
     (tmp_path / "a").mkdir()
     for name, text in texts.items():
         (tmp_path / name).write_text(text)

@@ -1,5 +1,6 @@
 """Alert rules as a referee, walked through the lab host's real steps."""
 
+import io
 import json
 import sys
 from contextlib import closing
@@ -12,6 +13,7 @@ from faultwright.reports import html, junit
 from faultwright.scenario.planning.plan import compile_plan
 from faultwright.syntax.located_errors import Document
 from faultwright.vertical import Daemon
+from faultwright_cli.output.scorecard import scorecard_lines
 from support.postgres import reserve_port
 from support.processes import alive, wait_for
 from support.programs import require
@@ -95,6 +97,16 @@ def test_a_sweep_scores_times_silent_rules_and_the_baseline(host):
     assert "no case set it off (moved)" in junit.render([run]).decode()
     strict = walk(host, rules, first, sweep={**sweep, "within": "10m"}).finish()
     assert results(strict) == [("front fan", "late", 900), ("front fan", "silent", None)]
+
+
+def test_a_wrong_job_is_the_first_thing_that_the_scorecard_says(host):
+    rules = rule_file(*(f'{name}{{job="nodes"}} == 0' for name in ("up", "node_hwmon_fan_rpm")))
+    run = walk(host, rules, sweep={"faults": "trip", "entities": "front fan"}).finish()
+    advice = (
+        "2 rules could not fire. Each selects job=\"nodes\", and here the job is 'node'. The option `job`"
+    )
+    assert advice in next(filter(None, scorecard_lines(run.scorecard, io.StringIO())))
+    assert "2 rules could not fire" in html.render([run]).decode()
 
 
 def test_a_worker_that_restarts_between_the_captures_gives_the_same_times(host):

@@ -102,6 +102,8 @@ class SilentDetector(Wire):
     arm: str | None = None
     why: SilenceCause
     detail: str = ""
+    advice: str = ""
+    """If the run's own options may be the cause: what to change."""
 
 
 class Score(Wire):

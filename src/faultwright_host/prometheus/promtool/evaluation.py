@@ -12,6 +12,7 @@ from faultwright.vertical import Arguments, Output, Refusal
 from faultwright_host.prometheus.capture import spelt
 from faultwright_host.prometheus.promtool.text import as_yaml, last_words
 from faultwright_host.prometheus.rules.alerts import AlertRule
+from faultwright_host.prometheus.rules.expressions import seconds
 from faultwright_host.prometheus.rules.files import Group, Rule
 from faultwright_host.prometheus.timeline import Timeline
 from faultwright_host.prometheus.transition import Transition
@@ -95,7 +96,7 @@ class Evaluation:
             raise Refusal(f"promtool did not evaluate the rules{last_words(output)}")
         known = {(each.rule.name, self._number(each.rule)): each for each in self._alerts}
         return [
-            Alert(rule, labels, None if at < 0 else round(at - fault_at, 3))
+            Alert(rule, labels, None if at < 0 else round(at - fault_at + _query_offset(rule), 3))
             for labels, at in samples
             if (rule := known.get((labels.pop("alertname", ""), labels.pop(_NUMBER, None))))
         ]
@@ -114,7 +115,7 @@ class Evaluation:
 
     def _for_evaluation(self, rule: Rule) -> dict[str, Any]:
         """Annotations cannot change whether an alert fires, and would be expanded at every step."""
-        keys = {key: value for key, value in rule.keys.items() if key != "annotations"}
+        keys = _without(rule.keys, "annotations")
         number = self._number(rule)
         return keys | {"labels": {**keys.get("labels", {}), _NUMBER: number}} if number else keys
 
@@ -131,13 +132,22 @@ class Evaluation:
         ]
         theirs = (
             {
-                **group.keys,
+                **_without(group.keys, "query_offset"),
                 "name": f"group {position}",
                 "rules": [self._for_evaluation(each) for each in rules],
             }
             for position, (group, rules) in enumerate(grouped)
         )
         return [*theirs, {"name": "faultwright", "rules": ours}]
+
+
+def _query_offset(alert: AlertRule) -> float:
+    """It only delays the alert. promtool would also date it back, to where it cannot be followed."""
+    return max(seconds(each.group.keys.get("query_offset")) for each in alert.chain)
+
+
+def _without(keys: Mapping[str, Any], left_out: str) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if key != left_out}
 
 
 def _grouped(rules: Iterable[Rule]) -> list[tuple[Group, list[Rule]]]:

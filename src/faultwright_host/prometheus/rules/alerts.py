@@ -32,7 +32,7 @@ class AlertRule:
 class RuleSet:
     def __init__(self, groups: Mapping[Group, Sequence[Rule]]) -> None:
         self.groups, rules = groups, [each for own in groups.values() for each in own]
-        self._parsed = {rule: parse(rule.expr) for rule in rules}
+        self._parsed = {rule: parse(rule.expr, is_recorded=not rule.is_alert) for rule in rules}
         self._writers: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
             for name in _ALERT_SERIES if rule.is_alert else [rule.name]:
@@ -93,11 +93,7 @@ class RuleSet:
                 each.lookback + max(map(self._need, self._writers_of(each)), default=0)
                 for each in self._expression(rule).selectors()
             )
-            waits = (
-                rule.keys.get("for"),
-                rule.keys.get("keep_firing_for"),
-                rule.group.keys.get("query_offset"),
-            )
+            waits = (rule.keys.get("for"), rule.keys.get("keep_firing_for"))
             self._needs[rule] = max(history, default=0) + sum(map(seconds, waits))
         return self._needs[rule]
 

@@ -19,6 +19,7 @@ Movement = Literal["value", "gone", "still"]
 _ABSENCE = ("absent", "absent_over_time")
 _COUNTING = ("count", "count_over_time", "present_over_time")
 _STILLNESS = ("changes", "stddev_over_time", "stdvar_over_time")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _WRITES_LABEL = ("label_replace", "label_join")
 _NO_CODE = re.compile(r""""(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'|`[^`]*`|#.*""")
 _OPERATOR = re.compile(r"[-+*/%^(<>]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
@@ -68,12 +69,16 @@ class Selector:
 @dataclass(frozen=True)
 class _Context:
     lookback: float = 0
-    watches: frozenset[Movement] = frozenset({"value"})
+    watches: frozenset[Movement] = frozenset()
+    """An alert fires for any value, so a value matters only below a comparison."""
 
     def further(self, *spans: timedelta | None) -> "_Context":
         return replace(
             self, lookback=self.lookback + sum(abs(each.total_seconds()) for each in spans if each)
         )
+
+    def only(self, *movements: Movement) -> "_Context":
+        return replace(self, watches=frozenset(movements))
 
     def also(self, movement: Movement) -> "_Context":
         return replace(self, watches=self.watches | {movement})
@@ -106,11 +111,12 @@ class Expression:
         return [] if self.needs == "any" and not all(found) else [one for each in found for one in each]
 
 
-def parse(text: str) -> Expression | None:
+def parse(text: str, *, is_recorded: bool) -> Expression | None:
     """None if this parser cannot read it, though promtool may."""
     if len(_OPERATOR.findall(_NO_CODE.sub("", text))) > MOST_OPERATORS:
         return None
-    return _unless_refused(lambda: _reduced(promql.parse(text), _Context()))
+    context = _Context().also("value") if is_recorded else _Context()
+    return _unless_refused(lambda: _reduced(promql.parse(text), context))
 
 
 def seconds(duration: str | None) -> float:
@@ -144,7 +150,7 @@ def _reduced(node: Any, context: _Context) -> Expression:
         case promql.ParenExpr() | promql.UnaryExpr():
             return _reduced(node.expr, context)
         case promql.AggregateExpr():
-            context = _counting(node.expr, context) if str(node.op) in _COUNTING else context
+            context = context.only("gone") if str(node.op) in _COUNTING else context
             return Expression(tuple(_reduced(each, context) for each in (node.expr, node.param)), "first")
         case promql.BinaryExpr():
             return _binary(node, context)
@@ -154,18 +160,19 @@ def _reduced(node: Any, context: _Context) -> Expression:
 
 
 def _binary(node: promql.BinaryExpr, context: _Context) -> Expression:
-    left, operator = _reduced(node.lhs, context), str(node.op)
+    operator = str(node.op)
+    context = context.also("value") if operator in _COMPARISONS else context
+    left = _reduced(node.lhs, context)
     if operator == "unless":
-        return Expression((left, _reduced(node.rhs, context.also("gone"))), "first")
-    return Expression((left, _reduced(node.rhs, context)), "any" if operator == "or" else "all")
+        return Expression((left, _reduced(node.rhs, context.only("gone"))), "first")
+    right = _reduced(node.rhs, context.only() if operator == "and" else context)
+    return Expression((left, right), "any" if operator == "or" else "all")
 
 
 def _call(node: promql.Call, context: _Context) -> Expression:
     name = node.func.name
-    if name in _ABSENCE:
-        context = replace(context, watches=frozenset({"gone"}))
-    elif name in _COUNTING:
-        context = _counting(node.args[0], context)
+    if name in _ABSENCE or name in _COUNTING:
+        context = context.only("gone")
     elif name in _STILLNESS:
         context = context.also("still")
     return Expression(
@@ -173,12 +180,6 @@ def _call(node: promql.Call, context: _Context) -> Expression:
         "none" if name in _ABSENCE else "all",
         writes_label=getattr(node.args[1], "val", None) if name in _WRITES_LABEL else None,
     )
-
-
-def _counting(counted: Any, context: _Context) -> _Context:
-    """Values matter to a count only if something filters by them first."""
-    is_plain = isinstance(counted, promql.VectorSelector | promql.MatrixSelector)
-    return replace(context, watches=frozenset({"gone"})) if is_plain else context.also("gone")
 
 
 def _selector(node: promql.VectorSelector, context: _Context, span: timedelta | None = None) -> Selector:

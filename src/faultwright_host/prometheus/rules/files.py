@@ -1,5 +1,6 @@
 """Reads rule files as users have them: plain ones, `PrometheusRule` manifests, and folders of either."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from faultwright.vertical import Model, Refusal, YamlDocument, load_yaml, proble
 
 MOST_RULES = 5000
 _SUFFIXES = (".yml", ".yaml", ".rules", ".json")
+_LARGE = 256 << 10
+_GROUPS_KEY = re.compile(rb'groups"?[ \t]*:')
 _NOTHING = ("", "~", "null")
 
 Where = tuple[str | int, ...]
@@ -50,7 +53,7 @@ class _GroupKeys(Model):
 
 
 class _FileKeys(Model):
-    groups: _Items
+    groups: _Items = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +100,13 @@ def rule_files(configs: Sequence[str]) -> list[Path]:
     for path in map(Path, configs):
         inside = (each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES and each.is_file())
         shown = (each for each in inside if not any(p.startswith(".") for p in each.relative_to(path).parts))
-        files += sorted(shown) if path.is_dir() else [path]
+        files += sorted(filter(_may_hold_rules, shown)) if path.is_dir() else [path]
     return list(dict.fromkeys(files))
+
+
+def _may_hold_rules(file: Path) -> bool:
+    """A folder of manifests may also have dashboards, which are too large to be read as YAML."""
+    return file.stat().st_size < _LARGE or bool(_GROUPS_KEY.search(file.read_bytes()))
 
 
 def read_rules(configs: Sequence[str]) -> dict[Group, list[Rule]]:
@@ -131,7 +139,8 @@ def read_rules(configs: Sequence[str]) -> dict[Group, list[Rule]]:
 def _holders(path: Path, *, named: bool) -> Iterator[tuple[YamlDocument, Where, Any]]:
     """Each mapping of the file that should have `groups`. In a folder, other Prometheus files are skipped."""
     for position, document in enumerate(load_yaml(path)):
-        data = document.data()
+        if (data := document.data()) in _NOTHING:  # As a mixin with no alerts is rendered.
+            continue
         if isinstance(data, dict) and "kind" in data:
             yield from ((document, *each) for each in _specs(data, ()))
         elif isinstance(data, dict) and data.keys() & {"rule_files", "scrape_configs", "global"}:
