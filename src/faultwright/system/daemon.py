@@ -9,11 +9,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from faultwright.errors import Refusal
 from faultwright.system.child_cleanup import ChildCleanup
-from faultwright.system.process_family import Family, new_tag, tagged
 from faultwright.system.programs import scrubbed_environment
 from faultwright.wording import clip
 
@@ -29,6 +26,9 @@ class Daemon:
         self, arguments: Sequence[str | Path], folder: Path, environment: Mapping[str, str] | None = None
     ) -> None:
         """It runs in `folder`, with a referee's few variables and those of `environment`."""
+        # Every command imports this module, and psutil is slow to import.
+        from faultwright.system.process_family import Family, new_tag, tagged
+
         tag = new_tag()
         self._output = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (`close` closes it)
         try:
@@ -70,8 +70,10 @@ class Daemon:
 
     def listens_on(self) -> set[int]:
         """The TCP and UDP ports of it and its children. Raises `Refusal` if one is open beyond loopback."""
+        import psutil
+
         ports = set()
-        for process in self._processes():
+        for process in self._family.members():
             with suppress(psutil.Error):
                 for each in process.net_connections():
                     listening = each.status == psutil.CONN_LISTEN
@@ -94,12 +96,6 @@ class Daemon:
         self._process.communicate()
         self._cleanup.close()
         self._output.close()
-
-    def _processes(self) -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            leader = psutil.Process(self._process.pid)
-            return [leader, *leader.children(recursive=True)]
-        return []
 
 
 def _is_loopback(text: str) -> bool:
