@@ -30,10 +30,9 @@ class Program:
     def require(self, role: str = "program") -> Path:
         """Raises `Refusal`, with the command that installs it."""
         if (path := self.locate()) is None:
+            where = "not installed" if "/" in self.names[0] else "neither on PATH nor beside Python"
             how = f" with: {self.install_hint}" if self.install_hint else ", and put its folder on PATH"
-            raise Refusal(
-                f"the {role} {self.names[0]!r} is neither on PATH nor beside Python. Install it{how}"
-            )
+            raise Refusal(f"the {role} {self.names[0]!r} is {where}. Install it{how}")
         return path
 
 
