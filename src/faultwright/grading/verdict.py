@@ -86,7 +86,7 @@ def grade(expected: RefereeExpectation, verdict: Verdict) -> list[Mismatch]:
 
 def time_to_hold(expected: RefereeExpectation, report: Report) -> float | None:
     """In virtual time: when the last of the findings that it needs was first raised."""
-    wanted = expected.findings and expected.findings.model_copy(update={"not_names": (), "only": False})
+    wanted = expected.findings and _required(expected.findings)
     timed = [each for each in report.findings if each.after is not None and not each.note]
     for seconds in sorted({each.after or 0 for each in timed}):
         raised = tuple(each for each in timed if (each.after or 0) <= seconds)
@@ -152,12 +152,17 @@ def _rests_on_unknown(expected: RefereeExpectation, verdict: Verdict) -> bool:
     """Whether an UNKNOWN would pass for a finding that is expected as an alarm."""
     if not expected.findings or expected.exit == 2 or expected.findings.kind == UNKNOWN:
         return False
-    wanted = expected.findings.model_copy(update={"not_names": (), "only": False})
+    wanted = _required(expected.findings)
     lacking, lacking_alarms = (
         len(list(_findings(wanted, replace(verdict.report, findings=each))))
         for each in (verdict.report.findings, verdict.alarms)
     )
     return lacking < lacking_alarms
+
+
+def _required(findings: Findings) -> Findings:
+    """What must be found, without what must not."""
+    return findings.model_copy(update={"not_names": (), "only": False})
 
 
 def _judged_nothing(report: Report) -> bool:

@@ -39,6 +39,7 @@ class Exporter(ABC):
         return False
 
     def last_words(self) -> str:
+        """As the end of a message. Empty if it has printed nothing that is known here."""
         return ""
 
     def close(self) -> None:  # noqa: B027 (one that was running already is left alone)
@@ -100,7 +101,8 @@ class OwnExporter(Exporter):
         return bool(self._daemon and self._daemon.status() in (0, *_FROM_OUTSIDE))
 
     def last_words(self) -> str:
-        return self._daemon.last_words() if self._daemon else ""
+        words = self._daemon and self._daemon.last_words()
+        return f". It said: {words}" if words else ""
 
     def close(self) -> None:
         if daemon := self._daemon:
@@ -124,7 +126,7 @@ class OwnExporter(Exporter):
             except Refusal as refusal:
                 self.close()
                 raise Refusal(f"the exporter {self.name} was stopped, because {refusal}") from None
-        said = f". It said: {words}" if (words := daemon.last_words()) else ""
+        said = self.last_words()
         raise Refusal(
             f"the exporter {self.name} ended with status {daemon.status()} before it listened{said}"
         )
@@ -137,7 +139,7 @@ class OwnExporter(Exporter):
             if self._port in daemon.listens_on():
                 return True
             if time.monotonic() > deadline:
-                said = f". It said: {words}" if (words := daemon.last_words()) else ""
+                said = self.last_words()
                 raise Refusal(f"it did not listen on the given port within {show_duration(limit)}{said}")
         return False
 

@@ -32,7 +32,7 @@ class ExporterScraper(Scraper):
         exporter = self._exporter
         url, taken = self._undisturbed(request)
         if not request.faults and (error := next(filter(None, (each.scrape.error for each in taken)), None)):
-            said = f". It said: {words}" if (words := exporter.last_words()) else ""
+            said = exporter.last_words()
             raise Refusal(f"with no fault, the scrape of {exporter.name} failed: {error}{said}")
         capture = Capture(
             format="prometheus-scrapes/1",
