@@ -12,8 +12,9 @@ from faultwright.store.database import Database
 from faultwright.telemetry.base import Telemetry
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
-from faultwright_api.routes import admin, history, host_upkeep, hosts, output, pages, rigs, runs, suites
+from faultwright_api.routes import admin, history, host_upkeep, hosts, output, rigs, runs, suites
 from faultwright_api.routes.dependencies import requires
+from faultwright_api.routes.pages import console, docs, reports
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
@@ -69,7 +70,7 @@ def create_app(
         runs.router,
         suites.router,
         history.router,
-        pages.reports,
+        reports.router,
         rigs.router,
         host_upkeep.router,
         hosts.router,
@@ -80,7 +81,8 @@ def create_app(
             router, prefix="/v1", responses=problems.documented(400, 401, 403, 404, 409, 413, 422, 429, 503)
         )
     app.include_router(health)
-    app.include_router(pages.status)
+    app.include_router(console.router)
+    app.include_router(docs.router)
     generate = app.openapi
     app.openapi = cache(lambda: openapi.complete(generate(), catalog))  # type: ignore[method-assign]
     return app

@@ -8,49 +8,19 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import uvicorn
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from starlette.routing import Mount, Router
 
 from faultwright.records.requests import RunOptions, Submission
 from faultwright.records.suite import Member, NewSuite
-from faultwright.reports import html
-from faultwright.reports.html.outputs import Printed
 from faultwright_cli import compose
-from support import made_up_runs, made_up_suites, services, toy
+from support import made_up_runs, services, toy
+from support.browser import assert_accessible, tab_to
 from support.lab import FILES, HEALTHY, MANUAL, scenario
 from support.made_up_runs import HOSTILE
-from support.processes import ROOT, TOKEN
-from support.programs import require
+from support.processes import TOKEN
 
 pytestmark = pytest.mark.xdist_group(__name__)
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def browser(needs_server):
-    program = require("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script's error, or on anything that the page's own policy had to block."""
-    with browser.new_context() as context:
-        context.set_default_timeout(90_000)
-        page, trouble = context.new_page(), []
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda said: "Content Security Policy" in said.text and trouble.append(said.text))
-        yield page
-        assert trouble == []
-
-
-def assert_accessible(page, schemes=("light", "dark")):
-    for scheme in schemes:
-        page.emulate_media(color_scheme=scheme)
-        results = Axe().run(page)
-        assert results.violations_count == 0, results.generate_report()
 
 
 def sign_in(page, token=TOKEN):
@@ -58,15 +28,6 @@ def sign_in(page, token=TOKEN):
     page.keyboard.press("Control+a")
     page.keyboard.insert_text(token)
     page.keyboard.press("Enter")
-
-
-def tab_to(page, target):
-    expect(target).to_be_visible()
-    for _ in range(50):
-        if target.evaluate("node => node === document.activeElement"):
-            return
-        page.keyboard.press("Tab")
-    pytest.fail(f"the Tab key never reached {target}")
 
 
 def section(page, name):
@@ -213,17 +174,6 @@ def test_a_recent_sweep_shows_its_title_and_counts(page, world):
     expect(section(page, "Recent results").get_by_role("link")).to_have_text(swept.title)
 
 
-def test_a_suites_report_opens_a_folded_run_from_its_row(page, tmp_path):
-    runs = made_up_suites.night(rigs=2, fans=5)
-    (file := tmp_path / "report.html").write_bytes(
-        html.render(runs, {}, made_up_suites.reported(runs, "incomplete"))
-    )
-    page.goto(file.as_uri())
-    expect(last := page.locator("#run-10")).to_be_hidden()
-    page.get_by_role("group", name="Runs that did not pass").get_by_role("link").last.click()
-    expect(last).to_be_in_viewport()
-
-
 def test_a_page_of_another_origin_cannot_act_as_the_signed_in_browser(page, world, tmp_path):
     run, ours = world.submit(MANUAL), world.service.url
     world.question(run)
@@ -254,35 +204,3 @@ def test_a_page_of_another_origin_cannot_act_as_the_signed_in_browser(page, worl
         other.get_by_role("button").click()
     assert (fetched.value.status, posted.value.status) == (401, 401)
     assert world.service.get(run)["state"] == "waiting"
-
-
-def test_a_report_with_every_part_is_accessible_and_fits_a_phone(page, tmp_path):
-    file, requests = tmp_path / "report.html", []
-    runs = [made_up_runs.eventful(HOSTILE), made_up_runs.run(state="queued", outcome=None)]
-    file.write_bytes(
-        html.render(runs, {digit * 64: [Printed(None, 1, HOSTILE * 9, HOSTILE)] for digit in "01"})
-    )
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(file.as_uri())
-    for summary in page.locator("details:not([open]) > summary").element_handles():
-        summary.click()
-    backgrounds = set()
-    for scheme, width in (("light", 1200), ("dark", 360)):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert_accessible(page, [scheme])
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert len(backgrounds) == 2
-    assert requests == [file.as_uri()]
-    expect(page.locator("#run-1").get_by_role("heading", level=2)).to_have_text(HOSTILE)
-
-
-def test_the_paging_bugs_report_shows_healthy_sensors_called_absent(page, faultwright, tmp_path):
-    file = tmp_path / "new" / "report.html"
-    ran = faultwright("run", "--html", file, ROOT / "src/faultwright_bmc/scenarios/paging-bug.yaml")
-    assert ran.returncode == 1, ran.err
-    page.goto(file.as_uri())
-    expect(page.locator(".verdict")).to_contain_text("Failed")
-    phase = page.locator(".phase.failed")
-    expect(phase).to_contain_text("INLET_TEMP reading, FAN0 reading, P12V reading")
-    expect(phase.get_by_role("group", name="Finding on").get_by_text("declared_absent")).to_have_count(2)
