@@ -8,7 +8,7 @@ from typer.main import get_command
 
 from faultwright.client import Client, RunFilter, SuiteFilter
 from faultwright.errors import FaultwrightError, NotFound
-from faultwright.store import runs, suites
+from faultwright.store.listing import of_runs, of_suites
 from faultwright_cli import connect
 from faultwright_cli.main import app
 from faultwright_cli.options import Finished, Plugins
@@ -88,7 +88,7 @@ def call(*arguments, remote=True):
 
 def rows_of(service):
     with service.uow.read() as connection:
-        return runs.page(connection, RunFilter())[::-1], suites.page(connection, SuiteFilter())[::-1]
+        return of_runs.page(connection, RunFilter())[::-1], of_suites.page(connection, SuiteFilter())[::-1]
 
 
 def test_a_lone_run_gets_the_flags(served):

@@ -82,6 +82,9 @@ BuildId = Annotated[
     AfterValidator(_trimmed),
 ]
 BuildFilter = Annotated[Word, Field(description="The image's `build`, or 12 or more digits of its digest.")]
+Search = Annotated[
+    Word, Field(description="Words that must all be in its id, name, reason or labels.")
+]
 HoldIds = Annotated[Line, StringConstraints(min_length=1)]
 Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 
@@ -222,6 +225,9 @@ class RunFilter(Request):
 
     state: State | None = None
     outcome: Outcome | None = None
+    not_passed: bool = Field(False, description="Only those that are `failed` or `incomplete`.")
+    search: Search | None = None
+    submitted_by: Word | None = None
     rig: Word | None = None
     name: ScenarioName | None = Field(None, description="The scenario's whole name.")
     suite: Word | None = Field(None, description="A suite's id, or the start of it.")
@@ -233,5 +239,8 @@ class RunFilter(Request):
     until: _Moment | None = Field(None, description="Created before this time.")
     finished_since: _Moment | None = Field(None, description="Finished at or after this time.")
     finished_until: _Moment | None = Field(None, description="Finished before this time.")
+    order: Literal["latest"] | None = Field(
+        None, description="Newest first by the time at which a run finished or, if it is live, was created."
+    )
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}(-[0-9]{1,17})?$")] | None = None
     limit: int = Field(50, ge=1, le=500)

@@ -16,6 +16,7 @@ from faultwright.records.requests import (
     Line,
     Request,
     RunOptions,
+    Search,
     Submission,
     Variables,
     WithImage,
@@ -200,6 +201,9 @@ class SuiteFilter(Request):
     name: Word | None = None
     state: State | None = None
     outcome: Outcome | None = None
+    not_passed: bool = Field(False, description="Only those that are `failed` or `incomplete`.")
+    search: Search | None = None
+    submitted_by: Word | None = None
     build: BuildFilter | None = None
     label: Annotated[
         list[Line], Field(max_length=16, description="`KEY=VALUE`, or `KEY` for any value.")

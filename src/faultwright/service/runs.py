@@ -20,6 +20,7 @@ from faultwright.service.submitting.validate import Validator
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import pauses, runs, suites, transitions, workflow_sync
 from faultwright.store.database import lock_rigs
+from faultwright.store.listing import of_runs
 from faultwright.store.runs import RunRow
 from faultwright.syntax.fields import show_duration
 from faultwright.system.clock import now
@@ -136,9 +137,9 @@ class Runs:
         with self.uow.read() as connection:
             if wanted.suite:
                 wanted = wanted.model_copy(update={"suite": suites.find(connection, wanted.suite).id})
-            rows = runs.page(connection, wanted)
+            rows = of_runs.page(connection, wanted)
         shown = rows[: wanted.limit]
-        cursor = runs.cursor_after(shown[-1], wanted) if len(rows) > len(shown) else None
+        cursor = of_runs.cursor_after(shown[-1], wanted) if len(rows) > len(shown) else None
         return RunPage(runs=[self.summary_of(row) for row in shown], next=cursor)
 
     def summary_of(self, row: RunRow) -> RunSummary:

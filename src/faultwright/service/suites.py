@@ -17,6 +17,7 @@ from faultwright.service.submitting import members, other_image
 from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.store import runs, suites, transitions
 from faultwright.store.database import lock_rigs
+from faultwright.store.listing import of_suites
 from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
 from faultwright.telemetry.base import Origin, Trace
@@ -167,7 +168,7 @@ class Suites:
 
     def suites(self, wanted: SuiteFilter) -> SuitePage:
         with self.runs.uow.read() as connection:
-            rows = suites.page(connection, wanted)
+            rows = of_suites.page(connection, wanted)
             shown = suites.summaries(connection, rows[: wanted.limit])
         cursor = str(rows[wanted.limit - 1].seq) if len(rows) > len(shown) else None
         return SuitePage(suites=[self._linked(each) for each in shown], next=cursor)

@@ -4,15 +4,12 @@ import secrets
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import groupby
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    FromClause,
     Row,
     Select,
     bindparam,
@@ -24,10 +21,8 @@ from sqlalchemy import (
 
 from faultwright.records.events import EXIT_CODES, Event, Pause
 from faultwright.records.hosts import OFFLINE_AFTER
-from faultwright.records.requests import RunFilter
 from faultwright.records.run import RunSummary
 from faultwright.records.wire import updated
-from faultwright.store.by_image import of_build
 from faultwright.store.database import find_by_id, insert_new
 from faultwright.store.tables import (
     LookupKey,
@@ -51,7 +46,6 @@ HELD = "paused; next: "
 _COLLECTED = "collected_events"
 _IDS_AT_ONCE = 500
 """A statement can have only so many parameters."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A queued run's own column has only what its last event said. Its queue has the present reason.
 _OF_QUEUE = select(queues.c.waiting_for).where(queues.c.key == runs.c.queue).scalar_subquery()
@@ -82,7 +76,9 @@ def add_all(connection: Connection, new: Sequence[tuple[Mapping[str, Any], Itera
     """
     # One statement takes only rows that have the same columns.
     for _, alike in groupby((values for values, _ in new), set):
-        insert_new(connection, runs, [{**each, "name_digest": _name_digest(each["name"])} for each in alike])
+        insert_new(
+            connection, runs, [{**each, "name_digest": digest_of_name(each["name"])} for each in alike]
+        )
     digests = {values["id"]: digests for values, digests in new}
     rows = find_all(connection, digests)
     labels = [
@@ -167,10 +163,10 @@ def versions_of(connection: Connection, name: str, rig: str | None, most: int) -
 
 
 def named(name: str) -> ColumnElement[bool]:
-    return runs.c.name_digest == _name_digest(name)
+    return runs.c.name_digest == digest_of_name(name)
 
 
-def _name_digest(name: str) -> str:
+def digest_of_name(name: str) -> str:
     """Editors and file systems store an accent either in its letter or after it. Both give one digest."""
     return digest_of(unicodedata.normalize("NFC", name).encode(errors="replace"))
 
@@ -270,92 +266,6 @@ def history(
 def event(connection: Connection, run: str, key: str) -> Event | None:
     body = connection.scalar(select(events.c.body).where(events.c.run == run, events.c.key == key))
     return Event.model_validate_json(body) if body else None
-
-
-def page(connection: Connection, wanted: RunFilter) -> Sequence[RunRow]:
-    """Newest first, with one row more than the limit if there is a next page."""
-    query, order = ROWS, runs.c.seq
-    rarest_first = (
-        sorted(wanted.label, key=partial(_count_labelled, connection))
-        if len(wanted.label) > 1
-        else wanted.label
-    )
-    for label in rarest_first[:1]:
-        # Walking the label's own index finds a page without reading the other runs.
-        query, order = query.join(run_labels).where(*labelled(run_labels, label)), run_labels.c.seq
-    for label in rarest_first[1:]:
-        other = run_labels.alias()
-        query = query.where(exists().where(other.c.seq == runs.c.seq, *labelled(other, label)))
-    time = _sorting_time(wanted)
-    query = query.where(*_conditions(wanted), *_after_cursor(connection, wanted.cursor, time, order))
-    keys: list[ColumnElement[Any]] = [order] if time is None else [time, order]
-    return connection.execute(query.order_by(*(key.desc() for key in keys)).limit(wanted.limit + 1)).all()
-
-
-def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
-    by_finish = _sorting_time(wanted) is runs.c.finished_at
-    for column in ("state", "outcome", "rig"):
-        if chosen := getattr(wanted, column):
-            # SQLite would take this column's index, which fits far more runs. An expression has none.
-            narrower = wanted.suite or by_finish or (wanted.name and chosen in ("finished", "passed"))
-            yield (runs.c[column] + "" if narrower else runs.c[column]) == chosen
-    if wanted.suite:
-        yield runs.c.suite == wanted.suite
-    if wanted.build:
-        yield of_build(wanted.build)
-    if wanted.name:  # A suite's index fits fewer runs than a name's.
-        yield runs.c.name_digest + "" == _name_digest(wanted.name) if wanted.suite else named(wanted.name)
-    for time, since, until in (
-        (runs.c.created_at, wanted.since, wanted.until),
-        (runs.c.finished_at, wanted.finished_since, wanted.finished_until),
-    ):
-        if since:
-            yield time >= since
-        if until:
-            yield time < until
-
-
-def _sorting_time(wanted: RunFilter) -> ColumnElement[datetime] | None:
-    """Sorting by the time that is filtered lets the query use that index."""
-    if wanted.label:
-        return None
-    if wanted.finished_since or wanted.finished_until:
-        return runs.c.finished_at
-    return runs.c.created_at if wanted.since or wanted.until else None
-
-
-def cursor_after(row: RunRow, wanted: RunFilter) -> str:
-    """Runs finish in any order, so that cursor holds the time too. It then outlives its run."""
-    if _sorting_time(wanted) is runs.c.finished_at:
-        return f"{row.seq}-{(row.finished_at - _EPOCH) // timedelta(microseconds=1)}"
-    return str(row.seq)
-
-
-def _after_cursor(
-    connection: Connection,
-    cursor: str | None,
-    time: ColumnElement[datetime] | None,
-    order: ColumnElement[int],
-) -> list[ColumnElement[bool]]:
-    if not cursor:
-        return []
-    seq, *given = map(int, cursor.split("-"))
-    if time is None:
-        return [order < seq]
-    stored = select(time).where(runs.c.seq == seq)
-    at = _EPOCH + timedelta(microseconds=given[0]) if given else connection.scalar(stored)
-    return [time <= at, (time < at) | (order < seq)] if at else [order < seq]
-
-
-def labelled(labels: FromClause, label: str) -> list[ColumnElement[bool]]:
-    key, has_value, value = label.partition("=")
-    return [labels.c.key == key, *([labels.c.value == value] if has_value else [])]
-
-
-def _count_labelled(connection: Connection, label: str) -> int:
-    """How many runs have the label, counting no further than 1000."""
-    some = select(run_labels.c.seq).where(*labelled(run_labels, label)).limit(1000).subquery()
-    return connection.scalar(select(func.count()).select_from(some)) or 0
 
 
 def pause_of(row: RunRow) -> Pause | None:

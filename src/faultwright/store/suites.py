@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, Text, case, cast, exists, func, select
@@ -11,25 +11,23 @@ from faultwright.grading.images import common_image
 from faultwright.grading.suite import conclude_suite
 from faultwright.records.events import EXIT_CODES, RunImage
 from faultwright.records.suite import SUITE_ID_PREFIX, FinishedSuite, NotPassed, SuiteSummary
-from faultwright.records.suite_requests import SuiteFilter
 from faultwright.store import runs as stored_runs
-from faultwright.store.by_image import of_build
 from faultwright.store.database import find_by_id, insert_new
-from faultwright.store.runs import LIVE, labelled
+from faultwright.store.runs import LIVE
 from faultwright.store.tables import runs, suite_labels, suites
 from faultwright.system.clock import now
 
 SuiteRow = Row[Any]
 
-_OPEN = suites.c.outcome.is_(None)
-_MEMBER = runs.c.suite == suites.c.id
-_STATE = case(
-    (~_OPEN, "finished"),
-    (exists().where(_MEMBER, runs.c.state == "waiting"), "waiting"),
-    (exists().where(_MEMBER, runs.c.started_at.is_not(None)), "running"),
+OPEN = suites.c.outcome.is_(None)
+MEMBER = runs.c.suite == suites.c.id
+STATE = case(
+    (~OPEN, "finished"),
+    (exists().where(MEMBER, runs.c.state == "waiting"), "waiting"),
+    (exists().where(MEMBER, runs.c.started_at.is_not(None)), "running"),
     else_="queued",
 )
-_ROWS: Select[Any] = select(suites, _STATE.label("state"))
+ROWS: Select[Any] = select(suites, STATE.label("state"))
 
 
 def new_id() -> str:
@@ -48,7 +46,7 @@ def add(connection: Connection, **values: Any) -> bool:
 
 def find(connection: Connection, suite: str) -> SuiteRow:
     """The suite with this id, or the only one whose id starts with these four or more characters."""
-    return find_by_id(connection, _ROWS, suites.c.id, suite, "suite")
+    return find_by_id(connection, ROWS, suites.c.id, suite, "suite")
 
 
 def labels_of(connection: Connection, suite: str) -> dict[str, str]:
@@ -57,30 +55,11 @@ def labels_of(connection: Connection, suite: str) -> dict[str, str]:
 
 def by_key(connection: Connection, submitter: str, key: str) -> SuiteRow | None:
     same = (suites.c.submitted_by == submitter, suites.c.idempotency_key == key)
-    return connection.execute(_ROWS.where(*same)).first()
+    return connection.execute(ROWS.where(*same)).first()
 
 
 def change(connection: Connection, suite: str, **values: Any) -> None:
     connection.execute(suites.update().where(suites.c.id == suite), values)
-
-
-def page(connection: Connection, wanted: SuiteFilter) -> Sequence[SuiteRow]:
-    """Newest first, with one row more than the limit if there is a next page."""
-    query = _ROWS
-    for column in ("name", "outcome"):
-        if chosen := getattr(wanted, column):
-            query = query.where(suites.c[column] == chosen)
-    if wanted.state:
-        query = query.where(*([~_OPEN] if wanted.state == "finished" else [_OPEN, wanted.state == _STATE]))
-    for label in wanted.label:
-        query = query.where(
-            exists().where(suite_labels.c.seq == suites.c.seq, *labelled(suite_labels, label))
-        )
-    if wanted.build:
-        query = query.where(exists().where(_MEMBER, of_build(wanted.build)))
-    if wanted.cursor:
-        query = query.where(suites.c.seq < int(wanted.cursor))
-    return connection.execute(query.order_by(suites.c.seq.desc()).limit(wanted.limit + 1)).all()
 
 
 def summaries(connection: Connection, rows: Collection[SuiteRow]) -> list[SuiteSummary]:
@@ -130,4 +109,4 @@ def conclude(connection: Connection, suite: str) -> tuple[SuiteRow, FinishedSuit
 
 def without_live_runs(connection: Connection) -> list[str]:
     """The ids of the suites that have neither an outcome nor a live run."""
-    return list(connection.scalars(select(suites.c.id).where(_OPEN, ~exists().where(_MEMBER, LIVE))))
+    return list(connection.scalars(select(suites.c.id).where(OPEN, ~exists().where(MEMBER, LIVE))))

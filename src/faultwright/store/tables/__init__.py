@@ -12,7 +12,7 @@ from faultwright.store.tables.of_runs import (
     suite_labels,
     suites,
 )
-from faultwright.store.tables.of_service import blobs, meta, output, schedules, tokens
+from faultwright.store.tables.of_service import blobs, meta, output, schedules, sign_ins, tokens
 from faultwright.store.tables.of_webhooks import deliveries, host_outages, subscriptions
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "run_measures",
     "runs",
     "schedules",
+    "sign_ins",
     "subscriptions",
     "suite_labels",
     "suites",

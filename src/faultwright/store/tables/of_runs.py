@@ -9,6 +9,7 @@ from sqlalchemy import (
     Integer,
     Table,
     UniqueConstraint,
+    text,
 )
 
 from faultwright.store.tables.columns import Json, LookupKey, SafeText, Serial, UtcDateTime, metadata, run_key
@@ -78,6 +79,7 @@ runs = Table(
     Index(None, "name_digest", "finished_at", "seq"),
     Index(None, "created_at", "seq"),
     Index(None, "finished_at", "seq"),
+    Index("ix_runs_latest", text("coalesce(finished_at, created_at)"), "seq"),
     Index(None, "suite", "seq"),
     # With these, a pass of the reconciler reads no more of a long queue than of a short one.
     Index(None, "state", "queue", "priority", "seq"),

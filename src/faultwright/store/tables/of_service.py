@@ -1,4 +1,4 @@
-"""The service's own: its id, tokens, schedules, evidence and the output of commands."""
+"""The service's own: its id, tokens, sign-ins, schedules, evidence and the output of commands."""
 
 from sqlalchemy import (
     Boolean,
@@ -28,6 +28,15 @@ tokens = Table(
     Column("created_by", SafeText, nullable=False),
     Column("created_at", UtcDateTime, nullable=False),
     Column("revoked_at", UtcDateTime),
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("hash", SafeText, primary_key=True),
+    # Null for the admin's token of the settings, which is then a part of what is hashed.
+    Column("token", SafeText),
+    Column("expires_at", UtcDateTime, nullable=False, index=True),
 )
 
 schedules = Table(

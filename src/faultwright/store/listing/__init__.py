@@ -1,0 +1,1 @@
+"""Filters and pages the stored runs and suites."""
