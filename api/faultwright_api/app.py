@@ -8,17 +8,23 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from faultwright import __version__
 from faultwright.plugins.catalog import Catalog
 from faultwright.service.resources import Resources
+from faultwright.service.sign_ins import SignIns
 from faultwright.store.database import Database
 from faultwright.telemetry.base import Telemetry
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
-from faultwright_api.routes import admin, history, host_upkeep, hosts, output, rigs, runs, suites
+from faultwright_api.routes import admin, history, host_upkeep, hosts, lab, output, rigs, runs, sign_ins, suites
 from faultwright_api.routes.dependencies import requires
 from faultwright_api.routes.pages import console, docs, reports
 
 _DESCRIPTION = """Start fault-injection runs, follow them, and fetch their evidence.
 
-Send the token as `Authorization: Bearer TOKEN`. Errors are RFC 9457 problems."""
+1. Sign in on the console, or press **Authorize** and paste a token from `faultwright token create`.
+2. Open **POST /v1/runs**, press **Try it out**, then **Execute**. The example needs no hardware.
+3. Give the answer's `id` to **GET /v1/runs/{run}**, with a `wait` of 60, and read its `outcome`.
+
+A program sends its token as `Authorization: Bearer TOKEN`. An error is an RFC 9457 problem
+(`application/problem+json`), whose `detail` says what is wrong."""
 
 health = APIRouter(tags=["health"])
 
@@ -51,7 +57,7 @@ def metrics(
 def create_app(
     resources: Resources, database: Database, catalog: Catalog, admin_token: str | None, rate_limit: int
 ) -> FastAPI:
-    # The interactive documentation pages would load their scripts from the internet.
+    # FastAPI's own documentation pages would load their scripts from the internet.
     app = FastAPI(
         title="Faultwright",
         version=__version__,
@@ -63,6 +69,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.resources, app.state.database, app.state.admin_token = resources, database, admin_token
+    app.state.sign_ins = SignIns(resources.tokens.uow, admin_token)
     app.state.rate = RateLimit(rate_limit)
     app.add_middleware(BodyLimit)
     problems.install(app)
@@ -71,11 +78,13 @@ def create_app(
         suites.router,
         history.router,
         reports.router,
+        lab.router,
         rigs.router,
         host_upkeep.router,
         hosts.router,
         output.router,
         admin.router,
+        sign_ins.router,
     ):
         app.include_router(
             router, prefix="/v1", responses=problems.documented(400, 401, 403, 404, 409, 413, 422, 429, 503)
