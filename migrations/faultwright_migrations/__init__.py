@@ -10,7 +10,7 @@ from sqlalchemy import Connection, inspect, text
 from faultwright.errors import FaultwrightError
 from faultwright.store.database import Database
 
-REVISIONS = tuple(f"{number:04}" for number in range(1, 18))
+REVISIONS = tuple(f"{number:04}" for number in range(1, 19))
 """Oldest first. With this list, Alembic need not be imported for a database that is up to date."""
 
 _ADVISORY_LOCK = 0x6661756C74

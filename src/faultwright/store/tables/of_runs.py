@@ -48,6 +48,7 @@ runs = Table(
     Column("cleanup", Json),
     Column("scorecard", Json),
     Column("progress", SafeText),
+    Column("resumes_at", UtcDateTime),
     Column("waiting_for", SafeText),
     Column("question", Json),
     Column("created_at", UtcDateTime, nullable=False),
