@@ -90,9 +90,7 @@ def _open_admin(
 ) -> "T | AdminClient":
     settings = Settings.load()
     if server := server or settings.server:
-        from faultwright.client.admin import AdminClient
-
-        return AdminClient(server, _token(settings, server))
+        return make_admin_client(settings, server)
     # If `faultwright up` has used this state folder, use the secrets and the allowlist that it does.
     embedded = (settings.home / "service").is_dir()
     if embedded:
@@ -106,6 +104,12 @@ def make_client(settings: Settings, server: str) -> "Client":
     from faultwright.client import Client
 
     return Client(server, _token(settings, server))
+
+
+def make_admin_client(settings: Settings, server: str) -> "AdminClient":
+    from faultwright.client.admin import AdminClient
+
+    return AdminClient(server, _token(settings, server))
 
 
 def make_host_client(settings: Settings, server: str) -> "HostClient":

@@ -18,6 +18,12 @@ class QuarantineRequest(Request):
     reason: Line = "no reason was given"
 
 
+class ReleaseRequest(Request):
+    quarantine: str | None = Field(
+        None, description="The rig's `quarantine`, as it was read. If that has changed, nothing is released."
+    )
+
+
 class HoldRequest(Request):
     seconds: float = Field(gt=0, le=30 * 86400, description="The hold expires this long after the request.")
     id: Word | None = Field(None, description="Renew this hold.")
@@ -33,8 +39,9 @@ class QueuedHoldRequest(Request):
 
 
 @router.get("/rigs")
-def list_rigs(rigs: RigsForViewer) -> RigList:
-    return RigList(rigs=rigs.rigs())
+def list_rigs(rigs: RigsForViewer, queues: bool = True) -> RigList:
+    """With `queues=false`, each rig's `queue` and `hold_runs` are left empty."""
+    return RigList(rigs=rigs.rigs(with_queues=queues))
 
 
 @router.post("/rigs/{rig}/quarantine")
@@ -44,9 +51,9 @@ def quarantine_rig(rigs: RigsForOperator, rig: str, body: QuarantineRequest | No
 
 
 @router.post("/rigs/{rig}/release")
-def release_rig(rigs: RigsForOperator, rig: str) -> Rig:
+def release_rig(rigs: RigsForOperator, rig: str, body: ReleaseRequest | None = None) -> Rig:
     """Lift the rig's quarantine and any hold."""
-    return rigs.release(rig)
+    return rigs.release(rig, body.quarantine if body else None)
 
 
 @router.post("/rigs/{rig}/hold")

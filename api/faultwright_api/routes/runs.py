@@ -12,13 +12,14 @@ from faultwright.protocol.service import DEFAULT_PAUSE, stored_bundle
 from faultwright.records import requests
 from faultwright.records.admin import Identity
 from faultwright.records.events import Answer
-from faultwright.records.run import Run, RunPage
+from faultwright.records.run import Run, RunPage, RunSummary
 from faultwright.reports import junit
+from faultwright.service.reruns import rerun
 from faultwright.service.runs import Runs
 from faultwright.syntax.fields import Duration
 from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
-from faultwright_api.auth import Who, acts_as
+from faultwright_api.auth import Who, acts_as, speaks_for
 from faultwright_api.routes.dependencies import (
     IdempotencyKey,
     RunsForOperator,
@@ -46,7 +47,7 @@ class PriorityRequest(requests.Request):
 
 
 def _check_own(runs: Runs, who: Identity, run: str, verb: str) -> None:
-    if not acts_as(who, "operator") and runs.summary(run).submitted_by != who.name:
+    if not speaks_for(who, runs.summary(run).submitted_by):
         raise HTTPException(403, f"a submitter may {verb} only its own runs. This needs the role operator")
 
 
@@ -78,6 +79,12 @@ def list_runs(runs: RunsForViewer, wanted: Annotated[requests.RunFilter, Query()
 async def get_run(runs: RunsForViewer, request: Request, run: str, wait: Wait = 0) -> Run:
     """With `wait`, the answer comes once the run has finished, or after that many seconds."""
     return await run_in_threadpool(runs.run, await until_finished(runs, run, wait, request))
+
+
+@router.get("/{run}/summary")
+def get_run_summary(runs: RunsForViewer, run: str) -> RunSummary:
+    """The run as a list has it, without its phases and other records."""
+    return runs.summary(run)
 
 
 @router.get("/{run}/events", response_class=EventSourceResponse)
@@ -166,6 +173,17 @@ def rejudge_run(runs: RunsForSubmitter, request: Request, run: str) -> Run:
     options = requests.RunOptions(rejudge=found.id, labels=found.labels)
     origin = Origin("/v1/runs/{run}/rejudge", request.headers)
     return runs.submit(stored_bundle(runs, found), options, origin=origin)
+
+
+@router.post("/{run}/rerun", status_code=202)
+def rerun_run(
+    runs: RunsForSubmitter, who: Who, request: Request, response: Response, run: str, key: IdempotencyKey
+) -> Run:
+    """Repeat a finished run from its stored inputs, as a new run. That injects its faults anew."""
+    origin = Origin("/v1/runs/{run}/rerun", request.headers)
+    again = rerun(runs, run, key, origin, keep_callback=speaks_for(who, runs.summary(run).submitted_by))
+    response.headers["location"] = f"/v1/runs/{again.id}"
+    return again
 
 
 @router.post("/{run}/rulings")

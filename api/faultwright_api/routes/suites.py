@@ -12,7 +12,7 @@ from faultwright.reports import junit
 from faultwright.reports.contents import ReportedSuite
 from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
-from faultwright_api.auth import Who, acts_as
+from faultwright_api.auth import Who, speaks_for
 from faultwright_api.routes.dependencies import IdempotencyKey, SuitesForSubmitter, SuitesForViewer
 from faultwright_api.routes.runs import PriorityRequest
 from faultwright_api.routes.waiting import Wait, until_finished
@@ -46,6 +46,12 @@ async def get_suite(suites: SuitesForViewer, request: Request, suite: str, wait:
     return await run_in_threadpool(suites.suite, await until_finished(suites, suite, wait, request))
 
 
+@router.get("/{suite}/summary")
+def get_suite_summary(suites: SuitesForViewer, suite: str) -> SuiteSummary:
+    """The suite without its runs. `GET /v1/runs?suite=ID` gives those a page at a time."""
+    return suites.summary(suite)
+
+
 @router.get(
     "/{suite}/report.xml", response_class=Response, responses={200: {"content": {"application/xml": {}}}}
 )
@@ -59,7 +65,7 @@ def get_suite_junit_report(suites: SuitesForViewer, suite: str) -> Response:
 def cancel_suite(suites: SuitesForSubmitter, who: Who, suite: str) -> Suite:
     """Cancel each run that has not finished. A suite that has finished stays as it is."""
     found = suites.summary(suite)
-    if not _speaks_for(who, found):
+    if not speaks_for(who, found.submitted_by):
         raise HTTPException(403, "a submitter may cancel only its own suites. This needs the role operator")
     return suites.cancel_suite(found.id)
 
@@ -68,7 +74,7 @@ def cancel_suite(suites: SuitesForSubmitter, who: Who, suite: str) -> Suite:
 def prioritize_suite(suites: SuitesForSubmitter, who: Who, suite: str, body: PriorityRequest) -> Suite:
     """Give each of its queued runs a new place."""
     found = suites.summary(suite)
-    if not _speaks_for(who, found):
+    if not speaks_for(who, found.submitted_by):
         raise HTTPException(403, "a submitter may reorder only its own suites. This needs the role operator")
     return suites.prioritize_suite(found.id, body.priority)
 
@@ -96,12 +102,7 @@ async def rerun_suite(
     first = await run_in_threadpool(suites.summary, suite)
     origin = Origin("/v1/suites/{suite}/rerun", request.headers)
     rerun = await run_in_threadpool(
-        suites.rerun, first.id, asked, key, origin, keep_callbacks=_speaks_for(who, first)
+        suites.rerun, first.id, asked, key, origin, keep_callbacks=speaks_for(who, first.submitted_by)
     )
     response.headers["location"] = f"/v1/suites/{rerun.id}"
     return rerun
-
-
-def _speaks_for(who: Who, suite: SuiteSummary) -> bool:
-    """Whether the caller may cancel the suite, and have a rerun tell its callbacks."""
-    return acts_as(who, "operator") or suite.submitted_by == who.name

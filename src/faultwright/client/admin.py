@@ -7,6 +7,7 @@ from faultwright.records.admin import (
     DeliveryPage,
     Schedule,
     ScheduleRequest,
+    SignIn,
     Subscription,
     SubscriptionRequest,
     Token,
@@ -25,6 +26,9 @@ class AdminClient(Connection):
 
     def revoke_token(self, name: str) -> Token:
         return Token(**self._send_with_retries("DELETE", path_to("tokens", name)).json())
+
+    def sign_in_code(self) -> SignIn:
+        return SignIn(**self._send("POST", "/v1/sign-ins", json={"once": True}).json())
 
     def subscribe(self, asked: SubscriptionRequest) -> Subscription:
         body = asked.model_dump(exclude_defaults=True)  # An earlier service refuses the keys that it lacks.

@@ -9,6 +9,7 @@ from faultwright.history.outcomes import explain
 from faultwright.history.times import trends
 from faultwright.history.versions import Versions
 from faultwright.records.history import History, Series
+from faultwright.records.wire import updated
 
 
 def history_of(name: str, runs: Sequence[Measured], neighbours: Iterable[Measured], limit: int) -> History:
@@ -19,6 +20,18 @@ def history_of(name: str, runs: Sequence[Measured], neighbours: Iterable[Measure
     series = [_series(own, versions, namesake=identities[identity_of(_newest(own))] > 1) for own in found]
     ignored = {fact for run in runs for fact in run.measures.facts} & versions.ignored
     return History(name=name, series=series, ignored_facts=sorted(ignored), more=found != whole)
+
+
+def troubled_first(history: History, most: int) -> History:
+    """With at most so many series. One that is well never takes the place of one that is not."""
+
+    def trouble(series: Series) -> tuple[bool, ...]:
+        slower = any(trend.slowdown for trend in series.trends)
+        unsteady = bool(series.flaky or series.suspect_rigs)
+        return bool(series.failing), series.runs[-1].outcome != "passed", unsteady, slower
+
+    ranked = sorted(history.series, key=trouble, reverse=True)
+    return updated(history, series=ranked[:most], series_left_out=len(ranked[most:]))
 
 
 def _newest(series: Sequence[Measured]) -> Measured:

@@ -1,4 +1,4 @@
-"""What an operator manages: tokens, webhook subscriptions and their deliveries, and schedules."""
+"""What an operator manages: tokens, sign-ins, webhook subscriptions, deliveries and schedules."""
 
 from datetime import datetime
 from typing import Annotated, Literal, Self
@@ -37,6 +37,21 @@ class Token(Identity):
     created_at: datetime
     revoked_at: datetime | None = None
     token: str | None = None
+
+
+class SignInRequest(Request):
+    once: bool = Field(False, description="Ask for a code, which does nothing but sign in, once and soon.")
+
+
+class SignIn(Wire):
+    """`secret` is sent as a token is, and acts under the name of the token that it came from."""
+
+    secret: str
+    expires_at: datetime
+
+    def address(self, service: str) -> str:
+        """For a code. A browser sends no fragment, so no server's log gets it."""
+        return f"{service.rstrip('/')}/#sign-in={self.secret}"
 
 
 class TokenRequest(Request):

@@ -1,9 +1,11 @@
-"""Rigs and their holds, as users see them."""
+"""Rigs, their holds and the lab as a whole, as users see them."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
-from faultwright.records.hosts import Drain
+from faultwright.records.hosts import Drain, Host
+from faultwright.records.run import RunPage, RunSummary
+from faultwright.records.suite import SuitePage
 from faultwright.records.wire import Wire
 
 HOLD_VARIABLE = "FAULTWRIGHT_HOLD"
@@ -69,9 +71,35 @@ class Rig(Wire):
     quarantine: str | None = None
     released_by: str | None = None
     queue: list[str] = []
+    queued: int | None = None
+    """How many queued runs could use it, whether or not `queue` was asked for."""
     image: LastImage | None = None
     """What its last run with an image left on it. A hold's command may since have changed that."""
     elsewhere: list[str] = []
     """The holds and quarantines that its equipment has in other databases, or under other names."""
     mirrored: bool | None = None
     """Whether the lock folder of its machine has its hold and quarantine as they are now."""
+
+
+class RigQueue(RunPage):
+    """`runs` are the queued runs that could use the rig, by priority and then by arrival."""
+
+    rig: Rig
+    running: RunSummary | None = None
+
+
+class LabOverview(Wire):
+    """What needs a person, and what is going on. Each list of runs or suites is a first page."""
+
+    since: datetime
+    """The start of the period in which `not_passed` and the outcomes in `counts` finished."""
+    counts: dict[str, int]
+    """Of runs, by live state and by outcome."""
+    waiting: RunPage
+    running: RunPage
+    not_passed: RunPage
+    suites: SuitePage
+    rig_counts: dict[str, int]
+    """By state."""
+    quarantined: list[Rig]
+    hosts: list[Host]

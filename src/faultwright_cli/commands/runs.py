@@ -24,6 +24,10 @@ from faultwright_cli.output import terminal
 
 app = typer.Typer()
 
+Search = Annotated[
+    str | None, typer.Option(metavar="WORDS", help="Only those whose name, reason or labels have these.")
+]
+
 
 def _named(server: str | None) -> str | None:
     from faultwright.config.settings import Settings
@@ -53,6 +57,7 @@ def runs(
     build: Annotated[
         str | None, typer.Option(metavar="ID", help="Only those given this build, or this digest.")
     ] = None,
+    search: Search = None,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Created since an ISO time, or an age such as 12h.")
     ] = None,
@@ -72,7 +77,15 @@ def runs(
         "finished_until": finished_until,
     }
     wanted = tables.run_filter(
-        times, state=state, outcome=outcome, rig=rig, name=name, suite=suite, label=label or [], build=build
+        times,
+        state=state,
+        outcome=outcome,
+        rig=rig,
+        name=name,
+        suite=suite,
+        label=label or [],
+        build=build,
+        search=search,
     )
     tables.list_runs(connect.open_runs(server), wanted, limit, as_json=as_json)
 
@@ -98,6 +111,7 @@ def suites(
     build: Annotated[
         str | None, typer.Option(metavar="ID", help="Only those given this build, or this digest.")
     ] = None,
+    search: Search = None,
     reruns: Annotated[bool, typer.Option(help="Whether reruns are listed too.")] = True,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="The most suites to list.")] = 50,
 ) -> None:
@@ -108,7 +122,9 @@ def suites(
 
     if ids and as_json:
         raise FaultwrightError("give either --ids or --json")
-    wanted = from_flags(SuiteFilter, name=name, state=state, outcome=outcome, label=label or [], build=build)
+    wanted = from_flags(
+        SuiteFilter, name=name, state=state, outcome=outcome, label=label or [], build=build, search=search
+    )
     _, service = connect.open_runs_and_suites(server)
     tables.list_suites(
         service, wanted, limit, reruns=reruns, form="json" if as_json else "ids" if ids else "table"

@@ -1,4 +1,4 @@
-"""Commands that keep running: the service and its lab hosts."""
+"""The commands that start the service and its lab hosts, and sign in to its console."""
 
 from typing import Annotated
 
@@ -8,6 +8,8 @@ from faultwright_cli.options import Lab, Server
 
 app = typer.Typer()
 
+_API_PORT = 8765
+
 
 def _port(purpose: str) -> object:
     return typer.Option(metavar="N", min=0, max=65535, help=f"The port of {purpose}. 0 picks a free one.")
@@ -16,7 +18,7 @@ def _port(purpose: str) -> object:
 @app.command()
 def up(
     context: typer.Context,
-    port: Annotated[int, _port("the API")] = 8765,
+    port: Annotated[int, _port("the API")] = _API_PORT,
     temporal_port: Annotated[int, _port("Temporal")] = 7233,
     ui_port: Annotated[int, _port("the Temporal UI")] = 8233,
     lab: Lab = None,
@@ -46,12 +48,27 @@ def worker(context: typer.Context, lab: Lab = None, server: Server = None) -> No
 def serve(
     context: typer.Context,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, _port("the API")] = 8765,
+    port: Annotated[int, _port("the API")] = _API_PORT,
 ) -> None:
     """Serve the API, on PostgreSQL and an existing Temporal. Any number may run at once."""
     from faultwright_cli.stacks.serve import run_serve
 
     run_serve(context.obj.catalog(), host, port)
+
+
+@app.command()
+def console(server: Server = None) -> None:
+    """Print an address that signs a browser in to the console, once, within 10 minutes.
+
+    With no server named, it asks the service that `up` starts.
+    """
+    from faultwright.config.settings import Settings
+    from faultwright_cli import connect
+    from faultwright_cli.output import terminal
+
+    settings = Settings.load()
+    server = server or settings.server or f"http://127.0.0.1:{_API_PORT}"
+    terminal.out(connect.make_admin_client(settings, server).sign_in_code().address(server))
 
 
 @app.command()

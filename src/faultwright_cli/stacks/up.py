@@ -14,7 +14,9 @@ from faultwright.config.settings import Settings
 from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
 from faultwright.plugins.catalog import Catalog
+from faultwright.records.admin import ADMIN
 from faultwright.service.runs import SERVICE
+from faultwright.service.sign_ins import SignIns
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
 from faultwright_cli.output import logs, terminal
@@ -122,7 +124,11 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                 terminal.out(f"API and status  {own_url}")
                 terminal.out(f"Temporal UI     {server.ui_url}")
                 terminal.out(f"Temporal        {server.address}")
-                # A secret is never printed, since output is logged.
+                # A lasting secret is never printed, since output is logged.
+                admin_token = settings.admin_token.get_secret_value() if settings.admin_token else None
+                code = SignIns(storage.uow, admin_token).begin(ADMIN, once=True)
+                terminal.out(f"Sign in         {code.address(settings.public_url or own_url)}")
+                terminal.out(f"{'':16}once, within 10 minutes. `faultwright console` prints another")
                 for title, name in (("Token", "admin_token"), ("Webhook secret", "webhook_secret")):
                     where = (
                         f"in {secret_files[name]}"

@@ -8,7 +8,7 @@ from faultwright.errors import Conflict, NotFound
 from faultwright.history.comparing import Side, compare
 from faultwright.history.identity import Identity, identity
 from faultwright.history.measures import Measured
-from faultwright.history.series import history_of
+from faultwright.history.series import history_of, troubled_first
 from faultwright.records.events import Case
 from faultwright.records.history import History, HistoryFilter, SuiteComparison
 from faultwright.records.wire import updated
@@ -44,7 +44,8 @@ class Histories:
         measurer = Measurer(self.suites.runs)
         found = measurer.measured([row.id for row in chosen])
         history = history_of(wanted.name, found, _neighbours(measurer, found), wanted.limit)
-        return updated(history, more=more or history.more)
+        history = updated(history, more=more or history.more)
+        return troubled_first(history, wanted.series) if wanted.series else history
 
     def _why_none(self, wanted: HistoryFilter, *, searched_all: bool) -> str:
         name = repr(clip(wanted.name, 200))

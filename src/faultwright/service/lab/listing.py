@@ -9,16 +9,19 @@ from faultwright.service.lab import mirroring
 from faultwright.service.scheduling import holds
 from faultwright.service.scheduling.holds import OwnBars
 from faultwright.store import scheduling
-from faultwright.store.lab import held_runs, hosts, rigs, waiting_holds
+from faultwright.store.lab import backlog, held_runs, hosts, rigs, waiting_holds
 from faultwright.store.lab.rigs import RigRow
 
 
-def every_rig(connection: Connection, own_bars: OwnBars, *, with_queues: bool = True) -> list[Rig]:
-    """The retired ones too."""
+def every_rig(
+    connection: Connection, own_bars: OwnBars, *, with_queues: bool = True, counting: bool = True
+) -> list[Rig]:
+    """The retired ones too. With neither `with_queues` nor `counting`, no queued run is read."""
     known, rows = hosts.known(connection), rigs.every(connection).values()
     online = {rig.name: rig for host in known if host.online for rig in host.offer.rigs}
     drains = {host.name: host.drained for host in known if host.drained}
     queued = [(row.id, Needs(**row.needs)) for row in scheduling.queued(connection)] if with_queues else []
+    backlogs = backlog.queued(connection) if counting else []
     placed = {row.hold["id"] for row in rows if row.hold}
     waiting = [each.hold for each in waiting_holds.live(connection) if each.hold.id not in placed]
 
@@ -41,6 +44,9 @@ def every_rig(connection: Connection, own_bars: OwnBars, *, with_queues: bool = 
             quarantine=row.quarantine,
             released_by=row.released_by,
             queue=[run for run, needs in queued if holds.could_use(needs, row)],
+            queued=sum(each.size for each in backlogs if holds.could_use(each.needs, row))
+            if counting
+            else None,
             image=LastImage(sha256=row.image, build=row.build) if row.image else None,
             elsewhere=[bar.reason for bar in bars],
             mirrored=mirroring.has_mirrored(row, row.revision),

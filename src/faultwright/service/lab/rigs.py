@@ -34,15 +34,15 @@ class Rigs:
     """The name that is recorded as having quarantined, released or held a rig."""
     clock: Clock = field(default_factory=Clock)
 
-    def rigs(self) -> list[Rig]:
+    def rigs(self, *, with_queues: bool = True) -> list[Rig]:
         self.own_folder.check()
         self.catch_up()
-        return [rig for rig in self._every() if rig.state != "retired"]
+        return [rig for rig in self._every(with_queues=with_queues) if rig.state != "retired"]
 
     def states(self) -> dict[str, str]:
         """Each listed rig's state. Unlike `rigs`, it changes nothing and reads no queued run."""
         with self.uow.read() as connection:
-            every = listing.every_rig(connection, self._own_bars, with_queues=False)
+            every = listing.every_rig(connection, self._own_bars, with_queues=False, counting=False)
         return {rig.name: rig.state for rig in every if rig.state != "retired"}
 
     def catch_up(self) -> None:
@@ -71,11 +71,21 @@ class Rigs:
             rigs.quarantine(connection, rig, f"by {self.caller}: {reason}")
         return self._once_mirrored(rig)
 
-    def release(self, rig: str) -> Rig:
-        """Lift the quarantine and any hold. The lab host then clears its own record of earlier runs too."""
+    def release(self, rig: str, about: str | None = None) -> Rig:
+        """Lift the quarantine and any hold. The lab host then clears its own record of earlier runs too.
+
+        `about` is the quarantine that the person saw, if the client knows it.
+        """
         self.own_folder.check()
         with self._changing() as connection:
             row = rigs.locked(connection, rig)
+            if about not in (None, row.quarantine):
+                state = (
+                    f"has another quarantine now: {row.quarantine}"
+                    if row.quarantine
+                    else "is not quarantined"
+                )
+                raise Conflict(f"rig {rig!r} {state}")
             if row.run and not row.quarantine and not row.hold:
                 raise Conflict(
                     f"rig {rig!r} is not quarantined: run {row.run} has it. Cancel that run to free it"
@@ -164,9 +174,9 @@ class Rigs:
         done = poll(mirrored, self.clock, seconds=patience, pause=0.1)
         return updated(next(rig for rig in self._every() if rig.name == name), mirrored=done)
 
-    def _every(self) -> list[Rig]:
+    def _every(self, *, with_queues: bool = True) -> list[Rig]:
         with self.uow.read() as connection:
-            return listing.every_rig(connection, self._own_bars)
+            return listing.every_rig(connection, self._own_bars, with_queues=with_queues)
 
     def _own_bars(self, row: RigRow) -> list[Bar] | None:
         bars = self.own_folder.bars(row)

@@ -24,14 +24,14 @@ def create(connection: Connection, asked: TokenRequest, by: str) -> Token:
     host = (asked.host or asked.name) if asked.role == "worker" else None
     made = {"name": asked.name, "role": asked.role, "host": host, "created_by": by, "created_at": now()}
     if asked.name != ADMIN:
-        insert_new(connection, tokens, [{**made, "hash": _hash(secret)}])
+        insert_new(connection, tokens, [{**made, "hash": hash_of(secret)}])
     if identify(connection, secret) is None:
         raise Conflict(f"the name {asked.name!r} is taken, by a live or a revoked token. Choose another")
     return Token.model_validate({**made, "token": secret})
 
 
 def identify(connection: Connection, secret: str) -> Identity | None:
-    live = select(tokens).where(tokens.c.hash == _hash(secret), tokens.c.revoked_at.is_(None))
+    live = select(tokens).where(tokens.c.hash == hash_of(secret), tokens.c.revoked_at.is_(None))
     row = connection.execute(live).first()
     return Identity(name=row.name, role=row.role, host=row.host) if row else None
 
@@ -49,5 +49,5 @@ def revoke(connection: Connection, name: str) -> Token:
     return known[name]
 
 
-def _hash(secret: str) -> str:
+def hash_of(secret: str) -> str:
     return digest_of(secret.encode(errors="replace"))

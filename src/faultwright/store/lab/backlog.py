@@ -1,6 +1,6 @@
 """Sums up the runs that wait. No query here reads a finished run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,24 +19,36 @@ class Backlog:
     size: int
     since: datetime
     """When the oldest was submitted."""
-    admitted: bool
-    """Whether the scheduler has seen them."""
+    queue: str | None
+
+    @property
+    def admitted(self) -> bool:
+        """Whether the scheduler has seen them."""
+        return self.queue is not None
 
 
-def queued(connection: Connection, owner: str) -> list[Backlog]:
+def queued(connection: Connection, owner: str | None = None) -> list[Backlog]:
+    """With no owner, everyone's."""
     c = runs.c
     unadmitted_needs = case((c.queue.is_(None), cast(c.needs, Text)))
     sums = select(func.min(c.seq).label("seq"), func.count().label("size"))
     sums = sums.add_columns(func.min(c.created_at).label("since"))
-    ours = sums.where(c.state == "queued", c.owner == owner, c.stop.is_(None))
+    ours = sums.where(c.state == "queued", c.stop.is_(None), *([c.owner == owner] if owner else []))
     groups = ours.group_by(c.queue, unadmitted_needs).subquery()
     query = select(c.needs, c.queue, groups.c.size, groups.c.since).join_from(
         groups, runs, c.seq == groups.c.seq
     )
-    return [
-        Backlog(Needs(**row.needs), row.size, row.since, row.queue is not None)
-        for row in connection.execute(query)
-    ]
+    return [Backlog(Needs(**row.needs), row.size, row.since, row.queue) for row in connection.execute(query)]
+
+
+def in_order(connection: Connection, suits: Callable[[Needs], bool]) -> list[str]:
+    """The ids of the queued runs whose needs suit, by priority and then arrival."""
+    c = runs.c
+    keys = {each.queue for each in queued(connection) if suits(each.needs)}
+    query = select(c.id, c.queue, case((c.queue.is_(None), c.needs)).label("needs"))
+    query = query.where(c.state == "queued", c.stop.is_(None)).order_by(c.priority.desc(), c.seq)
+    rows = connection.execute(query)
+    return [row.id for row in rows if (row.queue in keys if row.queue else suits(Needs(**row.needs)))]
 
 
 def waiting_for_people(connection: Connection, owner: str) -> Sequence[RunRow]:

@@ -1,0 +1,60 @@
+"""Sums up the lab, and one rig's queue. No answer grows with the number of runs."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from faultwright.errors import NotFound, UnknownName
+from faultwright.records.lab import LabOverview, RigQueue
+from faultwright.records.requests import RunFilter
+from faultwright.records.suite_requests import SuiteFilter
+from faultwright.service.lab.host_upkeep import HostUpkeep
+from faultwright.service.lab.rigs import Rigs
+from faultwright.service.runs import Runs
+from faultwright.service.scheduling.holds import could_use
+from faultwright.service.suites import Suites
+from faultwright.store import runs
+from faultwright.store.lab import backlog, rigs
+from faultwright.store.listing import of_runs
+from faultwright.system.clock import now
+
+_QUESTIONS, _RUNS, _SUITES = 50, 20, 5
+
+
+@dataclass(frozen=True)
+class Overview:
+    runs: Runs
+    rigs: Rigs
+
+    def lab(self, period: timedelta) -> LabOverview:
+        since, listed = now() - period, self.rigs.rigs(with_queues=False)
+        with self.runs.uow.read() as connection:
+            counts = of_runs.counts(connection, since)
+        return LabOverview(
+            since=since,
+            counts=counts,
+            waiting=self.runs.runs(RunFilter(state="waiting", limit=_QUESTIONS)),
+            running=self.runs.runs(RunFilter(state="running", limit=_RUNS)),
+            not_passed=self.runs.runs(RunFilter(not_passed=True, finished_since=since, limit=_RUNS)),
+            suites=Suites(self.runs).suites(SuiteFilter(limit=_SUITES)),
+            rig_counts=Counter(rig.state for rig in listed),
+            quarantined=[rig for rig in listed if rig.state == "quarantined"],
+            hosts=HostUpkeep(self.runs.uow, self.runs.caller).hosts(),
+        )
+
+    def queue(self, rig: str, start: int, limit: int) -> RigQueue:
+        """`start` is how many runs to pass over."""
+        listed = {each.name: each for each in self.rigs.rigs(with_queues=False)}
+        if not (found := listed.get(rig)):
+            raise NotFound(str(UnknownName("rig", rig, listed)))
+        with self.runs.uow.read() as connection:
+            ids = backlog.in_order(connection, partial(could_use, row=rigs.every(connection)[rig]))
+            shown = runs.find_all(connection, ids[start : start + limit])
+            running = runs.find_all(connection, [found.run] if found.run else [])
+        return RigQueue(
+            rig=found,
+            running=next(map(self.runs.summary_of, running), None),
+            runs=[self.runs.summary_of(row) for row in shown],
+            next=str(start + limit) if len(ids) > start + limit else None,
+        )
