@@ -20,7 +20,8 @@ def test_the_openapi_document_is_as_pinned(api):
     document = api.get("/openapi.json").json()
     # These come with each release and each installed vertical.
     del document["info"]["version"]
-    del document["paths"]["/v1/runs"]["post"]["requestBody"]["content"]["application/json"]["examples"]
+    for path in ("/v1/runs", "/v1/suites", "/v1/schedules"):
+        del document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["examples"]
     text = json.dumps(document, indent=1, sort_keys=True) + "\n"
     assert text.splitlines() == pinned("openapi.json", text).splitlines()
 
