@@ -62,6 +62,7 @@ from faultwright.syntax.fields import (
 )
 from faultwright.system.daemon import Daemon
 from faultwright.system.programs import Program
+from faultwright.wording import show_number
 
 __all__ = [
     "HOST_ONLY",
@@ -144,4 +145,5 @@ __all__ = [
     "quoted",
     "savepoint",
     "show_duration",
+    "show_number",
 ]

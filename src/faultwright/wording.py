@@ -1,6 +1,7 @@
 """Small helpers for the wording of messages."""
 
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from difflib import SequenceMatcher, get_close_matches
 
 _LISTED = 12
@@ -8,6 +9,8 @@ _ROOM = 500
 """Names that fit into this many characters are all listed."""
 _MARGIN = 0.1
 """By how much an alias must be nearer than every real name, for its own real name to be suggested."""
+_SMALLEST, _LARGEST = 1e-12, 1e21
+"""Beyond these, a number is easier to read with an exponent."""
 
 
 def suggest(name: str, known: Iterable[str], aliases: Mapping[str, str] | None = None) -> str:
@@ -49,3 +52,14 @@ def count(number: int, noun: str) -> str:
 
 def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def show_number(number: float, digits: int | None = None) -> str:
+    """As people write it: `123456`, `0.00002`. Only a fraction is rounded to so many significant `digits`."""
+    if isinstance(number, int):
+        return str(number)
+    if not _SMALLEST <= abs(number) < _LARGEST:
+        return "0" if number == 0 else f"{number:.{digits}g}" if digits else repr(number)
+    if digits:
+        number = round(number, max(0, digits - 1 - Decimal(number).adjusted()))
+    return format(Decimal(repr(number)), "f").removesuffix(".0")

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from faultwright.plugins.substrate import Entity
 from faultwright.records.events import Mismatch
-from faultwright.scenario.substrate_expectations import EntityExpectation, show_number
+from faultwright.scenario.substrate_expectations import EntityExpectation
 from faultwright.syntax.fields import show_duration
-from faultwright.wording import clip, listing
+from faultwright.wording import clip, listing, show_number
 
 
 def meets(expected: EntityExpectation, entity: Entity) -> bool:

@@ -1,7 +1,7 @@
 """What a phase can expect of the substrate itself: of an entity, and of the event log."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, ClassVar, Self
 
@@ -19,7 +19,7 @@ from faultwright.syntax.fields import (
 )
 from faultwright.syntax.located_errors import Where
 from faultwright.syntax.pasted import folded, refuse_pasted
-from faultwright.wording import clip
+from faultwright.wording import clip, show_number
 
 MAX_MATCHERS = 200
 """In one list. The same limit applies to the globs of one field."""
@@ -50,10 +50,6 @@ def _glob(raw: Any) -> Any:
             "and for a tab or a line break write ?"
         )
     return raw
-
-
-def show_number(number: float) -> str:
-    return repr(number).removesuffix(".0")
 
 
 Bound = Annotated[float, Field(allow_inf_nan=False)]
@@ -94,9 +90,17 @@ class EntityExpectation(Model):
     def state_only(self) -> bool:
         return not (self.bounded or self.health)
 
+    @property
+    def journal_key(self) -> str:
+        """Journals have it, so its spelling must never change."""
+        return self._in_words(lambda bound: repr(bound).removesuffix(".0"))
+
     def __str__(self) -> str:
+        return self._in_words(show_number)
+
+    def _in_words(self, spelt: Callable[[float], str]) -> str:
         bounds = {"at least": self.at_least, "at most": self.at_most}
-        words = (f"{key} {show_number(bound)}" for key, bound in bounds.items() if bound is not None)
+        words = (f"{key} {spelt(bound)}" for key, bound in bounds.items() if bound is not None)
         return ", ".join(filter(None, [self.state, *words, self.health and f"health {self.health}"]))
 
 

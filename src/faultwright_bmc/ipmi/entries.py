@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from faultwright.vertical import LogEntry
+from faultwright.vertical import LogEntry, show_number
 from faultwright_bmc.ipmi.machine import SENSORS, Sensor
 
 _SYSTEM_EVENT = 0x02
@@ -56,7 +56,7 @@ def _wording(sensor: Sensor, record: bytes) -> _Wording | None:
     if offset not in _OF_LIMIT:
         return None
     side, level = _OF_LIMIT[offset]
-    reading, limit = (f"{sensor.value(each):g} {sensor.kind.unit}" for each in record[14:16])
+    reading, limit = (f"{show_number(sensor.value(each), 6)} {sensor.kind.unit}" for each in record[14:16])
     which = f"its {side.lower()} {level.lower()} limit of {limit}"
     if ended:
         return f"{side}{level}Cleared", "OK", f"{reading} is back within {which}"

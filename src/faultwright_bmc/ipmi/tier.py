@@ -17,6 +17,7 @@ from faultwright.vertical import (
     Session,
     Tier,
     UnknownName,
+    show_number,
 )
 from faultwright_bmc.ipmi.bmc import Bmc
 from faultwright_bmc.ipmi.entities import LISTED, observed
@@ -201,7 +202,8 @@ class IpmiSession(Session[IpmiSetup]):
 def _counts(sensor: Sensor, value: JsonValue) -> int:
     most = sensor.value(MOST_COUNTS)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
-        raise Refusal(f"{sensor.name!r} can read from 0 to {most:g} {sensor.kind.unit}, and not {value!r}")
+        span = f"0 to {show_number(most, 6)} {sensor.kind.unit}"
+        raise Refusal(f"{sensor.name!r} can read from {span}, and not {value!r}")
     return sensor.counts(value)
 
 

@@ -23,6 +23,7 @@ from faultwright.vertical import (
     Session,
     Tier,
     UnknownName,
+    show_number,
 )
 from faultwright_bmc.redfish.index import firmware_of
 from faultwright_bmc.redfish.logs.reader import LogReader
@@ -124,7 +125,7 @@ class QemuSession(Session[QemuSetup]):
         device, raw = self._device(entity), self._raw(entity, value)
         kind = self._monitor.execute("qom-get", path=device.path, property="type")
         if raw not in (held := (_EXTENDED_RANGES if device.extended else _RANGES).get(kind, _ANY)):
-            span = f"{held.start / device.scale:g} to below {held.stop / device.scale:g}"
+            span = " to below ".join(show_number(each / device.scale, 6) for each in (held.start, held.stop))
             if raw in _EXTENDED_RANGES.get(kind, ()):
                 span += ". If the firmware sets its extended mode, write `extended: true` in `entity_paths`"
             raise Refusal(f"{value} is out of range for {entity!r}: a {kind} holds {span}")

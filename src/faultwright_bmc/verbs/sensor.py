@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 
 from pydantic import JsonValue, model_validator
 
-from faultwright.vertical import Entity, Name, Number, Refusal, Verb, problem_at
+from faultwright.vertical import Entity, Name, Number, Refusal, Verb, problem_at, show_number
 from faultwright_bmc.redfish.readings import THRESHOLDS, beyond
 
 _Which = Literal[
@@ -129,7 +129,10 @@ class Threshold(Verb[MovesThresholds]):
         return cls(entity=entity.address or entity.name, which=which, to=beyond(limit, side))
 
     def describe(self) -> str:
-        words = (f"{key} {'dropped' if to is None else f'to {to:g}'}" for key, to in self._changes().items())
+        words = (
+            f"{key} {'dropped' if to is None else f'to {show_number(to, 10)}'}"
+            for key, to in self._changes().items()
+        )
         return f"threshold of {self.entity}: {', '.join(words)}"
 
     def targets(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from faultwright.vertical import show_number
 from faultwright_host.prometheus.capture import Capture, Labels, Series, spelt
 from faultwright_host.prometheus.courses import Course, Kind, course_of, kind_of
 from faultwright_host.prometheus.rules.expressions import Movement, Selector
@@ -41,7 +42,8 @@ class Track:
         if self.movement == "still":
             return f"{series} stood still at {_range(after.seen)}"
         if before.rate or after.rate:
-            return f"{series} went from {before.rate:.4g} to {after.rate:.4g} a second"
+            was, now = show_number(before.rate, 4), show_number(after.rate, 4)
+            return f"{series} went from {was} to {now} a second"
         if before.follows_clock != after.follows_clock:
             return f"{series} {'began to follow' if after.follows_clock else 'stopped following'} the clock"
         return f"{series} went from {_range(before.seen)} to {_range(after.seen)}"
@@ -139,7 +141,7 @@ def _apart(before: Sequence[float], after: Sequence[float], slack: float) -> boo
 
 
 def _range(values: Sequence[float]) -> str:
-    distinct = list(dict.fromkeys(f"{each:.10g}" for each in values))
+    distinct = list(dict.fromkeys(show_number(each, 10) for each in values))
     if len(distinct) <= 2:
         return " or ".join(distinct)
-    return f"about {sorted(values)[len(values) // 2]:.10g}"
+    return f"about {show_number(sorted(values)[len(values) // 2], 10)}"

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, model_validator
 from faultwright.errors import Refusal
 from faultwright.plugins.substrate import Entity, Verb
 from faultwright.syntax.fields import Name, Value, problem_at
+from faultwright.wording import show_number
 
 
 class Observes(Protocol):
@@ -143,7 +144,9 @@ class Set(Verb[Sets]):
         return cls(entity=entity.address or entity.name, to=round(limit + side * (abs(limit) / 10 or 1), 6))
 
     def describe(self) -> str:
-        return f"set {self.entity} to {self.to}"
+        # A history knows a fault by these words, so a value that has no exponent keeps its spelling.
+        to = show_number(self.to) if isinstance(self.to, float) and "e" in repr(self.to) else self.to
+        return f"set {self.entity} to {to}"
 
     def targets(self) -> tuple[str, ...]:
         return (self.entity,)

@@ -5,7 +5,7 @@ The ids, severities and arguments are those of OpenBMC's registry and of DMTF's 
 
 from collections.abc import Iterator
 
-from faultwright.vertical import Model
+from faultwright.vertical import Model, show_number
 from faultwright_bmc.redfish.parts.states import health_of, is_pulled
 from faultwright_bmc.redfish.readings import reading_of, thresholds_of
 from faultwright_bmc.redfish.source import Document, within
@@ -117,7 +117,8 @@ def _changes(was: Condition, now: Condition) -> Iterator[tuple[str, ...]]:
 
 def _threshold(now: Condition, level: str, side: str, limit: float, *, back: bool) -> tuple[str, ...]:
     rises = (side == "High") != back
-    reading, threshold = f"{now.reading:.10g}", f"{limit:.10g}"
+    assert now.reading is not None
+    reading, threshold = show_number(now.reading, 10), show_number(limit, 10)
     where = f"{'back ' if back else ''}{'above' if rises else 'below'}"
     return (
         f"{_OPENBMC}.SensorThreshold{level}{side}Going{'High' if rises else 'Low'}",

@@ -16,7 +16,7 @@ from faultwright.scenario.planning.plan import Plan
 from faultwright.scenario.selection import Selection, select
 from faultwright.scenario.template.combinations import Variables, describe_all, naming
 from faultwright.syntax.fields import Model
-from faultwright.wording import clip
+from faultwright.wording import clip, show_number
 from faultwright_cli.actions.authoring.drafting.substrate import choose_substrate
 from faultwright_cli.actions.authoring.rigs import Lab
 from faultwright_cli.actions.authoring.session import fault_for, opened, redactor_for
@@ -156,5 +156,5 @@ def _cells(row: Row) -> list[str]:
 
 def _value(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return show_number(value, 10)
     return "-" if value is None else clip(json.dumps(value, ensure_ascii=False), 30)

@@ -58,7 +58,7 @@ def note_before_faults(plan: Plan, phase: PlannedPhase, journal: Journal, observ
 def _of_entities(plan: Plan, phases: Iterable[PlannedPhase]) -> dict[str, tuple[str, EntityExpectation]]:
     """By the key that the journal has for each."""
     return {
-        f"{name}: {each}": (name, each)
+        f"{name}: {each.journal_key}": (name, each)
         for expect in {phase.where: phase.expect for phase in phases}.values()
         if expect and needs_confirming(plan, expect)
         for name, each in (expect.substrate or {}).items()
