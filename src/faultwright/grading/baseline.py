@@ -45,6 +45,12 @@ def _without(
     return kept
 
 
+def raised_since(earlier: Sequence[Finding], said: Verdict, counted: Verdict) -> list[Finding]:
+    """The alarms that an earlier report lacks. `counted` is what a baseline has left of what was `said`."""
+    alarms = {each for each in counted.alarms if not each.note}
+    return [each for each in beyond(said.report.findings, earlier) if each in alarms]
+
+
 def since(verdict: Verdict, healthy: Verdict) -> Verdict:
     """The verdict as it would be without the baseline's findings. Raises `Unproved` if that is not known."""
     findings = verdict.report.findings

@@ -32,6 +32,23 @@ class CaptureVerdict(Wire):
     """In virtual time: the seconds from the fault until the expectation held."""
 
 
+class EarlierReports(Wire):
+    """The digests of one arm's reports on whole captures, by which a later finding is known to be new."""
+
+    latest: str | None = None
+    phase: int = 0
+    """That of the `latest`."""
+    before_faults: dict[int, str] = {}
+    """By a phase whose fault still matters, the last report before it."""
+
+    def before(self, fault_phase: int) -> str | None:
+        return self.latest if fault_phase > self.phase else self.before_faults.get(fault_phase)
+
+    def after(self, report: str, phase: int, fault_phases: Iterable[int]) -> Self:
+        kept = {number: digest for number in fault_phases if (digest := self.before(number))}
+        return updated(self, latest=report, phase=phase, before_faults=kept)
+
+
 class PhaseTally(Wire):
     """A summary of one arm's verdicts in a phase. Its size does not grow with their number."""
 
@@ -41,15 +58,24 @@ class PhaseTally(Wire):
     first_lapse: CaptureVerdict | None = None
     lapses: int = 0
     last: CaptureVerdict | None = None
+    held_by_alarm: bool = Field(default=False, exclude_if=lambda value: not value)
+    """At `first_held`, as in `Detection.alarm`."""
+    reports: EarlierReports | None = Field(default=None, exclude_if=lambda value: value is None)
+    """It is handed on from phase to phase."""
 
     def wants(self, expected: RefereeExpectation, position: int) -> bool:
         """Whether the capture at this position must be judged before the phase ends."""
         return expected.throughout or (not self.first_held and position <= (expected.within_captures or 0))
 
-    def after(self, expected: RefereeExpectation, verdict: CaptureVerdict) -> Self:
+    def waits_after(self, expected: RefereeExpectation, position: int) -> bool:
+        """Whether `within` would still allow a later capture, should this one not hold."""
+        return not self.first_held and position < (expected.within_captures or 0)
+
+    def after(self, expected: RefereeExpectation, verdict: CaptureVerdict, *, alarm: bool = False) -> Self:
         change: dict[str, object] = {"last": verdict}
         if not self.first_held and verdict.position <= (expected.within_captures or 0):
-            change |= {"last_chance": verdict} if verdict.mismatches else {"first_held": verdict.position}
+            held = {"first_held": verdict.position, "held_by_alarm": alarm}
+            change |= {"last_chance": verdict} if verdict.mismatches else held
         elif verdict.mismatches:
             change |= {"first_lapse": self.first_lapse or verdict, "lapses": self.lapses + 1}
         return updated(self, **change)

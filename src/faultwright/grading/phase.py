@@ -1,6 +1,6 @@
 """Grades one arm in one phase. A scenario's phase, a sweep's case and an anchor of the gate all use it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from faultwright.errors import Unproved
@@ -12,6 +12,7 @@ from faultwright.grading.verdict import (
     map_subjects_to_entities,
     normalise_subjects,
 )
+from faultwright.plugins.referee import Finding
 from faultwright.records.events import Mismatch, Stimulus, Unconfirmed
 from faultwright.scenario.expectations import RefereeExpectation
 
@@ -28,6 +29,12 @@ class Naming:
     """The entities that the phase's faults touched."""
     by_fault: Sequence[Sequence[str]] = ()
     """The same, for each fault apart. A finding on one fault's entity says nothing of another fault."""
+
+    def any_names(self, findings: Iterable[Finding], names: Sequence[str]) -> bool:
+        """Whether one of the findings is about the entity that has these names."""
+        subjects = [*names, *(self.paired[name][0] for name in names if name in self.paired)]
+        keys = set(map(self.key, subjects))
+        return any(self.key(each.subject) in keys for each in findings if not each.unnamed)
 
 
 @dataclass(frozen=True)

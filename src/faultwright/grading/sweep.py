@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from faultwright.errors import Unproved
 from faultwright.records.events import Case, NeverQuiet
 from faultwright.records.run import tally
-from faultwright.wording import count, listing
+from faultwright.wording import count, listing, show_number
+
+PASSED_BY = "passed by"
+"""What an `allowance` starts with."""
 
 
 def is_mismatch(case: Case) -> bool:
@@ -49,6 +52,18 @@ def shortfall(
     return "; ".join(problems) or None
 
 
+def allowance(cases: Sequence[Case], minimum: float | None) -> str | None:
+    """Why a sweep passed in spite of its misses. An earlier release did not record the `minimum`."""
+    missed = [case for case in cases if case.result == "missed"]
+    known, grounds = sum(case.known for case in missed), []
+    if others := len(missed) - known:
+        share = "" if minimum is None else f" of {show_number(100 * minimum, 4)}%"
+        grounds.append(f"its minimum{share}, with {others} missed")
+    if known:
+        grounds.append(f"its list of known misses, with {known} missed")
+    return f"{PASSED_BY} {', and by '.join(grounds)}" if grounds else None
+
+
 def _problems(cases: Sequence[Case], minimum: float | None) -> list[str]:
     score, problems = tally(cases), []
     counted = [case for case in cases if not (case.known and case.result != "caught")]
@@ -57,7 +72,8 @@ def _problems(cases: Sequence[Case], minimum: float | None) -> list[str]:
         problems.append(f"{len(missed)} of {count(score.cases, 'case')} missed: {listing(missed, 5)}")
     if minimum is not None and score.caught < minimum * len(counted) - 1e-9:
         problems.append(
-            f"caught {score.caught} of {count(len(counted), 'case')}, less than the minimum of {minimum:.4g}"
+            f"caught {score.caught} of {count(len(counted), 'case')}, "
+            f"less than the minimum of {show_number(minimum, 4)}"
         )
     if problems and (quiet := sum(case.why == "exit_0" for case in counted)):
         problems.append(f"in {count(quiet, 'case')} a finding named the entity, but the referee exited 0")

@@ -277,18 +277,20 @@ class SweepScored(NewEvent):
     type = "scored"
     score: Score
     silent: list[SilentDetector] = []
+    minimum: float | None = None
 
 
 # Written by the lab host, at any step.
 
 
 class OutputKept(_InPhase):
-    """Adds evidence or recorded facts to the run. The console does not show it."""
+    """Adds evidence, or a recording's facts or faults, to the run. The console does not show it."""
 
     type = "output"
     phase: int | None = None
     evidence: dict[str, str] = {}
     facts: dict[str, str] = {}
+    recorded_injections: list[Injection] = []
 
 
 class CollectionDue(_InPhase):

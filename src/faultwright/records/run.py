@@ -6,6 +6,8 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any, Literal
 
+from pydantic import Field
+
 from faultwright.records.case_groups import CaseGroup, group_cases
 from faultwright.records.event_types import (
     CaptureLate,
@@ -47,7 +49,7 @@ from faultwright.records.events import (
 from faultwright.records.wire import Wire
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import unwrapped
-from faultwright.wording import clip, count, listing
+from faultwright.wording import clip, listing
 
 State = Literal["queued", "running", "waiting", "finished"]
 _MOST_VARIABLES = 4
@@ -78,7 +80,15 @@ class RunSummary(Wire):
     outcome: Outcome | None = None
     exit_code: int | None = None
     reason: str | None = None
+    doing: str | None = None
+    """What a live run does or waits for, in one phrase with no clock time."""
     progress: str | None = None
+    resumes_at: datetime | None = None
+    """When the run goes on, while it waits on a timer."""
+    stopping: str | None = None
+    """Why a live run is being stopped."""
+    host_offline_since: datetime | None = None
+    """When a live run's lab host was last heard, while that is offline."""
     waiting_for: str | None = None
     question: Question | None = None
     paused: Pause | None = None
@@ -105,6 +115,15 @@ class RunSummary(Wire):
     def title(self) -> str:
         """Its name, with its first few variables. `titles` chooses those that tell several runs apart."""
         return titles([self])[0]
+
+    def doing_in_words(self) -> str:
+        """`doing`, with the time that goes with it. A service of an earlier release sends no `doing`."""
+        said = self.doing or (f"waiting for {self.waiting_for}" if self.waiting_for else self.progress or "")
+        if self.host_offline_since:
+            return f"{said} (last heard at {self.host_offline_since:%Y-%m-%d %H:%M:%S} UTC)"
+        if self.resumes_at and not self.waiting_for:
+            return f"{said}, until {self.resumes_at:%Y-%m-%d %H:%M:%S} UTC"
+        return said
 
 
 def titles(runs: Sequence[RunSummary], *, name: int | None = None, brief: bool = False) -> list[str]:
@@ -140,14 +159,21 @@ class PhaseRecord(PhaseResult):
     log: LogExcerpt | None = None
     """None if the substrate's event log was not read."""
 
+    def waited_for(self, judgement: Judgement) -> bool:
+        """Whether it did not hold only because `within` was still waiting. That is no mismatch."""
+        # An earlier release did not record `waiting`.
+        later = (
+            each.arm == judgement.arm and each.capture > judgement.last_capture for each in self.detections
+        )
+        return judgement.held is False and (judgement.waiting or any(later))
+
     def notes(self) -> Iterator[str]:
         """Lines for a report: each arm's last verdict, and what else explains the outcome."""
         for arm, last in {each.arm: each for each in self.judgements}.items():
             outcome = {"passed": "held: ", "failed": "mismatch: "}.get(self.arms.get(arm or "", ""), "")
             yield f"{f'[{arm}] ' if arm else ''}{outcome}exit {last.exit_code}, {last.in_words()}"
         for found in self.detections:
-            after = f"{count(found.captures, 'capture')}, {show_duration(found.seconds)}"
-            yield f"{f'[{found.arm}] ' if found.arm else ''}detected after {after}"
+            yield f"{f'[{found.arm}] ' if found.arm else ''}{found.in_words()}"
         if self.stimulus:
             yield self.stimulus.in_words()
         if self.log:
@@ -201,6 +227,8 @@ class Scorecard(Score):
     """What every arm missed."""
     differences: list[CaseGroup] = []
     """Where the arms have different results, or only some have a false alarm."""
+    minimum: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The share of its cases that the sweep must catch, if it states one and has been scored."""
 
 
 class Incident(Wire):
@@ -226,6 +254,8 @@ class Run(RunSummary):
     not_run: list[NotRun] = []
     """The rest of the plan, once the run has finished."""
     injections: list[Injection] = []
+    recorded_injections: list[Injection] = Field(default=[], exclude_if=lambda value: not value)
+    """In a rejudge, which injects nothing: those of the run whose captures it grades."""
     decisions: list[Decision] = []
     incidents: list[Incident] = []
     facts: list[Facts] = []
@@ -236,6 +266,11 @@ class Run(RunSummary):
     rulings: list[Ruling] = []
     collections: list[Collection] = []
     evidence: dict[str, str] = {}
+
+    @property
+    def faults(self) -> list[Injection]:
+        """The injections that its captures show, whichever run made them."""
+        return self.injections or self.recorded_injections
 
 
 class RunPage(Wire):
@@ -268,6 +303,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
     cases: list[Case] = []
     silent: list[SilentDetector] = []
     sweep: Event | None = None
+    minimum: float | None = None
     outline: Outline | None = None
     for event in events:
         if event.type == RunMoved.type:  # The document describes the rig that was tested.
@@ -279,6 +315,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
         cases += event.cases
         silent += event.silent
         sweep = sweep if event.planned is None else event
+        minimum = minimum if event.minimum is None else event.minimum
         outline = event.outline or outline
         if event.provenance and not outline:  # The first release stored no outline.
             outline = Outline(phases=event.provenance.phases)
@@ -293,7 +330,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
         phases = {n: each if each.finished_at else each.model_copy(update=cut) for n, each in phases.items()}
         latest["not_run"] = _not_run(outline, max(phases, default=0)) if outline else []
     if sweep:
-        latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number), silent)
+        latest["scorecard"] = _scorecard(sweep, sorted(cases, key=lambda case: case.number), silent, minimum)
         if any(each.unknown for each in sweep.never_quiet):
             latest["outages"] = []  # The baseline is partial because of the monitor, not the substrate.
     return run.model_copy(
@@ -303,6 +340,7 @@ def fold(summary: RunSummary, events: Iterable[Event]) -> Run:
 
 def _collect(run: Run, event: Event) -> None:
     run.evidence.update(event.evidence)
+    run.recorded_injections.extend(event.recorded_injections)
     if event.decision:
         run.decisions.append(event.decision)
     if event.collection:
@@ -345,7 +383,9 @@ def not_run_within(run: Run, most: int) -> list[NotRun]:
     return [*entries[: most - 1], rest]
 
 
-def _scorecard(sweep: Event, cases: list[Case], silent: list[SilentDetector]) -> Scorecard:
+def _scorecard(
+    sweep: Event, cases: list[Case], silent: list[SilentDetector], minimum: float | None
+) -> Scorecard:
     arms = dict.fromkeys(case.arm for case in cases if case.arm)
     groups = group_cases(cases)
     return Scorecard(
@@ -359,6 +399,7 @@ def _scorecard(sweep: Event, cases: list[Case], silent: list[SilentDetector]) ->
         silent=silent,
         blind_spots=groups.blind_spots,
         differences=groups.differences,
+        minimum=minimum,
     )
 
 

@@ -176,7 +176,7 @@ def _spans_of(event: Event) -> Iterable[tuple[str, datetime, dict[str, Any]]]:
     if event.capture:
         yield "capture", event.capture.at, phase | {"faultwright.partial": event.capture.partial}
     if judgement := event.judgement:
-        status = None if judgement.held is None else "pass" if judgement.held else "fail"
+        status = None if judgement.held is None or judgement.waiting else "pass" if judgement.held else "fail"
         case = {"test.case.name": f"phase {event.phase}", "test.case.result.status": status}
         yield "judge", judgement.at or event.at, {**phase, **case, "faultwright.exit": judgement.exit_code}
     if event.result and event.result.substrate:

@@ -55,6 +55,9 @@ class Event(Wire):
     planned: int | None = None
     """How many cases the sweep has, over all arms."""
     score: Score | None = None
+    minimum: float | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The share of its cases that the sweep must catch, if it states one."""
+    recorded_injections: list[Injection] = Field(default=[], exclude_if=lambda value: not value)
     log: LogExcerpt | None = Field(default=None, exclude_if=lambda value: value is None)
     collection: Collection | None = Field(default=None, exclude_if=lambda value: value is None)
     outline: Outline | None = Field(default=None, exclude_if=lambda value: value is None)

@@ -10,6 +10,7 @@ from faultwright.records.events.words import (
     Outcome,
 )
 from faultwright.records.wire import Wire
+from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count
 
 
@@ -104,8 +105,19 @@ class Flag(Wire):
     """In virtual time: the seconds from the latest fault until it was first raised."""
 
 
+class Named(Wire):
+    """A faulted entity on which a verdict has a finding that the last one before the fault did not have."""
+
+    entity: str
+    """As the scenario spells it."""
+    fault_phase: int
+    """The phase that injected its latest fault."""
+    new: bool = True
+    """False if no verdict came before that fault, so that the finding may be an old one."""
+
+
 class Judgement(Wire):
-    """One verdict of one referee. `findings` holds the first few; `report` is the digest of them all.
+    """One verdict of one referee. `findings` holds the first few. `report` is the digest of its whole report.
 
     Against a baseline, `exit_code` is still the referee's own, and the findings are those not `hidden`.
     """
@@ -127,6 +139,12 @@ class Judgement(Wire):
     arm: str | None = None
     hidden: int = 0
     held: bool | None = None
+    waiting: bool = Field(default=False, exclude_if=lambda value: not value)
+    """It did not hold, and `within` allows a later capture."""
+    named: list[Named] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of the entities whose readings are kept. None if none had a fault, or an earlier release judged it."""
+    all_findings: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The digest of the evidence that lists them all, if `findings` was cut short."""
 
     def in_words(self) -> str:
         words = count(self.finding_count, "new finding" if self.hidden else "finding")
@@ -184,6 +202,12 @@ class Detection(Wire):
     capture: int
     seconds: float
     arm: str | None = None
+    alarm: bool = Field(default=False, exclude_if=lambda value: not value)
+    """It is known to have held because the referee raised something, and not by silence or an old finding."""
+
+    def in_words(self) -> str:
+        after = f"{count(self.captures, 'capture')}, {show_duration(self.seconds)}"
+        return f"{'detected' if self.alarm else 'as expected'} after {after}"
 
 
 class LogLine(Wire):

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from faultwright.records.events.phase import (
     Flag,
 )
@@ -53,6 +55,8 @@ class Comparison(Wire):
     fixed_count: int = 0
     differences: list[str] = []
     """How that run's rig, tier, scenario, referee or config was unlike this run's."""
+    all_findings: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The digest of the evidence that lists them all, if `new` or `fixed` was cut short."""
 
     def in_words(self) -> str:
         if self.missing:

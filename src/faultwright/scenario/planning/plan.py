@@ -17,6 +17,7 @@ from faultwright.scenario.planning.arms import Arm, beside, compile_arms, locate
 from faultwright.scenario.planning.gate import PlannedGate, compile_gate
 from faultwright.scenario.planning.log_watches import LogWatch, check_against_tier, plan_log_watches
 from faultwright.scenario.planning.phases import PhaseCompiler, PlannedPhase, action_for, window_of
+from faultwright.scenario.planning.undoing import FaultKey
 from faultwright.scenario.sweep import Sweep
 from faultwright.syntax.fields import Model
 from faultwright.syntax.located_errors import Document
@@ -161,6 +162,24 @@ class Plan:
         """The entities whose readings are kept with each capture, for plots."""
         written = {id(each): each for phase in self.phases for each in phase.actions}
         return tuple(dict.fromkeys(name for action in written.values() for name in action.targets()))[:8]
+
+    def watched_faults(self, phase: PlannedPhase) -> Mapping[str, FaultKey]:
+        """The latest fault of each `watched` entity on which any fault stands in this phase."""
+        return self._watched_faults[phase.number - 1]
+
+    @cached_property
+    def _watched_faults(self) -> list[dict[str, FaultKey]]:
+        standing: dict[str, set[FaultKey]] = {name: set() for name in self.watched}
+        latest, found = {}, []
+        for phase in self.phases:
+            for keys in standing.values():
+                keys.difference_update(phase.undoes)
+            for key, fault in phase.faults.items():
+                for name in standing.keys() & fault.targets():
+                    standing[name].add(key)
+                    latest[name] = key
+            found.append({name: latest[name] for name, keys in standing.items() if keys})
+        return found
 
 
 def name_of(scenario: Scenario, file: str) -> str:

@@ -16,9 +16,9 @@ from faultwright_worker.lab.host.evidence import EvidenceCache
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.judging.capture_log import RunLog
-from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
+from faultwright_worker.lab.judging.grader import arm_suffix
 from faultwright_worker.lab.referee.commands import Referees
-from faultwright_worker.lab.referee.verdicts import Judged
+from faultwright_worker.lab.referee.verdicts import CountedVerdict, Judged
 
 _MOST_CACHED = 64
 
@@ -142,7 +142,7 @@ class Baselines:
             return found
         first = phase is healthy and expected.throughout
         if (self.plan.hides(phase, expected) or compares) and (own := self.own(phase, first=first)):
-            return self.against(own, arm, samples)
+            return replace(self.against(own, arm, samples), healthy=self.judged(own, arm).report)
         judged = self.referees.of(arm).judge(samples, None)
         return CountedVerdict(judged, judged.verdict)
 

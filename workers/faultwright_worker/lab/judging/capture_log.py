@@ -60,7 +60,9 @@ class RunLog(CaptureLog):
 
     def tally(self, phase: PlannedPhase, arm: str) -> PhaseTally:
         latest = self._journal.recall(memos.tally(arm))
-        return latest if latest and latest.phase == phase.number else PhaseTally()
+        if latest and latest.phase == phase.number:
+            return latest
+        return PhaseTally(reports=latest.reports if latest else None)
 
     def keep_tally(self, phase: PlannedPhase, arm: str, tally: PhaseTally) -> None:
         self._journal.remember(memos.tally(arm), memos.LatestTally(**{**dict(tally), "phase": phase.number}))

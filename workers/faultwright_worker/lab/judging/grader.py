@@ -1,11 +1,11 @@
 """Has each arm judge a phase's captures, and grades the verdicts. Cases and anchors are phases too."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from faultwright.errors import Unproved
-from faultwright.grading.over_time import CaptureVerdict, last_to_judge
+from faultwright.grading.over_time import CaptureVerdict, EarlierReports, last_to_judge
 from faultwright.grading.phase import CaptureGrade, Grade, Naming, grade_capture, grade_phase
 from faultwright.grading.verdict import Verdict, time_to_hold
 from faultwright.records.event_types import EarlierCaptureJudged, LastCaptureJudged
@@ -16,20 +16,12 @@ from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase, touched_by
 from faultwright.scenario.planning.plan import Plan
 from faultwright_worker.lab.event_sink import Emit
+from faultwright_worker.lab.host.evidence import EvidenceCache
 from faultwright_worker.lab.journal.state import Sample, unconfirmed_in
 from faultwright_worker.lab.judging.capture_log import CaptureLog
-from faultwright_worker.lab.referee.verdicts import Judged
+from faultwright_worker.lab.judging.new_findings import NewFindings
+from faultwright_worker.lab.referee.verdicts import CountedVerdict, findings_file
 from faultwright_worker.lab.step_clock import StepClock
-
-
-@dataclass(frozen=True)
-class CountedVerdict:
-    judged: Judged
-    """What the referee said."""
-    counted: Verdict
-    """What is graded: the same without the findings that a baseline hides."""
-    paired: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The entities that the referee calls something else, with their subjects."""
 
 
 class VerdictSource(Protocol):
@@ -52,6 +44,8 @@ class ArmGrade:
     """For `within`: the position of the capture at which the expectation first held."""
     after: float | None = None
     """In virtual time: the seconds from the fault until then."""
+    alarm: bool = False
+    """As in `Detection`."""
 
 
 def expectations(plan: Plan, phase: PlannedPhase) -> list[tuple[Arm, RefereeExpectation]]:
@@ -68,6 +62,7 @@ class Grader:
     plan: Plan
     log: CaptureLog
     verdicts: VerdictSource
+    evidence: EvidenceCache
     clock: StepClock
     emit: Emit
 
@@ -127,8 +122,8 @@ class Grader:
         if held and not grade.mismatches and self.log.of_phase(phase)[held - 1].paused:
             grade = Grade(unproved="a pause gave the referee more time, so it is unknown if 'within' held")
         if (timed := tally.last) and timed.after is not None and not grade.mismatches:
-            return ArmGrade(arm, grade, report, verdict, held or timed.position, timed.after)
-        return ArmGrade(arm, grade, report, verdict, held)
+            return ArmGrade(arm, grade, report, verdict, held or timed.position, timed.after, alarm=True)
+        return ArmGrade(arm, grade, report, verdict, held, alarm=tally.held_by_alarm)
 
     def _grade_capture(
         self, phase: PlannedPhase, arm: Arm, expected: RefereeExpectation, position: int
@@ -142,20 +137,31 @@ class Grader:
         own = samples[-position:]
         graded = grade_capture(expected, found.counted, naming, unconfirmed_in(own))
         judgement = updated(found.judged.describe(arm, found.counted), at=began)
+        tally, held = self.log.tally(phase, arm.name), not graded.mismatches
+        new = NewFindings(self.plan, phase, found, tally.reports or EarlierReports(), self.evidence)
+        # A long phase lists findings only where the grade changes, and at its end.
+        routine = tally.last and (not tally.last.mismatches) == held and position < phase.captures
+        if routine and not graded.unproved:
+            judgement = updated(judgement, findings=[])
+        elif phase.listed_number and judgement.finding_count > len(judgement.findings):
+            flagged = [each for each in found.counted.report.findings if not each.note]
+            judgement = updated(judgement, all_findings=self.evidence.put(findings_file(findings=flagged)))
+        if phase.listed_number:
+            judgement = updated(judgement, named=new.named(naming))
         verdict = CaptureVerdict(position=position, judgement=judgement)
         if not graded.unproved:
-            tally, held = self.log.tally(phase, arm.name), not graded.mismatches
-            # A long phase lists findings only where the grade changes, and at its end.
-            routine = tally.last and (not tally.last.mismatches) == held and position < phase.captures
-            judgement = updated(judgement, held=held, findings=[] if routine else judgement.findings)
+            waiting = not held and tally.waits_after(expected, position)
             verdict = updated(
                 verdict,
-                judgement=judgement,
+                judgement=updated(judgement, held=held, waiting=waiting),
                 mismatches=graded.mismatches,
                 silent=graded.silent,
                 after=time_to_hold(expected, graded.verdict.report) if cause and expected.positive else None,
             )
-            self.log.keep_tally(phase, arm.name, tally.after(expected, verdict))
+            detects = bool(held and expected.within_captures and expected.positive and not tally.first_held)
+            tally = tally.after(expected, verdict, alarm=detects and not new.only_old())
+            reports = new.reports() if phase.listed_number else None
+            self.log.keep_tally(phase, arm.name, updated(tally, reports=reports))
         self._report(phase, arm, verdict)
         return graded, judgement.report
 
@@ -165,7 +171,8 @@ class Grader:
             verdict.position == phase.captures,
             arm_suffix(self.plan, arm),
         )
-        name = f"report_phase_{phase.number}" + ("" if last else f"_capture_{judgement.last_capture}")
+        name = f"phase_{phase.number}" + ("" if last else f"_capture_{judgement.last_capture}")
+        files = {"report": judgement.report, "findings": judgement.all_findings}
         who = arm.label or "the referee"
         self.emit(
             (LastCaptureJudged if last else EarlierCaptureJudged)(
@@ -173,6 +180,6 @@ class Grader:
                 message=f"{who} exited {judgement.exit_code} with {judgement.in_words()}",
                 phase=phase.listed_number,
                 judgement=judgement,
-                evidence={f"{name}{suffix}.json": judgement.report},
+                evidence={f"{kind}_{name}{suffix}.json": digest for kind, digest in files.items() if digest},
             )
         )

@@ -14,7 +14,7 @@ from faultwright.records.events import Comparison
 from faultwright.scenario.planning.coverage import unjudged_arm
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright_worker.lab.judging.baselines import Baseline, Baselines
-from faultwright_worker.lab.referee.verdicts import flags
+from faultwright_worker.lab.referee.verdicts import findings_file, flags
 
 _LISTED = 50
 
@@ -74,6 +74,7 @@ def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run
         baselines.judged(earlier, arm).verdict.report.findings, found.judged.verdict.report.findings
     )
     fixed = [each for each in gone if not each.note]
+    cut_short = max(len(new), len(fixed)) > _LISTED
     comparison = Comparison(
         run=earlier_run.run,
         facts=earlier_run.facts,
@@ -82,6 +83,7 @@ def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run
         new_count=len(new),
         fixed_count=len(fixed),
         differences=[*earlier_run.differences, *_other_version(baselines, earlier_run)],
+        all_findings=baselines.evidence.put(findings_file(new=new, fixed=fixed)) if cut_short else None,
     )
     # Retention keeps the earlier captures for as long as this run's evidence names them.
     evidence = {
@@ -91,6 +93,8 @@ def _compare(baselines: Baselines, own: Baseline, earlier: Baseline, earlier_run
         "earlier/healthy.json": str(earlier_run.healthy),
         "report_comparison.json": found.judged.report,
     }
+    if comparison.all_findings:
+        evidence["findings_comparison.json"] = comparison.all_findings
     baselines.emit(
         BaselineCompared(
             key="comparison", message=comparison.in_words(), comparison=comparison, evidence=evidence

@@ -1,7 +1,8 @@
 """The result of one judgement by a referee, and its summary for the run document."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from faultwright.grading.verdict import Verdict
@@ -24,6 +25,18 @@ def flags(findings: Sequence[Finding], most: int) -> list[Flag]:
         )
         for each in findings[:most]
     ]
+
+
+def findings_file(**lists: Sequence[Finding]) -> bytes:
+    """The evidence that has all of what `flags` cuts short."""
+    whole = {
+        name: [
+            Flag(subject=each.subject, text=each.text, kind=each.kind, after=each.after).model_dump()
+            for each in findings
+        ]
+        for name, findings in lists.items()
+    }
+    return json.dumps({"version": 1, **whole}, indent=1).encode()
 
 
 def stored_report(stored: Mapping[str, Any]) -> Report:
@@ -77,3 +90,15 @@ class Judged:
             matched=report.matched,
             report=self.report,
         )
+
+
+@dataclass(frozen=True)
+class CountedVerdict:
+    judged: Judged
+    """What the referee said."""
+    counted: Verdict
+    """What is graded: the same without the findings that a baseline hides."""
+    paired: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The entities that the referee calls something else, with their subjects."""
+    healthy: str | None = None
+    """The digest of the report on the baseline, if that is this run's own."""

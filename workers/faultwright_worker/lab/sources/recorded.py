@@ -13,7 +13,7 @@ from faultwright.grading.verdict import Verdict
 from faultwright.protocol.stored import BaselineRun, Recording
 from faultwright.protocol.workflow import Assignment, Job
 from faultwright.records.event_types import OutputKept
-from faultwright.records.events import Capture, Case, Cleanup, Decision, Skip, Stimulus
+from faultwright.records.events import Capture, Case, Cleanup, Decision, Injection, Skip, Stimulus
 from faultwright.records.run import Run
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
@@ -43,6 +43,7 @@ class RecordedSource:
                     key=f"facts/{position}", message="as recorded", phase=facts.phase, facts=facts.values
                 )
             )
+        self._report_faults(None)
 
     def act(self, phase: PlannedPhase, decision: Decision | None) -> NoReturn:
         raise Unproved("a rejudge injects nothing")
@@ -51,7 +52,9 @@ class RecordedSource:
         raise Unproved("a rejudge interrupts nothing")
 
     def prepare_capture(self, phase: PlannedPhase, position: int, decision: Decision | None) -> None:
-        """The recorded run has done that."""
+        """The recorded run has injected the phase's faults. They are only reported."""
+        if position == 1 and phase.listed_number:
+            self._report_faults(phase.listed_number)
 
     def capture(self, phase: PlannedPhase, position: int, referees: Sequence[RefereeCalls]) -> Capture:
         phases = self.run.phases
@@ -78,12 +81,20 @@ class RecordedSource:
         raise Unproved("a rejudge reads no log")
 
     def injected_at(self, phase: int) -> datetime | None:
-        return self._first_injected.get(phase)
+        return min((each.at for each in self._faults.get(phase, ())), default=None)
 
     @cached_property
-    def _first_injected(self) -> dict[int | None, datetime]:
-        newest_first = sorted(self.run.injections, key=lambda each: each.at, reverse=True)
-        return {each.phase: each.at for each in newest_first}
+    def _faults(self) -> dict[int | None, list[Injection]]:
+        """By phase. A sweep's have none."""
+        found: dict[int | None, list[Injection]] = {}
+        for each in self.run.faults:
+            found.setdefault(each.phase, []).append(each)
+        return found
+
+    def _report_faults(self, phase: int | None) -> None:
+        if faults := self._faults.get(phase):
+            key = f"recorded-faults/{phase or 0}"
+            self.emit(OutputKept(key=key, message="as recorded", phase=phase, recorded_injections=faults))
 
     def lost_entities(self, phase: PlannedPhase) -> Sequence[str]:
         """A rejudge grades the referee alone."""
@@ -93,7 +104,7 @@ class RecordedSource:
         return SubstrateGrade()
 
     def not_evaluated(self, phase: PlannedPhase) -> list[str]:
-        lost = [name for each in self.run.injections if each.phase == phase.number for name in each.lost]
+        lost = [name for each in self._faults.get(phase.number, ()) for name in each.lost]
         live = phase.expect.live_only() if phase.expect else []
         return [*live, f"the loss of {listing(lost)}"] if lost else live
 

@@ -62,7 +62,8 @@ class PhaseContext:
 
     @property
     def grader(self) -> Grader:
-        return Grader(self.plan, self.log, self.verdicts, self.clock, self.emit)
+        evidence = self.referees.host.evidence_cache
+        return Grader(self.plan, self.log, self.verdicts, evidence, self.clock, self.emit)
 
     def await_due(self, step: Step) -> Proceed | None:
         """Returns the step again, if it is far from due.

@@ -26,10 +26,11 @@ from faultwright_worker.lab.journal.file import LinesInMemory
 from faultwright_worker.lab.journal.injector import Injector, NoLock
 from faultwright_worker.lab.journal.state import Journal, Sample
 from faultwright_worker.lab.judging.capture_log import RunLog
-from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
+from faultwright_worker.lab.judging.grader import arm_suffix
 from faultwright_worker.lab.referee.commands import Referees
 from faultwright_worker.lab.referee.scrapers import Scrapers
 from faultwright_worker.lab.referee.tamper_check import TamperCheck
+from faultwright_worker.lab.referee.verdicts import CountedVerdict
 from faultwright_worker.lab.sources.live_captures import LiveSource
 from faultwright_worker.lab.sources.recovery import RecoveryWatch
 from faultwright_worker.lab.sources.session import SessionOpener

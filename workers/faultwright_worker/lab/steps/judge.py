@@ -136,7 +136,9 @@ def _detection(context: StepContext, phase: PlannedPhase, graded: ArmGrade, posi
     sample, since = samples[position - 1], context.source.injected_at(phase.stimulus or phase.number)
     seconds = round(max(0, (sample.at - (since or samples[0].at)).total_seconds()), 3)
     seconds = seconds if graded.after is None else graded.after
-    return Detection(captures=position, capture=sample.number, seconds=seconds, arm=graded.arm.label)
+    return Detection(
+        captures=position, capture=sample.number, seconds=seconds, arm=graded.arm.label, alarm=graded.alarm
+    )
 
 
 def _what_was_proved(context: StepContext, run: str) -> str | None:

@@ -24,14 +24,15 @@ from faultwright.records.wire import updated
 from faultwright.scenario.expectations import Expect, RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
 from faultwright.scenario.planning.phases import PlannedPhase
-from faultwright.wording import clip
+from faultwright.wording import clip, show_number
 from faultwright_worker.lab.event_sink import discard
 from faultwright_worker.lab.faults import load_fault
 from faultwright_worker.lab.journal import memos
 from faultwright_worker.lab.journal.state import Sample
 from faultwright_worker.lab.judging.baselines import Baseline, Baselines
 from faultwright_worker.lab.judging.capture_log import CaseLog
-from faultwright_worker.lab.judging.grader import CountedVerdict, arm_suffix
+from faultwright_worker.lab.judging.grader import arm_suffix
+from faultwright_worker.lab.referee.verdicts import CountedVerdict
 from faultwright_worker.lab.step_errors import Fenced, Tampered
 from faultwright_worker.lab.step_order import BEFORE_FAULT
 from faultwright_worker.lab.steps.context import PhaseContext, StepContext
@@ -226,9 +227,11 @@ class CaseRun:
         case = self._case
         words = case.action or f"{case.fault} {case.entity}"
         value = captures[-1].readings.get(case.address or case.entity) if captures else None
-        if value is None or case.value in (None, value) or words.endswith((f" {value:g}", f" {value}")):
+        if value is None or case.value is None or case.value == value:
             return words
-        return f"{words}, from {case.value:g} to {value:g}"
+        if words.endswith((f" {show_number(value)}", f" {value}")):
+            return words
+        return f"{words}, from {show_number(case.value, 6)} to {show_number(value, 6)}"
 
     def _confirmed(self, results: Sequence[Case]) -> list[Case]:
         context, phase = self._context, self._without_fault("/undone", self._phase.captures_before)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from faultwright.errors import Unproved
 from faultwright.grading.detectors import silent_detectors
-from faultwright.grading.sweep import is_mismatch, shortfall
+from faultwright.grading.sweep import allowance, is_mismatch, shortfall
 from faultwright.grading.verdict import Verdict
 from faultwright.plugins.referee import UNKNOWN
 from faultwright.protocol.step_outcome import Complete, Proceed
@@ -84,12 +84,15 @@ def score(context: StepContext, request: StepRequest) -> Complete:
     words += f", and {total.noticed} noticed" if total.noticed else ""
     cut_short = total.cases < (chosen.planned or 0)
     silent = [] if cut_short else _silent(context, cases)
-    context.emit(SweepScored(key=request.step.path, message=words, score=total, silent=silent))
+    context.emit(
+        SweepScored(key=request.step.path, message=words, score=total, silent=silent, minimum=sweep.minimum)
+    )
     minimum, noise_allowed = None if cut_short else sweep.minimum, context.plan.scenario.baseline
     mismatch = shortfall(cases, minimum, chosen.never_quiet, noise_allowed=noise_allowed)
     if cut_short and not mismatch:
         raise Unproved(f"only {total.cases} of the sweep's cases have a result")
-    return Complete(mismatch, reason=f"{words}, with no false alarm")
+    reasons = [f"{words}, with no false alarm", None if mismatch else allowance(cases, minimum)]
+    return Complete(mismatch, reason="; ".join(filter(None, reasons)))
 
 
 def _choose(context: StepContext, path: str) -> ChosenCases:
