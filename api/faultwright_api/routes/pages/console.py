@@ -1,39 +1,45 @@
-"""The console's files."""
+"""The console's files. They hold no data, so they need no token: the scripts ask the API like any client."""
 
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
-from faultwright_api.routes.pages.replies import reply
+from faultwright_api.routes.pages.replies import file_reply, reply
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-def status_page() -> Response:
-    # The script shows a report inside this page, so the policy must allow the report's style too.
+def console_page() -> Response:
+    # A report's style is checked when the script parses it, though the page has that style already.
     policy = (
-        f"default-src 'none'; script-src 'self'; style-src 'self' {html.style_source()}; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src 'self'; style-src 'self' {html.style_source()}; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'self'"
     )
-    return reply(_static("index.html"), "text/html", policy)
+    return reply(_files()["index.html"], "text/html", policy)
 
 
-@router.get("/static/status.css")
-def status_style() -> Response:
-    return reply(html.stylesheet().encode() + _static("status.css"), "text/css")
-
-
-@router.get("/static/{name}.js")
-def status_script(name: str) -> Response:
-    if name not in ("status", "views", "dom"):
-        raise NotFound("the status page has no such script")
-    return reply(_static(f"{name}.js"), "text/javascript")
+@router.get("/static/{name:path}")
+async def console_file(request: Request, name: str) -> Response:
+    if name not in _files() or name == "index.html":
+        raise NotFound("the console has no such file")
+    return file_reply(request, name, _files()[name])
 
 
 @cache
-def _static(name: str) -> bytes:
-    return files("faultwright_api").joinpath("static", name).read_bytes()
+def _files() -> dict[str, bytes]:
+    found = dict(_read(files("faultwright_api").joinpath("static", "console")))
+    return found | {"console.css": html.stylesheet().encode() + found["console.css"]}
+
+
+def _read(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+    for entry in folder.iterdir():
+        if entry.is_dir():
+            yield from _read(entry, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, entry.read_bytes()

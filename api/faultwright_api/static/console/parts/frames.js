@@ -1,0 +1,75 @@
+// What all the views of one run, or of one suite, have at their top.
+
+import { addressOf, here, reportAddress, runAddress, suiteAddress } from "../addresses.js";
+import { Refused, pathTo, read } from "../api.js";
+import { element } from "../dom.js";
+import { changes } from "../pace.js";
+import { questions } from "./questions.js";
+import { runButtons, suiteButtons } from "./run_actions.js";
+import { countsOf, labelsOf, placeOf, rerunOf, statusOf, wordsOf } from "./run_rows.js";
+import { assignments, badge, buildOf, code, heading, joined, link, quiet, timeOf, titleOf, toneOf } from "./words.js";
+
+const WORKING_MS = 10000;
+
+// `body` gets the summary, and a version that changes whenever the whole document may have.
+async function framed(kind, current, body, describe) {
+  const id = here.get("report") ?? here.get("id");
+  if (!id) throw new Refused(404, "the address has no id");
+  const summary = await read(pathTo(kind, id, "summary"));
+  const working = summary.state === "running" && !summary.resumes_at && !summary.paused?.held;
+  const version = JSON.stringify([summary, changes, working && Math.floor(Date.now() / WORKING_MS)]);
+  const content = await body(summary, version);
+  const { title, status, actions, about, asking, state, tabs } = describe(summary);
+  const tab = ([text, href]) => element("a", { href, "aria-current": text === current && "page" }, text);
+  return {
+    title: `${title}: ${status}`,
+    content: [
+      element("div", { class: "top" }, heading(badge(status), " ", title), actions),
+      quiet(joined([code(summary.id), [`by ${summary.submitted_by}, `, timeOf(summary.created_at)], ...about])),
+      labelsOf(summary, kind),
+      asking,
+      // A report begins with a finished outcome itself.
+      !(current === "Report" && summary.outcome) && element("div", { class: `verdict ${toneOf(status)}`, "data-key": "state" }, state),
+      element("nav", { class: "tabs", "aria-label": "Views of it" }, Object.entries(tabs).map(tab)),
+      content,
+    ],
+  };
+}
+
+export const runFrame = (who, current, body) =>
+  framed("runs", current, body, (run) => ({
+    title: titleOf(run),
+    status: statusOf(run),
+    actions: runButtons(run, who),
+    about: [
+      placeOf(run) && ["on ", placeOf(run)],
+      buildOf(run),
+      run.suite && link(suiteAddress(run.suite), "Its suite"),
+      run.rejudges && ["a rejudge of ", link(runAddress(run.rejudges), run.rejudges)],
+      link(addressOf("scenario", { name: run.name, var: assignments(run.variables, Infinity) }), "History"),
+      /^https?:\/\//.test(run.links.temporal_ui) && link(run.links.temporal_ui, "Temporal UI"),
+    ],
+    asking: questions([run], who),
+    state: wordsOf(run, Infinity),
+    tabs: {
+      Phases: runAddress(run.id),
+      Output: addressOf("output", { id: run.id }),
+      Report: reportAddress(run.id),
+      Evidence: addressOf("evidence", { id: run.id }),
+    },
+  }));
+
+export const suiteFrame = (who, current, body) =>
+  framed("suites", current, body, (suite) => ({
+    title: suite.name,
+    status: suite.outcome ?? suite.state,
+    actions: suiteButtons(suite, who),
+    about: [
+      buildOf(suite, "not tested by every run"),
+      suite.cancelled_by && `cancelled by ${suite.cancelled_by}`,
+      rerunOf(suite),
+      suite.rerun_by.length > 0 && ["rerun as ", joined(suite.rerun_by.map((id) => link(suiteAddress(id), id.slice(0, 8))), ", ")],
+    ],
+    state: [suite.reason && element("p", {}, suite.reason), countsOf(suite)],
+    tabs: { Runs: suiteAddress(suite.id), Report: reportAddress(suite.id) },
+  }));
