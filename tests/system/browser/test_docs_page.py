@@ -40,7 +40,9 @@ def execute(page, operation):
 
 
 def test_a_newcomer_runs_the_example_by_keyboard_alone_and_it_passes(page, faultwright):
-    service, addresses = faultwright.up(), []
+    service, addresses, errors = faultwright.up(), [], []
+    # The viewer catches its own errors, and logs them.
+    page.on("console", lambda said: said.type == "error" and errors.append(said.text))
     page.on("request", lambda request: addresses.append(request.url))
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(f"{service.url}/docs")
@@ -66,6 +68,7 @@ def test_a_newcomer_runs_the_example_by_keyboard_alone_and_it_passes(page, fault
     assert service.finished(answer.json()["id"])["outcome"] == "passed"
     assert TOKEN not in page.content() and page.evaluate("localStorage.length + sessionStorage.length") == 0
     assert [each for each in addresses if not each.startswith(f"{service.url}/")] == []
+    assert errors == []
 
 
 def test_under_a_path_it_follows_the_sign_in_of_another_tab_and_reads_no_other_document(page, tmp_path):
@@ -76,8 +79,7 @@ def test_under_a_path_it_follows_the_sign_in_of_another_tab_and_reads_no_other_d
         other_tab.evaluate(sign_in := f"localStorage['{SIGN_IN}'] = {json.dumps(TOKEN)}")
         page.on("request", lambda request: addresses.append(request.url))
 
-        page.goto(f"{url}/docs/")
-        assert page.url == f"{url}/docs"
+        assert page.request.get(f"{url}/docs/").url == f"{url}/docs"
         page.goto(f"{url}/docs?url=other.json&configUrl=other.json#/suites/submit_suite")
         assert page.get_by_role("link", name="Console").evaluate("link => link.href") == f"{url}/"
         operation = page.locator("#operations-suites-submit_suite")

@@ -17,7 +17,7 @@ function followSignIn(viewer) {
   const apply = () => {
     const token = localStorage.getItem(SIGN_IN);
     if (token) viewer.preauthorizeApiKey(SCHEME, token);
-    else viewer.authActions.logout([SCHEME]);
+    else if (viewer.authSelectors.authorized().has(SCHEME)) viewer.authActions.logout([SCHEME]);
   };
   // The key is null when the whole storage is cleared.
   addEventListener("storage", ({ key }) => (key === SIGN_IN || key === null) && apply());
