@@ -12,10 +12,18 @@ export class Refused extends Error {
   }
 }
 
-export async function request(method, path, { body, secret = localStorage.getItem(STORED), headers, timeout = TIMEOUT_MS } = {}) {
+export async function request(
+  method,
+  path,
+  { body, secret = localStorage.getItem(STORED), headers, timeout = TIMEOUT_MS } = {},
+) {
   const reply = await fetch(`v1/${path}`, {
     method,
-    headers: { authorization: `Bearer ${secret}`, ...(body && { "content-type": "application/json" }), ...headers },
+    headers: {
+      authorization: `Bearer ${secret}`,
+      ...(body && { "content-type": "application/json" }),
+      ...headers,
+    },
     body: JSON.stringify(body),
     cache: "no-store",
     signal: AbortSignal.timeout(timeout),
@@ -34,7 +42,12 @@ export async function read(path, query = {}) {
 
 // Leaves out what is empty. An array gives its key once for each value.
 export function queryOf(values) {
-  const pairs = Object.entries(values).flatMap(([key, value]) => [value].flat().filter(Boolean).map((each) => [key, each]));
+  const pairs = Object.entries(values).flatMap(([key, value]) =>
+    [value]
+      .flat()
+      .filter(Boolean)
+      .map((each) => [key, each]),
+  );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 

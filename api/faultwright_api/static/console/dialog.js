@@ -6,7 +6,11 @@ import { element } from "./dom.js";
 export function ask({ heading, warnings, fields = [], confirm }, submit) {
   const failure = element("p", { class: "verdict failed", role: "alert" });
   // With no field to fill in, the focus starts on the way out.
-  const back = element("button", { type: "button", autofocus: !fields.length, onclick: () => dialog.close() }, "Go back");
+  const back = element(
+    "button",
+    { type: "button", autofocus: !fields.length, onclick: () => dialog.close() },
+    "Go back",
+  );
   const form = element(
     "form",
     {},

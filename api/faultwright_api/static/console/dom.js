@@ -10,7 +10,9 @@ export const readable = (text) => String(text).replace(CONTROLS, "\ufffd");
 
 // A child or an attribute that is false, null or undefined is left out. Children may be in nested arrays.
 export function element(tag, attributes, ...children) {
-  const made = SVG_TAGS.includes(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const made = SVG_TAGS.includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (HANDLERS.includes(name)) made[name] = value;
     else if (isGiven(value)) made.setAttribute(name, value);
@@ -21,7 +23,10 @@ export function element(tag, attributes, ...children) {
 
 const isGiven = (value) => value !== false && value !== null && value !== undefined;
 const nodesOf = (children) =>
-  children.flat(Infinity).filter(isGiven).map((child) => (child instanceof Node ? child : new Text(readable(child))));
+  children
+    .flat(Infinity)
+    .filter(isGiven)
+    .map((child) => (child instanceof Node ? child : new Text(readable(child))));
 
 // A part that is costly to build. While the page has this `version` of it, `build` is not called.
 export async function versioned(id, version, build) {
@@ -57,7 +62,8 @@ function update(old, node) {
   if (old.dataset.version && old.dataset.version === node.dataset.version) return old;
   node.toggleAttribute("open", old.hasAttribute("open"));
   for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  for (const { name, value } of node.attributes)
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   for (const name of HANDLERS) old[name] = node[name];
   patch(old, [...node.childNodes]);
   return old;

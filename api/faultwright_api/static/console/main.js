@@ -10,22 +10,46 @@ import { untilNextRead } from "./pace.js";
 import { guarded } from "./pointer.js";
 import { signInAgain, signOut, signedIn } from "./sign_in.js";
 
-const VIEWS = ["lab", "runs", "suites", "rigs", "hosts", "run", "output", "evidence", "file", "report", "suite", "scenario", "rig"];
+const VIEWS = [
+  "lab",
+  "runs",
+  "suites",
+  "rigs",
+  "hosts",
+  "run",
+  "output",
+  "evidence",
+  "file",
+  "report",
+  "suite",
+  "scenario",
+  "rig",
+];
 const MOST_COUNTED = 9;
 
 const name = here.has("report") ? "report" : (here.get("view") ?? "lab");
+const view = VIEWS.includes(name) && (await import(`./views/${name}.js`));
 const root = byId("view");
 const changesOnPage = new MutationObserver(() => {});
-let who, readAt, title = "Console";
+let who,
+  readAt,
+  title = "Console";
 
 async function shown() {
   try {
-    if (!VIEWS.includes(name)) throw new Refused(404, "the console has no such view");
-    return await (await import(`./views/${name}.js`)).show(who);
+    if (!view) throw new Refused(404, "the console has no such view");
+    return await view.show(who);
   } catch (error) {
     if (!(error instanceof Refused) || error.status === 401) throw error;
     const back = element("a", { href: "./" }, "Go to the lab");
-    return { title: "Not found", content: [element("h1", { tabindex: -1 }, "This address shows nothing"), element("p", {}, error.message), back] };
+    return {
+      title: "Not found",
+      content: [
+        element("h1", { tabindex: -1 }, "This address shows nothing"),
+        element("p", {}, error.message),
+        back,
+      ],
+    };
   }
 }
 
@@ -58,8 +82,10 @@ async function refresh() {
   const waiting = await read("runs", { state: "waiting", limit: MOST_COUNTED });
   let changed = false;
   if (!document.hidden || !readAt) {
-    const view = await shown();
-    [title, changed, readAt] = [view.title, draw(view.content), new Date()];
+    const page = await shown();
+    title = page.title;
+    changed = draw(page.content);
+    readAt = new Date();
   }
   setTitle(waiting.runs.length && `${waiting.runs.length}${waiting.next ? "+" : ""} waiting`);
   serviceAnswers();
@@ -71,7 +97,7 @@ async function recover(error) {
     setTitle("no news");
     return serviceIsAway(error, readAt);
   }
-  who = readAt = undefined;
+  who = null;
   document.querySelector("dialog")?.close();
   for (const box of [root, ...byId("messages").children]) box.replaceChildren();
   showAccount();
@@ -80,7 +106,9 @@ async function recover(error) {
 }
 
 byId("sign-out").onclick = signOut;
-byId("sections").querySelector(name === "lab" ? "a" : `a[href="?view=${CSS.escape(name)}"]`)?.setAttribute("aria-current", "page");
+byId("sections")
+  .querySelector(name === "lab" ? "a" : `a[href="?view=${CSS.escape(name)}"]`)
+  ?.setAttribute("aria-current", "page");
 await signedIn();
 for (;;) {
   const began = performance.now();

@@ -21,7 +21,8 @@ export function notice(text) {
 // `what` names the action and what it was for. A refusal stays until it is dismissed.
 export function showFailure(what, error, box = byId("problem")) {
   const refused = error instanceof Refused;
-  const dismiss = box === byId("problem") && element("button", { type: "button", onclick: () => say(box) }, "Dismiss");
+  const dismiss =
+    box === byId("problem") && element("button", { type: "button", onclick: () => say(box) }, "Dismiss");
   say(byId("notice"));
   say(box, `${what} ${refused ? "was refused" : "may not have arrived"}: ${error.message}. `, dismiss);
   if (refused) untilBack.delete(box);

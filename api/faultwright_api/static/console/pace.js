@@ -28,7 +28,10 @@ export async function untilNextRead(changed, tookMs) {
   if (!hurried) {
     await new Promise((resolve) => {
       wake = resolve;
-      setTimeout(resolve, document.hidden ? HIDDEN_MS : Math.max(pause, Math.min(tookMs / MOST_BUSY, HIDDEN_MS)));
+      setTimeout(
+        resolve,
+        document.hidden ? HIDDEN_MS : Math.max(pause, Math.min(tookMs / MOST_BUSY, HIDDEN_MS)),
+      );
     });
   }
   if (hurried) pause = SOONEST_MS;

@@ -19,5 +19,9 @@ function swallow(event) {
   event.preventDefault();
   event.stopPropagation();
 }
-addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && swallow(event), true);
+addEventListener(
+  "click",
+  (event) => event.detail > 1 && event.target.closest("button") && swallow(event),
+  true,
+);
 addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && swallow(event), true);

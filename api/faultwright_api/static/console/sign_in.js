@@ -3,6 +3,8 @@
 import { STORED, request } from "./api.js";
 import { byId } from "./dom.js";
 
+let inUse;
+
 async function signIn(secret) {
   if (!/^[ -~]+$/.test(secret)) throw new Error("a token has only printable ASCII characters");
   const made = await (await request("POST", "sign-ins", { secret })).json();
@@ -17,12 +19,14 @@ export async function signedIn() {
     await signIn(code).catch(showRefusal);
   }
   if (!localStorage.getItem(STORED)) await askForToken();
+  inUse = localStorage.getItem(STORED);
 }
 
-export function signInAgain(why) {
+export async function signInAgain(why) {
+  if (![inUse, null].includes(localStorage.getItem(STORED))) return; // Another tab has signed in since.
   localStorage.removeItem(STORED);
   showRefusal(why);
-  return askForToken();
+  await askForToken();
 }
 
 function showRefusal(error) {

@@ -23,13 +23,19 @@ export function button(action) {
     if (action.asks) ask(action.asks, (values, box) => send(action, values, box));
     else send(action, {});
   }
-  const attributes = { type: "button", class: "acts", "data-key": action.label, "aria-disabled": Boolean(action.closed) };
+  const attributes = {
+    type: "button",
+    class: "acts",
+    "data-key": action.label,
+    "aria-disabled": Boolean(action.closed),
+  };
   return element("button", { ...attributes, onclick: press }, action.label);
 }
 
-export const buttons = (...actions) => element("div", { class: "buttons" }, actions.filter(Boolean).map(button));
+export const buttons = (...actions) =>
+  element("div", { class: "buttons" }, actions.filter(Boolean).map(button));
 
-async function send({ label, subject, path, body = (values) => values, opens }, values, box) {
+async function send({ label, subject, path, body = (typed) => typed, opens }, values, box) {
   if (sending.has(path)) return false;
   sending.add(path);
   const what = `“${label}” for ${subject}`;

@@ -5,7 +5,12 @@ import { element } from "../dom.js";
 import { link } from "./words.js";
 
 export const field = (label, attributes) =>
-  element("label", {}, element("span", {}, label), element("input", { maxlength: 2000, autocomplete: "off", ...attributes }));
+  element(
+    "label",
+    {},
+    element("span", {}, label),
+    element("input", { maxlength: 2000, autocomplete: "off", ...attributes }),
+  );
 
 // Each option is a value and its text.
 export function choice(label, name, options) {
@@ -16,7 +21,9 @@ export function choice(label, name, options) {
 // A field for each value that the address has under this name, and at least one.
 export function filter(label, name, placeholder) {
   const values = here.has(name) ? here.getAll(name) : [""];
-  return values.map((value) => field(label, { name, value, placeholder, type: name === "search" && "search" }));
+  return values.map((value) =>
+    field(label, { name, value, placeholder, type: name === "search" && "search" }),
+  );
 }
 
 // `kept` are the values of the address that say which list this is.
@@ -27,7 +34,12 @@ export function filters(kept, ...fields) {
     "form",
     { class: "filters", role: "search", onformdata: ({ formData }) => tidy(formData, kept) },
     fields,
-    element("div", { class: "buttons" }, element("button", {}, "Filter"), narrowed && link(addressOf(view, others), "Clear")),
+    element(
+      "div",
+      { class: "buttons" },
+      element("button", {}, "Filter"),
+      narrowed && link(addressOf(view, others), "Clear"),
+    ),
   );
 }
 
@@ -48,7 +60,12 @@ const STATUSES = {
   queued: ["Queued", { state: "queued" }],
 };
 
-export const statusFilter = () => choice("Status", "status", Object.entries(STATUSES).map(([value, [text]]) => [value, text]));
+export const statusFilter = () =>
+  choice(
+    "Status",
+    "status",
+    Object.entries(STATUSES).map(([value, [text]]) => [value, text]),
+  );
 
 // What the address asks of a list, as the API takes it. The service refuses a status that is none.
 export function asked(...names) {

@@ -7,7 +7,20 @@ import { changes } from "../pace.js";
 import { questions } from "./questions.js";
 import { runButtons, suiteButtons } from "./run_actions.js";
 import { countsOf, labelsOf, placeOf, rerunOf, statusOf, wordsOf } from "./run_rows.js";
-import { assignments, badge, buildOf, code, heading, joined, link, quiet, timeOf, titleOf, toneOf } from "./words.js";
+import {
+  TITLED_VARIABLES,
+  assignments,
+  badge,
+  buildOf,
+  code,
+  heading,
+  joined,
+  link,
+  quiet,
+  timeOf,
+  titleOf,
+  toneOf,
+} from "./words.js";
 
 const WORKING_MS = 10000;
 
@@ -25,12 +38,16 @@ async function framed(kind, current, body, describe) {
     title: `${title}: ${status}`,
     content: [
       element("div", { class: "top" }, heading(badge(status), " ", title), actions),
-      quiet(joined([code(summary.id), [`by ${summary.submitted_by}, `, timeOf(summary.created_at)], ...about])),
-      labelsOf(summary, kind),
+      quiet(
+        joined([code(summary.id), [`by ${summary.submitted_by}, `, timeOf(summary.created_at)], ...about]),
+      ),
+      element("p", { class: "chips" }, labelsOf(summary, kind)),
       asking,
-      // A report begins with a finished outcome itself.
-      !(current === "Report" && summary.outcome) && element("div", { class: `verdict ${toneOf(status)}`, "data-key": "state" }, state),
-      element("nav", { class: "tabs", "aria-label": "Views of it" }, Object.entries(tabs).map(tab)),
+      element("nav", { class: "tabs", "aria-label": "Its views" }, Object.entries(tabs).map(tab)),
+      // A report begins with the state itself.
+      current !== "Report" &&
+        state &&
+        element("div", { class: `verdict ${toneOf(status)}`, "data-key": "state" }, state),
       content,
     ],
   };
@@ -44,13 +61,14 @@ export const runFrame = (who, current, body) =>
     about: [
       placeOf(run) && ["on ", placeOf(run)],
       buildOf(run),
+      Object.keys(run.variables).length > TITLED_VARIABLES && assignments(run.variables, 200).join(", "),
       run.suite && link(suiteAddress(run.suite), "Its suite"),
       run.rejudges && ["a rejudge of ", link(runAddress(run.rejudges), run.rejudges)],
       link(addressOf("scenario", { name: run.name, var: assignments(run.variables, Infinity) }), "History"),
       /^https?:\/\//.test(run.links.temporal_ui) && link(run.links.temporal_ui, "Temporal UI"),
     ],
     asking: questions([run], who),
-    state: wordsOf(run, Infinity),
+    state: statusOf(run) !== "waiting" && wordsOf(run, Infinity),
     tabs: {
       Phases: runAddress(run.id),
       Output: addressOf("output", { id: run.id }),
@@ -68,7 +86,13 @@ export const suiteFrame = (who, current, body) =>
       buildOf(suite, "not tested by every run"),
       suite.cancelled_by && `cancelled by ${suite.cancelled_by}`,
       rerunOf(suite),
-      suite.rerun_by.length > 0 && ["rerun as ", joined(suite.rerun_by.map((id) => link(suiteAddress(id), id.slice(0, 8))), ", ")],
+      suite.rerun_by.length > 0 && [
+        "rerun as ",
+        joined(
+          suite.rerun_by.map((id) => link(suiteAddress(id), id.slice(0, 8))),
+          ", ",
+        ),
+      ],
     ],
     state: [suite.reason && element("p", {}, suite.reason), countsOf(suite)],
     tabs: { Runs: suiteAddress(suite.id), Report: reportAddress(suite.id) },

@@ -25,7 +25,9 @@ const cards = new Map();
 // A new question goes last, and a closed one keeps its place while the person is at the list.
 // So no button takes the place of another.
 export function questions(runs, who) {
-  const open = new Map(runs.filter((run) => run.question).map((run) => [`${run.id} ${run.question.key}`, run]));
+  const open = new Map(
+    runs.filter((run) => run.question).map((run) => [`${run.id} ${run.question.key}`, run]),
+  );
   for (const [key, run] of [...open].reverse()) cards.set(key, run);
   const inUse = document.querySelector("#questions:hover, #questions :focus-visible, dialog");
   for (const key of cards.keys()) if (!open.has(key) && !inUse) cards.delete(key);
@@ -47,18 +49,40 @@ function card(key, run, who, closed) {
       subject: named(run),
       path: pathTo("runs", run.id, "decision"),
       body: () => ({ decision, question: run.question.key, note: oneLine(byId(noteId).value) || null }),
-      asks: warning && { heading: `Answer “${label}” for ${named(run)}?`, warnings: [words, warning, pauseWarning(run)], confirm: label },
+      asks: warning && {
+        heading: `Answer “${label}” for ${named(run)}?`,
+        warnings: [words, warning, pauseWarning(run)],
+        confirm: label,
+      },
     });
   }
 
   return element(
     "div",
-    { class: `question ${closed ? "done" : "incomplete"}`, role: "group", "aria-label": named(run), "data-key": key },
-    element("p", {}, badge(closed ? "closed" : "waiting"), " ", element("strong", {}, link(runAddress(run.id), titleOf(run)), ` on ${run.rig ?? run.host}`)),
+    { class: closed ? "done" : "incomplete", role: "group", "aria-label": named(run), "data-key": key },
+    element(
+      "p",
+      {},
+      badge(closed ? "closed" : "waiting"),
+      " ",
+      element("strong", {}, link(runAddress(run.id), titleOf(run)), ` on ${run.rig ?? run.host}`),
+    ),
     element("p", { class: "asked" }, words),
     mayAnswer
-      ? element("div", { class: "buttons" }, answers.map(answer), field("Note", { id: noteId, placeholder: "optional" }))
-      : quiet(`Answering needs the role operator${kind === "mismatch" ? ", or the token that submitted the run" : ""}.`),
-    element("p", { class: "quiet while-open" }, deadline && ["With no answer by ", timeOf(deadline), ", the run ends incomplete. "], pauseWarning(run)),
+      ? element(
+          "div",
+          { class: "buttons" },
+          answers.map(answer),
+          field("Note", { id: noteId, placeholder: "optional" }),
+        )
+      : quiet(
+          `Answering needs the role operator${kind === "mismatch" ? ", or the token that submitted the run" : ""}.`,
+        ),
+    element(
+      "p",
+      { class: "quiet while-open" },
+      deadline && ["With no answer by ", timeOf(deadline), ", the run ends incomplete. "],
+      pauseWarning(run),
+    ),
   );
 }

@@ -16,13 +16,22 @@ export const pauseWarning = ({ paused }) =>
 export function runButtons(run, who) {
   const steers = !run.outcome && !run.stopping && speaksFor(who, run.submitted_by);
   const pauses = steers && run.state !== "queued" && (!run.paused || speaksFor(who, run.paused.by));
-  return buttons(pauses && pause(run), pauses && run.paused && unpause(run), steers && cancel(run), run.outcome && maySubmit(who) && rerun(run));
+  return buttons(
+    pauses && pause(run),
+    pauses && run.paused && unpause(run),
+    steers && cancel(run),
+    run.outcome && maySubmit(who) && rerun(run),
+  );
 }
 
 const cancel = (run) =>
   onRun(run, "cancel", {
     label: "Cancel",
-    asks: { heading: `Cancel ${named(run)}?`, warnings: ["It takes back its faults and ends incomplete. It cannot be resumed.", pauseWarning(run)], confirm: "Cancel the run" },
+    asks: {
+      heading: `Cancel ${named(run)}?`,
+      warnings: ["It takes back its faults and ends incomplete. It cannot be resumed.", pauseWarning(run)],
+      confirm: "Cancel the run",
+    },
   });
 
 const pause = (run) =>
@@ -30,7 +39,9 @@ const pause = (run) =>
     label: run.paused ? "Pause anew" : "Pause",
     asks: {
       heading: `Pause ${named(run)}?`,
-      warnings: ["Touch the rig only once the run shows as paused. If the pause runs out, the run is stopped and its rig is quarantined."],
+      warnings: [
+        "Touch the rig only once the run shows as paused. If the pause runs out, the run is stopped and its rig is quarantined.",
+      ],
       fields: [field("For how long, up to 24h", { name: "for", value: "2h", required: true })],
       confirm: "Pause the run",
     },
@@ -39,27 +50,49 @@ const pause = (run) =>
 const unpause = (run) =>
   onRun(run, "unpause", {
     label: "Unpause",
-    asks: { heading: `Let ${named(run)} go on?`, warnings: ["It will use the rig again at once.", pauseWarning(run)], confirm: "Let it go on" },
+    asks: {
+      heading: `Let ${named(run)} go on?`,
+      warnings: ["It will use the rig again at once.", pauseWarning(run)],
+      confirm: "Let it go on",
+    },
   });
 
 const rerun = (run) =>
   onRun(run, "rerun", {
     label: "Rerun",
     opens: runAddress,
-    asks: { heading: `Rerun ${named(run)}?`, warnings: ["A new run takes the same scenario, and injects its faults anew. This run keeps its result."], confirm: "Start the rerun" },
+    asks: {
+      heading: `Rerun ${named(run)}?`,
+      warnings: [
+        "A new run takes the same scenario, and injects its faults anew. This run keeps its result.",
+      ],
+      confirm: "Start the rerun",
+    },
   });
 
 // Each of `mismatches` has its `title`, and `about`: what names it to the service.
 export function rulingButtons(run, mismatches, who) {
   const fields = [
-    choice("Mismatch", "about", mismatches.map(({ title, about }) => [JSON.stringify(about), title])),
-    choice("Ruling", "ruling", [["real", "Real"], ["false_positive", "A false positive"]]),
+    choice(
+      "Mismatch",
+      "about",
+      mismatches.map(({ title, about }) => [JSON.stringify(about), title]),
+    ),
+    choice("Ruling", "ruling", [
+      ["real", "Real"],
+      ["false_positive", "A false positive"],
+    ]),
     field("Reason", { name: "reason", required: true }),
   ];
   const ruling = onRun(run, "rulings", {
     label: "Record a ruling",
     body: ({ about, ...values }) => ({ ...JSON.parse(about), ...values }),
-    asks: { heading: `Rule on ${named(run)}`, warnings: ["A ruling cannot be deleted, and does not change the outcome."], fields, confirm: "Record it" },
+    asks: {
+      heading: `Rule on ${named(run)}`,
+      warnings: ["A ruling cannot be deleted, and does not change the outcome."],
+      fields,
+      confirm: "Record it",
+    },
   });
   return buttons(isOperator(who) && ruling);
 }
@@ -73,13 +106,23 @@ export function suiteButtons(suite, who) {
     path: pathTo("suites", suite.id, "rerun"),
     body: () => ({ failed: onlyFailed }),
     opens: suiteAddress,
-    asks: { heading: `Rerun ${count(runs, "run")} of ${subject}?`, warnings: ["A new suite injects their faults anew. This suite keeps its result."], confirm: "Start the rerun" },
+    asks: {
+      heading: `Rerun ${count(runs, "run")} of ${subject}?`,
+      warnings: ["A new suite injects their faults anew. This suite keeps its result."],
+      confirm: "Start the rerun",
+    },
   });
   const cancelAll = {
     label: "Cancel",
     subject,
     path: pathTo("suites", suite.id, "cancel"),
-    asks: { heading: `Cancel ${subject}?`, warnings: ["Each run that has not finished takes back its faults and ends incomplete, even if it is paused."], confirm: "Cancel the suite" },
+    asks: {
+      heading: `Cancel ${subject}?`,
+      warnings: [
+        "Each run that has not finished takes back its faults and ends incomplete, even if it is paused.",
+      ],
+      confirm: "Cancel the suite",
+    },
   };
   const reruns = suite.outcome && maySubmit(who);
   return buttons(

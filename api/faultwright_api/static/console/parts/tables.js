@@ -13,15 +13,35 @@ export function table(kind, headings, rows, empty) {
   return element(
     "table",
     { class: `list of-${kind}`, "data-key": kind },
-    element("thead", {}, element("tr", {}, headings.map((text) => element("th", {}, text)))),
-    element("tbody", {}, rows.map(([key, ...cells]) => element("tr", { "data-key": key }, cells.map(cell)))),
+    element(
+      "thead",
+      {},
+      element(
+        "tr",
+        {},
+        headings.map((text) => element("th", {}, text)),
+      ),
+    ),
+    element(
+      "tbody",
+      {},
+      rows.map(([key, ...cells]) => element("tr", { "data-key": key }, cells.map(cell))),
+    ),
   );
 }
 
 // `next` is the following page's cursor, which the address holds under `key`.
 export function pager(next, label = "Pages", key = "cursor") {
   const first = here.has(key) && link(hereWith({ [key]: null }), "First page");
-  return (first || next) && element("nav", { class: "pager", "aria-label": label }, first, next && link(hereWith({ [key]: next }), "Next page"));
+  return (
+    (first || next) &&
+    element(
+      "nav",
+      { class: "pager", "aria-label": label },
+      first,
+      next && link(hereWith({ [key]: next }), "Next page"),
+    )
+  );
 }
 
 // For a list that is all here: this page of it, and the next one's cursor.

@@ -13,8 +13,14 @@ export const show = (who) =>
     versioned("document", version, async () => {
       const { evidence } = await read(pathTo("runs", id));
       const sought = (here.get("search") ?? "").toLowerCase();
-      const [shown, next] = pageOf(Object.entries(evidence).filter(([name]) => name.toLowerCase().includes(sought)));
-      const rows = shown.map(([name, digest]) => [name, link(addressOf("file", { id, name }), name), code(digest.slice(0, 16))]);
+      const [shown, next] = pageOf(
+        Object.entries(evidence).filter(([name]) => name.toLowerCase().includes(sought)),
+      );
+      const rows = shown.map(([name, digest]) => [
+        name,
+        link(addressOf("file", { id, name }), name),
+        code(digest.slice(0, 16)),
+      ]);
       return [
         filters({ view: "evidence", id }, filter("Search", "search", "part of a file's name")),
         table("files", ["File", "SHA-256"], rows, "No file matches."),

@@ -16,8 +16,19 @@ export const show = (who) =>
       const digest = new Map(Object.entries((await read(pathTo("runs", id))).evidence)).get(name);
       if (!digest) throw new Refused(404, `run ${id} has no evidence named ${name}`);
       const path = pathTo("runs", id, "evidence", digest);
-      const saving = element("button", { type: "button", onclick: () => save(path).catch((error) => showFailure(`The request for ${name}`, error)) }, "Save the file");
-      return section(name, element("div", { class: "top" }, quiet("SHA-256 ", code(digest)), saving), await contents(await download(path)));
+      const saving = element(
+        "button",
+        {
+          type: "button",
+          onclick: () => save(path).catch((error) => showFailure(`The request for ${name}`, error)),
+        },
+        "Save the file",
+      );
+      return section(
+        name,
+        element("div", { class: "top" }, quiet("SHA-256 ", code(digest)), saving),
+        await contents(await download(path)),
+      );
     }),
   );
 

@@ -5,7 +5,7 @@ import { pathTo, read } from "../api.js";
 import { element, versioned } from "../dom.js";
 import { runFrame } from "../parts/frames.js";
 import { pager } from "../parts/tables.js";
-import { code, quiet, timeOf } from "../parts/words.js";
+import { code, joined, quiet, timeOf } from "../parts/words.js";
 
 // A page is full after this many characters. Each piece counts as a line too.
 const PAGE_SIZE = 300000;
@@ -33,21 +33,34 @@ export const show = (who) =>
 // Commands may run side by side, and their numbers start again if the run moves to another rig.
 function add(piece) {
   let command = piece.kind !== "began" && commands.findLast((each) => each.number === piece.number);
-  if (!command) commands.push((command = { ...piece, text: "", notes: [] }));
+  if (!command) commands.push((command = { ...piece, text: "", about: [] }));
   if (["out", "err"].includes(piece.kind)) command.text += piece.text;
-  else if (piece.text) command.notes.push(piece.text);
+  else if (piece.kind === "ended") command.ending = piece.text;
+  else command.about.push(piece.text);
   size += piece.text.length + 80;
 }
 
 // A carriage return redraws its line, as on a terminal.
-const drawn = (text) => text.replace(COLOURS, "").split("\n").map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
+const drawn = (text) =>
+  text
+    .replace(COLOURS, "")
+    .split("\n")
+    .map((line) => line.split("\r").findLast(Boolean) ?? "")
+    .join("\n");
 
-function block({ at, step, command, text, notes }) {
+function block({ at, step, command, text: printed, about, ending }) {
   return element(
     "div",
     { class: "command" },
-    element("p", {}, element("strong", {}, command), " ", element("span", { class: "quiet" }, code(step), " ", timeOf(at, { seconds: true }))),
-    text && element("pre", {}, drawn(text)),
-    notes.map((note) => quiet(note)),
+    quiet(
+      joined([
+        timeOf(at, { seconds: true }),
+        code(step),
+        element("strong", {}, command),
+        ...about,
+        ending ?? "not ended",
+      ]),
+    ),
+    Boolean(printed) && element("pre", {}, drawn(printed)),
   );
 }

@@ -14,8 +14,14 @@ const QUEUE_PAGE = 20;
 export async function show(who) {
   const name = here.get("name") ?? "";
   const start = here.get("queue");
-  const { rig, running, runs, next } = await read(pathTo("rigs", name, "queue"), { cursor: start, limit: QUEUE_PAGE });
-  const past = await runList({ view: "rig", name }, { rig: name, ...(!here.has("status") && { state: "finished" }) });
+  const { rig, running, runs, next } = await read(pathTo("rigs", name, "queue"), {
+    cursor: start,
+    limit: QUEUE_PAGE,
+  });
+  const past = await runList(
+    { view: "rig", name },
+    { rig: name, ...(!here.has("status") && { state: "finished" }) },
+  );
   const state = rigState(rig);
   const words = rigWords(rig);
   const place = (_, at) => badge("queued", `no. ${Number(start) + at + 1}`);
@@ -24,10 +30,26 @@ export async function show(who) {
     title: `${name}: ${state}`,
     content: [
       element("div", { class: "top" }, heading(badge(state), " ", name), rigButtons(rig, who)),
-      facts(["Host", rig.host], ["Tiers", rig.tiers.join(", ")], ["Tags", rig.tags.join(", ")], ["Last image", buildOf(rig)], ["Last released by", rig.released_by]),
-      words.length > 0 && element("div", { class: `verdict ${state === "busy" ? "incomplete" : toneOf(state)}`, "data-key": "state" }, words),
+      facts(
+        ["Host", rig.host],
+        ["Tiers", rig.tiers.join(", ")],
+        ["Tags", rig.tags.join(", ")],
+        ["Last image", buildOf(rig)],
+        ["Last released by", rig.released_by],
+      ),
+      words.length > 0 &&
+        element(
+          "div",
+          { class: `verdict ${state === "busy" ? "incomplete" : toneOf(state)}`, "data-key": "state" },
+          words,
+        ),
       running && section("Now", runTable([running])),
-      section("Queue", rig.queued > 0 && quiet(order), runTable(runs, "No run waits for it.", place), pager(next, "Pages of the queue", "queue")),
+      section(
+        "Queue",
+        rig.queued > 0 && quiet(order),
+        runTable(runs, "No run waits for it.", place),
+        pager(next, "Pages of the queue", "queue"),
+      ),
       section("Past runs", past),
     ],
   };

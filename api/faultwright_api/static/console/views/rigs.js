@@ -6,5 +6,8 @@ import { heading } from "../parts/words.js";
 
 export async function show(who) {
   const [{ rigs }, { hosts }] = await Promise.all([read("rigs", { queues: "false" }), read("hosts")]);
-  return { title: "Rigs", content: [heading("Rigs"), rigTable(rigs, hosts, who, "No host has offered a rig.")] };
+  return {
+    title: "Rigs",
+    content: [heading("Rigs"), rigTable(rigs, hosts, who, "No host has offered a rig.")],
+  };
 }

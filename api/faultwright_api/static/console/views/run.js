@@ -19,22 +19,49 @@ export const show = (who) =>
   );
 
 function mismatches(run, who) {
-  const inPhases = run.phases.filter((phase) => phase.mismatches.length).map((phase) => ({
-    title: `phase ${phase.number}`,
-    about: { phase: phase.number },
-    lines: phase.mismatches.slice(0, 5).map(({ arm, what, expected, observed }) => `${arm ? `[${arm}] ` : ""}${what}: expected ${expected}; observed ${observed}`),
-  }));
-  const inCases = (run.scorecard?.results ?? []).filter((each) => each.false_alarm_count || (each.result === "missed" && !each.known)).map((each) => {
-    const title = `${each.fault} ${each.entity}${each.arm ? ` [${each.arm}]` : ""}`;
-    return { title, about: { case: title }, lines: [`${each.result}${each.detail ? `: ${each.detail}` : ""}`, each.false_alarm_count && count(each.false_alarm_count, "false alarm")] };
-  });
+  const inPhases = run.phases
+    .filter((phase) => phase.mismatches.length)
+    .map((phase) => ({
+      title: `phase ${phase.number}`,
+      about: { phase: phase.number },
+      lines: phase.mismatches
+        .slice(0, 5)
+        .map(
+          ({ arm, what, expected, observed }) =>
+            `${arm ? `[${arm}] ` : ""}${what}: expected ${expected}; observed ${observed}`,
+        ),
+    }));
+  const inCases = (run.scorecard?.results ?? [])
+    .filter((each) => each.false_alarm_count || (each.result === "missed" && !each.known))
+    .map((each) => {
+      const title = `${each.fault} ${each.entity}${each.arm ? ` [${each.arm}]` : ""}`;
+      return {
+        title,
+        about: { case: title },
+        lines: [
+          `${each.result}${each.detail ? `: ${each.detail}` : ""}`,
+          each.false_alarm_count && count(each.false_alarm_count, "false alarm"),
+        ],
+      };
+    });
   const found = [...inPhases, ...inCases];
-  const row = ({ title, lines }) => [title, title, lines.filter(Boolean).map((line) => element("p", {}, clip(line, 600)))];
-  return found.length > 0 && section(
-    "Mismatches",
-    table("notes", ["In", "What differed"], found.slice(0, MOST_LISTED).map(row)),
-    quiet(found.length > MOST_LISTED && `These are the first ${MOST_LISTED} of ${found.length}. `, link(reportAddress(run.id), "The report"), " has what the referee said."),
-    rulingButtons(run, found, who),
+  const row = ({ title, lines }) => [
+    title,
+    title,
+    lines.filter(Boolean).map((line) => element("p", {}, clip(line, 600))),
+  ];
+  return (
+    found.length > 0 &&
+    section(
+      "Mismatches",
+      table("notes", ["In", "What differed"], found.slice(0, MOST_LISTED).map(row)),
+      quiet(
+        found.length > MOST_LISTED && `These are the first ${MOST_LISTED} of ${found.length}. `,
+        link(reportAddress(run.id), "The report"),
+        " has what the referee said.",
+      ),
+      rulingButtons(run, found, who),
+    )
   );
 }
 
@@ -47,35 +74,79 @@ function sweep({ scorecard: card }) {
 // The newest is first. Only a run that reached a verdict has a green phase.
 function phases(run) {
   const stateOf = ({ outcome, finished_at }) => {
-    if (outcome === "passed" && !["passed", "failed"].includes(run.outcome)) return "as expected";
-    return outcome ?? (finished_at ? "done" : "under way");
+    if (outcome === "passed") return badge(["passed", "failed"].includes(run.outcome) ? outcome : "", "held");
+    if (outcome) return badge(outcome, outcome === "failed" ? "mismatch" : outcome);
+    return badge(finished_at ? "done" : "running");
   };
   const faults = Map.groupBy(run.injections, (each) => each.phase);
-  const begun = run.phases.toReversed().map((phase) => [
-    phase.number,
-    badge(stateOf(phase)),
-    [element("p", { class: "title" }, `${phase.number}. ${phase.title}`), phase.captures.length > 0 && quiet(count(phase.captures.length, "capture"))],
-    [(faults.get(phase.number) ?? []).slice(0, 5).map(faultOf), phase.outcome === "incomplete" && element("p", {}, clip(phase.reason))],
-    [timeOf(phase.started_at, { seconds: true }), phase.finished_at && quiet(`took ${took(phase.started_at, phase.finished_at)}`)],
-  ]);
+  const begun = run.phases
+    .toReversed()
+    .map((phase) => [
+      phase.number,
+      stateOf(phase),
+      [
+        element("p", { class: "title" }, `${phase.number}. ${phase.title}`),
+        phase.captures.length > 0 && quiet(count(phase.captures.length, "capture")),
+      ],
+      [
+        (faults.get(phase.number) ?? []).slice(0, 5).map(faultOf),
+        phase.outcome === "incomplete" && element("p", {}, clip(phase.reason)),
+      ],
+      [
+        timeOf(phase.started_at, { seconds: true }),
+        phase.finished_at && quiet(`took ${took(phase.started_at, phase.finished_at)}`),
+      ],
+    ]);
   const [shown, next] = pageOf(begun);
-  const left = run.outcome ? run.not_run.reduce((sum, each) => sum + each.last_phase - each.first_phase + 1, 0) : (run.provenance?.phases ?? 0) - begun.length;
-  return (begun.length > 0 || !run.scorecard) && section(
-    "Phases",
-    left > 0 && element("p", {}, `${count(left, begun.length ? "later phase" : "phase")} ${run.outcome ? "never ran" : "to come"}.`),
-    table("phases", ["State", "Phase", "Details", "Began"], shown, run.outcome ? "No phase began." : "No phase has begun."),
-    pager(next),
+  const left = run.outcome
+    ? run.not_run.reduce((sum, each) => sum + each.last_phase - each.first_phase + 1, 0)
+    : (run.provenance?.phases ?? 0) - begun.length;
+  return (
+    (begun.length > 0 || !run.scorecard) &&
+    section(
+      "Phases",
+      left > 0 &&
+        element(
+          "p",
+          {},
+          `${count(left, begun.length ? "more phase" : "phase")} ${run.outcome ? "never ran" : "to come"}.`,
+        ),
+      table(
+        "phases",
+        ["State", "Phase", "Details", "Began"],
+        shown,
+        run.outcome ? "No phase began." : "No phase has begun.",
+      ),
+      pager(next),
+    )
   );
 }
 
-const faultOf = ({ description, state, undone_at }) => element("p", {}, `${description}: ${state.replace("_", " ")}${undone_at ? ", and undone" : ""}`);
+const faultOf = ({ description, state, undone_at }) =>
+  element("p", {}, `${description}: ${state.replace("_", " ")}${undone_at ? ", and undone" : ""}`);
 
 function incidents(run) {
   const all = [
-    ...run.incidents,
-    ...run.decisions.map(({ at, by, decision, note }) => ({ at, message: `${by} answered ${decision.replace("_", " ")}${note ? `: ${note}` : ""}` })),
-    ...run.rulings.map((each) => ({ at: each.at, message: `${each.by} ruled ${each.case ?? `phase ${each.phase}`} ${each.ruling.replace("false_", "a false ")}: ${each.reason}` })),
+    ...run.incidents.map(({ at, type, message }) => ({
+      at,
+      message: type === "waiting" ? `it asked: ${message}` : message,
+    })),
+    ...run.decisions.map(({ at, by, decision, note }) => ({
+      at,
+      message: `${by} answered ${decision.replace("_", " ")}${note ? `: ${note}` : ""}`,
+    })),
+    ...run.rulings.map((each) => ({
+      at: each.at,
+      message: `${each.by} ruled ${each.case ?? `phase ${each.phase}`} ${each.ruling.replace("false_", "a false ")}: ${each.reason}`,
+    })),
   ].sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
   const rows = all.slice(0, 100).map(({ at, message }) => [at, timeOf(at, { seconds: true }), message]);
-  return all.length > 0 && section("Incidents, answers and rulings", table("notes", ["When", "What"], rows), all.length > rows.length && quiet(`These are the newest 100 of ${all.length}.`));
+  return (
+    all.length > 0 &&
+    section(
+      "Incidents, answers and rulings",
+      table("notes", ["When", "What"], rows),
+      all.length > rows.length && quiet(`These are the newest 100 of ${all.length}.`),
+    )
+  );
 }

@@ -12,57 +12,122 @@ const [RUNS, SERIES, TRENDS] = [20, 10, 6];
 
 export async function show() {
   const name = here.get("name");
-  const form = filters({ view: "scenario", name }, filter("Variable", "var", "KEY=VALUE"), filter("Rig", "rig"));
-  const top = [heading(name), quiet("Its history, from the runs that have finished. ", link(addressOf("runs", { name }), "All its runs")), form];
+  const form = filters(
+    { view: "scenario", name },
+    filter("Variable", "var", "KEY=VALUE"),
+    filter("Rig", "rig"),
+  );
+  const top = [
+    heading(name),
+    quiet(
+      "Its history, from the runs that have finished. ",
+      link(addressOf("runs", { name }), "All its runs"),
+    ),
+    form,
+  ];
   const wanted = { name, var: here.getAll("var"), rig: here.get("rig"), limit: RUNS, series: SERIES };
   // The service says why there is none, and which variables and rigs there are.
-  const history = await read("history", wanted).catch((error) => (error.status === 404 ? { none: error.message } : Promise.reject(error)));
+  const history = await read("history", wanted).catch((error) =>
+    error.status === 404 ? { none: error.message } : Promise.reject(error),
+  );
   if (history.none) return { title: name, content: [top, element("p", {}, history.none)] };
   const left = history.series_left_out;
-  const narrowing = left > 0 && element("p", {}, `${left} more series are left out. Those in trouble come first. Filter by a variable or a rig to see the others.`);
+  const narrowing =
+    left > 0 &&
+    element(
+      "p",
+      {},
+      `${left} more series are left out. Those in trouble come first. Filter by a variable or a rig to see the others.`,
+    );
   return { title: name, content: [top, narrowing, history.series.map(seriesOf)] };
 }
 
 function seriesOf(series) {
   const { runs, variables, tags, rig, file } = series;
   const where = tags.length ? `on a rig tagged ${tags.join(", ")}` : rig && `on ${rig}`;
-  const title = [assignments(variables, 60).join(", "), where, file && `(${file})`].filter(Boolean).join(" ") || "Every run";
-  const caught = ({ scorecard: card, outcome }) => (card?.cases && outcome !== "incomplete" ? (100 * card.caught) / card.cases : undefined);
+  const title =
+    [assignments(variables, 60).join(", "), where, file && `(${file})`].filter(Boolean).join(" ") ||
+    "Every run";
+  const caught = ({ scorecard: card, outcome }) =>
+    card?.cases && outcome !== "incomplete" ? (100 * card.caught) / card.cases : undefined;
   return section(
     title,
     findings(series).map(([tone, ...words]) => element("p", { class: `verdict ${tone}` }, words)),
     outcomePlot(runs),
     series.trends.slice(0, TRENDS).map((trend) => timePlot(trend, runs)),
-    series.trends.length > TRENDS && quiet(`${count(series.trends.length - TRENDS, "more time")} can be seen with faultwright history.`),
-    runs.some((run) => caught(run) >= 0) && trendPlot("Cases caught", runs, caught, (share) => `${Math.floor(share)}%`, { least: 100 }),
-    element("details", {}, element("summary", {}, `The ${count(runs.length, "run")}`), runTable(runs.toReversed())),
+    series.trends.length > TRENDS &&
+      quiet(`${count(series.trends.length - TRENDS, "more time")} can be seen with faultwright history.`),
+    runs.some((run) => caught(run) >= 0) &&
+      trendPlot("Cases caught", runs, caught, (share) => `${Math.floor(share)}%`, { least: 100 }),
+    element(
+      "details",
+      {},
+      element("summary", {}, `The ${count(runs.length, "run")}`),
+      runTable(runs.toReversed()),
+    ),
   );
 }
 
-const timeTitle = ({ to, action, arm }) => `time to ${to === "be ready" ? "be ready after" : to} ${action}${arm ? ` [${arm}]` : ""}`;
+const timeTitle = ({ to, action, arm }) =>
+  `time to ${to === "be ready" ? "be ready after" : to} ${action}${arm ? ` [${arm}]` : ""}`;
 
 function timePlot(trend, runs) {
   const title = timeTitle(trend);
   const secondsOf = (run) => run.times.find((each) => timeTitle(each) === title)?.seconds;
-  return trendPlot(`The ${title}: a median of ${duration(trend.seconds)}`, runs, secondsOf, duration, { onset: trend.slowdown?.run });
+  return trendPlot(`The ${title}: a median of ${duration(trend.seconds)}`, runs, secondsOf, duration, {
+    onset: trend.slowdown?.run,
+  });
 }
 
 function changed(changes) {
   const words = ({ what, before, after }) =>
-    what === "scenario" && before && after ? "the scenario or its files were edited" : `${what} ${clip(before ?? "unknown", 60)} → ${clip(after ?? "unknown", 60)}`;
-  return changes.length ? ` Changed then: ${changes.map(words).join("; ")}.` : " Nothing that is recorded changed then.";
+    what === "scenario" && before && after
+      ? "the scenario or its files were edited"
+      : `${what} ${clip(before ?? "unknown", 60)} → ${clip(after ?? "unknown", 60)}`;
+  return changes.length
+    ? ` Changed then: ${changes.map(words).join("; ")}.`
+    : " Nothing that is recorded changed then.";
 }
 
 // Each is a tone, and then its words.
 function findings({ failing, flaky, suspect_rigs: suspects, trends, runs }) {
   const since = ({ run, at }) => link(runAddress(run), timeOf(at));
-  const both = flaky && `it passed ${count(flaky.passed.length, "time")} and failed ${count(flaky.failed.length, "time")}`;
+  const both =
+    flaky &&
+    `it passed ${count(flaky.passed.length, "time")} and failed ${count(flaky.failed.length, "time")}`;
   return [
-    failing && ["failed", "Failing since ", since(failing), `: ${count(failing.failures, "failure")}.`, failing.last_passed ? changed(failing.changes) : " None of the runs shown before it passed."],
-    flaky && ["incomplete", flaky.unknown.length ? `Possibly flaky: ${both}, but these may have differed: ${flaky.unknown.join(", ")}.` : `Flaky: ${both} on the same versions.`],
-    ...suspects.map(({ rig, failed }) => ["incomplete", `Suspect rig: it failed ${count(failed.length, "time")} on `, link(rigAddress(rig), rig), ", and passed on another rig."]),
-    runs.every((run) => run.outcome === "incomplete") && ["incomplete", "Nothing is known, since every run was incomplete."],
-    ...trends.map(({ slowdown: slow, ...trend }) =>
-      slow && ["incomplete", "Slower since ", since(slow), `: the ${timeTitle(trend)}, ${duration(slow.before)} → ${duration(slow.after)}.`, changed(slow.changes)]),
+    failing && [
+      "failed",
+      "Failing since ",
+      since(failing),
+      `: ${count(failing.failures, "failure")}.`,
+      failing.last_passed ? changed(failing.changes) : " None of the runs shown before it passed.",
+    ],
+    flaky && [
+      "incomplete",
+      flaky.unknown.length
+        ? `Possibly flaky: ${both}, but these may have differed: ${flaky.unknown.join(", ")}.`
+        : `Flaky: ${both} on the same versions.`,
+    ],
+    ...suspects.map(({ rig, failed }) => [
+      "incomplete",
+      `Suspect rig: it failed ${count(failed.length, "time")} on `,
+      link(rigAddress(rig), rig),
+      ", and passed on another rig.",
+    ]),
+    runs.every((run) => run.outcome === "incomplete") && [
+      "incomplete",
+      "Nothing is known, since every run was incomplete.",
+    ],
+    ...trends.map(
+      ({ slowdown: slow, ...trend }) =>
+        slow && [
+          "incomplete",
+          "Slower since ",
+          since(slow),
+          `: the ${timeTitle(trend)}, ${duration(slow.before)} → ${duration(slow.after)}.`,
+          changed(slow.changes),
+        ],
+    ),
   ].filter(Boolean);
 }

@@ -3,4 +3,5 @@
 import { suiteFrame } from "../parts/frames.js";
 import { runList } from "../parts/run_list.js";
 
-export const show = (who) => suiteFrame(who, "Runs", ({ id }) => runList({ view: "suite", id }, { suite: id }));
+export const show = (who) =>
+  suiteFrame(who, "Runs", ({ id }) => runList({ view: "suite", id }, { suite: id }));

@@ -16,5 +16,8 @@ export async function show() {
     filter("Build", "build"),
     filter("Submitted by", "submitted_by"),
   );
-  return { title: "Suites", content: [heading("Suites"), form, suiteTable(page.suites, "No suite matches."), pager(page.next)] };
+  return {
+    title: "Suites",
+    content: [heading("Suites"), form, suiteTable(page.suites, "No suite matches."), pager(page.next)],
+  };
 }
