@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from faultwright.protocol.stored import BaselineRun
 from faultwright.records.events import (
     Capture,
@@ -111,6 +113,9 @@ class Step(Wire):
     """For a case: the service has added the time for collecting its evidence to the run's timeout."""
 
 
+RESTORE = Step(activity="restore", path="restore", words="restore")
+
+
 class StepRequest(Wire):
     job: Job
     step: Step
@@ -185,6 +190,8 @@ class StepRecord(Wire):
     run: str
     events: list[Event] = []
     progress: str | None = None
+    wait: float = Field(default=0, exclude_if=lambda value: not value)
+    """The seconds for which the workflow now sleeps."""
     blocked: str | None = None
     stop: str | None = None
     token: str | None = None

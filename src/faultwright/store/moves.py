@@ -28,7 +28,7 @@ def requeue(connection: Connection, row: RunRow, needs: Needs, reason: str) -> N
         deadline=now() + timedelta(seconds=row.queue_timeout) if row.queue_timeout is not None else None,
         notices=0,
         **dict.fromkeys(["job", "token", "decision", "host", "rig", "queue"]),
-        **dict.fromkeys(["started_at", "progress", "waiting_for"]),
+        **dict.fromkeys(["started_at", "progress", "resumes_at", "waiting_for"]),
     )
     message = f"left rig {row.rig}, and quarantined it: {clip(reason, 2000)}"
     runs.append(connection, row.id, [RunMoved(key=key(count(row), row.host), message=message).event()])

@@ -19,11 +19,13 @@ from sqlalchemy import (
     select,
 )
 
+from faultwright.protocol.workflow import RESTORE
 from faultwright.records.events import EXIT_CODES, Event, Pause
 from faultwright.records.hosts import OFFLINE_AFTER
 from faultwright.records.run import RunSummary
 from faultwright.records.wire import updated
 from faultwright.store.database import find_by_id, insert_new
+from faultwright.store.doing import RESTORING, doing
 from faultwright.store.tables import (
     LookupKey,
     UtcDateTime,
@@ -55,14 +57,18 @@ _OFFLINE = hosts.c.last_seen <= bindparam(
     "offline_before", callable_=lambda: now() - OFFLINE_AFTER, type_=UtcDateTime()
 )
 _HOST_STATE = case((hosts.c.drained.is_(None), "offline"), else_="offline and drained")
+_ITS_HOST = (hosts.c.owner == runs.c.owner) & (hosts.c.name == runs.c.host) & _OFFLINE
 _OF_HOST = (
-    select("its host '" + hosts.c.name + "', which is " + _HOST_STATE)
-    .where(hosts.c.owner == runs.c.owner, hosts.c.name == runs.c.host, _OFFLINE)
-    .scalar_subquery()
+    select("its host '" + hosts.c.name + "', which is " + _HOST_STATE).where(_ITS_HOST).scalar_subquery()
 )
+_OFFLINE_SINCE = case((PLACED, select(hosts.c.last_seen).where(_ITS_HOST).scalar_subquery()))
 _AT_PRESENT = case((_IN_QUEUE, _OF_QUEUE), (PLACED, _OF_HOST))
 _WAITING_FOR = func.coalesce(_AT_PRESENT, runs.c.waiting_for).label("waiting_for")
-ROWS: Select[Any] = select(*(column for column in runs.c if column is not runs.c.waiting_for), _WAITING_FOR)
+ROWS: Select[Any] = select(
+    *(column for column in runs.c if column is not runs.c.waiting_for),
+    _WAITING_FOR,
+    _OFFLINE_SINCE.label("host_offline_since"),
+)
 
 
 def new_id() -> str:
@@ -276,6 +282,22 @@ def pause_of(row: RunRow) -> Pause | None:
     return updated(pause, held=pause.held and (row.progress or "").startswith(HELD))
 
 
-def summary(row: RunRow) -> RunSummary:
+def summary(row: RunRow, *, interrupted: bool = False) -> RunSummary:
+    """`interrupted` means that the process that drives this live run has died."""
     values = {name: value for name, value in row._mapping.items() if name in RunSummary.model_fields}
-    return RunSummary(**values, paused=pause_of(row), exit_code=EXIT_CODES.get(row.outcome))
+    # A replica of the first release never clears the timer's column, so it is believed only in a live wait.
+    timer = values.pop("resumes_at")
+    run = RunSummary(**values, paused=pause_of(row), exit_code=EXIT_CODES.get(row.outcome))
+    if row.state == "finished":
+        return run
+    restores = row.state != "queued" and (row.stop or row.progress == RESTORE.words)
+    stands_still = row.stop or interrupted or (run.paused and run.paused.held)
+    resume = f"`faultwright resume {row.id}`: its process has died"
+    run = updated(
+        run,
+        progress=RESTORING if restores else row.progress,
+        resumes_at=timer if row.state == "running" and not stands_still and timer and timer > now() else None,
+        stopping=row.stop,
+        waiting_for=resume if interrupted else row.waiting_for,
+    )
+    return updated(run, doing=doing(run, interrupted=interrupted))

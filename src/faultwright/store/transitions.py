@@ -52,8 +52,14 @@ def record(connection: Connection, step: StepRecord) -> RunControl:
         if row.deadline and (grace := sum(each.grace or 0 for each in new)):
             runs.change(connection, row.id, deadline=row.deadline + timedelta(seconds=grace))
         runs.refer(connection, row.id, [*step.bulk, *step.needed])
-        token = row.token or step.token
-        runs.change(connection, row.id, progress=step.progress, waiting_for=step.blocked, token=token)
+        runs.change(
+            connection,
+            row.id,
+            progress=step.progress,
+            resumes_at=now() + timedelta(seconds=step.wait) if step.wait else None,
+            waiting_for=step.blocked,
+            token=row.token or step.token,
+        )
         for event in step.events:
             if event.score:
                 runs.change(connection, row.id, scorecard=event.score.model_dump())

@@ -25,6 +25,8 @@ DeliveryRow = Row[Any]
 
 _MOST_BYTES = 19_000
 """With its links, a message then stays under 20 kB."""
+_OF_THE_MOMENT = ("doing", "progress", "resumes_at", "stopping", "host_offline_since", "waiting_for")
+"""The keys of a run that would be out of date by the time of a delivery."""
 _MOST_BYTES_OF_RUNS = 12_000
 """Of the runs that a suite's message lists."""
 _EXPENDABLE: dict[str, object] = {
@@ -80,7 +82,7 @@ def announce_runs(connection: Connection, type: str, rows: Sequence[RunRow]) -> 
     labels_of = cache(partial(suites.labels_of, connection))
 
     def message(run: RunRow) -> _Message:
-        data = runs.summary(run).model_dump(mode="json", exclude={"links", "progress", "waiting_for"})
+        data = runs.summary(run).model_dump(mode="json", exclude={"links", *_OF_THE_MOMENT})
         topic = _Topic(type, labels=run.labels)
         if type == "run.finished":
             suite = run.suite and _Topic("suite.finished", labels=labels_of(run.suite))

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from temporalio.api.enums.v1 import EventType
 
-from faultwright.protocol.step_outcome import AskPerson, Complete, Done, Incomplete, Proceed
+from faultwright.protocol.step_outcome import AskPerson, Complete, Done, Incomplete, Proceed, RetryLater
 from faultwright.records.events import Cleanup, Question
 from faultwright.store.lab import hosts
 from support import releases
@@ -73,7 +73,7 @@ def test_a_pause_takes_hold_only_between_steps_and_also_before_the_restore(lab):
 def test_a_long_wait_is_paused_at_once_and_a_cancel_ends_the_pause(lab):
     run = lab.submit()
     lab.called("prepare").answer(Proceed(step("tomorrow", wait=86400)))
-    wait_for(lambda: lab.runs.run(run).progress == "tomorrow")
+    assert lab.until(run, lambda found: found.resumes_at).doing == "waiting before tomorrow"
     lab.runs.pause(run)
     lab.held(run)
     assert lab.runs.cancel(run).paused is None
@@ -98,6 +98,25 @@ def test_an_answer_does_not_end_a_pause(lab):
     lab.restore()
 
 
+def test_a_wait_for_a_decision_looks_ever_less_often_and_names_each_timer(lab, monkeypatch):
+    monkeypatch.setattr("faultwright_worker.workflows.control._LOOK_AGAIN", timedelta(milliseconds=10))
+    run = lab.submit(decision_timeout=600)
+    question = Question(key="q", kind="manual", text="pull it", answers=["continue"])
+    lab.called("prepare").answer(AskPerson(step("asking"), question))
+
+    def intervals():
+        return {
+            timer.timer_started_event_attributes.start_to_fire_timeout.ToMilliseconds()
+            for timer in of_type(lab.history(run), "TIMER_STARTED")
+            if timer.user_metadata.summary.data == b'"waiting for a decision"'
+        }
+
+    wait_for(lambda: intervals() >= {10, 20, 40}, "three timers")
+    lab.runs.cancel(run)
+    lab.restore()
+    lab.finished(run)
+
+
 def test_a_sweep_finishes_the_batch_in_hand_and_starts_no_other(lab):
     run, batches = lab.submit(), [step(path, activity="batch") for path in ("one", "two")]
     lab.called("prepare").answer(Proceed(step("gather"), batches=batches))
@@ -110,6 +129,19 @@ def test_a_sweep_finishes_the_batch_in_hand_and_starts_no_other(lab):
     lab.called("gather").answer(Complete())
     lab.restore()
     assert lab.finished(run).outcome == "passed"
+
+
+def test_a_sweep_whose_batch_failed_says_that_it_restores_also_once_the_restore_has_reported(lab):
+    run = lab.submit()
+    lab.called("prepare").answer(Proceed(step("gather"), batches=[step("one", activity="batch")]))
+    lab.called("one").answer(Incomplete("it broke"))
+    restore = lab.called("restore")
+    assert lab.runs.run(run).progress == "restoring"
+    restore.answer(RetryLater(step("restore"), "the disk"))
+    assert lab.until(run, lambda found: found.resumes_at).progress == "restoring"
+    lab.on_loop(lab.client.get_workflow_handle(run).terminate())
+    lab.restore()
+    lab.finished(run)
 
 
 def test_a_pause_outlives_continuing_as_new_and_the_release_cannot_take_it_on(lab, pytestconfig):

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from faultwright.errors import explain
 from faultwright.protocol.step_outcome import Closed, outcome_of
-from faultwright.protocol.workflow import Job, RunControl, Step, StepRequest
+from faultwright.protocol.workflow import RESTORE, Job, RunControl, StepRequest
 from faultwright.records.events import Cleanup
 from faultwright.system import files
 from faultwright_worker.lab.activities.restore import restore
 from faultwright_worker.lab.host.host import LabHost
 from faultwright_worker.lab.run_context import RunContext
 
-_RESTORE = Step(activity="restore", path="restore", words="restore")
 _UNKNOWN_CAUSE = "its state folder could not be written"
 
 
@@ -38,7 +37,7 @@ class DirectRestore:
             try:
                 run.stop()
                 self._mark(run, cause)
-                result = restore(run, StepRequest(job=job, step=_RESTORE, token=token), collects=False)
+                result = restore(run, StepRequest(job=job, step=RESTORE, token=token), collects=False)
                 if isinstance(outcome := outcome_of(result), Closed):
                     cleanups[job.run] = outcome.cleanup
                 else:

@@ -15,6 +15,14 @@ T = TypeVar("T")
 RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2))
 CANCELLED = "cancelled in the Temporal UI"
 _LOOK_AGAIN = timedelta(minutes=1)
+_SUMMARIES = {
+    "orders": "look for a place, a cancel, a pause or a decision",
+    "record": "store what happened",
+    "pause": "store that the run stands still",
+    "move": "leave the sick rig",
+    "finish": "store the outcome",
+}
+"""What the Temporal UI shows beside the name of each local activity."""
 
 
 class HistoryIsLong(Exception):
@@ -82,12 +90,11 @@ class Control:
             await workflow.wait_condition(lambda: self.woken or work.done())
         return True
 
-    async def idle(
-        self, ready: Callable[[], bool], backoff: int = 1, *, may_continue_as_new: bool = True
-    ) -> None:
+    async def idle(self, ready: Callable[[], bool], words: str, *, may_continue_as_new: bool = True) -> None:
         """Wait for the row to change. It is polled too, since a workflow reset can drop a signal.
 
-        Each interval is `backoff` times the last. At a fixed pace, a queue's polls grow with its square.
+        Each interval is twice the last. At a fixed pace, a night's wait would be hundreds of rows in the
+        Temporal UI, and a queue's polls would grow with its square. `words` name those rows.
         """
         interval = _LOOK_AGAIN
         while True:
@@ -97,9 +104,9 @@ class Control:
             if may_continue_as_new:
                 self.check_history()
             try:
-                await workflow.wait_condition(lambda: self.woken, timeout=interval)
+                await workflow.wait_condition(lambda: self.woken, timeout=interval, timeout_summary=words)
             except TimeoutError:
-                self.woken, interval = True, interval * backoff
+                self.woken, interval = True, interval * 2
 
     async def stand_still(self) -> None:
         """Wait out the run's pause, if it has one. Call it only while no step is running.
@@ -113,7 +120,7 @@ class Control:
         workflow.set_current_details("paused")
         while self.pausing():
             self.row = await _call("pause", self._run, RunControl)
-            await self.idle(lambda: not self._held(), backoff=2, may_continue_as_new=False)
+            await self.idle(lambda: not self._held(), "paused", may_continue_as_new=False)
         workflow.set_current_details(details)
 
     def check_history(self) -> None:
@@ -134,6 +141,7 @@ async def _call(name: str, argument: object, result: type[T]) -> T:
         name,
         argument,
         result_type=result,
+        summary=_SUMMARIES[name],
         start_to_close_timeout=timedelta(minutes=1),
         retry_policy=RETRY,
         local_retry_threshold=timedelta(seconds=1),
@@ -148,5 +156,5 @@ async def _shut_out_first_release(marker: str) -> bool:
     Returns False while replaying a history in which such a replica has already gone past this point.
     """
     if marked := workflow.patched(marker):
-        await workflow.sleep(0.001)
+        await workflow.sleep(0.001, summary="save the history so far")
     return marked

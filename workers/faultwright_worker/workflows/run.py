@@ -25,6 +25,7 @@ from faultwright.protocol.step_outcome import (
 from faultwright.protocol.ui_text import plain
 from faultwright.protocol.workflow import (
     PAUSE_PROTOCOL,
+    RESTORE,
     RunResult,
     RunWorkflowInput,
     Step,
@@ -40,8 +41,8 @@ from faultwright_worker.workflows.control import CANCELLED, RETRY, Control, Hist
 _STEP_RETRY = replace(RETRY, non_retryable_error_types=["PayloadsTooLarge"])
 """The SDK fails an activity with this type if its result is over the limit, as an earlier worker's can be."""
 _HEARTBEAT = timedelta(seconds=10)
+_RESTORE_AGAIN_AFTER = 30
 _PREPARE = Step(activity="prepare", path="prepare", words="prepare")
-_RESTORE = Step(activity="restore", path="restore", words="restore")
 _UPLOAD = Step(activity="upload", path="upload", words="upload the evidence")
 
 
@@ -75,9 +76,12 @@ class RunWorkflow:
 
     async def _run(self) -> RunResult:
         while True:
-            workflow.set_current_details("waiting for a lab host")
-            await self._control.idle(lambda: self._control.row.job is not None, backoff=2)
+            workflow.set_current_details(queued := "waiting in the queue")
+            await self._control.idle(lambda: self._control.row.job is not None, queued)
             last = await self._walk()
+            # A sweep whose batch has failed ends in mid-step.
+            if isinstance(last, Incomplete) and self._progress.step and workflow.patched("record-restore"):
+                await self._control.record(progress=RESTORE.words)
             await self._control.stand_still()
             cleanup = await self._restore()
             if isinstance(last, Incomplete) and last.may_move:
@@ -95,8 +99,8 @@ class RunWorkflow:
         while not self._control.stopped():
             step = self._progress.step or _PREPARE
             if step.wait:
-                workflow.set_current_details(plain(f"waiting to {step.words}"))
-                timer = asyncio.ensure_future(workflow.sleep(step.wait, summary=plain(step.words)))
+                workflow.set_current_details(plain(waiting := f"waiting before {step.words}"))
+                timer = asyncio.ensure_future(workflow.sleep(step.wait, summary=waiting))
                 if not await self._control.outlast(timer, self._control.stopped, pausable=True):
                     break
                 if workflow.patched("read-after-wait"):
@@ -128,7 +132,7 @@ class RunWorkflow:
             return bool((decision := self._control.row.decision) and decision.question == question.key)
 
         while True:
-            await self._control.idle(lambda: answered() or self._control.pausing())
+            await self._control.idle(lambda: answered() or self._control.pausing(), "waiting for a decision")
             if not self._control.pausing():
                 return
             await self._control.stand_still()
@@ -206,7 +210,8 @@ class RunWorkflow:
             mismatches=progress.mismatches + bool(mismatch),
         )
         await self._control.record(
-            progress=(step or _RESTORE).words,
+            progress=(step or RESTORE).words,
+            wait=step.wait if step else 0,
             events=result.events,
             bulk=result.bulk,
             needed=bulk.parts_of_steps(result),
@@ -218,18 +223,24 @@ class RunWorkflow:
     async def _restore(self) -> Cleanup:
         if (job := self._control.row.job) is None or self._control.row.outcome:
             return Cleanup(state="not_needed")
-        while result := await self._lab(_RESTORE, self._control.lost_host):
+        while result := await self._lab(RESTORE, self._control.lost_host):
             outcome = outcome_of(result)
             blocked = outcome.waiting_for if isinstance(outcome, RetryLater) else None
             if result.events or result.bulk or blocked:
-                await self._control.record(events=result.events, bulk=result.bulk, blocked=blocked)
+                await self._control.record(
+                    progress=RESTORE.words,
+                    wait=_RESTORE_AGAIN_AFTER if blocked else 0,
+                    events=result.events,
+                    bulk=result.bulk,
+                    blocked=blocked,
+                )
             if isinstance(outcome, Closed):
                 if result.upload:
                     if self._upload:
                         await self._control.outlast(self._upload, self._control.lost_host)
                     await self._lab(_UPLOAD, self._control.lost_host)
                 return outcome.cleanup
-            await workflow.sleep(30)
+            await workflow.sleep(_RESTORE_AGAIN_AFTER, summary="waiting to try the restore again")
         if job.rig:
             return Cleanup(state="failed", detail="its host was lost before the restore", quarantined=True)
         return Cleanup(state="not_needed", detail="the substrate was lost with its host")
@@ -248,7 +259,7 @@ class RunWorkflow:
         control = self._control.row
         assert control.job
         own = host in (None, control.job.host)
-        reached = self._progress.step.path if self._progress.step and step is _RESTORE else None
+        reached = self._progress.step.path if self._progress.step and step is RESTORE else None
         gathers = step.activity == "gather"
         # Hundreds of batches can start in one workflow task, so they leave out what they do not use.
         job = updated(control.job, baseline=None, lanes={}) if host else control.job
@@ -270,7 +281,7 @@ class RunWorkflow:
             ),
             result_type=StepResult,
             task_queue=lab_queue(control.job.database, host or control.job.host),
-            summary=plain(step.words),
+            summary=step.words,
             schedule_to_start_timeout=None if own else _HEARTBEAT,
             start_to_close_timeout=timedelta(days=1),
             heartbeat_timeout=_HEARTBEAT,
@@ -284,4 +295,4 @@ def _collect(activity: "asyncio.Future[StepResult]", step: Step) -> StepResult:
     except ActivityError as error:
         problem = f"{step.words} failed on the lab host: {clip(str(error.cause), 4000)}"
         failed = Cleanup(state="failed", detail=problem, quarantined=True)
-        return result_of(Closed(failed) if step is _RESTORE else Incomplete(problem))
+        return result_of(Closed(failed) if step is RESTORE else Incomplete(problem))

@@ -11,6 +11,10 @@ class WebhookWorkflow:
     async def run(self, delivery: str) -> str:
         """The activity says when to try again, and when to give up."""
         state: str = await workflow.execute_activity(
-            "deliver", delivery, result_type=str, start_to_close_timeout=timedelta(seconds=30)
+            "deliver",
+            delivery,
+            result_type=str,
+            summary="send the webhook to its receiver",
+            start_to_close_timeout=timedelta(seconds=30),
         )
         return state
