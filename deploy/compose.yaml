@@ -57,6 +57,8 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_DEFAULT_NAMESPACE: faultwright
+      # The UI asks for no token and records no name, so it may only read.
+      TEMPORAL_DISABLE_WRITE_ACTIONS: "true"
     ports: ["127.0.0.1:8233:8080"]
 
   collector:
@@ -75,6 +77,7 @@ services:
       FAULTWRIGHT_TEMPORAL_ADDRESS: temporal:7233
       FAULTWRIGHT_TEMPORAL_NAMESPACE: faultwright
       FAULTWRIGHT_TEMPORAL_UI: http://127.0.0.1:8233
+      FAULTWRIGHT_TEMPORAL_UI_READ_ONLY: "true"
       FAULTWRIGHT_PUBLIC_URL: ${FAULTWRIGHT_PUBLIC_URL:-http://127.0.0.1:8765}
       FAULTWRIGHT_ADMIN_TOKEN: ${FAULTWRIGHT_ADMIN_TOKEN:?set it in .env}
       FAULTWRIGHT_SECRET_KEY: ${FAULTWRIGHT_SECRET_KEY:?set it in .env}

@@ -128,6 +128,7 @@ def make_runs(
         attended=attended,
         is_interrupted=partial(is_interrupted, settings),
         workflows_url=workflows_url,
+        names_workflows=owner == SERVICE and not settings.payload_key,
         public_url=settings.public_url,
     )
 
@@ -167,6 +168,7 @@ def make_resources(
     temporal_address: str | None = None,
     temporal_namespace: str = "default",
     temporal_ui: str | None = None,
+    temporal_ui_read_only: bool = False,
 ) -> "Resources":
     """All of a service's resources. A command that needs only one makes that one, and imports less."""
     from faultwright.service.lab.hosts import Hosts
@@ -194,6 +196,7 @@ def make_resources(
             public_url=settings.public_url,
             caller=caller,
         ),
+        temporal_ui_read_only=temporal_ui_read_only,
     )
 
 
@@ -233,6 +236,7 @@ def make_service_control_worker(
     from faultwright.service.lab.host_alarms import HostAlarms
     from faultwright.service.scheduling.firing import Firing
     from faultwright.system.clock import Clock, now
+    from faultwright_worker.control.lost_histories import LostHistories
     from faultwright_worker.control.retention import RetentionTimer
     from faultwright_worker.control.schedules import TemporalSchedules
     from faultwright_worker.control.webhooks import WebhookSender
@@ -250,6 +254,7 @@ def make_service_control_worker(
         partial(asyncio.to_thread, resources.suites.finish_left_over),
         partial(asyncio.to_thread, HostAlarms(uow, resources.runs.is_interrupted, Clock()).check),
         fire_schedules,
+        LostHistories(uow, client).check_some,
     ]
     if retention is not None:
         maintenance.append(RetentionTimer(uow, storage.store, retention).prune_if_due)

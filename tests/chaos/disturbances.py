@@ -62,7 +62,7 @@ def pause(world, run, held):
 
     def attempt():
         time.sleep(0.2)  # Each question is a new connection, which is too dear to make without a break.
-        described = world.temporal(lambda client: client.get_workflow_handle(run).describe())
+        described = world.workflow(run, lambda handle: handle.describe())
         pending = described.raw_description.pending_activities
         if not (steps := [each for each in pending if each.activity_type.name != "upload"]):
             return 0, False  # The run is between two steps.

@@ -27,14 +27,15 @@ def histories_of(world, run):
     """One for each time that the run's workflow began, oldest first."""
 
     async def fetch(client):
-        await client.get_workflow_handle(run).result()
+        await client.get_workflow_handle(id).result()
         found, execution = [], None
         while execution != "":
-            found.insert(0, await client.get_workflow_handle(run, run_id=execution).fetch_history())
+            found.insert(0, await client.get_workflow_handle(id, run_id=execution).fetch_history())
             execution = (
                 found[0].events[0].workflow_execution_started_event_attributes.continued_execution_run_id
             )
         return found
 
     world.service.finished(run)
+    id = world.service.workflow_id(run)
     return world.temporal(fetch)

@@ -196,6 +196,11 @@ class World:
     def temporal(self, use):
         return self.service.ask_temporal(use)
 
+    def workflow(self, run, use):
+        """Returns what the coroutine function `use` makes of the handle of the run's workflow."""
+        id = self.service.workflow_id(run)
+        return self.temporal(lambda client: use(client.get_workflow_handle(id)))
+
     def kill_temporal(self):
         """`up` starts it again."""
 

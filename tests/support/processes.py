@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 import httpx
 import psutil
@@ -193,6 +194,9 @@ class Service:
             return await use(await Client.connect(self.temporal))
 
         return asyncio.run(connected())
+
+    def workflow_id(self, run):
+        return unquote(self.get(run)["links"]["temporal_ui"].rpartition("/")[2])
 
     def get(self, run):
         return self.http.get(f"/v1/runs/{run}").raise_for_status().json()

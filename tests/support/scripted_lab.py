@@ -128,7 +128,9 @@ class ScriptedLab:
 
 
 @contextmanager
-def scripted_lab(folder):
+def scripted_lab(folder, *dynamic_config):
+    """Each of `dynamic_config` is a `KEY=VALUE` for the Temporal server."""
+    dynamic_config += (f"limit.historyCount.suggestContinueAsNew={LONG_HISTORY}",)
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
 
@@ -139,9 +141,7 @@ def scripted_lab(folder):
         WorkflowEnvironment.start_local(
             dev_server_existing_path=str(find_temporal(Settings.load().temporal_bin)),
             dev_server_log_level="never",
-            dev_server_extra_args=[
-                f"--dynamic-config-value=limit.historyCount.suggestContinueAsNew={LONG_HISTORY}"
-            ],
+            dev_server_extra_args=[f"--dynamic-config-value={each}" for each in dynamic_config],
             data_converter=pydantic_data_converter,
         )
     ).result()

@@ -59,6 +59,8 @@ class InProcess:
     webhook_secrets: Sequence[str] = (WEBHOOK_SECRET,)
     secret_keys: Sequence[str] = (SECRET_KEY,)
     public_url: str | None = None
+    temporal_ui: str | None = None
+    temporal_ui_read_only: bool = False
     lock_dir: Path = Path("/nonexistent")
     """By default it shares no lock folder with a lab host."""
 
@@ -71,7 +73,8 @@ class InProcess:
             public_url=self.public_url,
         )
         storage = compose.Storage(self.uow, self.store, self.lock_dir)
-        return compose.make_resources(settings, storage, self.catalog, self.allowlist)
+        ui = {"temporal_ui": self.temporal_ui, "temporal_ui_read_only": self.temporal_ui_read_only}
+        return compose.make_resources(settings, storage, self.catalog, self.allowlist, **ui)
 
     runs = property(lambda self: self.resources.runs)
     suites = property(lambda self: self.resources.suites)

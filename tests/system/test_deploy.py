@@ -54,6 +54,13 @@ def test_compose_pins_its_images_stays_on_loopback_and_gives_valid_settings(tmp_
     assert not [value for value in VALUES.values() if value in json.dumps(services["worker"])]
 
 
+@pytest.mark.needs_server
+def test_compose_gives_viewers_a_temporal_ui_that_only_reads(tmp_path):
+    services = json.loads(compose(tmp_path, VALUES).stdout)["services"]
+    assert services["temporal-ui"]["environment"]["TEMPORAL_DISABLE_WRITE_ACTIONS"] == "true"
+    assert services["service"]["environment"]["FAULTWRIGHT_TEMPORAL_UI_READ_ONLY"] == "true"
+
+
 @pytest.mark.parametrize("name", SECRETS)
 @pytest.mark.needs_server
 def test_compose_has_no_default_for_a_secret(tmp_path, name):

@@ -7,8 +7,9 @@ import pytest
 
 from faultwright.protocol.hosts import Needs
 from faultwright.records.wire import updated
-from support import services
+from support import services, toy
 from support.lab import HEALTHY, scenario
+from support.processes import Faultwright, wait_for
 from support.queues import keep_online, place, queue, register
 from support.releases import RELEASES, install
 
@@ -61,3 +62,18 @@ def test_the_first_release_leaves_a_run_that_it_would_misread_to_todays_schedule
         place(service)
         assert service.runs.events(behind, 0) == events
         assert service.runs.summary(behind).waiting_for == f"rig 'a', which run {new[0]} has"
+
+
+def test_the_first_release_runs_a_workflow_under_the_id_that_todays_service_gave_it(tmp_path, pytestconfig):
+    release = install(RELEASES[0], pytestconfig.cache.mkdir("releases"))
+    with Faultwright(tmp_path, release.program) as faultwright:
+        replica = faultwright.up(plugins=[toy.PLUGIN])
+        release.check_runs_in(replica.process)
+        with services.open_in(faultwright.home) as service:
+            run = services.submit(service, toy.scenario("b goes"))
+            assert replica.finished(run)["outcome"] == "passed"
+
+        async def ids(client):
+            return [each.id async for each in client.list_workflows()]
+
+        assert wait_for(lambda: replica.ask_temporal(ids), "Temporal's list") == [f"b-goes-{run}"]

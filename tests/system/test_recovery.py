@@ -6,6 +6,7 @@ import pytest
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import EventType
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
+from temporalio.client import WorkflowHandle
 
 from support.lab import HEALTHY, MANUAL, UNDO, fault, kill
 from support.processes import wait_for
@@ -22,15 +23,16 @@ def events(world, run, rig="a"):
 
 def reset(world, run):
     """Back to the workflow's first task."""
+    id = world.service.workflow_id(run)
 
     async def use(client):
-        history = await client.get_workflow_handle(run).fetch_history()
+        history = await client.get_workflow_handle(id).fetch_history()
         first = next(
             e for e in history.events if e.event_type == EventType.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
         )
         request = ResetWorkflowExecutionRequest(
             namespace=client.namespace,
-            workflow_execution=WorkflowExecution(workflow_id=run),
+            workflow_execution=WorkflowExecution(workflow_id=id),
             workflow_task_finish_event_id=first.event_id,
             request_id=str(uuid.uuid4()),
         )
@@ -69,11 +71,11 @@ def test_a_command_that_certainly_had_no_effect_is_tried_three_times(world):
     [
         (lambda world, run: world.post(f"runs/{run}/cancel"), "cancelled by"),
         (
-            lambda world, run: world.temporal(lambda c: c.get_workflow_handle(run).cancel()),
+            lambda world, run: world.workflow(run, WorkflowHandle.cancel),
             "cancelled in the",
         ),
         (
-            lambda world, run: world.temporal(lambda c: c.get_workflow_handle(run).terminate()),
+            lambda world, run: world.workflow(run, WorkflowHandle.terminate),
             "terminated in",
         ),
     ],
@@ -104,7 +106,7 @@ def test_a_reset_in_temporal_injects_nothing_again(world):
     held.release()
     assert world.service.finished(run)["outcome"] == "passed"
     reset(world, run)
-    assert world.temporal(lambda client: client.get_workflow_handle(run).result())["outcome"] == "passed"
+    assert world.workflow(run, WorkflowHandle.result)["outcome"] == "passed"
     done = ["health -", "inject blind", "undo blind", "inject plain", "undo plain", "restore -"]
     assert events(world, run) == done
 

@@ -22,8 +22,10 @@ MASK = b"[redacted]"
 
 
 def histories(service, runs):
+    ids = [service.workflow_id(run) for run in runs]
+
     async def fetch(client):
-        found = [await client.get_workflow_handle(run).fetch_history() for run in runs]
+        found = [await client.get_workflow_handle(id).fetch_history() for id in ids]
         return b"".join(event.SerializeToString() for history in found for event in history.events)
 
     return service.ask_temporal(fetch)
@@ -102,12 +104,19 @@ def test_with_a_payload_key_temporal_holds_no_plain_text(faultwright, tmp_path):
 
     faultwright.worker(service, plugins=[toy.PLUGIN], env=host | {"FAULTWRIGHT_PAYLOAD_KEY": f"{new},{old}"})
     text = json.loads(toy.scenario("unannounced product"))
-    text["phases"].insert(0, {"expect": {"referee": {"exit": 0}}})
+    text["phases"].insert(0, {"wait": "10ms", "expect": {"referee": {"exit": 0}}})
+    text["format"] = "faultwright/1"
     first = service.finished(service.submit(json.dumps(text)))
     assert (first["outcome"], first["host"]) == ("passed", "lab-1")
     history = histories(service, [first["id"]]) + files(faultwright.home / "service", "*")
     assert b"binary/encrypted" in history
-    plain = [b"unannounced product", b"is missing", b"remove b", first["evidence"]["input.json"].encode()]
+    plain = [
+        b"unannounced",
+        b"waiting before",
+        b"is missing",
+        b"remove b",
+        first["evidence"]["input.json"].encode(),
+    ]
     assert [each for each in plain if each in history] == []
 
 

@@ -15,7 +15,7 @@ from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.workflow import control_queue
 from faultwright.store.database import Database
 from faultwright_cli.temporal import client as temporal_client
-from support import lab, toy
+from support import lab, services, toy
 from support.cluster import NAMESPACE, Api, Replica, Temporal, caddy
 from support.postgres import Postgres, reserve_port
 from support.processes import wait_for
@@ -117,7 +117,8 @@ def test_a_missing_namespace_is_named(site):
 
 def test_a_worker_dials_out_over_mutual_tls_and_drains_on_sigterm(site, faultwright, tmp_path):
     bench, database = lab.Lab(tmp_path / "bench"), site.postgres.new_database()
-    replica = Replica(faultwright, database, site.strict, *PLUGINS, **site.credentials)
+    ui = {"TEMPORAL_UI": "https://temporal.example/", "TEMPORAL_UI_READ_ONLY": "true"}
+    replica = Replica(faultwright, database, site.strict, *PLUGINS, **site.credentials, **ui)
     api = Api(replica.url)
     faultwright.env["PYTHONPROFILEIMPORTTIME"] = "1"
     worker = api.worker(faultwright, "lab-1", "--lab", bench.inventory, plugins=PLUGINS, **site.credentials)
@@ -138,6 +139,9 @@ def test_a_worker_dials_out_over_mutual_tls_and_drains_on_sigterm(site, faultwri
     ended = api.finished(run)  # With no probe, an injection that was cut short would have to ask a person.
     assert ended["outcome"] == "passed", ended["reason"]
     assert bench.devices["a"].count("inject") == 1
+    viewer = services.token(api.http, "vera", "viewer")
+    link = api.http.get(f"/v1/runs/{run}", headers=viewer).json()["links"]["temporal_ui"]
+    assert link == f"https://temporal.example/namespaces/{NAMESPACE}/workflows/trial-{run}"
     imported = first.err + worker.process.err
     assert "temporalio.worker" in imported
     assert not [name for name in ("sqlalchemy", "psycopg", "alembic") if name in imported]
@@ -145,7 +149,7 @@ def test_a_worker_dials_out_over_mutual_tls_and_drains_on_sigterm(site, faultwri
     async def where_it_ran():
         client = await Client.connect(site.plain, namespace=NAMESPACE)
         queue = control_queue(Database(database).id)
-        assert (await client.get_workflow_handle(run).describe()).task_queue == queue
+        assert (await client.get_workflow_handle(f"trial-{run}").describe()).task_queue == queue
         # As after a restore from a backup that is older than the run.
         with pytest.raises(WorkflowFailureError) as raised:
             await client.execute_workflow("Run", {"run": "0123456789"}, id="unknown", task_queue=queue)

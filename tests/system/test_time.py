@@ -88,15 +88,14 @@ def test_a_wait_that_a_restart_outlasts_leaves_a_gap(world):
 
 @pytest.mark.parametrize(("answer", "phases"), [("continue", 2), ("abort", 1)])
 def test_a_mismatch_asks_with_the_fault_in_place_across_continuing_as_new(world, answer, phases):
-    async def nudge(client):
-        handle = client.get_workflow_handle(run)
+    async def nudge(handle):
         await handle.signal("wake")
         return (await handle.describe()).run_id
 
     run = world.submit({**lab.fault("plain"), **lab.HEALTHY}, lab.UNDO, on_mismatch="ask")
     question = world.question(run)
-    first = world.temporal(nudge)
-    wait_for(lambda: world.temporal(nudge) != first, "the workflow to continue as new")
+    first = world.workflow(run, nudge)
+    wait_for(lambda: world.workflow(run, nudge) != first, "the workflow to continue as new")
     assert world.question(run) == question and world.lab.devices["a"].faults() == {"plain"}
     world.post(f"runs/{run}/decision", decision=answer)
     ended = world.service.finished(run)

@@ -18,14 +18,14 @@ from faultwright.service.schedules import Schedules
 from faultwright.service.suites import Suites
 from faultwright.service.tokens import Tokens
 from faultwright.service.webhooks import Webhooks
-from faultwright_api.auth import Who, authorize
+from faultwright_api.auth import Who, acts_as, authorize
 
 
 def requires(role: Role, pick: Callable[[Resources], object]) -> object:
     async def resource(request: Request, who: Who) -> object:
         authorize(request, who, role)
         resources: Resources = request.app.state.resources
-        return pick(resources.acting_as(who.name))
+        return pick(resources.acting_as(who.name, operator=acts_as(who, "operator")))
 
     return Depends(resource)
 

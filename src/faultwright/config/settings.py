@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     temporal_address: str | None = None
     temporal_namespace: str | None = None
     temporal_ui: str | None = None
+    temporal_ui_read_only: bool = False
     temporal_api_key: SecretStr | None = None
     temporal_tls: bool | None = None
     temporal_tls_ca: Path | None = None

@@ -22,6 +22,7 @@ class Resources:
     hosts: Hosts
     tokens: Tokens
     webhooks: Webhooks
+    temporal_ui_read_only: bool = False
 
     @property
     def suites(self) -> Suites:
@@ -35,11 +36,15 @@ class Resources:
     def schedules(self) -> Schedules:
         return Schedules(self.runs)
 
-    def acting_as(self, caller: str) -> Self:
-        """The same resources, recording this name as the author of each change."""
+    def acting_as(self, caller: str, *, operator: bool = False) -> Self:
+        """The same resources, recording this name as the author of each change.
+
+        Only an operator gets links to a Temporal UI that can stop runs, since that asks for no token.
+        """
+        workflows_url = self.runs.workflows_url if operator or self.temporal_ui_read_only else None
         return replace(
             self,
-            runs=replace(self.runs, caller=caller),
+            runs=replace(self.runs, caller=caller, workflows_url=workflows_url),
             rigs=replace(self.rigs, caller=caller),
             tokens=replace(self.tokens, caller=caller),
             webhooks=replace(self.webhooks, caller=caller),

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
 from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound
 from faultwright.protocol.service import DEFAULT_PAUSE, LONGEST_PAUSE
@@ -48,6 +49,8 @@ class Runs:
     """Whether an owner's process has died."""
     workflows_url: str | None
     """The page of the Temporal UI that lists this owner's workflows."""
+    names_workflows: bool
+    """Whether a new run's workflow id may have the scenario's name, which Temporal would hold unencrypted."""
     public_url: str | None
     """Where a person's browser reaches the service."""
 
@@ -92,6 +95,7 @@ class Runs:
             store=self.store,
             caller=self.caller,
             attended=self.attended,
+            names_workflows=self.names_workflows,
             document=self.run,
         )
 
@@ -144,9 +148,8 @@ class Runs:
 
     def summary_of(self, row: RunRow) -> RunSummary:
         path = f"/v1/runs/{row.id}"
-        in_temporal = self.workflows_url and row.workflow_id and row.owner == self.owner
         links = Links(
-            temporal_ui=f"{self.workflows_url}/{row.id}" if in_temporal else None,
+            temporal_ui=self._temporal_link(row),
             self=path,
             events=f"{path}/events",
             junit=f"{path}/report.xml",
@@ -154,10 +157,14 @@ class Runs:
             page=page_link(self.public_url, row.id),
         )
         interrupted = row.state != "finished" and self.is_interrupted(row.owner)
-        waiting_for = (
-            f"`faultwright resume {row.id}`: its process has died" if interrupted else row.waiting_for
-        )
-        return updated(runs.summary(row), links=links, waiting_for=waiting_for)
+        return updated(runs.summary(row, interrupted=interrupted), links=links)
+
+    def _temporal_link(self, row: RunRow) -> str | None:
+        """A live run's workflow is about to be started, if it has not been."""
+        exists = row.workflow_id and (row.workflow_started or row.state != "finished")
+        if self.workflows_url and exists and row.owner == self.owner:
+            return f"{self.workflows_url}/{quote(row.workflow_id, safe='=')}"
+        return None
 
     def events(self, run: str, after: int) -> tuple[list[tuple[int, Event]], bool]:
         """The events after this position, each with its own, and whether they are the run's last."""

@@ -1,11 +1,14 @@
-"""Finds the runs whose workflows must be started, signalled or replaced."""
+"""Finds the runs whose workflows must be started, signalled, replaced or forgotten."""
 
 import secrets
+from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection, select
 
 from faultwright.protocol.workflow import RunControl
 from faultwright.store import runs, transitions
+from faultwright.store.database import lock_rigs
 from faultwright.store.runs import LIVE, LIVE_STATES, PLACED, RunRow
 from faultwright.store.tables import runs as table
 
@@ -62,5 +65,24 @@ def replace(connection: Connection, seen: RunRow, reason: str) -> None:
     row = runs.find(connection, seen.id, lock=True)
     if row.state != "finished" and row.workflow_id == seen.workflow_id:
         transitions.stop(connection, row, reason)
-        new_id = f"{row.id}-close-{secrets.token_hex(2)}"
+        name, _, _ = row.workflow_id.partition(row.id)
+        new_id = f"{name}{row.id}-close-{secrets.token_hex(2)}"
         runs.change(connection, row.id, workflow_id=new_id, workflow_started=False)
+
+
+def finished(connection: Connection, owner: str, after: datetime | None) -> list[RunRow]:
+    """The `id`, `workflow_id` and `finished_at` of finished runs that have a workflow, newest first."""
+    c = table.c
+    query = select(c.id, c.workflow_id, c.finished_at).where(
+        c.finished_at > after if after else c.finished_at.is_not(None),
+        c.owner == owner,
+        c.workflow_started,
+        c.workflow_id.is_not(None),
+    )
+    return list(connection.execute(query.order_by(c.finished_at.desc())))
+
+
+def forget(connection: Connection, rows: Sequence[RunRow]) -> None:
+    """Temporal no longer has the workflows of these finished runs."""
+    lock_rigs(connection)  # Two replicas could otherwise lock the same rows in different orders.
+    runs.change_each(connection, {row.id: {"workflow_id": None} for row in rows})

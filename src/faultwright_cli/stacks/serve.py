@@ -85,6 +85,7 @@ def run_serve(catalog: Catalog, host: str, port: int) -> None:
             temporal_address=address,
             temporal_namespace=namespace,
             temporal_ui=settings.temporal_ui and settings.temporal_ui.rstrip("/"),
+            temporal_ui_read_only=settings.temporal_ui_read_only,
         )
 
         async def connect() -> Client | None:

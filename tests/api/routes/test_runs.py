@@ -121,7 +121,7 @@ def test_runs_are_filtered_and_paged_newest_first(service):
 
 def test_temporal_shows_the_name_and_each_step_in_words(service, failed):
     async def look():
-        handle = (await Client.connect(service.temporal)).get_workflow_handle(failed["id"])
+        handle = (await Client.connect(service.temporal)).get_workflow_handle(f"a-bold-claim-{failed['id']}")
         await handle.result()
         steps = [
             json.loads(event.user_metadata.summary.data)

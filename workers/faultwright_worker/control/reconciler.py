@@ -25,7 +25,7 @@ from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling import deadlines
 from faultwright.service.scheduling.scheduler import Scheduler
 from faultwright.service.unit_of_work import UnitOfWork
-from faultwright.store import scheduling, webhook_outbox, workflow_sync
+from faultwright.store import runs, scheduling, webhook_outbox, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 Task = Callable[[], Awaitable[None]]
 
-_RPC_TIMEOUT = timedelta(seconds=5)
+RPC_TIMEOUT = timedelta(seconds=5)
 _REPEAT_SECONDS = 1
 _LONGEST_SIGNAL_PAUSE = 30
 _STOP_REASONS: dict[WorkflowExecutionStatus | None, str] = {
@@ -122,7 +122,7 @@ class Reconciler:
         self._signalled = {change: at for change, at in self._signalled.items() if change in unread}
         await asyncio.gather(
             *(
-                self._start("Run", RunWorkflowInput(run=row.id), row.workflow_id, row.name)
+                self._start("Run", RunWorkflowInput(run=row.id), row.workflow_id, runs.summary(row).title)
                 for row in pending.unstarted
             ),
             *(
@@ -182,9 +182,9 @@ class Reconciler:
                 id=id,
                 task_queue=control_queue(self._uow.database.id),
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                static_summary=plain(clip(" ".join(summary.split()), 150)),
+                static_summary=plain(clip(summary, 150)),
                 task_timeout=timedelta(seconds=5),
-                rpc_timeout=_RPC_TIMEOUT,
+                rpc_timeout=RPC_TIMEOUT,
             )
 
     async def _wake(self, row: RunRow) -> None:
@@ -195,7 +195,7 @@ class Reconciler:
             return
         self._signalled[change] = first, clock
         try:
-            await self._client.get_workflow_handle(row.workflow_id).signal("wake", rpc_timeout=_RPC_TIMEOUT)
+            await self._client.get_workflow_handle(row.workflow_id).signal("wake", rpc_timeout=RPC_TIMEOUT)
         except RPCError as error:
             self._signalled[change] = clock, clock
             if error.status != RPCStatusCode.NOT_FOUND:
@@ -213,14 +213,7 @@ class Reconciler:
         await asyncio.gather(*map(self._replace_if_ended, rows))
 
     async def _replace_if_ended(self, row: RunRow) -> None:
-        try:
-            status = (
-                await self._client.get_workflow_handle(row.workflow_id).describe(rpc_timeout=_RPC_TIMEOUT)
-            ).status
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            status = None
+        status = await workflow_status(self._client, row.workflow_id)
         if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
             return
         reason = _STOP_REASONS.get(status, "its workflow is gone from Temporal")
@@ -230,6 +223,16 @@ class Reconciler:
                 workflow_sync.replace(connection, row, reason)
 
         await asyncio.to_thread(replace_workflow)
+
+
+async def workflow_status(client: Client, id: str) -> WorkflowExecutionStatus | None:
+    """None if Temporal has no such workflow."""
+    try:
+        return (await client.get_workflow_handle(id).describe(rpc_timeout=RPC_TIMEOUT)).status
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return None
 
 
 def _change(row: RunRow) -> str:

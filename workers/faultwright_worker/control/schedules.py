@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client, ScheduleActionStartWorkflow
@@ -13,10 +12,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from faultwright.protocol.workflow import control_queue
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store.admin import schedules
+from faultwright_worker.control.reconciler import RPC_TIMEOUT
 
 _log = logging.getLogger(__name__)
 
-_RPC_TIMEOUT = timedelta(seconds=5)
 _PAUSED = "it was paused in Temporal, so it starts no runs. To resume it, remove it and add it again"
 
 
@@ -54,7 +53,7 @@ class TemporalSchedules:
         """A restored backup has no row for the schedules that were added after it."""
         prefix, queue = schedules.temporal_id(""), control_queue(self._uow.database.id)
         try:
-            listed = [each.id async for each in await self._client.list_schedules(rpc_timeout=_RPC_TIMEOUT)]
+            listed = [each.id async for each in await self._client.list_schedules(rpc_timeout=RPC_TIMEOUT)]
         except RPCError as error:
             _log.warning(
                 "Temporal did not list its schedules, so any of ours is deleted when it fires: %s", error
@@ -62,7 +61,7 @@ class TemporalSchedules:
             return
         for id in (each for each in listed if each.startswith(prefix)):
             with _unless_gone():
-                found = await self._client.get_schedule_handle(id).describe(rpc_timeout=_RPC_TIMEOUT)
+                found = await self._client.get_schedule_handle(id).describe(rpc_timeout=RPC_TIMEOUT)
                 # The service of another database may use the same namespace.
                 action = found.schedule.action
                 if isinstance(action, ScheduleActionStartWorkflow) and action.task_queue == queue:
@@ -75,9 +74,9 @@ class TemporalSchedules:
 
         with _unless_gone():
             handle = self._client.get_schedule_handle(schedules.temporal_id(schedule))
-            if (await handle.describe(rpc_timeout=_RPC_TIMEOUT)).schedule.state.paused:
+            if (await handle.describe(rpc_timeout=RPC_TIMEOUT)).schedule.state.paused:
                 await asyncio.to_thread(pause)
-            await handle.delete(rpc_timeout=_RPC_TIMEOUT)
+            await handle.delete(rpc_timeout=RPC_TIMEOUT)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import MANIFEST
 from faultwright.protocol.stored import Manifest
+from faultwright.protocol.ui_text import named_workflow
 from faultwright.records.event_types import RunSubmitted
 from faultwright.records.events import Event
 from faultwright.records.requests import RunOptions
@@ -52,6 +53,7 @@ class Admission:
     store: Store
     caller: str
     attended: bool
+    names_workflows: bool
     document: Callable[[str], Run]
     """Gives an earlier run by its id."""
     digest_of: Callable[[bytes], str] = field(default_factory=lambda: cache(digest_of))
@@ -73,6 +75,8 @@ class Admission:
         )
         submitted = RunSubmitted(key="queued", message="submitted", evidence=evidence, outline=valid.outline)
         columns |= {**earlier.columns, "manifest": evidence[MANIFEST], "variables": valid.submitted.variables}
+        if self.names_workflows:
+            columns["workflow_id"] = named_workflow(columns["id"], valid.name, valid.submitted.variables)
         return Admitted(columns, submitted.event(), digests=earlier.digests)
 
     def refuse(self, name: str, reason: str, options: RunOptions) -> Admitted:
