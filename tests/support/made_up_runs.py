@@ -117,6 +117,7 @@ def eventful(text="pump"):
     seen = judgement(
         8, arm=text, exit_code=1, findings=[flag], finding_count=1, hidden=3, matched=5, declared=6
     )
+    seen["named"] = [{"entity": text, "fault_phase": 2}]
     cases = [
         case(1, text, text, "caught", arm=text),
         case(1, text, text, "missed", arm="other"),
@@ -162,7 +163,7 @@ def eventful(text="pump"):
                 outcome="failed",
                 judgements=[seen, judgement(10, arm="other", held=False)],
                 mismatches=[{"what": text, "expected": text, "observed": text, "arm": "other"}],
-                detections=[{"captures": 2, "capture": 8, "seconds": 90, "arm": text}],
+                detections=[{"captures": 2, "capture": 8, "seconds": 90, "arm": text, "alarm": True}],
                 arms={text: "passed", "other": "failed"},
                 observed={text: text},
                 stimulus=stimulus,

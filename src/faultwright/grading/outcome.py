@@ -1,5 +1,6 @@
 """A run's outcome, from how its plan and its restore ended."""
 
+from faultwright.grading.images import tested_image
 from faultwright.protocol.step_outcome import Complete, Incomplete, StepOutcome
 from faultwright.protocol.workflow import RunResult, RunWorkflowInput
 from faultwright.records.events import Cleanup, Outcome
@@ -29,6 +30,11 @@ def withhold_pass(result: RunResult, stop: str | None) -> RunResult:
         reason = f"{_RESTORE_FAILED}: {result.cleanup.detail or 'it gave no cause'}"
         return updated(result, outcome="incomplete", reason=reason)
     return result
+
+
+def restore_failed(run: RunSummary) -> bool:
+    """Whether a fault may be left, whatever the outcome. A run that never got its image injected none."""
+    return bool(run.cleanup and run.cleanup.state == "failed" and (not run.image or tested_image(run)))
 
 
 def only_the_restore_failed(run: RunSummary) -> bool:

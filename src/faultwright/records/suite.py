@@ -101,7 +101,7 @@ class FinishedSuite(SuiteSummary):
     """The data of `suite.finished`."""
 
     not_passed: list[NotPassed] = []
-    """Those that failed come first. A message has as many as fit, and `counts` says how many there are."""
+    """Failed restores come first, then failures. A message has as many as fit, and `counts` has the rest."""
 
 
 class SuitePage(Wire):

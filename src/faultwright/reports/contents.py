@@ -14,6 +14,7 @@ from faultwright.grading.suite import worst
 from faultwright.records.events import Outcome
 from faultwright.records.run import Run, RunSummary, fold, titles
 from faultwright.records.suite import Suite
+from faultwright.reports.endings import allowed_misses
 
 _ORDER = ("failed", "incomplete", "waiting", "running", "queued", "passed")
 
@@ -86,10 +87,15 @@ class Row:
     """In a rerun, the first try that did not pass."""
 
     @property
+    def in_trouble(self) -> bool:
+        """It has not passed, passed only when it was repeated, or left its rig in need of a person."""
+        return self.run.outcome != "passed" or bool(self.earlier) or any(_restore_trouble(self.run))
+
+    @property
     def why(self) -> str:
-        """Why it has not passed."""
+        """Why it has not passed, or what mars its pass."""
         run = self.run
-        reason = run.outcome != "passed" and (run.reason or current_step(run))
+        reason = allowed_misses(run) if run.outcome == "passed" else run.reason or current_step(run)
         return "; ".join(filter(None, [reason or "", *_restore_trouble(run)]))
 
 
@@ -126,12 +132,11 @@ class Contents:
         numbered = enumerate(zip(self.runs, titles(self.runs), strict=True), 1)
         earlier = {id: run for each in self.suites for id, run in each.first_trouble.items()}
         rows = [Row(number, run, title, earlier.get(run.id)) for number, (run, title) in numbered]
-        return sorted(rows, key=lambda row: (_ORDER.index(status(row.run)), not row.earlier))
+        return sorted(rows, key=lambda row: (_ORDER.index(status(row.run)), not row.in_trouble))
 
     @property
     def in_trouble(self) -> list[Row]:
-        """The runs that have not passed, and those that passed only when they were repeated."""
-        return [row for row in self.rows if row.run.outcome != "passed" or row.earlier]
+        return [row for row in self.rows if row.in_trouble]
 
     @property
     def passed(self) -> list[Row]:
@@ -152,9 +157,9 @@ def current_step(run: RunSummary) -> str:
     """What a run that has not finished does or waits for."""
     if run.paused:
         return run.paused.in_words()
-    if run.waiting_for:
-        return f"waiting for {run.waiting_for}"
-    return run.question.in_words() if run.question else run.progress or ""
+    if run.question and not run.waiting_for:
+        return run.question.in_words()
+    return run.doing_in_words()
 
 
 def in_words(counts: Mapping[str, int]) -> str:

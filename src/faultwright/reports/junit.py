@@ -11,6 +11,7 @@ from faultwright.grading.images import short_name
 from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.events import Case, NeverQuiet, RunImage, SilentDetector
 from faultwright.records.run import PhaseRecord, Run
+from faultwright.reports import endings
 from faultwright.reports.contents import Contents, ReportedSuite, earlier_try
 from faultwright.syntax.plain_text import without_controls
 from faultwright.wording import clip, count, listing
@@ -41,9 +42,7 @@ def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = ()) -> bytes:
         problems[run.suite] |= {case.problem for case in cases}
         properties = {**_properties(run), **(_suite_properties(reported) if reported else {})}
         element = _testsuite(root, names, _name(run), run.created_at, properties, cases)
-        if reported and (lines := reported.rerun_lines()):
-            if before := reported.first_trouble.get(run.id):
-                lines.append(f"{earlier_try(before)}: {before.reason}")
+        if lines := [*_rerun_lines(run, reported), *_remarks(run)]:
             SubElement(element, "system-out").text = "\n".join(lines)
         if run.cleanup and run.cleanup.detail:
             SubElement(element, "system-err").text = f"cleanup {run.cleanup.state}: {run.cleanup.detail}"
@@ -56,6 +55,20 @@ def render(runs: Sequence[Run], suites: Sequence[ReportedSuite] = ()) -> bytes:
     root.attrib.update(_totals(every))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{_legal(tostring(root, encoding="unicode"))}\n'.encode()
+
+
+def _rerun_lines(run: Run, reported: ReportedSuite | None) -> Iterator[str]:
+    if reported:
+        yield from reported.rerun_lines()
+        if before := reported.first_trouble.get(run.id):
+            yield f"{earlier_try(before)}: {before.reason}"
+
+
+def _remarks(run: Run) -> Iterator[str]:
+    if allowed := endings.allowed_misses(run):
+        yield allowed
+    if step := endings.next_step(run):
+        yield f"next: {step.in_words()}"
 
 
 class _Names:
@@ -205,6 +218,8 @@ def _sweep_case(case: Case, title_is_shared: bool, tolerated: bool) -> _Case:
         return _Case(name, 0, "failure", f"false alarm on {listing(case.false_alarms)}; {words}")
     if case.result == "missed" and not (case.known or tolerated):
         return _Case(name, 0, "failure", f"missed: {case.detail or 'no new finding names this entity'}")
+    if case.result == "missed":
+        words += " (a known miss)" if case.known else " (the sweep's minimum allows it)"
     return _Case(name, 0, None if case.result == "caught" else "skipped", words)
 
 

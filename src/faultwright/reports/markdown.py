@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 from faultwright.records.run import Run, RunSummary
 from faultwright.records.suite import SuiteSummary
-from faultwright.reports import images
+from faultwright.reports import endings, images
 from faultwright.reports.contents import Contents, ReportedSuite, Row, earlier_try, in_words, status
 from faultwright.reports.scorecard import counts
 from faultwright.syntax.plain_text import unwrapped, without_controls
-from faultwright.wording import clip, count
+from faultwright.wording import capitalised, clip, count
 
 Link = Callable[[RunSummary | SuiteSummary], str | None]
 """The address at which a person can open the report, if there is one."""
@@ -53,7 +53,9 @@ def _heading(contents: Contents, link: Link) -> Iterator[str]:
             facts.append(f"cancelled by {_code(suite.cancelled_by, 200)}")
         yield " · ".join(facts)
     if image := images.of_runs(runs, _short_code):
-        yield image[0].upper() + image[1:]
+        yield capitalised(image)
+    if unrestored := endings.failed_restores(runs):
+        yield f"{_SIGNS['incomplete']} **{capitalised(unrestored)}.**"
     for each in [each for each in contents.suites if each.suite.reruns][:_MOST_RERUN_LINES]:
         repeated = _reference(each.earlier[-1], link) if each.earlier else f"`{each.suite.reruns}`"
         results = "".join(f"\n> - {line}" for line in each.earlier_results()[:_MOST_RERUN_LINES])
@@ -83,6 +85,9 @@ def _table(contents: Contents, rows: Sequence[Row], link: Link, room: int, which
 def _cells(row: Row, link: Link, *, with_image: bool) -> dict[str, str]:
     run = row.run
     why = [_code(row.why, 300), counts(run.scorecard) if run.scorecard else ""]
+    why.append(endings.never_ran(run) or "")
+    if step := endings.next_step(run):
+        why.append(f"Next: {step.words}" + (f": {_code(step.command, 200)}" if step.command else ""))
     if row.earlier:
         why.append(f"{earlier_try(row.earlier)}: {_code(row.earlier.reason or '', 300)}")
     return {

@@ -14,7 +14,7 @@ from faultwright.errors import FaultwrightError
 from faultwright.protocol.service import RunService, SuiteService
 from faultwright.records.run import Run, RunSummary, page_link, titles
 from faultwright.records.suite import Suite, SuiteSummary
-from faultwright.reports import junit
+from faultwright.reports import endings, junit
 from faultwright.reports.contents import ReportedSuite
 from faultwright.wording import count
 from faultwright_cli.actions.follow import Follower
@@ -191,6 +191,7 @@ class Results:
         codes = [*map(_exit_code, self._all())]
         if len(codes) > 1:
             tally = f"{codes.count(0)} passed, {codes.count(1)} failed, {codes.count(2)} incomplete"
+            tally = "; ".join(filter(None, [tally, endings.failed_restores(self._all())]))
             terminal.write(self.console, f"{count(len(codes), 'run')}: {tally}")
         codes += [_exit_code(each.suite) for each in self.suites.values()]
         return 2 if self.cut_short else max(codes, default=2)

@@ -10,7 +10,7 @@ from faultwright.records.run import Scorecard
 from faultwright.reports.scorecard import LeftOut, Overview, Row, Section, counts, overview
 from faultwright.reports.virtual_time import Silence, VirtualTime
 from faultwright.syntax.plain_text import escaped
-from faultwright.wording import clip, count, listing
+from faultwright.wording import capitalised, clip, count, listing
 from faultwright_cli.output import terminal
 
 _MOST_ROWS = 20
@@ -22,8 +22,13 @@ _SHARE = re.compile(r" \d+ of \d+")
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
-def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
+def scorecard_lines(
+    card: Scorecard, stream: TextIO, *, proved: bool = True, allowed: str | None = None
+) -> Iterator[str]:
+    """Unless the run `proved` anything, nothing is green. `allowed` says why it passed with misses."""
     view, page = overview(card), _Page(stream)
+    if allowed:
+        yield from ("", *page.heading(capitalised(allowed), "known"))
     for sentence, findings in view.never_quiet.items():
         yield ""
         yield from page.heading(sentence, "incomplete")
@@ -35,10 +40,11 @@ def scorecard_lines(card: Scorecard, stream: TextIO) -> Iterator[str]:
     for section in view.sections:
         yield ""
         share = f"{section.cases} of {count(view.cases, 'case')}"
-        yield from page.heading(f"{section.title}: {share}", section.tone)
+        tone = "known" if allowed and section.tone == "missed" else section.tone
+        yield from page.heading(f"{section.title}: {share}", tone)
         yield from _section(page, section)
     if view.in_virtual_time:
-        yield from _virtual_time(page, view.in_virtual_time)
+        yield from _virtual_time(page, view.in_virtual_time, "passed" if proved else "")
     elif view.matrix:
         yield ""
         yield from _matrix(page, view)
@@ -106,10 +112,10 @@ def _row(page: _Page, label: str, row: Row) -> Iterator[str]:
         yield from page.wrapped(" " * len(label) + who, clip(action or said.words, 300), len(label) + 2)
 
 
-def _virtual_time(page: _Page, view: VirtualTime) -> Iterator[str]:
+def _virtual_time(page: _Page, view: VirtualTime, tone: str) -> Iterator[str]:
     """It takes the place of the matrix, and says the same of what was caught."""
     if view.detected:
-        yield from ("", *page.heading("Time to detect", "passed"))
+        yield from ("", *page.heading("Time to detect", tone))
         width = max(len(each.after) for each in view.detected)
         for each in view.detected[:_MOST_RULES]:
             words = f"{each.detector}: {each.fault} {listing(each.entities, 4)}"

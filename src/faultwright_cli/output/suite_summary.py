@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from faultwright.reports import images
+from faultwright.reports import endings, images
 from faultwright.reports.contents import Contents, ReportedSuite, Row, earlier_try, in_words, status
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import escaped
@@ -32,6 +32,8 @@ def show(reported: ReportedSuite, report: str, stream: TextIO, *, every_run: boo
     terminal.write(stream, terminal.Styled(f"{headline}  ({escaped(', '.join(about))})"))
     if image := images.of_runs(suite.runs):
         terminal.write(stream, f"  {image}")
+    if unrestored := endings.failed_restores(suite.runs):
+        terminal.write(stream, terminal.coloured(f"  {unrestored}", "failed", stream))
     rows = contents.rows if every_run else contents.in_trouble[:_MOST_RECALLED]
     lines = terminal.aligned([_cells(row, with_image=contents.images_differ) for row in rows])
     for row, line in zip(rows, lines, strict=True):

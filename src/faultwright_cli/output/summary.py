@@ -7,7 +7,7 @@ from faultwright.grading.outcome import only_the_restore_failed
 from faultwright.records.event_types import CaptureLate, RunMoved, RunPaused, WorkerRecovered
 from faultwright.records.events import Comparison
 from faultwright.records.run import PhaseRecord, Run, changed_facts, not_run_within
-from faultwright.reports import images
+from faultwright.reports import endings, images
 from faultwright.syntax.fields import show_duration
 from faultwright.wording import clip, count
 from faultwright_cli.output import terminal
@@ -33,7 +33,8 @@ def show(run: Run, locate: Locate, stream: TextIO, title: str | None = None) -> 
     terminal.write(stream, headline)
     terminal.write(stream, *(f"  {line}" for line in _phases(run, locate)))
     if run.scorecard:
-        terminal.write(stream, *scorecard_lines(run.scorecard, stream))
+        proved, allowed = run.outcome != "incomplete", endings.allowed_misses(run)
+        terminal.write(stream, *scorecard_lines(run.scorecard, stream, proved=proved, allowed=allowed))
     terminal.write(stream, *(f"  {line}" for line in _ending(run, locate)))
 
 
@@ -48,7 +49,7 @@ def _phases(run: Run, locate: Locate) -> Iterator[str]:
     if run.gate and run.gate.state in _GATE:
         yield _GATE[run.gate.state]
     if run.baseline:
-        yield from _comparison(run.baseline)
+        yield from _comparison(run, run.baseline)
     long = len(run.phases) > _ALL_PHASES
     if long:
         yield f"{count(sum(phase.outcome == 'passed' for phase in run.phases), 'phase')} held"
@@ -82,6 +83,8 @@ def _ending(run: Run, locate: Locate) -> Iterator[str]:
             yield f"the referee's output: {locate(run.id, digest)}"
     yield from _evidence(run)
     yield from _current_state(run)
+    if step := endings.next_step(run):
+        yield f"next: {step.in_words()}"
     if run.links.temporal_ui:
         yield f"Temporal UI: {run.links.temporal_ui}"
 
@@ -102,6 +105,9 @@ def _phase(run: Run, phase: PhaseRecord, back_after: float | None, locate: Locat
     if back_after is not None:
         yield f"{indent}back after {show_duration(back_after)}"
     yield from (indent + note for note in phase.notes())
+    for last in {each.arm: each for each in phase.judgements}.values():
+        if command := endings.saving(run, last.all_findings):
+            yield f"{indent}all {last.finding_count} findings: {command}"
     for mismatch in phase.mismatches:
         yield f"{indent}{f'[{mismatch.arm}] ' if mismatch.arm else ''}{mismatch.what}"
         yield f"{indent}  expected  {mismatch.expected}"
@@ -113,7 +119,7 @@ def _phase(run: Run, phase: PhaseRecord, back_after: float | None, locate: Locat
             yield f"{indent}report    {locate(run.id, phase.judgements[-1].report)}"
 
 
-def _comparison(baseline: Comparison) -> Iterator[str]:
+def _comparison(run: Run, baseline: Comparison) -> Iterator[str]:
     yield baseline.in_words()
     for word, flags, total in (
         ("new", baseline.new, baseline.new_count),
@@ -123,20 +129,22 @@ def _comparison(baseline: Comparison) -> Iterator[str]:
             yield f"  {word:<6}{flag.subject}: {clip(flag.text, 100)}"
         if total > _LISTED:
             yield f"  and {total - _LISTED} more {word}"
+    if command := endings.saving(run, baseline.all_findings):
+        yield f"  all of them: {command}"
 
 
 def _current_state(run: Run) -> Iterator[str]:
     if run.paused:
         yield run.paused.in_words()
         yield f"to go on: faultwright unpause {run.id}" if run.paused.held else "do not touch the rig yet"
-    if run.waiting_for:
+    if run.waiting_for and (run.paused or run.question):
         yield f"waiting for {run.waiting_for}"
     elif run.question:
         until = f" by {run.question.deadline:%Y-%m-%d %H:%M:%S} UTC" if run.question.deadline else ""
         yield f"waiting for a decision: {run.question.in_words()}"
         yield f"answer{until} with: faultwright decide {run.id} {'|'.join(run.question.answers)}"
-    elif run.progress:
-        yield f"now: {run.progress}"
+    elif step := run.progress if run.paused and run.paused.held else run.doing_in_words():
+        yield f"now: {step}"
     if run.cleanup and run.cleanup.state == "failed":
         if unfit := images.left_unfit(run):
             yield unfit

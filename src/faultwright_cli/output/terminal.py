@@ -11,7 +11,7 @@ from faultwright.syntax.plain_text import escaped, unwrapped
 _COLOURS = {
     **dict.fromkeys(["failed", "missed", "alarm"], "31"),
     "passed": "32",
-    "incomplete": "33",
+    **dict.fromkeys(["incomplete", "known"], "33"),
     "differs": "35",
     **dict.fromkeys(["noticed", "declined"], "36"),
 }

@@ -1,7 +1,6 @@
 import json
 import math
 import re
-from html.parser import HTMLParser
 
 import pytest
 
@@ -26,24 +25,7 @@ from support.made_up_runs import (
     soak,
     swept,
 )
-
-
-class Page(HTMLParser):
-    def __init__(self, *runs, printed=None):
-        super().__init__()
-        self.elements, self._texts, self.source = [], [], html.render(runs, printed).decode()
-        self.feed(self.source.replace(html.stylesheet(), ""))
-        self.text = " ".join("".join(self._texts).split())
-
-    def handle_starttag(self, tag, attrs):
-        self.elements.append((tag, dict(attrs)))
-        self._texts.append(" " if tag in ("td", "th", "dd") else "")
-
-    def handle_data(self, data):
-        self._texts.append(data)
-
-    def shape(self):
-        return [(tag, list(attributes)) for tag, attributes in self.elements]
+from support.report_page import Page
 
 
 def plot_of(document):
@@ -87,7 +69,7 @@ def test_every_part_of_a_run_is_shown():
         "1 new finding, 3 hidden by the baseline; 5 of 6 declared matched",
         "the fault was read back, and fetched by the referee",
         "Detected by pump after 2 captures, 1m30s",
-        "Phase pump other 2. step 2 ✓ held exit 1, on pump ✗ mismatch exit 0",
+        "Phase pump other 2. step 2 · held exit 1, on pump ✗ mismatch exit 0",
         "0" * 64,
     ]
     assert [words for words in expected if words not in text] == []
@@ -128,12 +110,18 @@ def test_a_plot_marks_the_injection_its_undo_and_the_detection_and_breaks_at_bla
     assert (plot.line.count("M"), len(plot.blanks)) == (3, 2)
 
 
-def test_a_finding_from_before_the_fault_is_no_detection():
-    flagged = judgement(1, findings=[{"subject": "pump", "text": "odd"}])
-    document = run(
-        phases=[phase(1, [capture(1), capture(3)], judgements=[flagged])], injections=[injection(2)]
-    )
-    assert [mark.kind for mark in plot_of(document).marks] == ["injection"]
+def test_a_run_of_an_earlier_release_gets_no_guessed_mark_and_no_cross_while_it_waited():
+    verdicts = [judgement(2, held=False), judgement(3, findings=[{"subject": "pump", "text": "odd"}])]
+    detections = [{"captures": 2, "capture": 3, "seconds": 90}]
+    within = phase(1, [capture(2), capture(3)], judgements=verdicts, detections=detections)
+    page = Page(run(phases=[within], injections=[injection(1.5, phase=1)]))
+    assert page.classes("path") & {"detected", "unheld", "waiting"} == {"waiting"}
+    assert "Held after 2 captures" in page.text
+
+
+def test_a_plot_prints_readings_as_people_write_them():
+    plot = plot_of(run(phases=[phase(1, [capture(1, 0.00002), capture(2, 123456.7)])]))
+    assert plot.caption == "2 readings from 0.00002 to 123457"
 
 
 @pytest.mark.parametrize(
@@ -162,8 +150,8 @@ def test_a_rejudged_run_is_drawn_in_the_time_of_its_recording():
     later = {"started_at": at(9000), "finished_at": at(9001)}
     phases = [phase(n, [capture(n)], **later) for n in (1, 2, 3)]
     line = timeline(run(rejudges="r0", phases=phases, **later))
-    assert (line.axis.start, line.axis.seconds) == (at(1), 120)
-    assert [round(span.x) for span in line.lanes[0].spans] == [0, 50, 100]
+    assert (line.axis.start, line.axis.seconds) == (at(1), 132)
+    assert [round(span.x) for span in line.lanes[0].spans] == [0, 45, 91]
 
 
 def test_one_odd_capture_in_ten_thousand_survives_in_a_small_file():

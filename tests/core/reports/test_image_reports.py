@@ -77,7 +77,7 @@ def test_with_several_images_each_row_names_its_own():
             (True, False),
             (False, True),
         ]
-    assert "<td>rc1</td>" in page and "<td>rc2</td>" in page
+    assert ">rc1</td>" in page and ">rc2</td>" in page
 
 
 def test_a_rerun_says_that_the_first_result_was_of_another_image():

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from faultwright.records.host_outage import HostOutage
 from faultwright.records.run import RunSummary
 from faultwright.records.suite import FinishedSuite, NotPassed
-from faultwright.reports import images
+from faultwright.reports import endings, images
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import unwrapped, without_controls
-from faultwright.wording import clip, count, listing
+from faultwright.wording import capitalised, clip, count, listing
 
 Tone = Literal["good", "bad", "warning"]
 
@@ -66,8 +66,11 @@ def _run_finished(run: RunSummary) -> Notice:
         others = {name: getattr(score, name) for name in ("noticed", "missed", "declined", "incomplete")}
         alarms = [count(score.false_alarms, "false alarm")] if score.false_alarms else []
         lines.append(", ".join([f"{score.caught} of {score.cases} caught", *_tally(others), *alarms]))
+    lines += _capitalised(endings.allowed_misses(run))
     if run.cleanup and run.cleanup.state == "failed":
         lines.append(images.left_unfit(run) or _RESTORE_FAILED)
+    if step := endings.next_step(run):
+        lines.append(f"Next: {step.in_words()}")
     return Notice(
         tone=_TONES.get(run.outcome, "warning"),
         heading=f"Run {_ENDINGS[run.outcome or 'incomplete']}",
@@ -203,7 +206,7 @@ def _on_rig(title: str, rig: str | None) -> str:
 
 
 def _capitalised(words: str | None) -> list[str]:
-    return [words[0].upper() + words[1:]] if words else []
+    return [capitalised(words)] if words else []
 
 
 def _short(text: str) -> str:

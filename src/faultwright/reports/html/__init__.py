@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from faultwright import __version__
 from faultwright.records.run import Run
-from faultwright.reports import images
+from faultwright.reports import endings, images
 from faultwright.reports.contents import Contents, ReportedSuite, earlier_try, in_words
 from faultwright.reports.html import excerpts, outputs
 from faultwright.reports.html.heat_map import cell_of, heat_map, tone_of
@@ -19,7 +19,7 @@ from faultwright.reports.html.timeline import timeline
 from faultwright.reports.scorecard import counts, overview
 from faultwright.syntax.fields import show_duration
 from faultwright.syntax.plain_text import without_controls
-from faultwright.wording import clip, count, listing
+from faultwright.wording import capitalised, clip, count, listing
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -93,9 +93,10 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(clip=clip, counted=count, listing=listing, duration=show_duration)
-    environment.filters.update(utc=excerpts.utc)
+    environment.filters.update(utc=excerpts.utc, capitalised=capitalised)
     environment.globals.update(excerpts=excerpts, heat_map=heat_map, plots=plots, timeline=timeline)
     environment.globals.update(overview=overview, counts=counts, cell_of=cell_of, tone_of=tone_of)
     environment.globals.update(earlier_try=earlier_try, in_words=in_words, outputs=outputs, images=images)
+    environment.globals.update(endings=endings)
     environment.globals.update(stylesheet=Markup(stylesheet()), policy=policy(), version=__version__)
     return environment

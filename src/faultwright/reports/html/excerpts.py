@@ -67,6 +67,11 @@ def phase_state(phase: PhaseRecord) -> str:
     return phase.outcome or ("done" if phase.finished_at else "running")
 
 
+def tone(run: Run, state: str) -> str:
+    """The class of a phase's or an arm's state. Nothing in an incomplete run looks like a pass."""
+    return "done" if state == "passed" and run.outcome == "incomplete" else state
+
+
 def phases(run: Run) -> Excerpt[PhaseRecord]:
     ranks = {"incomplete": 0, "running": 0, "failed": 1}
     return excerpt(run.phases, 40, lambda phase: ranks.get(phase_state(phase), 2))
@@ -85,7 +90,8 @@ def verdicts(phase: PhaseRecord) -> list[Judgement]:
     chosen = {each.arm: each for each in phase.judgements}
     for arm, last in chosen.items():
         if last.held and any(mismatch.arm == arm for mismatch in phase.mismatches):
-            broken = (each for each in phase.judgements if each.arm == arm and each.held is False)
+            own = (each for each in phase.judgements if each.arm == arm)
+            broken = (each for each in own if each.held is False and not phase.waited_for(each))
             chosen[arm] = next(broken, last)
     return list(chosen.values())
 
@@ -100,7 +106,7 @@ def log(every: Sequence[LogEntry]) -> Excerpt[LogEntry]:
 
 
 def _log_entries(run: Run) -> Iterator[LogEntry]:
-    for injection in run.injections:
+    for injection in run.faults:
         yield from _of_injection(injection)
     for outage in run.outages:
         yield LogEntry(outage.started_at, "outage", "outage", outage.in_words())

@@ -1,6 +1,7 @@
 """A sweep's cases one by one: as a list, and as a grid of entities by fault and arm."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from faultwright.records.case_groups import by_case, entity_labels
@@ -11,6 +12,7 @@ from faultwright.reports.scorecard import Said, said
 
 _MOST_CELLS = 4000
 _MOST_LISTED = 1000
+_TABLE_ROWS, _TABLE_COLUMNS = 26, 12
 _SIGNS = {
     "caught": ("✓", "caught"),
     "noticed": ("~", "noticed"),
@@ -53,6 +55,16 @@ class HeatMap:
     legend: list[Cell]
     cases: Excerpt[tuple[str, Said]]
     """Each with its entity's name."""
+
+    def tables(self) -> Iterator[tuple[list[str], list[Row]]]:
+        """The grid in parts that fit a phone, each with its faults."""
+        arms, shown = len(self.arms), self.rows.shown
+        step = max(1, _TABLE_COLUMNS // arms)
+        for top in range(0, len(shown), _TABLE_ROWS):
+            for left in range(0, len(self.faults), step):
+                columns = slice(left * arms, (left + step) * arms)
+                rows = [Row(row.name, row.cells[columns]) for row in shown[top : top + _TABLE_ROWS]]
+                yield self.faults[left : left + step], rows
 
 
 def heat_map(card: Scorecard) -> HeatMap:

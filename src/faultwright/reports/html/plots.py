@@ -1,18 +1,20 @@
 """Plots of the readings that were faulted, on the timeline's axis."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
 
-from faultwright.records.events import Capture, Injection
+from faultwright.records.events import Capture
 from faultwright.records.run import Run
 from faultwright.reports.html.axis import Axis, Mark, Span, binned, merged
-from faultwright.wording import count, listing
+from faultwright.wording import count, listing, show_number
 
 _COLUMNS = 300
 _DOTTED = 120
+_MARGIN = 8
+"""The characters that fit beside a plot on a phone."""
 
 _Point = tuple[float, float | None]
 
@@ -28,6 +30,19 @@ class Plot:
     blanks: list[Span]
     marks: list[Mark]
     caption: str
+
+    @property
+    def wide_levels(self) -> bool:
+        """Whether the values are too long for the margin, and so stand inside the plot."""
+        return any(len(value) > _MARGIN for _, value in self.levels)
+
+
+@dataclass(frozen=True)
+class _Naming:
+    at: datetime
+    words: str
+    new: bool
+    """Only a finding that is known to be new gets a mark."""
 
 
 def plots(run: Run, axis: Axis) -> list[Plot]:
@@ -57,18 +72,21 @@ def _plot(run: Run, axis: Axis, captures: Sequence[Capture], name: str) -> Plot:
         for each, after, (_, value) in zip(captures, [*captures[1:], captures[-1]], points, strict=True)
         if value is None
     ]
-    faults = [each for each in run.injections if name in each.targets and each.state == "landed"]
+    faults = [each for each in run.faults if name in each.targets and each.state == "landed"]
     faults.sort(key=lambda each: each.at)
-    found = list(_detections(run, name, faults, {each.number: each for each in captures}))
+    found = list(_namings(run, name, {each.number: each for each in captures}))
     marks = [Mark("injection", axis.x(each.at), each.description) for each in faults]
     marks += [Mark("undo", axis.x(each.undone_at), "undone") for each in faults if each.undone_at]
-    marks += [Mark("detected", axis.x(capture.at), words) for capture, words in found]
+    marks += [Mark("detected", axis.x(each.at), each.words) for each in found if each.new]
+    doubted = listing((each.words for each in found if not each.new), 3)
     shown = _distinct(low, high)
+    extent = f" from {shown[0]} to {shown[1]}" if low < high else f" of {shown[0]}" if values else ""
     caption = [
-        f"{count(len(values), 'reading')}" + (f" from {shown[0]} to {shown[1]}" if low < high else ""),
+        count(len(values), "reading") + extent,
         f"none at {count(len(blanks), 'capture')}" if blanks else "",
         listing((f"{each.description} at {axis.offset(each.at)}" for each in faults), 3),
-        listing((f"{words} ({axis.offset(capture.at)})" for capture, words in found), 3),
+        listing((f"{each.words} ({axis.offset(each.at)})" for each in found if each.new), 3),
+        f"{doubted}, but no verdict from before the fault shows that this is new" if doubted else "",
     ]
     return Plot(
         name=name,
@@ -87,8 +105,8 @@ def _finite(value: float | None) -> float | None:
 
 def _distinct(low: float, high: float) -> tuple[str, str]:
     """Format both numbers with enough digits to tell them apart."""
-    digits = next((n for n in range(5, 18) if f"{low:.{n}g}" != f"{high:.{n}g}"), 5)
-    return f"{low:.{digits}g}", f"{high:.{digits}g}"
+    digits = next((n for n in range(5, 18) if show_number(low, n) != show_number(high, n)), 5)
+    return show_number(low, digits), show_number(high, digits)
 
 
 def _downsampled(points: Sequence[_Point]) -> Iterator[_Point]:
@@ -104,24 +122,19 @@ def _downsampled(points: Sequence[_Point]) -> Iterator[_Point]:
         yield from (column[n] for n in sorted(kept))
 
 
-def _detections(
-    run: Run, name: str, faults: Sequence[Injection], captures: dict[int, Capture]
-) -> Iterator[tuple[Capture, str]]:
-    """For each fault and arm, the first capture at which the referee reported the fault."""
-    starts = [each.at for each in faults if not each.series] or [each.at for each in faults[:1]]
-    own_phases = {each.phase for each in faults}
+def _namings(run: Run, name: str, captures: Mapping[int, Capture]) -> Iterator[_Naming]:
+    """For each fault and arm, the first verdict of which the grader recorded that it named the entity."""
     seen: set[tuple[int, str | None]] = set()
     for phase in run.phases:
         # Only `within` gives "detected". Otherwise some captures went unjudged, so the word is "flagged".
-        noticed = [(d.capture, d.arm, "detected") for d in phase.detections if phase.number in own_phases]
-        noticed += [
-            (each.last_capture, each.arm, "flagged")
-            for each in phase.judgements
-            if any(flag.subject == name for flag in each.findings)
-        ]
-        for number, arm, word in noticed:
-            if capture := captures.get(number):
-                fault = bisect_right(starts, capture.at)
-                if (fault or not faults) and (fault, arm) not in seen:
-                    seen.add((fault, arm))
-                    yield capture, f"{word}{f' by {arm}' if arm else ''} at capture {number}"
+        detected = {(each.capture, each.arm) for each in phase.detections if each.alarm}
+        for judgement in phase.judgements:
+            number, arm = judgement.last_capture, judgement.arm
+            for named in judgement.named or ():
+                if named.entity == name and number in captures and (named.fault_phase, arm) not in seen:
+                    seen.add((named.fault_phase, arm))
+                    word = (
+                        "named" if not named.new else "detected" if (number, arm) in detected else "flagged"
+                    )
+                    words = f"{word}{f' by {arm}' if arm else ''} at capture {number}"
+                    yield _Naming(captures[number].at, words, named.new)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from faultwright.records.events import Capture
 from faultwright.records.run import Run
+from faultwright.reports.endings import allowed_misses
 from faultwright.reports.html import excerpts
 from faultwright.reports.html.axis import Axis, Mark, Span, binned, merged
 from faultwright.reports.html.excerpts import Excerpt, LogEntry
@@ -28,6 +29,10 @@ _KINDS = {
     "gap": "capture delayed by the run",
     "outage": "outage of the substrate",
     "steady": "many verdicts as expected",
+    "uncounted-band": "many verdicts as expected, but the run is incomplete",
+    "waiting": "not yet, with time left",
+    "uncounted": "as expected, but the run is incomplete",
+    "allowed": "missed, which the sweep allows",
     "held": "as expected",
     "unheld": "not as expected",
     "detected": "detected",
@@ -37,6 +42,7 @@ _KINDS = {
     "move": "moved to another rig",
     "crash": "crash and recovery",
 }
+_BANDS = {"held": "steady", "uncounted": "uncounted-band"}
 _ORDER = {kind: n for n, kind in enumerate(_KINDS)}
 
 
@@ -63,7 +69,11 @@ def timeline(run: Run) -> Timeline | None:
     """None if nothing has happened. A rejudged run is drawn at the times of the original captures."""
     captures, log_entries = _captures(run), excerpts.log_entries(run)
     moments = [capture.at for capture in captures]
-    if not run.rejudges:
+    if run.rejudges:
+        moments += [each.at for each in run.faults]
+        # A recording has no end, and its last phase needs some width.
+        moments += [max(moments) + (max(moments) - min(moments)) / 10] if moments else []
+    else:
         moments += [each.at for each in log_entries] + [phase.started_at for phase in run.phases]
         moments += [each for each in (run.started_at, run.finished_at) if each and moments]
     if not moments:
@@ -109,12 +119,12 @@ def _lane(name: str, spans: Iterable[Span] = (), marks: Iterable[Mark] = ()) -> 
 
 def _verdict_lane(name: str, verdicts: Sequence[Mark]) -> Lane:
     """If many verdicts were as expected, draw them as a pale band, so that the others stand out."""
-    held = [mark for mark in verdicts if mark.kind == "held"]
+    held = [mark for mark in verdicts if mark.kind in _BANDS]
     if len(held) <= _TICKED_VERDICTS:
         return _lane(name, marks=verdicts)
-    band = merged(Span("steady", min(mark.x, 99), 1, "as expected") for mark in held)
+    band = merged(Span(_BANDS[mark.kind], min(mark.x, 99), 1, "as expected") for mark in held)
     band = [replace(span, title="as expected") for span in band]
-    return _lane(name, band, (mark for mark in verdicts if mark.kind != "held"))
+    return _lane(name, band, (mark for mark in verdicts if mark.kind not in _BANDS))
 
 
 def _captures(run: Run) -> list[Capture]:
@@ -126,7 +136,8 @@ def _captures(run: Run) -> list[Capture]:
 def _phases(run: Run, axis: Axis) -> list[Span]:
     if run.rejudges:
         phases = [phase for phase in run.phases if phase.captures]
-        starts = [phase.captures[0].at for phase in phases]
+        injected = {each.phase: each.at for each in reversed(run.faults)}
+        starts = [injected.get(phase.number, phase.captures[0].at) for phase in phases]
         ends = [*starts[1:], None]
     else:
         phases = run.phases
@@ -134,14 +145,15 @@ def _phases(run: Run, axis: Axis) -> list[Span]:
     spans = []
     for phase, start, end in zip(phases, starts, ends, strict=False):
         state = excerpts.phase_state(phase)
-        label = f"{phase.number}{_PHASE_SIGNS.get(state, '')}"
-        spans.append(axis.span(state, start, end, f"phase {phase.number}, {state}: {phase.title}", label))
+        tone, word = excerpts.tone(run, state), "held" if state == "passed" else state
+        label = f"{phase.number}{_PHASE_SIGNS.get(tone, '')}"
+        spans.append(axis.span(tone, start, end, f"phase {phase.number}, {word}: {phase.title}", label))
     return spans if len(spans) <= _NUMBERED_PHASES else merged(spans)
 
 
 def _faults_in_place(run: Run, axis: Axis) -> Iterator[Span]:
     """A span for each fault whose end was recorded. Any other may have worn off, or been replaced."""
-    for each in run.injections:
+    for each in run.faults:
         if each.state == "landed" and each.ready_after is not None:
             yield axis.span(
                 "standing", each.at, each.at + timedelta(seconds=each.ready_after), each.description
@@ -159,17 +171,19 @@ def _gaps(captures: Sequence[Capture], axis: Axis) -> Iterator[Span]:
 
 def _verdicts(run: Run, axis: Axis) -> Iterator[Mark]:
     """A mark for each verdict, at the time of the newest capture that it judged."""
-    times = capture_times(run)
+    times, allowed = capture_times(run), allowed_misses(run)
+    held = "uncounted" if run.outcome == "incomplete" else "held"
     for phase in run.phases:
         for each in phase.judgements:
             if each.held is not None and each.last_capture in times:
                 title = f"{f'[{each.arm}] ' if each.arm else ''}exit {each.exit_code}, {each.in_words()}"
-                yield Mark("held" if each.held else "unheld", axis.x(times[each.last_capture]), title)
+                kind = held if each.held else "waiting" if phase.waited_for(each) else "unheld"
+                yield Mark(kind, axis.x(times[each.last_capture]), title)
         for found in phase.detections:
-            if found.capture in times:
+            if found.alarm and found.capture in times:
                 yield Mark("detected", axis.x(times[found.capture]), f"detected at capture {found.capture}")
     for case in run.scorecard.results if run.scorecard else ():
         wrong = case.false_alarms or (case.result == "missed" and not case.known)
         if case.captures and (wrong or case.result == "caught"):
-            kind = "unheld" if wrong else "held"
+            kind = ("allowed" if allowed else "unheld") if wrong else held
             yield Mark(kind, axis.x(case.captures[-1].at), f"{case.title}: {case.result}")

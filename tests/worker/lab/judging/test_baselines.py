@@ -1,5 +1,6 @@
 """Which baseline a phase is judged against. `present` are the entities that the substrate starts with."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,7 @@ from faultwright.plugins.builtin.memory_tier import MEMORY
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.definition import Vertical
 from faultwright.records.wire import updated
-from faultwright.reports import junit
+from faultwright.reports import html, junit
 from faultwright_worker.lab.journal.file import JournalFile
 from support import roll_call
 from support.roll_call import CLEAN, FILES, expecting, scenario
@@ -157,3 +158,13 @@ def test_a_run_that_the_first_release_opened_keeps_its_one_baseline(host):
     for line in others:
         released.append(line)
     assert verdicts(walked.restart().finish()) == [("passed", 0), ("failed", 0), ("failed", 0)]
+
+
+def test_a_comparison_that_is_cut_short_names_the_evidence_with_all_of_it(host):
+    names = [f"e{n}" for n in range(60)]
+    files = {"roll.json": json.dumps({"declared": ["a", *names]})}
+    (earlier := Walk.of(host, scenario(expecting(exit=1), present="a"), files)).finish()
+    run = Walk.of(host, scenario(CLEAN, present=["a", *names]), files, baseline=earlier).finish()
+    whole = json.loads(host.evidence.get(run.baseline.all_findings))
+    assert (len(run.baseline.fixed), [each["subject"] for each in whole["fixed"]]) == (50, names)
+    assert f"faultwright evidence {run.id} findings_comparison.json" in html.render([run]).decode()

@@ -1,0 +1,185 @@
+"""What a report credits the referee with, from the real grader to the real page."""
+
+import io
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from faultwright_cli.output import summary
+from support import reciter
+from support.reciter import ENTITIES, walk
+from support.report_page import Page
+from support.roll_call import CLEAN, driving, expecting
+from support.walker import open_host
+
+FAN, OTHER = ENTITIES
+ALARMED = expecting(exit=1)
+MANY = [f"other {n}/absent" for n in range(60)]
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    with open_host(tmp_path_factory.mktemp("host"), reciter.PLUGIN) as opened:
+        yield opened
+
+
+def setting(entity=FAN, **referee):
+    return expecting({"set": {"entity": entity, "to": 5}}, **referee)
+
+
+def console(run):
+    summary.show(run, lambda run, digest: digest, text := io.StringIO())
+    return text.getvalue()
+
+
+def test_of_two_driven_entities_only_the_one_that_was_named_is_marked(host):
+    drive = {"drive": {"entities": {FAN: [1, 2, 3], OTHER: [1, 2, 3]}}}
+    driven = expecting(drive, within=3, findings={"names": [FAN], "not_names": [OTHER]})
+    run = walk(host, [CLEAN, driven], [[], [], ["FAN_0/high"], ["FAN_0/high"]]).finish()
+    assert Page(run).marks() == {FAN: ["detected at capture 3"], OTHER: []}
+    assert "detected after 2 captures" in console(run)
+
+
+@pytest.mark.parametrize(
+    ("said", "exit_code"), [([], 0), (["FAN_0/high"], 1)], ids=["silence", "old finding"]
+)
+def test_a_within_that_held_with_no_new_finding_is_no_detection(host, said, exit_code):
+    run = walk(host, [expecting(exit=exit_code), setting(within=3, exit=exit_code)], [said] * 4).finish()
+    assert (run.outcome, Page(run).marks()) == ("passed", {FAN: []})
+    assert not re.search("detected|flagged", Page(run).text + console(run), re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    ("entity", "said"), [(FAN, ["FAN_0/absent"]), (OTHER, ["rear/absent"]), (FAN, [*MANY, "Fan 0/absent"])]
+)
+def test_an_entity_is_marked_under_the_referees_spelling_and_beyond_the_listed_findings(host, entity, said):
+    run = walk(host, [CLEAN, expecting({"remove": entity}, exit=1)], [[], said]).finish()
+    assert Page(run).marks() == {entity: ["flagged at capture 2"]}
+
+
+def test_a_finding_that_cannot_be_told_from_an_old_one_gets_words_and_no_mark(host):
+    page = Page(walk(host, [setting(exit=1)], [["FAN_0/high"]]).finish())
+    assert page.marks() == {FAN: []}
+    assert "named at capture 1, but no verdict from before the fault shows that this is new" in page.text
+
+
+def test_a_fault_that_is_injected_again_is_marked_again_though_the_worker_restarts(host):
+    phases = [
+        CLEAN,
+        setting(exit=1),
+        expecting({"undo": "last"}, exit=0),
+        {"action": {"remove": FAN}},
+        ALARMED,
+    ]
+    walked = walk(host, phases, [[], ["FAN_0/high"], [], [], ["FAN_0/high"]])
+    run = walked.until("phase-5/judge").restart().finish()
+    assert Page(run).marks() == {FAN: ["flagged at capture 2", "flagged at capture 5"]}
+
+
+def test_captures_are_neutral_while_within_waits(host):
+    def verdicts(*script):
+        run = walk(host, [driving(FAN, 1, 2, 3, within=3, exit=1)], script).finish()
+        return re.findall(r'<path class="(waiting|held|unheld)" d=', Page(run).source)
+
+    assert verdicts([], [], ["FAN_0/high"]) == ["waiting", "waiting", "held"]
+    assert verdicts([], [], []) == ["waiting", "waiting", "unheld"]
+
+
+def test_a_rejudged_run_shows_the_faults_of_its_recording(host):
+    phases, script = [CLEAN, setting(exit=1), expecting({"undo": "last"}, exit=0)], [[], ["FAN_0/high"], []]
+    first = walk(host, phases, script)
+    injections = first.finish().injections
+    for _ in ("a rejudge", "a rejudge of that"):
+        run = (first := walk(host, phases, script, rejudges=first)).finish()
+        assert (run.injections, run.recorded_injections) == ([], injections)
+        page = Page(run)
+        assert {"standing", "injection", "undo"} <= page.classes() and "Fault set Fan 0 to 5" in page.text
+        assert page.marks() == {FAN: ["flagged at capture 2"]}
+
+
+def test_findings_beyond_those_listed_are_evidence_that_every_report_points_to(host):
+    run = walk(
+        host, [{"captures": 1}, setting(exit=1)], [["old 0/absent"], ["old 0/absent", *MANY]], baseline=True
+    ).finish()
+    [judgement] = run.phases[1].judgements
+    whole = json.loads(host.evidence.get(judgement.all_findings))["findings"]
+    assert (len(judgement.findings), [each["subject"] + "/absent" for each in whole]) == (20, MANY)
+    command = f"faultwright evidence {run.id} findings_phase_2.json --out DIR"
+    assert command in Page(run).text and command in console(run)
+
+
+ARMS = ("a", "b")
+SUBJECTS = {"Fan 0": FAN, "FAN_0": FAN, "rear": OTHER, "Fan 10": None}
+EXPECTATIONS = [
+    None,
+    {"exit": 0},
+    {"exit": 1},
+    {"exit": 0, "within": 2},
+    {"exit": 1, "throughout": True},
+    {"findings": {"names": [FAN], "not_names": [OTHER]}, "within": 2},
+]
+SAID = st.lists(
+    st.tuples(st.sampled_from(list(SUBJECTS)), st.sampled_from(["high", "stuck", "note"])),
+    max_size=3,
+    unique=True,
+)
+
+
+@st.composite
+def stories(draw):
+    """A scenario's phases and, for each capture, the latest fault of each entity on which one stands."""
+    phases, faulted, stack, latest = [], [], [], {}
+    for number in range(draw(st.integers(2, 4))):
+        idle = [(), (), (), (FAN,)] if number == 0 else [(), *["undo"] * (2 * bool(stack))]
+        targets = draw(st.sampled_from(idle if number == 0 else [(FAN,), (OTHER,), (FAN, OTHER), *idle]))
+        expected = draw(st.sampled_from(EXPECTATIONS))
+        phase = {"captures": 2 if expected and len(expected) > 1 else 1}
+        if targets == "undo":
+            phase["action"], _ = {"undo": "last"}, stack.pop()
+        elif targets:
+            phase["action"] = {"drive": {"entities": {name: [number + 2] * 2 for name in targets}}}
+            stack.append(targets)
+            latest |= dict.fromkeys(targets, len(faulted) + 1)
+        faulted += [{name: latest[name] for each in stack for name in each}] * phase["captures"]
+        phases.append(phase | ({"expect": {"referee": expected}} if expected else {}))
+    phases[-1].setdefault("expect", ALARMED["expect"])
+    return phases, faulted
+
+
+def deserved(entity, faulted, said, judged):
+    """For each fault, the first judged capture with an alarm on it that the last one before it lacked."""
+
+    def alarms(number):
+        return {each for each in said[number - 1] if SUBJECTS[each[0]] == entity and each[1] != "note"}
+
+    first = {}
+    for number in judged:
+        began = faulted[number - 1].get(entity, 0)
+        before = [each for each in judged if each < began]
+        if before and alarms(number) - alarms(before[-1]):
+            first.setdefault(began, number)
+    return first.values()
+
+
+@settings(max_examples=40)
+@given(stories(), st.data())
+def test_a_plot_marks_an_entity_only_if_a_new_finding_named_it(host, story, data):
+    phases, faulted = story
+    said = {}
+    for arm in ARMS:
+        chronic = set(data.draw(SAID))
+        said[arm] = [sorted(chronic | set(data.draw(SAID))) for _ in faulted]
+    script = {arm: [["/".join(each) for each in one] for one in own] for arm, own in said.items()}
+    run = walk(host, phases, script).finish()
+    assert run.phases, run.reason
+    verdicts = [each for phase in run.phases for each in phase.judgements]
+    judged = {arm: [each.last_capture for each in verdicts if each.arm == arm] for arm in ARMS}
+    for entity, titles in Page(run).marks().items():
+        due = {(arm, n) for arm in ARMS for n in deserved(entity, faulted, said[arm], judged[arm])}
+        # Marks that would overlap are drawn as one, which counts the others.
+        marks = [re.fullmatch(r"\w+ by (.) at capture (\d+)(?:, and (\d+) more)?", each) for each in titles]
+        assert {(each[1], int(each[2])) for each in marks} <= due
+        assert sum(1 + int(each[3] or 0) for each in marks) == len(due)
