@@ -1,50 +1,25 @@
 """Listing and filtering, over HTTP, with few stored runs and with many."""
 
-from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
+from contextlib import ExitStack, closing
+from datetime import timedelta
 from functools import partial
 
 from bench.measuring import Row, interleaved
 from faultwright.store.database import Database
-from faultwright.store.tables import run_labels, runs
 from faultwright_migrations import upgrade
+from support.many_runs import START, fill
 from support.processes import Faultwright
-
-_START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def _fill(home, count):
-    database = Database(f"sqlite:///{home / 'faultwright.db'}")
-    upgrade(database)
-    rows = [
-        {
-            "seq": seq,
-            "id": f"{seq:016x}",
-            "owner": "service",
-            "name": f"scenario {seq % 40}",
-            "submitted_by": "bench",
-            "state": "finished",
-            "outcome": "incomplete" if seq % 100 == 0 else "failed" if seq % 10 == 0 else "passed",
-            "rig": f"sled-{seq % 21}",
-            "labels": {"branch": f"branch-{seq % 7}", "build": str(seq // 50)},
-            "created_at": _START + timedelta(minutes=seq),
-        }
-        for seq in range(1, count + 1)
-    ]
-    labels = [
-        {"seq": row["seq"], "key": key, "value": value}
-        for row in rows
-        for key, value in row["labels"].items()
-    ]
-    with database.write() as connection:
-        connection.execute(runs.insert(), rows)
-        connection.execute(run_labels.insert(), labels)
-    database.close()
+    with closing(Database(f"sqlite:///{home / 'faultwright.db'}")) as database:
+        upgrade(database)
+        fill(database, count)
 
 
 def _queries(count):
     def at(minutes):
-        return (_START + timedelta(minutes=minutes)).isoformat()
+        return (START + timedelta(minutes=minutes)).isoformat()
 
     return {
         "newest": {},
@@ -60,6 +35,8 @@ def _queries(count):
         "since long ago": {"since": at(0)},
         "until long ago": {"until": at(500)},
         "until lately": {"until": at(count - 30)},
+        "latest": {"order": "latest"},
+        "latest that did not pass": {"order": "latest", "not_passed": True},
         "a day": {"since": at(1000), "until": at(2440)},
     }
 

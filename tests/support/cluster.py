@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -28,7 +29,8 @@ class Temporal(TemporalServer):
 
     def __enter__(self):
         self.start()
-        asyncio.run(self.connect(namespace=NAMESPACE))
+        with ThreadPoolExecutor() as pool:  # In a browser's test, this thread has a running loop.
+            pool.submit(asyncio.run, self.connect(namespace=NAMESPACE)).result()
         return self
 
     def __exit__(self, *_):

@@ -22,16 +22,16 @@ def history_of(name: str, runs: Sequence[Measured], neighbours: Iterable[Measure
     return History(name=name, series=series, ignored_facts=sorted(ignored), more=found != whole)
 
 
-def troubled_first(history: History, most: int) -> History:
-    """With at most so many series. One that is well never takes the place of one that is not."""
+def troubled_first(history: History, skip: int, most: int) -> History:
+    """With one page of its series. Those that are well come last."""
 
     def trouble(series: Series) -> tuple[bool, ...]:
         slower = any(trend.slowdown for trend in series.trends)
         unsteady = bool(series.flaky or series.suspect_rigs)
         return bool(series.failing), series.runs[-1].outcome != "passed", unsteady, slower
 
-    ranked = sorted(history.series, key=trouble, reverse=True)
-    return updated(history, series=ranked[:most], series_left_out=len(ranked[most:]))
+    ranked = sorted(history.series, key=trouble, reverse=True)[skip:]
+    return updated(history, series=ranked[:most], later_series=len(ranked[most:]))
 
 
 def _newest(series: Sequence[Measured]) -> Measured:

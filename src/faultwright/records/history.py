@@ -29,6 +29,7 @@ class HistoryFilter(Request):
     rig: Word | None = Field(None, description="The rig that the run had.")
     limit: int = Field(20, ge=1, le=500, description="The most runs of each series.")
     series: int | None = Field(None, ge=1, description="The most series. Those in trouble then come first.")
+    skip: int = Field(0, ge=0, description="With `series`: how many of them to pass over.")
 
 
 class Timing(Wire):
@@ -140,7 +141,8 @@ class History(Wire):
     """Those that change with every run or every restart, and so are no version."""
     more: bool = False
     """Whether there are older runs."""
-    series_left_out: int = 0
+    later_series: int = 0
+    """How many series follow those that were asked for."""
 
 
 class Pair(Wire):

@@ -167,3 +167,11 @@ def test_runs_are_listed_by_name_suite_and_finishing_time(lab):
             retention.delete_runs(connection, [page.runs[-1].id])
 
     assert numbers(finished_since=START, between_pages=delete_the_cursors_run) == [0, 5, 3, 2, 1, 4]
+
+
+def test_pages_of_series_have_those_in_trouble_first(lab):
+    outcomes = ["passed", "incomplete", "passed", "failed"]
+    store(lab, [[Made(outcome=each, variables={"fan": str(fan)}) for fan, each in enumerate(outcomes)]])
+    pages = [history(lab, series=2, skip=skip) for skip in (0, 2)]
+    assert [[each.variables["fan"] for each in page.series] for page in pages] == [["3", "1"], ["0", "2"]]
+    assert [page.later_series for page in pages] == [2, 0]

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -13,14 +15,29 @@ def browser(needs_server):
 
 
 @pytest.fixture
-def page(browser):
-    """Fails the test on a script's error, or on anything that the page's own policy had to block."""
-    with browser.new_context() as context:
+def new_page(browser):
+    """Opens a page as another person would, with no storage in common with the others.
+
+    The test fails on a script's error, or on anything of its own that a page's policy had to block.
+    """
+    trouble = []
+
+    def note(said):
+        if "Content Security Policy" in said.text and "frame-ancestors" not in said.text:
+            trouble.append(said.text)
+
+    def opened():
+        context = stack.enter_context(browser.new_context())
         context.set_default_timeout(90_000)
-        trouble = []
         context.on("weberror", lambda raised: trouble.append(raised.error))
-        context.on(
-            "console", lambda said: "Content Security Policy" in said.text and trouble.append(said.text)
-        )
-        yield context.new_page()
-        assert trouble == []
+        context.on("console", note)
+        return context.new_page()
+
+    with ExitStack() as stack:
+        yield opened
+    assert trouble == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

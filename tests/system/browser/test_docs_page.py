@@ -5,22 +5,11 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import assert_accessible, tab_to
+from support.browser import SIGN_IN, assert_accessible, button, press, tab_to
 from support.processes import TOKEN
 from support.proxied import service_under_a_path
 
 pytestmark = pytest.mark.xdist_group(__name__)
-
-SIGN_IN = "faultwright-sign-in"
-
-
-def press(page, target):
-    tab_to(page, target)
-    page.keyboard.press("Enter")
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def assert_accessible_in_both_schemes(page):

@@ -1,14 +1,12 @@
 """`/docs`: the API's documentation, in the copy of Swagger UI that `fastapi-swagger` packages."""
 
-import hashlib
 from importlib.resources import files
-from typing import Annotated
 
-from fastapi import APIRouter, Header, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from faultwright.errors import NotFound
-from faultwright_api.routes.pages.replies import reply
+from faultwright_api.routes.pages.replies import file_reply, reply
 
 # Swagger UI's stylesheet holds its icons as `data:` addresses.
 _POLICY = (
@@ -18,11 +16,8 @@ _POLICY = (
 _OURS = ("faultwright_api", "static/docs")
 _VIEWER = ("fastapi_swagger", "resources")
 _FILES = {
-    "docs.css": (_OURS, "text/css"),
-    "docs.js": (_OURS, "text/javascript"),
-    "accessibility.js": (_OURS, "text/javascript"),
-    "swagger-ui.css": (_VIEWER, "text/css"),
-    "swagger-ui-bundle.js": (_VIEWER, "text/javascript"),
+    **dict.fromkeys(("docs.css", "docs.js", "accessibility.js"), _OURS),
+    **dict.fromkeys(("swagger-ui.css", "swagger-ui-bundle.js"), _VIEWER),
 }
 
 router = APIRouter(prefix="/docs", include_in_schema=False)
@@ -40,18 +35,10 @@ def docs_folder() -> Response:
 
 
 @router.get("/{name}")
-def docs_file(name: str, if_none_match: Annotated[str, Header()] = "") -> Response:
-    """A browser keeps the file, and asks each time whether an upgrade has changed it."""
+def docs_file(request: Request, name: str) -> Response:
     if name not in _FILES:
         raise NotFound("the API's documentation has no such file")
-    folder, media_type = _FILES[name]
-    body = _read(folder, name)
-    caching = {"cache-control": "no-cache", "etag": f'"{hashlib.sha256(body).hexdigest()}"'}
-    if caching["etag"] in if_none_match:
-        return Response(status_code=304, headers=caching)
-    response = reply(body, media_type)
-    response.headers.update(caching)
-    return response
+    return file_reply(request, name, _read(_FILES[name], name))
 
 
 def _read(folder: tuple[str, str], name: str) -> bytes:

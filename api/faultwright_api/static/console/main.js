@@ -28,7 +28,7 @@ const VIEWS = [
 const MOST_COUNTED = 9;
 
 const name = here.has("report") ? "report" : (here.get("view") ?? "lab");
-const view = VIEWS.includes(name) && (await import(`./views/${name}.js`));
+const view = VIEWS.includes(name) && (await import(`./views/${name}.js`).catch(() => null));
 const root = byId("view");
 const changesOnPage = new MutationObserver(() => {});
 let who,
@@ -37,6 +37,7 @@ let who,
 
 async function shown() {
   try {
+    if (view === null) throw new Refused(404, "its script could not be loaded. Reload the page");
     if (!view) throw new Refused(404, "the console has no such view");
     return await view.show(who);
   } catch (error) {

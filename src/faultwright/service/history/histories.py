@@ -45,7 +45,7 @@ class Histories:
         found = measurer.measured([row.id for row in chosen])
         history = history_of(wanted.name, found, _neighbours(measurer, found), wanted.limit)
         history = updated(history, more=more or history.more)
-        return troubled_first(history, wanted.series) if wanted.series else history
+        return troubled_first(history, wanted.skip, wanted.series) if wanted.series else history
 
     def _why_none(self, wanted: HistoryFilter, *, searched_all: bool) -> str:
         name = repr(clip(wanted.name, 200))

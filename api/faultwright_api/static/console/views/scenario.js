@@ -6,9 +6,10 @@ import { element } from "../dom.js";
 import { filter, filters } from "../parts/forms.js";
 import { outcomePlot, trendPlot } from "../parts/plots.js";
 import { runTable } from "../parts/run_rows.js";
+import { pager } from "../parts/tables.js";
 import { assignments, clip, count, duration, heading, link, quiet, section, timeOf } from "../parts/words.js";
 
-const [RUNS, SERIES, TRENDS] = [20, 10, 6];
+const [RUNS, SERIES, TRENDS] = [20, 5, 6];
 
 export async function show() {
   const name = here.get("name");
@@ -25,21 +26,19 @@ export async function show() {
     ),
     form,
   ];
-  const wanted = { name, var: here.getAll("var"), rig: here.get("rig"), limit: RUNS, series: SERIES };
+  const skip = Number(here.get("cursor"));
+  const wanted = { name, var: here.getAll("var"), rig: here.get("rig"), limit: RUNS, series: SERIES, skip };
   // The service says why there is none, and which variables and rigs there are.
   const history = await read("history", wanted).catch((error) =>
     error.status === 404 ? { none: error.message } : Promise.reject(error),
   );
   if (history.none) return { title: name, content: [top, element("p", {}, history.none)] };
-  const left = history.series_left_out;
-  const narrowing =
-    left > 0 &&
-    element(
-      "p",
-      {},
-      `${left} more series are left out. Those in trouble come first. Filter by a variable or a rig to see the others.`,
-    );
-  return { title: name, content: [top, narrowing, history.series.map(seriesOf)] };
+  const later = history.later_series;
+  const order = later > 0 && quiet(`Series in trouble come first. ${later} more follow.`);
+  return {
+    title: name,
+    content: [top, history.series.map(seriesOf), order, pager(later > 0 && skip + SERIES)],
+  };
 }
 
 function seriesOf(series) {
