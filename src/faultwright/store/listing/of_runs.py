@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, FromClause, exists, func, select
 
 from faultwright.records.requests import RunFilter
+from faultwright.store.listing import search
 from faultwright.store.listing.by_image import of_build
-from faultwright.store.listing.search import RUN_TEXT, holding
 from faultwright.store.runs import LIVE, ROWS, RunRow, digest_of_name, named
 from faultwright.store.tables import run_labels, runs
 
@@ -51,7 +51,7 @@ def _conditions(wanted: RunFilter) -> Iterator[ColumnElement[bool]]:
     if wanted.submitted_by:
         yield runs.c.submitted_by + "" == wanted.submitted_by
     if wanted.search:
-        yield holding(RUN_TEXT, wanted.search)
+        yield search.RUNS.has(wanted.search)
     if wanted.suite:
         yield runs.c.suite == wanted.suite
     if wanted.build:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, exists
 
 from faultwright.records.suite_requests import SuiteFilter
+from faultwright.store.listing import search
 from faultwright.store.listing.by_image import of_build
 from faultwright.store.listing.of_runs import labelled
-from faultwright.store.listing.search import SUITE_TEXT, holding
 from faultwright.store.suites import MEMBER, OPEN, ROWS, STATE, SuiteRow
 from faultwright.store.tables import suite_labels, suites
 
@@ -21,7 +21,7 @@ def page(connection: Connection, wanted: SuiteFilter) -> Sequence[SuiteRow]:
     if wanted.not_passed:
         query = query.where(suites.c.outcome != "passed")
     if wanted.search:
-        query = query.where(holding(SUITE_TEXT, wanted.search))
+        query = query.where(search.SUITES.has(wanted.search))
     if wanted.state:
         query = query.where(*([~OPEN] if wanted.state == "finished" else [OPEN, wanted.state == STATE]))
     for label in wanted.label:
