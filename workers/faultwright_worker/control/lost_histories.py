@@ -47,11 +47,10 @@ class LostHistories:
             with self._uow.read() as connection:
                 return workflow_sync.finished(connection, SERVICE, self._expired_up_to)
 
-        if not (rows := await asyncio.to_thread(linked)):
-            return
         request = DescribeNamespaceRequest(namespace=self._client.namespace)
         namespace = await self._client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
         limit = now() - namespace.config.workflow_execution_retention_ttl.ToTimedelta() + _MARGIN
+        rows = await asyncio.to_thread(linked)
         await asyncio.to_thread(self._forget, [row for row in rows if row.finished_at <= limit])
         # A run that has yet to finish must not be skipped, however short the retention is.
         self._expired_up_to = min(limit, now() - _MARGIN)

@@ -22,7 +22,7 @@ _SUMMARIES = {
     "move": "leave the sick rig",
     "finish": "store the outcome",
 }
-"""What the Temporal UI shows beside the name of each local activity."""
+"""For each local activity's event in the history."""
 
 
 class HistoryIsLong(Exception):
