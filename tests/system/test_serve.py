@@ -15,7 +15,7 @@ from faultwright.errors import FaultwrightError, Unavailable
 from faultwright.protocol.workflow import control_queue
 from faultwright.store.database import Database
 from faultwright_cli.temporal import client as temporal_client
-from support import lab, services, toy
+from support import lab, toy
 from support.cluster import NAMESPACE, Api, Replica, Temporal, caddy
 from support.postgres import Postgres, reserve_port
 from support.processes import wait_for
@@ -139,8 +139,8 @@ def test_a_worker_dials_out_over_mutual_tls_and_drains_on_sigterm(site, faultwri
     ended = api.finished(run)  # With no probe, an injection that was cut short would have to ask a person.
     assert ended["outcome"] == "passed", ended["reason"]
     assert bench.devices["a"].count("inject") == 1
-    viewer = services.token(api.http, "vera", "viewer")
-    link = api.http.get(f"/v1/runs/{run}", headers=viewer).json()["links"]["temporal_ui"]
+    viewer = api.ask("POST", "tokens", json={"name": "vera", "role": "viewer"}).json()["token"]
+    link = Api(replica.url, viewer).get(f"runs/{run}")["links"]["temporal_ui"]
     assert link == f"https://temporal.example/namespaces/{NAMESPACE}/workflows/trial-{run}"
     imported = first.err + worker.process.err
     assert "temporalio.worker" in imported
