@@ -66,6 +66,7 @@ def fan_phases(**expected):
 def test_within_takes_a_virtual_time_and_a_rejudge_needs_no_exporter(host):
     run = (first := walk(host, FAN, phases=fan_phases(within="15m"))).finish()
     assert (run.outcome, [each.seconds for each in run.phases[1].detections]) == ("passed", [900])
+    assert b"detected at capture 2 (in virtual time)" in html.render([run])
     late = walk(host, FAN, first, phases=fan_phases(within="14m59s")).finish()
     assert (late.outcome, late.reason) == (
         "failed",

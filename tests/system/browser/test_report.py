@@ -78,7 +78,7 @@ def test_the_referees_words_the_heat_map_and_observed_stay_in_view(page, tmp_pat
     plotted = made_up_runs.run(phases=[made_up_runs.phase(1, readings)])
     opened(page, tmp_path, made_up_runs.eventful(name), made_up_runs.swept(cases), plotted)
     assert page.evaluate(_OUT_OF_VIEW) == []
-    for cell, least in ((".flags td:last-child", 250), (".compared td:last-child", 250), (".map td", 24)):
+    for cell, least in ((":is(.flags, .compared) td:last-child, .why", 250), (".map td", 24)):
         assert min(each.bounding_box()["width"] for each in page.locator(cell).all()) >= least, cell
 
 

@@ -43,6 +43,11 @@ class _Naming:
     words: str
     new: bool
     """Only a finding that is known to be new gets a mark."""
+    virtual: bool
+    """The time of its capture says nothing of how long the referee took."""
+
+    def in_words(self, axis: Axis) -> str:
+        return f"{self.words} ({'in virtual time' if self.virtual else axis.offset(self.at)})"
 
 
 def plots(run: Run, axis: Axis) -> list[Plot]:
@@ -67,9 +72,10 @@ def _plot(run: Run, axis: Axis, captures: Sequence[Capture], name: str) -> Plot:
             places = [f"{x:g} {y(value):g}" for x, value in stretch if value is not None]
             line.append("M" + " ".join(places))
             dots += places if len(points) <= _DOTTED or len(places) == 1 else []
+    ends = [*(each.at for each in captures[1:]), run.phases[-1].finished_at]
     blanks = [
-        axis.span("blank", each.at, after.at, f"no reading at capture {each.number}")
-        for each, after, (_, value) in zip(captures, [*captures[1:], captures[-1]], points, strict=True)
+        axis.span("blank", each.at, end, f"no reading at capture {each.number}")
+        for each, end, (_, value) in zip(captures, ends, points, strict=True)
         if value is None
     ]
     faults = [each for each in run.faults if name in each.targets and each.state == "landed"]
@@ -85,7 +91,7 @@ def _plot(run: Run, axis: Axis, captures: Sequence[Capture], name: str) -> Plot:
         count(len(values), "reading") + extent,
         f"none at {count(len(blanks), 'capture')}" if blanks else "",
         listing((f"{each.description} at {axis.offset(each.at)}" for each in faults), 3),
-        listing((f"{each.words} ({axis.offset(each.at)})" for each in found if each.new), 3),
+        listing((each.in_words(axis) for each in found if each.new), 3),
         f"{doubted}, but no verdict from before the fault shows that this is new" if doubted else "",
     ]
     return Plot(
@@ -137,4 +143,5 @@ def _namings(run: Run, name: str, captures: Mapping[int, Capture]) -> Iterator[_
                         "named" if not named.new else "detected" if (number, arm) in detected else "flagged"
                     )
                     words = f"{word}{f' by {arm}' if arm else ''} at capture {number}"
-                    yield _Naming(captures[number].at, words, named.new)
+                    virtual = any(each.after is not None for each in judgement.findings)
+                    yield _Naming(captures[number].at, words, named.new, virtual)

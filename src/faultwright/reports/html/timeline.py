@@ -138,7 +138,8 @@ def _phases(run: Run, axis: Axis) -> list[Span]:
         phases = [phase for phase in run.phases if phase.captures]
         injected = {each.phase: each.at for each in reversed(run.faults)}
         starts = [injected.get(phase.number, phase.captures[0].at) for phase in phases]
-        ends = [*starts[1:], None]
+        # A sweep's cases follow its one phase.
+        ends = [*starts[1:], min((each.at for each in run.faults if each.phase is None), default=None)]
     else:
         phases = run.phases
         starts, ends = [phase.started_at for phase in phases], [phase.finished_at for phase in phases]

@@ -160,6 +160,17 @@ def test_a_run_that_the_first_release_opened_keeps_its_one_baseline(host):
     assert verdicts(walked.restart().finish()) == [("passed", 0), ("failed", 0), ("failed", 0)]
 
 
+def test_a_finding_that_an_outage_hid_for_a_while_is_not_new(host):
+    spoilt = expecting({"set": {"entity": "a", "to": "bad"}}, exit=1)
+    down, up = (
+        expecting({"set": {"entity": "link", "to": to}}, exit=code) for to, code in (("down", 2), ("up", 1))
+    )
+    up["action"] = [up["action"], {"disable": "a"}]
+    run = walk(host, CLEAN, spoilt, down, up).document()
+    named = [[each.entity for each in phase.judgements[-1].named or ()] for phase in run.phases]
+    assert (run.outcome, named) == ("passed", [[], ["a"], [], []])
+
+
 def test_a_comparison_that_is_cut_short_names_the_evidence_with_all_of_it(host):
     names = [f"e{n}" for n in range(60)]
     files = {"roll.json": json.dumps({"declared": ["a", *names]})}

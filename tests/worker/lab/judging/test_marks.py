@@ -3,9 +3,10 @@
 import io
 import json
 import re
+from itertools import product
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
 from faultwright_cli.output import summary
@@ -111,6 +112,13 @@ def test_findings_beyond_those_listed_are_evidence_that_every_report_points_to(h
     assert command in Page(run).text and command in console(run)
 
 
+def test_a_baseline_that_expects_nothing_still_shows_what_is_new(host):
+    both = expecting([{"remove": FAN}, {"remove": OTHER}], exit=1)
+    script = [["rear/high"], ["rear/high", "FAN_0/absent"]]
+    run = walk(host, [{"captures": 1}, both], script, baseline=True).finish()
+    assert Page(run).marks() == {FAN: ["flagged at capture 2"], OTHER: []}
+
+
 ARMS = ("a", "b")
 SUBJECTS = {"Fan 0": FAN, "FAN_0": FAN, "rear": OTHER, "Fan 10": None}
 EXPECTATIONS = [
@@ -121,64 +129,58 @@ EXPECTATIONS = [
     {"exit": 1, "throughout": True},
     {"findings": {"names": [FAN], "not_names": [OTHER]}, "within": 2},
 ]
-SAID = st.lists(
-    st.tuples(st.sampled_from(list(SUBJECTS)), st.sampled_from(["high", "stuck", "note"])),
-    max_size=3,
-    unique=True,
-)
+FINDINGS = list(product(SUBJECTS, ["high", "stuck", "note"]))
 
 
-@st.composite
-def stories(draw):
-    """A scenario's phases and, for each capture, the latest fault of each entity on which one stands."""
-    phases, faulted, stack, latest = [], [], [], {}
-    for number in range(draw(st.integers(2, 4))):
-        idle = [(), (), (), (FAN,)] if number == 0 else [(), *["undo"] * (2 * bool(stack))]
-        targets = draw(st.sampled_from(idle if number == 0 else [(FAN,), (OTHER,), (FAN, OTHER), *idle]))
-        expected = draw(st.sampled_from(EXPECTATIONS))
+def story(chance):
+    """A scenario's phases and, for each capture, where the latest fault of each faulted entity began."""
+    phases, faulted, standing, began = [], [], [], {}
+    for number in range(4):
+        choices = [(FAN,), (OTHER,), (FAN, OTHER), (), *["undo"] * (3 * bool(standing))]
+        targets = chance.choice(choices if number else [(), (), (), (FAN,)])
+        expected = chance.choice(EXPECTATIONS if number < 3 else EXPECTATIONS[1:])
         phase = {"captures": 2 if expected and len(expected) > 1 else 1}
         if targets == "undo":
-            phase["action"], _ = {"undo": "last"}, stack.pop()
+            phase["action"] = {"undo": "last"}
+            standing.pop()
         elif targets:
             phase["action"] = {"drive": {"entities": {name: [number + 2] * 2 for name in targets}}}
-            stack.append(targets)
-            latest |= dict.fromkeys(targets, len(faulted) + 1)
-        faulted += [{name: latest[name] for each in stack for name in each}] * phase["captures"]
+            standing.append(targets)
+            began |= dict.fromkeys(targets, len(faulted) + 1)
+        faulted += [{name: began[name] for each in standing for name in each}] * phase["captures"]
         phases.append(phase | ({"expect": {"referee": expected}} if expected else {}))
-    phases[-1].setdefault("expect", ALARMED["expect"])
     return phases, faulted
 
 
-def deserved(entity, faulted, said, judged):
-    """For each fault, the first judged capture with an alarm on it that the last one before it lacked."""
+def newly_named(entity, faulted, said, judged):
+    """The captures with an alarm on the entity that the last one before its fault lacked, and that fault."""
 
     def alarms(number):
         return {each for each in said[number - 1] if SUBJECTS[each[0]] == entity and each[1] != "note"}
 
-    first = {}
-    for number in judged:
-        began = faulted[number - 1].get(entity, 0)
-        before = [each for each in judged if each < began]
-        if before and alarms(number) - alarms(before[-1]):
-            first.setdefault(began, number)
-    return first.values()
+    faults = {number: faulted[number - 1].get(entity, 0) for number in judged}
+    before = {number: [each for each in judged if each < faults[number]] for number in judged}
+    return {n: faults[n] for n in judged if before[n] and alarms(n) - alarms(before[n][-1])}
 
 
-@settings(max_examples=40)
-@given(stories(), st.data())
-def test_a_plot_marks_an_entity_only_if_a_new_finding_named_it(host, story, data):
-    phases, faulted = story
-    said = {}
-    for arm in ARMS:
-        chronic = set(data.draw(SAID))
-        said[arm] = [sorted(chronic | set(data.draw(SAID))) for _ in faulted]
+# Each example starts a few dozen processes, so shrinking a failure would take minutes.
+@settings(max_examples=25, phases=[Phase.generate])
+@given(st.randoms(use_true_random=True))
+def test_a_plot_marks_an_entity_only_if_a_new_finding_named_it(host, chance):
+    phases, faulted = story(chance)
+    chronic = {arm: chance.sample(FINDINGS, 3) for arm in ARMS}
+    said = {arm: [sorted({*chronic[arm], *chance.sample(FINDINGS, 2)}) for _ in faulted] for arm in ARMS}
     script = {arm: [["/".join(each) for each in one] for one in own] for arm, own in said.items()}
+    note((phases, script))
     run = walk(host, phases, script).finish()
-    assert run.phases, run.reason
-    verdicts = [each for phase in run.phases for each in phase.judgements]
-    judged = {arm: [each.last_capture for each in verdicts if each.arm == arm] for arm in ARMS}
+    assert len(run.phases) == len(phases), run.reason
     for entity, titles in Page(run).marks().items():
-        due = {(arm, n) for arm in ARMS for n in deserved(entity, faulted, said[arm], judged[arm])}
+        due = set()
+        for arm in ARMS:
+            own = {e.last_capture: e.named or () for p in run.phases for e in p.judgements if e.arm == arm}
+            named = newly_named(entity, faulted, said[arm], list(own))
+            assert [n for n in own if any(e.new and e.entity == entity for e in own[n])] == list(named)
+            due |= {(arm, min(n for n in named if named[n] == fault)) for fault in named.values()}
         # Marks that would overlap are drawn as one, which counts the others.
         marks = [re.fullmatch(r"\w+ by (.) at capture (\d+)(?:, and (\d+) more)?", each) for each in titles]
         assert {(each[1], int(each[2])) for each in marks} <= due
