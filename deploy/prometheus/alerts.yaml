@@ -58,7 +58,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A run has waited {{ $value | humanizeDuration }} for an answer
-          description: It keeps its rig meanwhile. Answer on the status page, or with `faultwright decide`.
+          description: It keeps its rig meanwhile. Answer in the console, or with `faultwright decide`.
 
       - alert: FaultwrightRigQuarantined
         expr: max by (job, faultwright_rig) (faultwright_rig_state{state="quarantined"})

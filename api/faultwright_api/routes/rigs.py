@@ -22,6 +22,9 @@ class ReleaseRequest(Request):
     quarantine: str | None = Field(
         None, description="The rig's `quarantine`, as it was read. If that has changed, nothing is released."
     )
+    hold: Word | None = Field(
+        None, description="With `quarantine`: the id of the hold that the rig had, if any."
+    )
 
 
 class HoldRequest(Request):
@@ -53,7 +56,7 @@ def quarantine_rig(rigs: RigsForOperator, rig: str, body: QuarantineRequest | No
 @router.post("/rigs/{rig}/release")
 def release_rig(rigs: RigsForOperator, rig: str, body: ReleaseRequest | None = None) -> Rig:
     """Lift the rig's quarantine and any hold."""
-    return rigs.release(rig, body.quarantine if body else None)
+    return rigs.release(rig, (body.quarantine, body.hold) if body and body.quarantine else None)
 
 
 @router.post("/rigs/{rig}/hold")

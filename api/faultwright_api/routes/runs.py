@@ -55,6 +55,12 @@ def _whole_id(runs: RunsForViewer, run: str) -> str:
     return runs.summary(run).id
 
 
+IfPause = Annotated[
+    requests.SeenPause,
+    Query(
+        description="The `paused.until` that was read, or `none`. A run with another pause is not changed."
+    ),
+]
 RunId = Annotated[str, Depends(_whole_id)]
 
 
@@ -126,27 +132,30 @@ def get_evidence(runs: RunsForViewer, run: str, digest: str) -> Response:
 
 
 @router.post("/{run}/cancel", status_code=202)
-def cancel_run(runs: RunsForSubmitter, who: Who, run: str) -> Run:
+def cancel_run(runs: RunsForSubmitter, who: Who, run: str, if_pause: IfPause = None) -> Run:
     """The run restores its substrate and ends `incomplete`. One that has finished stays as it is."""
     _check_own(runs, who, run, "cancel")
-    return runs.cancel(run)
+    return runs.cancel(run, if_pause=if_pause)
 
 
 @router.post("/{run}/pause", status_code=202)
-def pause_run(runs: RunsForSubmitter, who: Who, run: str, body: PauseRequest | None = None) -> Run:
+def pause_run(
+    runs: RunsForSubmitter, who: Who, run: str, body: PauseRequest | None = None, if_pause: IfPause = None
+) -> Run:
     """Hold the run before its next step. The rig may be touched once `paused.held` is true.
 
     A repeat gives the pause a new end. One that runs out stops the run, and quarantines its rig.
     """
     _check_own(runs, who, run, "pause")
-    return runs.pause(run, body.length if body else DEFAULT_PAUSE, overrule=acts_as(who, "operator"))
+    seconds = body.length if body else DEFAULT_PAUSE
+    return runs.pause(run, seconds, overrule=acts_as(who, "operator"), if_pause=if_pause)
 
 
 @router.post("/{run}/unpause", status_code=202)
-def unpause_run(runs: RunsForSubmitter, who: Who, run: str) -> Run:
+def unpause_run(runs: RunsForSubmitter, who: Who, run: str, if_pause: IfPause = None) -> Run:
     """Let a paused run go on. A live run that has no pause stays as it is."""
     _check_own(runs, who, run, "unpause")
-    return runs.unpause(run, overrule=acts_as(who, "operator"))
+    return runs.unpause(run, overrule=acts_as(who, "operator"), if_pause=if_pause)
 
 
 @router.post("/{run}/priority")
@@ -157,10 +166,13 @@ def prioritize_run(runs: RunsForSubmitter, who: Who, run: str, body: PriorityReq
 
 
 @router.post("/{run}/decision")
-def decide_run(runs: RunsForSubmitter, who: Who, run: str, body: DecisionRequest) -> Run:
+def decide_run(
+    runs: RunsForSubmitter, who: Who, run: str, body: DecisionRequest, if_pause: IfPause = None
+) -> Run:
     """Answer a waiting run's `question`. A submitter may answer only a `mismatch` of its own run."""
     _check_own(runs, who, run, "answer")
-    return runs.decide(run, body.decision, body.note, body.question, any_kind=acts_as(who, "operator"))
+    any_kind = acts_as(who, "operator")
+    return runs.decide(run, body.decision, body.note, body.question, any_kind=any_kind, if_pause=if_pause)
 
 
 @router.post("/{run}/rejudge", status_code=202)

@@ -92,12 +92,14 @@ class LabOverview(Wire):
     """What needs a person, and what is going on. Each list of runs or suites is a first page."""
 
     since: datetime
-    """The start of the period in which `not_passed` and the outcomes in `counts` finished."""
+    """The start of the period in which the finished runs that are listed and counted ended."""
     counts: dict[str, int]
     """Of runs, by live state and by outcome."""
     waiting: RunPage
     running: RunPage
-    not_passed: RunPage
+    failed: RunPage
+    incomplete: RunPage
+    """These are apart, so that many cancelled runs hide no failure."""
     suites: SuitePage
     rig_counts: dict[str, int]
     """By state."""

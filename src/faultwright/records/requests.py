@@ -66,6 +66,8 @@ Word = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterVali
 Line = Annotated[str, StringConstraints(max_length=LONGEST_LINE), AfterValidator(_plain)]
 ScenarioName = Annotated[str, StringConstraints(min_length=1, max_length=4096)]
 _Moment = Annotated[datetime, AfterValidator(_in_utc)]
+SeenPause = _Moment | Literal["none"] | None
+"""The end of the run's pause, as a person saw it before acting. None if the client does not say."""
 LabelKey = Annotated[Word, AfterValidator(_without_equals_sign)]
 LabelValue = Annotated[str, StringConstraints(max_length=500), AfterValidator(_plain)]
 Labels = Annotated[dict[LabelKey, LabelValue], Field(max_length=MAX_LABELS)]
@@ -82,9 +84,7 @@ BuildId = Annotated[
     AfterValidator(_trimmed),
 ]
 BuildFilter = Annotated[Word, Field(description="The image's `build`, or 12 or more digits of its digest.")]
-Search = Annotated[
-    Word, Field(description="Words that must all be in its id, name, reason or labels.")
-]
+Search = Annotated[Word, Field(description="Words that must all be in its id, name, reason or labels.")]
 HoldIds = Annotated[Line, StringConstraints(min_length=1)]
 Cursor = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$")]
 

@@ -19,7 +19,7 @@ from faultwright.store.lab import backlog, rigs
 from faultwright.store.listing import of_runs
 from faultwright.system.clock import now
 
-_QUESTIONS, _RUNS, _SUITES = 50, 20, 5
+_QUESTIONS, _RUNS, _SUITES = 50, 15, 5
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Overview:
             counts=counts,
             waiting=self.runs.runs(RunFilter(state="waiting", limit=_QUESTIONS)),
             running=self.runs.runs(RunFilter(state="running", limit=_RUNS)),
-            not_passed=self.runs.runs(RunFilter(not_passed=True, finished_since=since, limit=_RUNS)),
+            failed=self.runs.runs(RunFilter(outcome="failed", finished_since=since, limit=_RUNS)),
+            incomplete=self.runs.runs(RunFilter(outcome="incomplete", finished_since=since, limit=_RUNS)),
             suites=Suites(self.runs).suites(SuiteFilter(limit=_SUITES)),
             rig_counts=Counter(rig.state for rig in listed),
             quarantined=[rig for rig in listed if rig.state == "quarantined"],

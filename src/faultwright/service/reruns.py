@@ -1,6 +1,7 @@
 """Repeats one run, as `Suites.rerun` repeats many."""
 
 from faultwright.errors import Conflict
+from faultwright.records.requests import MAX_LABELS
 from faultwright.records.run import Run
 from faultwright.records.suite import RefusedMember
 from faultwright.records.suite_requests import RerunRequest
@@ -18,7 +19,8 @@ def rerun(
         first = stored_runs.find(connection, run)
     if not first.outcome:
         raise Conflict(f"run {first.id} has not finished. Wait for it, or cancel it")
-    asked = RerunRequest(labels={"reruns": first.id})
+    has_room = len({*first.labels, "reruns"}) <= MAX_LABELS
+    asked = RerunRequest(labels={"reruns": first.id} if has_room else {})
     [stored] = members.to_repeat([first], asked, keep_labels=True, keep_callbacks=keep_callback)
     if isinstance(again := stored.restore(runs.store.get), RefusedMember):
         raise Conflict(f"run {first.id} cannot be repeated, and must be submitted again: {again.reason}")

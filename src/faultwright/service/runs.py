@@ -11,7 +11,7 @@ from faultwright.errors import Conflict, Denied, FaultwrightError, NotFound
 from faultwright.protocol.service import DEFAULT_PAUSE, LONGEST_PAUSE
 from faultwright.protocol.workflow import RunControl
 from faultwright.records.events import Answer, Event
-from faultwright.records.requests import RulingRequest, RunFilter, RunOptions
+from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, SeenPause
 from faultwright.records.run import Links, Run, RunPage, RunSummary, fold, page_link
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
@@ -202,10 +202,10 @@ class Runs:
         """The path or description that tells a person where the evidence is."""
         return self.store.where(digest)
 
-    def cancel(self, run: str) -> Run:
+    def cancel(self, run: str, *, if_pause: SeenPause = None) -> Run:
         """A run that has finished stays as it is."""
         with self.uow.write(wake_reconciler=True) as connection:
-            row = runs.find(connection, run, lock=True)
+            row = pauses.locked_as_seen(connection, run, if_pause)
             transitions.cancel(connection, [row], self.caller)
         return self.run(row.id)
 
@@ -214,7 +214,9 @@ class Runs:
         with self.uow.write(wake_reconciler=True) as connection:
             transitions.stop(connection, runs.find(connection, run, lock=True), reason)
 
-    def pause(self, run: str, seconds: float = DEFAULT_PAUSE, *, overrule: bool = True) -> Run:
+    def pause(
+        self, run: str, seconds: float = DEFAULT_PAUSE, *, overrule: bool = True, if_pause: SeenPause = None
+    ) -> Run:
         """Have the run stand still before its next step. Only with `overrule` is another's pause changed."""
         if not 1 <= seconds <= LONGEST_PAUSE:
             raise FaultwrightError(
@@ -222,15 +224,15 @@ class Runs:
                 "For more time, pause the run again before that is over"
             )
         with self.uow.write(wake_reconciler=True) as connection:
-            row = runs.find(connection, run, lock=True)
+            row = pauses.locked_as_seen(connection, run, if_pause)
             self._check_own_pause(row, overrule)
             pauses.ask(connection, row, self.caller, timedelta(seconds=seconds))
         return self.run(row.id)
 
-    def unpause(self, run: str, *, overrule: bool = True) -> Run:
+    def unpause(self, run: str, *, overrule: bool = True, if_pause: SeenPause = None) -> Run:
         """A live run that has no pause stays as it is."""
         with self.uow.write(wake_reconciler=True) as connection:
-            row = runs.find(connection, run, lock=True)
+            row = pauses.locked_as_seen(connection, run, if_pause)
             self._check_own_pause(row, overrule)
             if why := row.reason or row.stop:
                 state = "has finished" if row.outcome else "is stopping"
@@ -269,10 +271,11 @@ class Runs:
         about: str | None = None,
         *,
         any_kind: bool = True,
+        if_pause: SeenPause = None,
     ) -> Run:
         """Without `any_kind`, only a mismatch is answered. The other answers vouch for the rig's state."""
         with self.uow.write(wake_reconciler=True) as connection:
-            asked = runs.find(connection, run, lock=True).question
+            asked = pauses.locked_as_seen(connection, run, if_pause).question
             if asked and asked["kind"] != "mismatch" and not any_kind:
                 raise Denied(
                     f"a submitter may answer only a mismatch, and this question's kind is {asked['kind']}. "
@@ -282,10 +285,10 @@ class Runs:
         return self.run(run)
 
     def adjudicate(self, run: str, ruling: RulingRequest) -> Run:
-        """Add a person's ruling on a mismatch. Earlier rulings are kept."""
+        """Add a person's ruling on a mismatch. Earlier rulings are kept, and a repeat adds nothing."""
         found = self.run(run)
         with self.uow.write() as connection:
             event = ruling_event(found, ruling, self.caller, now())
             runs.find(connection, found.id, lock=True)
-            runs.append(connection, found.id, [event])
+            runs.append(connection, found.id, [event] if event else [])
         return self.run(found.id)

@@ -13,6 +13,7 @@ from faultwright.errors import Conflict
 from faultwright.protocol.workflow import PAUSE_PROTOCOL
 from faultwright.records.event_types import PauseAsked, RunPaused, RunUnpaused
 from faultwright.records.events import Pause, Question
+from faultwright.records.requests import SeenPause
 from faultwright.records.wire import updated
 from faultwright.store import runs
 from faultwright.store.lab import hosts
@@ -127,3 +128,11 @@ def _put_off(row: RunRow, by: timedelta) -> dict[str, Any]:
     if row.question and (question := Question(**row.question)).deadline:
         changes["question"] = updated(question, deadline=question.deadline + by).model_dump(mode="json")
     return changes
+
+
+def locked_as_seen(connection: Connection, run: str, seen: SeenPause) -> RunRow:
+    """The run's row. Raises `Conflict` if it has a pause that the person did not see."""
+    row = runs.find(connection, run, lock=True)
+    if seen and (pause := runs.pause_of(row)) and pause.until != seen:
+        raise Conflict(f"the pause of run {row.id} has changed since you looked. It is {pause.in_words()}")
+    return row

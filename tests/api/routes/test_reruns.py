@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from faultwright.records.requests import RunOptions
+from faultwright.records.requests import MAX_LABELS, RunOptions
 from faultwright.store import runs
 from support import services, toy
 from support.services import token
@@ -59,3 +59,9 @@ def test_a_refused_run_cannot_be_repeated(api, parts):
     refused = parts.runs.refuse("fans", "fans.yaml:3:1: no such verb", RunOptions())
     reply = api.post(f"/v1/runs/{refused.id}/rerun")
     assert reply.status_code == 409 and "no such verb" in reply.json()["detail"]
+
+
+def test_a_run_with_as_many_labels_as_it_may_have_can_be_repeated(api, parts):
+    labels = {f"key{number}": "x" for number in range(MAX_LABELS)}
+    first = services.finish(parts, services.submit(parts, labels=labels))
+    assert api.post(f"/v1/runs/{first}/rerun").json()["labels"] == labels

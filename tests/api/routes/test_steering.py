@@ -3,7 +3,8 @@
 import pytest
 
 from faultwright.records.events import Question
-from support import queues, toy
+from support import nights, queues, services, toy
+from support.made_up_runs import case
 from support.services import token
 
 
@@ -56,3 +57,11 @@ def test_a_submitter_reorders_its_own_queued_runs_and_suites(api, parts, post):
         assert post("ci", path, {"priority": 1_000_001}) == 422
         assert post("ci", path, {"priority": priority}) == 200
     assert [each.priority for each in parts.suites.suite(suite).runs] == [-7, 7]
+
+
+def test_a_ruling_that_is_sent_again_is_recorded_once_unless_another_came_between(api, parts):
+    run = services.submit(parts)
+    nights.finish(parts, run, nights.Made(outcome="failed", cases=(case(1, "a", "remove", "missed"),)))
+    for ruling in ("real", "real", "false_positive", "real"):
+        found = api.post(f"/v1/runs/{run}/rulings", json={"ruling": ruling, "reason": "seen"}).json()
+    assert [each["ruling"] for each in found["rulings"]] == ["real", "false_positive", "real"]

@@ -27,7 +27,7 @@ def test_the_lab_has_an_overnight_failure_however_many_shorter_runs_began_after_
     for _ in range(21):
         finish(service, queue(service))
     finish(service, overnight, "failed")
-    finish(service, cancelled := queue(service), "incomplete")
+    cancelled = [finish(service, queue(service), "incomplete").run for _ in range(16)]
     asking = queue(service, "a", decision_timeout=60)
     running, _ = queue(service, "b"), queue(service, "b")
     place(service)
@@ -35,12 +35,20 @@ def test_the_lab_has_an_overnight_failure_however_many_shorter_runs_began_after_
     service.rigs.quarantine("b", "it rattles")
 
     lab = overview.lab(DAY)
-    assert [run.id for run in lab.not_passed.runs] == [cancelled, overnight]
-    assert lab.counts == {"passed": 21, "failed": 1, "incomplete": 1, "waiting": 1, "running": 1, "queued": 1}
+    assert [run.id for run in lab.failed.runs] == [overnight]
+    assert lab.incomplete.next and [run.id for run in lab.incomplete.runs] == cancelled[:0:-1]
+    assert lab.counts == {
+        "passed": 21,
+        "failed": 1,
+        "incomplete": 16,
+        "waiting": 1,
+        "running": 1,
+        "queued": 1,
+    }
     assert [[run.id for run in page.runs] for page in (lab.waiting, lab.running)] == [[asking], [running]]
     assert lab.rig_counts == {"busy": 1, "quarantined": 1}
     assert [(rig.name, rig.queued, rig.queue) for rig in lab.quarantined] == [("b", 1, [])]
-    assert overview.lab(3 * DAY).not_passed.runs[-1].id == old
+    assert overview.lab(3 * DAY).failed.runs[-1].id == old
 
 
 def test_a_rigs_queue_is_paged_in_the_order_in_which_its_runs_start(service, overview):
@@ -66,13 +74,15 @@ def test_a_rigs_queue_is_paged_in_the_order_in_which_its_runs_start(service, ove
         overview.queue("c", 0, 3)
 
 
-def test_a_release_of_the_quarantine_that_was_read_lifts_nothing_that_came_later(service, overview):
+def test_a_release_of_what_was_read_lifts_nothing_that_came_later(service, overview):
     seen = service.rigs.quarantine("a", "it rattles").quarantine
     later = service.rigs.quarantine("a", "it smokes").quarantine
+    assert "it rattles" in later == service.rigs.quarantine("a", "it smokes").quarantine
     with pytest.raises(Conflict, match="it smokes"):
-        service.rigs.release("a", seen)
-    assert service.rigs.release("a", later).state == "free"
+        service.rigs.release("a", (seen, None))
     hold = service.rigs.hold("a", 60)
+    with pytest.raises(Conflict, match="would end that hold"):
+        service.rigs.release("a", (later, None))
+    assert service.rigs.release("a", (later, hold.id)).state == "free"
     with pytest.raises(Conflict, match="is not quarantined"):
-        service.rigs.release("a", later)
-    assert service.rigs.rigs()[0].hold.id == hold.id
+        service.rigs.release("a", (later, None))

@@ -245,7 +245,7 @@ def test_a_double_click_gives_one_answer_and_no_button_takes_the_place_of_anothe
     page.mouse.up()
     page.mouse.move(0, 0)
     expect(card(page, first)).to_have_count(0)
-    assert posts == [f"{world.service.url}/v1/runs/{first}/decision"]
+    assert posts == [f"{world.service.url}/v1/runs/{first}/decision?if_pause=none"]
     assert {world.service.get(run)["state"] for run in (second, third)} == {"waiting"}
 
 

@@ -223,9 +223,30 @@ def test_a_refusal_keeps_what_was_typed_and_a_lost_answer_starts_one_rerun(signe
     button(page, "Rerun").click()
     button(page, "Start the rerun").click()
     expect(page.get_by_role("dialog")).to_contain_text("may not have arrived")
+    page.reload()
+    expect(page.get_by_text("rerun as")).to_be_visible()
+    button(page, "Rerun").click()
     button(page, "Start the rerun").click()
     expect(link(page, f"reruns={first}")).to_be_visible()
     assert len(services.stored(service)["runs"]) == 3
+
+
+def test_a_dialog_that_was_open_when_someone_else_paused_the_run_does_nothing(signed_in, service):
+    page, run, bob = signed_in, asking(service), service.resources.acting_as("bob").runs
+    dialog = page.get_by_role("dialog")
+    visit(page, service, f"?view=run&id={run}")
+    for label, confirm in (
+        ("Cancel", "Cancel the run"),
+        ("Unpause", "Let it go on"),
+        ("Abort", "Abort"),
+        ("Pause anew", "Pause the run"),
+    ):
+        button(page, label).click()
+        before = bob.pause(run)
+        button(dialog, confirm).click()
+        expect(dialog).to_contain_text("has changed since you looked. It is to be paused by bob")
+        assert service.runs.run(run) == before
+        page.keyboard.press("Escape")
 
 
 def test_a_button_that_has_just_come_under_the_pointer_takes_no_click(signed_in, service):

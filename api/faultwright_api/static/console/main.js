@@ -10,30 +10,15 @@ import { untilNextRead } from "./pace.js";
 import { guarded } from "./pointer.js";
 import { signInAgain, signOut, signedIn } from "./sign_in.js";
 
-const VIEWS = [
-  "lab",
-  "runs",
-  "suites",
-  "rigs",
-  "hosts",
-  "run",
-  "output",
-  "evidence",
-  "file",
-  "report",
-  "suite",
-  "scenario",
-  "rig",
-];
+const VIEWS = "lab runs suites rigs hosts run output evidence file report suite scenario rig".split(" ");
 const MOST_COUNTED = 9;
 
 const name = here.has("report") ? "report" : (here.get("view") ?? "lab");
 const view = VIEWS.includes(name) && (await import(`./views/${name}.js`).catch(() => null));
 const root = byId("view");
 const changesOnPage = new MutationObserver(() => {});
-let who,
-  readAt,
-  title = "Console";
+let who, readAt;
+let title = "Console";
 
 async function shown() {
   try {
@@ -56,6 +41,7 @@ async function shown() {
 
 // Returns whether anything on the page has changed.
 function draw(content) {
+  const around = document.activeElement.parentElement?.closest("[tabindex]");
   const focused = document.activeElement;
   const first = !root.hasChildNodes();
   changesOnPage.observe(root, { subtree: true, childList: true, characterData: true });
@@ -63,7 +49,9 @@ function draw(content) {
   const changed = changesOnPage.takeRecords().length > 0;
   changesOnPage.disconnect();
   if (first && location.hash) location.replace(location.hash);
-  else if (first || !focused.isConnected) root.querySelector("h1").focus({ preventScroll: true });
+  else if (first || !focused.isConnected) {
+    (around?.isConnected ? around : root.querySelector("h1")).focus({ preventScroll: true });
+  }
   return changed;
 }
 

@@ -37,6 +37,11 @@ export function serviceIsAway(error, readAt) {
 export function serviceAnswers() {
   say(byId("away"));
   for (const [box, since] of untilBack) {
-    if (performance.now() - since > LEAST_MS && untilBack.delete(box)) say(box);
+    if (performance.now() - since > LEAST_MS && untilBack.delete(box)) {
+      say(
+        box,
+        box.closest("dialog") && "The service answers again. If you confirm again, nothing is done twice.",
+      );
+    }
   }
 }

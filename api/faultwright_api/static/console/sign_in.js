@@ -2,12 +2,17 @@
 
 import { STORED, request } from "./api.js";
 import { byId } from "./dom.js";
+import { notice } from "./messages.js";
 
 let inUse;
+
+// The browser forgets a sign-in even if the service cannot be told.
+const endSignIn = () => request("DELETE", "sign-ins/current", { timeout: 3000 }).catch(() => {});
 
 async function signIn(secret) {
   if (!/^[ -~]+$/.test(secret)) throw new Error("a token has only printable ASCII characters");
   const made = await (await request("POST", "sign-ins", { secret })).json();
+  if (localStorage.getItem(STORED)) await endSignIn();
   localStorage.setItem(STORED, made.secret);
 }
 
@@ -16,7 +21,11 @@ export async function signedIn() {
   const code = new URLSearchParams(location.hash.slice(1)).get("sign-in");
   if (code) {
     history.replaceState(null, "", location.pathname + location.search);
-    await signIn(code).catch(showRefusal);
+    await signIn(code).catch((error) =>
+      localStorage.getItem(STORED)
+        ? notice(`Your earlier sign-in stays: ${error.message}.`)
+        : showRefusal(error),
+    );
   }
   if (!localStorage.getItem(STORED)) await askForToken();
   inUse = localStorage.getItem(STORED);
@@ -50,9 +59,8 @@ function askForToken() {
   });
 }
 
-// The browser forgets the sign-in even if the service cannot be told.
 export async function signOut() {
-  await request("DELETE", "sign-ins/current", { timeout: 3000 }).catch(() => {});
+  await endSignIn();
   localStorage.removeItem(STORED);
   location.reload();
 }

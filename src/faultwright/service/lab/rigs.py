@@ -67,25 +67,21 @@ class Rigs:
         self.own_folder.check()
 
     def quarantine(self, rig: str, reason: str) -> Rig:
+        """An earlier reason is kept, since whoever releases the rig must know of it."""
         with self._changing() as connection:
-            rigs.quarantine(connection, rig, f"by {self.caller}: {reason}")
+            rigs.quarantine(connection, rig, f"by {self.caller}: {reason}", keep_earlier=True)
         return self._once_mirrored(rig)
 
-    def release(self, rig: str, about: str | None = None) -> Rig:
+    def release(self, rig: str, seen: tuple[str, str | None] | None = None) -> Rig:
         """Lift the quarantine and any hold. The lab host then clears its own record of earlier runs too.
 
-        `about` is the quarantine that the person saw, if the client knows it.
+        `seen` is the quarantine and the hold's id that the person saw, if the client knows them.
         """
         self.own_folder.check()
         with self._changing() as connection:
             row = rigs.locked(connection, rig)
-            if about not in (None, row.quarantine):
-                state = (
-                    f"has another quarantine now: {row.quarantine}"
-                    if row.quarantine
-                    else "is not quarantined"
-                )
-                raise Conflict(f"rig {rig!r} {state}")
+            if seen:
+                _check_unchanged(row, *seen)
             if row.run and not row.quarantine and not row.hold:
                 raise Conflict(
                     f"rig {rig!r} is not quarantined: run {row.run} has it. Cancel that run to free it"
@@ -181,6 +177,15 @@ class Rigs:
     def _own_bars(self, row: RigRow) -> list[Bar] | None:
         bars = self.own_folder.bars(row)
         return None if bars is None else foreign(bars, self.uow.database.id, row.name)
+
+
+def _check_unchanged(row: RigRow, quarantine: str, hold: str | None) -> None:
+    if not row.quarantine:
+        raise Conflict(f"rig {row.name!r} is not quarantined")
+    if row.quarantine != quarantine:
+        raise Conflict(f"rig {row.name!r} has another quarantine now: {row.quarantine}")
+    if row.hold and row.hold["id"] != hold:
+        raise Conflict(f"rig {row.name!r} is now held by {row.hold['by']}, and a release would end that hold")
 
 
 def _unless_refused(answer: Hold | Conflict) -> Hold:

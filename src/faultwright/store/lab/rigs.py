@@ -126,7 +126,8 @@ def quarantine(
     """Start no more runs on the rig. A run that already has it continues."""
     row = locked(connection, name)
     if keep_earlier and row.quarantine:
-        reason = clip(f"{reason}; and {row.quarantine}", 4000)
+        repeated = f"{row.quarantine}; and ".startswith(f"{reason}; and ")
+        reason = row.quarantine if repeated else clip(f"{reason}; and {row.quarantine}", 4000)
     only_runs = run is not None and (not row.quarantine or row.left_unfit_at)
     ids = with_ids(row.quarantine_ids, [secrets.token_hex(8)])
     change(

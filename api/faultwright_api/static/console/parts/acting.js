@@ -10,8 +10,6 @@ export const isOperator = (who) => ["operator", "admin"].includes(who.role);
 export const maySubmit = (who) => isOperator(who) || who.role === "submitter";
 export const speaksFor = (who, name) => isOperator(who) || (maySubmit(who) && who.name === name);
 
-// One for each time that the page is loaded. If an answer is lost, pressing again then starts nothing more.
-const IDEMPOTENCY = crypto.getRandomValues(new Uint32Array(4)).join("-");
 const sending = new Set();
 
 // An action has a `label`, the `subject` that messages name, and the `path` that it is posted to. It may have:
@@ -33,16 +31,14 @@ export function button(action) {
 }
 
 export const buttons = (...actions) =>
-  element("div", { class: "buttons" }, actions.filter(Boolean).map(button));
+  element("div", { class: "buttons", tabindex: -1 }, actions.filter(Boolean).map(button));
 
 async function send({ label, subject, path, body = (typed) => typed, opens }, values, box) {
   if (sending.has(path)) return false;
   sending.add(path);
   const what = `“${label}” for ${subject}`;
   try {
-    const sent = body(values);
-    const headers = opens && { "idempotency-key": `${IDEMPOTENCY} ${path} ${Boolean(sent.failed)}` };
-    const reply = await request("POST", path, { body: sent, headers, timeout: 60000 });
+    const reply = await (opens ? postOnce : post)(path, body(values));
     await reply.body.cancel();
     if (opens) location.assign(opens(reply.headers.get("location").split("/").at(-1)));
     notice(`${what} is recorded.`);
@@ -54,4 +50,20 @@ async function send({ label, subject, path, body = (typed) => typed, opens }, va
     sending.delete(path);
     changeWasMade();
   }
+}
+
+const post = (path, body, headers) => request("POST", path, { body, headers, timeout: 60000 });
+
+// The browser keeps the key until the service has confirmed it. So after a lost answer, even a reload or
+// another tab starts nothing more.
+async function postOnce(path, body) {
+  const stored = `faultwright-unconfirmed ${path} ${JSON.stringify(body)}`;
+  const key = localStorage.getItem(stored) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  localStorage.setItem(stored, key);
+  const reply = await post(path, body, { "idempotency-key": key }).catch((error) => {
+    if (error.status === 422) localStorage.removeItem(stored);
+    throw error;
+  });
+  localStorage.removeItem(stored);
+  return reply;
 }

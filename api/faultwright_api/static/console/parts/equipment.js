@@ -43,7 +43,7 @@ export function rigButtons(rig, who) {
     },
   });
   const release = action("Release", "release", {
-    body: () => ({ quarantine: rig.quarantine }),
+    body: () => ({ quarantine: rig.quarantine, hold: rig.hold?.id }),
     asks: {
       heading: `Release rig ${rig.name}?`,
       warnings: [

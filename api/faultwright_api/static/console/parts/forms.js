@@ -1,6 +1,7 @@
 // Fields, and the form that narrows a list by changing the address.
 
 import { addressOf, here } from "../addresses.js";
+import { oneLine } from "../dialog.js";
 import { element } from "../dom.js";
 import { link } from "./words.js";
 
@@ -44,7 +45,7 @@ export function filters(kept, ...fields) {
 }
 
 function tidy(formData, kept) {
-  const typed = [...formData].map(([key, value]) => [key, value.trim()]).filter(([, value]) => value);
+  const typed = [...formData].map(([key, value]) => [key, oneLine(value)]).filter(([, value]) => value);
   for (const key of new Set(formData.keys())) formData.delete(key);
   for (const [key, value] of [...Object.entries(kept), ...typed]) formData.append(key, value);
 }

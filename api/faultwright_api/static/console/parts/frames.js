@@ -31,11 +31,11 @@ async function framed(kind, current, body, describe) {
   const summary = await read(pathTo(kind, id, "summary"));
   const working = summary.state === "running" && !summary.resumes_at && !summary.paused?.held;
   const version = JSON.stringify([summary, changes, working && Math.floor(Date.now() / WORKING_MS)]);
+  const { title, status, actions, about, asking, state, tabs } = await describe(summary);
   const content = await body(summary, version);
-  const { title, status, actions, about, asking, state, tabs } = describe(summary);
   const tab = ([text, href]) => element("a", { href, "aria-current": text === current && "page" }, text);
   return {
-    title: `${title}: ${status}`,
+    title,
     content: [
       element("div", { class: "top" }, heading(badge(status), " ", title), actions),
       quiet(
@@ -53,8 +53,13 @@ async function framed(kind, current, body, describe) {
   };
 }
 
+function rerunAs(ids, address) {
+  const links = ids.map((id) => link(address(id), id.slice(0, 8)));
+  return ids.length > 0 && ["rerun as ", joined(links, ", ")];
+}
+
 export const runFrame = (who, current, body) =>
-  framed("runs", current, body, (run) => ({
+  framed("runs", current, body, async (run) => ({
     title: titleOf(run),
     status: statusOf(run),
     actions: runButtons(run, who),
@@ -64,6 +69,11 @@ export const runFrame = (who, current, body) =>
       Object.keys(run.variables).length > TITLED_VARIABLES && assignments(run.variables, 200).join(", "),
       run.suite && link(suiteAddress(run.suite), "Its suite"),
       run.rejudges && ["a rejudge of ", link(runAddress(run.rejudges), run.rejudges)],
+      run.outcome &&
+        rerunAs(
+          (await read("runs", { label: `reruns=${run.id}`, limit: 5 })).runs.map(({ id }) => id),
+          runAddress,
+        ),
       link(addressOf("scenario", { name: run.name, var: assignments(run.variables, Infinity) }), "History"),
       /^https?:\/\//.test(run.links.temporal_ui) && link(run.links.temporal_ui, "Temporal UI"),
     ],
@@ -86,13 +96,7 @@ export const suiteFrame = (who, current, body) =>
       buildOf(suite, "not tested by every run"),
       suite.cancelled_by && `cancelled by ${suite.cancelled_by}`,
       rerunOf(suite),
-      suite.rerun_by.length > 0 && [
-        "rerun as ",
-        joined(
-          suite.rerun_by.map((id) => link(suiteAddress(id), id.slice(0, 8))),
-          ", ",
-        ),
-      ],
+      rerunAs(suite.rerun_by, suiteAddress),
     ],
     state: [suite.reason && element("p", {}, suite.reason), countsOf(suite)],
     tabs: { Runs: suiteAddress(suite.id), Report: reportAddress(suite.id) },

@@ -1,12 +1,11 @@
 // The questions that runs ask, with their answers.
 
 import { runAddress } from "../addresses.js";
-import { pathTo } from "../api.js";
 import { oneLine } from "../dialog.js";
 import { byId, element } from "../dom.js";
 import { button, isOperator, speaksFor } from "./acting.js";
 import { field } from "./forms.js";
-import { named, pauseWarning } from "./run_actions.js";
+import { named, onRun, pauseWarning } from "./run_actions.js";
 import { badge, link, quiet, timeOf, titleOf } from "./words.js";
 
 // Each answer's label, and what its dialog warns of. `continue` only does what the question asked for.
@@ -43,11 +42,9 @@ function card(key, run, who, closed) {
 
   function answer(decision) {
     const [label = decision, warning] = ANSWERS[decision] ?? [];
-    return button({
+    return onRun(run, "decision", {
       label,
       closed,
-      subject: named(run),
-      path: pathTo("runs", run.id, "decision"),
       body: () => ({ decision, question: run.question.key, note: oneLine(byId(noteId).value) || null }),
       asks: warning && {
         heading: `Answer “${label}” for ${named(run)}?`,
@@ -72,7 +69,7 @@ function card(key, run, who, closed) {
       ? element(
           "div",
           { class: "buttons" },
-          answers.map(answer),
+          answers.map(answer).map(button),
           field("Note", { id: noteId, placeholder: "optional" }),
         )
       : quiet(

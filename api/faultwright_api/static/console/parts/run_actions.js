@@ -1,13 +1,18 @@
 // What people can do to a run or a suite.
 
 import { runAddress, suiteAddress } from "../addresses.js";
-import { pathTo } from "../api.js";
+import { pathTo, queryOf } from "../api.js";
 import { buttons, isOperator, maySubmit, speaksFor } from "./acting.js";
 import { choice, field } from "./forms.js";
 import { count, timeOf, titleOf } from "./words.js";
 
 export const named = (run) => `${titleOf(run)}${run.rig ? ` on ${run.rig}` : ""} (run ${run.id})`;
-const onRun = (run, verb, action) => ({ subject: named(run), path: pathTo("runs", run.id, verb), ...action });
+
+// The service refuses the action if the run has a pause that this page had not shown.
+export function onRun(run, verb, action) {
+  const seen = !run.outcome && (run.paused?.until ?? "none");
+  return { subject: named(run), path: pathTo("runs", run.id, verb) + queryOf({ if_pause: seen }), ...action };
+}
 
 // Someone may have their hands on the rig of a paused run.
 export const pauseWarning = ({ paused }) =>
@@ -41,6 +46,7 @@ const pause = (run) =>
       heading: `Pause ${named(run)}?`,
       warnings: [
         "Touch the rig only once the run shows as paused. If the pause runs out, the run is stopped and its rig is quarantined.",
+        pauseWarning(run),
       ],
       fields: [field("For how long, up to 24h", { name: "for", value: "2h", required: true })],
       confirm: "Pause the run",
@@ -64,7 +70,10 @@ const rerun = (run) =>
     asks: {
       heading: `Rerun ${named(run)}?`,
       warnings: [
-        "A new run takes the same scenario, and injects its faults anew. This run keeps its result.",
+        run.rejudges
+          ? `This is a rejudge. A new run grades the captures of run ${run.rejudges} again, and tests no rig.`
+          : "A new run takes the same scenario, and injects its faults anew.",
+        "This run keeps its result.",
       ],
       confirm: "Start the rerun",
     },

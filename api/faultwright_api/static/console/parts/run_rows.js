@@ -50,7 +50,7 @@ export function wordsOf(run, most) {
     run.paused &&
       element(
         "p",
-        { class: !run.paused.held && "wrong" },
+        { class: run.paused.held ? "while-current" : "wrong" },
         run.paused.held
           ? `${run.paused.by} paused it. The rig may be touched.`
           : `${run.paused.by} has asked for a pause. Do not touch the rig yet.`,
@@ -95,6 +95,7 @@ export function runTable(runs, empty, statusCell = (run) => badge(statusOf(run))
           code(run.id.slice(0, 8)),
           `by ${run.submitted_by}`,
           buildOf(run),
+          run.rejudges && link(runAddress(run.rejudges), "a rejudge of old captures"),
           run.state === "queued" && run.priority && `priority ${run.priority}`,
           run.suite && link(suiteAddress(run.suite), "suite"),
         ]),

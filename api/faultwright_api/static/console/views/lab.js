@@ -6,14 +6,15 @@ import { element } from "../dom.js";
 import { hostTable, rigTable } from "../parts/equipment.js";
 import { questions } from "../parts/questions.js";
 import { runTable, suiteTable } from "../parts/run_rows.js";
-import { code, count, heading, joined, link, quiet, section } from "../parts/words.js";
+import { code, heading, joined, link, quiet, section } from "../parts/words.js";
 
+const OUTCOMES = ["failed", "incomplete", "passed"];
 const PERIODS = { 24: "24 hours", 72: "3 days", 168: "7 days" };
 
 export async function show(who) {
   const hours = here.get("hours") ?? "24";
   const lab = await read("lab", { hours });
-  const { waiting = 0, running = 0, queued = 0 } = lab.counts;
+  const { running = 0, queued = 0 } = lab.counts;
   const troubled = lab.hosts.filter(
     (host) => (!host.online && (!host.drained || host.runs.length)) || host.inventory_problem,
   );
@@ -28,8 +29,8 @@ export async function show(who) {
       section(
         "Questions",
         questions(lab.waiting.runs, who),
-        !waiting && quiet("No run waits for a decision."),
-        lab.waiting.next && all(waiting, "waiting"),
+        !lab.waiting.runs.length && quiet("No run waits for a decision."),
+        rest(lab, "waiting"),
       ),
       lab.quarantined.length > 0 && section("Quarantined rigs", rigTable(lab.quarantined, lab.hosts, who)),
       troubled.length > 0 && section("Hosts in trouble", hostTable(troubled, who)),
@@ -48,39 +49,34 @@ export async function show(who) {
             rigs && link(addressOf("rigs"), `rigs: ${rigs}`),
           ]),
         ),
-        running > 0 && runTable(lab.running.runs, ""),
-        lab.running.next && all(running, "running"),
+        lab.running.runs.length > 0 && runTable(lab.running.runs),
+        rest(lab, "running"),
       ),
       section("Latest suites", suiteTable(lab.suites.suites, "No suite has been submitted.")),
     ],
   };
 }
 
-const runsIn = (status) => addressOf("runs", { status });
-const all = (number, status) =>
-  element("p", {}, link(runsIn(status), `${count(number, "run")} in all: see the whole list`));
+const runsIn = (status, since) => addressOf("runs", { status, finished_since: since });
+
+// Its address changes with the time, so the link has no key.
+function rest(lab, status, since) {
+  const words = `All ${lab.counts[status]?.toLocaleString() ?? ""} ${status} runs`;
+  return lab[status].next && element("p", {}, element("a", { href: runsIn(status, since) }, words));
+}
 
 // A night in which nothing ran must not look like one in which everything passed.
-function notPassed({ counts: { passed = 0, failed = 0, incomplete = 0 }, not_passed: page }, hours) {
+function notPassed(lab, hours) {
   const period = `the last ${PERIODS[hours] ?? `${hours} hours`}`;
-  const tally = `In ${period}: ${[
-    [failed, "failed"],
-    [incomplete, "incomplete"],
-    [passed, "passed"],
-  ]
-    .map(([number, word]) => `${number.toLocaleString()} ${word}`)
-    .join(", ")}.`;
-  const others = Object.entries(PERIODS)
-    .filter(([each]) => each !== hours)
-    .map(([each, text]) => link(hereWith({ hours: each }), text));
+  const counts = OUTCOMES.map((outcome) => `${(lab.counts[outcome] ?? 0).toLocaleString()} ${outcome}`);
+  const anyFinished = OUTCOMES.some((outcome) => lab.counts[outcome]);
+  const tally = anyFinished ? `In ${period}: ${counts.join(", ")}.` : `No run has finished in ${period}.`;
+  const others = Object.keys(PERIODS).filter((each) => each !== hours);
+  const periods = others.map((each) => link(hereWith({ hours: each }), PERIODS[each]));
+  const runs = [...lab.failed.runs, ...lab.incomplete.runs];
   return [
-    element(
-      "p",
-      {},
-      passed + failed + incomplete ? tally : `No run has finished in ${period}.`,
-      element("span", { class: "quiet" }, " Look back ", joined(others, " or "), "."),
-    ),
-    page.runs.length > 0 && runTable(page.runs),
-    page.next && all(failed + incomplete, "not_passed"),
+    element("p", {}, tally, element("span", { class: "quiet" }, " Look back ", joined(periods, " or "), ".")),
+    runs.length > 0 && runTable(runs),
+    ["failed", "incomplete"].map((outcome) => rest(lab, outcome, lab.since)),
   ];
 }
