@@ -58,7 +58,7 @@ def test_a_suite_goes_through_its_states_and_each_receiver_hears_of_it_once(serv
     sent = service.resources.webhooks.deliveries(DeliveryFilter(suite=made.id[:6])).deliveries
     assert sorted((each.type, each.url) for each in sent) == [("suite.finished", HOOK + n) for n in ("", "2")]
     data = messages(service)[0]["data"]
-    assert data["reason"] == "1 of 2 runs did not pass: a on sled-7"
+    assert data["reason"] == "the restore failed in 1 run; 1 of 2 runs did not pass: a on sled-7"
     [listed] = data["not_passed"]
     assert (listed["id"], listed["rig"], listed["reason"]) == (first.id, "sled-7", "FAN0 was missed")
     assert listed["restore_failed"] and len(messages(service)) == 2

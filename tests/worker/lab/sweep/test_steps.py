@@ -25,7 +25,12 @@ def results(run):
     ("keys", "outcome", "words", "expected"),
     [
         ({"sweep": {"entities": "[ab]", "exclude": "a*"}}, "passed", "1 of 1", "b:caught"),
-        ({"sweep": {"minimum": "60%"}, "flaws": BLIND}, "passed", "2 of 3", "a:caught b:missed c:caught"),
+        (
+            {"sweep": {"minimum": "60%"}, "flaws": BLIND},
+            "passed",
+            "2 of 3 cases caught, with no false alarm; passed by its minimum of 60%, with 1 missed",
+            "a:caught b:missed c:caught",
+        ),
         (
             {"sweep": {"minimum": 0.7}, "flaws": BLIND},
             "failed",
