@@ -119,7 +119,8 @@ def test_a_kind_that_is_only_partly_unfetched_says_which_entities():
 
 def test_a_run_of_an_earlier_release_names_what_was_missed():
     cases = [case(n, name, "remove", "missed" if n else "caught") for n, name in enumerate("abc")]
-    assert lines(run(outcome="failed", scorecard={"results": cases})) == [
+    assert lines(run(scorecard={"results": cases})) == [
+        "Passed by its minimum, with 2 missed",
         "Blind spots: 2 of 3 cases",
         "remove 2 of 3 (b, c)",
         "e.g. b: no new finding names it",
