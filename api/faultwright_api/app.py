@@ -13,7 +13,18 @@ from faultwright.store.database import Database
 from faultwright.telemetry.base import Telemetry
 from faultwright_api import openapi, problems
 from faultwright_api.limits import BodyLimit, RateLimit
-from faultwright_api.routes import admin, history, host_upkeep, hosts, lab, output, rigs, runs, sign_ins, suites
+from faultwright_api.routes import (
+    admin,
+    history,
+    host_upkeep,
+    hosts,
+    lab,
+    output,
+    rigs,
+    runs,
+    sign_ins,
+    suites,
+)
 from faultwright_api.routes.dependencies import requires
 from faultwright_api.routes.pages import console, docs, reports
 

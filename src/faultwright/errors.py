@@ -10,7 +10,7 @@ class FaultwrightError(Exception):
 
 
 class WithDetails(FaultwrightError):
-    """A message of several lines. The console shows the message of any other error as one line."""
+    """A message of several lines. The terminal shows the message of any other error as one line."""
 
     def __init__(self, *lines: str) -> None:
         self.lines = lines

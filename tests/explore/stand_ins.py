@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from explore.device import SETTLE
 from explore.world import OUTAGE, Orphan
+from faultwright.errors import NotFound
 from faultwright.grading.verdict import Verdict
 from faultwright.records.event_types import PhaseJudged
 from faultwright.system.retries import retry
@@ -335,6 +336,10 @@ class Referees:
 
     def __init__(self, *, folders, **options):
         self.folders = folders
+        self.host = SimpleNamespace(evidence_cache=SimpleNamespace(fetch=self._lacking))
+
+    def _lacking(self, digest):
+        raise NotFound("no report is kept, so no finding is known to be new")
 
     def of(self, arm):
         self.arm = arm

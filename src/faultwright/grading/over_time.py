@@ -40,13 +40,17 @@ class EarlierReports(Wire):
     """That of the `latest`."""
     before_faults: dict[int, str] = {}
     """By a phase whose fault still matters, the last report before it."""
+    after_faults: dict[int, str] = {}
+    """For such a phase with no report before it, the first one since."""
 
     def before(self, fault_phase: int) -> str | None:
         return self.latest if fault_phase > self.phase else self.before_faults.get(fault_phase)
 
     def after(self, report: str, phase: int, fault_phases: Iterable[int]) -> Self:
-        kept = {number: digest for number in fault_phases if (digest := self.before(number))}
-        return updated(self, latest=report, phase=phase, before_faults=kept)
+        before = {number: self.before(number) for number in fault_phases}
+        kept = {number: digest for number, digest in before.items() if digest}
+        first = {number: self.after_faults.get(number, report) for number in before if number not in kept}
+        return updated(self, latest=report, phase=phase, before_faults=kept, after_faults=first)
 
 
 class PhaseTally(Wire):

@@ -284,7 +284,7 @@ class SweepScored(NewEvent):
 
 
 class OutputKept(_InPhase):
-    """Adds evidence, or a recording's facts or faults, to the run. The console does not show it."""
+    """Adds evidence, or a recording's facts or faults, to the run. The terminal does not show it."""
 
     type = "output"
     phase: int | None = None

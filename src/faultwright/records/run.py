@@ -67,7 +67,7 @@ class Links(Wire):
 
 
 def page_link(public_url: str | None, id: str) -> str | None:
-    """For a run or a suite. The status page shows the report after signing in, so the link holds no token."""
+    """For a run or a suite. The console shows the report after signing in, so the link holds no token."""
     return public_url and f"{public_url}/?report={id}"
 
 

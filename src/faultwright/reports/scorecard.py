@@ -1,4 +1,4 @@
-"""What a scorecard says, and in which order. The console and the HTML report only lay it out."""
+"""What a scorecard says, and in which order. The terminal and the HTML report only lay it out."""
 
 import re
 from collections import defaultdict

@@ -138,7 +138,7 @@ def test_a_lost_host_is_named_with_its_rigs_and_runs_and_its_return_with_the_tim
     gone, back = (read(format, each) for each in host_messages(MARKUP, runs=25).values())
     for text, parsed in (gone, back):
         assert [each for each in (MARKUP, "sled-7", "25 started runs and 3 queued") if each not in text] == []
-        assert not re.search(r"[<>&@*`_]|:fire:", parsed.replace(f"<{LINK}|Open the status page>", ""))
+        assert not re.search(r"[<>&@*`_]|:fire:", parsed.replace(f"<{LINK}|Open the console>", ""))
         assert LINK in parsed
     assert gone[0].count("Stuck: a soak on rig sled-7\nRun cd34") == 10 and "15 more" in gone[0]
     assert "silent for 1h5m" in back[0]

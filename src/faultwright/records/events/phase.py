@@ -113,7 +113,7 @@ class Named(Wire):
     fault_phase: int
     """The phase that injected its latest fault."""
     new: bool = True
-    """False if no verdict came before that fault, so that the finding may be an old one."""
+    """False if it may be an old one: no verdict came before that fault, and the first one since had it."""
 
 
 class Judgement(Wire):

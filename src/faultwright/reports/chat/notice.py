@@ -93,7 +93,7 @@ def _run_waiting(run: RunSummary) -> Notice:
         lines=[
             *_capitalised(images.of_run(run, _short)),
             _line(run.question.in_words(), _REASON),
-            f"Answer{until} on the status page, or with: {command}",
+            f"Answer{until} in the console, or with: {command}",
         ],
         footer=[_reference("Run", run.id, run.links.page)],
         link=run.links.page,
@@ -143,7 +143,7 @@ def _rig_quarantined(data: Mapping[str, Any]) -> Notice:
         lines=[_line(data["reason"], _REASON), "No run starts on it until an operator releases it."],
         footer=[_reference("Run", run, link)] if run else [],
         link=link,
-        link_text="Open the report" if run else "Open the status page",
+        link_text="Open the report" if run else "Open the console",
     )
 
 
@@ -165,7 +165,7 @@ def _host_offline(outage: HostOutage, most_items: int) -> Notice:
             "Start its worker again. If it is down on purpose, drain it or remove it.",
         ],
         link=outage.links.page,
-        link_text="Open the status page",
+        link_text="Open the console",
     )
 
 
@@ -178,7 +178,7 @@ def _host_online(outage: HostOutage) -> Notice:
         subject=_line(outage.host, _NAME),
         lines=[f"It was silent for {show_duration(away)}.", *_rigs_of(outage), f"It has {_runs_of(outage)}."],
         link=outage.links.page,
-        link_text="Open the status page",
+        link_text="Open the console",
     )
 
 

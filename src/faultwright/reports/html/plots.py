@@ -130,15 +130,16 @@ def _downsampled(points: Sequence[_Point]) -> Iterator[_Point]:
 
 def _namings(run: Run, name: str, captures: Mapping[int, Capture]) -> Iterator[_Naming]:
     """For each fault and arm, the first verdict of which the grader recorded that it named the entity."""
-    seen: set[tuple[int, str | None]] = set()
+    seen: set[tuple[int, str | None, bool]] = set()
     for phase in run.phases:
         # Only `within` gives "detected". Otherwise some captures went unjudged, so the word is "flagged".
         detected = {(each.capture, each.arm) for each in phase.detections if each.alarm}
         for judgement in phase.judgements:
             number, arm = judgement.last_capture, judgement.arm
             for named in judgement.named or ():
-                if named.entity == name and number in captures and (named.fault_phase, arm) not in seen:
-                    seen.add((named.fault_phase, arm))
+                key = named.fault_phase, arm, named.new
+                if named.entity == name and number in captures and key not in seen:
+                    seen.add(key)
                     word = (
                         "named" if not named.new else "detected" if (number, arm) in detected else "flagged"
                     )

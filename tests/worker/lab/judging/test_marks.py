@@ -67,6 +67,11 @@ def test_a_finding_that_cannot_be_told_from_an_old_one_gets_words_and_no_mark(ho
     assert "named at capture 1, but no verdict from before the fault shows that this is new" in page.text
 
 
+def test_a_finding_that_appears_while_the_first_phase_waits_is_marked(host):
+    run = walk(host, [driving(FAN, 1, 2, 3, within=3, exit=1)], [[], ["FAN_0/high"], ["FAN_0/high"]]).finish()
+    assert Page(run).marks() == {FAN: ["detected at capture 2"]}
+
+
 def test_a_fault_that_is_injected_again_is_marked_again_though_the_worker_restarts(host):
     phases = [
         CLEAN,
@@ -153,14 +158,17 @@ def story(chance):
 
 
 def newly_named(entity, faulted, said, judged):
-    """The captures with an alarm on the entity that the last one before its fault lacked, and that fault."""
+    """The captures with an alarm on the entity that the last one before its fault lacked, and that fault.
+
+    If none was judged before the fault, the first that was judged stands for that one.
+    """
 
     def alarms(number):
         return {each for each in said[number - 1] if SUBJECTS[each[0]] == entity and each[1] != "note"}
 
     faults = {number: faulted[number - 1].get(entity, 0) for number in judged}
-    before = {number: [each for each in judged if each < faults[number]] for number in judged}
-    return {n: faults[n] for n in judged if before[n] and alarms(n) - alarms(before[n][-1])}
+    before = {n: max((each for each in judged if each < faults[n]), default=judged[0]) for n in judged}
+    return {n: faults[n] for n in judged if faults[n] and alarms(n) - alarms(before[n])}
 
 
 # Each example starts a few dozen processes, so shrinking a failure would take minutes.

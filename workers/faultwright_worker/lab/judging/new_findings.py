@@ -35,9 +35,13 @@ class NewFindings:
             names = self._names_of(entity, fault)
             if not naming.any_names(alarms, names):
                 continue
-            new = self._since(fault.phase)
-            if new is None or naming.any_names(new, names):
-                named.append(Named(entity=entity, fault_phase=fault.phase, new=new is not None))
+            if (new := self._since(fault.phase)) is None:
+                appeared = self._beyond(self.earlier.after_faults.get(fault.phase)) or []
+                named.append(
+                    Named(entity=entity, fault_phase=fault.phase, new=naming.any_names(appeared, names))
+                )
+            elif naming.any_names(new, names):
+                named.append(Named(entity=entity, fault_phase=fault.phase))
         return named if faults else None
 
     def only_old(self) -> bool:
@@ -58,7 +62,10 @@ class NewFindings:
 
     def _since(self, fault_phase: int) -> list[Finding] | None:
         """None if no verdict from before that phase is at hand."""
-        if not (digest := self.earlier.before(fault_phase) or self.found.healthy):
+        return self._beyond(self.earlier.before(fault_phase) or self.found.healthy)
+
+    def _beyond(self, digest: str | None) -> list[Finding] | None:
+        if not digest:
             return None
         try:
             before = stored_report(json.loads(self.evidence.fetch(digest)))
