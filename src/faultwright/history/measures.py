@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from statistics import median
 
-from faultwright.records.events import Injection, Provenance
+from faultwright.records.events import Detection, Injection, Provenance
 from faultwright.records.history import Timing
 from faultwright.records.run import PhaseRecord, Run, RunSummary
 from faultwright.records.wire import Wire, updated
 
-VERSION = 1
+VERSION = 2
 """Measures are stored. Raise this when a run would be measured differently, and they are taken again."""
 _MOST_TIMES = 50
 
@@ -88,13 +88,19 @@ def _detections(run: Run) -> Iterator[Timing]:
     for phase in run.phases:
         latest = faults.get(phase.number, latest)
         action = ", ".join(each.description for each in latest) or f"in phase {phase.number}"
-        if any(
-            each.undone_at and phase.finished_at and each.undone_at <= phase.finished_at for each in latest
-        ):
+        ended = phase.finished_at
+        if undone := any(each.undone_at and ended and each.undone_at <= ended for each in latest):
             action = f"the undo of {action}"
         for found in phase.detections:
             step = _step(phase, found.captures)
-            yield Timing(to="detect", action=action, arm=found.arm, seconds=found.seconds, step=step)
+            to = "detect" if undone or not _without_alarm(phase, found) else "be as expected"
+            yield Timing(to=to, action=action, arm=found.arm, seconds=found.seconds, step=step)
+
+
+def _without_alarm(phase: PhaseRecord, found: Detection) -> bool:
+    """Whether it held by silence or by an old finding. Of an earlier release's run, only silence is known."""
+    own = (each for each in phase.judgements if (each.last_capture, each.arm) == (found.capture, found.arm))
+    return not found.alarm and any(each.named is not None or each.exit_code == 0 for each in own)
 
 
 def _step(phase: PhaseRecord, position: int) -> float:

@@ -33,7 +33,7 @@ class HistoryFilter(Request):
 
 
 class Timing(Wire):
-    """How long one action took to be detected, or to be recovered from. `to` is `detect` or `be ready`."""
+    """How long one action took to have its effect. `to` is `detect`, `be as expected` or `be ready`."""
 
     to: str
     action: str
@@ -46,7 +46,7 @@ class Timing(Wire):
 
     @property
     def title(self) -> str:
-        what = "be ready after" if self.to == "be ready" else self.to
+        what = self.to if self.to == "detect" else f"{self.to} after"
         return f"time to {what} {self.action}" + (f" [{self.arm}]" if self.arm else "")
 
 

@@ -70,11 +70,12 @@ def replace(connection: Connection, seen: RunRow, reason: str) -> None:
         runs.change(connection, row.id, workflow_id=new_id, workflow_started=False)
 
 
-def finished(connection: Connection, owner: str, after: datetime | None) -> list[RunRow]:
+def finished(connection: Connection, owner: str, after: datetime | None, up_to: datetime) -> list[RunRow]:
     """The `id`, `workflow_id` and `finished_at` of finished runs that have a workflow, newest first."""
     c = table.c
     query = select(c.id, c.workflow_id, c.finished_at).where(
-        c.finished_at > after if after else c.finished_at.is_not(None),
+        *([c.finished_at > after] if after else []),
+        c.finished_at <= up_to,
         c.owner == owner,
         c.workflow_started,
         c.workflow_id.is_not(None),

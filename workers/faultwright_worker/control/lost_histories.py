@@ -16,25 +16,29 @@ from faultwright.system.clock import now
 from faultwright_worker.control.reconciler import RPC_TIMEOUT, workflow_status
 
 _PAGE = 100
-_SECONDS_BETWEEN_ROUNDS = 10
+_EXPIRE_EVERY, _SEARCH_EVERY = 10, 600
+"""Seconds. The search reads every run that has a link, and asks Temporal about each."""
 _MARGIN = timedelta(minutes=1)
-"""A link goes this long before its history may, which leaves time for the next round."""
+"""A link goes this long before its history may, which leaves time for the next look."""
 
 
 class LostHistories:
-    """Each round goes through the runs that still have a link, newest first."""
+    """Expiry follows from the retention. A history that is lost in another way must be searched for."""
 
     def __init__(self, uow: UnitOfWork, client: Client) -> None:
         self._uow, self._client = uow, client
         self._unchecked: list[RunRow] = []
         self._expired_up_to: datetime | None = None
-        self._next_round = 0.0
+        self._next_expiry = self._next_search = 0.0
 
     async def check_some(self) -> None:
         """Call it every second. While nothing is lost, that asks Temporal about one page of runs at most."""
-        if not self._unchecked and time.monotonic() >= self._next_round:
-            await self._begin_round()
-            self._next_round = time.monotonic() + _SECONDS_BETWEEN_ROUNDS
+        if time.monotonic() >= self._next_expiry:
+            await self._forget_expired()
+            self._next_expiry = time.monotonic() + _EXPIRE_EVERY
+        if not self._unchecked and time.monotonic() >= self._next_search:
+            self._unchecked = await asyncio.to_thread(self._linked, now())
+            self._next_search = time.monotonic() + _SEARCH_EVERY
         while page := self._unchecked[:_PAGE]:
             if lost := await self._lost_among(page):
                 await asyncio.to_thread(self._forget, lost)
@@ -42,19 +46,17 @@ class LostHistories:
             if not lost:
                 return
 
-    async def _begin_round(self) -> None:
-        def linked() -> list[RunRow]:
-            with self._uow.read() as connection:
-                return workflow_sync.finished(connection, SERVICE, self._expired_up_to)
-
+    async def _forget_expired(self) -> None:
         request = DescribeNamespaceRequest(namespace=self._client.namespace)
         namespace = await self._client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
         limit = now() - namespace.config.workflow_execution_retention_ttl.ToTimedelta() + _MARGIN
-        rows = await asyncio.to_thread(linked)
-        await asyncio.to_thread(self._forget, [row for row in rows if row.finished_at <= limit])
+        await asyncio.to_thread(lambda: self._forget(self._linked(limit)))
         # A run that has yet to finish must not be skipped, however short the retention is.
         self._expired_up_to = min(limit, now() - _MARGIN)
-        self._unchecked = [row for row in rows if row.finished_at > limit]
+
+    def _linked(self, up_to: datetime) -> list[RunRow]:
+        with self._uow.read() as connection:
+            return workflow_sync.finished(connection, SERVICE, self._expired_up_to, up_to)
 
     async def _lost_among(self, page: Sequence[RunRow]) -> list[RunRow]:
         """Temporal's list can lag, so a workflow that it lacks is also asked for by its id."""

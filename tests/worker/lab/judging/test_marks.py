@@ -9,6 +9,7 @@ import pytest
 from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
+from faultwright.history.measures import measure
 from faultwright_cli.output import summary
 from support import reciter
 from support.reciter import ENTITIES, walk
@@ -42,6 +43,7 @@ def test_of_two_driven_entities_only_the_one_that_was_named_is_marked(host):
     run = walk(host, [CLEAN, driven], [[], [], ["FAN_0/high"], ["FAN_0/high"]]).finish()
     assert Page(run).marks() == {FAN: ["detected at capture 3"], OTHER: []}
     assert "detected after 2 captures" in console(run)
+    assert [each.to for each in measure(run).times] == ["detect"]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +53,7 @@ def test_a_within_that_held_with_no_new_finding_is_no_detection(host, said, exit
     run = walk(host, [expecting(exit=exit_code), setting(within=3, exit=exit_code)], [said] * 4).finish()
     assert (run.outcome, Page(run).marks()) == ("passed", {FAN: []})
     assert not re.search("detected|flagged", Page(run).text + console(run), re.IGNORECASE)
+    assert [each.title for each in measure(run).times] == ["time to be as expected after set Fan 0 to 5"]
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ function seriesOf(series) {
 }
 
 const timeTitle = ({ to, action, arm }) =>
-  `time to ${to === "be ready" ? "be ready after" : to} ${action}${arm ? ` [${arm}]` : ""}`;
+  `time to ${to === "detect" ? to : `${to} after`} ${action}${arm ? ` [${arm}]` : ""}`;
 
 function timePlot(trend, runs) {
   const title = timeTitle(trend);
