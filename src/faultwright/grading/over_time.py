@@ -32,25 +32,32 @@ class CaptureVerdict(Wire):
     """In virtual time: the seconds from the fault until the expectation held."""
 
 
+class EarlierReport(Wire):
+    digest: str
+    phase: int
+
+
 class EarlierReports(Wire):
-    """The digests of one arm's reports on whole captures, by which a later finding is known to be new."""
+    """One arm's reports on whole captures, by which a later finding is known to be new."""
 
-    latest: str | None = None
-    phase: int = 0
-    """That of the `latest`."""
-    before_faults: dict[int, str] = {}
-    """By a phase whose fault still matters, the last report before it."""
-    after_faults: dict[int, str] = {}
-    """For such a phase with no report before it, the first one since."""
+    latest: EarlierReport | None = None
+    """What the next fault is to be held against."""
+    before_faults: dict[int, EarlierReport] = {}
+    after_faults: dict[int, EarlierReport] = {}
+    """By a phase whose fault still matters: the report that it is held against, and the first one since."""
 
-    def before(self, fault_phase: int) -> str | None:
-        return self.latest if fault_phase > self.phase else self.before_faults.get(fault_phase)
+    def before(self, fault_phase: int) -> EarlierReport | None:
+        earlier = self.latest and self.latest.phase < fault_phase
+        return self.latest if earlier else self.before_faults.get(fault_phase)
 
-    def after(self, report: str, phase: int, fault_phases: Iterable[int]) -> Self:
-        before = {number: self.before(number) for number in fault_phases}
-        kept = {number: digest for number, digest in before.items() if digest}
-        first = {number: self.after_faults.get(number, report) for number in before if number not in kept}
-        return updated(self, latest=report, phase=phase, before_faults=kept, after_faults=first)
+    def after(self, report: EarlierReport, fault_phases: Sequence[int], *, to_be_undone: bool) -> Self:
+        """A report on a fault that is `to_be_undone` says nothing of the state that the next fault meets."""
+        return updated(
+            self,
+            latest=self.latest if to_be_undone else report,
+            before_faults={number: found for number in fault_phases if (found := self.before(number))},
+            after_faults={number: self.after_faults.get(number, report) for number in fault_phases},
+        )
 
 
 class PhaseTally(Wire):

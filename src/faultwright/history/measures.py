@@ -98,9 +98,9 @@ def _detections(run: Run) -> Iterator[Timing]:
 
 
 def _without_alarm(phase: PhaseRecord, found: Detection) -> bool:
-    """Whether it held by silence or by an old finding. Of an earlier release's run, only silence is known."""
+    """Whether it is known to have held by silence, or with no new finding on a faulted entity."""
     own = (each for each in phase.judgements if (each.last_capture, each.arm) == (found.capture, found.arm))
-    return not found.alarm and any(each.named is not None or each.exit_code == 0 for each in own)
+    return not found.alarm and any(each.named == [] or each.exit_code == 0 for each in own)
 
 
 def _step(phase: PhaseRecord, position: int) -> float:

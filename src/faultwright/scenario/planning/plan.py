@@ -181,6 +181,32 @@ class Plan:
             found.append({name: latest[name] for name, keys in standing.items() if keys})
         return found
 
+    def standing_before(self, phase: int) -> int:
+        """The latest earlier phase with a fault that still stands when this one injects, or 0."""
+        return self._standing_before[phase - 1]
+
+    def undoes_next(self, phase: PlannedPhase) -> bool:
+        """Whether an undo comes between this phase and the next fault."""
+        return self._undoes_next[phase.number - 1]
+
+    @cached_property
+    def _standing_before(self) -> list[int]:
+        standing: dict[FaultKey, None] = {}
+        found = []
+        for phase in self.phases:
+            for key in phase.undoes:
+                standing.pop(key, None)
+            found.append(next(reversed(standing)).phase if standing else 0)
+            standing |= dict.fromkeys(key for key in phase.faults if key not in phase.undoes)
+        return found
+
+    @cached_property
+    def _undoes_next(self) -> list[bool]:
+        found = [False]
+        for following in reversed(self.phases[1:]):
+            found.append(bool(following.undoes) or (found[-1] and not following.faults))
+        return found[::-1]
+
 
 def name_of(scenario: Scenario, file: str) -> str:
     return (scenario.name or "").strip() or PurePath(file).stem

@@ -88,6 +88,29 @@ def test_a_fault_that_is_injected_again_is_marked_again_though_the_worker_restar
     assert Page(run).marks() == {FAN: ["flagged at capture 2", "flagged at capture 5"]}
 
 
+@pytest.mark.parametrize(
+    ("earlier", "marks"),
+    [
+        ([], {FAN: []}),
+        ([{"captures": 1}], {FAN: []}),
+        ([CLEAN, {"action": {"set": {"entity": FAN, "to": 90}}}], {FAN: ["flagged at capture 3"]}),
+    ],
+    ids=["the first phase", "nothing was judged", "an unjudged fault came between"],
+)
+def test_a_finding_that_may_have_come_before_the_fault_is_no_detection(host, earlier, marks):
+    script = [[] if each is CLEAN else ["FAN_0/high"] for each in earlier] + [["FAN_0/high"]] * 3
+    run = walk(host, [*earlier, setting(within=3, exit=1)], script).finish()
+    assert (run.outcome, Page(run).marks()) == ("passed", marks)
+    assert "detected" not in (Page(run).text + console(run)).lower()
+
+
+def test_each_pass_of_a_repeated_fault_is_detected_though_its_undo_is_not_judged(host):
+    cycle = [expecting({"remove": FAN}, within=1, exit=1), {"action": {"undo": "last"}}]
+    run = walk(host, [CLEAN, *cycle * 3], [[], *[["FAN_0/absent"], []] * 3]).finish()
+    assert Page(run).marks() == {FAN: [f"detected at capture {number}" for number in (2, 4, 6)]}
+    assert [(each.to, each.samples) for each in measure(run).times] == [("detect", 3)]
+
+
 def test_captures_are_neutral_while_within_waits(host):
     def verdicts(*script):
         run = walk(host, [driving(FAN, 1, 2, 3, within=3, exit=1)], script).finish()
@@ -141,8 +164,8 @@ FINDINGS = list(product(SUBJECTS, ["high", "stuck", "note"]))
 
 
 def story(chance):
-    """A scenario's phases and, for each capture, where the latest fault of each faulted entity began."""
-    phases, faulted, standing, began = [], [], [], {}
+    """Phases; by capture, where each faulted entity's latest fault began; and by capture, the actions."""
+    phases, faulted, standing, began, actions = [], [], [], {}, {}
     for number in range(4):
         choices = [(FAN,), (OTHER,), (FAN, OTHER), (), *["undo"] * (3 * bool(standing))]
         targets = chance.choice(choices if number else [(), (), (), (FAN,)])
@@ -155,30 +178,36 @@ def story(chance):
             phase["action"] = {"drive": {"entities": {name: [number + 2] * 2 for name in targets}}}
             standing.append(targets)
             began |= dict.fromkeys(targets, len(faulted) + 1)
+        if targets:
+            actions[len(faulted) + 1] = targets
         faulted += [{name: began[name] for each in standing for name in each}] * phase["captures"]
         phases.append(phase | ({"expect": {"referee": expected}} if expected else {}))
-    return phases, faulted
+    return phases, faulted, actions
 
 
-def newly_named(entity, faulted, said, judged):
+def newly_named(entity, faulted, actions, said, judged):
     """The captures with an alarm on the entity that the last one before its fault lacked, and that fault.
 
-    If none was judged before the fault, the first that was judged stands for that one.
+    A capture whose next action is an undo is passed over. If none is left, the first since counts.
     """
 
     def alarms(number):
         return {each for each in said[number - 1] if SUBJECTS[each[0]] == entity and each[1] != "note"}
 
     faults = {number: faulted[number - 1].get(entity, 0) for number in judged}
-    before = {n: max((each for each in judged if each < faults[n]), default=judged[0]) for n in judged}
-    return {n: faults[n] for n in judged if faults[n] and alarms(n) - alarms(before[n])}
+    kept = [n for n in judged if next((actions[at] for at in actions if at > n), None) != "undo"]
+
+    def before(fault):
+        return max((n for n in kept if n < fault), default=min(n for n in judged if n >= fault))
+
+    return {n: faults[n] for n in judged if faults[n] and alarms(n) - alarms(before(faults[n]))}
 
 
 # Each example starts a few dozen processes, so shrinking a failure would take minutes.
 @settings(max_examples=25, phases=[Phase.generate])
 @given(st.randoms(use_true_random=True))
 def test_a_plot_marks_an_entity_only_if_a_new_finding_named_it(host, chance):
-    phases, faulted = story(chance)
+    phases, faulted, actions = story(chance)
     chronic = {arm: chance.sample(FINDINGS, 3) for arm in ARMS}
     said = {arm: [sorted({*chronic[arm], *chance.sample(FINDINGS, 2)}) for _ in faulted] for arm in ARMS}
     script = {arm: [["/".join(each) for each in one] for one in own] for arm, own in said.items()}
@@ -189,7 +218,7 @@ def test_a_plot_marks_an_entity_only_if_a_new_finding_named_it(host, chance):
         due = set()
         for arm in ARMS:
             own = {e.last_capture: e.named or () for p in run.phases for e in p.judgements if e.arm == arm}
-            named = newly_named(entity, faulted, said[arm], list(own))
+            named = newly_named(entity, faulted, actions, said[arm], list(own))
             assert [n for n in own if any(e.new and e.entity == entity for e in own[n])] == list(named)
             due |= {(arm, min(n for n in named if named[n] == fault)) for fault in named.values()}
         # Marks that would overlap are drawn as one, which counts the others.

@@ -9,7 +9,7 @@ from faultwright.grading.over_time import CaptureVerdict, EarlierReports, last_t
 from faultwright.grading.phase import CaptureGrade, Grade, Naming, grade_capture, grade_phase
 from faultwright.grading.verdict import Verdict, time_to_hold
 from faultwright.records.event_types import EarlierCaptureJudged, LastCaptureJudged
-from faultwright.records.events import Stimulus
+from faultwright.records.events import Judgement, Stimulus
 from faultwright.records.wire import updated
 from faultwright.scenario.expectations import RefereeExpectation
 from faultwright.scenario.planning.arms import Arm
@@ -143,9 +143,8 @@ class Grader:
         routine = tally.last and (not tally.last.mismatches) == held and position < phase.captures
         if routine and not graded.unproved:
             judgement = updated(judgement, findings=[])
-        elif phase.listed_number and judgement.finding_count > len(judgement.findings):
-            flagged = [each for each in found.counted.report.findings if not each.note]
-            judgement = updated(judgement, all_findings=self.evidence.put(findings_file(findings=flagged)))
+        elif phase.listed_number:
+            judgement = updated(judgement, all_findings=self._keep_unlisted(judgement, found))
         if phase.listed_number:
             judgement = updated(judgement, named=new.named(naming))
         verdict = CaptureVerdict(position=position, judgement=judgement)
@@ -159,11 +158,18 @@ class Grader:
                 after=time_to_hold(expected, graded.verdict.report) if cause and expected.positive else None,
             )
             detects = bool(held and expected.within_captures and expected.positive and not tally.first_held)
-            tally = tally.after(expected, verdict, alarm=detects and not new.only_old())
+            tally = tally.after(expected, verdict, alarm=detects and new.follow_from_the_fault())
             reports = new.reports() if phase.listed_number else None
             self.log.keep_tally(phase, arm.name, updated(tally, reports=reports))
         self._report(phase, arm, verdict)
         return graded, judgement.report
+
+    def _keep_unlisted(self, judgement: Judgement, found: CountedVerdict) -> str | None:
+        """The digest of all its findings, if the judgement lists only some."""
+        if judgement.finding_count <= len(judgement.findings):
+            return None
+        flagged = [each for each in found.counted.report.findings if not each.note]
+        return self.evidence.put(findings_file(findings=flagged))
 
     def _report(self, phase: PlannedPhase, arm: Arm, verdict: CaptureVerdict) -> None:
         judgement, last, suffix = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from faultwright.errors import FaultwrightError
 from faultwright.grading.baseline import raised_since
-from faultwright.grading.over_time import EarlierReports
+from faultwright.grading.over_time import EarlierReport, EarlierReports
 from faultwright.grading.phase import Naming
 from faultwright.plugins.referee import Finding
 from faultwright.plugins.substrate import Verb
@@ -35,43 +35,45 @@ class NewFindings:
             names = self._names_of(entity, fault)
             if not naming.any_names(alarms, names):
                 continue
-            if (new := self._since(fault.phase)) is None:
-                appeared = self._beyond(self.earlier.after_faults.get(fault.phase)) or []
-                named.append(
-                    Named(entity=entity, fault_phase=fault.phase, new=naming.any_names(appeared, names))
-                )
-            elif naming.any_names(new, names):
-                named.append(Named(entity=entity, fault_phase=fault.phase))
+            before = self._before(fault.phase)
+            new = naming.any_names(self._beyond(before or self.earlier.after_faults.get(fault.phase)), names)
+            if new or not before:
+                named.append(Named(entity=entity, fault_phase=fault.phase, new=new))
         return named if faults else None
 
-    def only_old(self) -> bool:
-        """Whether it has findings, and had every one of them before the phase's fault."""
-        verdict, cause = self.found.counted, self.phase.stimulus
-        flagged = any(not each.note for each in verdict.report.findings)
-        return bool(cause and flagged and verdict.exit_code != 2 and self._since(cause) == [])
+    def follow_from_the_fault(self) -> bool:
+        """Whether an alarm is known to have come since the phase's fault, and not with an earlier one."""
+        if not (cause := self.phase.stimulus):
+            return False
+        before = self._before(cause)
+        undisturbed = before and before.phase >= self.plan.standing_before(cause)
+        return bool(self._beyond(before if undisturbed else self.earlier.after_faults.get(cause)))
 
     def reports(self) -> EarlierReports:
         """For the next verdict. One that is not whole may lack an old finding, which would then look new."""
         judged, phase = self.found.judged, self.phase
         if judged.verdict.partial or judged.verdict.exit_code == 2:
             return self.earlier
-        causes = {each.phase for each in self.plan.watched_faults(phase).values()}
+        causes = {phase.stimulus, *(each.phase for each in self.plan.watched_faults(phase).values())}
+        report = EarlierReport(digest=judged.report, phase=phase.number)
         return self.earlier.after(
-            judged.report, phase.number, sorted(filter(None, {*causes, phase.stimulus}))
+            report, sorted(filter(None, causes)), to_be_undone=self.plan.undoes_next(phase)
         )
 
-    def _since(self, fault_phase: int) -> list[Finding] | None:
-        """None if no verdict from before that phase is at hand."""
-        return self._beyond(self.earlier.before(fault_phase) or self.found.healthy)
+    def _before(self, fault_phase: int) -> EarlierReport | None:
+        healthy, digest = self.plan.baseline_of(self.phase), self.found.healthy
+        of_baseline = EarlierReport(digest=digest, phase=healthy.number) if healthy and digest else None
+        return self.earlier.before(fault_phase) or of_baseline
 
-    def _beyond(self, digest: str | None) -> list[Finding] | None:
-        if not digest:
-            return None
+    def _beyond(self, earlier: EarlierReport | None) -> list[Finding]:
+        """The alarms that the report lacks. Without it, none is known to be new."""
+        if earlier is None:
+            return []
         try:
-            before = stored_report(json.loads(self.evidence.fetch(digest)))
+            report = stored_report(json.loads(self.evidence.fetch(earlier.digest)))
         except FaultwrightError:
-            return None
-        return raised_since(before.findings, self.found.judged.verdict, self.found.counted)
+            return []
+        return raised_since(report.findings, self.found.judged.verdict, self.found.counted)
 
     def _names_of(self, entity: str, key: FaultKey) -> list[str]:
         """Its own, and any that the fault gave it."""
