@@ -341,6 +341,9 @@ class Referees:
     def _lacking(self, digest):
         raise NotFound("no report is kept, so no finding is known to be new")
 
+    def unreported(self):
+        return self
+
     def of(self, arm):
         self.arm = arm
         return self

@@ -1,6 +1,7 @@
 """A plug-in whose referee of the `memory` tier recites its config: by mode, the findings of each capture.
 
-A finding is `SUBJECT/KIND`, and one of the kind `note` is a note. It takes `Fan 0` and `FAN_0` for one name.
+A finding is `SUBJECT/KIND`, and one of the kind `note` is a note. At the kind `crash` it crashes.
+It takes `Fan 0` and `FAN_0` for one name.
 """
 
 import json
@@ -20,6 +21,8 @@ class Reciter(Referee):
         return ["-c", 'echo {} > "$1"', "capture", str(out)]
 
     def judge(self, case):
+        if any(each.kind == "crash" for each in _findings(case)):
+            return [["-c", "exit 9"]]
         return [["-c", f"exit {int(any(not each.note for each in _findings(case)))}"]]
 
     def read(self, case, outputs):

@@ -70,6 +70,21 @@ def test_a_finding_that_cannot_be_told_from_an_old_one_gets_words_and_no_mark(ho
     assert "named at capture 1, but no verdict from before the fault shows that this is new" in page.text
 
 
+@pytest.mark.parametrize(
+    ("healthy", "marks"),
+    [([], ["flagged at capture 2"]), (["FAN_0/absent"], []), (["FAN_0/crash"], [])],
+    ids=["clean", "the same finding", "no verdict"],
+)
+def test_a_healthy_phase_that_expects_nothing_still_shows_what_is_new_and_changes_no_outcome(
+    host, healthy, marks
+):
+    run = walk(
+        host, [{"captures": 1}, expecting({"remove": FAN}, exit=1)], [healthy, ["FAN_0/absent"]]
+    ).finish()
+    assert (run.outcome, run.phases[0].judgements, Page(run).marks()) == ("passed", [], {FAN: marks})
+    assert "referee-output.json" not in run.evidence
+
+
 def test_a_finding_that_appears_while_the_first_phase_waits_is_marked(host):
     run = walk(host, [driving(FAN, 1, 2, 3, within=3, exit=1)], [[], ["FAN_0/high"], ["FAN_0/high"]]).finish()
     assert Page(run).marks() == {FAN: ["detected at capture 2"]}
@@ -188,7 +203,8 @@ def story(chance):
 def newly_named(entity, faulted, actions, said, judged):
     """The captures with an alarm on the entity that the last one before its fault lacked, and that fault.
 
-    A capture whose next action is an undo is passed over. If none is left, the first since counts.
+    A capture whose next action is an undo is passed over. If none is left, an alarm has the
+    capture before its fault judged. Failing that, the first one since counts.
     """
 
     def alarms(number):
@@ -198,7 +214,9 @@ def newly_named(entity, faulted, actions, said, judged):
     kept = [n for n in judged if next((actions[at] for at in actions if at > n), None) != "undo"]
 
     def before(fault):
-        return max((n for n in kept if n < fault), default=min(n for n in judged if n >= fault))
+        first = min(n for n in judged if n >= fault)
+        alarmed = any(kind != "note" for _, kind in said[first - 1])
+        return max((n for n in kept if n < fault), default=fault - 1 if alarmed and fault > 1 else first)
 
     return {n: faults[n] for n in judged if faults[n] and alarms(n) - alarms(before(faults[n]))}
 

@@ -20,6 +20,7 @@ from faultwright_worker.lab.host.evidence import EvidenceCache
 from faultwright_worker.lab.journal.state import Sample, unconfirmed_in
 from faultwright_worker.lab.judging.capture_log import CaptureLog
 from faultwright_worker.lab.judging.new_findings import NewFindings
+from faultwright_worker.lab.referee.commands import Referees
 from faultwright_worker.lab.referee.verdicts import CountedVerdict, findings_file
 from faultwright_worker.lab.step_clock import StepClock
 
@@ -62,7 +63,7 @@ class Grader:
     plan: Plan
     log: CaptureLog
     verdicts: VerdictSource
-    evidence: EvidenceCache
+    referees: Referees
     clock: StepClock
     emit: Emit
 
@@ -138,7 +139,11 @@ class Grader:
         graded = grade_capture(expected, found.counted, naming, unconfirmed_in(own))
         judgement = updated(found.judged.describe(arm, found.counted), at=began)
         tally, held = self.log.tally(phase, arm.name), not graded.mismatches
-        new = NewFindings(self.plan, phase, found, tally.reports or EarlierReports(), self.evidence)
+        new = NewFindings(self.plan, phase, found, tally.reports or EarlierReports(), self._evidence)
+        # The extra call must not make a timed capture late.
+        if cause and new.need_earlier_report() and not (phase.interval and position < phase.captures):
+            before = self.log.window(self.plan.phase(cause.number - 1), cause.captures_before)
+            new = new.with_earlier_report(self.referees.unreported().of(arm), before)
         # A long phase lists findings only where the grade changes, and at its end.
         routine = tally.last and (not tally.last.mismatches) == held and position < phase.captures
         if routine and not graded.unproved:
@@ -164,12 +169,16 @@ class Grader:
         self._report(phase, arm, verdict)
         return graded, judgement.report
 
+    @property
+    def _evidence(self) -> EvidenceCache:
+        return self.referees.host.evidence_cache
+
     def _keep_unlisted(self, judgement: Judgement, found: CountedVerdict) -> str | None:
         """The digest of all its findings, if the judgement lists only some."""
         if judgement.finding_count <= len(judgement.findings):
             return None
         flagged = [each for each in found.counted.report.findings if not each.note]
-        return self.evidence.put(findings_file(findings=flagged))
+        return self._evidence.put(findings_file(findings=flagged))
 
     def _report(self, phase: PlannedPhase, arm: Arm, verdict: CaptureVerdict) -> None:
         judgement, last, suffix = (

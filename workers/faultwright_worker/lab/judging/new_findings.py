@@ -1,20 +1,25 @@
 """Tells what a verdict has that the arm's last one before a fault did not. It changes no grade."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-from faultwright.errors import FaultwrightError
+from faultwright.errors import FaultwrightError, Unproved
 from faultwright.grading.baseline import raised_since
 from faultwright.grading.over_time import EarlierReport, EarlierReports
 from faultwright.grading.phase import Naming
 from faultwright.plugins.referee import Finding
 from faultwright.plugins.substrate import Verb
 from faultwright.records.events import Named
+from faultwright.records.wire import updated
 from faultwright.scenario.planning.phases import PlannedPhase
 from faultwright.scenario.planning.plan import Plan
 from faultwright.scenario.planning.undoing import FaultKey
 from faultwright_worker.lab.host.evidence import EvidenceCache
-from faultwright_worker.lab.referee.verdicts import CountedVerdict, stored_report
+from faultwright_worker.lab.journal.state import Sample
+from faultwright_worker.lab.referee.commands import RefereeCalls
+from faultwright_worker.lab.referee.verdicts import CountedVerdict, Judged, stored_report
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,27 @@ class NewFindings:
     found: CountedVerdict
     earlier: EarlierReports
     evidence: EvidenceCache
+
+    def need_earlier_report(self) -> bool:
+        """Whether this is an alarm, and the arm's first verdict, though captures came before the fault."""
+        cause = self.plan.cause_of(self.phase)
+        if not (cause and self.phase.listed_number and cause.captures_before):
+            return False
+        judged_before = self._before(cause.number) or cause.number in self.earlier.after_faults
+        return self.found.counted.exit_code == 1 and not judged_before
+
+    def with_earlier_report(self, referee: RefereeCalls, before_fault: Sequence[Sample]) -> Self:
+        """Has those captures judged. If that fails, it only stays unknown what is new."""
+        assert self.phase.stimulus
+        try:
+            judged = referee.judge(before_fault, None)
+        except Unproved:
+            return self
+        report = EarlierReport(digest=judged.report, phase=self.phase.stimulus - 1)
+        reports = {**self.earlier.before_faults, self.phase.stimulus: report}
+        return (
+            replace(self, earlier=updated(self.earlier, before_faults=reports)) if _is_whole(judged) else self
+        )
 
     def named(self, naming: Naming) -> list[Named] | None:
         """As in `Judgement`."""
@@ -50,9 +76,9 @@ class NewFindings:
         return bool(self._beyond(before if undisturbed else self.earlier.after_faults.get(cause)))
 
     def reports(self) -> EarlierReports:
-        """For the next verdict. One that is not whole may lack an old finding, which would then look new."""
+        """For the next verdict."""
         judged, phase = self.found.judged, self.phase
-        if judged.verdict.partial or judged.verdict.exit_code == 2:
+        if not _is_whole(judged):
             return self.earlier
         causes = {phase.stimulus, *(each.phase for each in self.plan.watched_faults(phase).values())}
         report = EarlierReport(digest=judged.report, phase=phase.number)
@@ -82,3 +108,8 @@ class NewFindings:
             entity,
             *(fault.introduces() if isinstance(fault, Verb) and len(fault.targets()) == 1 else ()),
         ]
+
+
+def _is_whole(judged: Judged) -> bool:
+    """A report that is not may lack an old finding, which would then look new."""
+    return not judged.verdict.partial and judged.verdict.exit_code != 2

@@ -61,6 +61,10 @@ class Referees:
     def of(self, arm: Arm) -> "RefereeCalls":
         return RefereeCalls(arm, self)
 
+    def unreported(self) -> "Referees":
+        """For calls that are not graded, so that their trouble is not shown as the run's."""
+        return replace(self, emit=lambda event: None)
+
 
 class RefereeCalls:
     def __init__(self, arm: Arm, referees: Referees) -> None:

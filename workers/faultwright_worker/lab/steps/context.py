@@ -62,8 +62,7 @@ class PhaseContext:
 
     @property
     def grader(self) -> Grader:
-        evidence = self.referees.host.evidence_cache
-        return Grader(self.plan, self.log, self.verdicts, evidence, self.clock, self.emit)
+        return Grader(self.plan, self.log, self.verdicts, self.referees, self.clock, self.emit)
 
     def await_due(self, step: Step) -> Proceed | None:
         """Returns the step again, if it is far from due.
