@@ -92,9 +92,8 @@ def test_a_lab_is_set_up_backed_up_and_restored_as_the_page_says(faultwright, tm
         api.finished(later)
         shell("kill $service; wait $service")
         shell(LOAD)
-        described = (
-            f"temporal workflow describe --address {temporal.address} -n faultwright -o json -w {live}"
-        )
+        where = f"--address {temporal.address} -n faultwright"
+        described = f"temporal workflow describe {where} -o json -w b-goes-{live}"
         wait_for(lambda: "TERMINATED" in shell(described), "the workflow to end")
         shell(serve)
 
@@ -134,7 +133,8 @@ def test_an_embedded_service_is_backed_up_and_restored_as_the_page_says(faultwri
 
     assert api.finished(live)["outcome"] == "incomplete"
     assert bench.devices["a"].count("inject", live) == 2
-    assert api.finished(passed["id"]) == passed
+    passed["links"]["temporal_ui"] = None  # The backup has no workflow histories.
+    wait_for(lambda: api.finished(passed["id"]) == passed, "the run as it was, without its dead link")
     for digest in passed["evidence"].values():
         api.ask("GET", f"runs/{passed['id']}/evidence/{digest}")
     assert api.finished(api.submit(lab.scenario(lab.fault("plain")), lab.FILES))["outcome"] == "passed"

@@ -65,7 +65,7 @@ def test_raw_output_does_not_outlast_a_run_that_ended_while_its_host_was_away(se
         (folder / "000000001.spool").write_text("hunter2")
         with service.uow.write() as connection:
             runs.change(connection, run, job={"host": served_host.name})
-    sender = OutputSender(served_host, [f"{live}-2"])
+    sender = OutputSender(served_host, [f"fan-pull-{live}-close-2"])
     sender.find_left_over()
     assert [each.parts[-3] for each in served_host.runs_folder.glob("*/output/*")] == [live]
     sender.send_all()

@@ -49,7 +49,7 @@ class OutputSender:
     """The service says how far it has each log, so neither side's restart loses or repeats anything."""
 
     def __init__(self, host: LabHost, live_workflows: Collection[str]) -> None:
-        """`live_workflows` are those of the host's runs as it starts. Each id begins with its run's."""
+        """`live_workflows` are those of the host's runs as it starts. Each id contains its run's."""
         self._host, self._live_workflows = host, live_workflows
         self._logs: dict[str, _Log] = {}
         self._woken, self._stopping = threading.Event(), False
@@ -87,7 +87,7 @@ class OutputSender:
         with suppress(OSError):
             for folder in self._host.runs_folder.glob("*/output"):
                 run = folder.parent.name.partition("-")[0]
-                ended = not any(each.startswith(run) for each in self._live_workflows)
+                ended = not any(run in each for each in self._live_workflows)
                 log = _Log(RunFolder(folder.parent), ended_unseen=ended)
                 if self._logs.setdefault(folder.parent.name, log) is log and ended:
                     for spool in folder.glob("*.spool"):  # They may hold secrets, and no step will read them.
