@@ -27,7 +27,7 @@ ROUTES = {
     "GET /docs/": ANYONE,
     "GET /docs/{name}": ANYONE,
     "GET /": ANYONE,
-    "GET /static/{name:path}": ANYONE,
+    "GET /static/{version}/{name:path}": ANYONE,
     "GET /v1/whoami": ANY_TOKEN,
     "DELETE /v1/sign-ins/current": ANY_TOKEN,
     "POST /v1/sign-ins": VIEWER,

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 from faultwright.errors import NotFound
 from faultwright.reports import html
+from faultwright.system.evidence import digest_of
 from faultwright_api.routes.pages.replies import file_reply, reply
 
 router = APIRouter(include_in_schema=False)
@@ -21,14 +22,25 @@ def console_page() -> Response:
         f"default-src 'none'; script-src 'self'; style-src 'self' {html.style_source()}; img-src 'self'; "
         "connect-src 'self'; base-uri 'none'; form-action 'self'"
     )
-    return reply(_files()["index.html"], "text/html", policy)
+    page = _files()["index.html"].replace(b'"static/', f'"static/{_version()}/'.encode())
+    return reply(page, "text/html", policy)
 
 
-@router.get("/static/{name:path}")
-async def console_file(request: Request, name: str) -> Response:
+@router.get("/static/{version}/{name:path}")
+async def console_file(request: Request, version: str, name: str) -> Response:
     if name not in _files() or name == "index.html":
         raise NotFound("the console has no such file")
-    return file_reply(request, name, _files()[name])
+    response = file_reply(request, name, _files()[name])
+    # During an upgrade, the page may have come from a replica that has other files.
+    if version == _version():
+        response.headers["cache-control"] = "max-age=31536000, immutable"
+    return response
+
+
+@cache
+def _version() -> str:
+    """It is in each file's address, so that moving to another view asks for none of them again."""
+    return digest_of(repr(sorted(_files().items())).encode())[:12]
 
 
 @cache

@@ -1,8 +1,8 @@
 """The headers that every page and its files are sent with."""
 
-import hashlib
-
 from fastapi import Request, Response
+
+from faultwright.system.evidence import digest_of
 
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -19,7 +19,7 @@ def reply(body: bytes, media_type: str, policy: str = "default-src 'none'") -> R
 
 def file_reply(request: Request, name: str, body: bytes) -> Response:
     """A browser keeps the file, and asks each time whether an upgrade has changed it."""
-    caching = {"cache-control": "no-cache", "etag": f'"{hashlib.sha256(body).hexdigest()}"'}
+    caching = {"cache-control": "no-cache", "etag": f'"{digest_of(body)}"'}
     if caching["etag"] in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=caching)
     response = reply(body, _MEDIA_TYPES[name.rpartition(".")[2]])
