@@ -25,12 +25,12 @@ from support.suites import end, new_suite
 pytestmark = pytest.mark.xdist_group(__name__)
 
 LONG = "W" * 200
-# Each wait of the page between two reads is noted, and then skipped.
-WITHOUT_WAITING = """
+# Each wait of the page between two reads is noted and skipped, until it has read so many times.
+READING = """{
     const later = setTimeout;
     window.waits = [];
-    window.setTimeout = (act, ms) => (ms < 1000 ? later(act, ms) : waits.push(ms) < 20 && later(act));
-"""
+    window.setTimeout = (act, ms) => (ms < 1000 ? later(act, ms) : waits.push(ms) < %d && later(act, 0));
+}"""
 
 
 @pytest.fixture
@@ -345,11 +345,9 @@ def test_with_100_000_runs_no_view_asks_for_more_than_a_page_and_an_idle_one_ask
         }
         runs.add_all(connection, [({**alike, "id": runs.new_id()}, []) for _ in range(2000)])
     run, replies = f"{100_000:016x}", []
-    page.goto("about:blank")
-    page.route(
-        "**/v1/**",
-        lambda route: (replies.append((reply := route.fetch()).text()), route.fulfill(response=reply)),
-    )
+    page.add_init_script(READING % 1)
+    visit(page, service)
+    page.on("response", lambda reply: "/v1/" in reply.url and replies.append(reply))
 
     lists = (
         "runs",
@@ -368,12 +366,12 @@ def test_with_100_000_runs_no_view_asks_for_more_than_a_page_and_an_idle_one_ask
     for address in ("", f"?report={run}", *(f"?view={each}" for each in (*lists, *others))):
         visit(page, service, address)
         assert len(replies) <= 5, address
-        assert max(each.count('"created_at"') for each in replies) <= 100, address
-        assert max(map(len, replies)) < 120_000, address
-        page.goto("about:blank")
+        texts = [each.text() for each in replies]
+        assert max(each.count('"created_at"') for each in texts) <= 100, address
+        assert max(map(len, texts)) < 120_000, address
         replies.clear()
 
-    page.add_init_script(WITHOUT_WAITING)
+    page.add_init_script(READING % 20)
     visit(page, service)
     page.wait_for_function("() => waits.length === 20")
     assert len(replies) / (sum(page.evaluate("waits")) / 60_000) < 15
