@@ -6,7 +6,7 @@ import { element, versioned } from "../dom.js";
 import { runFrame } from "../parts/frames.js";
 import { rulingButtons } from "../parts/run_actions.js";
 import { pageOf, pager, table } from "../parts/tables.js";
-import { badge, clip, count, link, quiet, section, timeOf, took } from "../parts/words.js";
+import { badge, clip, count, firstOf, link, quiet, section, timeOf, took } from "../parts/words.js";
 
 const MOST_LISTED = 20;
 
@@ -18,18 +18,21 @@ export const show = (who) =>
     }),
   );
 
+function firstLines(lines) {
+  const shown = lines.map((line) => element("p", {}, clip(line, 600)));
+  return firstOf(shown, 5, "");
+}
+
+const mismatchOf = ({ arm, what, expected, observed }) =>
+  `${arm ? `[${arm}] ` : ""}${what}: expected ${expected}; observed ${observed}`;
+
 function mismatches(run, who) {
   const inPhases = run.phases
     .filter((phase) => phase.mismatches.length)
     .map((phase) => ({
       title: `phase ${phase.number}`,
       about: { phase: phase.number },
-      lines: phase.mismatches
-        .slice(0, 5)
-        .map(
-          ({ arm, what, expected, observed }) =>
-            `${arm ? `[${arm}] ` : ""}${what}: expected ${expected}; observed ${observed}`,
-        ),
+      lines: phase.mismatches.map(mismatchOf),
     }));
   const inCases = (run.scorecard?.results ?? [])
     .filter((each) => each.false_alarm_count || (each.result === "missed" && !each.known))
@@ -45,11 +48,7 @@ function mismatches(run, who) {
       };
     });
   const found = [...inPhases, ...inCases];
-  const row = ({ title, lines }) => [
-    title,
-    title,
-    lines.filter(Boolean).map((line) => element("p", {}, clip(line, 600))),
-  ];
+  const row = ({ title, lines }) => [title, title, firstLines(lines.filter(Boolean))];
   return (
     found.length > 0 &&
     section(
@@ -89,7 +88,7 @@ function phases(run) {
         phase.captures.length > 0 && quiet(count(phase.captures.length, "capture")),
       ],
       [
-        (faults.get(phase.number) ?? []).slice(0, 5).map(faultOf),
+        firstLines((faults.get(phase.number) ?? []).map(faultOf)),
         phase.outcome === "incomplete" && element("p", {}, clip(phase.reason)),
       ],
       [
@@ -123,7 +122,7 @@ function phases(run) {
 }
 
 const faultOf = ({ description, state, undone_at }) =>
-  element("p", {}, `${description}: ${state.replace("_", " ")}${undone_at ? ", and undone" : ""}`);
+  `${description}: ${state.replace("_", " ")}${undone_at ? ", and undone" : ""}`;
 
 function incidents(run) {
   const all = [
