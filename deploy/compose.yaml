@@ -1,4 +1,4 @@
-# A whole lab on one machine. Secrets come from .env: see env.example and docs/operations.md.
+# A whole lab on one machine. Secrets come from .env: see env.example and docs/guides/lab.md.
 name: faultwright
 
 x-faultwright: &faultwright

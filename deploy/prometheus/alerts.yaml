@@ -1,4 +1,4 @@
-# Alert rules for a service that is scraped as the job `faultwright`. docs/telemetry.md explains each.
+# Alert rules for a service that is scraped as the job `faultwright`. docs/reference/telemetry.md explains each.
 # Every replica reports the whole lab, so each rule merges the replicas into one alert.
 groups:
   - name: faultwright

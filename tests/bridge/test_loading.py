@@ -72,7 +72,7 @@ def test_a_plugin_may_build_on_an_earlier_one_and_a_failure_leaves_nothing(tmp_p
 
 
 def test_the_documented_verb_works_on_our_memory_tier(tmp_path):
-    (tmp_path / "double.py").write_text(example("qa-orchestrator.md", "python"))
+    (tmp_path / "double.py").write_text(example("guides/qa-orchestrator.md", "python"))
     catalog = Catalog.load([str(tmp_path / "double.py")])
     tier, fault = catalog.tier("memory"), catalog.action("double")(payload="a")
     session = tier.session(tier.setup(entities=[{"name": "a", "value": 4}]), Context(tmp_path))
@@ -138,6 +138,6 @@ def test_the_page_lists_every_exit_code_that_differs():
     with (ROOT / "tests/conformance/scenarios/expected.tsv").open() as table:
         rows = {(r["file"], r["peer_exit"], r["right_exit"]) for r in csv.DictReader(table, delimiter="\t")}
     listed = re.findall(
-        r"`(\S+)` \| (\d) \| (\d) \|", (ROOT / "docs/qa-orchestrator.md").read_text(encoding="utf-8")
+        r"`(\S+)` \| (\d) \| (\d) \|", (ROOT / "docs/guides/qa-orchestrator.md").read_text(encoding="utf-8")
     )
     assert set(listed) == {row for row in rows if row[1] != row[2]}

@@ -23,7 +23,7 @@ def host(tmp_path):
 @pytest.mark.needs_server
 def test_the_documented_command_grades_the_real_check_http(faultwright):
     require(CHECK_HTTP)
-    done = faultwright(*example("monitors.md", "sh", "outage").split()[1:], "--json", cwd=ROOT)
+    done = faultwright(*example("reference/referees.md", "sh", "outage").split()[1:], "--json", cwd=ROOT)
     assert done.returncode == 0, done.out + done.err
     [run] = documents(done.out)
     assert "monitoring-plugins" in run["provenance"]["referee_version"]

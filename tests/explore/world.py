@@ -109,7 +109,7 @@ class World:
 
     @property
     def pauses_that_fit(self):
-        """Only a probe can notice another image. docs/builds.md states that limit."""
+        """Only a probe can notice another image. docs/reference/images.md states that limit."""
         device = self.device
         resets = any(what in ("reset", "up") for _, what, _ in device.pending) and device.habits.down_for
         fits = (True, device.healable, device.image == "ours" and device.habits.probe == "honest", resets)

@@ -1,4 +1,4 @@
-"""Firmware builds on stand-in sleds: docs/builds.md as written, and two builds while workers are killed."""
+"""Builds on stand-in sleds: docs/guides/builds.md as written, and two builds while workers are killed."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ from support.sled import Sled, install_commands
 
 pytestmark = [pytest.mark.needs_server, pytest.mark.timeout(600), pytest.mark.xdist_group("builds")]
 
-PAGE = {name: text for name, _, text in blocks_of("builds.md") if name}
+PAGE = {name: text for name, _, text in blocks_of("guides/builds.md") if name}
 PULL = {"action": {"inject": "pull-fan"}, "expect": {"substrate": {"FAN1": "absent"}}}
 PUT_BACK = {"action": {"undo": "last"}, "expect": {"substrate": {"FAN1": "reading"}}}
 
@@ -83,7 +83,7 @@ def test_the_builds_page_leads_from_an_image_to_a_verdict_on_its_commit(
             "https://artifacts.lab.example": web.url,
             "https://forge.lab.example": receiver.url,
         }
-        trial, _, good, bad, later = follow(faultwright, addresses, blocks_of("builds.md"))
+        trial, _, good, bad, later = follow(faultwright, addresses, blocks_of("guides/builds.md"))
     print(trial, good, bad, later, sep="\n\n")
     assert digest[:12] in trial and "v7.0" in trial
     assert "2 passed" in good and "1 passed, 1 failed" in bad
@@ -95,7 +95,7 @@ def test_the_builds_page_leads_from_an_image_to_a_verdict_on_its_commit(
 
 
 class Rack:
-    """A service, and a lab host for each of two sleds, with the inventory of docs/builds.md."""
+    """A service, and a lab host for each of two sleds, with the inventory of docs/guides/builds.md."""
 
     def __init__(self, folder, stack):
         self.folder, self.faultwright = folder, stack.enter_context(Faultwright(folder))

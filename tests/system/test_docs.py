@@ -17,7 +17,8 @@ from faultwright_worker.lab.host.inventory import Inventory
 from support.processes import ROOT
 
 PAGES = {
-    path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    path: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 CLI = get_command(app)
@@ -92,7 +93,9 @@ def test_links_and_their_anchors_resolve(page):
 
 def test_the_readme_lists_every_page():
     table = PAGES[ROOT / "README.md"].partition("## Documentation")[2]
-    assert {ROOT / each for each in re.findall(r"\| \[.*?\]\((.*?)\)", table)} == set(ROOT.glob("docs/*.md"))
+    assert {ROOT / each for each in re.findall(r"\| \[.*?\]\((.*?)\)", table)} == set(
+        ROOT.glob("docs/**/*.md")
+    )
 
 
 @every_page
@@ -121,20 +124,20 @@ def test_flags_that_stand_alone_exist(page):
     named = {flag for span in spans(page) if span.startswith("--") for flag in re.findall(r"--[\w-]+", span)}
     the_referees = {
         "bmc": {"--timeout"},
-        "grading": {"--memory"},
-        "monitors": {"--fan", "--detailed", "--nosession"},
+        "sweeps": {"--memory"},
+        "referees": {"--fan", "--detailed", "--nosession"},
     }
     assert named - ours - the_referees.get(page.stem, set()) == set()
 
 
 def test_the_command_line_page_has_every_command_and_every_option_of_run():
-    words = {word for span in spans(ROOT / "docs/cli.md") for word in span.split()}
+    words = {word for span in spans(ROOT / "docs/reference/cli.md") for word in span.split()}
     assert {name for name, _ in commands()} - words == set()
     assert {flag for flag in options(CLI.commands["run"]) if flag.startswith("--")} - words <= {"--help"}
 
 
 def test_the_api_page_lists_every_event_type_with_its_keys():
-    section = PAGES[ROOT / "docs/api.md"].partition("\n## Events")[2].partition("\n## ")[0]
+    section = PAGES[ROOT / "docs/reference/api.md"].partition("\n## Events")[2].partition("\n## ")[0]
     rows = re.findall(r"^\| `(\w+)` \| [^|]+ \|([^|]*)\|$", section, re.MULTILINE)
     documented = [(name, sorted(re.findall(r"`(\w+)`", keys))) for name, keys in rows]
     defined = [
@@ -189,7 +192,7 @@ def test_inventories_and_referee_files_load(page, tmp_path):
         (path := tmp_path / "example.toml").write_text(text, encoding="utf-8")
         if "[rigs." in text:
             assert Inventory.load(path, Catalog.load([])).rigs
-        elif page.stem == "exporters":
+        elif page.stem == "prometheus":
             assert Description(path).needs.login
         else:
             assert read_vertical(path).referees

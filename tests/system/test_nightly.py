@@ -1,4 +1,4 @@
-"""A night in a lab: docs/nightly.md as written, and a scheduled suite whose processes are killed."""
+"""A night in a lab: docs/guides/nightly.md as written, and a scheduled suite whose processes are killed."""
 
 import json
 from collections import Counter
@@ -25,7 +25,7 @@ def test_the_nightly_page_leads_from_a_template_to_the_entry_that_failed_a_night
     with Sled(tmp_path, "sled-7") as good, Sled(tmp_path, "sled-8", critical_boots={7}) as bad:
         addresses = {"https://bmc-7.lab.example": good.url, "https://bmc-8.lab.example": bad.url}
         trial, _, first, second, morning, history, rerun = follow(
-            faultwright, addresses, blocks_of("nightly.md")
+            faultwright, addresses, blocks_of("guides/nightly.md")
         )
     print(trial, first, second, morning, history, rerun, sep="\n\n")
     assert "2 passed" in trial and "sled-8" in Path("summary.md").read_text()

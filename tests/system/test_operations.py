@@ -1,4 +1,4 @@
-"""The commands of docs/operations.md, as written but for ports and paths."""
+"""The commands of docs/reference/operations.md, as written but for ports and paths."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from support.cluster import Api, Temporal
 from support.postgres import Postgres, binaries, reserve_port
 from support.processes import ROOT, Process, wait_for
 
-PAGE = (ROOT / "docs/operations.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/operations.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 *SETUP, SCHEDULE, DUMP, LOAD, COPY, PUT_BACK = BLOCKS
 

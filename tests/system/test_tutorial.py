@@ -1,4 +1,4 @@
-"""docs/tutorial.md, followed as written but for addresses. The test brings the BMC and its relay."""
+"""docs/guides/monitor.md, followed as written but for addresses. The test brings the BMC and its relay."""
 
 import re
 import ssl
@@ -50,7 +50,7 @@ def test_the_tutorial_leads_from_a_recording_to_a_real_fault_on_a_service(faultw
     relay.chmod(0o755)
     (relay_log := tmp_path / "relayctl.log").touch()
     with sled(relay_log) as bmc:
-        blocks = [block for block in blocks_of("tutorial.md") if "check_redfish" not in block[2]]
+        blocks = [block for block in blocks_of("guides/monitor.md") if "check_redfish" not in block[2]]
         recorded, *later = follow(faultwright, {"https://bmc.example": bmc.url}, blocks)
 
     assert "INLET_TEMP" in recorded
@@ -69,7 +69,7 @@ def test_the_tutorial_grades_check_redfish_as_it_says(faultwright, folder, check
         (folder / release).symlink_to(program.parent)
     with Bmc("basic", tls()) as bmc:
         bmc.replies |= server_tree("both", None).documents
-        blocks = blocks_of("tutorial.md", until="## 5. ")
+        blocks = blocks_of("guides/monitor.md", until="## 5. ")
         graded, compared, _, kept = follow(faultwright, {"https://bmc.example": bmc.url}, blocks)
 
     assert re.search(r"never fetched [a-z ,]*memory[a-z ,]*drive", graded)

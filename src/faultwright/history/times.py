@@ -1,4 +1,7 @@
-"""Tells a slowdown from noise, from the coarseness of polling, and from one slow run. See docs/history.md."""
+"""Tells a slowdown from noise, from the coarseness of polling, and from one slow run.
+
+docs/reference/suites.md has the rules.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 
 `Event` is what is stored and read. It accepts any type and field, because a newer release may have
 written it. These classes refuse an unknown or missing field, so make every new event with one of them.
-docs/api.md lists them all. The strings are stored, and must never change.
+docs/reference/api.md lists them all. The strings are stored, and must never change.
 """
 
 from datetime import datetime

@@ -87,7 +87,7 @@ def test_on_the_gb200_it_is_never_quiet_and_catches_nothing(grade, test_data):
 
 
 def test_the_manuals_scenario_expects_unknown(faultwright, check_redfish, tmp_path):
-    (tmp_path / "unknown.yaml").write_text(example("monitors.md", "yaml"))
+    (tmp_path / "unknown.yaml").write_text(example("reference/referees.md", "yaml"))
     env = {"PATH": f"{check_redfish['2.0.0'].parent}:{os.environ['PATH']}"}
     done = faultwright("run", tmp_path / "unknown.yaml", env=env)
     assert done.returncode == 0, done.out

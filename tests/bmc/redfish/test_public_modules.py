@@ -1,4 +1,4 @@
-"""The modules that docs/bmc.md offers to authors of Redfish tiers keep every name that was released."""
+"""The modules that docs/reference/bmc.md offers to authors of Redfish tiers keep every released name."""
 
 import importlib
 import re
@@ -33,6 +33,6 @@ def test_a_public_module_has_every_released_name(name):
 
 
 def test_these_are_the_modules_that_the_page_offers():
-    page = (ROOT / "docs/bmc.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/bmc.md").read_text(encoding="utf-8")
     table = page.partition("| Module in `faultwright_bmc.redfish`")[2].partition("\n\n")[0]
     assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == list(CLASSES_AND_FUNCTIONS)

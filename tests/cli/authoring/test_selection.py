@@ -246,8 +246,8 @@ def test_entities_lists_each_substrate_of_a_matrix_once(command):
 def test_the_manuals_example_gives_what_the_manual_shows(command):
     Path("qa/soak.yaml").unlink()
     for name in ("qa/common.yaml", "qa/fans.yaml"):
-        Path(name).write_text(example("variables.md", "yaml", f"# {name}"))
-    lines = example("variables.md", "console").splitlines()
+        Path(name).write_text(example("reference/scenarios.md", "yaml", f"# {name}"))
+    lines = example("reference/scenarios.md", "console").splitlines()
     assert [command(*line.split()[2:]).out.strip() for line in lines[::2]] == lines[1::2]
     Path(name).write_text(Path(name).read_text().replace("[1, 2, 3]", "[1, 7, 8]"))
-    assert f"```\n{command('check', 'qa').err}```" in (ROOT / "docs/variables.md").read_text()
+    assert f"```\n{command('check', 'qa').err}```" in (ROOT / "docs/reference/scenarios.md").read_text()

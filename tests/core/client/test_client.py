@@ -39,7 +39,7 @@ def client(service):
 
 def test_the_documented_script_gets_a_verdict(service):
     done = subprocess.run(
-        [sys.executable, "-c", example("scripting.md", "python", "client.submit")],
+        [sys.executable, "-c", example("reference/api.md", "python", "client.submit")],
         cwd=ROOT / "src/faultwright_bmc/scenarios",
         env={"FAULTWRIGHT_SERVER": service.url, "FAULTWRIGHT_TOKEN": TOKEN},
         capture_output=True,
@@ -62,7 +62,7 @@ def test_the_documented_receiver_verifies_the_webhook_of_a_failed_run(client, re
     run = client.submit_text(toy.scenario(blames="a"), options=RunOptions(callback_url=receiver.url))
     assert client.wait(run.id).exit_code == 1
     sent, page = receiver.first("run.finished", run.id), {}
-    exec(example("scripting.md", "python", "verify_webhook"), page)
+    exec(example("reference/api.md", "python", "verify_webhook"), page)
     assert page["receive"](sent.body.replace(b"failed", b"passed"), sent.headers, WEBHOOK_SECRET) == 401
     assert page["receive"](sent.body, sent.headers, WEBHOOK_SECRET) == 204
     assert capsys.readouterr().out == f"{run.id} failed\n"

@@ -11,7 +11,7 @@ from faultwright.vertical import Case, Decline, Endpoint, Finding, Login, Needs,
 from support.pages import example
 from support.processes import documents
 
-DOCUMENTED = example("referees.md", "toml", "stocktake")
+DOCUMENTED = example("reference/referees.md", "toml", "stocktake")
 JUDGE = '["review", "{capture}", ["--list", "{configs}"]]'
 PROGRAM = """
 import json, shutil, sys

@@ -146,7 +146,7 @@ def test_every_scenario_that_can_be_planned_validates(problems):
 
 
 def test_the_manuals_scenarios_validate(problems):
-    pages = "".join(path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
+    pages = "".join(path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
     blocks = re.findall(r"```yaml\n(format: .*?)```", pages, re.DOTALL)
     known = [each for each in blocks if "referee: bmc-sensor-audit" in each]
     assert known

@@ -133,7 +133,7 @@ def test_a_rule_passes_its_good_example_and_finds_the_bad_one(write, rule, good,
 
 def test_every_rule_has_examples_and_is_in_the_manual():
     manual = re.findall(
-        r"^\| `([a-z][a-z-]+)` \| (?:error|warn|info)", (ROOT / "docs/authoring.md").read_text(), re.M
+        r"^\| `([a-z][a-z-]+)` \| (?:error|warn|info)", (ROOT / "docs/reference/cli.md").read_text(), re.M
     )
     assert {row[0] for row in EXAMPLES} == rule_names(CATALOG) == set(manual)
 

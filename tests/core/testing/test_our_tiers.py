@@ -56,7 +56,7 @@ class TestProxy(TierContract):
 @pytest.mark.needs_server
 def test_the_documented_tests_of_the_paper_vertical_pass(faultwright, tmp_path):
     folder = shutil.copytree(ROOT / "examples/paper", tmp_path / "paper")
-    (folder / "test_paper.py").write_text(example("verticals.md", "python", "TierContract"))
+    (folder / "test_paper.py").write_text(example("reference/verticals.md", "python", "TierContract"))
     # The fixture must ignore the user's settings, so that a test never runs on their service.
     env = faultwright.env | {"FAULTWRIGHT_SERVER": "not a URL", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path / 'inner'}"]
@@ -65,7 +65,7 @@ def test_the_documented_tests_of_the_paper_vertical_pass(faultwright, tmp_path):
 
 
 def test_the_documented_vertical_loads(tmp_path):
-    (tmp_path / "mine.py").write_text(example("verticals.md", "python", 'name="mine"'))
+    (tmp_path / "mine.py").write_text(example("reference/verticals.md", "python", 'name="mine"'))
     assert Catalog.load([str(tmp_path / "mine.py")], installed=False).verticals[-1].name == "mine"
 
 

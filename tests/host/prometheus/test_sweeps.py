@@ -141,9 +141,7 @@ def _name(process):
 
 def test_the_manual_leads_from_a_rule_file_to_a_check_in_ci(faultwright, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    _, rules, session, check, in_ci = (
-        text for *_, text in manual.blocks_of("prometheus.md", "## Rule files")
-    )
+    _, rules, session, check, in_ci = (text for *_, text in manual.blocks_of("guides/alert-rules.md"))
     Path("rules.yml").write_text(rules)
     command, *shown = session.splitlines()
     done = faultwright(*shlex.split(command)[2:])

@@ -1,4 +1,4 @@
-"""A referee that a TOML file describes. docs/referees.md has the format."""
+"""A referee that a TOML file describes. docs/reference/referees.md has the format."""
 
 import hashlib
 from collections.abc import Sequence

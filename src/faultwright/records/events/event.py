@@ -28,7 +28,7 @@ from faultwright.system.clock import now
 
 
 class Event(Wire):
-    """One thing that happened in a run. docs/api.md lists the types. A run has each `key` once."""
+    """One thing that happened in a run. docs/reference/api.md lists the types. A run has each `key` once."""
 
     key: str
     type: str

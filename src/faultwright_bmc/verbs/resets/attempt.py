@@ -1,6 +1,6 @@
 """Sends one reset, and tells from what the BMC shows whether it landed and whether it is over.
 
-docs/testbed.md has these rules as tables.
+docs/reference/real-bmcs.md has these rules as tables.
 """
 
 import time

@@ -1,4 +1,4 @@
-"""The TOML file that describes an exporter. docs/exporters.md has the format."""
+"""The TOML file that describes an exporter. docs/reference/prometheus.md has the format."""
 
 import os
 from collections.abc import Iterator, Mapping

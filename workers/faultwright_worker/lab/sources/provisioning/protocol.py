@@ -1,4 +1,4 @@
-"""The decisions that keep an image from being installed twice. docs/builds.md has them as a table.
+"""The decisions that keep an image from being installed twice. docs/reference/images.md has them as a table.
 
 It is pure. Unlike a fault, an install that has started is repeated only on a person's word.
 """
