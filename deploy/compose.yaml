@@ -12,6 +12,17 @@ x-faultwright: &faultwright
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+# A job runs at every `up`, and exits. `up --wait` accepts the exit only if
+# another service depends on the job with service_completed_successfully.
+x-temporal-job: &temporal-job
+  image: temporalio/admin-tools:1.30.6
+  init: true
+  restart: "no"
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  volumes: ["./temporal:/deploy:ro"]
+
 services:
   postgres:
     image: postgres:17.6-bookworm
@@ -30,24 +41,50 @@ services:
       interval: 2s
       retries: 60
 
-  temporal:
-    image: temporalio/auto-setup:1.29.7
-    restart: unless-stopped
+  temporal-schema:
+    <<: *temporal-job
+    command: [sh, /deploy/schema.sh]
     depends_on:
       postgres: {condition: service_healthy}
+    environment:
+      SQL_PLUGIN: postgres12
+      SQL_HOST: postgres
+      SQL_PORT: "5432"
+      SQL_USER: temporal
+      SQL_PASSWORD: ${TEMPORAL_DB_PASSWORD:?set it in .env}
+
+  temporal:
+    # Change this version and that of admin-tools together. Temporal cannot skip a minor version.
+    image: temporalio/server:1.30.6
+    restart: unless-stopped
+    depends_on:
+      temporal-schema: {condition: service_completed_successfully}
     environment:
       DB: postgres12
       DB_PORT: "5432"
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: ${TEMPORAL_DB_PASSWORD:?set it in .env}
-      SKIP_DB_CREATE: "true"
-      DEFAULT_NAMESPACE: faultwright
+      # Temporal stores this number at its first start, and ignores a later change.
+      NUM_HISTORY_SHARDS: "4"
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /deploy/dynamic-config.yaml
+    volumes: ["./temporal:/deploy:ro"]
     ports: ["127.0.0.1:7233:7233"]
     healthcheck:
-      test: [CMD, temporal, operator, namespace, describe, --address, "temporal:7233", --namespace, faultwright]
+      # The image has no Temporal client, so this checks only the port. temporal-namespace waits for answers.
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
       interval: 5s
       retries: 60
+
+  temporal-namespace:
+    <<: *temporal-job
+    command: [sh, /deploy/namespace.sh]
+    depends_on:
+      temporal: {condition: service_healthy}
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      TEMPORAL_NAMESPACE: faultwright
 
   temporal-ui:
     image: temporalio/ui:2.51.0
@@ -71,7 +108,7 @@ services:
     <<: *faultwright
     command: [serve, --host, 0.0.0.0]
     depends_on:
-      temporal: {condition: service_healthy}
+      temporal-namespace: {condition: service_completed_successfully}
     environment:
       FAULTWRIGHT_DATABASE_URL: postgresql://faultwright:${FAULTWRIGHT_DB_PASSWORD:?set it in .env}@postgres/faultwright
       FAULTWRIGHT_TEMPORAL_ADDRESS: temporal:7233
