@@ -1,4 +1,4 @@
-"""The commands of docs/reference/operations.md, as written but for ports and paths."""
+"""The commands of docs/guides/lab.md and docs/reference/operations.md, as written but for ports and paths."""
 
 import os
 import re
@@ -17,8 +17,9 @@ from support.postgres import Postgres, binaries, reserve_port
 from support.processes import ROOT, Process, wait_for
 
 PAGE = (ROOT / "docs/reference/operations.md").read_text(encoding="utf-8")
-BLOCKS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
-*SETUP, SCHEDULE, DUMP, LOAD, COPY, PUT_BACK = BLOCKS
+BLOCK = re.compile(r"```sh\n(.*?)```", re.DOTALL)
+SETUP = BLOCK.findall((ROOT / "docs/guides/lab.md").read_text(encoding="utf-8"))
+SCHEDULE, DUMP, LOAD, COPY, PUT_BACK = BLOCK.findall(PAGE)
 
 
 class Shell:
