@@ -15,8 +15,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.manual import blocks_of, follow, put_on_path
+from support.pages import blocks_of, follow, put_on_path
 from support.processes import Faultwright, wait_for
+from support.programs import require
 from support.sled import Sled, install_commands
 
 pytestmark = [pytest.mark.needs_server, pytest.mark.timeout(600), pytest.mark.xdist_group("builds")]
@@ -66,6 +67,7 @@ def web_server(folder):
 def test_the_builds_page_leads_from_an_image_to_a_verdict_on_its_commit(
     faultwright, receiver, tmp_path, monkeypatch
 ):
+    require("curl")
     (folder := tmp_path / "empty").mkdir()
     monkeypatch.chdir(folder)
     put_on_path(faultwright, install_commands(tmp_path))

@@ -91,11 +91,10 @@ def test_links_and_their_anchors_resolve(page):
     assert [link for link in links(page) if not resolves(link)] == []
 
 
-def test_the_readme_lists_every_page():
+def test_the_readme_lists_every_page_once():
     table = PAGES[ROOT / "README.md"].partition("## Documentation")[2]
-    assert {ROOT / each for each in re.findall(r"\| \[.*?\]\((.*?)\)", table)} == set(
-        ROOT.glob("docs/**/*.md")
-    )
+    listed = [ROOT / each for each in re.findall(r"\| \[.*?\]\((.*?)\)", table)]
+    assert sorted(listed) == sorted(ROOT.glob("docs/**/*.md"))
 
 
 @every_page
@@ -124,8 +123,7 @@ def test_flags_that_stand_alone_exist(page):
     named = {flag for span in spans(page) if span.startswith("--") for flag in re.findall(r"--[\w-]+", span)}
     the_referees = {
         "bmc": {"--timeout"},
-        "sweeps": {"--memory"},
-        "referees": {"--fan", "--detailed", "--nosession"},
+        "referees": {"--fan", "--detailed"},
     }
     assert named - ours - the_referees.get(page.stem, set()) == set()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import lab
-from support.manual import blocks_of, follow, put_on_path
+from support.pages import blocks_of, follow, put_on_path
 from support.processes import wait_for
 from support.sled import CRITICAL_ID, CRITICAL_TEXT, Sled, install_commands
 

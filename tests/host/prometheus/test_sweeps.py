@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from faultwright.system.evidence import Evidence
 from faultwright_host.prometheus.capture import Capture
-from support import manual, scrapes
+from support import pages, scrapes
 from support.host_sweep import OUR_RULES
 from support.processes import alive, wait_for
 from support.programs import IPMI_SENSORS, require
@@ -141,7 +141,7 @@ def _name(process):
 
 def test_the_manual_leads_from_a_rule_file_to_a_check_in_ci(faultwright, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    _, rules, session, check, in_ci = (text for *_, text in manual.blocks_of("guides/alert-rules.md"))
+    _, rules, session, check, in_ci = (text for *_, text in pages.blocks_of("guides/alert-rules.md"))
     Path("rules.yml").write_text(rules)
     command, *shown = session.splitlines()
     done = faultwright(*shlex.split(command)[2:])
