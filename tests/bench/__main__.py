@@ -6,22 +6,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.against_peer import scenarios, start_up
+from bench.against_peer import overhead, scenarios, start_up
 from bench.alert_rules import alert_rules
 from bench.burst import burst
 from bench.history import history
+from bench.idle import idle
 from bench.listing import listing
 from bench.long_queue import long_queue
 from bench.long_run import long_run
+from bench.measuring import Missing
+from bench.placing import placing
 from bench.recovery import recovery
 from bench.scenario_growth import capture_growth, undo_growth
-from bench.sweep import sweep
+from bench.sweep import grade, sweep, sweep_growth
 
 PARTS = {
     part.__name__: part
     for part in (
-        *(scenarios, start_up, sweep, alert_rules, burst, listing, history),
-        *(long_queue, undo_growth, capture_growth, long_run, recovery),
+        *(scenarios, start_up, overhead, sweep, grade, sweep_growth, alert_rules, burst, idle, placing),
+        *(listing, history, long_queue, undo_growth, capture_growth, long_run, recovery),
     )
 }
 
@@ -31,7 +34,12 @@ print(
     f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}; medians, "
     "then their ratio"
 )
+left_out = []
 for name in sys.argv[1:] or PARTS:
     with tempfile.TemporaryDirectory(prefix="faultwright-bench-", ignore_cleanup_errors=True) as folder:
-        for row in PARTS[name](Path(folder)):
-            print(row, flush=True)
+        try:
+            for row in PARTS[name](Path(folder)):
+                print(row, flush=True)
+        except Missing as missing:
+            left_out.append(f"{name} was not measured: {missing}")
+sys.exit("\n".join(left_out) or None)

@@ -2,9 +2,11 @@
 
 import shutil
 import sys
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from bench.cpu import Cpu
 from bench.floor import Floor
 from bench.measuring import Row, call, interleaved
 from support.processes import COMMAND, ROOT, Faultwright
@@ -40,29 +42,37 @@ def scenarios(folder):
                 **more,
             )
 
-        def row(work, times, ours, target):
-            return Row(
-                work,
-                times[ours],
-                "qa-orchestrator",
-                times["peer"],
-                target,
-                note=f"floor {times['floor']:.3g} s",
-            )
+        def rows(work, times, ours, *, to_peer=None, to_floor=None):
+            yield Row(work, times[ours], "qa-orchestrator", times["peer"], to_peer)
+            yield Row("  the same", times[ours], "serial floor", times["floor"], to_floor)
 
         removed = bundled / "sensor-removed.yaml"
         cold(removed)
-        yield row("stuck-at, cold", measure(3, bundled / "stuck-at.yaml"), "cold", 0.45)
-        service = faultwright.up()
-        files = {str(file.relative_to(bundled)): file.read_text() for file in bundled.glob("fixtures/*.json")}
-
-        def posted():
-            assert service.finished(service.submit(removed.read_text(), files))["outcome"] == "passed"
-
+        yield from rows("stuck-at, cold", measure(3, bundled / "stuck-at.yaml"), "cold", to_floor=0.7)
+        posted = partial(_post, faultwright.up(), removed)
         posted()
         times = measure(7, removed, posted=posted)
-        yield row("sensor-removed, POST to verdict", times, "posted", 0.9)
-        yield row("sensor-removed, cold", times, "cold", 1.6)
+        yield from rows("sensor-removed, POST to verdict", times, "posted", to_peer=0.9)
+        yield from rows("sensor-removed, cold", times, "cold", to_peer=0.95)
+
+
+def _post(service, scenario):
+    folder = scenario.parent
+    files = {str(file.relative_to(folder)): file.read_text() for file in folder.glob("fixtures/*.json")}
+    assert service.finished(service.submit(scenario.read_text(), files))["outcome"] == "passed"
+
+
+def overhead(folder, runs=5):
+    scenario = _peer()[1] / "stuck-at.yaml"
+    with Faultwright(folder) as faultwright:
+        _post(service := faultwright.up(), scenario)
+        before = Cpu.of(service.process)
+        for _ in range(runs):
+            _post(service, scenario)
+        used = (Cpu.of(service.process) - before) / runs
+    yield Row(
+        "stuck-at on a service: our CPU", used.ours, "the referee's", used.referees, 0.15, note=str(used)
+    )
 
 
 def start_up(folder):

@@ -1,5 +1,6 @@
 """Many runs posted at once, while another client keeps asking for one run."""
 
+import os
 import statistics
 import threading
 import time
@@ -7,8 +8,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import psutil
 
+from bench.cpu import Cpu, python_processes
 from bench.measuring import Row, seconds
 from support.processes import ROOT, Faultwright
 
@@ -32,7 +33,7 @@ def burst(folder, runs=500):
     with Faultwright(folder) as faultwright:
         service = faultwright.up()
         first = service.finished(service.submit(_SCENARIO, files))["id"]
-        process, over = psutil.Process(service.process.pid), threading.Event()
+        service_processes, over = python_processes(service.process), threading.Event()
         prober = httpx.Client(base_url=service.url, headers=service.http.headers, timeout=120, verify=False)
 
         def probe():
@@ -42,10 +43,11 @@ def burst(folder, runs=500):
         def keep_probing():
             while not over.is_set():
                 loaded.append(probe())
-                memory.append(process.memory_info().rss / 2**20)
+                memory.append(sum(each.memory_info().rss for each in service_processes) / 2**20)
 
         idle, loaded, memory = [probe() for _ in range(200)], [], []
         with ThreadPoolExecutor(_CLIENTS + 1) as pool:
+            before = Cpu.of(service.process)
             probing, began = pool.submit(keep_probing), time.perf_counter()
             try:
                 ids = list(pool.map(lambda _: service.submit(_SCENARIO, files), range(runs)))
@@ -54,10 +56,10 @@ def burst(folder, runs=500):
             finally:
                 over.set()
             probing.result()
+        took, used = time.perf_counter() - began, Cpu.of(service.process) - before
     assert reasons == {"every expectation held": runs}, reasons
     note = (
-        f"{_CLIENTS} clients posted them in {posted:.3g} s, and all passed in "
-        f"{time.perf_counter() - began:.3g} s; "
+        f"{_CLIENTS} clients posted them in {posted:.3g} s, and all passed in {took:.3g} s; "
         f"median under load {statistics.median(loaded) * 1000:.3g} ms"
     )
     p99 = statistics.quantiles(loaded, n=100)[98] * 1000
@@ -66,10 +68,12 @@ def burst(folder, runs=500):
         p99,
         "idle median",
         statistics.median(idle) * 1000,
-        10,
+        8,
         "ms",
         note,
     )
+    machine, each = took * os.cpu_count(), f"for each run: {used / runs}"
+    yield Row("  CPU of the service and Temporal", used.ours, "the machine's", machine, 0.25, note=each)
     half = len(memory) // 2
     yield Row(
         "  the service's peak memory, second half",

@@ -1,4 +1,4 @@
-"""A plug-in that counts its process's work in SQLite. SIGUSR1 prints the counts so far."""
+"""A plug-in that counts each process's work in SQLite. SIGUSR1 has a process print its counts so far."""
 
 import json
 import os
@@ -29,7 +29,8 @@ def _count_reads(connection, _):
 
 
 @event.listens_for(Engine, "after_cursor_execute")
-def _count_writes(_, cursor, *__):
+def _count_statement(_, cursor, *__):
+    _counts["queries"] += 1
     _counts["rows written"] += max(cursor.rowcount, 0)
 
 

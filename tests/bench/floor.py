@@ -1,20 +1,25 @@
 """The least time that a run could take serially: only the referee's calls, on a mock in this process."""
 
+import os
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from bench.measuring import call
+from bench.measuring import call, seconds
 from faultwright.plugins.catalog import Catalog
 from faultwright.plugins.referee import Case
 from faultwright.plugins.substrate import Context
 from faultwright.scenario.bundle import OnDisk
 
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+"""A script that asks `env` for Python gets ours, which has the referees' libraries."""
+
 
 class Floor:
-    def __init__(self, scenario, folder):
+    def __init__(self, scenario, folder, program=None):
         self._plan, self._folder = OnDisk(scenario).plan(Catalog.load()), folder
-        self._program = Path(sys.executable).with_name(self._plan.arm.referee.executable)
+        self._program = program or Path(sys.executable).with_name(self._plan.arm.referee.executable)
         folder.mkdir(exist_ok=True)
 
     def scenario(self):
@@ -42,6 +47,19 @@ class Floor:
     def _session(self):
         return closing(self._plan.tier.session(self._plan.setup, Context(self._folder, self._plan.paths)))
 
+    def checks(self, cases):
+        """Run these cases of a monitor's scorecard. A monitor looks and judges in one call."""
+        arm = self._plan.arm
+        faults = {fault.name: fault for fault in self._plan.faults}
+        with self._session() as session:
+            for number, case in enumerate(cases, 1):
+                fault = faults[case["fault"]].aimed_at(session.observe(case["entity"]))
+                fault.apply(session, fault.remember(session))
+                endpoint = session.endpoint_for(number, arm.referee.needs)
+                arguments = arm.referee.check(endpoint, arm.options, arm.configs)
+                yield seconds(partial(self._call, arguments, exits=(0, 1, 2, 3)))
+                session.restore(())
+
     def _capture(self, session, number):
         out, referee = self._folder / f"capture_{number:03}.json", self._plan.arm.referee
         self._call(referee.capture(session.endpoint(number), out))
@@ -55,5 +73,5 @@ class Floor:
         ):
             self._call(arguments)
 
-    def _call(self, arguments):
-        call(self._program, *arguments, exits=(0, 1), env={"TMPDIR": str(self._folder)})
+    def _call(self, arguments, exits=(0, 1)):
+        call(self._program, *arguments, exits=exits, env={"PATH": PATH, "TMPDIR": str(self._folder)})

@@ -1,39 +1,24 @@
 """A queue of runs for one rig, from the first POST to the last verdict, at one size and at ten times that."""
 
-import json
-import re
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from statistics import fmean
 
-import psutil
-
+from bench.counts import COUNTING, counts_of
+from bench.cpu import Cpu
 from bench.measuring import Row
 from support.lab import FILES, HEALTHY, OURS, Lab, scenario
-from support.processes import Faultwright, Service, wait_for
-
-_COUNTING = f"--plugin={Path(__file__).with_name('counting_database.py')}"
+from support.processes import Faultwright, Service
 
 
 def _work_so_far(process):
-    def reports():
-        return re.findall(r"^counts (.*)\n", process.out, re.MULTILINE)
-
-    earlier = len(reports())
-    process.send_signal(signal.SIGUSR1)
-    counts = json.loads(wait_for(lambda: reports()[earlier:], "the counts")[0])
-    service = psutil.Process(process.pid)
-    # The first four are a process's own times and those of its children that have ended.
-    own = service.cpu_times()[:4]
-    others = [sum(each.cpu_times()[:4]) for each in service.children(recursive=True)]
-    return {"CPU of all processes": sum(own) + sum(others), "CPU of the service": sum(own[:2]), **counts}
+    cpu, counts = Cpu.of(process), counts_of(process)
+    return {"CPU of all processes": cpu.ours + cpu.referees, "CPU of the service": cpu.service, **counts}
 
 
 def _work_of(folder, runs):
     with Faultwright(folder, RATE_LIMIT=100_000) as faultwright:
         lab, text = Lab(folder / "lab", ["bare"]), scenario(HEALTHY, rig="bare")
-        service = Service(faultwright, [*OURS, _COUNTING, "up", "--lab", lab.inventory], None)
+        service = Service(faultwright, [*OURS, COUNTING, "up", "--lab", lab.inventory], None)
         # The start-up and the first run's imports would make the short queue look dearer than it is.
         service.finished(service.submit(text, FILES))
         before = _work_so_far(service.process)

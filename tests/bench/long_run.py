@@ -34,7 +34,7 @@ def long_run(folder, captures=10_000):
             memory.append(worker.memory_info().rss / 2**20)
             time.sleep(0.5)
         document = service.get(run)
-        histories = asyncio.run(_histories(service.temporal, run))
+        histories = asyncio.run(_histories(service.temporal, service.workflow_id(run)))
     assert document["outcome"] == "passed", document["reason"]
     began = [datetime.fromisoformat(each["at"]).timestamp() for each in document["phases"][0]["captures"]]
     tenth = captures // 10
@@ -54,7 +54,7 @@ def long_run(folder, captures=10_000):
     yield Row("  the worker's peak memory", max(late), f"first {tenth:,}", max(early), 1.2, "MiB")
 
 
-async def _histories(address, run):
+async def _histories(address, workflow):
     client = await Client.connect(address)
-    found = client.list_workflows(f"WorkflowId = '{run}'")
+    found = client.list_workflows(f"WorkflowId = '{workflow}'")
     return [(each.history_length, each.raw_info.history_size_bytes) async for each in found]

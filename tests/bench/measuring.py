@@ -1,9 +1,22 @@
 """Timing things side by side, and the rows that are printed."""
 
+import os
 import statistics
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
+
+
+class Missing(Exception):
+    """A part needs data or a program that is not ours. The message says which."""
+
+
+def shared_data(name):
+    folder = os.environ.get("FAULTWRIGHT_TEST_DATA")
+    if not (folder and (path := Path(folder, name).absolute()).exists()):
+        raise Missing(f"FAULTWRIGHT_TEST_DATA must name the folder that holds {name}")
+    return path
 
 
 @dataclass(frozen=True)
@@ -25,7 +38,7 @@ class Row:
         if self.target:
             verdict = f"at most {self.target:g}: {'met' if self.ratio <= self.target else 'MISSED'}"
         figures = f"{self.ours:.3g} {self.unit} / {self.theirs:.3g} {self.unit} {self.beside}"
-        line = f"{self.work:<44}{figures:<52}{self.ratio:>6.2f}  {verdict}"
+        line = f"{self.work:<52}{figures:<56}{self.ratio:>6.2f}  {verdict}"
         return line.rstrip() + (f"\n    {self.note}" if self.note else "")
 
 
