@@ -3,19 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 
-from faultwright.errors import NotFound, UnknownName
 from faultwright.records.lab import LabOverview, RigQueue
 from faultwright.records.requests import RunFilter
 from faultwright.records.suite_requests import SuiteFilter
+from faultwright.records.wire import updated
 from faultwright.service.lab.host_upkeep import HostUpkeep
 from faultwright.service.lab.rigs import Rigs
 from faultwright.service.runs import Runs
-from faultwright.service.scheduling.holds import could_use
 from faultwright.service.suites import Suites
 from faultwright.store import runs
-from faultwright.store.lab import backlog, rigs
 from faultwright.store.listing import of_runs
 from faultwright.system.clock import now
 
@@ -46,16 +43,13 @@ class Overview:
 
     def queue(self, rig: str, start: int, limit: int) -> RigQueue:
         """`start` is how many runs to pass over."""
-        listed = {each.name: each for each in self.rigs.rigs(with_queues=False)}
-        if not (found := listed.get(rig)):
-            raise NotFound(str(UnknownName("rig", rig, listed)))
+        found = self.rigs.rig(rig)
         with self.runs.uow.read() as connection:
-            ids = backlog.in_order(connection, partial(could_use, row=rigs.every(connection)[rig]))
-            shown = runs.find_all(connection, ids[start : start + limit])
+            shown = runs.find_all(connection, found.queue[start : start + limit])
             running = runs.find_all(connection, [found.run] if found.run else [])
         return RigQueue(
-            rig=found,
+            rig=updated(found, queue=[], hold_runs=[]),
             running=next(map(self.runs.summary_of, running), None),
             runs=[self.runs.summary_of(row) for row in shown],
-            next=str(start + limit) if len(ids) > start + limit else None,
+            next=str(start + limit) if len(found.queue) > start + limit else None,
         )

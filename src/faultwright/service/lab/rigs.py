@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from faultwright.errors import Conflict
+from faultwright.errors import Conflict, NotFound, UnknownName
 from faultwright.protocol.restrictions import Bar, foreign
 from faultwright.records.lab import Hold, Rig
 from faultwright.records.wire import updated
@@ -37,13 +37,21 @@ class Rigs:
     def rigs(self, *, with_queues: bool = True) -> list[Rig]:
         self.own_folder.check()
         self.catch_up()
-        return [rig for rig in self._every(with_queues=with_queues) if rig.state != "retired"]
+        every = self._described("listed" if with_queues else "counted")
+        return [rig for rig in every if rig.state != "retired"]
+
+    def rig(self, name: str) -> Rig:
+        """One of `rigs`, with its queue."""
+        self.own_folder.check()
+        self.catch_up()
+        for rig in self._described("listed", only=name):
+            if rig.state != "retired":
+                return rig
+        raise NotFound(str(UnknownName("rig", name, self.states())))
 
     def states(self) -> dict[str, str]:
         """Each listed rig's state. Unlike `rigs`, it changes nothing and reads no queued run."""
-        with self.uow.read() as connection:
-            every = listing.every_rig(connection, self._own_bars, with_queues=False, counting=False)
-        return {rig.name: rig.state for rig in every if rig.state != "retired"}
+        return {rig.name: rig.state for rig in self._described("unread") if rig.state != "retired"}
 
     def catch_up(self) -> None:
         """End the holds that are over, and mirror what has changed. A service does it every second."""
@@ -168,11 +176,12 @@ class Rigs:
             online = any(host.online and host.name == changed.host for host in hosts.known(connection))
         patience = _WAIT_FOR_HOST if online and mirroring.locks_of(changed) else 0
         done = poll(mirrored, self.clock, seconds=patience, pause=0.1)
-        return updated(next(rig for rig in self._every() if rig.name == name), mirrored=done)
+        [rig] = self._described("listed", only=name)
+        return updated(rig, mirrored=done)
 
-    def _every(self, *, with_queues: bool = True) -> list[Rig]:
+    def _described(self, queues: listing.Queues, only: str | None = None) -> list[Rig]:
         with self.uow.read() as connection:
-            return listing.every_rig(connection, self._own_bars, with_queues=with_queues)
+            return listing.describe(connection, self._own_bars, queues, only)
 
     def _own_bars(self, row: RigRow) -> list[Bar] | None:
         bars = self.own_folder.bars(row)
