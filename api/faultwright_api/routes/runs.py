@@ -47,7 +47,7 @@ class PriorityRequest(requests.Request):
 
 
 def _check_own(runs: Runs, who: Identity, run: str, verb: str) -> None:
-    if not speaks_for(who, runs.summary(run).submitted_by):
+    if not acts_as(who, "operator") and runs.summary(run).submitted_by != who.name:
         raise HTTPException(403, f"a submitter may {verb} only its own runs. This needs the role operator")
 
 

@@ -6,10 +6,12 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from faultwright.errors import FaultwrightError
+from faultwright.records.admin import Identity
 from faultwright.records.suite import Suite, SuitePage, SuiteSummary
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter, SuiteRequest
 from faultwright.reports import junit
 from faultwright.reports.contents import ReportedSuite
+from faultwright.service.suites import Suites
 from faultwright.telemetry.base import Origin
 from faultwright_api import request_body
 from faultwright_api.auth import Who, speaks_for
@@ -61,22 +63,23 @@ def get_suite_junit_report(suites: SuitesForViewer, suite: str) -> Response:
     return Response(junit.render(runs, [ReportedSuite.of(found, suites.suite)]), media_type="application/xml")
 
 
+def _own_id(suites: Suites, who: Identity, suite: str, verb: str) -> str:
+    found = suites.summary(suite)
+    if not speaks_for(who, found.submitted_by):
+        raise HTTPException(403, f"a submitter may {verb} only its own suites. This needs the role operator")
+    return found.id
+
+
 @router.post("/{suite}/cancel", status_code=202)
 def cancel_suite(suites: SuitesForSubmitter, who: Who, suite: str) -> Suite:
     """Cancel each run that has not finished. A suite that has finished stays as it is."""
-    found = suites.summary(suite)
-    if not speaks_for(who, found.submitted_by):
-        raise HTTPException(403, "a submitter may cancel only its own suites. This needs the role operator")
-    return suites.cancel_suite(found.id)
+    return suites.cancel_suite(_own_id(suites, who, suite, "cancel"))
 
 
 @router.post("/{suite}/priority")
 def prioritize_suite(suites: SuitesForSubmitter, who: Who, suite: str, body: PriorityRequest) -> Suite:
     """Give each of its queued runs a new place."""
-    found = suites.summary(suite)
-    if not speaks_for(who, found.submitted_by):
-        raise HTTPException(403, "a submitter may reorder only its own suites. This needs the role operator")
-    return suites.prioritize_suite(found.id, body.priority)
+    return suites.prioritize_suite(_own_id(suites, who, suite, "reorder"), body.priority)
 
 
 @router.post(
