@@ -85,7 +85,9 @@ def test_the_limits_hold_for_the_files_of_a_referees_own_anchors(folder):
 
 @pytest.mark.parametrize(("config", "files"), [(["full", "full/1.json"], 4999), ("largest.json", 1)])
 def test_files_at_a_limit_are_bundled(folder, config, files):
-    assert len(OnDisk(scenario(folder, config=config)).with_configs().bundle().files) == files + 1
+    source = OnDisk(scenario(folder, config=config))
+    source.plan(Catalog.load())
+    assert len(source.bundle().files) == files + 1
 
 
 @pytest.mark.parametrize("tier", ["mock", "of-another-host"])

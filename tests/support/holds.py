@@ -8,9 +8,9 @@ from faultwright.store.lab import rigs, waiting_holds
 from faultwright.system.clock import now
 
 
-def expire(service, hold, *, after=-1, **changes):
-    """By default it has just expired, whether it waits or has a rig."""
-    changes["expires"] = now() + timedelta(seconds=after)
+def expire(service, hold, **changes):
+    """It has just expired, whether it waits or has a rig."""
+    changes["expires"] = now() - timedelta(seconds=1)
     with service.uow.write() as connection:
         if waiter := waiting_holds.find(connection, hold):
             waiting_holds.save(connection, updated(waiter.hold, **changes))

@@ -170,11 +170,6 @@ class OnDisk:
                     self._note_configs(document)
         return self.bundle()
 
-    def with_configs(self) -> Self:
-        """Note the configs alone, for a scenario whose vertical only a lab host has."""
-        self._note_configs(self.document)
-        return self
-
     def bundle(self) -> Bundle:
         """The files keep their places relative to each other, under the deepest folder that holds all.
 

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from pathlib import Path
 
 from faultwright.plugins.catalog import Catalog
 from faultwright.scenario.dry_run import dry_run
 from faultwright.scenario.lint_rules import RULES, Severity, doubts
 from faultwright.scenario.planning.plan import Plan
-from faultwright.scenario.selection import Selected, Selection, select
+from faultwright.scenario.selection import Selected
 from faultwright.scenario.template.combinations import Variables, said_once
 from faultwright.scenario.template.substitution import REFERENCE
 from faultwright.scenario.template.template import Template
@@ -84,11 +83,6 @@ def rule_names(catalog: Catalog) -> set[str]:
         *RULES,
         *(each.rule for vertical in catalog.verticals for each in vertical.cautions),
     }
-
-
-def lint_file(path: Path, catalog: Catalog) -> list[Remark]:
-    [selected] = select([path], Selection())
-    return lint_selected(selected, catalog)
 
 
 def lint_selected(selected: Selected, catalog: Catalog) -> list[Remark]:

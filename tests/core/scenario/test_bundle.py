@@ -40,8 +40,8 @@ def test_empty_config_folder_is_refused(write, refusal, tmp_path):
     assert "holds no files" in refusal(write(swap={"board.json": "boards"})).problem
 
 
-def test_configs_are_bundled_without_the_vertical(write):
-    bundle = OnDisk(write(swap={"memory": "elsewhere"})).with_configs().bundle()
+def test_configs_are_bundled_without_the_vertical(write, catalog):
+    bundle = OnDisk(write(swap={"memory": "elsewhere"})).for_service(catalog)
     assert set(bundle.files) == {"s.yaml", "board.json"}
 
 
@@ -92,9 +92,9 @@ def test_a_path_that_is_not_utf8_is_still_where_a_guard_is_found(write, catalog,
     assert compile_plan(bundle.document(), catalog, partial(bundle.locate, root)).guards == (folder / "kept",)
 
 
-def test_two_files_are_never_sent_under_one_name(write, tmp_path):
+def test_two_files_are_never_sent_under_one_name(write, catalog, tmp_path):
     (tmp_path / "boards").mkdir()
     for name in (b"\xfc.json", rb"\xfc.json"):
         (tmp_path / "boards" / os.fsdecode(name)).touch()
     with pytest.raises(FaultwrightError, match="two files would be sent as boards/"):
-        OnDisk(write(swap={"board.json": "boards"})).with_configs().bundle()
+        OnDisk(write(swap={"board.json": "boards", "memory": "elsewhere"})).for_service(catalog)

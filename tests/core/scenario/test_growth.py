@@ -7,12 +7,12 @@ import pytest
 
 from faultwright.plugins.builtin.memory_tier import MEMORY
 from faultwright.plugins.catalog import Catalog
-from faultwright.scenario.lint import lint_file
 from faultwright.vertical import MemorySession, Vertical
 from faultwright_bmc import vertical as bmc
 from support import roll_call
 from support.counting import lines_run
 from support.growth import ON_FEW_ENTITIES, ON_MANY_ENTITIES, RENAMES, doing, sized
+from support.linting import lint_file
 
 
 class NoSavepoints(MemorySession):

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from faultwright.plugins.catalog import Catalog
-from faultwright.scenario.lint import lint_file, rule_names
+from faultwright.scenario.lint import rule_names
 from faultwright_bmc import vertical
+from support.linting import lint_file
 from support.processes import ROOT, documents
 
 CATALOG = Catalog.of(vertical)

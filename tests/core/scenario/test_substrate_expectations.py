@@ -3,8 +3,8 @@
 import pytest
 
 from faultwright.plugins.catalog import Catalog
-from faultwright.scenario.lint import lint_file
 from support import logbook
+from support.linting import lint_file
 
 HEAD = "format: faultwright/1\nsubstrate: logbook\n"
 NONE = "expect: {log: {none: {severity: Critical}}}"

@@ -9,7 +9,7 @@ let noticeTimer;
 // The errors that last only while the service is away, each with the time at which it was shown.
 const untilBack = new Map();
 
-export const say = (box, ...content) => patch(box, content);
+const say = (box, ...content) => patch(box, content);
 
 export function notice(text) {
   say(byId("problem"));

@@ -9,10 +9,10 @@ import pytest
 from faultwright.errors import FaultwrightError
 from faultwright.records.requests import RunOptions, Submission
 from faultwright.scenario.bundle import OnDisk
-from faultwright.scenario.lint import lint_file
 from faultwright.scenario.planning.plan import compile_plan
 from faultwright.scenario.template.includes import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from support.bmc import board
+from support.linting import lint_file
 
 COMMON = """\
 format: faultwright/1
