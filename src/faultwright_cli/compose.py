@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from faultwright.service.lab.hosts import Hosts
     from faultwright.service.lab.mirroring import OwnFolder
     from faultwright.service.lab.rigs import Rigs
+    from faultwright.service.notifier import Notifier
     from faultwright.service.resources import Resources
     from faultwright.service.runs import Runs
     from faultwright.service.suites import Suites
@@ -70,8 +71,11 @@ class Storage:
     lock_dir: Path
 
 
-def open_storage(settings: Settings, telemetry: Telemetry | None = None) -> Storage:
+def open_storage(
+    settings: Settings, telemetry: Telemetry | None = None, notifier: "Notifier | None" = None
+) -> Storage:
     """Also brings the database to this release's schema."""
+    from faultwright.service.notifier import Notifier
     from faultwright.service.unit_of_work import UnitOfWork
     from faultwright.store.database import Database
     from faultwright.store.evidence import DatabaseEvidence
@@ -83,7 +87,9 @@ def open_storage(settings: Settings, telemetry: Telemetry | None = None) -> Stor
     upgrade(database)
     _ = database.id  # This creates the row that `lock_rigs` locks.
     store = Evidence(settings.home / "evidence") if database.sqlite else DatabaseEvidence(database)
-    return Storage(UnitOfWork(database, telemetry or Telemetry()), store, settings.lock_dir)
+    return Storage(
+        UnitOfWork(database, telemetry or Telemetry(), notifier or Notifier()), store, settings.lock_dir
+    )
 
 
 def local_folder(settings: Settings, owner: str) -> Path:

@@ -1,12 +1,12 @@
-"""Wakes this process's waiting threads and tasks when it has changed the database.
+"""Wakes the threads and tasks that wait for a change to the database.
 
-A change that another process makes is found by polling.
+Relays carry the news to other processes. Everyone who waits also polls, so news may be lost.
 """
 
 import asyncio
 import threading
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 RECONCILER = "reconciler"
@@ -19,8 +19,19 @@ class Notifier:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._listeners: dict[str, set[Callable[[], None]]] = defaultdict(set)
+        self._relays: list[Callable[[Sequence[str]], object]] = []
+
+    def relay_to(self, relay: Callable[[Sequence[str]], object]) -> None:
+        """`relay` must neither wait nor fail. The process that it reaches calls `wake`."""
+        self._relays.append(relay)
 
     def notify(self, *topics: str) -> None:
+        """This process has made a change."""
+        self.wake(*topics)
+        for relay in self._relays if topics else ():
+            relay(topics)
+
+    def wake(self, *topics: str) -> None:
         with self._lock:
             listeners = [each for topic in topics for each in self._listeners.get(topic, ())]
         for listener in listeners:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -10,6 +11,9 @@ from faultwright.service.notifier import RECONCILER, Notifier
 from faultwright.store import runs
 from faultwright.store.database import Database
 from faultwright.telemetry.base import Telemetry, Trace
+
+if TYPE_CHECKING:
+    from faultwright.store.notifications import Notifications
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,16 @@ class UnitOfWork:
     database: Database
     telemetry: Telemetry
     notifier: Notifier = field(default_factory=Notifier)
+
+    def listen(self) -> "Notifications | None":
+        """On PostgreSQL, wake the other processes that listen, and be woken by them."""
+        if self.database.sqlite:
+            return None
+        from faultwright.store.notifications import Notifications
+
+        notifications = Notifications(self.database, self.notifier.wake)
+        self.notifier.relay_to(notifications.send)
+        return notifications
 
     def read(self) -> AbstractContextManager[Connection]:
         return self.database.read()
@@ -35,6 +49,5 @@ class UnitOfWork:
             rows = runs.find_all(connection, added)
         for row in rows:
             self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), added[row.id])
-        self.notifier.notify(*added, *{row.suite for row in rows if row.suite and row.outcome})
-        if wake_reconciler:
-            self.notifier.notify(RECONCILER)
+        suites = {row.suite for row in rows if row.suite and row.outcome}
+        self.notifier.notify(*added, *suites, *([RECONCILER] if wake_reconciler else []))

@@ -1,10 +1,14 @@
-"""Opens connections and transactions, which behave the same on SQLite and PostgreSQL."""
+"""Opens connections and transactions, which behave the same on SQLite and PostgreSQL.
+
+Building a statement costs several times as much as running it. So the store builds those of every step and
+of every pass of the reconciler once, with `bindparam`.
+"""
 
 import secrets
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +16,11 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
+    Insert,
     Row,
     Select,
     Table,
+    bindparam,
     create_engine,
     event,
     make_url,
@@ -40,6 +46,8 @@ _CONNECTION_DEFAULTS = {
 
 _IDLE_LIMIT = "idle_in_transaction_session_timeout"
 """Without it, a replica that freezes or loses its network keeps its locks, and no run can start or end."""
+
+_LOCK_RIGS = select(meta.c.key).where(meta.c.key == "id").with_for_update()
 
 
 class Database:
@@ -111,14 +119,17 @@ class Database:
 
 def lock_rigs(connection: Connection) -> None:
     """Lock out every other transaction that leases or frees a rig. Call it before locking any row."""
-    connection.execute(select(meta.c.key).where(meta.c.key == "id").with_for_update())
+    connection.execute(_LOCK_RIGS)
 
 
 def find_by_id(
     connection: Connection, query: Select[Any], column: ColumnElement[str], id: str, kind: str
 ) -> Row[Any]:
-    """The row with this id, or the only one whose id starts with these four or more characters."""
-    found = connection.execute(query.where(column == id)).all()
+    """The row with this id, or the only one whose id starts with these four or more characters.
+
+    `query` must be a constant, because a statement is kept for each.
+    """
+    found = connection.execute(_by_id(query, column), {"wanted": id}).all()
     if not found and len(id) >= 4 and id.isalnum():
         # A range uses the index, but only SQLite is sure to sort ids by their bytes.
         by_bytes = connection.dialect.name == "sqlite"
@@ -133,16 +144,24 @@ def find_by_id(
     return found[0]
 
 
+@cache
+def _by_id(query: Select[Any], column: ColumnElement[str]) -> Select[Any]:
+    return query.where(column == bindparam("wanted"))
+
+
 def insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert the rows whose keys are not there yet."""
-    if not rows:
-        return
-    if connection.dialect.name == "sqlite":
-        connection.execute(table.insert().prefix_with("OR IGNORE"), rows)
-    else:
-        from sqlalchemy.dialects.postgresql import insert
+    if rows:
+        connection.execute(_insert_new(connection.dialect.name, table), rows)
 
-        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+
+@cache
+def _insert_new(dialect: str, table: Table) -> Insert:
+    if dialect == "sqlite":
+        return table.insert().prefix_with("OR IGNORE")
+    from sqlalchemy.dialects.postgresql import insert
+
+    return insert(table).on_conflict_do_nothing()
 
 
 def _engine(text: str) -> Engine:

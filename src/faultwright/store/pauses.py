@@ -17,9 +17,11 @@ from faultwright.records.requests import SeenPause
 from faultwright.records.wire import updated
 from faultwright.store import runs
 from faultwright.store.lab import hosts
-from faultwright.store.runs import HELD, PLACED, RunRow, pause_of
+from faultwright.store.runs import HELD, OWNED, PLACED, RunRow, pause_of
 from faultwright.store.tables import runs as table
 from faultwright.system.clock import now
+
+_WITH_PAUSE = select(table).where(PLACED, OWNED, table.c.pause.is_not(None))
 
 
 def ask(connection: Connection, row: RunRow, by: str, length: timedelta) -> None:
@@ -110,8 +112,7 @@ def is_over(row: RunRow) -> bool:
 
 def every(connection: Connection, owner: str) -> Sequence[RunRow]:
     """The owner's runs that have a pause."""
-    query = select(table).where(PLACED, table.c.owner == owner, table.c.pause.is_not(None))
-    return connection.execute(query).all()
+    return connection.execute(_WITH_PAUSE, {"owned_by": owner}).all()
 
 
 def _progress(row: RunRow) -> str | None:

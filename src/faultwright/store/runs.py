@@ -8,14 +8,17 @@ from itertools import groupby
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     ColumnElement,
     Connection,
+    Integer,
     Row,
     Select,
     bindparam,
     case,
     exists,
     func,
+    literal_column,
     select,
 )
 
@@ -41,8 +44,10 @@ from faultwright.system.evidence import digest_of
 
 RunRow = Row[Any]
 LIVE_STATES = ("queued", "running", "waiting")
-LIVE = runs.c.state.in_(LIVE_STATES)
-PLACED = runs.c.state.in_(["running", "waiting"])
+# Written into the statements, which would otherwise be put together again at each call.
+LIVE = runs.c.state.in_([literal_column(f"'{state}'") for state in LIVE_STATES])
+PLACED = runs.c.state.in_([literal_column("'running'"), literal_column("'waiting'")])
+OWNED = runs.c.owner == bindparam("owned_by")
 HELD = "paused; next: "
 """What a run's `progress` starts with while its workflow stands still."""
 _COLLECTED = "collected_events"
@@ -69,6 +74,18 @@ ROWS: Select[Any] = select(
     _WAITING_FOR,
     _OFFLINE_SINCE.label("host_offline_since"),
 )
+_LOCKED_ROWS = ROWS.with_for_update()
+_AMONG = runs.c.id.in_(bindparam("ids", expanding=True))
+_SOME_ROWS, _SOME_LOCKED_ROWS = ROWS.where(_AMONG), _LOCKED_ROWS.where(_AMONG)
+_CHANGE = runs.update().where(runs.c.id == bindparam("changed"))
+_OF_RUN = events.c.run == bindparam("of_run")
+_TAKEN_KEYS = select(events.c.key).where(_OF_RUN, events.c.key.in_(bindparam("keys", expanding=True)))
+_HISTORY = select(events.c.seq, events.c.body).where(
+    _OF_RUN, events.c.seq > bindparam("after", type_=BigInteger)
+)
+_HISTORY = _HISTORY.order_by(events.c.seq).limit(bindparam("most", type_=Integer))
+_NO_LIMIT = 2**31 - 1
+_SUMMARY_FIELDS = frozenset(RunSummary.model_fields)
 
 
 def new_id() -> str:
@@ -102,16 +119,16 @@ def by_key(connection: Connection, submitter: str, key: str) -> RunRow | None:
 
 def find(connection: Connection, run: str, *, lock: bool = False) -> RunRow:
     """The run with this id, or the only one whose id starts with these four or more characters."""
-    return find_by_id(connection, ROWS.with_for_update() if lock else ROWS, runs.c.id, run, "run")
+    return find_by_id(connection, _LOCKED_ROWS if lock else ROWS, runs.c.id, run, "run")
 
 
 def find_all(connection: Connection, ids: Iterable[str], *, lock: bool = False) -> list[RunRow]:
     """Those of the runs that exist, in the order given. Call `lock_rigs` before locking several."""
-    query, wanted = ROWS.with_for_update() if lock else ROWS, list(ids)
+    query, wanted = _SOME_LOCKED_ROWS if lock else _SOME_ROWS, list(ids)
     found: dict[str, RunRow] = {}
     for start in range(0, len(wanted), _IDS_AT_ONCE):
-        some = runs.c.id.in_(wanted[start : start + _IDS_AT_ONCE])
-        found |= {row.id: row for row in connection.execute(query.where(some))}
+        some = {"ids": wanted[start : start + _IDS_AT_ONCE]}
+        found |= {row.id: row for row in connection.execute(query, some)}
     return [found[id] for id in wanted if id in found]
 
 
@@ -191,13 +208,13 @@ def needed_by(connection: Connection, host: str, digest: str) -> bool:
 
 
 def change(connection: Connection, run: str, **values: Any) -> None:
-    connection.execute(runs.update().where(runs.c.id == run), values)
+    connection.execute(_CHANGE, {"changed": run, **values})
 
 
 def change_each(connection: Connection, changes: Mapping[str, Mapping[str, Any]]) -> None:
     """Change the same columns of each of these runs."""
     if rows := [{"changed": run, **values} for run, values in changes.items()]:
-        connection.execute(runs.update().where(runs.c.id == bindparam("changed")), rows)
+        connection.execute(_CHANGE, rows)
 
 
 @contextmanager
@@ -220,8 +237,7 @@ def append(connection: Connection, run: str, given: Sequence[Event]) -> list[Eve
     """
     if not given:
         return []
-    taken = select(events.c.key).where(events.c.run == run, events.c.key.in_([each.key for each in given]))
-    known = set(connection.scalars(taken))
+    known = set(connection.scalars(_TAKEN_KEYS, {"of_run": run, "keys": [each.key for each in given]}))
     first = {each.key: each for each in reversed(given)}
     new = [first[key] for key in dict.fromkeys(each.key for each in given) if LookupKey.of(key) not in known]
     append_new(connection, {run: new})
@@ -262,10 +278,9 @@ def refers(connection: Connection, run: str, digest: str) -> bool:
 
 
 def history(
-    connection: Connection, run: str, after: int = 0, limit: int | None = None
+    connection: Connection, run: str, after: int = 0, limit: int = _NO_LIMIT
 ) -> list[tuple[int, Event]]:
-    query = select(events.c.seq, events.c.body).where(events.c.run == run, events.c.seq > after)
-    rows = connection.execute(query.order_by(events.c.seq).limit(limit))
+    rows = connection.execute(_HISTORY, {"of_run": run, "after": after, "most": limit})
     return [(row.seq, Event.model_validate_json(row.body)) for row in rows]
 
 
@@ -284,7 +299,7 @@ def pause_of(row: RunRow) -> Pause | None:
 
 def summary(row: RunRow, *, interrupted: bool = False) -> RunSummary:
     """`interrupted` means that the process that drives this live run has died."""
-    values = {name: value for name, value in row._mapping.items() if name in RunSummary.model_fields}
+    values = {name: value for name, value in zip(row._fields, row, strict=True) if name in _SUMMARY_FIELDS}
     # A replica of the first release never clears the timer's column, so it is believed only in a live wait.
     timer = values.pop("resumes_at")
     run = RunSummary(**values, paused=pause_of(row), exit_code=EXIT_CODES.get(row.outcome))

@@ -28,6 +28,7 @@ from faultwright.wording import clip, listing
 
 _EVENTS_AT_ONCE = 500
 """A statement can have only so many parameters."""
+_CONTROL_COLUMNS = RunControl.model_fields.keys() - {"paused", "moves"}
 _IMAGE_UNPROVED = (
     "the rig is not known to have held the image, so another may have been tested. "
     "Upgrade every replica of the service and every worker, and run it again"
@@ -39,7 +40,7 @@ def read_control(connection: Connection, run: str) -> RunControl:
     row = runs.find(connection, run, lock=True)
     if row.attention:
         runs.change(connection, run, attention=False)
-    stored = {name: getattr(row, name) for name in RunControl.model_fields.keys() - {"paused", "moves"}}
+    stored = {name: getattr(row, name) for name in _CONTROL_COLUMNS}
     return RunControl(**stored, paused=runs.pause_of(row), moves=moves.count(row))
 
 

@@ -157,15 +157,20 @@ def _shortened(data: Any) -> Any:
     return clip(data, 150) if isinstance(data, str) else data
 
 
+_UNSTARTED = (
+    select(deliveries.c.id, deliveries.c.round)
+    .where(deliveries.c.state == "pending", ~deliveries.c.started)
+    .order_by(deliveries.c.seq.desc())
+    .limit(100)
+)
+
+
 def unstarted(connection: Connection) -> list[str]:
     """The pending deliveries that have no workflow yet, each as `id/round`. A redelivery is a new round.
 
     The newest come first, so that none waits behind a backlog that is being started again.
     """
-    new = select(deliveries.c.id, deliveries.c.round).where(
-        deliveries.c.state == "pending", ~deliveries.c.started
-    )
-    rows = connection.execute(new.order_by(deliveries.c.seq.desc()).limit(100)).all()
+    rows = connection.execute(_UNSTARTED).all()
     return [f"{row.id}/{row.round}" for row in reversed(rows)]
 
 

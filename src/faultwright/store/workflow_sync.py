@@ -1,58 +1,78 @@
 """Finds the runs whose workflows must be started, signalled, replaced or forgotten."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from faultwright.protocol.workflow import RunControl
 from faultwright.store import runs, transitions
 from faultwright.store.database import lock_rigs
-from faultwright.store.runs import LIVE, LIVE_STATES, PLACED, RunRow
+from faultwright.store.runs import LIVE, LIVE_STATES, OWNED, PLACED, RunRow
+from faultwright.store.tables import as_stored
 from faultwright.store.tables import runs as table
 
-_QUEUED = table.c.state == "queued"
-_PAGE = 25
+_PAGE = 5
 _AT_ONCE = 50
+
+_ON_HOST = (PLACED, OWNED, table.c.host == bindparam("on_host"))
+_WORKFLOWS = select(table.c.workflow_id).where(*_ON_HOST)
+_CONTROLS = select(as_stored(table.c.job), table.c.token, table.c.stop).where(*_ON_HOST).order_by(table.c.seq)
+_UNSTARTED = [
+    select(table).where(OWNED, ~table.c.workflow_started, state).limit(_AT_ONCE)
+    for state in (PLACED, table.c.state == "queued")
+]
+_NEEDING_SIGNAL = select(table).where(LIVE, OWNED, table.c.workflow_started, table.c.attention)
+# Each state's runs are in order in the index. A query for all states at once would sort every live run.
+_FOLLOWING = [
+    select(table)
+    .where(table.c.state == state, table.c.seq > bindparam("after"))
+    .order_by(table.c.seq)
+    .limit(_PAGE)
+    for state in LIVE_STATES
+]
 
 
 def on_host(connection: Connection, owner: str, host: str) -> list[str]:
-    return [row.workflow_id for row in _placed(connection, owner, host)]
+    return list(connection.scalars(_WORKFLOWS, {"owned_by": owner, "on_host": host}).all())
 
 
 def controls(connection: Connection, owner: str, host: str) -> list[RunControl]:
     return [
-        RunControl(job=row.job, token=row.token, stop=row.stop) for row in _placed(connection, owner, host)
+        _control(*row) for row in connection.execute(_CONTROLS, {"owned_by": owner, "on_host": host}).all()
     ]
 
 
-def _placed(connection: Connection, owner: str, host: str) -> list[RunRow]:
-    query = select(table).where(PLACED, table.c.owner == owner, table.c.host == host)
-    return list(connection.execute(query.order_by(table.c.seq)))
+@lru_cache(maxsize=2048)
+def _control(job: str | None, token: str | None, stop: str | None) -> RunControl:
+    """The same runs are asked for every few seconds, for as long as they live."""
+    return RunControl(job=json.loads(job) if job else None, token=token, stop=stop)
 
 
 def unstarted(connection: Connection, owner: str) -> list[RunRow]:
     """Runs that have a place come first, since each keeps a rig or a slot."""
-    query = select(table).where(table.c.owner == owner, ~table.c.workflow_started).limit(_AT_ONCE)
-    return [*connection.execute(query.where(PLACED)), *connection.execute(query.where(_QUEUED))]
+    return [row for query in _UNSTARTED for row in connection.execute(query, {"owned_by": owner})]
 
 
 def needing_signal(connection: Connection, owner: str) -> list[RunRow]:
-    changed = (table.c.workflow_started, table.c.attention)
-    return list(connection.execute(select(table).where(LIVE, table.c.owner == owner, *changed)))
+    return list(connection.execute(_NEEDING_SIGNAL, {"owned_by": owner}))
 
 
 def started(connection: Connection, owner: str, after: int) -> tuple[list[RunRow], int]:
     """The next few live runs that have a workflow, and the `after` for the call that follows."""
-    following = select(table).where(table.c.seq > after).order_by(table.c.seq).limit(_PAGE)
-    # Each state's runs are in order in the index. A query for all states at once would sort every live run.
-    found = [
-        row for state in LIVE_STATES for row in connection.execute(following.where(table.c.state == state))
-    ]
+    found = [row for query in _FOLLOWING for row in connection.execute(query, {"after": after})]
     page = sorted(found, key=lambda row: row.seq)[:_PAGE]
     ours = [row for row in page if row.owner == owner and row.workflow_started]
     return ours, page[-1].seq if len(page) == _PAGE else 0
+
+
+def driven_by(connection: Connection, owner: str, workflows: Sequence[str]) -> list[RunRow]:
+    """The live runs that these workflows were started for."""
+    query = select(table).where(LIVE, OWNED, table.c.workflow_started, table.c.workflow_id.in_(workflows))
+    return list(connection.execute(query, {"owned_by": owner}))
 
 
 def mark_started(connection: Connection, row: RunRow) -> None:

@@ -22,7 +22,7 @@ def up(
     temporal_port: Annotated[int, _port("Temporal")] = 7233,
     ui_port: Annotated[int, _port("the Temporal UI")] = 8233,
     lab: Lab = None,
-    no_worker: Annotated[bool, typer.Option("--no-worker", help="Run no lab host in this process.")] = False,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Run no lab host.")] = False,
 ) -> None:
     """Start the whole service on loopback.
 
@@ -30,7 +30,7 @@ def up(
     """
     from faultwright_cli.stacks.up import Ports, run_up
 
-    run_up(context.obj.catalog(), Ports(port, temporal_port, ui_port), lab, worker=not no_worker)
+    run_up(context.obj, Ports(port, temporal_port, ui_port), lab, worker=not no_worker)
 
 
 @app.command()

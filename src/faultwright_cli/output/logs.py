@@ -59,8 +59,11 @@ def _log_thread_error(ended: threading.ExceptHookArgs) -> None:
         logging.getLogger("faultwright").error("A thread ended with an error", exc_info=ended.exc_value)
 
 
-def start(settings: "Settings", *, daemon: bool) -> None:
-    """Set up logging. A command that is no daemon shows progress, so by default it logs only warnings."""
+def start(settings: "Settings", *, daemon: bool, warn: bool = True) -> None:
+    """Set up logging. A command that is no daemon shows progress, so by default it logs only warnings.
+
+    With `warn`, what is doubtful in the settings is logged.
+    """
     debug = bool(os.environ.get("FAULTWRIGHT_DEBUG"))
     by_default = "json" if daemon and not sys.stderr.isatty() else "text"
     install(as_json=(settings.log_format or by_default) == "json")
@@ -69,5 +72,5 @@ def start(settings: "Settings", *, daemon: bool) -> None:
     logging.getLogger("faultwright_worker").setLevel("DEBUG" if debug else level.upper())
     for library in ("temporalio", "opentelemetry"):  # Each warns of every retry.
         logging.getLogger(library).setLevel(logging.WARNING if debug else logging.ERROR)
-    for warning in settings.warnings():
+    for warning in settings.warnings() if warn else ():
         logging.getLogger("faultwright").warning("%s", warning)

@@ -1,7 +1,6 @@
 """Serves the API inside our own event loop."""
 
 import asyncio
-import errno
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,22 +8,16 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from faultwright.errors import FaultwrightError
+from faultwright.config.settings import Settings
+from faultwright.plugins.catalog import Catalog
+from faultwright.service.resources import Resources
+from faultwright_api.app import create_app
+from faultwright_cli.compose import Storage
 
 
-def listen(host: str, port: int) -> socket.socket:
-    """Open the API's socket. Connections queue on it until the API serves."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        problem = "is taken" if error.errno == errno.EADDRINUSE else f"cannot be used ({error})"
-        raise FaultwrightError(
-            f"port {port} for the API {problem}. Free it, or choose another with --port"
-        ) from error
-    # Accepted sockets inherit this. Without it, each reply on a kept connection is 40 ms late.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+def make_app(settings: Settings, storage: Storage, resources: Resources, catalog: Catalog) -> ASGIApp:
+    token = settings.admin_token.get_secret_value() if settings.admin_token else None
+    return create_app(resources, storage.uow.database, catalog, token, settings.rate_limit)
 
 
 class _Server(uvicorn.Server):

@@ -1,8 +1,11 @@
-"""Folder locks, signals and start-up retries for the commands that keep running."""
+"""Folder locks, ports, signals and start-up retries for the commands that keep running."""
 
 import asyncio
+import errno
+import gc
 import logging
 import os
+import socket
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,6 +27,21 @@ def claim_folder(folder: Path, what: str) -> int:
     return lock
 
 
+def listen(host: str, port: int) -> socket.socket:
+    """Open the API's socket. Connections queue on it until the API serves."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        problem = "is taken" if error.errno == errno.EADDRINUSE else f"cannot be used ({error})"
+        raise FaultwrightError(
+            f"port {port} for the API {problem}. Free it, or choose another with --port"
+        ) from error
+    # Accepted sockets inherit this. Without it, each reply on a kept connection is 40 ms late.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
     """Run `main` with an event that SIGINT or SIGTERM sets. A deliberate second one ends the process."""
 
@@ -41,8 +59,6 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         await main(stop)
         waiting.cancel()
 
-    # After each database call a request's thread waits for the GIL, by default for up to 5 ms.
-    sys.setswitchinterval(0.0005)
     try:
         with interrupts.deferred(leave=lambda: os._exit(2)):
             asyncio.run(run())
@@ -51,6 +67,14 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         raise error from None
+
+
+def tune_for_serving() -> None:
+    """For a process that answers requests, once it has loaded what it needs."""
+    # After each database call a request's thread waits for the GIL, by default for up to 5 ms.
+    sys.setswitchinterval(0.0005)
+    # A full collection would scan every module's objects, and hold up all requests meanwhile.
+    gc.freeze()
 
 
 async def retry_until_available(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T | None:

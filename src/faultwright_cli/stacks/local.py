@@ -51,6 +51,7 @@ class LocalStack:
             self._server.start()
             attended = sys.stdin is not None and sys.stdin.isatty()
             self._storage = storage = compose.open_storage(settings, telemetry.from_environment())
+            storage.uow.listen()
             self.runs = compose.make_runs(
                 settings, storage, self._catalog, local_owner=self._owner, attended=attended
             )

@@ -1,9 +1,13 @@
-"""`faultwright up`: the whole service in one process, with an embedded Temporal server."""
+"""`faultwright up`: the whole service. This process runs the workflows and the lab host.
+
+The API and the embedded Temporal server are its children, and are restarted if they die.
+"""
 
 import asyncio
 import os
 import socket
-from contextlib import AsyncExitStack, closing
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -13,16 +17,16 @@ from faultwright import telemetry
 from faultwright.config.settings import Settings
 from faultwright.config.webhook_allowlist import LOOPBACK, WebhookAllowlist
 from faultwright.errors import FaultwrightError
-from faultwright.plugins.catalog import Catalog
 from faultwright.records.admin import ADMIN
 from faultwright.service.runs import SERVICE
 from faultwright.service.sign_ins import SignIns
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
+from faultwright_cli.options import Plugins
 from faultwright_cli.output import logs, terminal
 from faultwright_cli.signals import interrupts
 from faultwright_cli.stacks import daemon
-from faultwright_cli.stacks.api_server import listen
+from faultwright_cli.stacks.api_process import ApiProcess, ApiSetup
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
@@ -38,7 +42,8 @@ class Ports:
     ui: int
 
 
-def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) -> None:
+def run_up(plugins: Plugins, ports: Ports, lab: Path | None, *, worker: bool) -> None:
+    catalog = plugins.catalog()
     if lab and not worker:
         raise FaultwrightError(
             "--lab is a lab host's, and --no-worker starts none. Give it to `faultwright worker`"
@@ -50,26 +55,31 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
     lock = daemon.claim_folder(home / "service", "`faultwright up`")
     if worker:
         daemon.claim_folder(home / "lab", "worker")
-    listener = listen("127.0.0.1", ports.api)
+    listener = daemon.listen("127.0.0.1", ports.api)
     own_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     settings = settings.model_copy(update={"public_url": settings.public_url or own_url})
     settings, secret_files = compose.with_generated_secrets(settings)
     logs.start(settings, daemon=True)
-    storage = compose.open_storage(settings, telemetry.from_environment(scraped=True))
-    runs = compose.make_runs(settings, storage, catalog)
-    binary = pin(home / "service", binary, lambda: SERVICE in runs.unfinished())
-    with closing(ChildCleanup()) as child_cleanup:
+    with ExitStack() as at_exit:
+        api = ApiProcess(ApiSetup(settings, allowlist, listener), catalog, plugins.catalog)
+        at_exit.callback(api.close)
+        storage = compose.open_storage(settings, telemetry.from_environment(scraped=True))
+        runs = compose.make_runs(settings, storage, catalog)
+        child_cleanup = at_exit.enter_context(closing(ChildCleanup()))
         server = TemporalServer(
-            binary,
+            pin(home / "service", binary, lambda: SERVICE in runs.unfinished()),
             home / "service",
             child_cleanup,
             port=ports.temporal or None,
             ui_port=ports.ui or _free_port(),
             keep_fds=[lock],
         )
+        at_exit.callback(server.stop)
+        at_exit.callback(storage.uow.telemetry.close)
 
         async def main(stop: asyncio.Event) -> None:
-            from faultwright_cli.stacks import serve
+            # These are imported while Temporal boots.
+            from faultwright_cli.stacks.control import run_control
             from faultwright_cli.stacks.watchdog import Watchdog
             from faultwright_cli.temporal import client as temporal_client
             from faultwright_worker.lab.upkeep.registration import Reloads
@@ -88,16 +98,7 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
             worker_stopped = asyncio.Event()
             async with AsyncExitStack() as at_the_end, asyncio.TaskGroup() as group:
                 group.create_task(
-                    serve.serve(
-                        settings,
-                        storage,
-                        resources,
-                        catalog,
-                        listener,
-                        lambda: connecting,
-                        worker_stopped,
-                        _CATCH_UP,
-                    )
+                    run_control(settings, storage, resources, lambda: connecting, worker_stopped, _CATCH_UP)
                 )
                 if worker:
                     lab_host = compose.make_lab_host(
@@ -121,31 +122,48 @@ def run_up(catalog: Catalog, ports: Ports, lab: Path | None, *, worker: bool) ->
                     working = group.create_task(lab_worker.run(stop))
                 else:
                     supervising = group.create_task(server.supervise())
-                terminal.out(f"API and status  {own_url}")
-                terminal.out(f"Temporal UI     {server.ui_url}")
-                terminal.out(f"Temporal        {server.address}")
-                # A lasting secret is never printed, since output is logged.
-                admin_token = settings.admin_token.get_secret_value() if settings.admin_token else None
-                code = SignIns(storage.uow, admin_token).begin(ADMIN, once=True)
-                terminal.out(f"Sign in         {code.address(settings.public_url or own_url)}")
-                terminal.out(f"{'':16}once, within 10 minutes. `faultwright console` prints another")
-                for title, name in (("Token", "admin_token"), ("Webhook secret", "webhook_secret")):
-                    where = (
-                        f"in {secret_files[name]}"
-                        if name in secret_files
-                        else f"as set in FAULTWRIGHT_{name.upper()}"
-                    )
-                    terminal.out(f"{title:<16}{where}")
-                terminal.out("Faultwright is ready. Ctrl-C stops it.")
+
+                async def keep_api() -> None:
+                    await api.start(storage.uow, server.address, server.ui_url)
+                    _welcome(settings, storage, server, own_url, secret_files)
+                    await api.supervise()
+
+                # Without its API the service stops in order, as for Ctrl-C, and its runs go on later.
+                serving = asyncio.create_task(keep_api())
+                serving.add_done_callback(lambda _: stop.set())
                 await (working if worker else stop.wait())
+                serving.cancel()
+                await api.stop()
                 worker_stopped.set()
                 supervising.cancel()
+            with suppress(asyncio.CancelledError):
+                await serving
 
-        try:
-            server.start()
-            daemon.serve(main)
-        finally:
-            server.stop()
+        server.start()
+        daemon.serve(main)
+
+
+def _welcome(
+    settings: Settings,
+    storage: compose.Storage,
+    server: TemporalServer,
+    own_url: str,
+    secret_files: Mapping[str, Path],
+) -> None:
+    terminal.out(f"API and status  {own_url}")
+    terminal.out(f"Temporal UI     {server.ui_url}")
+    terminal.out(f"Temporal        {server.address}")
+    # A lasting secret is never printed, since output is logged.
+    admin_token = settings.admin_token.get_secret_value() if settings.admin_token else None
+    code = SignIns(storage.uow, admin_token).begin(ADMIN, once=True)
+    terminal.out(f"Sign in         {code.address(settings.public_url or own_url)}")
+    terminal.out(f"{'':16}once, within 10 minutes. `faultwright console` prints another")
+    for title, name in (("Token", "admin_token"), ("Webhook secret", "webhook_secret")):
+        where = (
+            f"in {secret_files[name]}" if name in secret_files else f"as set in FAULTWRIGHT_{name.upper()}"
+        )
+        terminal.out(f"{title:<16}{where}")
+    terminal.out("Faultwright is ready. Ctrl-C stops it.")
 
 
 def _exit_with(error: FaultwrightError) -> None:

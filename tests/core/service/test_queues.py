@@ -70,7 +70,7 @@ def test_a_queue_that_waits_holds_up_no_other_and_is_forgotten_once_empty(servic
     assert place(service).keys() == {second, other}
     place(service)
     with service.uow.read() as connection:
-        assert not list(queues.keys(connection))
+        assert not queues.overview(connection)
         assert not connection.execute(tables.queues.select()).all()
 
 
@@ -97,7 +97,7 @@ def test_a_rig_keeps_to_its_image_under_any_url_until_the_run_that_waits_is_over
     order = []
     while running := place(service):
         with service.uow.read() as connection:
-            assert len(list(queues.keys(connection))) <= 2
+            assert len(queues.overview(connection)) <= 2
         order += running
         finish(service, order[-1])
     assert order == [first, *later[:-1], other, later[-1]]

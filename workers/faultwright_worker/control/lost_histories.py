@@ -13,7 +13,7 @@ from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import workflow_sync
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
-from faultwright_worker.control.reconciler import RPC_TIMEOUT, workflow_status
+from faultwright_worker.control.ended_workflows import RPC_TIMEOUT, workflow_status
 
 _PAGE = 100
 _EXPIRE_EVERY, _SEARCH_EVERY = 10, 600

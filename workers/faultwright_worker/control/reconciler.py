@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -24,24 +24,21 @@ from faultwright.service.notifier import RECONCILER
 from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling import deadlines
 from faultwright.service.scheduling.scheduler import Scheduler
+from faultwright.service.scheduling.unchanged_waits import UnchangedWaits
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, scheduling, webhook_outbox, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
 from faultwright.wording import clip
+from faultwright_worker.control.ended_workflows import RPC_TIMEOUT, EndedWorkflows
 
 _log = logging.getLogger(__name__)
 
 Task = Callable[[], Awaitable[None]]
 
-RPC_TIMEOUT = timedelta(seconds=5)
 _REPEAT_SECONDS = 1
 _LONGEST_SIGNAL_PAUSE = 30
-_STOP_REASONS: dict[WorkflowExecutionStatus | None, str] = {
-    WorkflowExecutionStatus.TERMINATED: "terminated in the Temporal UI",
-    WorkflowExecutionStatus.CANCELED: "cancelled in the Temporal UI",
-}
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ class Reconciler:
         self._listening_since = self._last_pass = now()
         self._signalled: dict[str, tuple[float, float]] = {}
         """For each change that a workflow has yet to read: when it was signalled first, and when last."""
-        self._checked_up_to = 0
+        self._ended, self._unchanged = EndedWorkflows(uow, client, owner), UnchangedWaits()
         self._problems: dict[object, str] = {}
 
     async def run(self, at_start: Sequence[Task] = (), maintenance: Sequence[Task] = ()) -> None:
@@ -94,7 +91,7 @@ class Reconciler:
         async with asyncio.TaskGroup() as group:
             for task in at_start:
                 group.create_task(finish(task))
-            for task in (self._check_some_workflows, *maintenance):
+            for task in (self._ended.check_listed, self._ended.check_some, *maintenance):
                 group.create_task(repeat(task))
             with self._uow.notifier.subscribe_async(RECONCILER) as woken:
                 while True:
@@ -157,7 +154,7 @@ class Reconciler:
         if queued:
             with uow.write() as connection:
                 scheduler = Scheduler(connection, owner, uow.database.id, self._is_interrupted)
-                scheduler.place_all(wait_for_person=owner == SERVICE)
+                scheduler.place_all(wait_for_person=owner == SERVICE, unchanged=self._unchanged)
         with uow.read() as connection:
             return _PendingCalls(
                 workflow_sync.unstarted(connection, owner),
@@ -184,6 +181,7 @@ class Reconciler:
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 static_summary=plain(clip(summary, 150)),
                 task_timeout=timedelta(seconds=5),
+                request_eager_start=True,
                 rpc_timeout=RPC_TIMEOUT,
             )
 
@@ -200,39 +198,7 @@ class Reconciler:
             self._signalled[change] = clock, clock
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            await self._replace_if_ended(row)
-
-    async def _check_some_workflows(self) -> None:
-        """A terminated workflow cannot report its end, so ask Temporal. Each call checks the next few."""
-
-        def next_few() -> tuple[list[RunRow], int]:
-            with self._uow.read() as connection:
-                return workflow_sync.started(connection, self._owner, self._checked_up_to)
-
-        rows, self._checked_up_to = await asyncio.to_thread(next_few)
-        await asyncio.gather(*map(self._replace_if_ended, rows))
-
-    async def _replace_if_ended(self, row: RunRow) -> None:
-        status = await workflow_status(self._client, row.workflow_id)
-        if status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW):
-            return
-        reason = _STOP_REASONS.get(status, "its workflow is gone from Temporal")
-
-        def replace_workflow() -> None:
-            with self._uow.write(wake_reconciler=True) as connection:
-                workflow_sync.replace(connection, row, reason)
-
-        await asyncio.to_thread(replace_workflow)
-
-
-async def workflow_status(client: Client, id: str) -> WorkflowExecutionStatus | None:
-    """None if Temporal has no such workflow."""
-    try:
-        return (await client.get_workflow_handle(id).describe(rpc_timeout=RPC_TIMEOUT)).status
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
-        return None
+            await self._ended.replace_if_ended(row)
 
 
 def _change(row: RunRow) -> str:

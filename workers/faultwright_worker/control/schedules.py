@@ -12,7 +12,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from faultwright.protocol.workflow import control_queue
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store.admin import schedules
-from faultwright_worker.control.reconciler import RPC_TIMEOUT
+from faultwright_worker.control.ended_workflows import RPC_TIMEOUT
 
 _log = logging.getLogger(__name__)
 

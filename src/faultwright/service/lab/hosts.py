@@ -13,12 +13,14 @@ from faultwright.records.hosts import Host
 from faultwright.records.wire import updated
 from faultwright.service.lab import idle_rigs, mirroring, output
 from faultwright.service.lab.mirroring import OwnFolder
+from faultwright.service.notifier import RECONCILER
 from faultwright.service.scheduling import inventories
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.store import runs, workflow_sync
 from faultwright.store.database import lock_rigs
 from faultwright.store.lab import hosts, rigs
 from faultwright.store.lab.hosts import KnownHost
+from faultwright.store.lab.rigs import RigRow
 from faultwright.syntax.plain_text import first_control
 from faultwright.system.evidence import Store
 from faultwright.wording import clip
@@ -49,7 +51,7 @@ class Hosts:
         database = self.uow.database.id
         own = [updated(rig, bars=foreign(rig.bars, database, rig.name)) for rig in offer.rigs]
         whole, offer = offer, updated(offer, rigs=own)
-        with self.uow.write(wake_reconciler=True) as connection:
+        with self.uow.write() as connection:
             lock_rigs(connection)
             known = hosts.known(connection, self.owner)
             for other in known:
@@ -61,16 +63,13 @@ class Hosts:
             # Someone may be working on the rigs of a drained host.
             if checks := not any(each.name == host and each.drained for each in known):
                 idle_rigs.quarantine_sick(connection, offer)
-            rows = rigs.every(connection)
-            folders = {rig.lock_folder for rig in offer.rigs}
-            theirs = {
-                name: row
-                for name, row in rows.items()
-                if any(mirroring.is_in_folder(row, folder) for folder in folders)
-                or (row.retired and row.host == host)
-            }
+            rows = rigs.named(connection, (rig.name for rig in offer.rigs))
+            theirs = _mirrored_by(connection, host, offer)
             mirroring.record(connection, theirs, offer.mirrored)
             live = workflow_sync.on_host(connection, self.owner, host)
+        # Most calls are only a sign of life, and each wake costs every replica a pass.
+        if not any(each.name == host and each.online and each.offer == offer for each in known):
+            self.uow.notifier.notify(RECONCILER)
         restricted = [row for row in theirs.values() if mirroring.was_ever_restricted(row)]
         return Welcome(
             database=database,
@@ -107,9 +106,17 @@ class Hosts:
         return output.take_in(self.uow, host, run, chunk)
 
 
+def _mirrored_by(connection: Connection, host: str, offer: Offer) -> dict[str, RigRow]:
+    """The rigs of the host's lock folder, and those that the host has retired."""
+    folders = {rig.lock_folder for rig in offer.rigs if rig.lock_folder}
+    found = [row for folder in folders for row in rigs.in_lock_folder(connection, folder)]
+    found += [row for row in rigs.retired(connection) if row.host == host]
+    return {row.name: row for row in sorted(found, key=lambda row: row.name)}
+
+
 def _refuse_equipment_in_use(connection: Connection, host: str, offer: Offer) -> None:
     """A run keeps its rig when a reload removes that. No lock would keep another machine away from it."""
-    for row in rigs.every(connection).values():
+    for row in rigs.retired(connection):
         if row.run and not rigs.is_listed(row) and row.host != host and row.offer:
             theirs = RigOffer(**row.offer)
             for rig in offer.rigs:
@@ -129,8 +136,15 @@ def _refuse_clash(connection: Connection, name: str, offer: Offer, other: KnownH
                 "Give each its own `host` in its inventory"
             )
         return
+    names, equipment = (
+        {rig.name for rig in offer.rigs},
+        {each for rig in offer.rigs for each in rig.equipment},
+    )
+    clashing = [
+        each for each in other.offer.rigs if each.name in names or not equipment.isdisjoint(each.equipment)
+    ]
     for rig in offer.rigs:
-        for theirs in other.offer.rigs:
+        for theirs in clashing:
             if rig.name != theirs.name and not set(rig.equipment) & set(theirs.equipment):
                 continue
             # A rig may move to another host once the old one is offline and no run has the rig.

@@ -79,7 +79,8 @@ def check_offer(connection: Connection, database: str, offer: Offer) -> None:
 
     Call it with the rigs locked, once each has a row.
     """
-    rows = rigs.every(connection)
+    copied = {bar.source.rig for rig in offer.rigs for bar in rig.bars if bar.source}
+    rows = rigs.named(connection, {*copied, *(rig.name for rig in offer.rigs)})
     for rig in offer.rigs:
         for copy in _news(rows, database, rig.bars):
             _take_back(connection, copy)
@@ -131,14 +132,14 @@ class OwnFolder:
     def catch_up(self) -> None:
         """Mirror what has changed since the last report."""
         with self.uow.read() as connection:
-            rows = rigs.every(connection).values()
+            rows = rigs.ever_restricted(connection)
         due = [row for row in rows if not has_mirrored(row, row.revision)]
         database = self.uow.database
         reports = [self.folder.mirror(restriction_of(database, row)) for row in due if self._has(row)]
         if reports:
             with self.uow.write() as connection:
                 lock_rigs(connection)
-                record(connection, rigs.every(connection), reports)
+                record(connection, rigs.named(connection, (each.rig for each in reports)), reports)
 
     def check(self) -> None:
         """Compare the rows of this folder's rigs with its copies."""

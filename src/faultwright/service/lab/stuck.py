@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from faultwright.protocol.hosts import Needs, RigOffer
 from faultwright.records.wire import updated
 from faultwright.service.runs import SERVICE
-from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState
-from faultwright.store import scheduling
+from faultwright.service.scheduling.placement import Place, Placement, RigState
+from faultwright.service.scheduling.scheduler import rig_states
 from faultwright.store.lab import rigs
 from faultwright.store.lab.hosts import KnownHost
 from faultwright.store.lab.rigs import RigRow
@@ -24,17 +24,15 @@ class IdleLab:
     def __init__(
         self, connection: Connection, hosts: Sequence[KnownHost], is_interrupted: Callable[[str], bool]
     ) -> None:
-        leases = scheduling.leases(connection)
-        kept = {run: Lease(run, owner) for run, (owner, _) in leases.items() if is_interrupted(owner)}
         rows = rigs.every(connection)
         states = [
             RigState(
-                name,
-                quarantine=row.quarantine,
-                lease=kept.get(row.run),
-                retired=Retired(row.host, row.tags) if row.retired else None,
+                rig.name,
+                quarantine=rig.quarantine,
+                lease=rig.lease if rig.lease and is_interrupted(rig.lease.owner) else None,
+                retired=rig.retired,
             )
-            for name, row in rows.items()
+            for rig in rig_states(connection)
         ]
         idle = [_idle(host, rows) for host in hosts]
         self._placement = Placement(SERVICE, idle, states, [], is_interrupted)

@@ -1,6 +1,6 @@
 """Ends the holds that are over, and gives their rigs to the holds that wait. Call `lock_rigs` first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -11,8 +11,7 @@ from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
 from faultwright.service.scheduling.hold_queue import Holdable, HoldQueue
 from faultwright.service.scheduling.placement import suits
-from faultwright.store import scheduling
-from faultwright.store.lab import held_runs, hosts, rigs, waiting_holds
+from faultwright.store.lab import backlog, held_runs, hosts, rigs, waiting_holds
 from faultwright.store.lab.rigs import RigRow
 from faultwright.store.runs import RunRow
 from faultwright.system.clock import now
@@ -50,10 +49,10 @@ def end(connection: Connection, row: RigRow) -> None:
         _keep_for_runs(connection, row, hold)
 
 
-def why_lost(needs: Needs, rows: Iterable[RigRow]) -> str | None:
+def why_lost(connection: Connection, needs: Needs) -> str | None:
     """Why a queued run must not start: a hold that it names is over, and it asks for that hold's rig."""
     if named := set(hold_ids(needs.hold)):
-        for row in rows:
+        for row in rigs.every(connection).values():
             over = named.intersection(row.hold_ids) - {row.hold and row.hold["id"]}
             if over and suits(needs, row.name, row.tiers, row.tags):
                 return hold_is_over(f"rig {row.name!r}")
@@ -95,7 +94,7 @@ def queue(connection: Connection, own_bars: OwnBars) -> HoldQueue:
 def _is_runs_turn(connection: Connection, row: RigRow) -> bool:
     if not row.runs_turn_until or row.runs_turn_until <= now():
         return False
-    return any(could_use(Needs(**run.needs), row) for run in scheduling.queued(connection))
+    return any(could_use(each.needs, row) for each in backlog.queued(connection))
 
 
 def _keep_for_runs(connection: Connection, row: RigRow, hold: Hold) -> None:

@@ -1,8 +1,9 @@
 """Chooses a host and a rig for a run, or says why it must wait. It uses no database and no clock."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
 from faultwright.errors import UnknownName
 from faultwright.protocol.hosts import Needs, RigOffer
@@ -86,6 +87,7 @@ class Placement:
         self._owner, self._all_hosts, self._is_interrupted = owner, hosts, is_interrupted
         self._hosts = self._hosts_of(owner)
         self._rigs = {rig.name: rig for rig in rigs}
+        self._offers: dict[str | None, list[tuple[KnownHost, RigOffer]]] = {}
         self._load = Counter(busy_slots)
         self._reserved: dict[str, str] = {}
         """For each free rig that another owner's run is first in line for: that run."""
@@ -105,7 +107,7 @@ class Placement:
 
     def free_rigs(self, needs: Needs, owner: str | None = None) -> list[Place]:
         """The rigs on which the run could start now."""
-        return [place for place, wait in self._suitable(needs, owner) if not wait]
+        return [place for place, wait in self._suitable(needs, owner, leased_too=False) if not wait]
 
     def is_taken(self, place: Place) -> bool:
         """Whether a run has the rig, or it is kept for one."""
@@ -146,39 +148,51 @@ class Placement:
             return replace(host, drained=None)
         return host
 
-    def _asked_for(self, needs: Needs, owner: str | None = None) -> list[tuple[KnownHost, RigOffer]]:
+    def _asked_for(
+        self, needs: Needs, owner: str | None = None, *, leased_too: bool = True
+    ) -> Iterable[tuple[KnownHost, RigOffer]]:
         """If the run's own hold keeps any of them, only those: its command may have prepared them."""
-        hosts = [self._as_it_is_for(needs, host) for host in self._hosts_of(owner)]
-        offered, holds = self._offered(hosts), hold_ids(needs.hold)
+        if not (holds := hold_ids(needs.hold)):
+            if owner not in self._offers:
+                self._offers[owner] = self._offered(self._hosts_of(owner))
+            return (
+                (host, rig)
+                for host, rig in self._offers[owner]
+                if (rig.name == needs.rig or not needs.rig)
+                and (leased_too or not self._rigs[rig.name].lease)
+                and _is_asked_for(needs, rig.name, rig.tags)
+            )
+        offered = self._offered([self._as_it_is_for(needs, host) for host in self._hosts_of(owner)])
         asked = [(host, rig) for host, rig in offered if _is_asked_for(needs, rig.name, rig.tags)]
         held = [
             (host, rig) for host, rig in asked if _is_held_for(holds, self._rigs[rig.name], _bars(host, rig))
         ]
-        if held or not holds:
-            return held or asked
-        return [] if any(_is_held_for(holds, rig, []) for rig in self._retired(needs)) else asked
+        return held or ([] if any(_is_held_for(holds, rig, []) for rig in self._retired(needs)) else asked)
 
     def _retired(self, needs: Needs) -> list[RigState]:
         """Those that the run asks for."""
         rigs = self._rigs.values()
         return [rig for rig in rigs if rig.retired and _is_asked_for(needs, rig.name, rig.retired.tags)]
 
-    def _suitable(self, needs: Needs, owner: str | None) -> list[tuple[Place, Wait | None]]:
+    def _suitable(
+        self, needs: Needs, owner: str | None, *, leased_too: bool = True
+    ) -> Iterator[tuple[Place, Wait | None]]:
         """Each rig that the run could use, with what keeps it from starting there now."""
         holds = hold_ids(needs.hold)
-        return [
+        return (
             (Place(host.name, rig.name), self._obstacle(holds, host, self._rigs[rig.name], _bars(host, rig)))
-            for host, rig in self._asked_for(needs, owner)
+            for host, rig in self._asked_for(needs, owner, leased_too=leased_too)
             if suits(needs, rig.name, rig.tiers, rig.tags, provisions=rig.provisions)
             and not _lacks(host, needs)
-        ]
+        )
 
     def _wait_for_rig(self, needs: Needs, owner: str | None) -> Wait:
-        if not (waits := [wait for _, wait in self._suitable(needs, owner) if wait]):
+        waits = (wait for _, wait in self._suitable(needs, owner) if wait)
+        if not (first := list(islice(waits, 3))):
             return self._no_host(needs)
-        reason = "; or ".join(each.reason for each in waits[:3])
-        turn = "; or ".join(each.cause for each in waits[:3])
-        return Wait(reason, all(each.needs_person for each in waits), behind=waits[0].behind, turn=turn)
+        reason, turn = "; or ".join(each.reason for each in first), "; or ".join(each.cause for each in first)
+        needs_person = all(each.needs_person for each in chain(first, waits))
+        return Wait(reason, needs_person, behind=first[0].behind, turn=turn)
 
     def _offered(self, hosts: list[KnownHost]) -> list[tuple[KnownHost, RigOffer]]:
         """An offline host of the service may still offer a rig that has since moved, or been retired."""
@@ -224,7 +238,7 @@ class Placement:
     def _no_host(self, needs: Needs) -> Wait:
         offered = self._offered(self._hosts)
         if needs.rig or needs.tags:
-            asked = self._asked_for(needs)
+            asked = list(self._asked_for(needs))
             if not asked and (retired := self._retired(needs)):
                 left = max(retired, key=lambda each: _is_held_for(hold_ids(needs.hold), each, []))
                 assert left.retired

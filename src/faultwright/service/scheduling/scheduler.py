@@ -1,7 +1,9 @@
 """Starts the queued runs that `Placement` finds a place for, and records why the others wait."""
 
+import json
 from collections.abc import Callable
 from datetime import timedelta
+from functools import lru_cache
 
 from sqlalchemy import Connection
 
@@ -10,9 +12,11 @@ from faultwright.protocol.workflow import Job
 from faultwright.records.event_types import RunQueued, RunStarted
 from faultwright.records.lab import Hold, hold_ids
 from faultwright.records.wire import updated
+from faultwright.service.runs import SERVICE
 from faultwright.service.scheduling import holds
 from faultwright.service.scheduling.placement import Lease, Place, Placement, Retired, RigState, Wait
 from faultwright.service.scheduling.turns import Turns
+from faultwright.service.scheduling.unchanged_waits import UnchangedWaits
 from faultwright.service.submitting import earlier_runs
 from faultwright.store import queues, runs, scheduling, transitions
 from faultwright.store.database import lock_rigs
@@ -25,6 +29,36 @@ _MOST_NOTICES = 4
 """Events about its wait that a run gets before it is at the front. Each new cause costs one for every run."""
 
 
+def rig_states(connection: Connection) -> list[RigState]:
+    """By name. A state that has not changed is usually the same object as before."""
+    return [_rig_state(*row) for row in scheduling.rig_states(connection)]
+
+
+@lru_cache(maxsize=20_000)
+def _rig_state(
+    name: str,
+    quarantine: str | None,
+    run: str | None,
+    retired: bool,
+    host: str,
+    image: str | None,
+    unchecked: bool,
+    run_owner: str | None,
+    run_host: str | None,
+    hold: str | None,
+    tags: str,
+) -> RigState:
+    return RigState(
+        name,
+        quarantine,
+        Lease(run, run_owner or SERVICE, run_host) if run else None,
+        Hold(**json.loads(hold)) if hold else None,
+        Retired(host, json.loads(tags)) if retired else None,
+        image,
+        unchecked,
+    )
+
+
 class Scheduler:
     """One pass over one owner's queue. Making one locks the rigs until the connection's transaction ends."""
 
@@ -34,43 +68,25 @@ class Scheduler:
         lock_rigs(connection)
         holds.settle(connection)
         self._connection, self._owner, self._database_id = connection, owner, database_id
-        known = hosts.known(connection)
-        self._rigs = rigs.every(connection)
-        self._equipment = {
-            (host.name, rig.name): rig.equipment
-            for host in known
-            if host.owner == owner
-            for rig in host.offer.rigs
-        }
-        leases = scheduling.leases(connection)
-        states = [
-            RigState(
-                name,
-                row.quarantine,
-                row.run and Lease(row.run, *leases.get(row.run, (owner, None))),
-                row.hold and Hold(**row.hold),
-                Retired(row.host, row.tags) if row.retired else None,
-                row.image,
-                row.unchecked,
-            )
-            for name, row in self._rigs.items()
-        ]
+        self._hosts, self._rigs = hosts.known(connection), rig_states(connection)
         busy_slots = scheduling.busy_slots(connection, owner)
-        self._placement = Placement(owner, known, states, busy_slots, is_interrupted)
+        self._placement = Placement(owner, self._hosts, self._rigs, busy_slots, is_interrupted)
 
-    def place_all(self, *, wait_for_person: bool) -> None:
-        """A run whose rig is gone is stopped. Without `wait_for_person`, so is one that needs a person."""
-        connection = self._connection
+    def place_all(self, *, wait_for_person: bool, unchanged: UnchangedWaits | None = None) -> None:
+        """A run whose rig is gone is stopped. Without `wait_for_person`, so is one that needs a person.
+
+        A pass that is given the same `unchanged` as the last one does the same, with less work.
+        """
+        connection, unchanged = self._connection, unchanged or UnchangedWaits()
         queues.admit(connection)
-        keys = list(queues.keys(connection))
-        queues.keep_only(connection, keys)
+        queues.forget_empty(connection)
         turns = Turns(self._placement, queues.overtakers(connection))
 
         def line_up(key: str, after: QueuedRun | None = None) -> None:
             if run := queues.next_run(connection, key, after):
                 turns.add(run)
 
-        for key in keys:
+        for key in unchanged.others(queues.overview(connection), self._hosts, self._rigs):
             line_up(key)
         # Once a run has to wait, so do those behind it, and they are not read.
         while turn := turns.take():
@@ -82,6 +98,8 @@ class Scheduler:
                 for key, overtakers in turn.overtaken.items():
                     queues.set_overtakers(connection, key, overtakers)
                 line_up(run.queue, run)
+            elif isinstance(turn.found, Wait):
+                unchanged.note(run, turn.found)
 
     def has_prospect(self, needs: Needs) -> bool:
         """Whether a run with these needs could start, now or later, without a person's help."""
@@ -90,7 +108,7 @@ class Scheduler:
 
     def _leaves_queue(self, front: QueuedRun, found: Place | Wait, wait_for_person: bool) -> bool:
         """Start or stop the run, or else record why its queue waits."""
-        lost = holds.why_lost(front.needs, self._rigs.values())
+        lost = holds.why_lost(self._connection, front.needs)
         if isinstance(found, Wait) and not lost:
             if found.behind:
                 make_way(self._connection, *found.behind)
@@ -122,7 +140,8 @@ class Scheduler:
 
     def _start(self, row: RunRow, place: Place) -> None:
         needs = Needs(**row.needs)
-        equipment = self._equipment[place.host, place.rig] if place.rig else []
+        [host] = [each for each in self._hosts if (each.owner, each.name) == (self._owner, place.host)]
+        equipment = next((rig.equipment for rig in host.offer.rigs if rig.name == place.rig), [])
         job = Job(
             protocol=needs.protocol,
             run=row.id,
@@ -139,7 +158,7 @@ class Scheduler:
             lanes=self._placement.lanes(needs) if needs.sweep and not place.rig else {},
         )
         if place.rig:
-            rig = self._rigs[place.rig]
+            rig = rigs.locked(self._connection, place.rig)
             job = updated(
                 job, rig=rig.name, epoch=rigs.lease(self._connection, rig, row.id), cleared=rig.cleared
             )

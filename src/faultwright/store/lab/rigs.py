@@ -1,10 +1,13 @@
 """Rigs: their leases, quarantines and holds. All owners of runs in one database use the same rows."""
 
+import json
+import re
 import secrets
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from faultwright.errors import NotFound, UnknownName
 from faultwright.protocol.hosts import RigOffer
@@ -16,7 +19,7 @@ from faultwright.store import webhook_outbox
 from faultwright.store.database import insert_new, lock_rigs
 from faultwright.store.lab import waiting_holds
 from faultwright.store.runs import RunRow
-from faultwright.store.tables import rigs
+from faultwright.store.tables import as_stored, rigs
 from faultwright.system.clock import now
 from faultwright.wording import clip
 
@@ -26,9 +29,43 @@ _RUNS_TURN = timedelta(seconds=10)
 """How long the next hold waits for a queued run to take a rig that a hold has left."""
 _IDS_KEPT = 50
 
+_EVERY = select(rigs).order_by(rigs.c.name)
+_NAMED = _EVERY.where(rigs.c.name.in_(bindparam("names", expanding=True)))
+_OF_HOSTS = _EVERY.where(rigs.c.host.in_(bindparam("names", expanding=True)))
+_RETIRED = _EVERY.where(rigs.c.retired)
+_HELD = select(rigs).where(rigs.c.hold.is_not(None))
+_EVER_RESTRICTED = _EVERY.where(
+    (rigs.c.revision > 0) | rigs.c.quarantine.is_not(None) | rigs.c.hold.is_not(None)
+)
+_MENTIONING = _EVERY.where(as_stored(rigs.c.offer).contains(bindparam("pattern"), escape="/"))
+
 
 def every(connection: Connection) -> dict[str, RigRow]:
-    return {row.name: row for row in connection.execute(select(rigs).order_by(rigs.c.name))}
+    return {row.name: row for row in connection.execute(_EVERY)}
+
+
+def named(connection: Connection, names: Iterable[str]) -> dict[str, RigRow]:
+    return {row.name: row for row in connection.execute(_NAMED, {"names": list(names)})}
+
+
+def of_hosts(connection: Connection, names: Iterable[str]) -> Sequence[RigRow]:
+    return connection.execute(_OF_HOSTS, {"names": list(names)}).all()
+
+
+def retired(connection: Connection) -> Sequence[RigRow]:
+    return connection.execute(_RETIRED).all()
+
+
+def ever_restricted(connection: Connection) -> Sequence[RigRow]:
+    """Those that have had a hold or a quarantine."""
+    return connection.execute(_EVER_RESTRICTED).all()
+
+
+def in_lock_folder(connection: Connection, folder: str) -> list[RigRow]:
+    # One NUL in any offer would make PostgreSQL refuse a filter on a JSON key, so the text is searched.
+    pattern = re.sub(r"[/%_]", r"/\g<0>", json.dumps(folder))
+    found = connection.execute(_MENTIONING, {"pattern": pattern})
+    return [row for row in found if row.offer.get("lock_folder") == folder]
 
 
 def active_hold(row: RigRow) -> Hold | None:
@@ -42,7 +79,7 @@ def is_listed(row: RigRow) -> bool:
 
 
 def held(connection: Connection) -> list[RigRow]:
-    return list(connection.execute(select(rigs).where(rigs.c.hold.is_not(None))))
+    return list(connection.execute(_HELD))
 
 
 def with_hold(connection: Connection, hold: str) -> RigRow | None:
@@ -142,10 +179,9 @@ def quarantine(
 def locked(connection: Connection, name: str) -> RigRow:
     """Take the lock on all rigs, and return this one's row."""
     lock_rigs(connection)
-    known = every(connection)
-    if name not in known:
-        raise NotFound(str(UnknownName("rig", name, known)))
-    return known[name]
+    if (row := named(connection, [name]).get(name)) is None:
+        raise NotFound(str(UnknownName("rig", name, every(connection))))
+    return row
 
 
 def add(connection: Connection, host: str, rig: RigOffer) -> None:

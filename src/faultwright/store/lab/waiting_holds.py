@@ -11,6 +11,7 @@ from faultwright.system.clock import now
 
 PLACE_KEPT = timedelta(hours=1)
 """An expired waiter is passed over. Renewed within this time, as after an outage, it has its place."""
+_IN_ORDER = select(waiting_holds).order_by(waiting_holds.c.seq)
 
 
 @dataclass(frozen=True)
@@ -56,5 +57,5 @@ def remove(connection: Connection, hold: str) -> None:
 
 
 def _every(connection: Connection) -> list[Waiter]:
-    rows = connection.execute(select(waiting_holds).order_by(waiting_holds.c.seq))
+    rows = connection.execute(_IN_ORDER)
     return [Waiter(Hold(**row.hold), row.despite_quarantine) for row in rows]

@@ -1,6 +1,6 @@
 """The tables. A change here needs a migration, and a test compares the two."""
 
-from faultwright.store.tables.columns import LookupKey, SafeText, UtcDateTime, metadata
+from faultwright.store.tables.columns import LookupKey, SafeText, UtcDateTime, as_stored, metadata
 from faultwright.store.tables.of_hosts import hosts, queues
 from faultwright.store.tables.of_rigs import rigs
 from faultwright.store.tables.of_runs import (
@@ -19,6 +19,7 @@ __all__ = [
     "LookupKey",
     "SafeText",
     "UtcDateTime",
+    "as_stored",
     "blobs",
     "deliveries",
     "events",

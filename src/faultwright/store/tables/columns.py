@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -11,9 +12,11 @@ from sqlalchemy import (
     Dialect,
     ForeignKey,
     Integer,
+    Label,
     MetaData,
     Text,
     TypeDecorator,
+    cast,
 )
 
 
@@ -83,3 +86,8 @@ def run_key(*, primary_key: bool = False) -> Column[str]:
     return Column(
         "run", SafeText, ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, primary_key=primary_key
     )
+
+
+def as_stored(column: Column[Any]) -> Label[str]:
+    """A JSON column as its text, for a reader that decodes only what has changed since it last looked."""
+    return cast(column, Text).label(column.name)
