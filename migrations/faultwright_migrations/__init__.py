@@ -5,15 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, inspect, text
 
 from faultwright.errors import FaultwrightError
 from faultwright.store.database import Database
+from faultwright.store.tables import metadata
 
 REVISIONS = tuple(f"{number:04}" for number in range(1, 19))
 """Oldest first. With this list, Alembic need not be imported for a database that is up to date."""
 
 _ADVISORY_LOCK = 0x6661756C74
+_VERSION = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32), nullable=False),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 def is_current(database: Database) -> bool:
@@ -25,7 +32,7 @@ def is_current(database: Database) -> bool:
 def upgrade(database: Database) -> None:
     """Any number of processes may call this at once."""
     with _sqlite_turn(database):
-        if is_current(database):
+        if is_current(database) or _create_if_new(database):
             return
         from alembic import command
         from alembic.config import Config
@@ -40,6 +47,19 @@ def upgrade(database: Database) -> None:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "faultwright_migrations:.")
             command.upgrade(config, "head")
+
+
+def _create_if_new(database: Database) -> bool:
+    """Make a new SQLite file's tables as they are now. Loading Alembic would slow a first run by a tenth."""
+    if not database.sqlite:
+        return False
+    with database.write() as connection:
+        if inspect(connection).get_table_names():
+            return False
+        metadata.create_all(connection, checkfirst=False)
+        _VERSION.create(connection)
+        connection.execute(_VERSION.insert(), {"version_num": REVISIONS[-1]})
+    return True
 
 
 def _revision(connection: Connection, name: str) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
+from faultwright import __version__
 from faultwright_worker.control.reconciler import Reconciler, Task
 from faultwright_worker.control.run_activities import RunActivities
 from faultwright_worker.workflows.run import RunWorkflow
@@ -41,6 +42,7 @@ class ControlWorker:
             worker = Worker(
                 self.client,
                 task_queue=self.queue,
+                build_id=__version__,  # By default the SDK hashes every module that is loaded.
                 workflows=[RunWorkflow, WebhookWorkflow, ScheduledWorkflow],
                 workflow_runner=UnsandboxedWorkflowRunner(),
                 activities=[

@@ -1,6 +1,5 @@
 """The options that several commands share, and the exception that ends a command."""
 
-import gc
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import typer
 
 from faultwright.config.locate import PREFIX, settings_file
 from faultwright.errors import FaultwrightError
+from faultwright_cli.loading import loading
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -151,15 +151,10 @@ class Plugins:
         return [*split_specs(configured), *configured_elsewhere(), *self.given]
 
     def catalog(self) -> "Catalog":
-        # What the imports make lives as long as the process, so the collector need never scan it.
-        gc.disable()
-        try:
+        with loading():
             from faultwright.plugins.catalog import Catalog
 
             return Catalog.load(self.specs(), installed=self.installed)
-        finally:
-            gc.freeze()
-            gc.enable()
 
     def arguments(self) -> list[str]:
         """The options that make another `faultwright` process load the same plug-ins."""

@@ -27,6 +27,7 @@ from faultwright.service.notifier import Notifier
 from faultwright.service.unit_of_work import UnitOfWork
 from faultwright.telemetry.base import Origin, Telemetry, Trace
 from faultwright_cli import compose
+from faultwright_cli.loading import loading
 from faultwright_cli.output import logs
 from faultwright_cli.stacks import daemon
 from faultwright_cli.stacks.link import Link
@@ -178,7 +179,8 @@ async def _serve(setup: ApiSetup, load_catalog: Callable[[], Catalog], end: Conn
     }
     link = Link(end, handlers, lambda: os._exit(0))
     try:
-        from faultwright_cli.stacks.api_server import make_app, serve_api
+        with loading():
+            from faultwright_cli.stacks.api_server import make_app, serve_api
 
         settings, catalog = setup.settings, load_catalog()
         logs.start(settings, daemon=True, warn=False)

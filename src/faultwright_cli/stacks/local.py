@@ -14,6 +14,7 @@ from faultwright.errors import Unavailable, explain
 from faultwright.plugins.catalog import Catalog
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
+from faultwright_cli.loading import loading
 from faultwright_cli.stacks.command_folder import CommandFolder, Invocation
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
@@ -41,6 +42,7 @@ class LocalStack:
         self._thread: threading.Thread | None = None
         self._watchdog: Watchdog | None = None
 
+    @loading()
     def __enter__(self) -> Self:
         settings = self._settings
         # Temporal is started on an earlier command's folder only for live runs, which need its data.
@@ -78,7 +80,8 @@ class LocalStack:
 
     def serve(self, failed: Callable[[BaseException], None]) -> None:
         """`failed` is called if the runs cannot be driven any further, once they have been restored."""
-        from faultwright_cli.stacks.watchdog import Watchdog
+        with loading():
+            from faultwright_cli.stacks.watchdog import Watchdog
 
         self._watchdog = watchdog = Watchdog(self.runs, self._lab_host, [self._folder], self._server.stop)
         watchdog.stop_given_up()
@@ -97,9 +100,10 @@ class LocalStack:
 
     async def _serve(self, watchdog: "Watchdog") -> None:
         # `compose` imports the control worker too, but here the import overlaps with Temporal's start.
-        import faultwright_worker.control_worker  # noqa: F401
-        from faultwright_cli.temporal import client as temporal_client
-        from faultwright_worker.lab.worker import LabWorker
+        with loading():
+            import faultwright_worker.control_worker  # noqa: F401
+            from faultwright_cli.temporal import client as temporal_client
+            from faultwright_worker.lab.worker import LabWorker
 
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         self._stop = lambda: loop.call_soon_threadsafe(stop.set)

@@ -22,6 +22,7 @@ from faultwright.service.runs import SERVICE
 from faultwright.service.sign_ins import SignIns
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli import compose
+from faultwright_cli.loading import loading
 from faultwright_cli.options import Plugins
 from faultwright_cli.output import logs, terminal
 from faultwright_cli.signals import interrupts
@@ -79,11 +80,12 @@ def run_up(plugins: Plugins, ports: Ports, lab: Path | None, *, worker: bool) ->
 
         async def main(stop: asyncio.Event) -> None:
             # These are imported while Temporal boots.
-            from faultwright_cli.stacks.control import run_control
-            from faultwright_cli.stacks.watchdog import Watchdog
-            from faultwright_cli.temporal import client as temporal_client
-            from faultwright_worker.lab.upkeep.registration import Reloads
-            from faultwright_worker.lab.worker import LabWorker
+            with loading():
+                from faultwright_cli.stacks.control import run_control
+                from faultwright_cli.stacks.watchdog import Watchdog
+                from faultwright_cli.temporal import client as temporal_client
+                from faultwright_worker.lab.upkeep.registration import Reloads
+                from faultwright_worker.lab.worker import LabWorker
 
             connecting = asyncio.ensure_future(server.connect(**temporal_client.options(settings)))
             client = await connecting

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from faultwright.errors import FaultwrightError, WithDetails, explain
 from faultwright.system.child_cleanup import ChildCleanup
+from faultwright_cli.temporal.quick_start import launcher
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -196,12 +197,11 @@ class TemporalServer:
                 Path(f"{self._database}{suffix}").unlink(missing_ok=True)
         if self._log_file.exists():
             self._log_file.replace(self._folder / "temporal.previous.log")
-        with self._log_file.open("wb") as log:
+        with self._log_file.open("wb") as log, launcher(self._binary.absolute(), self._folder) as program:
             self._process = subprocess.Popen(
-                self._command(),
+                [*program, *self._arguments()],
                 cwd=self._folder,
-                # The server would take these for its own, and refuse to start with some of their values.
-                env={name: value for name, value in os.environ.items() if not name.startswith("OTEL_")},
+                env=_environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -210,9 +210,8 @@ class TemporalServer:
             )
         self._child_cleanup.watch(self._process.pid)
 
-    def _command(self) -> list[str]:
+    def _arguments(self) -> list[str]:
         return [
-            str(self._binary.absolute()),
             *("server", "start-dev", "--ip", _HOST, "--port", str(self._port)),
             *(["--headless"] if self._ui_port is None else ["--ui-port", str(self._ui_port)]),
             # Relative, because the server puts the name into a URI without escaping it.
@@ -248,6 +247,13 @@ class TemporalServer:
         tail = [line[:400] for line in self._output().strip().splitlines()[-10:]]
         said = f"The end of {self._log_file}:" if tail else "It printed nothing"
         return WithDetails(f"the Temporal server {self._binary} {what}. {said}", *tail)
+
+
+def _environment() -> dict[str, str]:
+    # The server has one connection to its database, so more threads mostly spin, on the referees' cores.
+    thrifty = {"GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)), "GOGC": "400"}
+    # It would take the `OTEL_*` variables for its own, and refuse to start with some of their values.
+    return thrifty | {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
 
 
 def _bind(port: int | None, purpose: str) -> socket.socket:

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -24,9 +25,33 @@ def add(connection, id):
     runs.add_all(connection, [({"id": id, **values}, [])])
 
 
-def test_the_migrations_make_exactly_the_tables(database):
-    with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+def migrate(database, revision):
+    with database.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "faultwright_migrations:.")
+        command.upgrade(config, revision)
+
+
+def test_the_migrations_make_exactly_the_tables(url):
+    with closing(Database(url)) as database:
+        migrate(database, "head")
+        with database.read() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_new_sqlite_file_is_the_same_as_a_migrated_one(tmp_path):
+    def contents(name, make):
+        with closing(Database(f"sqlite:///{tmp_path}/{name}.db")) as database:
+            make(database)
+            with database.read() as connection:
+                entries = connection.exec_driver_sql("SELECT name, sql FROM sqlite_master").all()
+                revision = connection.exec_driver_sql("SELECT * FROM alembic_version").all()
+        # A migration adds its columns at the end, and SQLite puts them on one line.
+        parts = {name: re.split(r"[(),]", (sql or "").replace('"', "")) for name, sql in entries}
+        order = {name: sorted if (sql or "").startswith("CREATE TABLE") else list for name, sql in entries}
+        return revision, {name: order[name](filter(None, map(str.strip, parts[name]))) for name in parts}
+
+    assert contents("new", upgrade) == contents("migrated", lambda database: migrate(database, "head"))
 
 
 def test_the_listed_revisions_are_those_of_the_scripts():
@@ -49,10 +74,8 @@ def test_those_who_open_a_fresh_database_at_once_get_the_same_one(url):
 def test_a_released_run_with_separate_accents_in_its_name_is_found_after_the_migration(url):
     name = "Lu\u0308fter"
     with closing(Database(url)) as database:
+        migrate(database, "0001")
         with database.write() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", "faultwright_migrations:.")
-            command.upgrade(config, "0001")
             row = {"id": "aaaa1", "owner": "o", "name": name, "name_digest": digest_of(name.encode())}
             row |= {"state": "queued", "priority": 0, "labels": {}, "submitted_by": "me", "created_at": now()}
             row |= dict.fromkeys(["abandoned", "attention", "workflow_started"], False)

@@ -18,6 +18,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
+from faultwright import __version__
 from faultwright.errors import Unavailable, explain
 from faultwright.protocol import bulk
 from faultwright.protocol.hosts import Welcome
@@ -92,6 +93,7 @@ class LabWorker:
             task_queue=lab_queue(welcome.database, host.name),
             activities=[_named(name, partial(self._serve, each)) for name, each in activities.items()],
             identity=self._identity,
+            build_id=__version__,  # By default the SDK hashes every module that is loaded.
             max_concurrent_activities=at_once,
             max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_EVERY),
             graceful_shutdown_timeout=timedelta(minutes=10),
@@ -126,7 +128,11 @@ class LabWorker:
     async def _serve(self, run_step: Activity, request: StepRequest) -> StepResult:
         """Every activity enters here, so that its payloads and its retries have a bound."""
         try:
-            unpacked = await self._beating(self._submit(bulk.unpack, request, self._host.service.download))
+            unpacked = request
+            if request.step.bulk or request.gathered_bulk:
+                unpacked = await self._beating(
+                    self._submit(bulk.unpack, request, self._host.service.download)
+                )
             result = await self._pack(request, await run_step(unpacked))
         except Exception as error:
             cause, again = self._note_failure(request, error)
@@ -139,9 +145,11 @@ class LabWorker:
         """It is retried here, because a step that is run again need not report the same events."""
         while True:
             try:
-                return await self._beating(
-                    self._submit(bulk.pack, request, result, self._host.service.upload)
-                )
+                parts: list[bytes] = []
+                packed = bulk.pack(request, result, parts.append)
+                for part in parts:
+                    await self._beating(self._submit(self._host.service.upload, part))
+                return packed
             except (Unavailable, OSError) as error:
                 if activity.is_worker_shutdown():
                     raise Stopped from error

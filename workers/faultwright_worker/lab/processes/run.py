@@ -174,7 +174,7 @@ class _Watchdog:
         # Counted in short spans, so that time during which we were paused is not held against the command.
         spent, last = 0.0, time.monotonic()
         with suppress(ValueError, OSError):  # The files were closed: the command has ended.
-            while not self.problem and not self.ended.wait(0.05):
+            while not self.problem and not self.ended.wait(0.1):
                 spent, last = spent + min(time.monotonic() - last, 1), time.monotonic()
                 if stopping.is_set():
                     self.problem = Stopped()
