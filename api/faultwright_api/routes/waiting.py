@@ -18,7 +18,7 @@ async def until_finished(resource: Runs | Suites, id: str, seconds: float, reque
     if seconds:
         id = await run_in_threadpool(lambda: resource.summary(id).id)
         deadline = asyncio.get_running_loop().time() + seconds
-        with resource.subscribe_async(id) as changed:
+        with resource.subscribe_to_end(id) as changed:
             while await run_in_threadpool(lambda: resource.summary(id).state) != "finished":
                 if asyncio.get_running_loop().time() >= deadline or await request.is_disconnected():
                     break

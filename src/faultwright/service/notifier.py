@@ -10,9 +10,14 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 RECONCILER = "reconciler"
-"""The reconciler's topic. Each run's and each suite's id is a topic too."""
+"""The reconciler's topic. A run's id is that of its events."""
 
 POLL_SECONDS = 0.5
+
+
+def end_of(id: str) -> str:
+    """The topic of a run's or a suite's end."""
+    return f"{id}/end"
 
 
 class Notifier:

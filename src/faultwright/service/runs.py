@@ -15,6 +15,7 @@ from faultwright.records.requests import RulingRequest, RunFilter, RunOptions, S
 from faultwright.records.run import Links, Run, RunPage, RunSummary, fold, page_link
 from faultwright.records.wire import updated
 from faultwright.scenario.bundle import Bundle
+from faultwright.service.notifier import end_of
 from faultwright.service.rulings import ruling_event
 from faultwright.service.submitting.admission import Admission, Admitted, insert
 from faultwright.service.submitting.validate import Validator
@@ -189,6 +190,10 @@ class Runs:
     def subscribe_async(self, run: str) -> AbstractContextManager[Callable[[], Awaitable[None]]]:
         """Yields a function that waits until the run, given by its whole id, may have changed."""
         return self.uow.notifier.subscribe_async(run)
+
+    def subscribe_to_end(self, run: str) -> AbstractContextManager[Callable[[], Awaitable[None]]]:
+        """Like `subscribe_async`, for one who waits only for the outcome."""
+        return self.uow.notifier.subscribe_async(end_of(run))
 
     def evidence(self, run: str, digest: str) -> bytes:
         checked(digest)

@@ -12,6 +12,7 @@ from faultwright.records.run import Links, Run, page_link
 from faultwright.records.suite import NewSuite, RefusedMember, Suite, SuitePage, SuiteSummary
 from faultwright.records.suite_requests import RerunRequest, SuiteFilter
 from faultwright.records.wire import updated
+from faultwright.service.notifier import end_of
 from faultwright.service.runs import SERVICE, Runs
 from faultwright.service.submitting import members, other_image
 from faultwright.service.submitting.admission import Admission, Admitted, insert
@@ -173,9 +174,9 @@ class Suites:
         cursor = str(rows[wanted.limit - 1].seq) if len(rows) > len(shown) else None
         return SuitePage(suites=[self._linked(each) for each in shown], next=cursor)
 
-    def subscribe_async(self, suite: str) -> AbstractContextManager[Callable[[], Awaitable[None]]]:
+    def subscribe_to_end(self, suite: str) -> AbstractContextManager[Callable[[], Awaitable[None]]]:
         """Yields a function that waits until the suite, given by its whole id, may have finished."""
-        return self.runs.uow.notifier.subscribe_async(suite)
+        return self.runs.uow.notifier.subscribe_async(end_of(suite))
 
     def cancel_suite(self, suite: str) -> Suite:
         """Cancel each run that has not finished. The suite finishes once they have been restored."""

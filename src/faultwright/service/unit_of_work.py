@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from faultwright.service.notifier import RECONCILER, Notifier
+from faultwright.service.notifier import RECONCILER, Notifier, end_of
 from faultwright.store import runs
 from faultwright.store.database import Database
 from faultwright.telemetry.base import Telemetry, Trace
@@ -49,5 +49,5 @@ class UnitOfWork:
             rows = runs.find_all(connection, added)
         for row in rows:
             self.telemetry.recorded(runs.summary(row), row.trace and Trace(**row.trace), added[row.id])
-        suites = {row.suite for row in rows if row.suite and row.outcome}
-        self.notifier.notify(*added, *suites, *([RECONCILER] if wake_reconciler else []))
+        ends = {end_of(id) for row in rows if row.outcome for id in (row.id, row.suite) if id}
+        self.notifier.notify(*added, *ends, *([RECONCILER] if wake_reconciler else []))

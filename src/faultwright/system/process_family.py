@@ -37,7 +37,12 @@ class Family:
         children: dict[int, list[psutil.Process]] = {}
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
-                if pid != os.getpid() and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                # The kernel's threads have no group, and are most of a server's processes.
+                if (
+                    pid != os.getpid()
+                    and os.getpgid(pid)
+                    and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE
+                ):
                     (found if self._marks(process) else children.setdefault(process.ppid(), [])).append(
                         process
                     )

@@ -54,6 +54,8 @@ class ServedParts(Session[SetupT]):
 
     def nameable(self) -> Sequence[Entity]:
         inventory, renamed = self._inventory, self._names.latest
+        if not renamed:
+            return inventory.at_first
         every = {part: inventory.entity(part, part.document, renamed) for part in inventory.machine.parts}
         return [
             replace(each, aliases=(*each.aliases, renamed[part])) if part in renamed else each

@@ -35,8 +35,8 @@ _DYNAMIC_CONFIG = {
     # The queues are read 20 times a second by default, and every step of a workflow waits for a read.
     "history.transferProcessorMaxPollRPS": "1000",
     "history.timerProcessorMaxPollRPS": "1000",
-    # No timer fires sooner than this. The default is a second.
-    "history.timerProcessorMaxTimeShift": '"10ms"',
+    # No timer or retry comes sooner than this. The default is a second. Less costs more reads of the timers.
+    "history.timerProcessorMaxTimeShift": '"250ms"',
     # With more partitions, a task and the poller that waits for it can be on different partitions.
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
@@ -150,7 +150,7 @@ class TemporalServer:
         Clients reconnect by themselves. Raises once several restarts in a row have failed.
         """
         while True:
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.25)
             if self._process and (status := self._process.poll()) is not None:
                 _log.warning("The Temporal server ended with %s. Restarting it", _describe_exit(status))
                 await self._restart()

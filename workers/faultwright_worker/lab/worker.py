@@ -270,9 +270,9 @@ class LabWorker:
     async def _stay_registered(self, stop: asyncio.Event) -> None:
         problem = None
         while True:
-            for _ in range(_REGISTER_EVERY * 10):
+            for _ in range(_REGISTER_EVERY * 4):
                 if not self._registration.reload_asked:
-                    await asyncio.sleep(0.1)
+                    await asyncio.sleep(0.25)
             try:
                 welcome = await asyncio.to_thread(self._registration.renew, self._health.sick())
                 self._attempts.service_answered()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import cached_property
 
 from faultwright.vertical import Entity, Presence
 from faultwright_bmc.redfish.index import Element, Index, Part, Sensor, label_of
@@ -94,6 +95,11 @@ class Inventory:
                 walk.everything()
             self.walked = Machine(self.index, walk)
         return self.walked
+
+    @cached_property
+    def at_first(self) -> Sequence[Entity]:
+        """Every part, as the walk found it."""
+        return tuple(self.entity(part, part.document) for part in self.machine.parts)
 
     def find_views(self, sensor: Sensor) -> None:
         """Add the sensor's views in its chassis' subsystems, as far as they can be read."""
