@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.against_peer import overhead, scenarios, start_up
 from bench.alert_rules import alert_rules
 from bench.burst import burst
+from bench.capacity import large_lab, step_cost
 from bench.history import history
 from bench.idle import idle
 from bench.listing import listing
@@ -24,7 +25,17 @@ PARTS = {
     part.__name__: part
     for part in (
         *(scenarios, start_up, overhead, sweep, grade, sweep_growth, alert_rules, burst, idle, placing),
-        *(listing, history, long_queue, undo_growth, capture_growth, long_run, recovery),
+        *(
+            step_cost,
+            large_lab,
+            listing,
+            history,
+            long_queue,
+            undo_growth,
+            capture_growth,
+            long_run,
+            recovery,
+        ),
     )
 }
 

@@ -53,7 +53,7 @@ class Floor:
         faults = {fault.name: fault for fault in self._plan.faults}
         with self._session() as session:
             for number, case in enumerate(cases, 1):
-                fault = faults[case["fault"]].aimed_at(session.observe(case["entity"]))
+                fault = faults[case["fault"]].aimed_at(session.observe(case["address"] or case["entity"]))
                 fault.apply(session, fault.remember(session))
                 endpoint = session.endpoint_for(number, arm.referee.needs)
                 arguments = arm.referee.check(endpoint, arm.options, arm.configs)

@@ -17,14 +17,19 @@ _RIGS_OF_A_HOST, _RUNS_OF_A_RIG = 10, 50
 _TAGS = ("sled", "blade", "gpu", "switch")
 
 
-class _Lab:
+class BusyLab:
     """Every rig is busy. Half of the queued runs name their rig, and the others a tag."""
 
     def __init__(self, service, rigs):
         self._service, self._chance, self._epochs = service, random.Random(rigs), [0] * rigs
+        self.registering = []
+        """The seconds that each report of a host has taken."""
         for host in range(rigs // _RIGS_OF_A_HOST):
             self._register(host)
         self._queue(rigs * (_RUNS_OF_A_RIG + 1))
+        if not service.uow.database.sqlite:
+            with service.uow.write() as connection:
+                connection.exec_driver_sql("ANALYZE")  # As autovacuum would within a minute.
         timeouts = {"host_timeout": 3600, "rig_host_timeout": 3600}
         self._reconciler = Reconciler(service.uow, None, SERVICE, service.runs.is_interrupted, **timeouts)
         self._reconciler._expire_and_place()
@@ -36,7 +41,7 @@ class _Lab:
         ended = before[self._chance.choice(sorted(before))]
         queues.finish(self._service, ended.id)
         self._epochs[number := int(ended.rig.removeprefix("rig-"))] += 1
-        self._register(number // _RIGS_OF_A_HOST)
+        self.registering.append(self._register(number // _RIGS_OF_A_HOST))
         self._queue(1)
         took = seconds(self._reconciler._expire_and_place)
         assert [run.rig for id, run in self._running().items() if id not in before] == [ended.rig]
@@ -57,14 +62,15 @@ class _Lab:
                 tags=[_TAGS[n % 4]],
                 equipment=[f"{n:064}"],
                 epoch=self._epochs[n],
+                lock_folder=f"{host:032}",
             )
             for n in range(host * _RIGS_OF_A_HOST, (host + 1) * _RIGS_OF_A_HOST)
         ]
         abilities = {"tiers": ["wire"], "external_tiers": ["wire"], "verbs": [], "referees": ["toy"]}
-        self._service.hosts.register(
-            f"host-{host}", Offer(version="1", folder=str(host), rigs=rigs, slots=1, **abilities)
-        )
+        offer = Offer(version="1", folder=str(host), rigs=rigs, slots=1, **abilities)
+        took = seconds(lambda: self._service.hosts.register(f"host-{host}", offer))
         queues.keep_online(self._service)
+        return took
 
     def _queue(self, count):
         def row():
@@ -87,7 +93,7 @@ class _Lab:
 
 def placing(folder, sizes=(200, 20), turns=101):
     with ExitStack() as stack:
-        labs = [_Lab(stack.enter_context(open_in(folder / str(rigs))), rigs) for rigs in sizes]
+        labs = [BusyLab(stack.enter_context(open_in(folder / str(rigs))), rigs) for rigs in sizes]
         times = zip(*([lab.turn() for lab in labs] for _ in range(turns)), strict=True)
         large, small = (statistics.median(each) * 1000 for each in times)
     first, second = (f"{rigs * _RUNS_OF_A_RIG:,} queued on {rigs} rigs" for rigs in sizes)

@@ -69,7 +69,7 @@ def grade(folder):
     yield Row(work, took, "serial floor", fmean(sample) * card["cases"], 0.65, note=note)
 
 
-def sweep_growth(folder, sizes=(5_000, 500), few=2, many=14):
+def sweep_growth(folder, sizes=(5_000, 500), few=2, many=10):
     """The sweep of a few sensors is subtracted from that of many, so that set-up cannot hide growth."""
     with Faultwright(folder) as faultwright:
         service = faultwright.up()

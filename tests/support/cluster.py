@@ -37,8 +37,8 @@ class Temporal(TemporalServer):
         self.stop()
         self._child_cleanup.close()
 
-    def _command(self):
-        return [*super()._command(), "--namespace", NAMESPACE]
+    def _arguments(self):
+        return [*super()._arguments(), "--namespace", NAMESPACE]
 
     def sigkill(self):
         self._kill()

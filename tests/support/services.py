@@ -84,9 +84,10 @@ class InProcess:
 
 
 @contextmanager
-def open_in(home):
-    """A service on the files that `faultwright up` keeps in `home`."""
-    storage = compose.open_storage(Settings.model_construct(home=home))
+def open_in(home, database_url=None):
+    """A service on the files that `faultwright up` keeps in `home`, or on that database."""
+    url = database_url and SecretStr(database_url)
+    storage = compose.open_storage(Settings.model_construct(home=home, database_url=url))
     with closing(storage.uow.database):
         yield InProcess(storage.uow, storage.store, Catalog.load([toy.PLUGIN]))
 

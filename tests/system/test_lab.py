@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import psutil
 import pytest
 import trustme
 from standardwebhooks import Webhook
@@ -20,6 +21,9 @@ from support.processes import ROOT, WEBHOOK_SECRET, wait_for
 pytestmark = pytest.mark.needs_server
 
 RUNS = int(os.environ.get("LAB_RUNS", 21))
+CALM_RUNS = RUNS // 2 if RUNS >= 400 else 0
+"""These follow the kills, because a process that is killed often cannot show that its memory grows."""
+_WAVE = 50
 PLUGINS = (*lab.OURS, f"--plugin={toy.PLUGIN}")
 
 
@@ -63,6 +67,15 @@ class Whole:
         )
         return Api(variables["API_URL"])
 
+    def memory(self):
+        """Of each replica and worker, in MiB."""
+        groups = {"replica": self.replicas, "worker": self.workers}
+        return {
+            f"{kind} {number}": psutil.Process(each.process.pid).memory_info().rss / 2**20
+            for kind, group in groups.items()
+            for number, each in enumerate(group, 1)
+        }
+
     def injected(self):
         """How often each run's faults reached a device, by the devices' own logs."""
         logs = (device.log() for each in self.labs for device in each.devices.values())
@@ -88,9 +101,9 @@ def test_no_run_is_lost_or_doubled_while_each_part_is_killed_in_turn(faultwright
             blames, outcome = ("a", "failed") if number % 5 == 1 else ("b", "passed")
             expected[api.submit(toy.scenario(blames=blames), callback_url=receiver.url)] = outcome
 
-        victims = whole.parts * max(1, RUNS // 50)
+        victims = whole.parts * max(1, (RUNS - CALM_RUNS) // 50)
         for turn, part in enumerate(victims):
-            others = range(turn, RUNS - len(victims), len(victims))
+            others = range(turn, RUNS - CALM_RUNS - len(victims), len(victims))
             # Each kill falls while a fault has landed and its command has not yet returned.
             number = whole.workers.index(part) if part in whole.workers else turn % 3
             whole.labs[number].arm("end-of-inject")
@@ -105,7 +118,11 @@ def test_no_run_is_lost_or_doubled_while_each_part_is_killed_in_turn(faultwright
             part.revive()
             list(meanwhile)
 
-        ended = {run: api.finished(run) for run in expected}
+        ended, memory = {run: api.finished(run) for run in expected}, []
+        for first in range(0, CALM_RUNS, _WAVE):
+            list(pool.map(submit, range(first, min(first + _WAVE, CALM_RUNS))))
+            ended |= {run: api.finished(run) for run in expected.keys() - ended.keys()}
+            memory.append(whole.memory())
         seconds = time.monotonic() - began
         assert len(expected) == RUNS
         assert [
@@ -135,6 +152,17 @@ def test_no_run_is_lost_or_doubled_while_each_part_is_killed_in_turn(faultwright
             f"{len(victims)} kills, {whole.injected().total()} injections on devices, "
             f"{len(receiver.received)} webhook requests, {seconds:.0f} s"
         )
+        if memory:
+            _assert_flat(memory)
+
+
+def _assert_flat(samples):
+    """The first quarter is left out, since the processes are new and their caches empty."""
+    settled = samples[len(samples) // 4 :]
+    for name in samples[0]:
+        first, last = settled[0][name], settled[-1][name]
+        print(f"{name}: {first:.0f} MiB, and {last:.0f} MiB after {(len(settled) - 1) * _WAVE} more runs")
+    assert [name for name in samples[0] if max(each[name] for each in settled) > 1.1 * settled[0][name]] == []
 
 
 def _listed(api):

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from faultwright.errors import FaultwrightError
 from faultwright.system.child_cleanup import ChildCleanup
 from faultwright_cli.temporal.binary import find_temporal
+from faultwright_cli.temporal.quick_start import launcher
 from faultwright_cli.temporal.server import TemporalServer
 
 # The server inherits the parent's output, which therefore ends only when both have.
@@ -62,6 +64,19 @@ def child_at(server):
         if each.status() != psutil.STATUS_ZOMBIE and port in each.cmdline()
     )
     return child
+
+
+@pytest.mark.parametrize("size", [0, 300 << 20])
+def test_only_a_large_program_is_run_by_its_loader_and_it_keeps_the_servers_name(tmp_path, size):
+    program = Path(shutil.copy(shutil.which("cat"), tmp_path / "cat"))
+    os.truncate(program, max(size, program.stat().st_size))
+    with launcher(program, tmp_path) as command:
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    seen = psutil.Process(process.pid)
+    name, hashed = seen.name(), Path(f"/proc/{process.pid}/exe").stat().st_size
+    assert process.communicate(b"it runs")[0] == b"it runs"
+    assert (name, hashed < 10 << 20) == ("temporal" if size else "cat", True)
+    assert list(tmp_path.iterdir()) == [program]
 
 
 @pytest.mark.parametrize(("which", "purpose"), [("port", "server"), ("ui_port", "UI")])
