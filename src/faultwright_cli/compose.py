@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from faultwright.service.lab.hosts import Hosts
     from faultwright.service.lab.mirroring import OwnFolder
     from faultwright.service.lab.rigs import Rigs
-    from faultwright.service.notifier import Notifier
     from faultwright.service.resources import Resources
     from faultwright.service.runs import Runs
     from faultwright.service.suites import Suites
@@ -71,14 +70,10 @@ class Storage:
     lock_dir: Path
 
 
-def open_storage(
-    settings: Settings, telemetry: Telemetry | None = None, notifier: "Notifier | None" = None
-) -> Storage:
+def open_storage(settings: Settings, telemetry: Telemetry | None = None) -> Storage:
     """Also brings the database to this release's schema."""
-    from faultwright.service.notifier import Notifier
     from faultwright.service.unit_of_work import UnitOfWork
     from faultwright.store.database import Database
-    from faultwright.store.evidence import DatabaseEvidence
     from faultwright_migrations import upgrade
 
     if not settings.database_url:
@@ -86,10 +81,14 @@ def open_storage(
     database = Database(settings.database)
     upgrade(database)
     _ = database.id  # This creates the row that `lock_rigs` locks.
-    store = Evidence(settings.home / "evidence") if database.sqlite else DatabaseEvidence(database)
-    return Storage(
-        UnitOfWork(database, telemetry or Telemetry(), notifier or Notifier()), store, settings.lock_dir
-    )
+    return storage_of(settings, UnitOfWork(database, telemetry or Telemetry()))
+
+
+def storage_of(settings: Settings, uow: "UnitOfWork") -> Storage:
+    from faultwright.store.evidence import DatabaseEvidence
+
+    store = Evidence(settings.home / "evidence") if uow.database.sqlite else DatabaseEvidence(uow.database)
+    return Storage(uow, store, settings.lock_dir)
 
 
 def local_folder(settings: Settings, owner: str) -> Path:

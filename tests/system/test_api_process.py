@@ -1,15 +1,20 @@
 """`up` serves its API from a child process."""
 
+import fcntl
 import os
 import re
+import shutil
 import signal
+import socket
 import time
+from types import SimpleNamespace
 
+import httpx
 import psutil
 import pytest
 
 from support import toy
-from support.processes import alive, wait_for
+from support.processes import TOKEN, alive, wait_for
 
 pytestmark = pytest.mark.needs_server
 
@@ -82,3 +87,26 @@ def test_after_ctrl_c_the_api_serves_until_the_step_in_hand_has_finished(faultwr
     assert service.process.wait(60) == 0
     assert not alive(family)
     assert "Traceback" not in service.process.err and "Restarting" not in service.process.err
+
+
+def test_an_api_that_is_restarted_makes_no_new_database_and_runs_no_file_of_the_folder(faultwright, tmp_path):
+    (tmp_path / "signal.py").write_text("raise SystemExit('this is no module of ours')")
+    unread, errors = os.pipe()
+    fcntl.fcntl(errors, fcntl.F_SETPIPE_SZ, 4096)
+    flags = ("--no-worker", "--port=0", "--ui-port=0", "--temporal-port=0")
+    process = faultwright.start("up", *flags, cwd=tmp_path, stderr=errors)
+    url = process.until_it_says(r"(?s)(http://\S+).*is ready")[1]
+    service = SimpleNamespace(process=process, url=url, http=httpx.Client(base_url=url, timeout=60))
+    # Each of these is logged, and nobody reads the log.
+    for _ in range(100):
+        with socket.create_connection(("127.0.0.1", httpx.URL(url).port), timeout=60) as client:
+            client.sendall(b"\x16\x03\x01 no HTTP\r\n\r\n")
+            assert client.recv(100).startswith(b"HTTP/1.1 400")
+    api = api_of(service)
+    shutil.rmtree(faultwright.home)
+    api.kill()
+    wait_for(lambda: not alive([api.pid]), "the API to end")
+    with httpx.Client(base_url=url, headers={"authorization": f"Bearer {TOKEN}"}, timeout=60) as again:
+        assert again.post("/v1/runs", json={"scenario": toy.scenario()}).status_code == 503
+    for each in (unread, errors):
+        os.close(each)

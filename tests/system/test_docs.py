@@ -122,7 +122,6 @@ def test_flags_that_stand_alone_exist(page):
     ours = {flag for _, command in [("", CLI), *commands()] for flag in options(command)}
     named = {flag for span in spans(page) if span.startswith("--") for flag in re.findall(r"--[\w-]+", span)}
     the_referees = {
-        "bmc": {"--timeout"},
         "referees": {"--fan", "--detailed"},
     }
     assert named - ours - the_referees.get(page.stem, set()) == set()

@@ -26,9 +26,9 @@ from faultwright.protocol.workflow import RESTORE
 from faultwright.records.events import EXIT_CODES, Event, Pause
 from faultwright.records.hosts import OFFLINE_AFTER
 from faultwright.records.run import RunSummary
+from faultwright.records.run.doing import RESTORING, doing
 from faultwright.records.wire import updated
 from faultwright.store.database import find_by_id, insert_new
-from faultwright.store.doing import RESTORING, doing
 from faultwright.store.tables import (
     LookupKey,
     UtcDateTime,

@@ -27,7 +27,8 @@ from faultwright_cli.options import Plugins
 from faultwright_cli.output import logs, terminal
 from faultwright_cli.signals import interrupts
 from faultwright_cli.stacks import daemon
-from faultwright_cli.stacks.api_process import ApiProcess, ApiSetup
+from faultwright_cli.stacks.api_child import RELEASE, ApiSetup
+from faultwright_cli.stacks.api_process import ApiProcess
 from faultwright_cli.temporal.binary import find_temporal
 from faultwright_cli.temporal.server import TemporalServer
 from faultwright_cli.temporal.version_pin import pin
@@ -62,7 +63,7 @@ def run_up(plugins: Plugins, ports: Ports, lab: Path | None, *, worker: bool) ->
     settings, secret_files = compose.with_generated_secrets(settings)
     logs.start(settings, daemon=True)
     with ExitStack() as at_exit:
-        api = ApiProcess(ApiSetup(settings, allowlist, listener), catalog, plugins.catalog)
+        api = ApiProcess(listener, catalog)
         at_exit.callback(api.close)
         storage = compose.open_storage(settings, telemetry.from_environment(scraped=True))
         runs = compose.make_runs(settings, storage, catalog)
@@ -97,6 +98,16 @@ def run_up(plugins: Plugins, ports: Ports, lab: Path | None, *, worker: bool) ->
                 temporal_address=server.address,
                 temporal_ui=server.ui_url,
             )
+            api_setup = ApiSetup(
+                settings=settings,
+                allowlist=allowlist,
+                plugins=plugins,
+                database_id=storage.uow.database.id,
+                temporal_address=server.address,
+                temporal_ui=server.ui_url,
+                traces=storage.uow.telemetry.begin(None) is not None,
+                release=RELEASE,
+            )
             worker_stopped = asyncio.Event()
             async with AsyncExitStack() as at_the_end, asyncio.TaskGroup() as group:
                 group.create_task(
@@ -126,7 +137,7 @@ def run_up(plugins: Plugins, ports: Ports, lab: Path | None, *, worker: bool) ->
                     supervising = group.create_task(server.supervise())
 
                 async def keep_api() -> None:
-                    await api.start(storage.uow, server.address, server.ui_url)
+                    await api.start(storage.uow, api_setup)
                     _welcome(settings, storage, server, own_url, secret_files)
                     await api.supervise()
 

@@ -1,5 +1,6 @@
 """What the console shows, of a service in this process that a proxy serves under a path."""
 
+import statistics
 import threading
 from datetime import timedelta
 from functools import partial
@@ -374,4 +375,5 @@ def test_with_100_000_runs_no_view_asks_for_more_than_a_page_and_an_idle_one_ask
     page.add_init_script(READING % 20)
     visit(page, service)
     page.wait_for_function("() => waits.length === 20")
-    assert len(replies) / (sum(page.evaluate("waits")) / 60_000) < 15
+    # The median, because the page reads sooner for a while if a time on it happens to change.
+    assert len(replies) / (20 * statistics.median(page.evaluate("waits")) / 60_000) < 15

@@ -11,8 +11,8 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest, Up
 from faultwright.protocol.step_outcome import Complete
 from faultwright.store import runs
 from faultwright.system.clock import now
+from faultwright_worker.control.ended_workflows import workflow_status
 from faultwright_worker.control.lost_histories import LostHistories
-from faultwright_worker.control.reconciler import workflow_status
 from support.processes import wait_for
 from support.scripted_lab import scripted_lab
 

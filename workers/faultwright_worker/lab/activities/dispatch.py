@@ -56,8 +56,6 @@ STEPS: Mapping[str, Callable[[StepContext, StepRequest], StepOutcome]] = {
     "score": sweep.score,
 }
 _MOST_DISK_ERRORS = 30
-_SHORTEST_TIMER = 1
-"""By default, Temporal fires no timer in less than a second."""
 
 
 def perform(run: RunContext, request: StepRequest) -> StepResult:
@@ -146,18 +144,15 @@ def _resume(run: RunContext, journal: Journal, request: StepRequest) -> StepCont
 
 
 def _announce(context: StepContext, step: Step, following: Step) -> Step:
-    """Report a phase that begins. Note when a step is due that waits, or that reads the log.
-
-    A step sleeps until it is due, so a short wait needs no timer.
-    """
+    """Report a phase that begins. Note when a step is due that waits, or that reads the log."""
     if not following.phase:
         return following
     phase = context.plan.phase(following.phase)
     if following.phase != step.phase:
         context.emit(PhaseStarted(key=phase.path, message=phase.title, phase=phase.number))
     if following.due is None and (following.activity == "log" or following.wait):
-        following = updated(following, due=context.clock.now() + timedelta(seconds=following.wait))
-    return updated(following, wait=0) if 0 < following.wait < _SHORTEST_TIMER else following
+        return updated(following, due=context.clock.now() + timedelta(seconds=following.wait))
+    return following
 
 
 def _first_result(journal: Journal, step: Step) -> StepResult:

@@ -14,6 +14,9 @@ from faultwright_worker.lab.judging.grader import expectations
 from faultwright_worker.lab.processes.together import together
 from faultwright_worker.lab.steps.context import PhaseContext
 
+_SHORTEST_TIMER = 1
+"""By default, Temporal fires no timer in less than a second."""
+
 
 def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     step, log, source = request.step, context.log, context.source
@@ -47,7 +50,9 @@ def capture(context: PhaseContext, request: StepRequest) -> Proceed:
     wait = min(max(phase.interval - context.clock.seconds_since(taken.at), 0), phase.interval)
     # A slow substrate does not make the next capture late. A crash after this capture does.
     start, delay = (taken.at, phase.interval) if earlier_attempt else (context.clock.now(), wait)
-    return Proceed(updated(following, wait=wait, due=start + timedelta(seconds=delay)))
+    # The next capture sleeps until it is due, so a short interval needs no timer.
+    timer = wait if wait >= _SHORTEST_TIMER else 0
+    return Proceed(updated(following, wait=timer, due=start + timedelta(seconds=delay)))
 
 
 def _times_outages(phase: PlannedPhase) -> bool:

@@ -21,6 +21,9 @@ def marking(handler: Handler) -> Handler:
     def mark_first(context: StepContext, request: StepRequest) -> StepOutcome:
         phase = context.plan.phase(request.step.phase)
         if request.step.path == context.order.first(phase).path:
+            # A timer may end early, and what is logged during the rest of the wait is not this phase's.
+            if later := context.await_due(request.step):
+                return later
             if not request.job.recording:
                 note_before_faults(context.plan, phase, context.journal, context.source.observe)
             context.log_watcher.mark(phase)

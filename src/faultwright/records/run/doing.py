@@ -2,7 +2,7 @@
 
 import re
 
-from faultwright.records.run import RunSummary
+from faultwright.records.run.summary import RunSummary
 
 RESTORING = "restoring"
 """A run's `progress` during its restore."""
