@@ -3,10 +3,10 @@
 import statistics
 from collections import Counter
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import psutil
 
+from bench import cheap
 from bench.measuring import Row
 from bench.placing import BusyLab
 from support.cluster import Api, Replica, Temporal
@@ -14,16 +14,7 @@ from support.postgres import Postgres
 from support.processes import Faultwright
 from support.services import open_in
 
-_CHEAP = f"--plugin={Path(__file__).with_name('cheap_referee.py')}"
-_SCENARIO = """\
-format: faultwright/1
-substrate: memory
-referee: cheap
-config: none
-setup: {{entities: [probe]}}
-window: 1
-phases: [{{captures: {captures}, expect: {{referee: {{exit: 0}}}}}}]
-"""
+_CHEAP = f"--plugin={cheap.PLUGIN}"
 _OTHER_STEPS = ("prepare", "open", "judge", "restore")
 
 
@@ -48,7 +39,7 @@ def step_cost(folder, runs=16, captures=76):
         parts["lab host"] = host.process
 
         def cpu_after(runs):
-            ids = [api.submit(_SCENARIO.format(captures=captures)) for _ in range(runs)]
+            ids = [api.submit(cheap.scenario(captures=captures)) for _ in range(runs)]
             assert {api.finished(run)["outcome"] for run in ids} == {"passed"}
             return Counter({name: _cpu(process.pid) for name, process in parts.items()})
 

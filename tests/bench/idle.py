@@ -3,22 +3,14 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
+from bench import cheap
 from bench.counts import COUNTING, counts_of
 from bench.cpu import Cpu
 from bench.measuring import Row
 from support.processes import Faultwright, Service
 
-_CHEAP = f"--plugin={Path(__file__).with_name('cheap_referee.py')}"
-_SCENARIO = """\
-format: faultwright/1
-substrate: memory
-referee: cheap
-config: none
-setup: {entities: [probe]}
-phases: [{wait: 10h, expect: {referee: {exit: 0}}}]
-"""
+_CHEAP = f"--plugin={cheap.PLUGIN}"
 _SETTLE = 20
 """Seconds in which Temporal's timeouts for the last steps run out."""
 
@@ -26,7 +18,7 @@ _SETTLE = 20
 def _waiting(faultwright, runs):
     service = Service(faultwright, [_CHEAP, COUNTING, "up"], None)
     with ThreadPoolExecutor(4) as pool:
-        ids = list(pool.map(lambda _: service.submit(_SCENARIO), range(runs)))
+        ids = list(pool.map(lambda _: service.submit(cheap.scenario(wait="10h")), range(runs)))
     for run in ids:
         while not service.get(run).get("resumes_at"):
             time.sleep(0.5)

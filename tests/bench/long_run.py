@@ -4,31 +4,24 @@ import asyncio
 import bisect
 import time
 from datetime import datetime
-from pathlib import Path
 
 import psutil
 from temporalio.client import Client
 
+from bench import cheap
 from bench.measuring import Row
 from support.processes import Faultwright
-
-_PLUGIN = Path(__file__).with_name("cheap_referee.py")
-_SCENARIO = """\
-format: faultwright/1
-substrate: memory
-referee: cheap
-config: none
-setup: {{entities: [probe]}}
-window: 20
-phases: [{{captures: {captures}, expect: {{referee: {{exit: 0, throughout: true}}}}}}]
-"""
 
 
 def long_run(folder, captures=10_000):
     with Faultwright(folder) as faultwright:
-        service = faultwright.up("--no-worker", plugins=[_PLUGIN])
-        worker = psutil.Process(faultwright.worker(service, plugins=[_PLUGIN]).pid)
-        run, clock, memory = service.submit(_SCENARIO.format(captures=captures)), [], []
+        service = faultwright.up("--no-worker", plugins=[cheap.PLUGIN])
+        worker = psutil.Process(faultwright.worker(service, plugins=[cheap.PLUGIN]).pid)
+        run, clock, memory = (
+            service.submit(cheap.scenario(20, {"throughout": True}, captures=captures)),
+            [],
+            [],
+        )
         while not service.http.get("/v1/runs", params={"state": "finished"}).json()["runs"]:
             clock.append(time.time())
             memory.append(worker.memory_info().rss / 2**20)
