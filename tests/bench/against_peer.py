@@ -11,6 +11,8 @@ from bench.floor import Floor
 from bench.measuring import Row, call, interleaved
 from support.processes import COMMAND, ROOT, Faultwright
 
+_LIBRARIES = "import pydantic_settings, ruamel.yaml, sqlalchemy, temporalio.worker, typer, uvicorn"
+
 
 def _peer():
     """The peer's `bin` folder and its bundled scenarios. It is installed once, under `.tools`."""
@@ -84,9 +86,13 @@ def start_up(folder):
         }
     times = interleaved(
         25,
+        libraries=lambda: call(Path(sys.executable), "-c", _LIBRARIES, env=environment),
         bare=lambda: call(Path(sys.executable), "-c", "import pydantic, typer", env=environment),
         help=lambda: call(COMMAND, "--help", env=environment),
         check=lambda: call(COMMAND, "check", scenario, env=environment),
+    )
+    yield Row(
+        "importing the libraries of a run", times["libraries"], "import pydantic, typer", times["bare"], None
     )
     yield Row("--help", times["help"], "import pydantic, typer", times["bare"], 3)
     yield Row("check of one file", times["check"], "import pydantic, typer", times["bare"], 3)
