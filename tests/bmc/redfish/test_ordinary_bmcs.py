@@ -18,6 +18,7 @@ from faultwright_bmc.verbs.sensor import Rename
 from support.bmc import CHASSIS, MANAGER, NAMES, PASSWORD, ROOT, SENSORS, Bmc, collection, link, opener
 from support.clocks import SimulatedClock
 from support.processes import wait_for
+from support.programs import require
 
 THERMAL, POWER = f"{CHASSIS}/Thermal", f"{CHASSIS}/Power"
 FAN = f"{SENSORS}/FAN0"
@@ -109,7 +110,9 @@ def old_tls(folder, ciphers, version):
 @pytest.mark.parametrize("trust", ["insecure", "cafile"])
 def test_we_and_the_referee_read_a_bmc_whose_ciphers_curl_takes(connect, tmp_path, audit, ciphers, trust):
     with Bmc("basic", old_tls(tmp_path, ciphers, ssl.TLSVersion.TLSv1_2)) as bmc:
-        subprocess.run(["curl", "-kfsS", "--noproxy", "*", bmc.url + ROOT], check=True, capture_output=True)
+        subprocess.run(
+            [require("curl"), "-kfsS", "--noproxy", "*", bmc.url + ROOT], check=True, capture_output=True
+        )
         session = connect(bmc, tls={"cafile": tmp_path / "ca.pem"} if trust == "cafile" else trust)
         walk = json.loads(audit.capture(session).read_text())
         assert ([each["name"] for each in walk["sensors"]], walk["errors"]) == ([*NAMES], [])

@@ -140,6 +140,7 @@ def test_what_an_earlier_case_left_in_a_counter_is_not_credited_to_the_next(host
 
 
 def test_a_rig_s_running_exporter_is_scraped_and_left_running(tmp_path):
+    require("promtool")
     with closing(reserve_port()) as reserved:
         port = reserved.getsockname()[1]
     script = Path(__file__).parents[2] / "support/toy_exporter.py"
@@ -283,6 +284,7 @@ def test_an_exporter_that_loses_its_memory_in_a_crash_does_not_turn_a_miss_into_
 
 
 def test_on_equipment_a_catch_that_is_only_inferred_must_clear_on_the_undo(tmp_path):
+    require("promtool")
     (plugin := tmp_path / "bench.py").write_text(
         "from dataclasses import replace\n"
         "from faultwright.plugins.builtin.memory_tier import MEMORY\n"
