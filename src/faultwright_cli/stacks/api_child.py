@@ -87,6 +87,7 @@ def run(end: Connection, listener: socket.socket, catalog: Catalog | None = None
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
         streams.install()
+        daemon.keep_memory_flat()
         asyncio.run(_serve(end, listener, catalog))
     finally:
         os._exit(0)

@@ -1,6 +1,7 @@
 """Folder locks, ports, signals and start-up retries for the commands that keep running."""
 
 import asyncio
+import ctypes
 import errno
 import gc
 import logging
@@ -18,6 +19,7 @@ from faultwright_cli.signals import interrupts
 
 _log = logging.getLogger("faultwright")
 T = TypeVar("T")
+_M_ARENA_MAX = -8
 
 
 def claim_folder(folder: Path, what: str) -> int:
@@ -59,6 +61,7 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         await main(stop)
         waiting.cancel()
 
+    keep_memory_flat()
     try:
         with interrupts.deferred(leave=lambda: os._exit(2)):
             asyncio.run(run())
@@ -67,6 +70,15 @@ def serve(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         raise error from None
+
+
+def keep_memory_flat() -> None:
+    """For a process that lives long, before it starts its threads."""
+    # A finished workflow is a cycle of old objects, and a short command's thresholds rarely look at those.
+    gc.set_threshold(10_000, 1, 1)
+    # glibc gives threads their own heaps, and each heap keeps the size of its busiest moment.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def tune_for_serving() -> None:
