@@ -112,9 +112,10 @@ class Webhooks:
 
     def record_attempt(self, delivery: DeliveryRow, state: str, result: str) -> None:
         with self.uow.write() as connection:
-            webhook_outbox.log_attempt(connection, delivery, state, result)
+            # A subscription is locked before its deliveries, as in `seal_urls`.
             if delivery.subscription and result.startswith("HTTP 410"):
                 subscriptions.disable(connection, delivery.subscription, "its receiver answered 410 Gone")
+            webhook_outbox.log_attempt(connection, delivery, state, result)
 
     def _required_cipher(self) -> "Cipher":
         if self.cipher is None:

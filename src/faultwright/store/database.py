@@ -118,7 +118,10 @@ class Database:
 
 
 def lock_rigs(connection: Connection) -> None:
-    """Lock out every other transaction that leases or frees a rig. Call it before locking any row."""
+    """Lock out every other transaction that leases or frees a rig. Call it before locking any row.
+
+    A transaction that changes several runs or several deliveries calls it too, or two could deadlock.
+    """
     connection.execute(_LOCK_RIGS)
 
 

@@ -16,6 +16,7 @@ from faultwright.records.admin import Delivery, DeliveryFilter, DeliveryPage
 from faultwright.records.suite import FinishedSuite
 from faultwright.store import runs, suites
 from faultwright.store.admin.subscriptions import events_of
+from faultwright.store.database import lock_rigs
 from faultwright.store.runs import RunRow
 from faultwright.store.tables import deliveries, subscriptions
 from faultwright.system.clock import now
@@ -182,6 +183,7 @@ def mark_started(connection: Connection, delivery_round: str) -> None:
 
 def start_again(connection: Connection) -> None:
     """Have each pending delivery's workflow started again. Temporal ignores those that it still has."""
+    lock_rigs(connection)
     connection.execute(deliveries.update().where(deliveries.c.state == "pending"), {"started": False})
 
 

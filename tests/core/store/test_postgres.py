@@ -1,12 +1,18 @@
 """What only a database server can get wrong."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from faultwright.errors import FaultwrightError, Unavailable
+from faultwright.store import webhook_outbox
 from faultwright.store.database import Database, lock_rigs
+from faultwright.store.tables import deliveries
+from faultwright.system.clock import now
 from faultwright_migrations import upgrade
+from support import services
+from support.processes import wait_for
 
 
 @pytest.mark.parametrize(
@@ -49,3 +55,28 @@ def test_the_first_request_after_a_crash_of_the_server_is_answered(postgres):
         postgres.revive()
         with database.read() as connection:
             assert connection.exec_driver_sql("SELECT value FROM meta").scalar() == database.id
+
+
+@pytest.mark.parametrize("at_start", ["start_again", "seal_urls"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_replica_starts_while_another_marks_deliveries_as_started(postgres, tmp_path, at_start, order):
+    def someone_waits():
+        with service.uow.read() as connection:
+            return connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
+
+    with services.open_in(tmp_path, postgres.new_database()) as service, ThreadPoolExecutor(1) as pool:
+        whole = {"type": "run.finished", "subscription": "s", "url": "https://hooks.slack.com/services/T/B/x"}
+        rows = [{**whole, "id": id, "body": "{}", "state": "pending", "created_at": now()} for id in "ab"]
+        with service.uow.write() as connection:
+            connection.execute(deliveries.insert(), rows)
+        assert service.uow.database.id
+        first, second = ["a/1", "b/1"][::order]
+        with service.uow.write() as connection:
+            lock_rigs(connection)
+            webhook_outbox.mark_started(connection, first)
+            starting = pool.submit(getattr(service.resources.webhooks, at_start))
+            wait_for(someone_waits, "the replica that starts")
+            webhook_outbox.mark_started(connection, second)
+        starting.result()
+        with service.uow.read() as connection:
+            assert len(webhook_outbox.unstarted(connection)) == (2 if at_start == "start_again" else 0)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, func, select
 from faultwright.config import secret_urls
 from faultwright.errors import Conflict, FaultwrightError, NotFound
 from faultwright.records.admin import EventType, FirstEventType, Subscription, SubscriptionRequest
+from faultwright.store.database import lock_rigs
 from faultwright.store.tables import deliveries, subscriptions
 from faultwright.system.clock import now
 from faultwright.wording import clip
@@ -74,6 +75,7 @@ def _sealed(url: str, stored_secret: bytes, cipher: "Cipher") -> dict[str, Any]:
 
 def seal_urls(connection: Connection, cipher: "Cipher") -> None:
     """Encrypt the credentials that an earlier release stored whole, and mask their deliveries' copies."""
+    lock_rigs(connection)
     whole = select(subscriptions).where(subscriptions.c.sealed_url.is_(None))
     for row in connection.execute(whole.order_by(subscriptions.c.id).with_for_update()).all():
         if secret_urls.is_secret(row.url):
