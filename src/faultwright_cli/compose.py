@@ -271,6 +271,9 @@ def make_service_control_worker(
             partial(asyncio.to_thread, resources.webhooks.start_again),
         ],
         maintenance=maintenance,
+        # A replica that is only busy must keep its runs. Another would have to replay them, and this one
+        # would hold its stale copies until the SDK's cache is full.
+        sticky_timeout=timedelta(seconds=5),
     )
 
 

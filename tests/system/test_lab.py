@@ -160,8 +160,7 @@ def _assert_flat(samples):
     """The first quarter is left out, since the processes are new and their caches empty."""
     settled = samples[len(samples) // 4 :]
     for name in samples[0]:
-        first, last = settled[0][name], settled[-1][name]
-        print(f"{name}: {first:.0f} MiB, and {last:.0f} MiB after {(len(settled) - 1) * _WAVE} more runs")
+        print(f"{name}, in MiB after every {_WAVE} runs:", *(round(each[name]) for each in settled))
     assert [name for name in samples[0] if max(each[name] for each in settled) > 1.1 * settled[0][name]] == []
 
 

@@ -34,6 +34,8 @@ class ControlWorker:
     """The tasks that make up for what Temporal has lost or kept. A local run has none."""
     maintenance: Sequence[Task] = ()
     """The tasks that fire schedules and apply retention. A local run has none."""
+    sticky_timeout: timedelta = timedelta(seconds=1)
+    """How long Temporal offers a run's task to this worker alone, and so how long a crash delays the run."""
 
     async def run(self, stop: asyncio.Event) -> None:
         runs = self.run_activities
@@ -57,8 +59,7 @@ class ControlWorker:
                 max_concurrent_local_activities=_THREADS,
                 max_concurrent_activities=_DELIVERIES_IN_HAND,
                 no_remote_activities=not self.service_activities,
-                # After a crash, this is how long Temporal keeps offering a run's task to the dead worker.
-                sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+                sticky_queue_schedule_to_start_timeout=self.sticky_timeout,
             )
             async with worker:
                 reconciling = asyncio.create_task(self.reconciler.run(self.at_start, self.maintenance))
