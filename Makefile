@@ -31,9 +31,9 @@ demo: install
 quick: install
 	$(BIN)/pytest -n 2 --dist loadgroup -m 'not needs_server and not needs_check_redfish' $(ARGS)
 
-# Four at once keep two cores busy, because many tests wait for other processes.
+# Three at once keep two cores busy, though many tests wait for other processes.
 test: install
-	$(BIN)/pytest -n 4 --dist loadgroup -m 'not needs_check_redfish' $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup -m 'not needs_check_redfish' $(ARGS)
 
 test-check-redfish: install
 	$(BIN)/pytest -n 2 -m needs_check_redfish $(ARGS)

@@ -4,7 +4,7 @@ from support import services, toy
 from support.processes import Faultwright
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def service(tmp_path_factory, needs_server):
     """One `faultwright up` for the tests of this folder, which are all in one xdist group."""
     with Faultwright(tmp_path_factory.mktemp("api"), PLUGINS=toy.PLUGIN) as faultwright:

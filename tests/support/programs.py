@@ -9,6 +9,8 @@ from support.servers import check_marked
 
 CHECK_HTTP = os.environ.get("CHECK_HTTP", "/usr/lib/nagios/plugins/check_http")
 CHECK_IPMI_SENSOR = "/usr/lib/nagios/plugins/check_ipmi_sensor"
+CHROMIUM = "chromium-headless-shell"
+"""The build without a window. The full one draws its own toolbars too, which takes far more CPU."""
 IPMI_SENSORS = "/usr/sbin/ipmi-sensors"
 PERL_IPC_RUN = "/usr/share/perl5/IPC/Run.pm"
 PGBOUNCER = "/usr/sbin/pgbouncer"
@@ -17,7 +19,7 @@ PACKAGES = {
     CHECK_HTTP: "monitoring-plugins-basic",
     CHECK_IPMI_SENSOR: "monitoring-plugins-contrib",
     IPMI_SENSORS: "freeipmi-tools",
-    "chromium": "chromium",
+    CHROMIUM: "chromium-headless-shell",
     "curl": "curl",
     "fish": "fish",
     "git": "git",
@@ -38,7 +40,7 @@ PACKAGES = {
 }
 """The package of each program. `.ci/run` installs them all."""
 SERVERS = {
-    *("chromium", "ipmi_sim", PGBOUNCER, "qemu-system-arm", SSHD),
+    *(CHROMIUM, "ipmi_sim", PGBOUNCER, "qemu-system-arm", SSHD),
     *("prometheus", "prometheus-ipmi-exporter", "prometheus-node-exporter"),
 }
 

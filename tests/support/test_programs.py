@@ -17,7 +17,8 @@ def test_ci_installs_every_package():
 
 @pytest.mark.parametrize(("ci", "exit_code", "count"), [("", 0, "1 skipped"), ("true", 1, "1 failed")])
 def test_a_missing_program_skips_its_test_except_in_ci(tmp_path, ci, exit_code, count):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", NEEDS_ZSH]
+    options = ["-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
+    command = [sys.executable, "-m", "pytest", *options, NEEDS_ZSH]
     env = {"PATH": str(tmp_path), "CI": ci, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, count in done.stdout) == (exit_code, True), done.stdout

@@ -86,9 +86,12 @@ def test_sushy_serves_a_recording_with_odd_ids_and_it_records_as_the_same_files(
     with Bmc() as bmc:
         bmc.replies |= {SENSORS: collection(paths)} | {path: {"Reading": n} for n, path in enumerate(paths)}
         first = recorded(bmc.url, tmp_path / "first")
-    with sushy("sushy-static", tmp_path, "-m", tmp_path / "first/redfish/v1") as server:
-        members = httpx.get(server.url + SENSORS, trust_env=False).json()["Members"]
-        replies = [httpx.get(server.url + each["@odata.id"], trust_env=False) for each in members]
+    with (
+        sushy("sushy-static", tmp_path, "-m", tmp_path / "first/redfish/v1") as server,
+        httpx.Client(trust_env=False) as http,
+    ):
+        members = http.get(server.url + SENSORS).json()["Members"]
+        replies = [http.get(server.url + each["@odata.id"]) for each in members]
         second = recorded(server.url, tmp_path / "second")
     assert [each.json()["Reading"] for each in replies] == list(range(len(paths)))
     assert second.files == first.files

@@ -90,9 +90,9 @@ def test_parallel_requests_through_the_proxy_share_the_two_tries(tmp_path, auth)
         url = session.endpoint(1).address + SENSORS
 
         def statuses():
-            return {
-                each.status_code for each in pool.map(lambda _: httpx.get(url, trust_env=False), range(24))
-            }
+            return set(
+                pool.map(lambda _: httpx.get(url, trust_env=False, verify=False).status_code, range(24))
+            )
 
         assert statuses() == {200}
         change_password(bmc)

@@ -3,13 +3,13 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import sync_playwright
 
-from support.programs import require
+from support.programs import CHROMIUM, require
 
 
 @pytest.fixture(scope="module")
 def browser(needs_server):
     """One Chromium for a module. The module needs an `xdist_group`, so that it starts only one."""
-    program = require("chromium")
+    program = require(CHROMIUM)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
