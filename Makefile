@@ -17,7 +17,7 @@ help:
 	@echo 'make check     run the linter, the format check, the type check and the import rules'
 	@echo 'make explore   simulate schedules of crashes; TROUBLES=3, SCHEDULES=1000000 and SEED= are options'
 	@echo 'make chaos     kill real processes and count injections; KILLS=500, SEED= and TRIAL= are options'
-	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn'
+	@echo 'make lab       finish RUNS=200 runs on a whole lab while each of its parts is killed in turn; CALM= of them follow the kills'
 	@echo 'make bench     measure speed and memory; ONLY=sweep runs one part'
 	@echo 'make histories record the missing workflow histories for the replay tests; RELEASE=COMMIT uses that code'
 
@@ -55,7 +55,7 @@ chaos: install
 
 RUNS ?= 200
 lab: install
-	LAB_RUNS=$(RUNS) $(BIN)/pytest -q -s tests/system/test_lab.py
+	LAB_RUNS=$(RUNS) LAB_CALM=$(CALM) $(BIN)/pytest -q -s tests/system/test_lab.py
 
 bench: install
 	PYTHONPATH=tests $(BIN)/python -m bench $(ONLY)

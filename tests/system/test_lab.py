@@ -21,7 +21,7 @@ from support.processes import ROOT, WEBHOOK_SECRET, wait_for
 pytestmark = pytest.mark.needs_server
 
 RUNS = int(os.environ.get("LAB_RUNS", 21))
-CALM_RUNS = RUNS // 2 if RUNS >= 400 else 0
+CALM_RUNS = int(os.environ.get("LAB_CALM") or (RUNS // 2 if RUNS >= 400 else 0))
 """These follow the kills, because a process that is killed often cannot show that its memory grows."""
 _WAVE = 50
 PLUGINS = (*lab.OURS, f"--plugin={toy.PLUGIN}")
