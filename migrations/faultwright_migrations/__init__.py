@@ -37,13 +37,16 @@ def upgrade(database: Database) -> None:
         from alembic import command
         from alembic.config import Config
 
+        from faultwright_migrations.table_locks import lock_tables
+
         with database.write() as connection:
             if not database.sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
-                _revision(
-                    connection, database.name
-                )  # A later release may have migrated it while we waited for the lock.
+                # Another process, even of a later release, may have migrated it while we waited.
+                if _revision(connection, database.name) == REVISIONS[-1]:
+                    return
                 _check_encoding(connection, database.name)
+                lock_tables(connection, database.name)
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "faultwright_migrations:.")
             command.upgrade(config, "head")

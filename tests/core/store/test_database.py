@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
@@ -18,18 +17,12 @@ from faultwright.store.tables import metadata
 from faultwright.system.clock import now
 from faultwright.system.evidence import digest_of
 from faultwright_migrations import REVISIONS, upgrade
+from support.schemas import migrate
 
 
 def add(connection, id):
     values = {"owner": "o", "name": "n", "state": "queued", "created_at": now(), "submitted_by": "me"}
     runs.add_all(connection, [({"id": id, **values}, [])])
-
-
-def migrate(database, revision):
-    with database.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "faultwright_migrations:.")
-        command.upgrade(config, revision)
 
 
 def test_the_migrations_make_exactly_the_tables(url):
