@@ -40,6 +40,16 @@ def unprivileged():
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
+def until_blocked(database, who):
+    """Returns once some transaction on the database's server waits for a lock."""
+
+    def someone_waits():
+        with database.read() as connection:
+            return connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
+
+    wait_for(someone_waits, who)
+
+
 @cache
 def binaries():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))

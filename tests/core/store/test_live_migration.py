@@ -9,7 +9,7 @@ import pytest
 from faultwright.errors import Unavailable
 from faultwright.store.database import Database
 from faultwright_migrations import is_current, table_locks, upgrade
-from support.processes import wait_for
+from support.postgres import until_blocked
 from support.schemas import migrate
 
 
@@ -22,15 +22,11 @@ def released(postgres):
 
 @pytest.mark.parametrize(("first", "second"), list(permutations(["rigs", "runs", "deliveries"], 2)))
 def test_neither_side_fails_in_whatever_order_a_replica_reads_its_tables(released, first, second):
-    def someone_waits():
-        with released.read() as connection:
-            return connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
-
     with ThreadPoolExecutor(1) as pool:
         with released.read() as replica:
             replica.exec_driver_sql(f"SELECT * FROM {first}")
             migrating = pool.submit(upgrade, released)
-            wait_for(someone_waits, "the migration")
+            until_blocked(released, "the migration")
             replica.exec_driver_sql(f"SELECT * FROM {second}")
         migrating.result()
     assert is_current(released)

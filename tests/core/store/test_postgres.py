@@ -12,7 +12,7 @@ from faultwright.store.tables import deliveries
 from faultwright.system.clock import now
 from faultwright_migrations import upgrade
 from support import services
-from support.processes import wait_for
+from support.postgres import until_blocked
 
 
 @pytest.mark.parametrize(
@@ -60,10 +60,6 @@ def test_the_first_request_after_a_crash_of_the_server_is_answered(postgres):
 @pytest.mark.parametrize("at_start", ["start_again", "seal_urls"])
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_replica_starts_while_another_marks_deliveries_as_started(postgres, tmp_path, at_start, order):
-    def someone_waits():
-        with service.uow.read() as connection:
-            return connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
-
     with services.open_in(tmp_path, postgres.new_database()) as service, ThreadPoolExecutor(1) as pool:
         whole = {"type": "run.finished", "subscription": "s", "url": "https://hooks.slack.com/services/T/B/x"}
         rows = [{**whole, "id": id, "body": "{}", "state": "pending", "created_at": now()} for id in "ab"]
@@ -75,7 +71,7 @@ def test_a_replica_starts_while_another_marks_deliveries_as_started(postgres, tm
             lock_rigs(connection)
             webhook_outbox.mark_started(connection, first)
             starting = pool.submit(getattr(service.resources.webhooks, at_start))
-            wait_for(someone_waits, "the replica that starts")
+            until_blocked(service.uow.database, "the replica that starts")
             webhook_outbox.mark_started(connection, second)
         starting.result()
         with service.uow.read() as connection:
