@@ -178,6 +178,8 @@ def _engine(text: str) -> Engine:
             url = url.update_query_dict({"options": " ".join(options)})
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
+            # Whatever the server's default: a writer that waited for a lock must see what its holder wrote.
+            isolation_level="READ COMMITTED",
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=15,
